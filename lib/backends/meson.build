@@ -1,0 +1,5 @@
+library_sources += files(
+  'reference/backend.c',
+  'reference/interpreter.c',
+  'run.c',
+)

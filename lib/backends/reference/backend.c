@@ -1,0 +1,146 @@
+/* The `reference` backend: its options, and the interpreter run on each sample. */
+#include "backends/reference/interpreter.h"
+#include "backends/session.h"
+
+#include <string.h>
+
+static const struct precision {
+    const char *name;
+    lw_dtype dtype;
+} precisions[] = {
+    {"model", LW_DTYPE_UNKNOWN}, {"f64", LW_FLOAT64},  {"f32", LW_FLOAT32},  {"fp16", LW_FLOAT16},
+    {"bf16", LW_BFLOAT16},       {"fp64", LW_FLOAT64}, {"fp32", LW_FLOAT32}, {"f16", LW_FLOAT16},
+};
+
+enum {
+    OPTION_PRECISION,
+    OPTION_THREADS,
+    OPTION_SEED,
+    OPTION_COUNT,
+};
+
+static const lw_attribute default_options[OPTION_COUNT] = {
+    [OPTION_PRECISION] = {"precision", "model"},
+    [OPTION_THREADS] = {"threads", "0"},
+    [OPTION_SEED] = {"seed", "0"},
+};
+
+static lw_status merge_options(lw_attributes given, lw_attribute *options, lw_error *error) {
+    for (size_t i = 0; i < given.count; i++) {
+        size_t known = 0;
+        while (known < OPTION_COUNT && strcmp(options[known].name, given.values[i].name) != 0) {
+            known++;
+        }
+        if (known == OPTION_COUNT) {
+            return LW_FAIL(error, LW_ERROR_INVALID,
+                           "reference has no option \"%s\"; it has precision, threads and seed",
+                           given.values[i].name);
+        }
+        options[known].value = given.values[i].value;
+    }
+    return LW_OK;
+}
+
+static lw_status read_precision(const char *name, lw_dtype *dtype, lw_error *error) {
+    for (size_t i = 0; i < LW_COUNT(precisions); i++) {
+        if (strcmp(precisions[i].name, name) == 0) {
+            *dtype = precisions[i].dtype;
+            return LW_OK;
+        }
+    }
+    return LW_FAIL(error, LW_ERROR_INVALID,
+                   "precision is \"%s\"; it can be f64, f32, fp16, bf16 or model", name);
+}
+
+static lw_status read_count(lw_attribute option, int64_t *count, lw_error *error) {
+    if (!lw_parse_int(option.value, count) || *count < 0 || *count > INT32_MAX) {
+        return LW_FAIL(error, LW_ERROR_INVALID, "%s is \"%s\"; it must be a whole number from 0",
+                       option.name, option.value);
+    }
+    return LW_OK;
+}
+
+static lw_status configure(lw_session *session, lw_engine *engine) {
+    lw_error *error = session->visit.error;
+    lw_attribute *options =
+        lw_arena_copy(&session->arena, default_options, OPTION_COUNT, sizeof *options);
+    if (options == NULL) {
+        return LW_NO_MEMORY(error);
+    }
+    int64_t threads = 0;
+    int64_t seed = 0;
+    LW_TRY(merge_options(session->options, options, error));
+    LW_TRY(read_precision(options[OPTION_PRECISION].value, &engine->precision, error));
+    LW_TRY(read_count(options[OPTION_THREADS], &threads, error));
+    LW_TRY(read_count(options[OPTION_SEED], &seed, error));
+    engine->threads = (int)threads;
+    engine->seed = (uint64_t)seed;
+    session->info.version = lw_version();
+    session->info.options = (lw_attributes){options, OPTION_COUNT};
+    session->info.precision = engine->precision;
+    session->info.method = "every layer, as written";
+    session->info.fidelity = LW_FIDELITY_EXACT;
+    return LW_OK;
+}
+
+/* Says at once, and not after minutes of work, that a layer which is sure to run cannot. */
+static lw_status check_kernels(const lw_graph *graph, lw_error *error) {
+    for (size_t i = 0; i < graph->layers.count; i++) {
+        const lw_layer *layer = lw_graph_layer(graph, i);
+        if (lw_op_of(layer->descriptor.kind)->run == NULL) {
+            return LW_FAIL(error, LW_ERROR_UNSUPPORTED,
+                           "layer \"%s\" (%s): the reference backend has no kernel for %s",
+                           layer->name, lw_kind_name(layer->descriptor.kind),
+                           layer->source_op[0] != '\0' ? layer->source_op : "it");
+        }
+    }
+    return LW_OK;
+}
+
+static lw_status run_sample(lw_session *session, lw_interpreter *interpreter, lw_value *inputs,
+                            lw_value *outputs) {
+    const lw_graph *graph = session->network->main;
+    lw_sample sample = {interpreter->sample, inputs, graph->inputs.count, NULL, 0};
+    LW_TRY(lw_session_sample(session, sample.index, inputs));
+    LW_TRY(lw_visit_begin_sample(&session->visit, &sample));
+    for (size_t i = 0; i < sample.input_count; i++) {
+        LW_TRY(lw_interpreter_set(interpreter, inputs[i].tensor, &inputs[i].array));
+    }
+    LW_TRY(lw_interpreter_run_graph(interpreter, graph));
+    for (size_t i = 0; i < graph->output_names.count; i++) {
+        const lw_tensor *tensor = graph->outputs[i];
+        outputs[i] =
+            (lw_value){.tensor = tensor, .array = *lw_interpreter_get(interpreter, tensor)};
+    }
+    sample.outputs = outputs;
+    sample.output_count = graph->output_names.count;
+    LW_TRY(lw_visit_end_sample(&session->visit, &sample));
+    lw_interpreter_release_graph(interpreter, graph);
+    return LW_OK;
+}
+
+static lw_status run_samples(lw_session *session, lw_interpreter *interpreter) {
+    lw_error *error = session->visit.error;
+    const lw_graph *graph = session->network->main;
+    LW_TRY(lw_interpreter_open(interpreter, session->network, error));
+    LW_TRY(configure(session, &interpreter->engine));
+    LW_TRY(check_kernels(graph, error));
+    interpreter->visit = &session->visit;
+    lw_value *inputs = lw_arena_alloc(&session->arena, graph->inputs.count, sizeof *inputs);
+    lw_value *outputs = lw_arena_alloc(&session->arena, graph->output_names.count, sizeof *outputs);
+    if (inputs == NULL || outputs == NULL) {
+        return LW_NO_MEMORY(error);
+    }
+    LW_TRY(lw_visit_prepared(&session->visit, &session->info));
+    for (; interpreter->sample < session->feed->sample_count; interpreter->sample++) {
+        LW_TRY(run_sample(session, interpreter, inputs, outputs));
+    }
+    return LW_OK;
+}
+
+lw_status lw_reference_run(lw_session *session) {
+    lw_interpreter interpreter;
+    lw_status status = run_samples(session, &interpreter);
+    lw_interpreter_close(&interpreter);
+    return status;
+}

@@ -1,0 +1,276 @@
+/* The reference interpreter: values, their lifetimes, and the calls to kernels. */
+#include "backends/reference/interpreter.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+static const size_t never = SIZE_MAX;
+
+static size_t operand_count(const lw_layer *layer) {
+    return layer->input_count + layer->captures.count;
+}
+
+static const lw_tensor *operand_at(const lw_layer *layer, size_t index) {
+    return index < layer->input_count ? layer->inputs[index]
+                                      : lw_layer_capture(layer, index - layer->input_count);
+}
+
+static void find_last_uses(lw_interpreter *self) {
+    for (size_t id = 0; id < self->network->layers.count; id++) {
+        const lw_layer *layer = lw_network_layer(self->network, id);
+        for (size_t i = 0; i < layer->output_count; i++) {
+            if (layer->outputs[i] != NULL) {
+                self->last_use[layer->outputs[i]->id] = id;
+            }
+        }
+        for (size_t i = 0; i < operand_count(layer); i++) {
+            const lw_tensor *tensor = operand_at(layer, i);
+            if (tensor != NULL && tensor->graph == layer->graph) {
+                self->last_use[tensor->id] = id;
+            }
+        }
+    }
+    for (size_t id = 0; id < self->network->tensors.count; id++) {
+        if (lw_network_tensor(self->network, id)->is_output) {
+            self->last_use[id] = never;
+        }
+    }
+}
+
+void lw_interpreter_release(lw_interpreter *self, const lw_tensor *tensor) {
+    lw_slot_value *value = &self->values[tensor->id];
+    if (value->owned) {
+        self->bytes_alive -= (int64_t)lw_array_bytes(&value->array);
+        lw_array_free(&value->array);
+    }
+    *value = (lw_slot_value){0};
+}
+
+static void keep(lw_interpreter *self, const lw_tensor *tensor, const lw_array *array, bool owned) {
+    lw_interpreter_release(self, tensor);
+    self->values[tensor->id] = (lw_slot_value){*array, owned};
+    self->bytes_alive += owned ? (int64_t)lw_array_bytes(array) : 0;
+}
+
+lw_status lw_interpreter_set(lw_interpreter *self, const lw_tensor *tensor, const lw_array *array) {
+    lw_dtype dtype = lw_engine_dtype(&self->engine, array->dtype);
+    lw_array value = *array;
+    if (dtype != array->dtype) {
+        LW_TRY(lw_array_convert(array, dtype, &value, self->error));
+    }
+    keep(self, tensor, &value, dtype != array->dtype);
+    return LW_OK;
+}
+
+const lw_array *lw_interpreter_get(const lw_interpreter *self, const lw_tensor *tensor) {
+    const lw_array *array = &self->values[tensor->id].array;
+    return array->data != NULL ? array : lw_tensor_constant(tensor);
+}
+
+static lw_status require(const lw_interpreter *self, const lw_tensor *tensor,
+                         const lw_array **array) {
+    *array = lw_interpreter_get(self, tensor);
+    if (*array != NULL) {
+        return LW_OK;
+    }
+    if (tensor->missing != NULL) {
+        return LW_FAIL(self->error, LW_ERROR_IO, "weight \"%s\" cannot be used: %s", tensor->name,
+                       tensor->missing);
+    }
+    return LW_FAIL(self->error, LW_ERROR_INVALID, "tensor \"%s\" has no value", tensor->name);
+}
+
+/* Weights are brought to the engine's precision for the length of one call. */
+static lw_status gather_operands(lw_interpreter *self, const lw_layer *layer,
+                                 const lw_array **operands) {
+    for (size_t i = 0; i < layer->input_count; i++) {
+        const lw_tensor *tensor = layer->inputs[i];
+        if (tensor == NULL) {
+            continue;
+        }
+        LW_TRY(require(self, tensor, &operands[i]));
+        if (operands[i] == &tensor->array && i < lw_layer_data_input_count(layer) &&
+            lw_engine_dtype(&self->engine, tensor->array.dtype) != tensor->array.dtype) {
+            LW_TRY(lw_interpreter_set(self, tensor, operands[i]));
+            operands[i] = &self->values[tensor->id].array;
+        }
+    }
+    return LW_OK;
+}
+
+static lw_status call_kernel(lw_interpreter *self, const lw_layer *layer, lw_arena *scratch) {
+    const lw_array **operands = lw_arena_alloc(scratch, layer->input_count, sizeof *operands);
+    if (operands == NULL) {
+        return LW_NO_MEMORY(self->error);
+    }
+    LW_TRY(gather_operands(self, layer, operands));
+    lw_call call;
+    LW_TRY(lw_call_execute(&call, layer, operands, &self->engine, scratch, self->error));
+    for (size_t i = 0; i < layer->output_count; i++) {
+        if (layer->outputs[i] != NULL) {
+            keep(self, layer->outputs[i], &call.outputs[i], true);
+        } else {
+            lw_array_free(&call.outputs[i]);
+        }
+    }
+    return LW_OK;
+}
+
+lw_status lw_interpreter_execute(lw_interpreter *self, const lw_layer *layer) {
+    self->failure_named = false;
+    lw_arena scratch = {0};
+    lw_status status = call_kernel(self, layer, &scratch);
+    lw_arena_free(&scratch);
+    /* A layer that holds this one may be using the same weights. */
+    for (size_t i = 0; i < layer->input_count; i++) {
+        const lw_tensor *input = layer->inputs[i];
+        if (input != NULL && input->role == LW_TENSOR_CONSTANT && input->graph == layer->graph) {
+            lw_interpreter_release(self, input);
+        }
+    }
+    if (status != LW_OK && !self->failure_named) {
+        lw_error_prefix(self->error, "layer \"%s\" (%s)", layer->name,
+                        lw_kind_name(layer->descriptor.kind));
+        self->failure_named = true;
+    }
+    return status;
+}
+
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+static lw_status report_layer(lw_interpreter *self, const lw_layer *layer, lw_step *step) {
+    lw_value *outputs = calloc(layer->output_count + 1, sizeof *outputs);
+    if (outputs == NULL) {
+        return LW_NO_MEMORY(self->error);
+    }
+    for (size_t i = 0; i < layer->output_count; i++) {
+        const lw_tensor *tensor = layer->outputs[i];
+        if (tensor != NULL && self->values[tensor->id].array.data != NULL) {
+            outputs[step->output_count++] =
+                (lw_value){.tensor = tensor, .array = self->values[tensor->id].array};
+        }
+    }
+    step->outputs = outputs;
+    step->bytes_alive = self->bytes_alive;
+    lw_status status = lw_visit_layer(self->visit, layer, step);
+    free(outputs);
+    return status;
+}
+
+static lw_status execute_and_report(lw_interpreter *self, const lw_layer *layer) {
+    if (self->visit == NULL) {
+        return lw_interpreter_execute(self, layer);
+    }
+    lw_step step = {
+        .sample = self->sample,
+        .iteration = {self->iteration, self->loop_depth},
+        .seconds = -1,
+        .bytes_alive = self->bytes_alive,
+    };
+    self->failure_named = true;
+    LW_TRY(lw_visit_before_layer(self->visit, layer, &step));
+    double start = now();
+    LW_TRY(lw_interpreter_execute(self, layer));
+    step.seconds = now() - start;
+    self->failure_named = true;
+    return report_layer(self, layer, &step);
+}
+
+static void release_if_last(lw_interpreter *self, const lw_layer *layer, const lw_tensor *tensor) {
+    if (tensor != NULL && tensor->graph == layer->graph &&
+        self->last_use[tensor->id] == layer->id) {
+        lw_interpreter_release(self, tensor);
+    }
+}
+
+lw_status lw_interpreter_run_graph(lw_interpreter *self, const lw_graph *graph) {
+    for (size_t index = 0; index < graph->layers.count; index++) {
+        const lw_layer *layer = lw_graph_layer(graph, index);
+        LW_TRY(execute_and_report(self, layer));
+        for (size_t i = 0; i < operand_count(layer); i++) {
+            release_if_last(self, layer, operand_at(layer, i));
+        }
+        for (size_t i = 0; i < layer->output_count; i++) {
+            release_if_last(self, layer, layer->outputs[i]);
+        }
+    }
+    self->failure_named = false;
+    for (size_t i = 0; i < graph->output_names.count; i++) {
+        const lw_array *output = NULL;
+        LW_TRY(require(self, graph->outputs[i], &output));
+    }
+    return LW_OK;
+}
+
+void lw_interpreter_release_graph(lw_interpreter *self, const lw_graph *graph) {
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        lw_interpreter_release(self, lw_graph_input(graph, i));
+    }
+    for (size_t i = 0; i < graph->output_names.count; i++) {
+        if (graph->outputs[i]->graph == graph) {
+            lw_interpreter_release(self, graph->outputs[i]);
+        }
+    }
+}
+
+static lw_status run_subgraph(lw_interpreter *self, const lw_graph *graph, const lw_array *inputs,
+                              lw_array *outputs) {
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        LW_TRY(lw_interpreter_set(self, lw_graph_input(graph, i), &inputs[i]));
+    }
+    LW_TRY(lw_interpreter_run_graph(self, graph));
+    for (size_t i = 0; i < graph->output_names.count; i++) {
+        const lw_array *output = lw_interpreter_get(self, graph->outputs[i]);
+        LW_TRY(lw_array_convert(output, lw_engine_dtype(&self->engine, output->dtype), &outputs[i],
+                                self->error));
+    }
+    return LW_OK;
+}
+
+static lw_status evaluate_graph(lw_call *call, size_t subgraph, int64_t iteration,
+                                const lw_array *inputs, lw_array *outputs) {
+    lw_interpreter *self = call->engine->owner;
+    const lw_graph *graph = call->layer->subgraphs[subgraph];
+    for (size_t i = 0; i < graph->output_names.count; i++) {
+        outputs[i].data = NULL;
+    }
+    size_t outer_depth = self->loop_depth;
+    if (iteration >= 0) {
+        self->iteration[self->loop_depth++] = iteration;
+    }
+    lw_status status = run_subgraph(self, graph, inputs, outputs);
+    self->loop_depth = outer_depth;
+    lw_interpreter_release_graph(self, graph);
+    for (size_t i = 0; status != LW_OK && i < graph->output_names.count; i++) {
+        lw_array_free(&outputs[i]);
+    }
+    return status;
+}
+
+lw_status lw_interpreter_open(lw_interpreter *self, const lw_network *network, lw_error *error) {
+    *self = (lw_interpreter){
+        .network = network,
+        .engine = {.evaluate_graph = evaluate_graph, .owner = self},
+        .error = error,
+        .values = calloc(network->tensors.count + 1, sizeof *self->values),
+        .last_use = calloc(network->tensors.count + 1, sizeof *self->last_use),
+    };
+    if (self->values == NULL || self->last_use == NULL) {
+        return LW_NO_MEMORY(error);
+    }
+    find_last_uses(self);
+    return LW_OK;
+}
+
+void lw_interpreter_close(lw_interpreter *self) {
+    for (size_t id = 0; self->values != NULL && id < self->network->tensors.count; id++) {
+        lw_interpreter_release(self, lw_network_tensor(self->network, id));
+    }
+    free(self->values);
+    free(self->last_use);
+    *self = (lw_interpreter){0};
+}

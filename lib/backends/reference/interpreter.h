@@ -1,0 +1,49 @@
+/* Executes a network's layers with the reference kernels, and holds the values between them. */
+#ifndef LW_BACKENDS_REFERENCE_INTERPRETER_H
+#define LW_BACKENDS_REFERENCE_INTERPRETER_H
+
+#include "graph/walk.h"
+#include "ops/op.h"
+
+typedef struct lw_slot_value {
+    lw_array array; /* Without data while the tensor has no value. */
+    bool owned;
+} lw_slot_value;
+
+typedef struct lw_interpreter {
+    const lw_network *network;
+    lw_engine engine;
+    const lw_visit *visit; /* Told of each layer, if set. */
+    size_t sample;
+    lw_error *error;
+
+    lw_slot_value *values; /* By tensor id. */
+    size_t *last_use;      /* By tensor id: the layer of its own graph that needs it last. */
+    int64_t iteration[LW_MAX_NESTING];
+    size_t loop_depth;
+    int64_t bytes_alive;
+    bool failure_named; /* The error names its layer, or is a visitor's. */
+} lw_interpreter;
+
+/* The interpreter must not move. Set the engine's precision, seed and threads afterwards. Close it
+ * even if this fails. */
+LW_MUST_USE lw_status lw_interpreter_open(lw_interpreter *self, const lw_network *network,
+                                          lw_error *error);
+void lw_interpreter_close(lw_interpreter *self);
+
+/* Gives a tensor a borrowed value, or a copy if the engine's precision calls for another type. */
+LW_MUST_USE lw_status lw_interpreter_set(lw_interpreter *self, const lw_tensor *tensor,
+                                         const lw_array *array);
+/* A tensor's value, or a constant's; NULL if it has none. */
+const lw_array *lw_interpreter_get(const lw_interpreter *self, const lw_tensor *tensor);
+void lw_interpreter_release(lw_interpreter *self, const lw_tensor *tensor);
+
+/* Computes one layer's outputs from the values of its inputs and captures. Releases nothing. */
+LW_MUST_USE lw_status lw_interpreter_execute(lw_interpreter *self, const lw_layer *layer);
+
+/* Executes a graph whose inputs are set, releasing each value after its last use. The outputs stay
+ * until lw_interpreter_release_graph(). */
+LW_MUST_USE lw_status lw_interpreter_run_graph(lw_interpreter *self, const lw_graph *graph);
+void lw_interpreter_release_graph(lw_interpreter *self, const lw_graph *graph);
+
+#endif

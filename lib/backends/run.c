@@ -1,0 +1,94 @@
+/* Starting a run: reading the backend's name and options, and handing over to it. */
+#include "backends/session.h"
+#include "ops/infer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static lw_status parse_option(char *setting, lw_attribute *options, size_t count, lw_error *error) {
+    char *equals = strchr(setting, '=');
+    if (equals == NULL || equals == setting) {
+        return LW_FAIL(error, LW_ERROR_INVALID, "backend option \"%s\" is not NAME=VALUE", setting);
+    }
+    *equals = '\0';
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(options[i].name, setting) == 0) {
+            return LW_FAIL(error, LW_ERROR_INVALID, "backend option \"%s\" is given twice",
+                           setting);
+        }
+    }
+    options[count] = (lw_attribute){setting, equals + 1};
+    return LW_OK;
+}
+
+static lw_status parse_backend(lw_session *session, const char *backend) {
+    lw_error *error = session->visit.error;
+    char *rest = lw_arena_string(&session->arena, backend);
+    lw_attribute *options = lw_arena_alloc(&session->arena, strlen(backend), sizeof *options);
+    if (rest == NULL || options == NULL) {
+        return LW_NO_MEMORY(error);
+    }
+    session->info.backend = strsep(&rest, ":");
+    session->options.values = options;
+    while (rest != NULL && rest[0] != '\0') {
+        LW_TRY(parse_option(strsep(&rest, ","), options, session->options.count++, error));
+    }
+    return LW_OK;
+}
+
+static lw_status check_input(const lw_network *network, const lw_value *input, lw_error *error) {
+    const lw_array *declared = &input->tensor->array;
+    const lw_array *given = &input->array;
+    if (given->dtype == declared->dtype && given->data != NULL &&
+        lw_shape_count(&given->shape) >= 0 && lw_shape_allows(&declared->shape, &given->shape)) {
+        return LW_OK;
+    }
+    lw_text text = {0};
+    lw_text_format(&text, "%s ", lw_dtype_name(given->dtype));
+    lw_text_shape(&text, network, &given->shape);
+    lw_text_format(&text, ", and the model expects %s ", lw_dtype_name(declared->dtype));
+    lw_text_shape(&text, network, &declared->shape);
+    lw_error_set(error, LW_ERROR_INVALID, "input \"%s\" is %s", input->tensor->name,
+                 lw_text_string(&text));
+    lw_text_free(&text);
+    return LW_ERROR_INVALID;
+}
+
+lw_status lw_session_sample(lw_session *session, size_t index, lw_value *inputs) {
+    lw_error *error = session->visit.error;
+    const lw_graph *graph = session->network->main;
+    lw_array *arrays = calloc(graph->inputs.count + 1, sizeof *arrays);
+    if (arrays == NULL) {
+        return LW_NO_MEMORY(error);
+    }
+    lw_status status = session->feed->sample(session->feed->self, index, arrays, error);
+    for (size_t i = 0; status == LW_OK && i < graph->inputs.count; i++) {
+        inputs[i] = (lw_value){.tensor = lw_graph_input(graph, i), .array = arrays[i]};
+        status = check_input(session->network, &inputs[i], error);
+    }
+    free(arrays);
+    return status;
+}
+
+static lw_status run(lw_session *session, const char *backend) {
+    LW_TRY(lw_visit_begin(&session->visit, session->network));
+    LW_TRY(parse_backend(session, backend));
+    if (strcmp(session->info.backend, "reference") == 0) {
+        return lw_reference_run(session);
+    }
+    return LW_FAIL(session->visit.error, LW_ERROR_INVALID, "there is no backend \"%s\"",
+                   session->info.backend);
+}
+
+lw_status lw_run(const lw_network *network, const char *backend, const lw_feed *feed,
+                 const lw_visitor *visitor, void *self, lw_error *error) {
+    lw_error unread = {0};
+    lw_session session = {
+        .network = network,
+        .feed = feed,
+        .visit = {visitor, self, error != NULL ? error : &unread},
+    };
+    lw_status status = lw_visit_end(&session.visit, run(&session, backend));
+    lw_arena_free(&session.arena);
+    return status;
+}

@@ -1,0 +1,20 @@
+/* Read-only mapped files. */
+#ifndef LW_BASE_MAPPING_H
+#define LW_BASE_MAPPING_H
+
+#include <layerwalk/error.h>
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Borrowed bytes. */
+typedef struct lw_bytes {
+    const uint8_t *data;
+    size_t size;
+} lw_bytes;
+
+/* An empty file gives no bytes. The error's message leaves the path to the caller. */
+LW_MUST_USE lw_status lw_file_map(const char *path, lw_bytes *bytes, lw_error *error);
+void lw_file_unmap(lw_bytes *bytes);
+
+#endif

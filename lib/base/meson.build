@@ -1,0 +1,16 @@
+library_sources += files(
+  'arena.c',
+  'array.c',
+  'dtype.c',
+  'elements.c',
+  'error.c',
+  'list.c',
+  'map.c',
+  'mapping.c',
+  'minifloat.c',
+  'output.c',
+  'protobuf.c',
+  'random.c',
+  'tensor_proto.c',
+  'text.c',
+)

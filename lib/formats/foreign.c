@@ -1,0 +1,59 @@
+/* Naming the files that people hand over in a model's place. */
+#include "formats/format.h"
+
+#include <string.h>
+
+typedef struct signature {
+    size_t offset;
+    const char *magic;
+    const char *explanation;
+} signature;
+
+static const signature signatures[] = {
+    {0, "version https://git-lfs",
+     "a Git LFS pointer, not the model itself; fetch the model with `git lfs pull`"},
+    {0, "/annex/objects/", "a git-annex pointer, not the model itself; run `git annex get`"},
+    {4, "TFL3", "a TFLite model"},
+    {4, "ORTM", "a model in ONNX Runtime's own .ort format"},
+    {0, "GGUF", "a GGUF file"},
+    {8, "{\"", "a safetensors file, which holds weights but no graph"},
+    {0, "PK\x03\x04", "a zip archive, such as a PyTorch checkpoint or an .npz file"},
+    {0, "\x1f\x8b", "compressed with gzip; unpack it first"},
+    {0, "\x89HDF", "an HDF5 file, such as a Keras model"},
+    {0, "\x80\x02", "a Python pickle, such as an old PyTorch checkpoint"},
+    {0, "\x80\x04", "a Python pickle"},
+    {0, "\x93NUMPY", "a numpy array"},
+    {0, "SQLite format 3", "an SQLite database, such as a trace"},
+    {0, "\x89PNG", "a PNG image"},
+    {0, "<!DOCTYPE html", "a web page; the download saved the page, not the model"},
+    {0, "<!doctype html", "a web page; the download saved the page, not the model"},
+    {0, "<html", "a web page; the download saved the page, not the model"},
+    {0, "<", "an XML file"},
+    {0, "{", "a JSON file"},
+};
+
+static bool matches(lw_bytes file, const signature *known) {
+    size_t start = known->offset;
+    if (start == 0) {
+        /* Text files may open with a byte-order mark or blank lines. */
+        while (start < file.size && file.data[start] != 0 &&
+               strchr("\xef\xbb\xbf \t\r\n", file.data[start]) != NULL) {
+            start++;
+        }
+    }
+    size_t length = strlen(known->magic);
+    return file.size >= start + length && memcmp(file.data + start, known->magic, length) == 0;
+}
+
+lw_status lw_explain_foreign_file(lw_bytes file, lw_error *error) {
+    if (file.size == 0) {
+        return LW_FAIL(error, LW_ERROR_FORMAT, "the file is empty");
+    }
+    for (size_t i = 0; i < LW_COUNT(signatures); i++) {
+        if (matches(file, &signatures[i])) {
+            return LW_FAIL(error, LW_ERROR_FORMAT, "not an ONNX model: it is %s",
+                           signatures[i].explanation);
+        }
+    }
+    return LW_FAIL(error, LW_ERROR_FORMAT, "not an ONNX model: its format is not recognised");
+}

@@ -1,0 +1,71 @@
+/* Loading a model: choosing its format by content, and applying the caller's input shapes. */
+#include "formats/format.h"
+#include "ops/infer.h"
+
+static const lw_format *const formats[] = {&lw_format_onnx};
+
+static lw_status reject_shape(const lw_network *network, const char *name, const char *cause,
+                              lw_error *error) {
+    lw_text inputs = {0};
+    for (size_t i = 0; i < lw_graph_input_count(network->main); i++) {
+        const lw_tensor *input = lw_graph_input(network->main, i);
+        lw_text_format(&inputs, "%s%s ", i > 0 ? ", " : "", input->name);
+        lw_text_shape(&inputs, network, &input->array.shape);
+    }
+    lw_error_set(error, LW_ERROR_INVALID, "the shape for \"%s\" %s; the model's inputs are %s",
+                 name, cause, lw_text_string(&inputs));
+    lw_text_free(&inputs);
+    return LW_ERROR_INVALID;
+}
+
+static lw_status apply_shapes(lw_network *network, const lw_load_options *options,
+                              lw_error *error) {
+    for (size_t i = 0; options != NULL && i < options->shape_count; i++) {
+        const lw_named_shape *given = &options->shapes[i];
+        lw_tensor *input = lw_map_get(&network->main->tensors, given->name);
+        if (input == NULL || input->role != LW_TENSOR_INPUT) {
+            return reject_shape(network, given->name, "names no input", error);
+        }
+        if (given->shape.rank > LW_MAX_RANK || lw_shape_count(&given->shape) < 0 ||
+            !lw_shape_allows(&input->array.shape, &given->shape)) {
+            return reject_shape(network, given->name, "does not fit", error);
+        }
+        input->array.shape = given->shape;
+    }
+    return LW_OK;
+}
+
+static lw_status read_file(lw_builder *builder, const char *path, lw_error *error) {
+    lw_bytes file;
+    LW_TRY(lw_builder_map_file(builder, path, &file, error));
+    for (size_t i = 0; i < LW_COUNT(formats); i++) {
+        if (formats[i]->recognise(file)) {
+            builder->network->format = formats[i]->name;
+            return formats[i]->read(builder, path, file, error);
+        }
+    }
+    return lw_explain_foreign_file(file, error);
+}
+
+static lw_status build(lw_builder *builder, const char *path, const lw_load_options *options,
+                       lw_network **network, lw_error *error) {
+    builder->tolerant = true;
+    LW_TRY(read_file(builder, path, error));
+    LW_TRY(apply_shapes(builder->network, options, error));
+    return lw_builder_finish(builder, network, error);
+}
+
+lw_status lw_network_load(const char *path, const lw_load_options *options, lw_network **network,
+                          lw_error *error) {
+    lw_error unread;
+    error = error != NULL ? error : &unread;
+    *network = NULL;
+    lw_builder *builder = NULL;
+    LW_TRY(lw_builder_new(&builder, error));
+    lw_status status = build(builder, path, options, network, error);
+    lw_builder_free(builder);
+    if (status != LW_OK) {
+        lw_error_prefix(error, "%s", path);
+    }
+    return status;
+}

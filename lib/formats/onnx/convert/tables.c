@@ -1,0 +1,22 @@
+/* Gathers the converters' tables into one index. */
+#include "formats/onnx/convert/tables.h"
+
+#include "formats/onnx/reader.h"
+
+static const lw_onnx_table *const tables[] = {
+    &lw_onnx_shape_table,
+};
+
+lw_status lw_onnx_index_operators(lw_onnx_reader *reader) {
+    for (size_t i = 0; i < LW_COUNT(tables); i++) {
+        for (size_t j = 0; j < tables[i]->count; j++) {
+            const lw_onnx_operator *row = &tables[i]->rows[j];
+            const char *key = lw_arena_format(&reader->arena, "%s:%s", row->domain, row->type);
+            if (key == NULL) {
+                return LW_NO_MEMORY(reader->error);
+            }
+            LW_TRY(lw_map_put(&reader->operators, key, (void *)row, reader->error));
+        }
+    }
+    return LW_OK;
+}

@@ -1,0 +1,9 @@
+/* The converters' tables, one for each family of operators. */
+#ifndef LW_FORMATS_ONNX_CONVERT_TABLES_H
+#define LW_FORMATS_ONNX_CONVERT_TABLES_H
+
+#include "formats/onnx/node.h"
+
+extern const lw_onnx_table lw_onnx_shape_table;
+
+#endif

@@ -1,0 +1,156 @@
+/* Turning a NodeProto into a layer: decode it, convert it, read its sub-graphs, add it. */
+#include "formats/onnx/reader.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    NODE_INPUT = 1,
+    NODE_OUTPUT = 2,
+    NODE_NAME = 3,
+    NODE_TYPE = 4,
+    NODE_ATTRIBUTE = 5,
+    NODE_DOMAIN = 7,
+};
+
+static int compare_attributes(const void *a, const void *b) {
+    return strcmp(((const lw_onnx_attribute *)a)->name, ((const lw_onnx_attribute *)b)->name);
+}
+
+static lw_status decode_node(lw_onnx_node *node, lw_bytes message) {
+    lw_arena *scratch = node->scratch;
+    lw_error *error = node->reader->error;
+    const char **inputs = lw_onnx_scratch(node, lw_pb_count(message, NODE_INPUT), sizeof *inputs);
+    const char **outputs =
+        lw_onnx_scratch(node, lw_pb_count(message, NODE_OUTPUT), sizeof *outputs);
+    node->attributes =
+        lw_onnx_scratch(node, lw_pb_count(message, NODE_ATTRIBUTE), sizeof *node->attributes);
+    LW_TRY(node->status);
+    lw_pb_cursor cursor = lw_pb_open(message);
+    for (lw_pb_field field; lw_pb_next(&cursor, &field);) {
+        if (field.number == NODE_INPUT) {
+            LW_TRY(lw_pb_string(&field, scratch, &inputs[node->inputs.count++], error));
+        } else if (field.number == NODE_OUTPUT) {
+            LW_TRY(lw_pb_string(&field, scratch, &outputs[node->outputs.count++], error));
+        } else if (field.number == NODE_NAME) {
+            LW_TRY(lw_pb_string(&field, scratch, &node->name, error));
+        } else if (field.number == NODE_TYPE) {
+            LW_TRY(lw_pb_string(&field, scratch, &node->type, error));
+        } else if (field.number == NODE_DOMAIN) {
+            LW_TRY(lw_pb_string(&field, scratch, &node->domain, error));
+        } else if (field.number == NODE_ATTRIBUTE) {
+            LW_TRY(lw_onnx_read_attribute(field.bytes, scratch,
+                                          &node->attributes[node->attribute_count++], error));
+        }
+    }
+    LW_TRY(lw_pb_status(&cursor, error));
+    node->inputs.values = inputs;
+    node->outputs.values = outputs;
+    node->domain = lw_onnx_plain_domain(node->domain);
+    qsort(node->attributes, node->attribute_count, sizeof *node->attributes, compare_attributes);
+    if (node->type[0] == '\0') {
+        return LW_FAIL(error, LW_ERROR_FORMAT, "node \"%s\" has no operator", node->name);
+    }
+    return LW_OK;
+}
+
+/* 0 if the model does not import the domain. */
+static int64_t opset_of(const lw_onnx_reader *reader, const char *domain) {
+    const lw_onnx_opset *opsets = reader->opsets.items;
+    int64_t version = 0;
+    for (size_t i = 0; i < reader->opsets.count; i++) {
+        if (strcmp(opsets[i].domain, domain) == 0) {
+            version = opsets[i].version;
+        }
+    }
+    return version;
+}
+
+static lw_status convert(lw_onnx_node *node) {
+    const char *key = lw_arena_format(node->scratch, "%s:%s", node->domain, node->type);
+    node->layer_input_count = node->inputs.count;
+    node->layer_inputs =
+        lw_arena_copy(node->scratch, node->inputs.values, node->inputs.count, sizeof(char *));
+    if (key == NULL || node->layer_inputs == NULL) {
+        return LW_NO_MEMORY(node->reader->error);
+    }
+    const lw_onnx_operator *row = lw_map_get(&node->reader->operators, key);
+    if (row == NULL) {
+        return lw_onnx_make_opaque(node);
+    }
+    node->descriptor = lw_descriptor_default(row->kind);
+    if (row->convert != NULL) {
+        row->convert(node, row->variant);
+    }
+    LW_TRY(node->status);
+    for (size_t i = 0; i < node->attribute_count; i++) {
+        /* ONNX reserves names that start with two underscores for tools' own notes. */
+        const lw_onnx_attribute *attribute = &node->attributes[i];
+        if (!attribute->was_read && strncmp(attribute->name, "__", 2) != 0) {
+            lw_onnx_decline(node);
+        }
+    }
+    return node->declined ? lw_onnx_make_opaque(node) : LW_OK;
+}
+
+static lw_status read_subgraphs(lw_onnx_reader *reader, const lw_onnx_attribute *attribute,
+                                const char *role, lw_list *graphs) {
+    for (size_t i = 0; i < attribute->item_count; i++) {
+        const lw_graph *graph = NULL;
+        LW_TRY(lw_builder_begin_graph(reader->builder, role, reader->error));
+        LW_TRY(lw_onnx_read_graph(reader, attribute->items[i]));
+        LW_TRY(lw_builder_end_graph(reader->builder, &graph, reader->error));
+        LW_TRY(lw_list_push(graphs, &graph, sizeof graph, reader->error));
+    }
+    return LW_OK;
+}
+
+static lw_status add_layer(const lw_onnx_node *node, lw_list *graphs) {
+    lw_onnx_reader *reader = node->reader;
+    for (size_t i = 0; i < node->graph_count; i++) {
+        LW_TRY(read_subgraphs(reader, node->graphs[i], node->graph_roles[i], graphs));
+    }
+    for (size_t i = 0; node->descriptor.kind == LW_KIND_OPAQUE && i < node->attribute_count; i++) {
+        const lw_onnx_attribute *attribute = &node->attributes[i];
+        if (attribute->type == LW_ONNX_GRAPH || attribute->type == LW_ONNX_GRAPHS) {
+            LW_TRY(read_subgraphs(reader, attribute, attribute->name, graphs));
+        }
+    }
+    lw_layer_spec spec = {
+        .name = node->name,
+        .source_op = node->type,
+        .descriptor = node->descriptor,
+        .inputs = {node->layer_inputs, node->layer_input_count},
+        .outputs = node->outputs,
+        .field_inputs = node->bindings,
+        .field_input_count = node->binding_count,
+        .subgraphs = graphs->items,
+        .subgraph_count = graphs->count,
+    };
+    return lw_builder_add_layer(reader->builder, &spec, reader->error);
+}
+
+lw_status lw_onnx_read_node(lw_onnx_reader *reader, lw_bytes message, lw_arena *scratch) {
+    lw_onnx_node node = {
+        .reader = reader, .scratch = scratch, .name = "", .type = "", .domain = ""};
+    LW_TRY(decode_node(&node, message));
+    LW_TRY(lw_builder_count_source_op(reader->builder, node.type, reader->error));
+    node.opset = opset_of(reader, node.domain);
+    if (node.opset == 0 && node.domain[0] == '\0') {
+        return LW_FAIL(reader->error, LW_ERROR_FORMAT,
+                       "the model uses %s but imports no ONNX opset; is the file truncated?",
+                       node.type);
+    }
+    if (node.domain[0] == '\0' && strcmp(node.type, "Constant") == 0) {
+        bool added = false;
+        LW_TRY(lw_onnx_add_constant_node(&node, &added));
+        if (added) {
+            return LW_OK;
+        }
+    }
+    LW_TRY(convert(&node));
+    lw_list graphs = {0};
+    lw_status status = add_layer(&node, &graphs);
+    lw_list_free(&graphs);
+    return status;
+}

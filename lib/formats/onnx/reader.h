@@ -1,0 +1,53 @@
+/* The state and the parts of the ONNX reader. Converters need only node.h. */
+#ifndef LW_FORMATS_ONNX_READER_H
+#define LW_FORMATS_ONNX_READER_H
+
+#include "base/protobuf.h"
+#include "formats/onnx/node.h"
+#include "graph/builder.h"
+
+typedef struct lw_onnx_opset {
+    const char *domain; /* "" for the default one. */
+    int64_t version;
+} lw_onnx_opset;
+
+struct lw_onnx_reader {
+    lw_builder *builder;
+    const char *folder; /* Of the model, with its last slash. */
+    lw_list opsets;     /* lw_onnx_opset */
+    lw_map operators;   /* "domain:type" to its lw_onnx_operator. */
+    lw_arena arena;     /* Lasts until the file is read. */
+    lw_error *error;
+};
+
+/* Adds a GraphProto's contents to the builder's open graph. */
+LW_MUST_USE lw_status lw_onnx_read_graph(lw_onnx_reader *reader, lw_bytes message);
+
+/* Adds a NodeProto as a layer or a constant. */
+LW_MUST_USE lw_status lw_onnx_read_node(lw_onnx_reader *reader, lw_bytes message,
+                                        lw_arena *scratch);
+
+LW_MUST_USE lw_status lw_onnx_read_attribute(lw_bytes message, lw_arena *scratch,
+                                             lw_onnx_attribute *attribute, lw_error *error);
+
+/* Reads a TensorProto or a SparseTensorProto, with data that lasts as long as the network. */
+LW_MUST_USE lw_status lw_onnx_read_weight(lw_onnx_reader *reader, lw_bytes message,
+                                          lw_tensor_spec *spec);
+LW_MUST_USE lw_status lw_onnx_read_sparse_weight(lw_onnx_reader *reader, lw_bytes message,
+                                                 lw_tensor_spec *spec);
+/* Adds a Constant node's value. Sets `added` unless the node has none that is understood. */
+LW_MUST_USE lw_status lw_onnx_add_constant_node(lw_onnx_node *node, bool *added);
+
+LW_MUST_USE lw_status lw_onnx_read_value_info(lw_onnx_reader *reader, lw_bytes message,
+                                              lw_arena *scratch, lw_tensor_spec *spec);
+
+/* Fills `reader->operators` from the converters' tables. */
+LW_MUST_USE lw_status lw_onnx_index_operators(lw_onnx_reader *reader);
+
+/* Makes the node's descriptor an opaque one that holds its attributes. */
+LW_MUST_USE lw_status lw_onnx_make_opaque(lw_onnx_node *node);
+
+/* "ai.onnx" is another spelling of the default domain. */
+const char *lw_onnx_plain_domain(const char *domain);
+
+#endif

@@ -1,0 +1,36 @@
+/* The builder's state, and what file readers may do with it beyond the public interface. */
+#ifndef LW_GRAPH_BUILDER_H
+#define LW_GRAPH_BUILDER_H
+
+#include "graph/network.h"
+
+#include <layerwalk/builder.h>
+
+struct lw_builder {
+    lw_network *network;
+    lw_graph *open; /* The graph that is being added to. */
+    int depth;
+    /* A layer that does not fit its inputs is kept, with its problem, so that a broken file can
+     * still be looked at. */
+    bool tolerant;
+    bool failed;       /* A layer was left half added, so the network cannot be finished. */
+    lw_map dims;       /* Name to int64_t *. */
+    lw_map source_ops; /* Name to lw_source_op *. */
+    lw_map files;      /* Path to lw_bytes *. */
+};
+
+/* Maps a file, once, for as long as the network lives. */
+LW_MUST_USE lw_status lw_builder_map_file(lw_builder *builder, const char *path, lw_bytes *bytes,
+                                          lw_error *error);
+LW_MUST_USE lw_status lw_builder_add_property(lw_builder *builder, const char *name,
+                                              const char *value, lw_error *error);
+/* Counts one more of an operator in the file. Adding a layer does not count. */
+LW_MUST_USE lw_status lw_builder_count_source_op(lw_builder *builder, const char *name,
+                                                 lw_error *error);
+
+/* Defines a tensor in the open graph, of unknown type and shape. */
+LW_MUST_USE lw_status lw_builder_new_tensor(lw_builder *builder, const char *name,
+                                            lw_tensor_role role, lw_tensor **tensor,
+                                            lw_error *error);
+
+#endif

@@ -1,0 +1,16 @@
+library_sources += files(
+  'add_layer.c',
+  'add_tensor.c',
+  'builder.c',
+  'descriptor.c',
+  'field.c',
+  'field_text.c',
+  'kinds.c',
+  'layer.c',
+  'network.c',
+  'seal.c',
+  'signature.c',
+  'sort.c',
+  'tensor.c',
+  'walk.c',
+)

@@ -1,0 +1,95 @@
+/* The structures behind the public network handles. Only the builder and the inference pass write
+ * to them. */
+#ifndef LW_GRAPH_NETWORK_H
+#define LW_GRAPH_NETWORK_H
+
+#include "base/arena.h"
+#include "base/map.h"
+#include "base/mapping.h"
+
+#include <layerwalk/list.h>
+#include <layerwalk/run.h>
+
+/* Named dimension i is LW_DIM_NAMED - i. The range fits int32 and is far from any real size, so
+ * that a name can also travel as an element of a shape tensor. LW_DIM_NAMED itself has no name. */
+enum {
+    LW_DIM_NAMED = -2000000000,
+    LW_MAX_DIM_NAMES = 10000000,
+};
+
+struct lw_tensor {
+    size_t id;
+    const char *name;
+    const char *key;
+    size_t namesakes; /* How many later tensors wanted this key. */
+    lw_tensor_role role;
+    lw_array array; /* With data only for a constant. */
+    lw_quantisation quantisation;
+    const char *missing;
+    lw_graph *graph;
+    lw_layer *producer;
+    lw_layer **users;
+    size_t user_count;
+    bool is_output;
+};
+
+struct lw_layer {
+    size_t id;
+    const char *name;
+    size_t namesakes;
+    bool is_named;
+    const char *source_op;
+    const char *problem;
+    lw_descriptor descriptor;
+    lw_graph *graph;
+    const char **input_names; /* Resolved into `inputs` when the network is sealed. */
+    lw_tensor **inputs;
+    size_t input_count;
+    lw_tensor **outputs;
+    size_t output_count;
+    lw_graph **subgraphs;
+    size_t subgraph_count;
+    lw_list captures;    /* lw_tensor * */
+    const lw_step *step; /* Set only in the copy that a visitor sees during a run. */
+};
+
+struct lw_graph {
+    const char *role;
+    lw_graph *parent;
+    lw_layer *owner;
+    lw_list layers;       /* lw_layer * */
+    lw_list inputs;       /* lw_tensor * */
+    lw_list output_names; /* const char *, resolved into `outputs` when the network is sealed. */
+    lw_tensor **outputs;
+    lw_map tensors; /* By name. */
+};
+
+typedef struct lw_network_file_entry {
+    const char *path;
+    lw_bytes bytes;
+} lw_network_file_entry;
+
+struct lw_network {
+    lw_arena arena;
+    const char *format;
+    lw_graph *main;
+    lw_list graphs;     /* lw_graph *, the main graph first. */
+    lw_list layers;     /* lw_layer *, by id. */
+    lw_list tensors;    /* lw_tensor *, by id. */
+    lw_list dim_names;  /* const char * */
+    lw_list files;      /* lw_network_file_entry */
+    lw_list properties; /* lw_attribute */
+    lw_list source_ops; /* lw_source_op * */
+    lw_map layers_by_name;
+    lw_map tensors_by_key;
+};
+
+/* How many of a layer's inputs are those that its kind lists, and not fields. */
+size_t lw_layer_data_input_count(const lw_layer *layer);
+
+/* Resolves names, sorts each graph, and gives out ids and unique names. */
+LW_MUST_USE lw_status lw_network_seal(lw_network *network, lw_error *error);
+/* Tells each tensor its users, once the layers' inputs are final. */
+LW_MUST_USE lw_status lw_network_link_users(lw_network *network, lw_error *error);
+
+#endif

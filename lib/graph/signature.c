@@ -1,0 +1,35 @@
+/* Reading signatures, and checking a layer's connections against them. */
+#include "graph/signature.h"
+
+#include <string.h>
+
+lw_slot lw_signature_slot(const char *signature, size_t index) {
+    for (const char *word = signature;; index--) {
+        size_t length = strcspn(word, "?. ");
+        lw_slot slot = {word, length, word[length] == '?', word[length] == '.'};
+        if (index == 0 || length == 0 || slot.repeats) {
+            return slot;
+        }
+        word += strcspn(word, " ");
+        word += strspn(word, " ");
+    }
+}
+
+lw_status lw_signature_check(const char *signature, lw_names names, const char *what,
+                             lw_error *error) {
+    for (size_t i = 0;; i++) {
+        lw_slot slot = lw_signature_slot(signature, i);
+        bool given = i < names.count && lw_name_is_given(names.values[i]);
+        if (slot.repeats || (slot.name_length == 0 && i >= names.count)) {
+            return LW_OK;
+        }
+        if (slot.name_length == 0 && given) {
+            return LW_FAIL(error, LW_ERROR_INVALID, "too many %ss: %zu given for \"%s\"", what,
+                           names.count, signature);
+        }
+        if (slot.name_length > 0 && !slot.optional && !given) {
+            return LW_FAIL(error, LW_ERROR_INVALID, "the %s \"%.*s\" is missing", what,
+                           (int)slot.name_length, slot.name);
+        }
+    }
+}

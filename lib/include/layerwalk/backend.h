@@ -1,0 +1,40 @@
+/* Runs a network on a backend: the built-in `reference`, or a real runtime in a child process. */
+#ifndef LAYERWALK_BACKEND_H
+#define LAYERWALK_BACKEND_H
+
+#include <layerwalk/run.h>
+
+LW_BEGIN_DECLS
+
+/* Where a run's inputs come from. */
+typedef struct lw_feed {
+    size_t sample_count;
+    /* Fills one array for each input of the main graph, in order. Their data is borrowed until the
+     * next call. Asking for a sample again gives the same elements. */
+    lw_status (*sample)(void *self, size_t index, lw_array *inputs, lw_error *error);
+    void *self;
+} lw_feed;
+
+/* Runs every sample, and takes the visitor through the layers as they get their values.
+ *
+ * `backend` is a name with optional settings: "reference:precision=fp16". A real runtime needs a
+ * network that was loaded from a file. If it is absent, fails or crashes, the status is
+ * LW_ERROR_BACKEND and the message quotes it. */
+LW_API LW_MUST_USE lw_status lw_run(const lw_network *network, const char *backend,
+                                    const lw_feed *feed, const lw_visitor *visitor, void *self,
+                                    lw_error *error);
+
+typedef struct lw_backend_status {
+    char name[64];
+    bool available;
+    char version[64];
+    char detail[1024]; /* Where the runtime was found, or why not and how to install it. */
+} lw_backend_status;
+
+/* Looks for each backend that has a runner here, `reference` first. The caller free()s the list. */
+LW_API LW_MUST_USE lw_status lw_backends_probe(lw_backend_status **backends, size_t *count,
+                                               lw_error *error);
+
+LW_END_DECLS
+
+#endif

@@ -1,0 +1,78 @@
+/* What a visitor learns while a backend runs a network. Everything here is borrowed for the length
+ * of the callback, except lw_run_info, which lasts until the visitor's `end` returns. */
+#ifndef LAYERWALK_RUN_H
+#define LAYERWALK_RUN_H
+
+#include <layerwalk/visitor.h>
+
+LW_BEGIN_DECLS
+
+/* The elements that a tensor of the model held, in the model's layout. */
+typedef struct lw_value {
+    const lw_tensor *tensor;
+    /* Its type may not be the model's: a runtime can keep a float16 tensor as float32. */
+    lw_array array;
+    /* What the executed graph calls it, or NULL if that is the model's graph. */
+    const char *executed_name;
+    /* How the runtime held it, such as "nchw8c" or "nhwc"; NULL if as the model does. */
+    const char *executed_layout;
+    /* Set where the elements are quantised by parameters other than the model's for this tensor. */
+    const lw_quantisation *quantisation;
+} lw_value;
+
+struct lw_sample {
+    size_t index;
+    const lw_value *inputs;
+    size_t input_count;
+    /* In `end_sample` only: what the backend gives its users, from a run with no tracing. */
+    const lw_value *outputs;
+    size_t output_count;
+};
+
+/* One execution of one layer. A layer that a runtime fused into a later one has no step. */
+typedef struct lw_step {
+    size_t sample;
+    lw_ints iteration;       /* An index for each loop around the layer, outermost first. */
+    const lw_value *outputs; /* Those that the backend could give; none in `before_layer`. */
+    size_t output_count;
+    double seconds;      /* Negative if the backend does not say. */
+    int64_t bytes_alive; /* Held by activations after the layer; negative if not said. */
+} lw_step;
+
+/* NULL unless `layer` was passed to a visitor during a run. Such a layer is a temporary view: keep
+ * lw_layer_id(), not the pointer. */
+LW_API const lw_step *lw_layer_step(const lw_layer *layer);
+
+/* A node of the graph that a runtime executed, after its optimiser. */
+typedef struct lw_executed_node {
+    const char *name;
+    const char *op;
+    const char *const *inputs;
+    size_t input_count;
+    const char *const *outputs;
+    size_t output_count;
+} lw_executed_node;
+
+typedef enum lw_fidelity {
+    LW_FIDELITY_EXACT,   /* The traced outputs were bit for bit those of an untouched run. */
+    LW_FIDELITY_CHANGED, /* Tracing changed the outputs of at least one sample. */
+    LW_FIDELITY_UNKNOWN, /* There was no untouched run to check against. */
+} lw_fidelity;
+
+struct lw_run_info {
+    const char *backend;   /* "onnxruntime" */
+    const char *version;   /* Of the runtime. */
+    lw_attributes options; /* All that took effect, defaults included. */
+    /* The type in which all float layers were asked to compute; unknown if each keeps its own. */
+    lw_dtype precision;
+    const char *method; /* How the values were obtained, in a few words. */
+    lw_fidelity fidelity;
+    const char *const *notes; /* What the user should be told, such as why a fallback was needed. */
+    size_t note_count;
+    const lw_executed_node *nodes; /* None if the backend executes the model's own graph. */
+    size_t node_count;
+};
+
+LW_END_DECLS
+
+#endif

@@ -1,0 +1,38 @@
+library_sources = []
+subdir('base')
+subdir('graph')
+subdir('ops')
+subdir('formats')
+subdir('backends')
+
+library_dependencies = [math, dl, threads, jansson, libzip, sqlite, utf8proc, xxhash]
+
+# With its internal symbols in reach, for the runners and the suites.
+core_library = static_library('layerwalk-core', library_sources,
+  include_directories: [public_headers, private_headers],
+  dependencies: library_dependencies,
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+core_dependency = declare_dependency(
+  link_with: core_library,
+  include_directories: [public_headers, private_headers],
+  dependencies: library_dependencies,
+)
+
+layerwalk_library = library('layerwalk',
+  link_whole: [core_library, visitors_library],
+  dependencies: library_dependencies + visitors_dependencies,
+  version: meson.project_version(),
+  install: true,
+)
+layerwalk_dependency = declare_dependency(
+  link_with: layerwalk_library,
+  include_directories: public_headers,
+)
+meson.override_dependency('layerwalk', layerwalk_dependency)
+
+install_subdir('include/layerwalk', install_dir: get_option('includedir'))
+import('pkgconfig').generate(layerwalk_library,
+  description: 'Draw, check, trace and diff neural networks',
+)

@@ -1,0 +1,19 @@
+/* The pass that infers types and shapes and normalises descriptors. */
+#ifndef LW_OPS_INFER_H
+#define LW_OPS_INFER_H
+
+#include "graph/network.h"
+
+/* Writes what it finds into a sealed network. Unless `tolerant`, a layer that does not fit its
+ * inputs is an error; otherwise the layer keeps its problem. */
+LW_MUST_USE lw_status lw_network_infer(lw_network *network, bool tolerant, lw_error *error);
+
+/* Whether the main graph's layers fit together with these shapes, one for each of its inputs. The
+ * error names the first layer that does not. The network is not changed. */
+LW_MUST_USE lw_status lw_network_try_shapes(const lw_network *network, const lw_shape *shapes,
+                                            lw_error *error);
+
+/* Whether `actual` is one of the shapes that `declared` allows. */
+bool lw_shape_allows(const lw_shape *declared, const lw_shape *actual);
+
+#endif
