@@ -1,0 +1,6 @@
+/* The table of commands, in the order of the help. */
+#include "commands.h"
+
+const cli_command *const cli_commands[] = {
+    NULL,
+};

@@ -1,0 +1,89 @@
+/* The `layerwalk` command: finds the command, runs it, and turns the result into an exit status. */
+#include "commands.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* As diff(1). */
+enum {
+    EXIT_DONE = 0,
+    EXIT_DIFFER = 1,
+    EXIT_TROUBLE = 2,
+};
+
+void cli_say(const char *message) {
+    lw_text text = {0};
+    char *copy = strdup(message);
+    for (char *rest = copy; rest != NULL;) {
+        lw_text_append(&text, rest == copy ? "layerwalk: " : "  ");
+        lw_text_printable(&text, strsep(&rest, "\n"));
+        lw_text_append(&text, "\n");
+    }
+    fputs(copy != NULL ? lw_text_string(&text) : "layerwalk: out of memory\n", stderr);
+    free(copy);
+    lw_text_free(&text);
+}
+
+static void print_overview(FILE *stream) {
+    fputs("Draw a neural network, pin its layers in tests, and find the layer that a backend gets "
+          "wrong.\n\nUsage: layerwalk COMMAND [ARGUMENTS]\n\nCommands:\n",
+          stream);
+    for (size_t i = 0; cli_commands[i] != NULL; i++) {
+        fprintf(stream, "  %-10s%s\n", cli_commands[i]->name, cli_commands[i]->summary);
+    }
+    fputs("\n`layerwalk COMMAND --help` gives its options and examples.\n"
+          "Exit status: 0 done or agree, 1 differ or check failed, 2 trouble.\n",
+          stream);
+}
+
+static lw_status run_command(const cli_command *command, int count, char **words, bool *differ,
+                             lw_error *error) {
+    cli_arguments arguments = {0};
+    bool help = false;
+    lw_status status = cli_parse(command, count, words, &arguments, &help, error);
+    if (status == LW_OK && help) {
+        cli_print_command_help(command, stdout);
+    } else if (status == LW_OK) {
+        status = command->run(&arguments, differ, error);
+    }
+    lw_list_free(&arguments.settings);
+    return status;
+}
+
+static lw_status dispatch(int count, char **words, bool *differ, lw_error *error) {
+    const char *name = words[0];
+    if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0) {
+        print_overview(stdout);
+        return LW_OK;
+    }
+    if (strcmp(name, "--version") == 0) {
+        printf("layerwalk %s\n", lw_version());
+        return LW_OK;
+    }
+    for (size_t i = 0; cli_commands[i] != NULL; i++) {
+        if (strcmp(cli_commands[i]->name, name) == 0) {
+            return run_command(cli_commands[i], count, words, differ, error);
+        }
+    }
+    return LW_FAIL(error, LW_ERROR_INVALID, "there is no command \"%s\"; see `layerwalk --help`",
+                   name);
+}
+
+int main(int count, char **words) {
+    if (count < 2) {
+        print_overview(stderr);
+        return EXIT_TROUBLE;
+    }
+    lw_error error = {0};
+    bool differ = false;
+    lw_status status = dispatch(count - 1, words + 1, &differ, &error);
+    if (status == LW_OK && (fflush(stdout) != 0 || ferror(stdout))) {
+        status = LW_FAIL(&error, LW_ERROR_IO, "cannot write the output: %s", strerror(errno));
+    }
+    if (status != LW_OK) {
+        cli_say(error.message);
+        return EXIT_TROUBLE;
+    }
+    return differ ? EXIT_DIFFER : EXIT_DONE;
+}

@@ -1,0 +1,12 @@
+cli_sources = files(
+  'arguments.c',
+  'commands.c',
+  'main.c',
+  'model.c',
+)
+
+layerwalk_command = executable('layerwalk', cli_sources,
+  dependencies: layerwalk_dependency,
+  install: true,
+  install_rpath: '$ORIGIN/../' + get_option('libdir'),
+)

@@ -1,0 +1,79 @@
+/* Loading the model that a command names. */
+#include "cli.h"
+
+#include <layerwalk/output.h>
+
+#include <stdlib.h>
+#include <string.h>
+
+const cli_option cli_shape_option = {
+    .name = "shape",
+    .value = "NAME=1x3x8x8",
+    .help = "Give an input's open dimensions their sizes.",
+    .repeats = true,
+};
+
+static bool parse_shape(const char *text, lw_shape *shape) {
+    shape->rank = 0;
+    while (*text != '\0') {
+        size_t digits = strspn(text, "0123456789");
+        if (digits == 0 || digits > 15 || shape->rank == LW_MAX_RANK) {
+            return false;
+        }
+        shape->dims[shape->rank++] = strtoll(text, NULL, 10);
+        text += digits;
+        if (*text != '\0' && (strchr("xX,", *text) == NULL || *++text == '\0')) {
+            return false;
+        }
+    }
+    return true;
+}
+
+lw_status cli_read_shapes(const cli_arguments *arguments, lw_list *shapes, lw_error *error) {
+    for (size_t i = 0; i < cli_count(arguments, &cli_shape_option); i++) {
+        const char *given = cli_value(arguments, &cli_shape_option, i);
+        const char *equals = strrchr(given, '=');
+        lw_named_shape shape = {0};
+        if (equals == NULL || !parse_shape(equals + 1, &shape.shape)) {
+            return LW_FAIL(error, LW_ERROR_INVALID,
+                           "--shape is \"%s\"; it must look like NAME=1x3x224x224", given);
+        }
+        char *name = strndup(given, (size_t)(equals - given));
+        shape.name = name;
+        if (name == NULL || lw_list_push(shapes, &shape, sizeof shape, error) != LW_OK) {
+            free(name);
+            return LW_NO_MEMORY(error);
+        }
+    }
+    return LW_OK;
+}
+
+void cli_free_shapes(lw_list *shapes) {
+    for (size_t i = 0; i < shapes->count; i++) {
+        free((char *)((lw_named_shape *)shapes->items)[i].name);
+    }
+    lw_list_free(shapes);
+}
+
+lw_status cli_load_model(const cli_arguments *arguments, const char *path, lw_network **network,
+                         lw_error *error) {
+    *network = NULL;
+    lw_list shapes = {0};
+    lw_status status = cli_read_shapes(arguments, &shapes, error);
+    if (status == LW_OK) {
+        lw_load_options options = {.shapes = shapes.items, .shape_count = shapes.count};
+        status = lw_network_load(path, &options, network, error);
+    }
+    cli_free_shapes(&shapes);
+    return status;
+}
+
+lw_status cli_protect_model(const lw_network *network, const char *path, lw_error *error) {
+    for (size_t i = 0; i < lw_network_file_count(network); i++) {
+        if (lw_same_file(lw_network_file(network, i), path)) {
+            return LW_FAIL(error, LW_ERROR_INVALID,
+                           "%s is part of the model; choose another output", path);
+        }
+    }
+    return LW_OK;
+}

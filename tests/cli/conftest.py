@@ -1,0 +1,62 @@
+"""What the end-to-end tests share: the built command, and the folders of models."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+# ONNX Runtime reads this when it is first loaded.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("LAYERWALK_BUILD", ROOT / "build")).resolve()
+
+
+class Command:
+    """Runs `layerwalk` in the test's own folder, and asserts its exit status."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def __call__(self, *arguments, status=0, env=None):
+        result = subprocess.run(
+            [BUILD / "cli" / "layerwalk", *map(str, arguments)],
+            cwd=self.folder,
+            env={**os.environ, **(env or {})},
+            capture_output=True,
+            text=True,
+            timeout=600,
+            check=False,
+        )
+        assert result.returncode == status, result.stdout[-4000:] + result.stderr[-4000:]
+        return result
+
+    def json(self, *arguments, status=0, env=None):
+        return json.loads(self(*arguments, "--json", status=status, env=env).stdout)
+
+
+def absent(reason):
+    """Skips a test whose material is not here, except in CI, where that is a failure."""
+    if os.environ.get("CI"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+@pytest.fixture
+def layerwalk(tmp_path):
+    return Command(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def fixtures():
+    return ROOT / "fixtures"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = ROOT.parent / "shared"
+    if not (folder / "models").is_dir():
+        absent("the public models in ../shared are absent")
+    return folder

@@ -1,0 +1,27 @@
+check = dependency('check', required: get_option('tests'))
+if not check.found()
+  subdir_done()
+endif
+
+suite_dependencies = [check, core_dependency, visitors_dependencies]
+support_library = static_library('test-support',
+  files('support/main.c', 'support/support.c'),
+  c_args: '-DLW_SOURCE_ROOT="@0@"'.format(meson.project_source_root()),
+  dependencies: suite_dependencies,
+)
+
+suites = [
+  'array',
+  'builder',
+  'walk',
+]
+
+foreach name : suites
+  suite = executable('test-' + name, 'unit' / name + '_test.c',
+    # Check's assertion macros use a GNU extension.
+    c_args: cc.get_supported_arguments('-Wno-gnu-zero-variadic-macro-arguments'),
+    link_with: [support_library, visitors_library],
+    dependencies: suite_dependencies,
+  )
+  test(name, suite, protocol: 'tap', timeout: 300, depends: layerwalk_command)
+endforeach

@@ -1,0 +1,129 @@
+/* The public builder: order, names, run-time fields, and what it refuses. */
+#include "../support/support.h"
+
+static void add_copy(lw_builder *builder, const char *name, const char *from, const char *to) {
+    add_layer(builder, name, lw_descriptor_default(LW_KIND_COPY), LW_NAMES(from), LW_NAMES(to));
+}
+
+static void add_reshape(lw_builder *builder, const char *from, const char *shape, const char *to) {
+    lw_layer_spec spec = {
+        .descriptor = lw_descriptor_default(LW_KIND_RESHAPE),
+        .inputs = LW_NAMES(from),
+        .outputs = LW_NAMES(to),
+        .field_inputs = &(lw_field_input){"shape", shape},
+        .field_input_count = 1,
+    };
+    ASSERT_OK(lw_builder_add_layer(builder, &spec, &error));
+}
+
+static void assert_refused(lw_builder *builder, const char *phrase) {
+    lw_network *network = NULL;
+    ASSERT_FAILS(lw_builder_finish(builder, &network, &error), phrase);
+    ck_assert_ptr_null(network);
+    lw_builder_free(builder);
+}
+
+START_TEST(layers_are_sorted_and_uniquely_named) {
+    lw_builder *builder = new_builder();
+    add_copy(builder, "a", "b", "c");
+    add_copy(builder, "a", "a", "b");
+    add_copy(builder, NULL, "x", "a");
+    add_input(builder, "x", LW_INT8, LW_SHAPE(2));
+    lw_network *network = finish(builder, "c");
+
+    const char *names[] = {"a#2", "a", "a#3"};
+    for (size_t id = 0; id < LW_COUNT(names); id++) {
+        const lw_layer *layer = lw_network_layer(network, id);
+        ck_assert_str_eq(lw_layer_name(layer), names[id]);
+        ck_assert_int_eq(lw_layer_is_named(layer), id > 0);
+        ck_assert_ptr_eq(lw_tensor_user(lw_layer_input(layer, 0), 0), layer);
+    }
+    assert_shape(network, "c", "[2]");
+    lw_network_free(network);
+}
+END_TEST
+
+START_TEST(a_constant_input_is_lifted_into_its_field) {
+    lw_builder *builder = new_builder();
+    int64_t batch = 0;
+    ASSERT_OK(lw_builder_dim(builder, "batch", &batch, &error));
+    add_input(builder, "x", LW_FLOAT32, LW_SHAPE(batch, 3, 4));
+    add_constant(builder, "s", LW_INT64, LW_SHAPE(2), (int64_t[]){0, -1});
+    add_reshape(builder, "x", "s", "y");
+    lw_network *network = finish(builder, "y");
+
+    const lw_layer *layer = lw_network_find_layer(network, "y");
+    ck_assert_uint_eq(lw_layer_input_count(layer), 1);
+    ck_assert_int_eq(lw_as_reshape(lw_layer_descriptor(layer))->shape.values[1], -1);
+    ck_assert_ptr_null(lw_as_shape(lw_layer_descriptor(layer)));
+    assert_shape(network, "y", "[batch, 12]");
+    lw_network_free(network);
+}
+END_TEST
+
+START_TEST(a_computed_field_stays_an_input_and_names_flow_through_it) {
+    lw_builder *builder = new_builder();
+    int64_t batch = 0;
+    ASSERT_OK(lw_builder_dim(builder, "batch", &batch, &error));
+    add_input(builder, "like", LW_FLOAT32, LW_SHAPE(batch, LW_DIM_UNKNOWN, 4));
+    add_input(builder, "x", LW_FLOAT32, LW_SHAPE(LW_DIM_UNKNOWN));
+    add_layer(builder, NULL, lw_descriptor_default(LW_KIND_SHAPE), LW_NAMES("like"), LW_NAMES("s"));
+    add_reshape(builder, "x", "s", "y");
+    lw_network *network = finish(builder, "y");
+
+    const lw_layer *layer = lw_network_find_layer(network, "y");
+    const lw_field *field = lw_kind_find_field(LW_KIND_RESHAPE, "shape");
+    ck_assert(lw_field_is_runtime(lw_layer_descriptor(layer), field));
+    ck_assert_str_eq(lw_tensor_name(lw_layer_field_input(layer, field)), "s");
+    assert_shape(network, "y", "[batch, ?, 4]");
+    lw_network_free(network);
+}
+END_TEST
+
+START_TEST(a_cycle_is_refused) {
+    lw_builder *builder = new_builder();
+    add_copy(builder, "first", "a", "b");
+    add_copy(builder, "second", "b", "a");
+    assert_refused(builder, "cycle: layer \"first\"");
+}
+END_TEST
+
+START_TEST(an_undefined_tensor_is_refused) {
+    lw_builder *builder = new_builder();
+    add_copy(builder, "first", "ghost", "b");
+    assert_refused(builder, "layer \"first\": nothing defines tensor \"ghost\"");
+}
+END_TEST
+
+START_TEST(a_layer_that_does_not_fit_is_refused) {
+    lw_builder *builder = new_builder();
+    add_input(builder, "x", LW_FLOAT32, LW_SHAPE(3, 4));
+    add_constant(builder, "s", LW_INT64, LW_SHAPE(1), (int64_t[]){5});
+    add_reshape(builder, "x", "s", "y");
+    assert_refused(builder, "layer \"y\" (reshape): 12 elements cannot be reshaped into 5");
+}
+END_TEST
+
+START_TEST(wrong_connections_are_refused_at_once) {
+    lw_builder *builder = new_builder();
+    add_input(builder, "x", LW_FLOAT32, LW_SHAPE(1));
+    lw_layer_spec spec = {.descriptor = lw_descriptor_default(LW_KIND_COPY)};
+    spec.outputs = LW_NAMES("x");
+    ASSERT_FAILS(lw_builder_add_layer(builder, &spec, &error), "the input \"input\" is missing");
+    spec.inputs = LW_NAMES("x", "x");
+    ASSERT_FAILS(lw_builder_add_layer(builder, &spec, &error), "too many inputs");
+    spec.inputs = LW_NAMES("x");
+    ASSERT_FAILS(lw_builder_add_layer(builder, &spec, &error), "\"x\" is defined twice");
+    assert_refused(builder, "has failed");
+}
+END_TEST
+
+void add_tests(TCase *tests) {
+    tcase_add_test(tests, layers_are_sorted_and_uniquely_named);
+    tcase_add_test(tests, a_constant_input_is_lifted_into_its_field);
+    tcase_add_test(tests, a_computed_field_stays_an_input_and_names_flow_through_it);
+    tcase_add_test(tests, a_cycle_is_refused);
+    tcase_add_test(tests, an_undefined_tensor_is_refused);
+    tcase_add_test(tests, a_layer_that_does_not_fit_is_refused);
+    tcase_add_test(tests, wrong_connections_are_refused_at_once);
+}
