@@ -2,5 +2,6 @@
 #include "commands.h"
 
 const cli_command *const cli_commands[] = {
+    &cli_show_command,
     NULL,
 };

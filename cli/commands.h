@@ -4,6 +4,8 @@
 
 #include "cli.h"
 
+extern const cli_command cli_show_command;
+
 /* Ends in NULL. */
 extern const cli_command *const cli_commands[];
 

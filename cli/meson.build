@@ -3,6 +3,7 @@ cli_sources = files(
   'commands.c',
   'main.c',
   'model.c',
+  'show.c',
 )
 
 layerwalk_command = executable('layerwalk', cli_sources,

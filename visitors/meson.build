@@ -1,5 +1,8 @@
 visitors_sources = files(
+  'print/json.c',
+  'print/table.c',
   'stack.c',
+  'wording.c',
 )
 visitors_dependencies = [math, graphviz, jansson, libxml2]
 

@@ -1,0 +1,49 @@
+/* Phrases and measures of text that several visitors need. */
+#include "wording.h"
+
+#include <string.h>
+
+const char *lw_make_printable(lw_text *text) {
+    lw_text printable = {.failed = text->failed};
+    lw_text_printable(&printable, lw_text_string(text));
+    lw_text_free(text);
+    *text = printable;
+    return lw_text_string(text);
+}
+
+static bool starts_character(char byte) {
+    return ((unsigned char)byte & 0xc0) != 0x80;
+}
+
+size_t lw_character_count(const char *string) {
+    size_t count = 0;
+    for (; *string != '\0'; string++) {
+        count += starts_character(*string);
+    }
+    return count;
+}
+
+void lw_shorten(lw_text *text, size_t most) {
+    size_t count = 0;
+    size_t cut = 0;
+    for (size_t i = 0; i < text->length && count <= most; i++) {
+        if (starts_character(text->data[i]) && ++count == most) {
+            cut = i;
+        }
+    }
+    if (count > most) {
+        text->length = cut;
+        lw_text_append(text, "…");
+    }
+}
+
+void lw_text_tensor_type(lw_text *text, const lw_network *network, const lw_tensor *tensor) {
+    lw_text_format(text, "%s ", lw_dtype_name(lw_tensor_dtype(tensor)));
+    lw_text_shape(text, network, lw_tensor_shape(tensor));
+}
+
+bool lw_field_is_notable(const lw_descriptor *descriptor, const lw_field *field) {
+    const lw_kind_info *kind = lw_kind_describe(descriptor->kind);
+    bool is_in_title = field == kind->fields && strstr(kind->title, "{}") != NULL;
+    return !is_in_title && !lw_field_is_default(descriptor, field);
+}

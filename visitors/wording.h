@@ -1,0 +1,21 @@
+/* Phrases and measures of text that several visitors need. */
+#ifndef LW_VISITORS_WORDING_H
+#define LW_VISITORS_WORDING_H
+
+#include <layerwalk/network.h>
+
+/* Replaces the text by its printable form, and returns that. */
+const char *lw_make_printable(lw_text *text);
+
+/* These take valid UTF-8. */
+size_t lw_character_count(const char *string);
+/* Cuts the text to at most `most` characters, of which the last is then an ellipsis. */
+void lw_shorten(lw_text *text, size_t most);
+
+/* "float32 [batch, 3]" */
+void lw_text_tensor_type(lw_text *text, const lw_network *network, const lw_tensor *tensor);
+
+/* Whether a field tells more than the layer's title and the kind's defaults do. */
+bool lw_field_is_notable(const lw_descriptor *descriptor, const lw_field *field);
+
+#endif
