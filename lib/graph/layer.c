@@ -14,6 +14,10 @@ bool lw_layer_is_named(const lw_layer *layer) {
     return layer->is_named;
 }
 
+bool lw_layer_is_random(const lw_layer *layer) {
+    return layer->is_random;
+}
+
 lw_kind lw_layer_kind(const lw_layer *layer) {
     return layer->descriptor.kind;
 }

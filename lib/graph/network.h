@@ -38,6 +38,7 @@ struct lw_layer {
     const char *name;
     size_t namesakes;
     bool is_named;
+    bool is_random;
     const char *source_op;
     const char *problem;
     lw_descriptor descriptor;

@@ -14,7 +14,8 @@ static lw_status resolve(lw_graph *graph, const char *name, lw_tensor **tensor, 
     if (*tensor == NULL) {
         return LW_FAIL(error, LW_ERROR_INVALID, "nothing defines tensor \"%s\"", name);
     }
-    for (lw_graph *scope = graph; scope != (*tensor)->graph; scope = scope->parent) {
+    for (lw_graph *scope = graph; scope != NULL && scope != (*tensor)->graph;
+         scope = scope->parent) {
         LW_TRY(lw_list_push(&scope->owner->captures, tensor, sizeof *tensor, error));
     }
     return LW_OK;

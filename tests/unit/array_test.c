@@ -71,9 +71,9 @@ END_TEST
 START_TEST(numbers_are_short_and_names_are_printable) {
     lw_text text = {0};
     lw_text_floats(&text, LW_FLOATS(1e-5F, 0.1, 100, -INFINITY, 1.0 / 3));
-    lw_text_printable(&text, " \xc3\xa9\x1b[m\xff\xe2\x80\xae");
+    lw_text_printable(&text, " \xc3\xa9\x1b[m\xff\xe2\x80\xa8");
     ck_assert_str_eq(lw_text_string(&text), "[1e-05, 0.1, 100, -inf, 0.3333333333333333]"
-                                            " \xc3\xa9\\x1b[m\\xff\\xe2\\x80\\xae");
+                                            " \xc3\xa9\\x1b[m\\xff\\xe2\\x80\\xa8");
     lw_text_free(&text);
 }
 END_TEST

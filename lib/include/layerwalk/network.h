@@ -94,6 +94,8 @@ LW_API size_t lw_layer_id(const lw_layer *layer);
 LW_API const char *lw_layer_name(const lw_layer *layer);
 /* Whether the file or the program gave it a name. */
 LW_API bool lw_layer_is_named(const lw_layer *layer);
+/* Whether its results are drawn at random, so that two backends need not agree on them. */
+LW_API bool lw_layer_is_random(const lw_layer *layer);
 LW_API lw_kind lw_layer_kind(const lw_layer *layer);
 LW_API const lw_descriptor *lw_layer_descriptor(const lw_layer *layer);
 /* The operator that it was in its file, such as "MaxPool"; "" if it had none. */
