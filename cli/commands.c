@@ -3,5 +3,7 @@
 
 const cli_command *const cli_commands[] = {
     &cli_show_command,
+    &cli_snapshot_command,
+    &cli_check_command,
     NULL,
 };

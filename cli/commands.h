@@ -5,6 +5,8 @@
 #include "cli.h"
 
 extern const cli_command cli_show_command;
+extern const cli_command cli_snapshot_command;
+extern const cli_command cli_check_command;
 
 /* Ends in NULL. */
 extern const cli_command *const cli_commands[];

@@ -1,9 +1,11 @@
 cli_sources = files(
   'arguments.c',
+  'check.c',
   'commands.c',
   'main.c',
   'model.c',
   'show.c',
+  'snapshot.c',
 )
 
 layerwalk_command = executable('layerwalk', cli_sources,

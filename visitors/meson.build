@@ -1,8 +1,17 @@
 visitors_sources = files(
+  'check/check.c',
+  'check/document.c',
+  'check/expect.c',
+  'check/findings.c',
+  'check/junit.c',
+  'check/read.c',
+  'check/spelling.c',
   'print/json.c',
   'print/table.c',
+  'snapshot/snapshot.c',
   'stack.c',
   'wording.c',
+  'xml.c',
 )
 visitors_dependencies = [math, graphviz, jansson, libxml2]
 

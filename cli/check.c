@@ -1,0 +1,78 @@
+/* layerwalk check: a model against a specification. */
+#include "commands.h"
+
+#include <layerwalk/output.h>
+#include <layerwalk/specification.h>
+
+static const cli_option junit_option = {
+    .name = "junit",
+    .value = "FILE",
+    .help = "Also write a JUnit report.",
+};
+
+static lw_status print_findings(const lw_findings *findings, const char *path, lw_error *error) {
+    size_t count = lw_findings_count(findings);
+    lw_text line = {0};
+    for (size_t i = 0; i < count; i++) {
+        const lw_mismatch *mismatch = lw_findings_mismatch(findings, i);
+        lw_text_clear(&line);
+        lw_text_printable(&line, path);
+        lw_text_format(&line, ":%d: ", mismatch->line);
+        lw_text_mismatch(&line, mismatch);
+        puts(lw_text_string(&line));
+    }
+    printf("%s: %zu mismatch%s in %zu comparison%s\n", count > 0 ? "failed" : "passed", count,
+           count == 1 ? "" : "es", findings->compared, findings->compared == 1 ? "" : "s");
+    lw_status status = lw_text_status(&line, error);
+    lw_text_free(&line);
+    return status;
+}
+
+static lw_status write_junit(const lw_network *network, const lw_findings *findings,
+                             const char *specification, const char *path, lw_error *error) {
+    LW_TRY(cli_protect_model(network, path, error));
+    if (lw_same_file(specification, path)) {
+        return LW_FAIL(error, LW_ERROR_INVALID, "%s is the specification; choose another output",
+                       path);
+    }
+    lw_output output;
+    LW_TRY(lw_output_open(&output, path, error));
+    lw_status status = lw_findings_write_junit(findings, specification, output.stream, error);
+    return lw_output_close(&output, status, error);
+}
+
+static lw_status check(const cli_arguments *arguments, bool *differ, lw_error *error) {
+    const char *path = arguments->operands[1];
+    const char *junit = cli_value(arguments, &junit_option, 0);
+    lw_network *network = NULL;
+    lw_specification *specification = NULL;
+    lw_findings findings = {0};
+    LW_TRY(cli_load_model(arguments, arguments->operands[0], &network, error));
+    lw_status status = lw_specification_load(path, &specification, error);
+    if (status == LW_OK) {
+        status = lw_check(network, specification, &findings, error);
+    }
+    if (status == LW_OK && junit != NULL) {
+        status = write_junit(network, &findings, path, junit, error);
+    }
+    if (status == LW_OK) {
+        status = print_findings(&findings, path, error);
+    }
+    *differ = lw_findings_count(&findings) > 0;
+    lw_findings_free(&findings);
+    lw_specification_free(specification);
+    lw_network_free(network);
+    return status;
+}
+
+const cli_command cli_check_command = {
+    .name = "check",
+    .operands = "MODEL SPEC.xml",
+    .fewest_operands = 2,
+    .most_operands = 2,
+    .summary = "Check a model's layers against a specification.",
+    .examples = "  layerwalk check model.onnx model.xml\n"
+                "  layerwalk check model.onnx model.xml --junit report.xml\n",
+    .options = (const cli_option *const[]){&junit_option, &cli_shape_option, NULL},
+    .run = check,
+};

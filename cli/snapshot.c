@@ -1,0 +1,40 @@
+/* layerwalk snapshot: a specification that pins a model as it is. */
+#include "commands.h"
+
+#include <layerwalk/output.h>
+#include <layerwalk/specification.h>
+
+static const cli_option output_option = {
+    .name = "output",
+    .letter = 'o',
+    .value = "SPEC.xml",
+    .help = "Write the specification here.",
+    .required = true,
+};
+
+static lw_status write_snapshot(const lw_network *network, const char *path, lw_error *error) {
+    lw_output output;
+    LW_TRY(cli_protect_model(network, path, error));
+    LW_TRY(lw_output_open(&output, path, error));
+    return lw_output_close(&output, lw_snapshot(network, output.stream, error), error);
+}
+
+static lw_status snapshot(const cli_arguments *arguments, bool *differ, lw_error *error) {
+    (void)differ;
+    lw_network *network = NULL;
+    LW_TRY(cli_load_model(arguments, arguments->operands[0], &network, error));
+    lw_status status = write_snapshot(network, cli_value(arguments, &output_option, 0), error);
+    lw_network_free(network);
+    return status;
+}
+
+const cli_command cli_snapshot_command = {
+    .name = "snapshot",
+    .operands = "MODEL",
+    .fewest_operands = 1,
+    .most_operands = 1,
+    .summary = "Pin a model's layers in a specification, for `check`.",
+    .examples = "  layerwalk snapshot model.onnx -o model.xml\n",
+    .options = (const cli_option *const[]){&output_option, &cli_shape_option, NULL},
+    .run = snapshot,
+};

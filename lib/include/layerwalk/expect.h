@@ -1,0 +1,55 @@
+/* Expectations of layers, and what a check found, as data that any test framework can report. */
+#ifndef LAYERWALK_EXPECT_H
+#define LAYERWALK_EXPECT_H
+
+#include <layerwalk/list.h>
+#include <layerwalk/visitor.h>
+
+LW_BEGIN_DECLS
+
+/* Its text is printable, and belongs to the findings. */
+typedef struct lw_mismatch {
+    const char *layer; /* "" for the network's own inputs and outputs. */
+    const char *kind;  /* The layer's actual kind; "" if there is no such layer. */
+    const char *field; /* A field of the descriptor, or a phrase such as "input 1 shape". */
+    const char *expected;
+    const char *actual;
+    int line; /* In the specification; 0 if there is none. */
+} lw_mismatch;
+
+/* Start from {0}, and release with lw_findings_free(). */
+typedef struct lw_findings {
+    size_t compared;    /* How many statements were compared, whether or not they held. */
+    lw_list subjects;   /* Private: the layers that were looked at. */
+    lw_list mismatches; /* Private: see lw_findings_mismatch(). */
+} lw_findings;
+
+LW_API size_t lw_findings_count(const lw_findings *findings);
+/* NULL if the index is out of range. */
+LW_API const lw_mismatch *lw_findings_mismatch(const lw_findings *findings, size_t index);
+LW_API void lw_findings_free(lw_findings *findings);
+
+/* "stem (conv): strides is [1, 1], expected [2, 2]". Long values are cut to where they differ. */
+LW_API void lw_text_mismatch(lw_text *text, const lw_mismatch *mismatch);
+
+typedef struct lw_expected_layer {
+    const char *name;
+    lw_descriptor descriptor;
+    /* The fields that are stated, with spaces between. NULL states all; "" only the kind. */
+    const char *fields;
+} lw_expected_layer;
+
+typedef struct lw_expectations {
+    const lw_expected_layer *layers;
+    size_t count;
+    lw_findings findings; /* The caller frees them, however the walk ended. */
+} lw_expectations;
+
+/* Compares layers with the lw_expectations that are its `self`, and adds to their findings. An
+ * absent layer is a mismatch. The walk fails only if there are no expectations, or one makes no
+ * sense, such as by naming a field that its kind lacks. */
+LW_API const lw_visitor *lw_expect_visitor(void);
+
+LW_END_DECLS
+
+#endif

@@ -1,0 +1,182 @@
+/* Comparing what is expected with what is there, and keeping the mismatches. */
+#include "findings.h"
+
+#include "../wording.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    LONGEST_VALUE = 160,
+    LEAD_IN = 24, /* Bytes kept before the point at which long values part. */
+};
+
+size_t lw_findings_count(const lw_findings *findings) {
+    return findings->mismatches.count;
+}
+
+const lw_mismatch *lw_findings_mismatch(const lw_findings *findings, size_t index) {
+    const lw_mismatch *mismatches = findings->mismatches.items;
+    return index < findings->mismatches.count ? &mismatches[index] : NULL;
+}
+
+static void free_mismatch(const lw_mismatch *mismatch) {
+    free((char *)mismatch->field);
+    free((char *)mismatch->expected);
+    free((char *)mismatch->actual);
+}
+
+void lw_findings_free(lw_findings *findings) {
+    for (size_t i = 0; i < findings->mismatches.count; i++) {
+        free_mismatch(lw_findings_mismatch(findings, i));
+    }
+    for (size_t i = 0; i < findings->subjects.count; i++) {
+        free(((lw_subject *)findings->subjects.items)[i].name);
+    }
+    lw_list_free(&findings->mismatches);
+    lw_list_free(&findings->subjects);
+    findings->compared = 0;
+}
+
+static size_t bytes_to_skip(const char *a, const char *b) {
+    size_t shared = 0;
+    while (a[shared] != '\0' && a[shared] == b[shared]) {
+        shared++;
+    }
+    size_t skipped = shared > LONGEST_VALUE - LEAD_IN ? shared - LEAD_IN : 0;
+    while (skipped > 0 && ((unsigned char)a[skipped] & 0xc0) == 0x80) {
+        skipped--;
+    }
+    return skipped;
+}
+
+static void append_value(lw_text *text, const char *value, size_t skipped) {
+    lw_text shown = {0};
+    lw_text_format(&shown, "%s%s", skipped > 0 ? "…" : "", value + skipped);
+    lw_shorten(&shown, LONGEST_VALUE);
+    lw_text_append(text, lw_text_string(&shown));
+    text->failed |= shown.failed;
+    lw_text_free(&shown);
+}
+
+void lw_text_mismatch(lw_text *text, const lw_mismatch *mismatch) {
+    lw_text_append(text, mismatch->layer[0] != '\0' ? mismatch->layer : "network");
+    if (mismatch->kind[0] != '\0') {
+        lw_text_format(text, " (%s)", mismatch->kind);
+    }
+    size_t skipped = bytes_to_skip(mismatch->expected, mismatch->actual);
+    lw_text_format(text, ": %s is ", mismatch->field);
+    append_value(text, mismatch->actual, skipped);
+    lw_text_append(text, ", expected ");
+    append_value(text, mismatch->expected, skipped);
+}
+
+/* NULL if memory runs out. */
+static char *printable_copy(const char *string) {
+    lw_text text = {0};
+    lw_text_printable(&text, string);
+    char *copy = text.failed ? NULL : strdup(lw_text_string(&text));
+    lw_text_free(&text);
+    return copy;
+}
+
+void lw_judge_subject(lw_judge *judge, const char *name, const lw_layer *layer) {
+    lw_subject subject = {printable_copy(name), judge->findings->mismatches.count};
+    judge->kind = layer != NULL ? lw_kind_name(lw_layer_kind(layer)) : "";
+    if (subject.name == NULL ||
+        lw_list_push(&judge->findings->subjects, &subject, sizeof subject, NULL) != LW_OK) {
+        free(subject.name);
+        judge->failed = true;
+    }
+}
+
+static void keep_mismatch(lw_judge *judge) {
+    lw_findings *findings = judge->findings;
+    lw_mismatch mismatch = {
+        .layer = ((lw_subject *)findings->subjects.items)[findings->subjects.count - 1].name,
+        .kind = judge->kind,
+        .field = printable_copy(lw_text_string(&judge->field)),
+        .expected = printable_copy(lw_text_string(&judge->expected)),
+        .actual = printable_copy(lw_text_string(&judge->actual)),
+        .line = judge->line,
+    };
+    if (mismatch.field == NULL || mismatch.expected == NULL || mismatch.actual == NULL ||
+        lw_list_push(&findings->mismatches, &mismatch, sizeof mismatch, NULL) != LW_OK) {
+        free_mismatch(&mismatch);
+        judge->failed = true;
+    }
+}
+
+void lw_judge_verdict(lw_judge *judge, bool holds) {
+    judge->findings->compared++;
+    if (!holds && !judge->failed) {
+        keep_mismatch(judge);
+    }
+    lw_text_clear(&judge->field);
+    lw_text_clear(&judge->expected);
+    lw_text_clear(&judge->actual);
+}
+
+lw_status lw_judge_finish(lw_judge *judge, lw_error *error) {
+    bool failed =
+        judge->failed || judge->field.failed || judge->expected.failed || judge->actual.failed;
+    lw_text_free(&judge->field);
+    lw_text_free(&judge->expected);
+    lw_text_free(&judge->actual);
+    return failed ? LW_NO_MEMORY(error) : LW_OK;
+}
+
+bool lw_judge_word(lw_judge *judge, const char *field, const char *expected, const char *actual) {
+    bool holds = strcmp(expected, actual) == 0;
+    lw_text_append(&judge->field, field);
+    lw_text_append(&judge->expected, expected);
+    lw_text_append(&judge->actual, actual);
+    lw_judge_verdict(judge, holds);
+    return holds;
+}
+
+static void append_name(lw_text *text, const char *name) {
+    if (name == NULL) {
+        lw_text_append(text, "absent");
+    } else {
+        lw_text_format(text, "\"%s\"", name);
+    }
+}
+
+bool lw_judge_name(lw_judge *judge, const char *field, const char *expected, const char *actual) {
+    bool holds =
+        expected != NULL && actual != NULL ? strcmp(expected, actual) == 0 : expected == actual;
+    lw_text_append(&judge->field, field);
+    if (!holds) {
+        append_name(&judge->expected, expected);
+        append_name(&judge->actual, actual);
+    }
+    lw_judge_verdict(judge, holds);
+    return holds;
+}
+
+bool lw_judge_presence(lw_judge *judge, const char *field, bool expected, bool actual) {
+    return lw_judge_word(judge, field, expected ? "present" : "absent",
+                         actual ? "present" : "absent");
+}
+
+bool lw_judge_descriptor(lw_judge *judge, const lw_descriptor *expected, uint32_t stated,
+                         const lw_descriptor *actual) {
+    const lw_kind_info *kind = lw_kind_describe(expected->kind);
+    if (!lw_judge_word(judge, "kind", kind->name, lw_kind_name(actual->kind))) {
+        return false;
+    }
+    for (size_t i = 0; i < kind->field_count; i++) {
+        if ((stated >> i & 1) == 0) {
+            continue;
+        }
+        bool holds = lw_field_equal(expected, actual, &kind->fields[i]);
+        if (!holds) {
+            lw_text_append(&judge->field, kind->fields[i].name);
+            lw_text_field(&judge->expected, expected, &kind->fields[i]);
+            lw_text_field(&judge->actual, actual, &kind->fields[i]);
+        }
+        lw_judge_verdict(judge, holds);
+    }
+    return true;
+}
