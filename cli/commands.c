@@ -6,4 +6,5 @@ const cli_command *const cli_commands[] = {
     &cli_snapshot_command,
     &cli_check_command,
     NULL,
+    &cli_show_command, &cli_trace_command, &cli_runs_command, &cli_dump_command, NULL,
 };

@@ -7,6 +7,9 @@
 extern const cli_command cli_show_command;
 extern const cli_command cli_snapshot_command;
 extern const cli_command cli_check_command;
+extern const cli_command cli_trace_command;
+extern const cli_command cli_runs_command;
+extern const cli_command cli_dump_command;
 
 /* Ends in NULL. */
 extern const cli_command *const cli_commands[];

@@ -2,10 +2,15 @@ cli_sources = files(
   'arguments.c',
   'check.c',
   'commands.c',
+  'dump.c',
+  'inputs.c',
   'main.c',
   'model.c',
+  'runs.c',
   'show.c',
   'snapshot.c',
+  'trace.c',
+  'traces.c',
 )
 
 layerwalk_command = executable('layerwalk', cli_sources,

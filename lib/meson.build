@@ -4,6 +4,8 @@ subdir('graph')
 subdir('ops')
 subdir('formats')
 subdir('backends')
+subdir('trace')
+subdir('jobs')
 
 library_dependencies = [math, dl, threads, jansson, libzip, sqlite, utf8proc, xxhash]
 

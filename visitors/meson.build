@@ -9,6 +9,7 @@ visitors_sources = files(
   'print/json.c',
   'print/table.c',
   'snapshot/snapshot.c',
+  'record.c',
   'stack.c',
   'wording.c',
   'xml.c',

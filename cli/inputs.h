@@ -1,0 +1,35 @@
+/* The options that say what a model is run on. */
+#ifndef LW_CLI_INPUTS_H
+#define LW_CLI_INPUTS_H
+
+#include "cli.h"
+
+#include <layerwalk/inputs.h>
+
+extern const cli_option cli_input_option;
+extern const cli_option cli_inputs_option;
+extern const cli_option cli_value_option;
+extern const cli_option cli_seed_option;
+extern const cli_option cli_samples_option;
+
+#define CLI_INPUT_OPTIONS                                                                          \
+    &cli_input_option, &cli_inputs_option, &cli_value_option, &cli_shape_option, &cli_seed_option, \
+        &cli_samples_option
+
+/* A model with its inputs. Start from {0}. */
+typedef struct cli_subject {
+    lw_network *network;
+    lw_inputs *inputs;
+    lw_list files;  /* lw_attribute */
+    lw_list values; /* lw_attribute */
+    lw_list sets;   /* const char * */
+    lw_list shapes; /* lw_named_shape */
+} cli_subject;
+
+/* Loads the model and its inputs, and says what was generated. Close the subject even on failure.
+ */
+lw_status cli_open_subject(const cli_arguments *arguments, const char *model, cli_subject *subject,
+                           lw_error *error);
+void cli_close_subject(cli_subject *subject);
+
+#endif

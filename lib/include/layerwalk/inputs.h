@@ -1,0 +1,43 @@
+/* A model's inputs: read from files, given as values, or generated. */
+#ifndef LAYERWALK_INPUTS_H
+#define LAYERWALK_INPUTS_H
+
+#include <layerwalk/backend.h>
+
+LW_BEGIN_DECLS
+
+typedef struct lw_inputs lw_inputs;
+
+/* {0} generates one sample. All of it is borrowed until the inputs are freed. */
+typedef struct lw_input_options {
+    /* An input's name and a file of its elements. A name that is repeated gives further samples. */
+    lw_attributes files;
+    /* Each an .npz file, or a folder of .npy or .pb files, with every input of one sample; or a
+     * folder of those. */
+    const char *const *sets;
+    size_t set_count;
+    /* An input's name and its numbers: one for all elements, or one for each, between commas. */
+    lw_attributes values;
+    /* Sizes for generated inputs. Other open dimensions are given sizes that work. */
+    const lw_named_shape *shapes;
+    size_t shape_count;
+    uint64_t seed;
+    size_t sample_count; /* 0 for as many as the files hold, or else one. */
+} lw_input_options;
+
+/* Checks the options against the model and prepares the first sample. The caller frees the inputs,
+ * before the network. */
+LW_API LW_MUST_USE lw_status lw_inputs_open(const lw_network *network,
+                                            const lw_input_options *options, lw_inputs **inputs,
+                                            lw_error *error);
+LW_API void lw_inputs_free(lw_inputs *inputs);
+
+/* Borrowed from the inputs. */
+LW_API const lw_feed *lw_inputs_feed(const lw_inputs *inputs);
+
+/* What was generated, and with which sizes; "" if nothing was. Borrowed, and not yet printable. */
+LW_API const char *lw_inputs_choices(const lw_inputs *inputs);
+
+LW_END_DECLS
+
+#endif

@@ -1,0 +1,18 @@
+/* Results as people and scripts read them. The caller checks the stream for errors. */
+#ifndef LAYERWALK_REPORT_H
+#define LAYERWALK_REPORT_H
+
+#include <layerwalk/trace.h>
+
+#include <stdio.h>
+
+LW_BEGIN_DECLS
+
+LW_API LW_MUST_USE lw_status lw_report_runs(const lw_run_summary *runs, size_t count, FILE *stream,
+                                            lw_error *error);
+LW_API LW_MUST_USE lw_status lw_report_runs_json(const lw_run_summary *runs, size_t count,
+                                                 FILE *stream, lw_error *error);
+
+LW_END_DECLS
+
+#endif

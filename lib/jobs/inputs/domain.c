@@ -1,0 +1,110 @@
+/* Finding which elements are valid for an input, by following it to the layers that use it. */
+#include "jobs/inputs/inputs.h"
+#include "ops/op.h"
+
+#include <string.h>
+
+enum {
+    FARTHEST = 8, /* Layers between an input and its use. */
+    MOST_USES = 4096,
+    SMALL = 4, /* The largest value that is made for a count or a size. */
+};
+
+typedef struct search {
+    lw_input_domain domain;
+    bool is_scalar;
+    size_t uses;
+} search;
+
+static void narrow(search *self, int64_t lowest, int64_t highest) {
+    lw_input_domain *domain = &self->domain;
+    if (!domain->is_range || highest < domain->highest) {
+        domain->highest = highest;
+    }
+    if (!domain->is_range || lowest > domain->lowest) {
+        domain->lowest = lowest;
+    }
+    domain->lowest = domain->lowest < domain->highest ? domain->lowest : domain->highest;
+    domain->is_range = true;
+}
+
+/* How many rows the layer's table has, along the axis that it looks up. 1 if that is not known. */
+static int64_t table_size(const lw_layer *layer) {
+    const lw_field *field = lw_kind_find_field(layer->descriptor.kind, "axis");
+    const lw_shape *table = &layer->inputs[0]->array.shape;
+    int64_t size = INT64_MAX;
+    for (int axis = 0; axis < table->rank; axis++) {
+        if (field == NULL || lw_field_get(&layer->descriptor, field).integer == axis) {
+            size = table->dims[axis] < size ? table->dims[axis] : size;
+        }
+    }
+    return size > 0 && size < INT64_MAX ? size : 1;
+}
+
+/* A setting such as a sample rate is best given the value that the model tests it for. */
+static void adopt_tested_value(search *self, const lw_layer *layer) {
+    for (size_t i = 0; i < layer->input_count; i++) {
+        const lw_array *constant = lw_tensor_constant(layer->inputs[i]);
+        if (constant != NULL && lw_array_count(constant) == 1 && !self->domain.is_range) {
+            narrow(self, lw_array_get_int(constant, 0), lw_array_get_int(constant, 0));
+        }
+    }
+}
+
+static void follow(search *self, const lw_tensor *tensor, int distance);
+
+static void consider_use(search *self, const lw_layer *layer, size_t position, int distance) {
+    lw_text text = {0};
+    lw_text_input_role(&text, layer, position);
+    bool is_index = strcmp(lw_text_string(&text), "indices") == 0 && position > 0;
+    bool is_mask = strstr(lw_text_string(&text), "mask") != NULL;
+    bool is_count = strstr(lw_text_string(&text), "length") != NULL ||
+                    position >= lw_layer_data_input_count(layer) || layer->subgraph_count > 0;
+    bool is_id = strstr(lw_text_string(&text), "_ids") != NULL;
+    lw_text_free(&text);
+    bool is_integer = lw_dtype_is_integer(layer->inputs[position]->array.dtype);
+    lw_kind kind = layer->descriptor.kind;
+    if (is_integer && is_mask) {
+        self->domain.is_mask = true;
+    } else if (is_integer && is_index) {
+        narrow(self, 0, table_size(layer) - 1);
+    } else if (is_integer && (is_id || kind == LW_KIND_OPAQUE)) {
+        narrow(self, 0, 1);
+    } else if (is_integer && is_count) {
+        narrow(self, 1, SMALL);
+    } else if (is_integer && self->is_scalar && strcmp(lw_kind_name(kind), "compare") == 0) {
+        adopt_tested_value(self, layer);
+    } else if ((lw_op_of(kind)->traits & LW_OP_READS_SHAPES) == 0 &&
+               (is_integer || (lw_op_of(kind)->traits & LW_OP_EXACT) != 0 ||
+                strcmp(lw_kind_name(kind), "cast") == 0)) {
+        for (size_t i = 0; i < layer->output_count; i++) {
+            follow(self, layer->outputs[i], distance + 1);
+        }
+    }
+}
+
+static void follow(search *self, const lw_tensor *tensor, int distance) {
+    for (size_t i = 0; tensor != NULL && distance < FARTHEST && i < tensor->user_count; i++) {
+        const lw_layer *user = tensor->users[i];
+        for (size_t position = 0; position < user->input_count; position++) {
+            if (user->inputs[position] == tensor && self->uses++ < MOST_USES) {
+                consider_use(self, user, position, distance);
+            }
+        }
+    }
+}
+
+lw_input_domain lw_input_find_domain(const lw_tensor *input) {
+    search self = {.is_scalar = lw_shape_count(&input->array.shape) == 1};
+    follow(&self, input, 0);
+    /* Nothing but its name tells a mask from other numbers that are multiplied or added. */
+    self.domain.is_mask = self.domain.is_mask || strcasestr(input->name, "mask") != NULL;
+    if (input->array.dtype == LW_BOOL && self.is_scalar) {
+        self.domain = (lw_input_domain){.is_range = true, .lowest = 1, .highest = 1};
+    }
+    double highest = lw_dtype_describe(input->array.dtype)->highest;
+    if (self.domain.is_range && (double)self.domain.highest > highest) {
+        narrow(&self, self.domain.lowest, (int64_t)highest);
+    }
+    return self.domain;
+}

@@ -1,0 +1,113 @@
+/* Making the elements of an input: from the numbers that the user typed, or at random. */
+#include "base/random.h"
+#include "jobs/inputs/inputs.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    LARGEST_INTEGER = 100, /* For integers wider than 8 bits whose use is not known. */
+};
+
+static lw_status parse_element(const char *word, lw_array *array, size_t index, lw_error *error) {
+    int64_t integer = strcasecmp(word, "true") == 0;
+    double real = 0;
+    bool is_integer =
+        integer == 1 || strcasecmp(word, "false") == 0 || lw_parse_int(word, &integer);
+    if (!is_integer && !lw_parse_double(word, &real)) {
+        return LW_FAIL(error, LW_ERROR_INVALID, "\"%s\" is not a number", word);
+    }
+    lw_array given = {
+        is_integer ? LW_INT64 : LW_FLOAT64, {0}, is_integer ? (void *)&integer : &real};
+    lw_array element;
+    LW_TRY(lw_array_convert(&given, given.dtype, &element, error));
+    lw_status status = lw_array_adapt(&element, array->dtype, NULL);
+    if (status == LW_OK) {
+        lw_array_copy(array, index, &element, 0, 1);
+    }
+    lw_array_free(&element);
+    return status == LW_OK ? LW_OK
+                           : LW_FAIL(error, LW_ERROR_INVALID, "%s cannot hold %s",
+                                     lw_dtype_name(array->dtype), word);
+}
+
+static lw_status parse_elements(char *words, lw_array *array, lw_error *error) {
+    size_t count = lw_array_count(array);
+    size_t given = 0;
+    for (; words != NULL; given++) {
+        const char *word = strsep(&words, ",");
+        if (given < count) {
+            LW_TRY(parse_element(word, array, given, error));
+        }
+    }
+    if (given != 1 && given != count) {
+        return LW_FAIL(error, LW_ERROR_INVALID, "%zu numbers are given for %zu elements", given,
+                       count);
+    }
+    for (size_t i = given; i < count; i++) {
+        lw_array_copy(array, i, array, 0, 1);
+    }
+    return LW_OK;
+}
+
+static int64_t draw_between(lw_random *random, int64_t lowest, int64_t highest) {
+    return lowest + (int64_t)(lw_random_bits(random) % (uint64_t)(highest - lowest + 1));
+}
+
+/* As padding leaves it: each row keeps at least its first half. */
+static void fill_mask(lw_array *array, lw_random *random) {
+    size_t count = lw_array_count(array);
+    int64_t width = array->shape.rank > 0 ? array->shape.dims[array->shape.rank - 1] : 1;
+    for (size_t row = 0; row < count; row += (size_t)width) {
+        int64_t kept = draw_between(random, width / 2 + 1, width);
+        for (int64_t i = 0; i < width; i++) {
+            lw_array_set_int(array, row + (size_t)i, i < kept);
+        }
+    }
+}
+
+static int64_t draw_integer(const lw_dtype_info *type, lw_random *random) {
+    if (type->bits <= 8) {
+        return draw_between(random, (int64_t)type->lowest, (int64_t)type->highest);
+    }
+    /* Not zero, which may be a divisor. */
+    int64_t magnitude = draw_between(random, 1, LARGEST_INTEGER);
+    return type->is_signed && lw_random_bits(random) % 2 == 0 ? -magnitude : magnitude;
+}
+
+static void fill_at_random(lw_input *input, lw_random *random) {
+    lw_array *array = &input->array;
+    const lw_dtype_info *type = lw_dtype_describe(array->dtype);
+    size_t count = lw_array_count(array);
+    for (size_t i = 0; i < count; i++) {
+        if (input->domain.is_range) {
+            lw_array_set_int(array, i,
+                             draw_between(random, input->domain.lowest, input->domain.highest));
+        } else if (type->is_integer) {
+            lw_array_set_int(array, i, draw_integer(type, random));
+        } else {
+            lw_array_set(array, i, 2 * lw_random_uniform(random) - 1);
+        }
+    }
+}
+
+lw_status lw_input_fill(lw_input *input, uint64_t seed, size_t sample, lw_error *error) {
+    if (input->value != NULL) {
+        char *words = strdup(input->value);
+        lw_status status =
+            words != NULL ? parse_elements(words, &input->array, error) : LW_NO_MEMORY(error);
+        free(words);
+        if (status != LW_OK) {
+            lw_error_prefix(error, "the value of \"%s\"", input->tensor->name);
+        }
+        return status;
+    }
+    lw_random random = lw_random_stream(seed, input->tensor->name);
+    random.counter = (uint64_t)sample << 40;
+    if (input->domain.is_mask) {
+        fill_mask(&input->array, &random);
+    } else {
+        fill_at_random(input, &random);
+    }
+    return LW_OK;
+}

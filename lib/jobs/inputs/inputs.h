@@ -1,0 +1,58 @@
+/* The state behind lw_inputs, and its parts. */
+#ifndef LW_JOBS_INPUTS_INPUTS_H
+#define LW_JOBS_INPUTS_INPUTS_H
+
+#include "graph/network.h"
+
+#include <layerwalk/inputs.h>
+
+/* Which elements make sense for an input, going by how the model uses it. */
+typedef struct lw_input_domain {
+    bool is_mask;  /* Ones, then zeros, along the last axis. */
+    bool is_range; /* Whole numbers from `lowest` to `highest`. */
+    int64_t lowest;
+    int64_t highest;
+} lw_input_domain;
+
+typedef struct lw_input {
+    const lw_tensor *tensor;
+    lw_list files;     /* const char *: one for all samples, or one for each. */
+    const char *value; /* From lw_input_options.values. */
+    lw_shape shape;    /* As declared, or as the options say. */
+    lw_input_domain domain;
+    lw_array array; /* In the current sample. */
+    bool is_made;   /* Its elements in that sample came from no file. */
+} lw_input;
+
+struct lw_inputs {
+    const lw_network *network;
+    lw_input_options options;
+    lw_input *inputs;
+    size_t count;
+    lw_list sets; /* const char *: one for all samples, or one for each. */
+    lw_feed feed;
+    size_t current; /* The sample in the inputs' arrays, or SIZE_MAX. */
+    lw_text choices;
+    lw_arena arena;
+};
+
+/* Adds a list of what the model expects to the error's message. */
+lw_status lw_inputs_refuse(const lw_inputs *self, lw_error *error);
+
+/* Lists the samples in the options' sets. */
+LW_MUST_USE lw_status lw_inputs_find_sets(lw_inputs *self, lw_error *error);
+/* Reads the arrays that files give for a sample, in the model's types. */
+LW_MUST_USE lw_status lw_inputs_read(lw_inputs *self, size_t sample, lw_error *error);
+
+/* Gives each input that has no array a size, and makes its elements. */
+LW_MUST_USE lw_status lw_inputs_make(lw_inputs *self, size_t sample, lw_error *error);
+
+lw_input_domain lw_input_find_domain(const lw_tensor *input);
+/* Fills the input's allocated array from its value, or at random. */
+LW_MUST_USE lw_status lw_input_fill(lw_input *input, uint64_t seed, size_t sample, lw_error *error);
+
+/* Replaces `array` by its elements as `dtype`. Fails if a value would change by more than rounding
+ * in a float type. */
+LW_MUST_USE lw_status lw_array_adapt(lw_array *array, lw_dtype dtype, lw_error *error);
+
+#endif

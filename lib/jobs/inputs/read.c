@@ -1,0 +1,169 @@
+/* Reading inputs from files, and bringing them to the model's types. */
+#include "jobs/inputs/inputs.h"
+#include "ops/infer.h"
+#include "trace/bundle.h"
+
+#include <math.h>
+#include <string.h>
+
+static bool survives(const lw_array *before, const lw_array *after, size_t index) {
+    double value = lw_array_get(before, index);
+    if (lw_dtype_is_float(after->dtype)) {
+        return !isfinite(value) || isfinite(lw_array_get(after, index));
+    }
+    return value == lw_array_get(after, index);
+}
+
+lw_status lw_array_adapt(lw_array *array, lw_dtype dtype, lw_error *error) {
+    if (array->dtype == dtype) {
+        return LW_OK;
+    }
+    lw_array converted;
+    LW_TRY(lw_array_convert(array, dtype, &converted, error));
+    size_t count = lw_array_count(array);
+    for (size_t i = 0; i < count; i++) {
+        if (!survives(array, &converted, i)) {
+            lw_array_free(&converted);
+            return LW_FAIL(error, LW_ERROR_INVALID, "element %zu is %.10g, which %s cannot hold", i,
+                           lw_array_get(array, i), lw_dtype_name(dtype));
+        }
+    }
+    lw_array_free(array);
+    *array = converted;
+    return LW_OK;
+}
+
+static lw_status fit_to_model(const lw_inputs *self, lw_input *input, const char *path,
+                              lw_error *error) {
+    lw_shape *shape = &input->array.shape;
+    if (lw_shape_count(shape) == 1 && lw_shape_count(&input->shape) == 1) {
+        *shape = input->shape;
+    }
+    if (!lw_shape_allows(&input->shape, shape)) {
+        lw_text text = {0};
+        lw_text_shape(&text, NULL, shape);
+        lw_text_append(&text, ", and must be ");
+        lw_text_shape(&text, self->network, &input->shape);
+        lw_error_set(error, LW_ERROR_INVALID, "%s: the shape of \"%s\" is %s", path,
+                     input->tensor->name, lw_text_string(&text));
+        lw_text_free(&text);
+        return lw_inputs_refuse(self, error);
+    }
+    lw_status status = lw_array_adapt(&input->array, input->tensor->array.dtype, error);
+    if (status != LW_OK) {
+        lw_error_prefix(error, "%s: input \"%s\"", path, input->tensor->name);
+    }
+    return status;
+}
+
+/* By its name; as input_NAME; or by its position, as ONNX's test data and numpy.savez name them. */
+static const lw_bundle_entry *find_entry(const lw_bundle *bundle, const lw_input *input,
+                                         size_t position, lw_text *spelling) {
+    const lw_bundle_entry *entries = bundle->entries.items;
+    for (int way = 0; way < 4; way++) {
+        lw_text_clear(spelling);
+        if (way < 2) {
+            lw_text_format(spelling, "%s%s", way == 0 ? "" : "input_", input->tensor->name);
+        } else {
+            lw_text_format(spelling, "%s_%zu", way == 2 ? "input" : "arr", position);
+        }
+        for (size_t i = 0; i < bundle->entries.count; i++) {
+            if (strcmp(entries[i].name, lw_text_string(spelling)) == 0) {
+                return &entries[i];
+            }
+        }
+    }
+    return NULL;
+}
+
+static lw_status refuse_missing(const lw_inputs *self, const lw_bundle *bundle,
+                                const lw_input *input, lw_error *error) {
+    const lw_bundle_entry *entries = bundle->entries.items;
+    lw_text names = {0};
+    for (size_t i = 0; i < bundle->entries.count && i < 12; i++) {
+        lw_text_format(&names, "%s%s", i > 0 ? ", " : "", entries[i].name);
+    }
+    lw_error_set(error, LW_ERROR_INVALID, "%s has no array for input \"%s\"; it has: %s",
+                 bundle->path, input->tensor->name,
+                 names.length > 0 ? lw_text_string(&names) : "none");
+    lw_text_free(&names);
+    return lw_inputs_refuse(self, error);
+}
+
+/* A file that is given for one input need not name it, if it holds one array alone. */
+static lw_status read_from(const lw_inputs *self, const lw_bundle *bundle, lw_input *input,
+                           bool is_its_own, lw_error *error) {
+    lw_text spelling = {0};
+    const lw_bundle_entry *entry =
+        find_entry(bundle, input, (size_t)(input - self->inputs), &spelling);
+    lw_text_free(&spelling);
+    if (entry == NULL && is_its_own && bundle->entries.count == 1) {
+        entry = bundle->entries.items;
+    }
+    if (entry == NULL) {
+        return refuse_missing(self, bundle, input, error);
+    }
+    LW_TRY(lw_bundle_read(bundle, entry, &input->array, error));
+    return fit_to_model(self, input, bundle->path, error);
+}
+
+static const char *path_for(const lw_list *paths, size_t sample) {
+    return ((const char **)paths->items)[paths->count > 1 ? sample : 0];
+}
+
+static lw_status read_own_file(const lw_inputs *self, lw_input *input, const char *path,
+                               lw_error *error) {
+    lw_bundle bundle;
+    lw_status status = lw_bundle_open(&bundle, path, error);
+    if (status == LW_OK) {
+        status = read_from(self, &bundle, input, true, error);
+    }
+    lw_bundle_close(&bundle);
+    return status;
+}
+
+lw_status lw_inputs_read(lw_inputs *self, size_t sample, lw_error *error) {
+    lw_bundle set = {0};
+    lw_status status =
+        self->sets.count > 0 ? lw_bundle_open(&set, path_for(&self->sets, sample), error) : LW_OK;
+    for (size_t i = 0; status == LW_OK && i < self->count; i++) {
+        lw_input *input = &self->inputs[i];
+        if (input->files.count > 0) {
+            status = read_own_file(self, input, path_for(&input->files, sample), error);
+        } else if (self->sets.count > 0 && input->value == NULL) {
+            bool alone = self->count == 1 && lw_is_array_file(set.path);
+            status = read_from(self, &set, input, alone, error);
+        }
+    }
+    lw_bundle_close(&set);
+    return status;
+}
+
+/* A folder with no arrays of its own holds a sample in each .npz file and each folder. */
+static lw_status add_samples(lw_inputs *self, const char *path, lw_list *entries, lw_error *error) {
+    if (lw_is_folder(path)) {
+        LW_TRY(lw_list_folder(path, &self->arena, entries, error));
+    }
+    const char **paths = entries->items;
+    bool has_arrays = false;
+    for (size_t i = 0; i < entries->count; i++) {
+        has_arrays = has_arrays || lw_is_array_file(paths[i]);
+    }
+    size_t before = self->sets.count;
+    for (size_t i = 0; !has_arrays && i < entries->count; i++) {
+        if (lw_has_extension(paths[i], ".npz") || lw_is_folder(paths[i])) {
+            LW_TRY(lw_list_push(&self->sets, &paths[i], sizeof paths[i], error));
+        }
+    }
+    return self->sets.count > before ? LW_OK : lw_list_push(&self->sets, &path, sizeof path, error);
+}
+
+lw_status lw_inputs_find_sets(lw_inputs *self, lw_error *error) {
+    for (size_t i = 0; i < self->options.set_count; i++) {
+        lw_list entries = {0};
+        lw_status status = add_samples(self, self->options.sets[i], &entries, error);
+        lw_list_free(&entries);
+        LW_TRY(status);
+    }
+    return LW_OK;
+}

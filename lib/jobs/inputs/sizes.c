@@ -1,0 +1,198 @@
+/* Choosing sizes for open dimensions at which a model's shapes work out. */
+#include "backends/reference/interpreter.h"
+#include "jobs/inputs/inputs.h"
+#include "ops/infer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const int64_t candidates[] = {64,  128, 224,  256, 32, 320, 384, 512,
+                                     576, 640, 1024, 48,  20, 16,  8};
+
+enum {
+    /* Open dimensions beyond these follow the candidate, and are not varied one by one. */
+    MOST_VARIED = 3,
+    /* A varied dimension is the candidate, 1, or twice the candidate, as past + present is. */
+    VARIANTS = 3,
+};
+
+typedef struct attempt {
+    int64_t candidate;
+    int variant; /* A digit in base VARIANTS for each varied dimension. */
+    bool batch_is_one;
+} attempt;
+
+typedef struct search {
+    lw_inputs *inputs;
+    size_t sample;
+    lw_shape *shapes;
+    lw_list met; /* binding: the named dimensions that have a size in this attempt. */
+    int varied;  /* How many dimensions the attempt has chosen freely. */
+} search;
+
+typedef struct binding {
+    int64_t dim;
+    int64_t size;
+} binding;
+
+static int64_t bound_size(const search *self, int64_t dim) {
+    const binding *bindings = self->met.items;
+    for (size_t i = 0; dim != LW_DIM_UNKNOWN && i < self->met.count; i++) {
+        if (bindings[i].dim == dim) {
+            return bindings[i].size;
+        }
+    }
+    return -1;
+}
+
+static bool is_batch(const lw_network *network, const lw_shape *shape, int axis) {
+    const char *name = lw_network_dim_name(network, shape->dims[axis]);
+    return (axis == 0 && shape->rank > 1) || (name != NULL && strcasestr(name, "batch") != NULL);
+}
+
+static int64_t choose_size(search *self, attempt tried, const lw_shape *shape, int axis) {
+    if (tried.batch_is_one && is_batch(self->inputs->network, shape, axis)) {
+        return 1;
+    }
+    int digit = tried.variant;
+    for (int i = 0; i < self->varied; i++) {
+        digit /= VARIANTS;
+    }
+    self->varied++;
+    const int64_t sizes[VARIANTS] = {tried.candidate, 1, 2 * tried.candidate};
+    return sizes[digit % VARIANTS];
+}
+
+/* Dimensions of the same name get the same size, and those that files or options fix come first. */
+static lw_status assign_sizes(search *self, attempt tried, lw_error *error) {
+    self->met.count = 0;
+    self->varied = 0;
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < self->inputs->count; i++) {
+            const lw_input *input = &self->inputs->inputs[i];
+            const lw_shape *declared = &input->tensor->array.shape;
+            lw_shape *shape = &self->shapes[i];
+            *shape = input->is_made ? input->shape : input->array.shape;
+            for (int axis = 0; axis < declared->rank; axis++) {
+                int64_t *size = &shape->dims[axis];
+                if (*size < 0 && pass == 1) {
+                    *size = bound_size(self, *size) >= 0 ? bound_size(self, *size)
+                                                         : choose_size(self, tried, declared, axis);
+                }
+                if (*size >= 0 && declared->dims[axis] < LW_DIM_UNKNOWN) {
+                    binding met = {declared->dims[axis], *size};
+                    LW_TRY(lw_list_push(&self->met, &met, sizeof met, error));
+                }
+            }
+        }
+    }
+    return LW_OK;
+}
+
+static lw_status make_arrays(const search *self, lw_error *error) {
+    for (size_t i = 0; i < self->inputs->count; i++) {
+        lw_input *input = &self->inputs->inputs[i];
+        if (input->is_made) {
+            lw_array_free(&input->array);
+            input->array = (lw_array){input->tensor->array.dtype, self->shapes[i], NULL};
+            LW_TRY(lw_array_allocate(&input->array, error));
+            LW_TRY(lw_input_fill(input, self->inputs->options.seed, self->sample, error));
+        }
+    }
+    return LW_OK;
+}
+
+/* Shape rules cannot tell which branch will be taken, so a model with sub-graphs is run. */
+static lw_status rehearse(const lw_inputs *inputs, lw_error *error) {
+    lw_interpreter interpreter;
+    lw_status status = lw_interpreter_open(&interpreter, inputs->network, error);
+    for (size_t i = 0; status == LW_OK && i < inputs->count; i++) {
+        status =
+            lw_interpreter_set(&interpreter, inputs->inputs[i].tensor, &inputs->inputs[i].array);
+    }
+    if (status == LW_OK) {
+        status = lw_interpreter_run_graph(&interpreter, inputs->network->main);
+    }
+    lw_interpreter_close(&interpreter);
+    return status == LW_ERROR_INVALID ? status : LW_OK;
+}
+
+/* Sets `misfit` if the sizes do not work; other failures are returned. */
+static lw_status try_attempt(search *self, attempt tried, lw_error *misfit, lw_error *error) {
+    const lw_network *network = self->inputs->network;
+    misfit->status = LW_OK;
+    LW_TRY(assign_sizes(self, tried, error));
+    if (lw_network_try_shapes(network, self->shapes, misfit) != LW_OK) {
+        return LW_OK;
+    }
+    LW_TRY(make_arrays(self, error));
+    misfit->status = network->graphs.count > 1 ? rehearse(self->inputs, misfit) : LW_OK;
+    return LW_OK;
+}
+
+static int variant_count(int varied) {
+    int count = 1;
+    for (int i = 0; i < varied && i < MOST_VARIED; i++) {
+        count *= VARIANTS;
+    }
+    return count;
+}
+
+static lw_status search_sizes(search *self, lw_error *error) {
+    lw_error first = {0};
+    for (int batch_is_one = 1; batch_is_one >= 0; batch_is_one--) {
+        for (size_t i = 0; i < LW_COUNT(candidates) && (i == 0 || self->varied > 0); i++) {
+            for (int variant = 0; variant == 0 || variant < variant_count(self->varied);
+                 variant++) {
+                lw_error misfit;
+                LW_TRY(try_attempt(self, (attempt){candidates[i], variant, batch_is_one}, &misfit,
+                                   error));
+                if (misfit.status == LW_OK) {
+                    return LW_OK;
+                }
+                first = first.status == LW_OK ? misfit : first;
+            }
+        }
+    }
+    return LW_FAIL(error, LW_ERROR_INVALID,
+                   "no usual size fits the model's open dimensions; give them with --shape. With "
+                   "64: %s",
+                   first.message);
+}
+
+static lw_status choose_and_make(search *self, lw_error *error) {
+    bool any_open = false;
+    for (size_t i = 0; i < self->inputs->count; i++) {
+        lw_input *input = &self->inputs->inputs[i];
+        input->is_made = input->array.data == NULL;
+        if (input->is_made && input->shape.rank < 0 && input->value == NULL) {
+            return LW_FAIL(
+                error, LW_ERROR_INVALID,
+                "the model does not say what shape input \"%s\" has; give it with --shape",
+                input->tensor->name);
+        }
+        if (input->is_made && input->shape.rank < 0) {
+            input->shape.rank = 0;
+        }
+        /* A list of numbers is as long as the vector that it is for. */
+        if (input->value != NULL && input->shape.rank == 1 && input->shape.dims[0] < 0 &&
+            strchr(input->value, ',') != NULL) {
+            input->shape.dims[0] = 1;
+            for (const char *next = input->value; *next != '\0'; next++) {
+                input->shape.dims[0] += *next == ',';
+            }
+        }
+        self->shapes[i] = input->shape;
+        any_open = any_open || (input->is_made && lw_shape_count(&input->shape) < 0);
+    }
+    return any_open ? search_sizes(self, error) : make_arrays(self, error);
+}
+
+lw_status lw_inputs_make(lw_inputs *self, size_t sample, lw_error *error) {
+    search sizes = {
+        .inputs = self, .sample = sample, .shapes = calloc(self->count + 1, sizeof(lw_shape))};
+    lw_status status = sizes.shapes != NULL ? choose_and_make(&sizes, error) : LW_NO_MEMORY(error);
+    free(sizes.shapes);
+    lw_list_free(&sizes.met);
+    return status;
+}

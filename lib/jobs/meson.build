@@ -1,0 +1,9 @@
+library_sources += files(
+  'inputs/domain.c',
+  'inputs/fill.c',
+  'inputs/inputs.c',
+  'inputs/read.c',
+  'inputs/sizes.c',
+  'report/json.c',
+  'report/runs.c',
+)

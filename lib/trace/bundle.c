@@ -1,0 +1,201 @@
+/* Listing and reading the arrays of a file or a folder. */
+#include "trace/bundle.h"
+
+#include "base/tensor_proto.h"
+#include "trace/npy.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <zip.h>
+
+bool lw_has_extension(const char *path, const char *extension) {
+    const char *dot = strrchr(path, '.');
+    return dot != NULL && strcasecmp(dot, extension) == 0;
+}
+
+bool lw_is_array_file(const char *path) {
+    return lw_has_extension(path, ".npy") || lw_has_extension(path, ".pb");
+}
+
+bool lw_is_folder(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static int is_visible(const struct dirent *entry) {
+    return entry->d_name[0] != '.';
+}
+
+lw_status lw_list_folder(const char *folder, lw_arena *arena, lw_list *paths, lw_error *error) {
+    struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, is_visible, versionsort);
+    if (count < 0) {
+        return LW_FAIL(error, LW_ERROR_IO, "%s: %s", folder, strerror(errno));
+    }
+    const char *separator = folder[strlen(folder) - 1] == '/' ? "" : "/";
+    lw_status status = LW_OK;
+    for (int i = 0; i < count; i++) {
+        const char *path = lw_arena_format(arena, "%s%s%s", folder, separator, entries[i]->d_name);
+        if (status == LW_OK) {
+            status =
+                path != NULL ? lw_list_push(paths, &path, sizeof path, error) : LW_NO_MEMORY(error);
+        }
+        free(entries[i]);
+    }
+    free(entries);
+    return status;
+}
+
+static const char *without_extension(lw_arena *arena, const char *name) {
+    size_t length = lw_is_array_file(name) ? (size_t)(strrchr(name, '.') - name) : strlen(name);
+    return lw_arena_substring(arena, name, length);
+}
+
+static lw_status decode_proto(lw_bytes file, lw_arena *arena, lw_tensor_proto *tensor,
+                              lw_error *error) {
+    if (lw_tensor_proto_read(file, arena, tensor, error) != LW_OK || tensor->array.data == NULL) {
+        return LW_FAIL(error, LW_ERROR_FORMAT,
+                       "it is not a numpy array, an .npz file or a whole, numeric ONNX tensor");
+    }
+    return LW_OK;
+}
+
+/* Gives the name in a .pb file, the array, or both. */
+static lw_status read_file(const char *path, lw_arena *names, const char **name, lw_array *array,
+                           lw_error *error) {
+    lw_bytes file = {0};
+    lw_arena scratch = {0};
+    lw_status status = lw_file_map(path, &file, error);
+    if (status == LW_OK && lw_npy_recognise(file)) {
+        status = array != NULL ? lw_npy_decode(file, array, error) : LW_OK;
+    } else if (status == LW_OK) {
+        lw_tensor_proto tensor;
+        status = decode_proto(file, &scratch, &tensor, error);
+        if (status == LW_OK && array != NULL) {
+            status = lw_array_convert(&tensor.array, tensor.array.dtype, array, error);
+        } else if (status == LW_OK && tensor.name[0] != '\0') {
+            *name = lw_arena_string(names, tensor.name);
+        }
+    }
+    lw_arena_free(&scratch);
+    lw_file_unmap(&file);
+    if (status != LW_OK) {
+        lw_error_prefix(error, "%s", path);
+    }
+    return status;
+}
+
+static lw_status add_file(lw_bundle *bundle, const char *path, lw_error *error) {
+    const char *slash = strrchr(path, '/');
+    const char *stem = without_extension(&bundle->arena, slash != NULL ? slash + 1 : path);
+    lw_bundle_entry entry = {.name = stem, .stem = stem, .path = path};
+    LW_TRY(read_file(path, &bundle->arena, &entry.name, NULL, error));
+    if (entry.name == NULL || stem == NULL) {
+        return LW_NO_MEMORY(error);
+    }
+    return lw_list_push(&bundle->entries, &entry, sizeof entry, error);
+}
+
+static lw_status add_folder(lw_bundle *bundle, lw_error *error) {
+    lw_list paths = {0};
+    lw_status status = lw_list_folder(bundle->path, &bundle->arena, &paths, error);
+    for (size_t i = 0; status == LW_OK && i < paths.count; i++) {
+        const char *path = ((const char **)paths.items)[i];
+        status = lw_is_array_file(path) ? add_file(bundle, path, error) : LW_OK;
+    }
+    lw_list_free(&paths);
+    return status;
+}
+
+static lw_status add_archive(lw_bundle *bundle, lw_error *error) {
+    for (zip_int64_t i = 0; i < zip_get_num_entries(bundle->archive, 0); i++) {
+        const char *name = zip_get_name(bundle->archive, (zip_uint64_t)i, 0);
+        if (name == NULL || !lw_has_extension(name, ".npy")) {
+            continue;
+        }
+        const char *key = without_extension(&bundle->arena, name);
+        lw_bundle_entry entry = {.name = key, .stem = key, .zip_index = (size_t)i};
+        LW_TRY(key != NULL ? lw_list_push(&bundle->entries, &entry, sizeof entry, error)
+                           : LW_NO_MEMORY(error));
+    }
+    return LW_OK;
+}
+
+static bool starts_as_zip(const char *path) {
+    lw_bytes file = {0};
+    bool is_zip = lw_file_map(path, &file, NULL) == LW_OK && file.size >= 2 &&
+                  memcmp(file.data, "PK", 2) == 0;
+    lw_file_unmap(&file);
+    return is_zip;
+}
+
+lw_status lw_bundle_open(lw_bundle *bundle, const char *path, lw_error *error) {
+    *bundle = (lw_bundle){0};
+    bundle->path = lw_arena_string(&bundle->arena, path);
+    if (bundle->path == NULL) {
+        return LW_NO_MEMORY(error);
+    }
+    if (lw_is_folder(path)) {
+        return add_folder(bundle, error);
+    }
+    if (!starts_as_zip(path)) {
+        return add_file(bundle, bundle->path, error);
+    }
+    bundle->archive = zip_open(path, ZIP_RDONLY, NULL);
+    if (bundle->archive == NULL) {
+        return LW_FAIL(error, LW_ERROR_FORMAT, "%s: the .npz file is truncated or damaged", path);
+    }
+    return add_archive(bundle, error);
+}
+
+void lw_bundle_close(lw_bundle *bundle) {
+    if (bundle->archive != NULL) {
+        zip_discard(bundle->archive);
+    }
+    lw_list_free(&bundle->entries);
+    lw_arena_free(&bundle->arena);
+    *bundle = (lw_bundle){0};
+}
+
+static lw_status unzip(zip_t *archive, size_t index, lw_array *bytes, lw_error *error) {
+    zip_stat_t description;
+    if (zip_stat_index(archive, index, 0, &description) != 0) {
+        return LW_FAIL(error, LW_ERROR_FORMAT, "%s", zip_strerror(archive));
+    }
+    /* Asking for one byte more reaches the end, which is when the checksum is verified. */
+    *bytes = (lw_array){LW_UINT8, LW_SHAPE((int64_t)(description.size + 1)), NULL};
+    LW_TRY(lw_array_allocate(bytes, error));
+    zip_file_t *file = zip_fopen_index(archive, index, 0);
+    if (file == NULL) {
+        return LW_FAIL(error, LW_ERROR_FORMAT, "%s", zip_strerror(archive));
+    }
+    zip_int64_t size = zip_fread(file, bytes->data, description.size + 1);
+    bool whole = size >= 0 && zip_fread(file, &description, 1) == 0;
+    bytes->shape.dims[0] = size;
+    lw_status status =
+        whole ? LW_OK
+              : LW_FAIL(error, LW_ERROR_FORMAT, "it is damaged: %s", zip_file_strerror(file));
+    zip_fclose(file);
+    return status;
+}
+
+lw_status lw_bundle_read(const lw_bundle *bundle, const lw_bundle_entry *entry, lw_array *array,
+                         lw_error *error) {
+    *array = (lw_array){0};
+    if (entry->path != NULL) {
+        return read_file(entry->path, NULL, NULL, array, error);
+    }
+    lw_array bytes = {0};
+    lw_status status = unzip(bundle->archive, entry->zip_index, &bytes, error);
+    if (status == LW_OK) {
+        status = lw_npy_decode((lw_bytes){bytes.data, lw_array_count(&bytes)}, array, error);
+    }
+    lw_array_free(&bytes);
+    if (status != LW_OK) {
+        lw_error_prefix(error, "%s: array \"%s\"", bundle->path, entry->name);
+    }
+    return status;
+}

@@ -1,0 +1,43 @@
+/* Named arrays as people save them: an .npz file, a single .npy or .pb file, or a folder of such
+ * single files. Arrays are read one at a time. */
+#ifndef LW_TRACE_BUNDLE_H
+#define LW_TRACE_BUNDLE_H
+
+#include "base/arena.h"
+
+#include <layerwalk/array.h>
+#include <layerwalk/list.h>
+
+typedef struct lw_bundle_entry {
+    /* The key in an .npz file, the name inside a .pb file, or else `stem`. */
+    const char *name;
+    const char *stem; /* The file's name without its extension. */
+    const char *path; /* NULL inside an .npz file. */
+    size_t zip_index;
+} lw_bundle_entry;
+
+typedef struct lw_bundle {
+    const char *path;
+    lw_list entries; /* lw_bundle_entry */
+    struct zip *archive;
+    lw_arena arena;
+} lw_bundle;
+
+/* Whether the name ends in .npy or .pb. */
+bool lw_is_array_file(const char *path);
+bool lw_has_extension(const char *path, const char *extension);
+
+/* Close the bundle even if this fails. */
+LW_MUST_USE lw_status lw_bundle_open(lw_bundle *bundle, const char *path, lw_error *error);
+void lw_bundle_close(lw_bundle *bundle);
+
+/* Allocates `array`. */
+LW_MUST_USE lw_status lw_bundle_read(const lw_bundle *bundle, const lw_bundle_entry *entry,
+                                     lw_array *array, lw_error *error);
+
+/* Appends the paths (const char *) of a folder's entries, in natural order, without hidden ones. */
+LW_MUST_USE lw_status lw_list_folder(const char *folder, lw_arena *arena, lw_list *paths,
+                                     lw_error *error);
+bool lw_is_folder(const char *path);
+
+#endif

@@ -1,0 +1,17 @@
+library_sources += files(
+  'bundle.c',
+  'chunks.c',
+  'dump.c',
+  'npy.c',
+  'open.c',
+  'provenance.c',
+  'read_graph.c',
+  'recording.c',
+  'runs.c',
+  'schema.c',
+  'sql.c',
+  'statistics.c',
+  'write_graph.c',
+  'write_run.c',
+  'write_value.c',
+)

@@ -1,0 +1,77 @@
+/* Listing and naming the runs of a trace. */
+#include "trace/database.h"
+
+#include <string.h>
+
+const char *lw_fidelity_name(lw_fidelity fidelity) {
+    if (fidelity == LW_FIDELITY_EXACT) {
+        return "exact";
+    }
+    return fidelity == LW_FIDELITY_CHANGED ? "changed" : "unknown";
+}
+
+static lw_fidelity fidelity_from_name(const char *name) {
+    if (strcmp(name, lw_fidelity_name(LW_FIDELITY_EXACT)) == 0) {
+        return LW_FIDELITY_EXACT;
+    }
+    bool changed = strcmp(name, lw_fidelity_name(LW_FIDELITY_CHANGED)) == 0;
+    return changed ? LW_FIDELITY_CHANGED : LW_FIDELITY_UNKNOWN;
+}
+
+typedef struct listing {
+    lw_arena *arena;
+    lw_list runs;
+} listing;
+
+static const char runs_query[] =
+    "SELECT id, precision, fidelity,"
+    " (SELECT count(DISTINCT sample) FROM tensor_values WHERE run = runs.id),"
+    " (SELECT count(*) FROM (SELECT DISTINCT sample, tensor, iteration FROM tensor_values"
+    "  WHERE run = runs.id)),"
+    " name, created, model_path, model_hash, backend, backend_version, options, method, cpu"
+    " FROM runs ORDER BY id";
+
+static lw_status read_run(void *context, sqlite3_stmt *row, lw_error *error) {
+    listing *self = context;
+    lw_run_summary run = {
+        .id = sqlite3_column_int64(row, 0),
+        .precision = lw_dtype_from_name(lw_sql_text(row, 1)),
+        .fidelity = fidelity_from_name(lw_sql_text(row, 2)),
+        .sample_count = (size_t)sqlite3_column_int64(row, 3),
+        .value_count = (size_t)sqlite3_column_int64(row, 4),
+    };
+    const char **texts[] = {&run.name,       &run.created, &run.model_path,
+                            &run.model_hash, &run.backend, &run.version,
+                            &run.options,    &run.method,  &run.cpu};
+    LW_TRY(lw_sql_copy_texts(row, 5, self->arena, texts, LW_COUNT(texts), error));
+    return lw_list_push(&self->runs, &run, sizeof run, error);
+}
+
+lw_status lw_trace_runs(lw_trace *trace, const lw_run_summary **runs, size_t *count,
+                        lw_error *error) {
+    listing self = {.arena = &trace->arena};
+    bool empty = false;
+    lw_status status = lw_trace_check_format(trace, &empty, error);
+    if (status == LW_OK && !empty) {
+        status = lw_sql_each(trace, runs_query, SQL_NO_VALUES, read_run, &self, error);
+    }
+    *count = self.runs.count;
+    *runs = lw_arena_copy(&trace->arena, self.runs.items, self.runs.count, sizeof **runs);
+    lw_list_free(&self.runs);
+    return status == LW_OK && *runs == NULL ? LW_NO_MEMORY(error) : status;
+}
+
+lw_status lw_trace_free_run_name(lw_trace *trace, const char *wanted, const char **name,
+                                 lw_error *error) {
+    *name = lw_arena_string(&trace->arena, wanted);
+    for (size_t number = 2; *name != NULL; number++) {
+        int64_t holder = 0;
+        LW_TRY(lw_sql_integer(trace, "SELECT id FROM runs WHERE name = ?",
+                              SQL_VALUES(SQL_TEXT(*name)), &holder, error));
+        if (holder == 0) {
+            return LW_OK;
+        }
+        *name = lw_arena_format(&trace->arena, "%s-%zu", wanted, number);
+    }
+    return LW_NO_MEMORY(error);
+}

@@ -1,0 +1,70 @@
+/* Storing what one execution of a layer gave: values and timings. */
+#include "trace/chunks.h"
+#include "trace/write.h"
+
+#include <inttypes.h>
+
+static void append_iteration(lw_text *text, lw_ints iteration) {
+    for (size_t i = 0; i < iteration.count; i++) {
+        lw_text_format(text, "%s%" PRId64, i > 0 ? "." : "", iteration.values[i]);
+    }
+}
+
+lw_status lw_trace_add_timing(lw_trace *trace, const lw_layer *layer, const lw_step *step,
+                              lw_error *error) {
+    LW_TRY(lw_trace_require_run(trace, error));
+    if (step->seconds < 0 && step->bytes_alive < 0) {
+        return LW_OK;
+    }
+    lw_text_clear(&trace->text);
+    append_iteration(&trace->text, step->iteration);
+    LW_TRY(lw_text_status(&trace->text, error));
+    return lw_sql_run(trace, "INSERT INTO timings VALUES (?, ?, ?, ?, ?, ?)",
+                      SQL_VALUES(SQL_INT(trace->run), SQL_INT(step->sample),
+                                 SQL_INT(lw_layer_id(layer)),
+                                 SQL_TEXT(lw_text_string(&trace->text)),
+                                 step->seconds >= 0 ? SQL_REAL(step->seconds) : SQL_NULL,
+                                 step->bytes_alive >= 0 ? SQL_INT(step->bytes_alive) : SQL_NULL),
+                      error);
+}
+
+lw_status lw_trace_add_value(lw_trace *trace, const lw_value_key *key, const lw_value *value,
+                             bool with_elements, lw_error *error) {
+    LW_TRY(lw_trace_require_run(trace, error));
+    const lw_array *array = &value->array;
+    if (!lw_dtype_is_numeric(array->dtype) || lw_shape_count(&array->shape) < 0 ||
+        (array->data == NULL && lw_array_count(array) > 0)) {
+        return LW_FAIL(error, LW_ERROR_INVALID, "the value of \"%s\" is not an array of numbers",
+                       lw_tensor_key(value->tensor));
+    }
+    int64_t id = 0;
+    lw_hash_text hash;
+    LW_TRY(lw_sql_integer(trace, "SELECT coalesce(max(id), 0) + 1 FROM tensor_values",
+                          SQL_NO_VALUES, &id, error));
+    LW_TRY(lw_chunks_write(trace, with_elements ? id : 0, array, &hash, error));
+    lw_statistics statistics = lw_array_statistics(array);
+
+    lw_text_clear(&trace->text);
+    lw_text_shape(&trace->text, NULL, &array->shape);
+    size_t iteration = lw_trace_start_string(trace);
+    append_iteration(&trace->text, key->iteration);
+    size_t quantisation = lw_trace_start_string(trace);
+    if (value->quantisation != NULL) {
+        lw_text_quantisation(&trace->text, value->quantisation);
+    }
+    LW_TRY(lw_text_status(&trace->text, error));
+    return lw_sql_run(
+        trace,
+        "INSERT INTO tensor_values"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, ''), ?, ?, ?, ?, ?, ?, ?)",
+        SQL_VALUES(SQL_INT(id), SQL_INT(trace->run), SQL_INT(key->sample),
+                   SQL_INT(lw_tensor_id(value->tensor)),
+                   SQL_TEXT(lw_trace_string(trace, iteration)),
+                   SQL_TEXT(lw_value_role_names[key->role]), SQL_TEXT(lw_dtype_name(array->dtype)),
+                   SQL_TEXT(lw_trace_string(trace, 0)), SQL_TEXT(value->executed_name),
+                   SQL_TEXT(value->executed_layout), SQL_TEXT(lw_trace_string(trace, quantisation)),
+                   SQL_REAL(statistics.min), SQL_REAL(statistics.max), SQL_REAL(statistics.mean),
+                   SQL_INT(statistics.nan_count), SQL_INT(statistics.infinity_count),
+                   SQL_TEXT(hash.digits), SQL_INT(with_elements)),
+        error);
+}

@@ -1,0 +1,87 @@
+/* Records a run: the model's graph when the backend is ready, then each value as it comes. */
+#include <layerwalk/record.h>
+
+static lw_status begin(void *self, const lw_network *network, lw_error *error) {
+    (void)error;
+    lw_recorder *recorder = self;
+    recorder->network = network;
+    recorder->info = NULL;
+    recorder->summary = NULL;
+    return LW_OK;
+}
+
+static lw_status store_layer(void *trace, const lw_layer *layer, lw_error *error) {
+    return lw_trace_add_layer(trace, layer, error);
+}
+
+static lw_status prepared(void *self, const lw_run_info *info, lw_error *error) {
+    lw_recorder *recorder = self;
+    LW_TRY(lw_trace_begin_run(recorder->trace, recorder->run_name, recorder->network, info, error));
+    recorder->info = info;
+    return lw_walk(recorder->network, &(lw_visitor){.layer = store_layer}, recorder->trace, error);
+}
+
+static lw_status store_values(const lw_recorder *recorder, lw_value_key key, const lw_value *values,
+                              size_t count, lw_error *error) {
+    for (size_t i = 0; i < count; i++) {
+        /* A model may list one tensor as two of its outputs. */
+        bool repeated = false;
+        for (size_t j = 0; j < i; j++) {
+            repeated = repeated || values[j].tensor == values[i].tensor;
+        }
+        if (!repeated) {
+            LW_TRY(lw_trace_add_value(recorder->trace, &key, &values[i], true, error));
+        }
+    }
+    return LW_OK;
+}
+
+static lw_status begin_sample(void *self, const lw_sample *sample, lw_error *error) {
+    lw_value_key key = {.sample = sample->index, .role = LW_VALUE_INPUT};
+    return store_values(self, key, sample->inputs, sample->input_count, error);
+}
+
+static lw_status end_sample(void *self, const lw_sample *sample, lw_error *error) {
+    lw_value_key key = {.sample = sample->index, .role = LW_VALUE_OUTPUT};
+    return store_values(self, key, sample->outputs, sample->output_count, error);
+}
+
+static lw_status record_layer(void *self, const lw_layer *layer, lw_error *error) {
+    const lw_recorder *recorder = self;
+    const lw_step *step = lw_layer_step(layer);
+    if (step == NULL) {
+        return LW_FAIL(error, LW_ERROR_INVALID, "a walk has no values to record; use lw_run()");
+    }
+    lw_value_key key = {step->sample, step->iteration, LW_VALUE_TRACED};
+    LW_TRY(lw_trace_add_timing(recorder->trace, layer, step, error));
+    return store_values(recorder, key, step->outputs, step->output_count, error);
+}
+
+static lw_status end(void *self, lw_status outcome, lw_error *error) {
+    lw_recorder *recorder = self;
+    if (recorder->info == NULL) {
+        return LW_OK;
+    }
+    lw_status status = LW_OK;
+    if (outcome == LW_OK) {
+        status = lw_trace_commit_run(recorder->trace, recorder->info, &recorder->summary, error);
+    }
+    if (outcome != LW_OK || status != LW_OK) {
+        lw_trace_abandon_run(recorder->trace);
+        recorder->summary = NULL;
+    }
+    recorder->info = NULL;
+    return status;
+}
+
+const lw_visitor *lw_record_visitor(void) {
+    static const lw_visitor visitor = {
+        .begin = begin,
+        .layer = record_layer,
+        .end = end,
+        .prepared = prepared,
+        .begin_sample = begin_sample,
+        .end_sample = end_sample,
+    };
+    return &visitor;
+}
