@@ -1,10 +1,15 @@
 /* The table of commands, in the order of the help. */
 #include "commands.h"
 
+/* clang-format off */
 const cli_command *const cli_commands[] = {
     &cli_show_command,
     &cli_snapshot_command,
     &cli_check_command,
+    &cli_trace_command,
+    &cli_runs_command,
+    &cli_dump_command,
+    &cli_backends_command,
     NULL,
-    &cli_show_command, &cli_trace_command, &cli_runs_command, &cli_dump_command, NULL,
 };
+/* clang-format on */

@@ -4,6 +4,7 @@
 
 #include "cli.h"
 
+extern const cli_command cli_backends_command;
 extern const cli_command cli_show_command;
 extern const cli_command cli_snapshot_command;
 extern const cli_command cli_check_command;

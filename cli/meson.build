@@ -1,5 +1,6 @@
 cli_sources = files(
   'arguments.c',
+  'backends.c',
   'check.c',
   'commands.c',
   'dump.c',
@@ -14,7 +15,7 @@ cli_sources = files(
 )
 
 layerwalk_command = executable('layerwalk', cli_sources,
-  dependencies: layerwalk_dependency,
+  dependencies: [layerwalk_dependency, jansson],
   install: true,
   install_rpath: '$ORIGIN/../' + get_option('libdir'),
 )

@@ -34,6 +34,15 @@ layerwalk_dependency = declare_dependency(
 )
 meson.override_dependency('layerwalk', layerwalk_dependency)
 
+# The library looks for runners beside itself, and in this folder once it is installed.
+foreach name, sources : runner_sources
+  executable('layerwalk-runner-' + name, sources,
+    dependencies: core_dependency,
+    install: true,
+    install_dir: get_option('libdir') / 'layerwalk',
+  )
+endforeach
+
 install_subdir('include/layerwalk', install_dir: get_option('includedir'))
 import('pkgconfig').generate(layerwalk_library,
   description: 'Draw, check, trace and diff neural networks',

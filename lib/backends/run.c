@@ -76,8 +76,7 @@ static lw_status run(lw_session *session, const char *backend) {
     if (strcmp(session->info.backend, "reference") == 0) {
         return lw_reference_run(session);
     }
-    return LW_FAIL(session->visit.error, LW_ERROR_INVALID, "there is no backend \"%s\"",
-                   session->info.backend);
+    return lw_runner_run(session);
 }
 
 lw_status lw_run(const lw_network *network, const char *backend, const lw_feed *feed,

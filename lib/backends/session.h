@@ -21,5 +21,7 @@ typedef struct lw_session {
 LW_MUST_USE lw_status lw_session_sample(lw_session *session, size_t index, lw_value *inputs);
 
 LW_MUST_USE lw_status lw_reference_run(lw_session *session);
+/* Any other backend, through its runner. */
+LW_MUST_USE lw_status lw_runner_run(lw_session *session);
 
 #endif

@@ -1,0 +1,13 @@
+/* The little ONNX that the runner writes. */
+#ifndef LW_BACKENDS_ONNXRUNTIME_ENCODE_H
+#define LW_BACKENDS_ONNXRUNTIME_ENCODE_H
+
+#include <layerwalk/text.h>
+
+/* Bytes that, after a model's own, add an output to its graph. */
+void ort_encode_output(lw_text *model, const char *name);
+
+/* A model that puts the float tensor "x" into the blocked layout, as "y". */
+void ort_encode_blocking_model(lw_text *model);
+
+#endif

@@ -1,0 +1,153 @@
+/* layerwalk-runner-onnxruntime: its options, and the course of a run. */
+#include "backends/onnxruntime/tracer.h"
+
+#include <string.h>
+
+enum {
+    OPTION_OPT,
+    OPTION_THREADS,
+    OPTION_LIB,
+    OPTION_COUNT,
+};
+
+static const struct level {
+    const char *name;
+    ort_level level;
+} levels[] = {
+    {"none", ORT_LEVEL_NONE},
+    {"basic", ORT_LEVEL_BASIC},
+    {"extended", ORT_LEVEL_EXTENDED},
+    {"all", ORT_LEVEL_ALL},
+};
+
+static lw_status merge_options(lw_attributes given, lw_attribute *options, lw_error *error) {
+    for (size_t i = 0; i < given.count; i++) {
+        size_t known = 0;
+        while (known < OPTION_COUNT && strcmp(options[known].name, given.values[i].name) != 0) {
+            known++;
+        }
+        if (known == OPTION_COUNT) {
+            return LW_FAIL(error, LW_ERROR_INVALID,
+                           "there is no option \"%s\"; there are opt, threads and lib",
+                           given.values[i].name);
+        }
+        options[known].value = given.values[i].value;
+    }
+    return LW_OK;
+}
+
+static lw_status read_settings(const lw_attribute *options, ort_settings *settings,
+                               lw_error *error) {
+    const int most_threads = 1024;
+    int64_t threads = 0;
+    if (!lw_parse_int(options[OPTION_THREADS].value, &threads) || threads < 0 ||
+        threads > most_threads) {
+        return LW_FAIL(error, LW_ERROR_INVALID,
+                       "threads is \"%s\"; it must be a whole number from 0 to %d",
+                       options[OPTION_THREADS].value, most_threads);
+    }
+    settings->threads = (int)threads;
+    for (size_t i = 0; i < LW_COUNT(levels); i++) {
+        if (strcmp(levels[i].name, options[OPTION_OPT].value) == 0) {
+            settings->level = levels[i].level;
+            return LW_OK;
+        }
+    }
+    return LW_FAIL(error, LW_ERROR_INVALID, "opt is \"%s\"; it can be none, basic, extended or all",
+                   options[OPTION_OPT].value);
+}
+
+/* A model may list an output twice. */
+static lw_strings without_repeats(lw_strings names) {
+    size_t count = 0;
+    for (size_t i = 0; i < names.count; i++) {
+        size_t first = 0;
+        while (first < count && strcmp(names.values[first], names.values[i]) != 0) {
+            first++;
+        }
+        if (first == count) {
+            names.values[count++] = names.values[i];
+        }
+    }
+    return (lw_strings){names.values, count};
+}
+
+static lw_status send_sample(ort_tracer *tracer, size_t sample) {
+    lw_server *server = tracer->server;
+    const char *fidelity = NULL;
+    if (sample > 0) {
+        LW_TRY(ort_run_traced(tracer, sample));
+    }
+    json_t *begin = json_pack("{ss sI}", "type", "begin_sample", "sample", (json_int_t)sample);
+    LW_TRY(lw_server_send(server, begin, NULL));
+    LW_TRY(ort_send_values(tracer));
+    LW_TRY(ort_send_untouched(tracer, &fidelity));
+    return lw_server_send(server, json_pack("{ss ss}", "type", "end_sample", "fidelity", fidelity),
+                          NULL);
+}
+
+static lw_status trace(ort_tracer *tracer) {
+    lw_server *server = tracer->server;
+    lw_attribute options[OPTION_COUNT] = {
+        [OPTION_OPT] = {"opt", "all"},
+        [OPTION_THREADS] = {"threads", "0"},
+        [OPTION_LIB] = {"lib", NULL},
+    };
+    LW_TRY(merge_options(server->options, options, tracer->error));
+    LW_TRY(read_settings(options, &tracer->settings, tracer->error));
+    LW_TRY(ort_start(&tracer->runtime, options[OPTION_LIB].value, tracer->error));
+    options[OPTION_LIB].value = tracer->runtime.api.path;
+    LW_TRY(ort_run_untouched(tracer));
+    LW_TRY(ort_prepare(tracer));
+    json_t *prepared = json_pack(
+        "{ss ss so ss}", "type", "prepared", "version", tracer->runtime.api.version, "options",
+        lw_json_attributes((lw_attributes){options, OPTION_COUNT}), "method", tracer->method);
+    LW_TRY(lw_server_send(server, prepared, NULL));
+    for (size_t sample = 0; sample < server->sample_count; sample++) {
+        LW_TRY(send_sample(tracer, sample));
+    }
+    return tracer->changed ? lw_server_note(server, "tracing changed the outputs, so the values "
+                                                    "may not be those of an untouched run")
+                           : LW_OK;
+}
+
+static lw_status run(lw_server *server) {
+    if (strcmp(server->format, "onnx") != 0) {
+        return LW_FAIL(server->error, LW_ERROR_UNSUPPORTED,
+                       "it runs ONNX models, and the format of this one is %s", server->format);
+    }
+    ort_tracer tracer = {
+        .server = server,
+        .error = server->error,
+        .settings = {.path = server->model},
+        .outputs = without_repeats(server->outputs),
+        .inputs = lw_arena_alloc(&server->arena, server->inputs.count, sizeof(lw_array)),
+    };
+    if (tracer.inputs == NULL) {
+        return LW_NO_MEMORY(server->error);
+    }
+    lw_status status = trace(&tracer);
+    ort_release(&tracer.runtime, tracer.results, tracer.plan.exposed.count);
+    ort_stop(&tracer.runtime);
+    ort_plan_free(&tracer.plan);
+    for (size_t i = 0; i < server->inputs.count; i++) {
+        lw_array_free(&tracer.inputs[i]);
+    }
+    if (tracer.untouched != NULL) {
+        fclose(tracer.untouched);
+    }
+    return status;
+}
+
+static lw_status probe(lw_server *server) {
+    ort_api api;
+    LW_TRY(ort_api_load(NULL, &api, server->error));
+    json_t *found = json_pack("{ss ss so}", "type", "found", "version", api.version, "detail",
+                              lw_json_string(api.path));
+    return lw_server_send(server, found, NULL);
+}
+
+int main(void) {
+    static const lw_service service = {probe, run};
+    return lw_serve(&service);
+}

@@ -1,0 +1,158 @@
+/* Opening and running sessions. */
+#include "backends/onnxruntime/runtime.h"
+
+#include "base/tensor_proto.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static lw_status check(const ort_runtime *runtime, void *status) {
+    if (status == NULL) {
+        return LW_OK;
+    }
+    const char *message = runtime->api.status_message(status);
+    size_t length = strlen(message);
+    while (length > 0 && message[length - 1] == '\n') {
+        length--;
+    }
+    lw_error_set(runtime->error, LW_ERROR_BACKEND, "%.*s", (int)length, message);
+    runtime->api.free_status(status);
+    return LW_ERROR_BACKEND;
+}
+
+#define CALL(runtime, function, ...) check(runtime, (runtime)->api.function(__VA_ARGS__))
+
+lw_status ort_start(ort_runtime *runtime, const char *library, lw_error *error) {
+    /* Lesser errors come back as statuses, and need not be printed as well. */
+    const int log_fatal_only = 4;
+    const int plain_allocator = 0;
+    const int default_kind = 0;
+    *runtime = (ort_runtime){.error = error};
+    LW_TRY(ort_api_load(library, &runtime->api, error));
+    LW_TRY(CALL(runtime, make_environment, log_fatal_only, "layerwalk", &runtime->environment));
+    LW_TRY(CALL(runtime, disable_telemetry, runtime->environment));
+    return CALL(runtime, make_host_memory, plain_allocator, default_kind, &runtime->memory);
+}
+
+void ort_stop(ort_runtime *runtime) {
+    ort_close(runtime);
+    if (runtime->memory != NULL) {
+        runtime->api.free_memory(runtime->memory);
+    }
+    if (runtime->environment != NULL) {
+        runtime->api.free_environment(runtime->environment);
+    }
+}
+
+/* Large weights go to a file of their own, since a model file cannot pass 2 GB. The session that
+ * saves is never run, so it need not pack them. */
+static lw_status save_to(ort_runtime *runtime, void *handle, const char *path) {
+    LW_TRY(CALL(runtime, save_optimised_to, handle, path));
+    LW_TRY(CALL(runtime, set_entry, handle,
+                "session.optimized_model_external_initializers_file_name", "weights"));
+    LW_TRY(CALL(runtime, set_entry, handle,
+                "session.optimized_model_external_initializers_min_size_in_bytes", "4096"));
+    return CALL(runtime, set_entry, handle, "session.disable_prepacking", "1");
+}
+
+static lw_status open_with(ort_runtime *runtime, const ort_settings *settings, void *handle) {
+    LW_TRY(CALL(runtime, set_level, handle, (int)settings->level));
+    LW_TRY(CALL(runtime, set_threads, handle, settings->threads));
+    if (settings->traced) {
+        LW_TRY(CALL(runtime, disable_arena, handle));
+    }
+    if (settings->save_to != NULL) {
+        LW_TRY(save_to(runtime, handle, settings->save_to));
+    }
+    if (settings->folder != NULL) {
+        LW_TRY(CALL(runtime, set_entry, handle,
+                    "session.model_external_initializers_file_folder_path", settings->folder));
+    }
+    if (settings->path != NULL) {
+        return CALL(runtime, open_file, runtime->environment, settings->path, handle,
+                    &runtime->session);
+    }
+    return CALL(runtime, open_bytes, runtime->environment, settings->bytes.data,
+                settings->bytes.size, handle, &runtime->session);
+}
+
+lw_status ort_open(ort_runtime *runtime, const ort_settings *settings) {
+    ort_close(runtime);
+    void *handle = NULL;
+    LW_TRY(CALL(runtime, make_settings, &handle));
+    lw_status status = open_with(runtime, settings, handle);
+    runtime->api.free_settings(handle);
+    return status;
+}
+
+void ort_close(ort_runtime *runtime) {
+    if (runtime->session != NULL) {
+        runtime->api.free_session(runtime->session);
+        runtime->session = NULL;
+    }
+}
+
+lw_status ort_run(ort_runtime *runtime, lw_strings input_names, const lw_array *inputs,
+                  lw_strings output_names, void **results) {
+    void **values = calloc(input_names.count + 1, sizeof *values);
+    if (values == NULL) {
+        return LW_NO_MEMORY(runtime->error);
+    }
+    lw_status status = LW_OK;
+    for (size_t i = 0; status == LW_OK && i < input_names.count; i++) {
+        const lw_array *input = &inputs[i];
+        status = CALL(runtime, wrap_tensor, runtime->memory, input->data, lw_array_bytes(input),
+                      input->shape.dims, (size_t)input->shape.rank, lw_dtype_to_onnx(input->dtype),
+                      &values[i]);
+    }
+    if (status == LW_OK) {
+        status = CALL(runtime, run, runtime->session, NULL, input_names.values, values,
+                      input_names.count, output_names.values, output_names.count, results);
+    }
+    ort_release(runtime, values, input_names.count);
+    free(values);
+    return status;
+}
+
+void ort_release(const ort_runtime *runtime, void **values, size_t count) {
+    for (size_t i = 0; values != NULL && i < count; i++) {
+        if (values[i] != NULL) {
+            runtime->api.free_value(values[i]);
+            values[i] = NULL;
+        }
+    }
+}
+
+static lw_status read_description(const ort_runtime *runtime, const void *description,
+                                  lw_array *array) {
+    int type = 0;
+    size_t rank = 0;
+    LW_TRY(CALL(runtime, element_type, description, &type));
+    LW_TRY(CALL(runtime, rank, description, &rank));
+    if (rank > LW_MAX_RANK || !lw_dtype_is_numeric(lw_dtype_from_onnx(type))) {
+        return LW_OK;
+    }
+    array->dtype = lw_dtype_from_onnx(type);
+    array->shape.rank = (int)rank;
+    return CALL(runtime, dims, description, array->shape.dims, rank);
+}
+
+lw_status ort_view(const ort_runtime *runtime, void *value, lw_array *array) {
+    *array = (lw_array){0};
+    int has_value = 0;
+    int is_tensor = 0;
+    if (value != NULL) {
+        LW_TRY(CALL(runtime, has_value, value, &has_value));
+        LW_TRY(CALL(runtime, is_tensor, value, &is_tensor));
+    }
+    if (!has_value || !is_tensor) {
+        return LW_OK;
+    }
+    void *description = NULL;
+    LW_TRY(CALL(runtime, describe_tensor, value, &description));
+    lw_status status = read_description(runtime, description, array);
+    runtime->api.free_description(description);
+    LW_TRY(status);
+    return array->dtype == LW_DTYPE_UNKNOWN ? LW_OK
+                                            : CALL(runtime, tensor_data, value, &array->data);
+}

@@ -1,0 +1,51 @@
+/* ONNX Runtime's sessions and values, in Layerwalk's terms. One session is open at a time. */
+#ifndef LW_BACKENDS_ONNXRUNTIME_RUNTIME_H
+#define LW_BACKENDS_ONNXRUNTIME_RUNTIME_H
+
+#include "backends/onnxruntime/api.h"
+#include "backends/runner/message.h"
+#include "base/mapping.h"
+
+typedef enum ort_level {
+    ORT_LEVEL_NONE = 0,
+    ORT_LEVEL_BASIC = 1,
+    ORT_LEVEL_EXTENDED = 2,
+    ORT_LEVEL_ALL = 99,
+} ort_level;
+
+typedef struct ort_runtime {
+    ort_api api;
+    void *environment;
+    void *memory;
+    void *session;
+    lw_error *error;
+} ort_runtime;
+
+typedef struct ort_settings {
+    ort_level level;
+    int threads;         /* 0 leaves it to the runtime. */
+    bool traced;         /* Gives each result's memory back as soon as it is released. */
+    const char *save_to; /* Where to write the optimised model, or NULL. */
+    const char *path;    /* The model's file, or NULL if it is in `bytes`. */
+    lw_bytes bytes;
+    const char *folder; /* Of the external data that `bytes` refers to, or NULL. */
+} ort_settings;
+
+/* Call ort_stop() whether or not this succeeds. */
+LW_MUST_USE lw_status ort_start(ort_runtime *runtime, const char *library, lw_error *error);
+void ort_stop(ort_runtime *runtime);
+
+/* Closes the session before it first. Errors are in the runtime's own words. */
+LW_MUST_USE lw_status ort_open(ort_runtime *runtime, const ort_settings *settings);
+void ort_close(ort_runtime *runtime);
+
+/* Fills `results`, which must hold NULLs, with a value for each output. */
+LW_MUST_USE lw_status ort_run(ort_runtime *runtime, lw_strings input_names, const lw_array *inputs,
+                              lw_strings output_names, void **results);
+/* Frees values and sets them to NULL. */
+void ort_release(const ort_runtime *runtime, void **values, size_t count);
+
+/* Borrows a value's elements. The type is unknown if it is not a tensor of numbers. */
+LW_MUST_USE lw_status ort_view(const ort_runtime *runtime, void *value, lw_array *array);
+
+#endif

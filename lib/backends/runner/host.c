@@ -1,0 +1,202 @@
+/* A run on a runner: the request, and the order of the messages that answer it. */
+#include "backends/runner/host.h"
+
+#include "backends/runner/find.h"
+#include "backends/runner/scratch.h"
+
+lw_status lw_host_own(lw_host *host, lw_status status) {
+    host->failed_here = status != LW_OK;
+    return status;
+}
+
+static lw_message_reader lasting_reader(lw_host *host, const json_t *message) {
+    return (lw_message_reader){message, &host->session->arena, host->error};
+}
+
+/* `info` outlives the host, so it gets copies of the lists. */
+static lw_status publish_notes(lw_host *host) {
+    lw_run_info *info = &host->session->info;
+    const char **notes =
+        lw_arena_copy(&host->session->arena, host->notes.items, host->notes.count, sizeof *notes);
+    if (notes == NULL) {
+        return LW_NO_MEMORY(host->error);
+    }
+    info->notes = notes;
+    info->note_count = host->notes.count;
+    return LW_OK;
+}
+
+static lw_status read_note(lw_host *host, const json_t *message) {
+    const size_t most_notes = 1000;
+    const char *text = NULL;
+    if (host->notes.count == most_notes) {
+        return LW_FAIL(host->error, LW_ERROR_FORMAT, "a run has at most %zu notes", most_notes);
+    }
+    LW_TRY(lw_message_string(lasting_reader(host, message), "text", &text));
+    LW_TRY(lw_list_push(&host->notes, &text, sizeof text, host->error));
+    return publish_notes(host);
+}
+
+static lw_status read_node(lw_host *host, const json_t *message) {
+    lw_message_reader reader = lasting_reader(host, message);
+    const char *name = NULL;
+    const char *op = NULL;
+    lw_strings inputs = {0};
+    lw_strings outputs = {0};
+    LW_TRY(lw_message_string(reader, "name", &name));
+    LW_TRY(lw_message_string(reader, "op", &op));
+    LW_TRY(lw_message_strings(reader, "inputs", &inputs));
+    LW_TRY(lw_message_strings(reader, "outputs", &outputs));
+    lw_executed_node node = {name, op, inputs.values, inputs.count, outputs.values, outputs.count};
+    return lw_list_push(&host->nodes, &node, sizeof node, host->error);
+}
+
+static lw_status read_prepared(lw_host *host, const json_t *message) {
+    lw_message_reader reader = lasting_reader(host, message);
+    lw_run_info *info = &host->session->info;
+    LW_TRY(lw_message_string(reader, "version", &info->version));
+    LW_TRY(lw_message_attributes(reader, "options", &info->options));
+    LW_TRY(lw_message_string(reader, "method", &info->method));
+    if (lw_message_has(message, "precision")) {
+        LW_TRY(lw_message_dtype(reader, "precision", &info->precision));
+    }
+    info->nodes =
+        lw_arena_copy(reader.arena, host->nodes.items, host->nodes.count, sizeof *info->nodes);
+    if (info->nodes == NULL) {
+        return LW_NO_MEMORY(host->error);
+    }
+    info->node_count = host->nodes.count;
+    host->phase = LW_HOST_BETWEEN_SAMPLES;
+    return lw_host_own(host, lw_visit_prepared(&host->session->visit, info));
+}
+
+static lw_status read_end(lw_host *host, const json_t *message) {
+    (void)message;
+    size_t wanted = host->session->feed->sample_count;
+    if (host->sample != wanted) {
+        return LW_FAIL(host->error, LW_ERROR_FORMAT, "it came after %zu of %zu samples",
+                       host->sample, wanted);
+    }
+    host->phase = LW_HOST_ENDED;
+    return LW_OK;
+}
+
+static const struct handler {
+    const char *type;
+    int phases;
+    lw_status (*read)(lw_host *host, const json_t *message);
+} handlers[] = {
+    {"value", LW_HOST_IN_SAMPLE, lw_host_value},
+    {"output", LW_HOST_IN_SAMPLE, lw_host_output},
+    {"node", LW_HOST_PREPARING, read_node},
+    {"note", ~LW_HOST_ENDED, read_note},
+    {"fetch", ~LW_HOST_ENDED, lw_host_fetch},
+    {"prepared", LW_HOST_PREPARING, read_prepared},
+    {"begin_sample", LW_HOST_BETWEEN_SAMPLES, lw_host_begin_sample},
+    {"end_sample", LW_HOST_IN_SAMPLE, lw_host_end_sample},
+    {"end", LW_HOST_BETWEEN_SAMPLES, read_end},
+};
+
+static lw_status dispatch(lw_host *host, const json_t *message) {
+    for (size_t i = 0; i < LW_COUNT(handlers); i++) {
+        if (lw_message_is(message, handlers[i].type)) {
+            return handlers[i].phases & (int)host->phase
+                       ? handlers[i].read(host, message)
+                       : LW_FAIL(host->error, LW_ERROR_FORMAT, "it came out of order");
+        }
+    }
+    return LW_FAIL(host->error, LW_ERROR_FORMAT, "there is no such type");
+}
+
+static lw_status converse(lw_host *host) {
+    while (host->phase != LW_HOST_ENDED) {
+        json_t *message = NULL;
+        LW_TRY(lw_child_receive(&host->child, &message));
+        lw_status status = dispatch(host, message);
+        if (status == LW_ERROR_FORMAT && !host->failed_here) {
+            lw_error_prefix(host->error, "message \"%s\"", lw_message_type(message));
+        }
+        json_decref(message);
+        LW_TRY(status);
+    }
+    return lw_child_finish(&host->child);
+}
+
+static bool append_key(json_t *keys, const lw_tensor *tensor) {
+    return tensor == NULL ||
+           json_array_append_new(keys, lw_json_string(lw_tensor_key(tensor))) == 0;
+}
+
+/* NULL when out of memory. */
+static json_t *make_request(const lw_session *session, const char *scratch) {
+    const lw_network *network = session->network;
+    const lw_graph *graph = lw_network_graph(network);
+    json_t *request = json_pack(
+        "{ss si so ss so sI so s[] s[] s[]}", "type", "run", "protocol", LW_PROTOCOL_VERSION,
+        "model", lw_json_string(lw_network_file(network, 0)), "format", lw_network_format(network),
+        "options", lw_json_attributes(session->options), "samples",
+        (json_int_t)session->feed->sample_count, "scratch", lw_json_string(scratch), "inputs",
+        "outputs", "tensors");
+    bool whole = true;
+    for (size_t i = 0; i < lw_graph_input_count(graph); i++) {
+        whole &= append_key(json_object_get(request, "inputs"), lw_graph_input(graph, i));
+    }
+    for (size_t i = 0; i < lw_graph_output_count(graph); i++) {
+        whole &= append_key(json_object_get(request, "outputs"), lw_graph_output(graph, i));
+    }
+    for (size_t id = 0; id < lw_network_layer_count(network); id++) {
+        const lw_layer *layer = lw_network_layer(network, id);
+        for (size_t i = 0; i < lw_layer_output_count(layer); i++) {
+            whole &= append_key(json_object_get(request, "tensors"), lw_layer_output(layer, i));
+        }
+    }
+    if (!whole) {
+        json_decref(request);
+        return NULL;
+    }
+    return request;
+}
+
+static lw_status run_child(lw_host *host, const char *program, const char *scratch) {
+    json_t *request = make_request(host->session, scratch);
+    lw_status status = lw_child_start(&host->child, program, request, host->error);
+    if (status == LW_OK) {
+        status = converse(host);
+    }
+    if (status != LW_OK && !host->failed_here) {
+        status = lw_child_blame(&host->child, status);
+        lw_error_prefix(host->error, "%s", host->session->info.backend);
+    }
+    lw_child_stop(&host->child);
+    lw_host_release_sample(host);
+    lw_list_free(&host->notes);
+    lw_list_free(&host->nodes);
+    return status;
+}
+
+lw_status lw_runner_run(lw_session *session) {
+    lw_error *error = session->visit.error;
+    const char *program = NULL;
+    LW_TRY(lw_runner_find(&session->arena, session->info.backend, &program, error));
+    if (lw_network_file_count(session->network) == 0) {
+        return LW_FAIL(error, LW_ERROR_INVALID, "%s needs a network that was loaded from a file",
+                       session->info.backend);
+    }
+    size_t input_count = lw_graph_input_count(lw_network_graph(session->network));
+    lw_host host = {
+        .session = session,
+        .error = error,
+        .phase = LW_HOST_PREPARING,
+        .inputs = lw_arena_alloc(&session->arena, input_count, sizeof(lw_value)),
+        .loaded = SIZE_MAX,
+    };
+    if (host.inputs == NULL) {
+        return LW_NO_MEMORY(error);
+    }
+    session->info.fidelity = LW_FIDELITY_UNKNOWN;
+    const char *scratch = NULL;
+    LW_TRY(lw_scratch_make(&session->arena, &scratch, error));
+    lw_status status = run_child(&host, program, scratch);
+    lw_scratch_remove(scratch);
+    return status;
+}

@@ -1,0 +1,146 @@
+/* Answering the host. This is part of a runner's process, and never of the library. */
+#include "backends/runner/serve.h"
+
+#include "backends/runner/scratch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+static lw_status write_all(const char *bytes, size_t count, lw_error *error) {
+    while (count > 0) {
+        ssize_t sent = send(LW_PROTOCOL_DESCRIPTOR, bytes, count, MSG_NOSIGNAL);
+        if (sent >= 0) {
+            bytes += sent;
+            count -= (size_t)sent;
+        } else if (errno != EINTR) {
+            return LW_FAIL(error, LW_ERROR_IO, "cannot write to Layerwalk: %s", strerror(errno));
+        }
+    }
+    return LW_OK;
+}
+
+lw_status lw_server_send(lw_server *server, json_t *message, const lw_array *payload) {
+    lw_text line = {0};
+    lw_status status = lw_message_format(message, &line, server->error);
+    if (status == LW_OK) {
+        status = write_all(line.data, line.length, server->error);
+    }
+    if (status == LW_OK && payload != NULL) {
+        status = write_all(payload->data, lw_array_bytes(payload), server->error);
+    }
+    lw_text_free(&line);
+    return status;
+}
+
+lw_status lw_server_note(lw_server *server, const char *text) {
+    return lw_server_send(server,
+                          json_pack("{ss so}", "type", "note", "text", lw_json_string(text)), NULL);
+}
+
+static lw_status receive(lw_server *server, json_t **message) {
+    char *line = NULL;
+    size_t capacity = 0;
+    ssize_t length = getline(&line, &capacity, server->incoming);
+    lw_status status = length > 0 ? lw_message_parse(line, (size_t)length, message, server->error)
+                                  : LW_FAIL(server->error, LW_ERROR_IO, "Layerwalk has gone");
+    free(line);
+    return status;
+}
+
+static lw_status receive_input(lw_server *server, lw_array *input) {
+    json_t *message = NULL;
+    LW_TRY(receive(server, &message));
+    lw_status status =
+        lw_message_array((lw_message_reader){message, &server->arena, server->error}, input);
+    json_decref(message);
+    LW_TRY(status);
+    LW_TRY(lw_array_allocate(input, server->error));
+    size_t bytes = lw_array_bytes(input);
+    if (fread(input->data, 1, bytes, server->incoming) != bytes) {
+        return LW_FAIL(server->error, LW_ERROR_IO, "Layerwalk has gone");
+    }
+    return LW_OK;
+}
+
+lw_status lw_server_fetch(lw_server *server, size_t sample, lw_array *inputs) {
+    json_t *message = json_pack("{ss sI}", "type", "fetch", "sample", (json_int_t)sample);
+    LW_TRY(lw_server_send(server, message, NULL));
+    for (size_t i = 0; i < server->inputs.count; i++) {
+        lw_array_free(&inputs[i]);
+        LW_TRY(receive_input(server, &inputs[i]));
+    }
+    return LW_OK;
+}
+
+static lw_status read_request(lw_server *server, const json_t *request) {
+    lw_message_reader reader = {request, &server->arena, server->error};
+    LW_TRY(lw_message_string(reader, "model", &server->model));
+    LW_TRY(lw_message_string(reader, "format", &server->format));
+    LW_TRY(lw_message_string(reader, "scratch", &server->scratch));
+    LW_TRY(lw_message_attributes(reader, "options", &server->options));
+    LW_TRY(lw_message_count(reader, "samples", &server->sample_count));
+    LW_TRY(lw_message_strings(reader, "inputs", &server->inputs));
+    LW_TRY(lw_message_strings(reader, "outputs", &server->outputs));
+    return lw_message_strings(reader, "tensors", &server->tensors);
+}
+
+static void *outlive_host(void *scratch) {
+    struct pollfd host = {LW_PROTOCOL_DESCRIPTOR, POLLRDHUP, 0};
+    while (poll(&host, 1, -1) < 0 && errno == EINTR) {
+    }
+    lw_scratch_remove(scratch);
+    _exit(EXIT_FAILURE);
+}
+
+/* Ctrl-C reaches both processes. This one waits for the host to die of it, and then clears up. */
+static lw_status run_watched(lw_server *server, const lw_service *service) {
+    pthread_t watcher;
+    if (pthread_create(&watcher, NULL, outlive_host, (void *)server->scratch) != 0) {
+        return LW_FAIL(server->error, LW_ERROR_BACKEND, "cannot start a thread");
+    }
+    signal(SIGINT, SIG_IGN);
+    signal(SIGHUP, SIG_IGN);
+    signal(SIGTERM, SIG_IGN);
+    lw_status status = service->run(server);
+    pthread_cancel(watcher);
+    pthread_join(watcher, NULL);
+    lw_scratch_remove(server->scratch);
+    return status;
+}
+
+static lw_status answer(lw_server *server, const lw_service *service) {
+    json_t *hello = json_pack("{ss si}", "type", "hello", "protocol", LW_PROTOCOL_VERSION);
+    LW_TRY(lw_server_send(server, hello, NULL));
+    json_t *request = NULL;
+    LW_TRY(receive(server, &request));
+    bool is_probe = lw_message_is(request, "probe");
+    lw_status status = is_probe ? LW_OK : read_request(server, request);
+    json_decref(request);
+    LW_TRY(status);
+    return is_probe ? service->probe(server) : run_watched(server, service);
+}
+
+int lw_serve(const lw_service *service) {
+    lw_error error = {0};
+    lw_server server = {.incoming = fdopen(LW_PROTOCOL_DESCRIPTOR, "rb"), .error = &error};
+    if (server.incoming == NULL) {
+        fputs("This program is started by Layerwalk; see `layerwalk backends`.\n", stderr);
+        return EXIT_FAILURE;
+    }
+    fcntl(LW_PROTOCOL_DESCRIPTOR, F_SETFD, FD_CLOEXEC);
+    lw_status status = answer(&server, service);
+    json_t *last = status == LW_OK ? json_pack("{ss}", "type", "end")
+                                   : json_pack("{ss so}", "type", "error", "message",
+                                               lw_json_string(error.message));
+    bool sent = lw_server_send(&server, last, NULL) == LW_OK;
+    fclose(server.incoming);
+    lw_arena_free(&server.arena);
+    return sent && status == LW_OK ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,40 @@
+/* The runner's side of the protocol, for the runners that are written in C. */
+#ifndef LW_BACKENDS_RUNNER_SERVE_H
+#define LW_BACKENDS_RUNNER_SERVE_H
+
+#include "backends/runner/message.h"
+
+#include <stdio.h>
+
+/* The host, and what it asked for. */
+typedef struct lw_server {
+    FILE *incoming;
+    lw_arena arena;
+    lw_error *error;
+
+    const char *model;
+    const char *format;
+    const char *scratch;
+    lw_attributes options;
+    size_t sample_count;
+    lw_strings inputs;
+    lw_strings outputs;
+    lw_strings tensors;
+} lw_server;
+
+typedef struct lw_service {
+    lw_status (*probe)(lw_server *server); /* Sends `found`. */
+    lw_status (*run)(lw_server *server);   /* Sends all between `hello` and `end`. */
+} lw_service;
+
+/* A runner's main(): answers one request, and returns the exit status. */
+int lw_serve(const lw_service *service);
+
+/* Releases `message`. `payload` may be NULL. */
+LW_MUST_USE lw_status lw_server_send(lw_server *server, json_t *message, const lw_array *payload);
+LW_MUST_USE lw_status lw_server_note(lw_server *server, const char *text);
+
+/* Fills an array for each input, after freeing what it held. The caller frees the last ones. */
+LW_MUST_USE lw_status lw_server_fetch(lw_server *server, size_t sample, lw_array *inputs);
+
+#endif
