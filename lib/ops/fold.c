@@ -86,7 +86,7 @@ lw_status lw_fold_outputs(lw_call *call, lw_facts *facts, lw_arena *arena) {
             return LW_NO_MEMORY(call->error);
         }
     }
-    if (op->run(call) != LW_OK) {
+    if (lw_call_run(call) != LW_OK) {
         return LW_OK;
     }
     bool may_be_symbolic = call->symbolic || (op->traits & LW_OP_READS_SHAPES);

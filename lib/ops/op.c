@@ -64,6 +64,15 @@ static lw_status fill_runtime_fields(lw_call *call, const lw_array *const *opera
     return LW_OK;
 }
 
+lw_status lw_call_run(lw_call *call) {
+    for (size_t i = 0; i < call->output_count; i++) {
+        if (lw_shape_count(&call->outputs[i].shape) != 0) {
+            return lw_op_of(call->descriptor.kind)->run(call);
+        }
+    }
+    return LW_OK;
+}
+
 static lw_status infer_and_run(lw_call *call, const lw_op *op) {
     if (call->layer->subgraph_count == 0) {
         LW_TRY(op->infer(call));
@@ -81,7 +90,7 @@ static lw_status infer_and_run(lw_call *call, const lw_op *op) {
             return LW_REJECT(call, "the size of output %zu is negative or too large", i);
         }
     }
-    return op->run(call);
+    return lw_call_run(call);
 }
 
 lw_status lw_call_execute(lw_call *call, const lw_layer *layer, const lw_array *const *operands,

@@ -2,7 +2,8 @@
  *
  * The rule runs when a network is built, on what is known then, and again before every kernel, on
  * the real inputs. It validates, normalises the descriptor, and states the outputs. So a kernel
- * finds every field resolved, every input checked and every output allocated, and only computes. */
+ * finds every field resolved, every input checked and every output allocated, and only computes.
+ * It is not called if every output is empty. */
 #ifndef LW_OPS_OP_H
 #define LW_OPS_OP_H
 
@@ -66,11 +67,20 @@ typedef struct lw_op {
 
 const lw_op *lw_op_of(lw_kind kind);
 
+/* OpenBLAS's matrix products, which support/product.c finds on first use. */
+typedef struct lw_blas {
+    void (*sgemm)(int, int, int, int, int, int, float, const float *, int, const float *, int,
+                  float, float *, int);
+    void (*dgemm)(int, int, int, int, int, int, double, const double *, int, const double *, int,
+                  double, double *, int);
+} lw_blas;
+
 /* What the inference pass or the interpreter lends to rules and kernels. */
 struct lw_engine {
     lw_dtype precision; /* Of every float tensor of 16 bits or more; unknown if each has its own. */
     uint64_t seed;      /* For random layers. */
     int threads;        /* For matrix products; 0 leaves it to BLAS. */
+    lw_blas blas;
     /* Evaluates one of the layer's sub-graphs on borrowed inputs, one for each that it has.
      *
      * From a rule, it fills in the outputs' types and shapes. A layer with sub-graphs has its rule
@@ -109,6 +119,9 @@ lw_dtype lw_engine_dtype(const lw_engine *engine, lw_dtype dtype);
 LW_MUST_USE lw_status lw_call_prepare(lw_call *call, const lw_layer *layer,
                                       const lw_array *const *operands, lw_engine *engine,
                                       lw_arena *scratch, lw_error *error);
+
+/* Runs the kernel of a call whose rule has passed, unless every output is empty. */
+LW_MUST_USE lw_status lw_call_run(lw_call *call);
 
 /* Runs the rule and the kernel on real operands. On success the caller owns the data of
  * `call->outputs`, whose descriptions last as long as `scratch`. */

@@ -1,19 +1,7 @@
 /* Kinds that read or change a shape and leave the order of the elements alone. */
-#include "ops/op.h"
+#include "ops/support/rule.h"
 
-#include <inttypes.h>
-
-static lw_status infer_copy(lw_call *call) {
-    call->outputs[0] = (lw_array){call->inputs[0]->dtype, call->inputs[0]->shape, NULL};
-    return LW_OK;
-}
-
-static lw_status run_copy(lw_call *call) {
-    lw_array_copy(&call->outputs[0], 0, call->inputs[0], 0, lw_array_count(call->inputs[0]));
-    return LW_OK;
-}
-
-const lw_op lw_op_copy = {infer_copy, run_copy, LW_OP_FOLDS_SYMBOLS | LW_OP_EXACT};
+const lw_op lw_op_copy = {lw_infer_same, lw_run_copy, LW_OP_FOLDS_SYMBOLS | LW_OP_EXACT};
 
 /* Replaces each named dimension that both shapes have by 1, on both sides. */
 static void cancel_names(lw_shape *a, lw_shape *b) {
@@ -81,7 +69,7 @@ static lw_status infer_reshape(lw_call *call) {
     return settle_reshape(call, free_axis);
 }
 
-const lw_op lw_op_reshape = {infer_reshape, run_copy,
+const lw_op lw_op_reshape = {infer_reshape, lw_run_copy,
                              LW_OP_FOLDS_SYMBOLS | LW_OP_FIELDS_TAKE_SYMBOLS | LW_OP_EXACT};
 
 static int64_t clamp_axis(int64_t axis, int rank) {
@@ -115,3 +103,85 @@ static lw_status run_shape(lw_call *call) {
 }
 
 const lw_op lw_op_shape = {infer_shape, run_shape, LW_OP_READS_SHAPES | LW_OP_EXACT};
+
+static lw_status infer_size(lw_call *call) {
+    call->outputs[0] = (lw_array){.dtype = LW_INT64};
+    return LW_OK;
+}
+
+static lw_status run_size(lw_call *call) {
+    const lw_shape *shape = &call->inputs[0]->shape;
+    int64_t count = lw_dim_product(shape, 0, shape->rank);
+    lw_array_set_int(&call->outputs[0], 0, lw_dim_to_element(count));
+    return LW_OK;
+}
+
+const lw_op lw_op_size = {infer_size, run_size, LW_OP_READS_SHAPES | LW_OP_EXACT};
+
+static lw_status infer_flatten(lw_call *call) {
+    int64_t *axis = &call->descriptor.as.flatten.axis;
+    const lw_shape *input = &call->inputs[0]->shape;
+    lw_array *output = &call->outputs[0];
+    *output = (lw_array){call->inputs[0]->dtype, LW_SHAPE(LW_DIM_UNKNOWN, LW_DIM_UNKNOWN), NULL};
+    if (input->rank < 0) {
+        return LW_OK;
+    }
+    if (*axis != input->rank) {
+        LW_TRY(lw_resolve_axis(call, "axis", axis, input->rank));
+    }
+    output->shape.dims[0] = lw_dim_product(input, 0, (int)*axis);
+    output->shape.dims[1] = lw_dim_product(input, (int)*axis, input->rank);
+    return LW_OK;
+}
+
+const lw_op lw_op_flatten = {infer_flatten, lw_run_copy, LW_OP_FOLDS_SYMBOLS | LW_OP_EXACT};
+
+static lw_status infer_squeeze(lw_call *call) {
+    lw_ints *axes = &call->descriptor.as.squeeze.axes;
+    const lw_shape *input = &call->inputs[0]->shape;
+    call->outputs[0].dtype = call->inputs[0]->dtype;
+    if (input->rank < 0 || !LW_IS_KNOWN(call, axes)) {
+        return LW_OK;
+    }
+    unsigned removed = 0;
+    LW_TRY(lw_resolve_axis_set(call, "axes", axes, input->rank, &removed));
+    for (int axis = 0; axes->count == 0 && axis < input->rank; axis++) {
+        if (input->dims[axis] < 0) {
+            return LW_OK;
+        }
+        removed |= input->dims[axis] == 1 ? 1U << axis : 0;
+    }
+    lw_shape result = {0};
+    for (int axis = 0; axis < input->rank; axis++) {
+        int64_t size = input->dims[axis];
+        if (!lw_has_bit(removed, axis)) {
+            result.dims[result.rank++] = size;
+        } else if (size >= 0 && size != 1) {
+            return LW_REJECT(call, "axes has %d, whose size is %" PRId64 " and not 1", axis, size);
+        }
+    }
+    call->outputs[0].shape = result;
+    return lw_list_axes(call, removed, axes);
+}
+
+const lw_op lw_op_squeeze = {infer_squeeze, lw_run_copy, LW_OP_FOLDS_SYMBOLS | LW_OP_EXACT};
+
+static lw_status infer_unsqueeze(lw_call *call) {
+    lw_ints *axes = &call->descriptor.as.unsqueeze.axes;
+    const lw_shape *input = &call->inputs[0]->shape;
+    lw_shape *result = &call->outputs[0].shape;
+    call->outputs[0].dtype = call->inputs[0]->dtype;
+    if (input->rank < 0 || !LW_IS_KNOWN(call, axes)) {
+        return LW_OK;
+    }
+    unsigned inserted = 0;
+    LW_TRY(lw_set_rank(call, result, (size_t)input->rank + axes->count));
+    LW_TRY(lw_resolve_axes(call, "axes", axes, result->rank));
+    LW_TRY(lw_resolve_axis_set(call, "axes", axes, result->rank, &inserted));
+    for (int axis = 0, next = 0; axis < result->rank; axis++) {
+        result->dims[axis] = lw_has_bit(inserted, axis) ? 1 : input->dims[next++];
+    }
+    return LW_OK;
+}
+
+const lw_op lw_op_unsqueeze = {infer_unsqueeze, lw_run_copy, LW_OP_FOLDS_SYMBOLS | LW_OP_EXACT};

@@ -4,6 +4,12 @@
 
 #include "formats/onnx/node.h"
 
+extern const lw_onnx_table lw_onnx_activation_table;
+extern const lw_onnx_table lw_onnx_elementwise_table;
+extern const lw_onnx_table lw_onnx_matrix_table;
+extern const lw_onnx_table lw_onnx_movement_table;
+extern const lw_onnx_table lw_onnx_normalisation_table;
 extern const lw_onnx_table lw_onnx_shape_table;
+extern const lw_onnx_table lw_onnx_window_table;
 
 #endif

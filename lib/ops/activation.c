@@ -1,0 +1,137 @@
+/* Activations: a function of each element, PReLU and softmax. */
+#include "ops/support/activate.h"
+#include "ops/support/rule.h"
+#include "ops/support/view.h"
+
+static lw_status infer_activation(lw_call *call) {
+    lw_activation function = call->descriptor.as.activation.function;
+    if (function != LW_ACTIVATION_RELU && function != LW_ACTIVATION_CLIP &&
+        function != LW_ACTIVATION_SHRINK) {
+        LW_TRY(lw_require_float(call, "input", call->inputs[0]));
+    }
+    return lw_infer_same(call);
+}
+
+/* Elements within the bounds are copied, since a double cannot hold every 64-bit integer. */
+static void clip_integers(lw_array *output, const lw_array *input, double lowest, double highest) {
+    size_t total = lw_array_count(input);
+    lw_array_copy(output, 0, input, 0, total);
+    for (size_t i = 0; i < total; i++) {
+        double value = lw_array_get(input, i);
+        if (value <= lowest || value >= highest) {
+            lw_array_set(output, i, lw_min(lw_max(value, lowest), highest));
+        }
+    }
+}
+
+static lw_status run_activation(lw_call *call) {
+    const lw_activation_descriptor *activation = &call->descriptor.as.activation;
+    const lw_array *input = call->inputs[0];
+    if (lw_dtype_is_integer(input->dtype) && activation->function != LW_ACTIVATION_SHRINK) {
+        bool is_clip = activation->function == LW_ACTIVATION_CLIP;
+        clip_integers(&call->outputs[0], input, is_clip ? activation->alpha : 0,
+                      is_clip ? activation->beta : INFINITY);
+        return LW_OK;
+    }
+    size_t total = lw_array_count(input);
+    for (size_t start = 0; start < total; start += LW_BLOCK) {
+        double values[LW_BLOCK];
+        size_t count = lw_smaller(total - start, LW_BLOCK);
+        lw_array_read(input, start, count, values);
+        lw_activate(activation, values, count);
+        lw_array_write(&call->outputs[0], start, count, values);
+    }
+    return LW_OK;
+}
+
+const lw_op lw_op_activation = {infer_activation, run_activation, LW_OP_FOLDS};
+
+static lw_status infer_prelu(lw_call *call) {
+    LW_TRY(lw_common_dtype(call, 0, &call->outputs[0].dtype));
+    return lw_broadcast_inputs(call);
+}
+
+static void prelu_integers(lw_call *call, const lw_runs *runs) {
+    int64_t values[LW_BLOCK];
+    int64_t slopes[LW_BLOCK];
+    lw_line_read_ints(call->inputs[0], lw_runs_line(runs, 0), values);
+    lw_line_read_ints(call->inputs[1], lw_runs_line(runs, 1), slopes);
+    for (size_t i = 0; i < runs->count; i++) {
+        if (lw_int_less(values[i], 0, call->outputs[0].dtype)) {
+            values[i] = (int64_t)((uint64_t)values[i] * (uint64_t)slopes[i]);
+        }
+    }
+    lw_array_write_ints(&call->outputs[0], runs->start, runs->count, values);
+}
+
+static void prelu_floats(lw_call *call, const lw_runs *runs) {
+    double values[LW_BLOCK];
+    double slopes[LW_BLOCK];
+    lw_line_read(call->inputs[0], lw_runs_line(runs, 0), values);
+    lw_line_read(call->inputs[1], lw_runs_line(runs, 1), slopes);
+    for (size_t i = 0; i < runs->count; i++) {
+        values[i] = values[i] < 0 ? values[i] * slopes[i] : values[i];
+    }
+    lw_array_write(&call->outputs[0], runs->start, runs->count, values);
+}
+
+static lw_status run_prelu(lw_call *call) {
+    return lw_for_each_run(call, lw_dtype_is_integer(call->outputs[0].dtype) ? prelu_integers
+                                                                             : prelu_floats);
+}
+
+const lw_op lw_op_prelu = {infer_prelu, run_prelu, 0};
+
+static lw_status infer_softmax(lw_call *call) {
+    lw_softmax_descriptor *softmax = &call->descriptor.as.softmax;
+    int rank = call->inputs[0]->shape.rank;
+    LW_TRY(lw_require_float(call, "input", call->inputs[0]));
+    if (rank >= 0) {
+        LW_TRY(lw_resolve_axis(call, "axis", &softmax->axis, rank));
+        softmax->flatten = softmax->flatten && softmax->axis < rank - 1;
+    }
+    return lw_infer_same(call);
+}
+
+static void softmax_line(const lw_softmax_descriptor *softmax, double *values, size_t count) {
+    size_t best = 0;
+    for (size_t i = 0; i < count; i++) {
+        values[i] *= softmax->beta;
+        best = values[i] > values[best] ? i : best;
+    }
+    if (softmax->function == LW_SOFTMAX_HARD) {
+        for (size_t i = 0; i < count; i++) {
+            values[i] = i == best;
+        }
+        return;
+    }
+    bool logarithms = softmax->function == LW_SOFTMAX_LOG;
+    double largest = values[best];
+    double sum = 0;
+    for (size_t i = 0; i < count; i++) {
+        double weight = exp(values[i] - largest);
+        values[i] = logarithms ? values[i] - largest : weight;
+        sum += weight;
+    }
+    double log_sum = log(sum);
+    for (size_t i = 0; i < count; i++) {
+        values[i] = logarithms ? values[i] - log_sum : values[i] / sum;
+    }
+}
+
+static lw_status run_softmax(lw_call *call) {
+    const lw_softmax_descriptor *softmax = &call->descriptor.as.softmax;
+    const lw_shape *shape = &call->inputs[0]->shape;
+    lw_around around =
+        lw_around_axes(shape, softmax->axis, softmax->flatten ? shape->rank : softmax->axis + 1);
+    double *values = NULL;
+    LW_SCRATCH(call, values, around.size);
+    for (size_t i = 0; i < around.outer * around.inner; i++) {
+        lw_line_read(call->inputs[0], lw_around_line(around, i), values);
+        softmax_line(softmax, values, around.size);
+        lw_line_write(&call->outputs[0], lw_around_line(around, i), values);
+    }
+    return LW_OK;
+}
+
+const lw_op lw_op_softmax = {infer_softmax, run_softmax, 0};

@@ -1,0 +1,182 @@
+/* Matrix products: the dense layer, and the batched product of any rank. */
+#include "ops/support/activate.h"
+#include "ops/support/product.h"
+#include "ops/support/rule.h"
+#include "ops/support/view.h"
+
+/* An operand as a stack of matrices, after any transposing. */
+typedef struct stack {
+    lw_shape batch;
+    int64_t rows;
+    int64_t columns;
+} stack;
+
+static stack stack_of(const lw_shape *shape, bool transposed, bool is_left) {
+    if (shape->rank == 1) {
+        return (stack){.rows = is_left ? 1 : shape->dims[0],
+                       .columns = is_left ? shape->dims[0] : 1};
+    }
+    stack result = {.batch = *shape};
+    result.batch.rank -= 2;
+    result.rows = shape->dims[shape->rank - (transposed ? 1 : 2)];
+    result.columns = shape->dims[shape->rank - (transposed ? 2 : 1)];
+    return result;
+}
+
+static lw_status infer_product(lw_call *call, const lw_shape *a, bool transpose_a,
+                               const lw_shape *b, bool transpose_b) {
+    stack left = stack_of(a, transpose_a, true);
+    stack right = stack_of(b, transpose_b, false);
+    LW_TRY(lw_merge_dim(call, "the inner sizes of the product", &left.columns, right.rows));
+    lw_shape *shape = &call->outputs[0].shape;
+    *shape = left.batch;
+    LW_TRY(lw_broadcast(call, shape, &right.batch));
+    if (a->rank > 1) {
+        shape->dims[shape->rank++] = left.rows;
+    }
+    if (b->rank > 1) {
+        shape->dims[shape->rank++] = right.columns;
+    }
+    return LW_OK;
+}
+
+/* `result` has the output's shape and the product's type. */
+static lw_status multiply_inputs(lw_call *call, bool transpose_a, bool transpose_b,
+                                 lw_array *result) {
+    lw_array a;
+    lw_array b;
+    LW_TRY(lw_arrange(call, call->inputs[0], result->dtype, NULL, &a));
+    LW_TRY(lw_arrange(call, call->inputs[1], result->dtype, NULL, &b));
+    stack left = stack_of(&a.shape, transpose_a, true);
+    stack right = stack_of(&b.shape, transpose_b, false);
+    if (right.batch.rank == 0 && !transpose_a) {
+        /* The whole stack meets the same matrix, so it is one tall matrix. */
+        left.rows *= lw_shape_count(&left.batch);
+        left.batch.rank = 0;
+    }
+    lw_shape batch = left.batch;
+    LW_TRY(lw_broadcast(call, &batch, &right.batch));
+    lw_view a_view = lw_view_broadcast(&left.batch, &batch);
+    lw_view b_view = lw_view_broadcast(&right.batch, &batch);
+    lw_product product = {{&a, 0, transpose_a},
+                          {&b, 0, transpose_b},
+                          (size_t)left.rows,
+                          (size_t)left.columns,
+                          (size_t)right.columns};
+    for (size_t i = 0; i < (size_t)lw_shape_count(&batch); i++) {
+        product.a.start = (size_t)(lw_view_locate(&a_view, &batch, i) * left.rows * left.columns);
+        product.b.start = (size_t)(lw_view_locate(&b_view, &batch, i) * right.rows * right.columns);
+        LW_TRY(lw_multiply(call, &product, result, i * product.rows * product.columns));
+    }
+    return LW_OK;
+}
+
+/* The output itself if products are summed in its type, and else scratch memory like it. */
+static lw_status open_sums(lw_call *call, lw_array *sums) {
+    *sums = call->outputs[0];
+    sums->dtype = lw_product_dtype(sums->dtype);
+    return sums->dtype == call->outputs[0].dtype ? LW_OK : lw_scratch_array(call, sums);
+}
+
+static lw_status infer_matmul(lw_call *call) {
+    const lw_matmul_descriptor *matmul = &call->descriptor.as.matmul;
+    const lw_shape *a = &call->inputs[0]->shape;
+    const lw_shape *b = &call->inputs[1]->shape;
+    LW_TRY(lw_common_dtype(call, 0, &call->outputs[0].dtype));
+    LW_TRY(lw_require_rank(call, "a", call->inputs[0], 1, LW_MAX_RANK));
+    LW_TRY(lw_require_rank(call, "b", call->inputs[1], 1, LW_MAX_RANK));
+    if (a->rank < 0 || b->rank < 0) {
+        return LW_OK;
+    }
+    return infer_product(call, a, matmul->transpose_a, b, matmul->transpose_b);
+}
+
+static lw_status run_matmul(lw_call *call) {
+    const lw_matmul_descriptor *matmul = &call->descriptor.as.matmul;
+    lw_array sums;
+    LW_TRY(open_sums(call, &sums));
+    LW_TRY(multiply_inputs(call, matmul->transpose_a, matmul->transpose_b, &sums));
+    if (sums.data != call->outputs[0].data) {
+        lw_array_copy(&call->outputs[0], 0, &sums, 0, lw_array_count(&sums));
+    }
+    return LW_OK;
+}
+
+const lw_op lw_op_matmul = {infer_matmul, run_matmul, 0};
+
+static bool is_whole(double value) {
+    return fabs(value) < 0x1p63 && value == trunc(value);
+}
+
+static lw_status infer_dense(lw_call *call) {
+    const lw_dense_descriptor *dense = &call->descriptor.as.dense;
+    const lw_array *bias = call->inputs[2];
+    lw_array *output = &call->outputs[0];
+    LW_TRY(lw_common_dtype(call, 0, &output->dtype));
+    LW_TRY(lw_require_rank(call, "input", call->inputs[0], 2, 2));
+    LW_TRY(lw_require_rank(call, "weights", call->inputs[1], 2, 2));
+    LW_TRY(lw_require_rank(call, "bias", bias, 0, 2));
+    lw_shape input = lw_shape_or_open(&call->inputs[0]->shape, 2);
+    lw_shape weights = lw_shape_or_open(&call->inputs[1]->shape, 2);
+    LW_TRY(infer_product(call, &input, dense->transpose_input, &weights, dense->transpose_weights));
+    for (int axis = 0; bias != NULL && axis < bias->shape.rank; axis++) {
+        int64_t size = bias->shape.dims[axis];
+        if (size >= 0 && size != 1) {
+            LW_TRY(lw_merge_dim(call, "the sizes of output and bias",
+                                &output->shape.dims[2 - bias->shape.rank + axis], size));
+        }
+    }
+    return LW_OK;
+}
+
+static void finish_integers(lw_call *call, const lw_array *sums, const lw_runs *runs) {
+    const lw_dense_descriptor *dense = &call->descriptor.as.dense;
+    int64_t values[LW_BLOCK];
+    int64_t biases[LW_BLOCK] = {0};
+    lw_array_read_ints(sums, runs->start, runs->count, values);
+    if (call->inputs[2] != NULL) {
+        lw_line_read_ints(call->inputs[2], lw_runs_line(runs, 0), biases);
+    }
+    for (size_t i = 0; i < runs->count; i++) {
+        values[i] = (int64_t)((uint64_t)(int64_t)dense->alpha * (uint64_t)values[i] +
+                              (uint64_t)(int64_t)dense->beta * (uint64_t)biases[i]);
+    }
+    lw_array_write_ints(&call->outputs[0], runs->start, runs->count, values);
+}
+
+/* As in BLAS, a bias is not read if beta is 0. */
+static void finish_floats(lw_call *call, const lw_array *sums, const lw_runs *runs) {
+    const lw_dense_descriptor *dense = &call->descriptor.as.dense;
+    double values[LW_BLOCK];
+    double biases[LW_BLOCK] = {0};
+    lw_array_read(sums, runs->start, runs->count, values);
+    if (call->inputs[2] != NULL && dense->beta != 0) {
+        lw_line_read(call->inputs[2], lw_runs_line(runs, 0), biases);
+    }
+    for (size_t i = 0; i < runs->count; i++) {
+        values[i] = dense->alpha * values[i] + dense->beta * biases[i];
+    }
+    lw_activate(&LW_FUSED_ACTIVATION(dense), values, runs->count);
+    lw_array_write(&call->outputs[0], runs->start, runs->count, values);
+}
+
+static lw_status run_dense(lw_call *call) {
+    const lw_dense_descriptor *dense = &call->descriptor.as.dense;
+    const lw_array *bias = call->inputs[2];
+    lw_array sums;
+    LW_TRY(open_sums(call, &sums));
+    LW_TRY(multiply_inputs(call, dense->transpose_input, dense->transpose_weights, &sums));
+    bool exact = sums.dtype == LW_INT64 && is_whole(dense->alpha) && is_whole(dense->beta) &&
+                 dense->activation == LW_ACTIVATION_NONE;
+    lw_view view = bias != NULL ? lw_view_broadcast(&bias->shape, &sums.shape) : (lw_view){0};
+    for (lw_runs runs = lw_runs_open(&sums.shape, &view, 1); lw_runs_next(&runs);) {
+        if (exact) {
+            finish_integers(call, &sums, &runs);
+        } else {
+            finish_floats(call, &sums, &runs);
+        }
+    }
+    return LW_OK;
+}
+
+const lw_op lw_op_dense = {infer_dense, run_dense, 0};

@@ -1,0 +1,226 @@
+/* Pooling over windows, and over whole planes. */
+#include "ops/support/rule.h"
+#include "ops/support/view.h"
+#include "ops/support/window.h"
+
+static lw_status infer_type(lw_call *call, lw_pool_type type, double p) {
+    const lw_array *input = call->inputs[0];
+    call->outputs[0].dtype = input->dtype;
+    if (type == LW_POOL_LP && !(p > 0)) {
+        return LW_REJECT(call, "p is %g, and must be positive", p);
+    }
+    bool fits_double = lw_dtype_describe(input->dtype)->bits <= 32;
+    return type == LW_POOL_MAX && fits_double ? LW_OK : lw_require_float(call, "input", input);
+}
+
+/* Every type but max is a sum of terms, and then a function of that sum. */
+
+static void make_terms(lw_pool_type type, double p, double *values, size_t count) {
+    for (size_t i = 0; type == LW_POOL_L2 && i < count; i++) {
+        values[i] *= values[i];
+    }
+    for (size_t i = 0; type == LW_POOL_LP && i < count; i++) {
+        values[i] = pow(fabs(values[i]), p);
+    }
+}
+
+static double finish_sum(lw_pool_type type, double p, double sum, double count) {
+    if (type == LW_POOL_LP) {
+        return pow(sum, 1 / p);
+    }
+    return type == LW_POOL_L2 ? sqrt(sum / count) : sum / count;
+}
+
+static lw_window_fields window_of(lw_pool_descriptor *pool) {
+    return (lw_window_fields){pool->size,     &pool->strides, &pool->dilations, &pool->pads,
+                              &pool->padding, pool->rounding, pool->layout};
+}
+
+static lw_status infer_pool(lw_call *call) {
+    lw_pool_descriptor *pool = &call->descriptor.as.pool;
+    if (call->descriptor.runtime_fields != 0) {
+        call->outputs[0].dtype = call->inputs[0]->dtype;
+        return LW_OK;
+    }
+    LW_TRY(infer_type(call, pool->type, pool->p));
+    if (pool->padding != LW_PADDING_EXPLICIT) {
+        pool->rounding = LW_ROUND_FLOOR;
+    }
+    lw_window_fields window = window_of(pool);
+    LW_TRY(lw_window_infer(call, &window));
+    if (call->output_count > 1 && call->layer->outputs[1] != NULL) {
+        if (pool->type != LW_POOL_MAX) {
+            return LW_REJECT(call, "only max pooling gives indices");
+        }
+        call->outputs[1] = (lw_array){LW_INT64, call->outputs[0].shape, NULL};
+    }
+    return LW_OK;
+}
+
+/* How many cells each window's mean is over. What overhangs the pads never counts. */
+static lw_status count_cells(lw_call *call, double *counts) {
+    lw_pool_descriptor pool = call->descriptor.as.pool;
+    lw_shape plane = call->inputs[0]->shape;
+    lw_ints no_pads = LW_INTS(0, 0, 0, 0, 0, 0);
+    if (pool.count_pads) {
+        int64_t *sizes = plane.dims + lw_first_spatial_axis(pool.layout);
+        for (size_t i = 0; i < pool.size.count; i++) {
+            sizes[i] += pool.pads.values[i] + pool.pads.values[pool.size.count + i];
+        }
+        pool.pads = no_pads;
+    }
+    lw_window_fields window = window_of(&pool);
+    lw_spans spans;
+    LW_TRY(lw_window_spans(call, &window, &plane, &call->outputs[0].shape, &spans));
+    for (const lw_span *span = spans.items; span < spans.items + spans.count; span++) {
+        for (size_t i = 0; i < span->count; i++) {
+            counts[span->window + i]++;
+        }
+    }
+    return LW_OK;
+}
+
+typedef struct job {
+    lw_call *call;
+    lw_spans spans;
+    lw_around input_planes;
+    lw_around output_planes;
+    double *cells;   /* One plane of the input. */
+    double *results; /* One of the output. */
+    double *counts;
+} job;
+
+/* A window that lies wholly in the padding gives the lowest value of the type. */
+static void pool_maxima(const job *self) {
+    const lw_spans *spans = &self->spans;
+    double lowest = lw_dtype_describe(self->call->outputs[0].dtype)->lowest;
+    for (size_t i = 0; i < self->output_planes.size; i++) {
+        self->results[i] = self->counts[i] > 0 ? -INFINITY : lowest;
+    }
+    for (const lw_span *span = spans->items; span < spans->items + spans->count; span++) {
+        double *results = self->results + span->window;
+        for (size_t i = 0; i < span->count; i++) {
+            results[i] = lw_max(results[i], self->cells[span->cell + i * spans->step]);
+        }
+    }
+}
+
+static void pool_sums(const job *self) {
+    const lw_pool_descriptor *pool = &self->call->descriptor.as.pool;
+    const lw_spans *spans = &self->spans;
+    make_terms(pool->type, pool->p, self->cells, self->input_planes.size);
+    for (size_t i = 0; i < self->output_planes.size; i++) {
+        self->results[i] = 0;
+    }
+    for (const lw_span *span = spans->items; span < spans->items + spans->count; span++) {
+        for (size_t i = 0; i < span->count; i++) {
+            self->results[span->window + i] += self->cells[span->cell + i * spans->step];
+        }
+    }
+    for (size_t i = 0; i < self->output_planes.size; i++) {
+        double count = self->counts[i] > 0 ? self->counts[i] : 1;
+        self->results[i] = finish_sum(pool->type, pool->p, self->results[i], count);
+    }
+}
+
+/* The flat index in the input of a plane's cell. */
+static int64_t index_of(const job *self, size_t plane, size_t cell) {
+    const lw_pool_descriptor *pool = &self->call->descriptor.as.pool;
+    const int64_t *sizes = self->call->inputs[0]->shape.dims + lw_first_spatial_axis(pool->layout);
+    if (pool->column_major) {
+        size_t reversed = 0;
+        for (size_t axis = pool->size.count; axis-- > 0; cell /= (size_t)sizes[axis]) {
+            reversed = reversed * (size_t)sizes[axis] + cell % (size_t)sizes[axis];
+        }
+        cell = reversed;
+    }
+    lw_line line = lw_around_line(self->input_planes, plane);
+    return line.start + (int64_t)cell * line.step;
+}
+
+/* Taps are taken from last to first, so that the first of equal maxima stays. */
+static void find_indices(const job *self, size_t plane) {
+    lw_array *indices = &self->call->outputs[1];
+    lw_line line = lw_around_line(self->output_planes, plane);
+    for (size_t i = 0; i < line.count; i++) {
+        lw_array_set_int(indices, (size_t)line.start + i * (size_t)line.step, -1);
+    }
+    for (size_t next = self->spans.count; next-- > 0;) {
+        const lw_span *span = &self->spans.items[next];
+        for (size_t i = 0; i < span->count; i++) {
+            size_t cell = span->cell + i * self->spans.step;
+            size_t window = span->window + i;
+            if (self->cells[cell] == self->results[window] || isnan(self->cells[cell])) {
+                lw_array_set_int(indices, (size_t)line.start + window * (size_t)line.step,
+                                 index_of(self, plane, cell));
+            }
+        }
+    }
+}
+
+static lw_status run_pool(lw_call *call) {
+    lw_pool_descriptor *pool = &call->descriptor.as.pool;
+    const lw_array *input = call->inputs[0];
+    lw_array *output = &call->outputs[0];
+    job self = {
+        .call = call,
+        .input_planes = lw_around_planes(&input->shape, pool->layout),
+        .output_planes = lw_around_planes(&output->shape, pool->layout),
+    };
+    lw_window_fields window = window_of(pool);
+    LW_TRY(lw_window_spans(call, &window, &input->shape, &output->shape, &self.spans));
+    LW_SCRATCH(call, self.cells, self.input_planes.size);
+    LW_SCRATCH(call, self.results, self.output_planes.size);
+    LW_SCRATCH(call, self.counts, self.output_planes.size);
+    LW_TRY(count_cells(call, self.counts));
+    for (size_t plane = 0; plane < self.input_planes.outer * self.input_planes.inner; plane++) {
+        lw_line_read(input, lw_around_line(self.input_planes, plane), self.cells);
+        if (pool->type == LW_POOL_MAX) {
+            pool_maxima(&self);
+        } else {
+            pool_sums(&self);
+        }
+        lw_line_write(output, lw_around_line(self.output_planes, plane), self.results);
+        if (call->outputs[1].data != NULL) {
+            find_indices(&self, plane);
+        }
+    }
+    return LW_OK;
+}
+
+const lw_op lw_op_pool = {infer_pool, run_pool, 0};
+
+static lw_status infer_global_pool(lw_call *call) {
+    const lw_global_pool_descriptor *pool = &call->descriptor.as.global_pool;
+    lw_shape *shape = &call->outputs[0].shape;
+    LW_TRY(infer_type(call, pool->type, pool->p));
+    LW_TRY(lw_require_rank(call, "input", call->inputs[0], 2, LW_MAX_RANK));
+    *shape = call->inputs[0]->shape;
+    for (int i = 0; i < shape->rank - 2; i++) {
+        shape->dims[lw_first_spatial_axis(pool->layout) + i] = 1;
+    }
+    return LW_OK;
+}
+
+static lw_status run_global_pool(lw_call *call) {
+    const lw_global_pool_descriptor *pool = &call->descriptor.as.global_pool;
+    lw_around planes = lw_around_planes(&call->inputs[0]->shape, pool->layout);
+    bool is_max = pool->type == LW_POOL_MAX;
+    double *cells = NULL;
+    LW_SCRATCH(call, cells, planes.size);
+    for (size_t plane = 0; plane < planes.outer * planes.inner; plane++) {
+        lw_line_read(call->inputs[0], lw_around_line(planes, plane), cells);
+        make_terms(pool->type, pool->p, cells, planes.size);
+        double result = is_max ? -INFINITY : 0;
+        for (size_t i = 0; i < planes.size; i++) {
+            result = is_max ? lw_max(result, cells[i]) : result + cells[i];
+        }
+        if (!is_max) {
+            result = finish_sum(pool->type, pool->p, result, (double)planes.size);
+        }
+        lw_array_set(&call->outputs[0], plane, result);
+    }
+    return LW_OK;
+}
+
+const lw_op lw_op_global_pool = {infer_global_pool, run_global_pool, 0};

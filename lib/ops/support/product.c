@@ -1,0 +1,111 @@
+/* Matrix products: OpenBLAS for floats, and exact loops for integers. */
+#include "ops/support/product.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+/* CBLAS's own numbers. */
+enum {
+    ROW_MAJOR = 101,
+    AS_STORED = 111,
+    TRANSPOSED = 112,
+};
+
+lw_dtype lw_product_dtype(lw_dtype dtype) {
+    if (lw_dtype_is_integer(dtype)) {
+        return LW_INT64;
+    }
+    return dtype == LW_FLOAT64 ? LW_FLOAT64 : LW_FLOAT32;
+}
+
+static bool find_function(void *library, const char *name, void *function) {
+    void *address = dlsym(library, name);
+    memcpy(function, &address, sizeof address);
+    return address != NULL;
+}
+
+/* OpenBLAS starts threads and reserves much address space when it is loaded, so only a run that
+ * multiplies loads it. RTLD_NODELETE keeps the functions valid after dlclose(). */
+static lw_status load_blas(lw_engine *engine, lw_error *error) {
+    void *library = dlopen("libopenblas.so.0", RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    if (library == NULL) {
+        return LW_FAIL(error, LW_ERROR_BACKEND,
+                       "matrix products need OpenBLAS (Debian: libopenblas0): %s", dlerror());
+    }
+    lw_blas blas = {0};
+    void (*set_threads)(int) = NULL;
+    bool complete = find_function(library, "cblas_sgemm", &blas.sgemm) &&
+                    find_function(library, "cblas_dgemm", &blas.dgemm) &&
+                    find_function(library, "openblas_set_num_threads", &set_threads);
+    dlclose(library);
+    if (!complete) {
+        return LW_FAIL(error, LW_ERROR_BACKEND, "libopenblas.so.0 lacks the CBLAS functions");
+    }
+    if (engine->threads > 0) {
+        set_threads(engine->threads);
+    }
+    engine->blas = blas;
+    return LW_OK;
+}
+
+static void *address_of(const lw_array *array, size_t index) {
+    return (uint8_t *)array->data + index * (size_t)lw_dtype_describe(array->dtype)->bits / 8;
+}
+
+/* `result` starts as zeros. Unsigned arithmetic wraps, and is right for signed values too. */
+static void multiply_integers(const lw_product *product, uint64_t *result) {
+    const uint64_t *a = address_of(product->a.array, product->a.start);
+    const uint64_t *b = address_of(product->b.array, product->b.start);
+    size_t b_step = product->b.transposed ? product->depth : 1;
+    for (size_t row = 0; row < product->rows; row++) {
+        uint64_t *sums = result + row * product->columns;
+        for (size_t k = 0; k < product->depth; k++) {
+            uint64_t factor =
+                a[product->a.transposed ? k * product->rows + row : row * product->depth + k];
+            const uint64_t *b_row = b + (product->b.transposed ? k : k * product->columns);
+            for (size_t column = 0; column < product->columns; column++) {
+                sums[column] += factor * b_row[column * b_step];
+            }
+        }
+    }
+}
+
+static void multiply_floats(const lw_blas *blas, const lw_product *product, void *result) {
+    int rows = (int)product->rows;
+    int depth = (int)product->depth;
+    int columns = (int)product->columns;
+    const void *a = address_of(product->a.array, product->a.start);
+    const void *b = address_of(product->b.array, product->b.start);
+    int a_form = product->a.transposed ? TRANSPOSED : AS_STORED;
+    int b_form = product->b.transposed ? TRANSPOSED : AS_STORED;
+    int a_width = product->a.transposed ? rows : depth;
+    int b_width = product->b.transposed ? depth : columns;
+    if (product->a.array->dtype == LW_FLOAT32) {
+        blas->sgemm(ROW_MAJOR, a_form, b_form, rows, columns, depth, 1, a, a_width, b, b_width, 0,
+                    result, columns);
+    } else {
+        blas->dgemm(ROW_MAJOR, a_form, b_form, rows, columns, depth, 1, a, a_width, b, b_width, 0,
+                    result, columns);
+    }
+}
+
+lw_status lw_multiply(lw_call *call, const lw_product *product, lw_array *result, size_t start) {
+    size_t count = product->rows * product->columns;
+    void *target = address_of(result, start);
+    if (result->dtype == LW_INT64 || product->depth == 0 || count == 0) {
+        memset(target, 0, count * (size_t)lw_dtype_describe(result->dtype)->bits / 8);
+        if (product->depth > 0 && count > 0) {
+            multiply_integers(product, target);
+        }
+        return LW_OK;
+    }
+    if (product->rows > INT32_MAX || product->depth > INT32_MAX || product->columns > INT32_MAX) {
+        return LW_FAIL(call->error, LW_ERROR_LIMIT, "a matrix has a side longer than %d",
+                       INT32_MAX);
+    }
+    if (call->engine->blas.sgemm == NULL) {
+        LW_TRY(load_blas(call->engine, call->error));
+    }
+    multiply_floats(&call->engine->blas, product, target);
+    return LW_OK;
+}

@@ -1,0 +1,262 @@
+/* Reading, writing and copying along lines and views. */
+#include "ops/support/view.h"
+
+#include "ops/support/rule.h"
+
+#include <string.h>
+
+static size_t line_at(lw_line line, size_t index) {
+    return (size_t)(line.start + (int64_t)index * line.step);
+}
+
+void lw_line_read(const lw_array *array, lw_line line, double *values) {
+    if (line.step == 1) {
+        lw_array_read(array, (size_t)line.start, line.count, values);
+        return;
+    }
+    for (size_t i = 0; i < line.count; i++) {
+        values[i] = i > 0 && line.step == 0 ? values[0] : lw_array_get(array, line_at(line, i));
+    }
+}
+
+void lw_line_read_ints(const lw_array *array, lw_line line, int64_t *values) {
+    if (line.step == 1) {
+        lw_array_read_ints(array, (size_t)line.start, line.count, values);
+        return;
+    }
+    for (size_t i = 0; i < line.count; i++) {
+        values[i] = lw_array_get_int(array, line_at(line, i));
+    }
+}
+
+void lw_line_write(lw_array *array, lw_line line, const double *values) {
+    if (line.step == 1) {
+        lw_array_write(array, (size_t)line.start, line.count, values);
+        return;
+    }
+    for (size_t i = 0; i < line.count; i++) {
+        lw_array_set(array, line_at(line, i), values[i]);
+    }
+}
+
+void lw_line_copy(lw_array *target, size_t target_start, const lw_array *source, lw_line line) {
+    if (line.step == 1) {
+        lw_array_copy(target, target_start, source, (size_t)line.start, line.count);
+    } else if (target->dtype == LW_FLOAT32 && source->dtype == LW_FLOAT32) {
+        uint8_t *to = (uint8_t *)target->data + target_start * sizeof(float);
+        const uint8_t *from = source->data;
+        for (size_t i = 0; i < line.count; i++) {
+            memcpy(to + i * sizeof(float), from + line_at(line, i) * sizeof(float), sizeof(float));
+        }
+    } else {
+        for (size_t i = 0; i < line.count; i++) {
+            lw_array_copy(target, target_start + i, source, line_at(line, i), 1);
+        }
+    }
+}
+
+lw_around lw_around_axes(const lw_shape *shape, int64_t first_axis, int64_t end_axis) {
+    return (lw_around){
+        .outer = (size_t)lw_dim_product(shape, 0, (int)first_axis),
+        .size = (size_t)lw_dim_product(shape, (int)first_axis, (int)end_axis),
+        .inner = (size_t)lw_dim_product(shape, (int)end_axis, shape->rank),
+    };
+}
+
+lw_line lw_around_line(lw_around around, size_t index) {
+    size_t start = index / around.inner * around.size * around.inner + index % around.inner;
+    return (lw_line){(int64_t)start, (int64_t)around.inner, around.size};
+}
+
+lw_around lw_around_planes(const lw_shape *shape, lw_layout layout) {
+    int first = lw_first_spatial_axis(layout);
+    return lw_around_axes(shape, first, first + shape->rank - 2);
+}
+
+lw_view lw_view_dense(const lw_shape *shape) {
+    lw_view view = {0};
+    int64_t stride = 1;
+    for (int axis = shape->rank - 1; axis >= 0; axis--) {
+        view.strides[axis] = stride;
+        stride *= shape->dims[axis];
+    }
+    return view;
+}
+
+lw_view lw_view_broadcast(const lw_shape *from, const lw_shape *to) {
+    lw_view dense = lw_view_dense(from);
+    lw_view view = {0};
+    for (int axis = 0; axis < from->rank; axis++) {
+        view.strides[to->rank - from->rank + axis] = from->dims[axis] > 1 ? dense.strides[axis] : 0;
+    }
+    return view;
+}
+
+int64_t lw_view_locate(const lw_view *view, const lw_shape *shape, size_t index) {
+    int64_t place = view->start;
+    for (int axis = shape->rank - 1; axis >= 0; axis--) {
+        place += (int64_t)(index % (size_t)shape->dims[axis]) * view->strides[axis];
+        index /= (size_t)shape->dims[axis];
+    }
+    return place;
+}
+
+/* Axes that follow on from each other in every view are merged, so that runs are long. */
+lw_runs lw_runs_open(const lw_shape *shape, lw_view *views, size_t view_count) {
+    lw_runs runs = {.views = views, .view_count = view_count};
+    runs.total = lw_array_count(&(lw_array){.shape = *shape});
+    int rank = 0;
+    for (int axis = 0; runs.total > 0 && axis < shape->rank; axis++) {
+        int64_t size = shape->dims[axis];
+        if (size == 1) {
+            continue;
+        }
+        bool merges = rank > 0;
+        for (size_t i = 0; merges && i < view_count; i++) {
+            merges = views[i].strides[rank - 1] == views[i].strides[axis] * size;
+        }
+        if (!merges) {
+            runs.shape.dims[rank++] = 1;
+        }
+        runs.shape.dims[rank - 1] *= size;
+        for (size_t i = 0; i < view_count; i++) {
+            views[i].strides[rank - 1] = views[i].strides[axis];
+        }
+    }
+    runs.shape.rank = rank;
+    if (rank == 0) {
+        runs.shape = LW_SHAPE(1);
+    }
+    return runs;
+}
+
+lw_status lw_runs_broadcast(lw_call *call, lw_runs *runs) {
+    lw_view *views = NULL;
+    LW_SCRATCH(call, views, call->input_count);
+    for (size_t i = 0; i < call->input_count; i++) {
+        views[i] = lw_view_broadcast(&call->inputs[i]->shape, &call->outputs[0].shape);
+    }
+    *runs = lw_runs_open(&call->outputs[0].shape, views, call->input_count);
+    return LW_OK;
+}
+
+static void advance(lw_runs *runs, int axis, int64_t distance) {
+    runs->index[axis] += distance;
+    for (size_t i = 0; i < runs->view_count; i++) {
+        runs->views[i].start += distance * runs->views[i].strides[axis];
+    }
+}
+
+bool lw_runs_next(lw_runs *runs) {
+    runs->start += runs->count;
+    if (runs->start >= runs->total) {
+        return false;
+    }
+    int last = runs->shape.rank - 1;
+    advance(runs, last, (int64_t)runs->count);
+    for (int axis = last; axis > 0 && runs->index[axis] == runs->shape.dims[axis]; axis--) {
+        advance(runs, axis, -runs->index[axis]);
+        advance(runs, axis - 1, 1);
+    }
+    runs->count = lw_smaller((size_t)(runs->shape.dims[last] - runs->index[last]), LW_BLOCK);
+    return true;
+}
+
+lw_line lw_runs_line(const lw_runs *runs, size_t view) {
+    const lw_view *chosen = &runs->views[view];
+    return (lw_line){chosen->start, chosen->strides[runs->shape.rank - 1], runs->count};
+}
+
+lw_status lw_for_each_run(lw_call *call, void (*compute)(lw_call *, const lw_runs *)) {
+    lw_runs runs;
+    LW_TRY(lw_runs_broadcast(call, &runs));
+    while (lw_runs_next(&runs)) {
+        compute(call, &runs);
+    }
+    return LW_OK;
+}
+
+void lw_view_copy(lw_array *target, const lw_shape *shape, const lw_array *source, lw_view view) {
+    for (lw_runs runs = lw_runs_open(shape, &view, 1); lw_runs_next(&runs);) {
+        lw_line_copy(target, runs.start, source, lw_runs_line(&runs, 0));
+    }
+}
+
+void lw_permute(lw_array *target, const lw_array *source, const int64_t *order) {
+    lw_view dense = lw_view_dense(&source->shape);
+    lw_view view = {0};
+    lw_shape shape = {.rank = source->shape.rank};
+    for (int axis = 0; axis < shape.rank; axis++) {
+        shape.dims[axis] = source->shape.dims[order[axis]];
+        view.strides[axis] = dense.strides[order[axis]];
+    }
+    lw_view_copy(target, &shape, source, view);
+}
+
+lw_status lw_scratch_array(lw_call *call, lw_array *array) {
+    if (lw_shape_count(&array->shape) < 0) {
+        return LW_FAIL(call->error, LW_ERROR_LIMIT, "an intermediate result is too large");
+    }
+    array->data = lw_arena_alloc(call->scratch, lw_array_bytes(array), 1);
+    return array->data != NULL ? LW_OK : LW_NO_MEMORY(call->error);
+}
+
+lw_status lw_arrange(lw_call *call, const lw_array *source, lw_dtype dtype, const int64_t *order,
+                     lw_array *result) {
+    *result = (lw_array){dtype, source->shape, source->data};
+    bool moves = false;
+    for (int axis = 0; order != NULL && axis < source->shape.rank; axis++) {
+        result->shape.dims[axis] = source->shape.dims[order[axis]];
+        moves = moves || order[axis] != axis;
+    }
+    size_t alignment = ((size_t)lw_dtype_describe(dtype)->bits + 7) / 8;
+    if (!moves && dtype == source->dtype && (uintptr_t)source->data % alignment == 0) {
+        return LW_OK;
+    }
+    LW_TRY(lw_scratch_array(call, result));
+    if (moves) {
+        lw_permute(result, source, order);
+    } else {
+        lw_array_copy(result, 0, source, 0, lw_array_count(source));
+    }
+    return LW_OK;
+}
+
+/* `from` is where the source's row starts, or negative if the whole row is filler. */
+static void copy_mapped_row(lw_array *target, size_t to, const lw_array *source, int64_t from,
+                            const int64_t *map, double filler) {
+    size_t width = (size_t)target->shape.dims[target->shape.rank - 1];
+    for (size_t i = 0, count = 1; i < width; i += count, count = 1) {
+        if (from < 0 || map[i] < 0) {
+            lw_array_set(target, to + i, filler);
+            continue;
+        }
+        while (i + count < width && map[i + count] == map[i] + (int64_t)count) {
+            count++;
+        }
+        lw_array_copy(target, to + i, source, (size_t)(from + map[i]), count);
+    }
+}
+
+void lw_copy_mapped(lw_array *target, const lw_array *source, int64_t *const *maps, double filler) {
+    const lw_shape *shape = &target->shape;
+    if (shape->rank == 0) {
+        lw_array_copy(target, 0, source, 0, 1);
+        return;
+    }
+    int last = shape->rank - 1;
+    lw_view dense = lw_view_dense(&source->shape);
+    int64_t index[LW_MAX_RANK] = {0};
+    size_t total = lw_array_count(target);
+    for (size_t to = 0; to < total; to += (size_t)shape->dims[last]) {
+        int64_t from = 0;
+        for (int axis = 0; from >= 0 && axis < last; axis++) {
+            int64_t mapped = maps[axis][index[axis]];
+            from = mapped < 0 ? -1 : from + mapped * dense.strides[axis];
+        }
+        copy_mapped_row(target, to, source, from, maps[last], filler);
+        for (int axis = last - 1; axis >= 0 && ++index[axis] == shape->dims[axis]; axis--) {
+            index[axis] = 0;
+        }
+    }
+}
