@@ -55,6 +55,17 @@ void lw_line_copy(lw_array *target, size_t target_start, const lw_array *source,
     }
 }
 
+void lw_array_fill(lw_array *array, double value) {
+    double block[LW_BLOCK];
+    for (size_t i = 0; i < LW_BLOCK; i++) {
+        block[i] = value;
+    }
+    size_t total = lw_array_count(array);
+    for (size_t start = 0; start < total; start += LW_BLOCK) {
+        lw_array_write(array, start, lw_smaller(total - start, LW_BLOCK), block);
+    }
+}
+
 lw_around lw_around_axes(const lw_shape *shape, int64_t first_axis, int64_t end_axis) {
     return (lw_around){
         .outer = (size_t)lw_dim_product(shape, 0, (int)first_axis),

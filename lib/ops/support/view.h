@@ -41,6 +41,8 @@ void lw_line_write(lw_array *array, lw_line line, const double *values);
 /* Copies a line of `source` to consecutive elements of `target`. */
 void lw_line_copy(lw_array *target, size_t target_start, const lw_array *source, lw_line line);
 
+void lw_array_fill(lw_array *array, double value);
+
 /* A shape as [outer, size, inner] around a range of its axes. */
 typedef struct lw_around {
     size_t outer;

@@ -1,31 +1,31 @@
 /* ONNX's activations. */
+#include "formats/onnx/convert/activation.h"
+
 #include "formats/onnx/convert/tables.h"
 
 #include <float.h>
 #include <math.h>
 
-/* The attributes that hold a function's parameters, and their defaults. */
-static const struct parameters {
-    const char *alpha_name;
-    float alpha;
-    const char *beta_name;
-    float beta;
-} parameters[] = {
-    [LW_ACTIVATION_LEAKY_RELU] = {"alpha", 0.01F, NULL, 0},
-    [LW_ACTIVATION_THRESHOLDED_RELU] = {"alpha", 1, NULL, 0},
-    [LW_ACTIVATION_HARD_SIGMOID] = {"alpha", 0.2F, "beta", 0.5F},
-    [LW_ACTIVATION_SCALED_TANH] = {"alpha", 1, "beta", 1},
-    [LW_ACTIVATION_ELU] = {"alpha", 1, NULL, 0},
-    [LW_ACTIVATION_SELU] = {"alpha", 1.67326319F, "gamma", 1.05070102F},
-    [LW_ACTIVATION_CELU] = {"alpha", 1, NULL, 0},
-    [LW_ACTIVATION_SWISH] = {"alpha", 1, NULL, 0},
-    [LW_ACTIVATION_SHRINK] = {"lambd", 0.5F, "bias", 0},
-    [LW_ACTIVATION_AFFINE] = {"alpha", 1, "beta", 0},
+static const lw_onnx_parameters parameters[] = {
+    [LW_ACTIVATION_LEAKY_RELU] = {"alpha", NULL, 0.01F, 0},
+    [LW_ACTIVATION_THRESHOLDED_RELU] = {"alpha", NULL, 1, 0},
+    [LW_ACTIVATION_HARD_SIGMOID] = {"alpha", "beta", 0.2F, 0.5F},
+    [LW_ACTIVATION_SCALED_TANH] = {"alpha", "beta", 1, 1},
+    [LW_ACTIVATION_ELU] = {"alpha", NULL, 1, 0},
+    [LW_ACTIVATION_SELU] = {"alpha", "gamma", 1.67326319F, 1.05070102F},
+    [LW_ACTIVATION_CELU] = {"alpha", NULL, 1, 0},
+    [LW_ACTIVATION_SWISH] = {"alpha", NULL, 1, 0},
+    [LW_ACTIVATION_SHRINK] = {"lambd", "bias", 0.5F, 0},
+    [LW_ACTIVATION_AFFINE] = {"alpha", "beta", 1, 0},
 };
+
+const lw_onnx_parameters *lw_onnx_parameters_of(lw_activation function) {
+    return &parameters[function];
+}
 
 static void convert_activation(lw_onnx_node *node, int function) {
     lw_activation_descriptor *activation = &node->descriptor.as.activation;
-    const struct parameters *names = &parameters[function];
+    const lw_onnx_parameters *names = &parameters[function];
     activation->function = (lw_activation)function;
     if (names->alpha_name != NULL) {
         activation->alpha = lw_onnx_float(node, names->alpha_name, names->alpha);
