@@ -25,3 +25,5 @@ foreach name : suites
   )
   test(name, suite, protocol: 'tap', timeout: 300, depends: layerwalk_command)
 endforeach
+
+executable('run-cases', 'conformance/run_cases.c', dependencies: core_dependency)

@@ -5,9 +5,9 @@
 static lw_shape reduced_shape(const lw_shape *input, unsigned axes, bool keep_dims) {
     lw_shape result = {0};
     for (int axis = 0; axis < input->rank; axis++) {
-        if (keep_dims || !lw_has_bit(axes, axis)) {
-            result.dims[result.rank++] = lw_has_bit(axes, axis) ? 1 : input->dims[axis];
-        }
+        bool reduced = lw_has_bit(axes, axis);
+        result.dims[result.rank] = reduced ? 1 : input->dims[axis];
+        result.rank += keep_dims || !reduced;
     }
     return result;
 }

@@ -2,7 +2,8 @@
  * model.onnx, and test_data_set_0 with input_N.pb and output_N.pb.
  *
  * Usage: run-cases RELATIVE ABSOLUTE FOLDER... where the numbers are the tolerances for floats.
- * Prints a line for each folder: its path, a tab, "pass", "fail" or "unsupported", a tab, and why. */
+ * Prints a line for each folder: its path, a tab, "pass", "fail" or "unsupported", a tab, and why.
+ */
 #include "base/mapping.h"
 #include "base/tensor_proto.h"
 #include "ops/infer.h"
@@ -26,9 +27,9 @@ static lw_status read_array(test_case *self, const char *stem, size_t index, lw_
     const char *path =
         lw_arena_format(&self->arena, "%s/test_data_set_0/%s_%zu.pb", self->folder, stem, index);
     lw_bytes file = {0};
-    LW_TRY(path != NULL ? lw_map_file(path, &file, error) : LW_NO_MEMORY(error));
+    LW_TRY(path != NULL ? lw_file_map(path, &file, error) : LW_NO_MEMORY(error));
     lw_bytes copy = {lw_arena_copy(&self->arena, file.data, file.size, 1), file.size};
-    lw_unmap_file(file);
+    lw_file_unmap(&file);
     lw_tensor_proto tensor = {0};
     LW_TRY(lw_tensor_proto_read(copy, &self->arena, &tensor, error));
     *array = tensor.array;
