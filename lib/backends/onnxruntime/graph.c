@@ -87,6 +87,7 @@ static lw_status read_node(ort_graph *graph, lw_bytes message, lw_list *nodes) {
     for (lw_pb_field field; lw_pb_find(&cursor, ORT_NODE_ATTRIBUTE, &field);) {
         node->has_subgraphs |= lw_pb_count(field.bytes, ORT_ATTRIBUTE_GRAPH) > 0;
     }
+    graph->has_subgraphs |= node->has_subgraphs;
     for (size_t i = 0; i < node->output_count; i++) {
         if (node->outputs[i] != NULL) {
             node->outputs[i]->producer = node;

@@ -79,6 +79,7 @@ typedef struct ort_graph {
     lw_map tensors;
     lw_list all_tensors; /* ort_tensor * */
     lw_list nodes;       /* ort_node *, each after those that feed it. */
+    bool has_subgraphs;
     lw_error *error;
 } ort_graph;
 

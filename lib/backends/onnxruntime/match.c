@@ -4,6 +4,10 @@
 
 #include <string.h>
 
+enum {
+    QUANTISED_WEIGHTS = 3, /* Among the inputs of QLinearConv. */
+};
+
 typedef enum tolerance {
     SAME_OPERATOR, /* The source's node, with its inputs blocked or transposed. */
     REQUANTISED,   /* The same, but the optimiser may copy it and shift its zero point. */
@@ -38,6 +42,7 @@ typedef struct search {
     const struct rule *rule;
     ort_meaning found;
     bool ambiguous;
+    bool by_weights; /* A convolution whose input is unknown is told by its weights alone. */
 } search;
 
 static bool same_bytes(lw_bytes a, lw_bytes b) {
@@ -71,14 +76,30 @@ static ort_meaning before_dequantising(const ort_tensor *tensor) {
     return (ort_meaning){stored.root, ort_order_then(stored.order, tensor->meaning.order)};
 }
 
+static ort_order convolution_order(const ort_node *executed) {
+    int rank = executed->inputs[QUANTISED_WEIGHTS]->weight.shape.rank;
+    uint64_t axes[LW_MAX_RANK] = {0};
+    for (int i = 1; i < rank; i++) {
+        axes[i] = i + 1 < rank ? (uint64_t)i + 1 : 1;
+    }
+    ort_order order = {0};
+    if (ort_field(ort_attribute(executed, "channels_last"), ORT_ATTRIBUTE_INT).value != 0) {
+        ort_order_from(axes, (size_t)rank, &order);
+    }
+    return order;
+}
+
 /* Whether the operands are the source node's, all in one order, which it gives. */
 static bool same_operands(const search *state, const ort_node *source, bool is_float,
                           ort_order *order) {
     const ort_node *executed = state->executed;
     const struct rule *rule = state->rule;
     bool same_name = executed->name[0] != '\0' && strcmp(executed->name, source->name) == 0;
-    bool has_order = false;
-    for (size_t i = 0; i < rule->count; i++) {
+    bool has_order = state->by_weights;
+    if (state->by_weights) {
+        *order = convolution_order(executed);
+    }
+    for (size_t i = state->by_weights ? 1 : 0; i < rule->count; i++) {
         size_t place = rule->first + i * rule->step;
         size_t source_place = is_float ? i : place;
         if (place >= executed->input_count && source_place >= source->input_count) {
@@ -171,12 +192,19 @@ ort_meaning ort_match(const ort_node *executed) {
     if (state.rule == NULL) {
         return (ort_meaning){0};
     }
-    for (size_t i = state.rule->first; i < executed->input_count; i += state.rule->step) {
+    const ort_tensor *start = NULL;
+    for (size_t i = state.rule->first; !start && i < executed->input_count; i += state.rule->step) {
         const ort_tensor *operand = executed->inputs[i];
-        if (operand != NULL && !operand->is_static && operand->meaning.root != NULL) {
-            consider_users(&state, operand->meaning.root);
-            break;
-        }
+        start = operand != NULL && !operand->is_static ? operand->meaning.root : NULL;
+    }
+    const ort_tensor *weights = ort_input(executed, QUANTISED_WEIGHTS);
+    if (start == NULL && ort_is(executed, "QLinearConv") && weights != NULL &&
+        weights->weight.shape.rank > 0) {
+        state.by_weights = true;
+        start = weights->meaning.root;
+    }
+    if (start != NULL) {
+        consider_users(&state, start);
     }
     return state.ambiguous ? (ort_meaning){0} : state.found;
 }

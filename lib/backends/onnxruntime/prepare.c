@@ -5,9 +5,7 @@
 #include "backends/onnxruntime/identify.h"
 #include "backends/onnxruntime/tracer.h"
 
-#include <errno.h>
 #include <libgen.h>
-#include <string.h>
 
 lw_status ort_run_traced(ort_tracer *tracer, size_t sample) {
     lw_server *server = tracer->server;
@@ -15,17 +13,6 @@ lw_status ort_run_traced(ort_tracer *tracer, size_t sample) {
     ort_release(&tracer->runtime, tracer->results, exposed.count);
     LW_TRY(lw_server_fetch(server, sample, tracer->inputs));
     return ort_run(&tracer->runtime, server->inputs, tracer->inputs, exposed, tracer->results);
-}
-
-static lw_status open_traced(ort_tracer *tracer, ort_settings settings) {
-    settings.traced = true;
-    LW_TRY(ort_open(&tracer->runtime, &settings));
-    tracer->results =
-        lw_arena_alloc(&tracer->server->arena, tracer->plan.exposed.count, sizeof(void *));
-    if (tracer->results == NULL) {
-        return LW_NO_MEMORY(tracer->error);
-    }
-    return tracer->server->sample_count > 0 ? ort_run_traced(tracer, 0) : LW_OK;
 }
 
 static lw_bytes bytes_of(const lw_text *text) {
@@ -72,7 +59,6 @@ static json_t *json_names(ort_tensor *const *tensors, size_t count) {
 }
 
 static lw_status send_nodes(ort_tracer *tracer, ort_graph *executed) {
-    bool has_subgraphs = false;
     for (size_t i = 0; i < executed->nodes.count; i++) {
         const ort_node *node = ort_graph_node(executed, i);
         const char *op = lw_arena_format(&executed->arena, "%s%s%s", node->domain,
@@ -85,91 +71,102 @@ static lw_status send_nodes(ort_tracer *tracer, ort_graph *executed) {
                       lw_json_string(op), "inputs", json_names(node->inputs, node->input_count),
                       "outputs", json_names(node->outputs, node->output_count));
         LW_TRY(lw_server_send(tracer->server, message, NULL));
-        has_subgraphs |= node->has_subgraphs;
-    }
-    return has_subgraphs ? lw_server_note(tracer->server, "values inside sub-graphs are not traced")
-                         : LW_OK;
-}
-
-static lw_status append_to_file(const char *path, const lw_text *suffix, lw_error *error) {
-    FILE *file = fopen(path, "ab");
-    bool written =
-        file != NULL && fwrite(lw_text_string(suffix), 1, suffix->length, file) == suffix->length;
-    if (file == NULL || fclose(file) != 0 || !written) {
-        return LW_FAIL(error, LW_ERROR_IO, "cannot write %s: %s", path, strerror(errno));
     }
     return LW_OK;
 }
 
-static lw_status expose_optimised(ort_tracer *tracer, ort_graph *source, ort_graph *executed) {
+/* Opens a graph's file with the plan's outputs added. Its external weights are in `folder`. */
+static lw_status open_exposed(ort_tracer *tracer, const ort_graph *graph, const char *folder,
+                              ort_level level) {
+    lw_text model = {0};
+    lw_text_append_bytes(&model, graph->file.data, graph->file.size);
+    lw_text_append_bytes(&model, lw_text_string(&tracer->plan.suffix), tracer->plan.suffix.length);
+    ort_settings settings = {
+        .level = level,
+        .threads = tracer->settings.threads,
+        .traced = true,
+        .bytes = bytes_of(&model),
+        .folder = folder,
+    };
+    lw_status status = lw_text_status(&model, tracer->error);
+    if (status == LW_OK) {
+        status = ort_open(&tracer->runtime, &settings);
+    }
+    lw_text_free(&model);
+    LW_TRY(status);
+    tracer->results =
+        lw_arena_alloc(&tracer->server->arena, tracer->plan.exposed.count, sizeof(void *));
+    if (tracer->results == NULL) {
+        return LW_NO_MEMORY(tracer->error);
+    }
+    return tracer->server->sample_count > 0 ? ort_run_traced(tracer, 0) : LW_OK;
+}
+
+static lw_status expose_optimised(ort_tracer *tracer, ort_graph *source, const char *model_folder,
+                                  ort_graph *executed) {
     lw_server *server = tracer->server;
     ort_settings settings = tracer->settings;
     settings.save_to = lw_arena_format(&server->arena, "%s/optimised.onnx", server->scratch);
     if (settings.save_to == NULL) {
         return LW_NO_MEMORY(tracer->error);
     }
+    /* Weights go to a file of their own, since a model cannot pass 2 GB. But that way of saving
+     * lists a sub-graph's weights twice, and the result does not load. Saved in one file, a model
+     * still refers to the external weights of its source. */
+    settings.save_in_one_file = source->has_subgraphs;
     LW_TRY(ort_open(&tracer->runtime, &settings));
     ort_close(&tracer->runtime);
-    LW_TRY(ort_graph_read(source, server->model, tracer->error));
     LW_TRY(ort_graph_read(executed, settings.save_to, tracer->error));
     LW_TRY(ort_identify(source, executed));
     LW_TRY(ort_plan_make(&tracer->plan, source, executed, tracer->outputs, server->tensors));
-    ort_graph_free(source);
     if (tracer->plan.has_blocks) {
         LW_TRY(measure_block(tracer));
     }
-    LW_TRY(append_to_file(settings.save_to, &tracer->plan.suffix, tracer->error));
-    LW_TRY(open_traced(tracer, (ort_settings){.level = ORT_LEVEL_NONE,
-                                              .threads = settings.threads,
-                                              .path = settings.save_to}));
+    const char *folder = settings.save_in_one_file ? model_folder : server->scratch;
+    LW_TRY(open_exposed(tracer, executed, folder, ORT_LEVEL_NONE));
     tracer->method = "the optimised graph, saved and exposed";
     return send_nodes(tracer, executed);
 }
 
-static lw_status expose_source(ort_tracer *tracer, ort_graph *source, lw_text *model) {
+static lw_status expose_source(ort_tracer *tracer, const ort_graph *source, const char *folder) {
     lw_server *server = tracer->server;
-    char *path = lw_arena_string(&server->arena, server->model);
-    if (path == NULL) {
-        return LW_NO_MEMORY(tracer->error);
-    }
-    LW_TRY(ort_graph_read(source, server->model, tracer->error));
-    LW_TRY(ort_plan_make(&tracer->plan, source, NULL, tracer->outputs, server->tensors));
-    lw_text_append_bytes(model, source->file.data, source->file.size);
-    lw_text_append_bytes(model, lw_text_string(&tracer->plan.suffix), tracer->plan.suffix.length);
-    LW_TRY(lw_text_status(model, tracer->error));
-    ort_settings settings = tracer->settings;
-    settings.path = NULL;
-    settings.bytes = bytes_of(model);
-    settings.folder = dirname(path);
-    tracer->method = "the source graph, exposed";
-    return open_traced(tracer, settings);
-}
-
-static lw_status fall_back(ort_tracer *tracer) {
     const char *note = lw_arena_format(
-        &tracer->server->arena,
+        &server->arena,
         "the optimised graph could not be traced, so the source graph was, without the fusions: %s",
         tracer->error->message);
-    LW_TRY(note != NULL ? lw_server_note(tracer->server, note) : LW_NO_MEMORY(tracer->error));
+    LW_TRY(note != NULL ? lw_server_note(server, note) : LW_NO_MEMORY(tracer->error));
     ort_release(&tracer->runtime, tracer->results, tracer->plan.exposed.count);
     tracer->results = NULL;
     ort_plan_free(&tracer->plan);
-    ort_graph source = {0};
-    lw_text model = {0};
-    lw_status status = expose_source(tracer, &source, &model);
-    lw_text_free(&model);
-    ort_graph_free(&source);
+    LW_TRY(ort_plan_make(&tracer->plan, source, NULL, tracer->outputs, server->tensors));
+    tracer->method = "the source graph, exposed";
+    lw_status status = open_exposed(tracer, source, folder, tracer->settings.level);
     if (status != LW_OK) {
         lw_error_prefix(tracer->error, "the model runs, but not with its tensors exposed");
     }
     return status;
 }
 
+static lw_status expose(ort_tracer *tracer, ort_graph *source) {
+    lw_server *server = tracer->server;
+    char *path = lw_arena_string(&server->arena, server->model);
+    if (path == NULL) {
+        return LW_NO_MEMORY(tracer->error);
+    }
+    const char *folder = dirname(path);
+    LW_TRY(ort_graph_read(source, server->model, tracer->error));
+    if (source->has_subgraphs) {
+        LW_TRY(lw_server_note(server, "values inside sub-graphs are not traced"));
+    }
+    ort_graph executed = {0};
+    lw_status status = expose_optimised(tracer, source, folder, &executed);
+    ort_graph_free(&executed);
+    return status == LW_ERROR_BACKEND ? expose_source(tracer, source, folder) : status;
+}
+
 lw_status ort_prepare(ort_tracer *tracer) {
     ort_graph source = {0};
-    ort_graph executed = {0};
-    lw_status status = expose_optimised(tracer, &source, &executed);
+    lw_status status = expose(tracer, &source);
     ort_graph_free(&source);
-    ort_graph_free(&executed);
-    return status == LW_ERROR_BACKEND ? fall_back(tracer) : status;
+    return status;
 }

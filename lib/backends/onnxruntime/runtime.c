@@ -44,15 +44,17 @@ void ort_stop(ort_runtime *runtime) {
     }
 }
 
-/* Large weights go to a file of their own, since a model file cannot pass 2 GB. The session that
- * saves is never run, so it need not pack them. */
-static lw_status save_to(ort_runtime *runtime, void *handle, const char *path) {
-    LW_TRY(CALL(runtime, save_optimised_to, handle, path));
+/* The session that saves is never run, so it need not pack its weights. */
+static lw_status save_to(ort_runtime *runtime, void *handle, const ort_settings *settings) {
+    LW_TRY(CALL(runtime, save_optimised_to, handle, settings->save_to));
+    LW_TRY(CALL(runtime, set_entry, handle, "session.disable_prepacking", "1"));
+    if (settings->save_in_one_file) {
+        return LW_OK;
+    }
     LW_TRY(CALL(runtime, set_entry, handle,
                 "session.optimized_model_external_initializers_file_name", "weights"));
-    LW_TRY(CALL(runtime, set_entry, handle,
-                "session.optimized_model_external_initializers_min_size_in_bytes", "4096"));
-    return CALL(runtime, set_entry, handle, "session.disable_prepacking", "1");
+    return CALL(runtime, set_entry, handle,
+                "session.optimized_model_external_initializers_min_size_in_bytes", "4096");
 }
 
 static lw_status open_with(ort_runtime *runtime, const ort_settings *settings, void *handle) {
@@ -62,7 +64,7 @@ static lw_status open_with(ort_runtime *runtime, const ort_settings *settings, v
         LW_TRY(CALL(runtime, disable_arena, handle));
     }
     if (settings->save_to != NULL) {
-        LW_TRY(save_to(runtime, handle, settings->save_to));
+        LW_TRY(save_to(runtime, handle, settings));
     }
     if (settings->folder != NULL) {
         LW_TRY(CALL(runtime, set_entry, handle,

@@ -26,7 +26,8 @@ typedef struct ort_settings {
     int threads;         /* 0 leaves it to the runtime. */
     bool traced;         /* Gives each result's memory back as soon as it is released. */
     const char *save_to; /* Where to write the optimised model, or NULL. */
-    const char *path;    /* The model's file, or NULL if it is in `bytes`. */
+    bool save_in_one_file;
+    const char *path; /* The model's file, or NULL if it is in `bytes`. */
     lw_bytes bytes;
     const char *folder; /* Of the external data that `bytes` refers to, or NULL. */
 } ort_settings;

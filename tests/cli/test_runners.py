@@ -1,0 +1,251 @@
+"""Finding runners and runtimes, and what happens when a runner misbehaves."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import graphs
+import numpy as np
+import onnxruntime
+import pytest
+from conftest import BUILD, ROOT
+from traced import rows
+
+LIBRARY = next((Path(onnxruntime.__file__).parent / "capi").glob("libonnxruntime.so*"))
+
+PRELUDE = f"""#!{sys.executable}
+import json, os, signal, subprocess, sys, time
+incoming, outgoing = open(3, "rb"), open(3, "wb", buffering=0, closefd=False)
+def send(type, payload=b"", **fields):
+    outgoing.write(json.dumps(dict(type=type, **fields)).encode() + b"\\n" + payload)
+def hello():
+    send("hello", protocol=1)
+def begin():
+    hello()
+    send("prepared", version="1", options=dict(), method="none")
+    send("begin_sample", sample=0)
+def value(tensor="y", type="value", payload=bytes(8), **fields):
+    send(type, payload, **dict(tensor=tensor, dtype="float32", shape=[2], bytes=8) | fields)
+def finish():
+    send("end_sample", fidelity="unknown")
+    send("end")
+request = json.loads(incoming.readline())
+"""
+
+
+@pytest.fixture
+def environment(tmp_path):
+    for name in ("runners", "temporary"):
+        (tmp_path / name).mkdir()
+    yield {
+        "LAYERWALK_RUNNER_PATH": str(tmp_path / "runners"),
+        "TMPDIR": str(tmp_path / "temporary"),
+    }
+    assert list((tmp_path / "temporary").iterdir()) == []
+
+
+@pytest.fixture
+def model(tmp_path):
+    nodes = [graphs.node("Neg", "x", "minus"), graphs.node("Relu", "minus", "y")]
+    return graphs.save(tmp_path / "m.onnx", nodes, [graphs.value("x", ["n"])], ["y"])
+
+
+def install(tmp_path, text, name="fake"):
+    path = tmp_path / "runners" / f"layerwalk-runner-{name}"
+    path.write_text(text)
+    path.chmod(0o755)
+
+
+@pytest.fixture
+def trace(layerwalk, model, environment):
+    def run(backend, *arguments, status=0, **variables):
+        command = ["trace", model, "-b", backend, "-o", "t.db", *arguments]
+        return layerwalk(*command, status=status, env=environment | variables).stderr
+
+    return run
+
+
+FAULTS = {
+    "pass": "stopped before it had finished",
+    "send('hello', protocol=2)": "speaks version 2",
+    "send('end')": 'not "hello"',
+    "hello(); raise KeyError('broken')": "(?s)exited with status 1.*KeyError: 'broken'",
+    "begin(); print('last words', flush=True); os.abort()": "(?s)signal 6.*last words",
+    "hello(); send('error', message='no such device')": "fake: no such device",
+    "hello(); outgoing.write(b'<html>\\n'); time.sleep(600)": "not a JSON object.*<html>",
+    "hello()\nwhile True: outgoing.write(bytes(1 << 20))": "over 64 MiB",
+    "hello(); send('dance')": '"dance": there is no such type',
+    "hello(); value()": "out of order",
+    "hello(); send('fetch', sample=1)": "there is no sample 1",
+    "hello(); send('prepared', version=1)": '"version" must be text',
+    "hello(); send('prepared', version='', options={}, method=''); send('end')": "0 of 1 samples",
+    "begin(); value(); send('end_sample', fidelity='exact')": "stopped before it had finished",
+    "begin(); value(payload=b'abc')": "stopped before it had finished",
+    "begin(); value('z')": 'no tensor "z"',
+    "begin(); value('x')": "not the result of a layer",
+    "begin(); value('minus', 'output')": "not an output",
+    "begin(); value(); value()": "came twice",
+    "begin(); value(bytes=9)": '"bytes" is 9',
+    "begin(); value(dtype='float')": '"dtype" must be',
+    "begin(); value(shape=[-2])": '"shape" must be',
+    "begin(); value(shape=[1] * 13)": "more than 12 dimensions",
+    "begin(); value(shape=[1 << 40] * 2)": '"shape" must be',
+    "begin(); value(shape=[1 << 48], bytes=1 << 50)": "larger than this machine's memory",
+    "begin(); value(iteration=[0])": "each loop around",
+    "begin(); value(quantisation=dict(scales=[1, 2, 3], zero_points=[0] * 3, axis=0))": '"axis"',
+    "begin(); value(); send('end_sample', fidelity='good')": '"fidelity" must be',
+    "begin(); value(); finish(); sys.exit(3)": "status 3 after it had finished",
+    "hello(); open(request['scratch'] + '/left', 'w'); os.abort()": "signal 6",
+    # Its child keeps the socket open until Layerwalk closes the other end.
+    "hello()\nif os.fork() == 0: incoming.read()\nos._exit(4)": "exited with status 4",
+    # Layerwalk is then writing a large input that nobody reads.
+    "hello(); send('fetch', sample=0); send('error', message='gave up')": "gave up",
+    "hello(); send('fetch', sample=0); outgoing.write(bytes(1 << 27))": "over 64 MiB",
+}
+
+
+@pytest.mark.parametrize("script", FAULTS)
+def test_a_faulty_runner_gives_a_clear_error(trace, tmp_path, script):
+    install(tmp_path, PRELUDE + script)
+    size = 1000000 if "fetch" in script else 2
+    assert re.search(FAULTS[script], trace("fake", "--shape", f"x={size}", status=2))
+    assert not (tmp_path / "t.db").exists()
+
+
+def test_what_a_runner_prints_does_no_harm(trace, tmp_path):
+    noise = "print('{}' * 500000, flush=True); print('e' * 500000, file=sys.stderr)"
+    install(tmp_path, f"{PRELUDE}begin(); {noise}; value(seconds=0.5); {noise}; finish()")
+    assert "eee" not in trace("fake")
+    assert rows(tmp_path / "t.db", "SELECT seconds FROM timings") == [{"seconds": 0.5}]
+
+
+def test_the_manuals_example(layerwalk, trace, tmp_path, environment):
+    manual = (ROOT / "docs" / "runner-protocol.md").read_text()
+    install(tmp_path, manual.split("```python\n")[1].split("```")[0], "example")
+    trace("example", "--samples", 2)
+    layerwalk("dump", "t.db", "-o", "t.npz", "--sample", 1)
+    arrays = np.load(tmp_path / "t.npz")
+    np.testing.assert_array_equal(arrays["minus"], -arrays["x"])
+    np.testing.assert_array_equal(arrays["y"], np.maximum(-arrays["x"], 0))
+    found = {item["name"]: item for item in layerwalk.json("backends", env=environment)}
+    assert found["example"]["available"]
+
+
+def test_each_sample_has_its_own_values_and_outputs(layerwalk, trace, tmp_path):
+    trace("onnxruntime", "--samples", 3)
+    inputs = set()
+    for sample in range(3):
+        layerwalk("dump", "t.db", "-o", "t.npz", "--sample", sample)
+        with np.load(tmp_path / "t.npz") as arrays:
+            np.testing.assert_array_equal(arrays["minus"], -arrays["x"])
+            np.testing.assert_array_equal(arrays["y"], np.maximum(-arrays["x"], 0))
+            inputs.add(arrays["x"].tobytes())
+    assert len(inputs) == 3
+    assert rows(tmp_path / "t.db", "SELECT fidelity FROM runs") == [{"fidelity": "exact"}]
+
+
+def test_names_that_are_not_unicode_survive(trace, model, tmp_path):
+    model.write_bytes(model.read_bytes().replace(b"minus", b'\xff"\n\xc3\xa9'))
+    trace("onnxruntime")
+    query = """SELECT hex(name) AS source, hex(executed_name) AS executed
+               FROM tensor_values v JOIN tensors t ON t.id = tensor WHERE name != 'y'
+               AND v.role = 'traced'"""
+    assert rows(tmp_path / "t.db", query) == [{"source": "FF220AC3A9", "executed": "FF220AC3A9"}]
+
+
+def test_an_unknown_backend_lists_those_there_are(trace, tmp_path):
+    install(tmp_path, PRELUDE)
+    assert "the backends are: reference, fake, onnxruntime" in trace("absent", status=2)
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("speed=1", 'no option "speed"'),
+        ("opt=most", 'opt is "most"'),
+        ("threads=-1", 'threads is "-1"'),
+        ("lib=", "lib is empty"),
+        ("lib=/absent/libonnxruntime.so", "cannot load the library that the option lib names"),
+        ("lib=libm.so.6", "is not ONNX Runtime"),
+    ],
+)
+def test_bad_options(trace, option, message):
+    assert message in trace(f"onnxruntime:{option}", status=2)
+
+
+def test_the_order_in_which_the_library_is_found(trace, tmp_path):
+    for name in ("option.so", "variable.so", "libonnxruntime.so.1"):
+        (tmp_path / name).symlink_to(LIBRARY)
+    system = {"LD_LIBRARY_PATH": str(tmp_path)}
+    variable = {"LAYERWALK_ONNXRUNTIME_LIB": str(tmp_path / "variable.so")}
+    trace(f"onnxruntime:lib={tmp_path}/option.so", **system, **variable)
+    trace("onnxruntime", **system, **variable)
+    trace("onnxruntime", **system)
+    trace("onnxruntime")
+    runs = rows(tmp_path / "t.db", "SELECT options FROM runs ORDER BY id")
+    used = [Path(run["options"].split("lib=")[1]).name for run in runs]
+    assert used == ["option.so", "variable.so", "libonnxruntime.so.1", LIBRARY.name]
+    assert "/absent.so" in trace("onnxruntime", status=2, LAYERWALK_ONNXRUNTIME_LIB="/absent.so")
+
+
+def test_no_code_runs_from_the_working_directory(trace, tmp_path):
+    for name in ("glob", "sitecustomize", "onnxruntime"):
+        (tmp_path / f"{name}.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    trace("onnxruntime", PYTHONPATH=":")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_backends_says_what_is_here_and_how_to_get_the_rest(layerwalk, trace, tmp_path):
+    reference, runtime = layerwalk.json("backends")[:2]
+    assert (reference["name"], reference["available"]) == ("reference", True)
+    assert runtime == {
+        "name": "onnxruntime",
+        "available": True,
+        "version": onnxruntime.__version__,
+        "detail": str(LIBRARY),
+    }
+    without_python = {"PATH": str(tmp_path)}
+    listing = layerwalk("backends", env=without_python).stdout
+    assert re.search(r"(?s)onnxruntime +missing.*pip install onnxruntime", listing)
+    assert "pip install onnxruntime" in trace("onnxruntime", status=2, **without_python)
+
+
+def test_an_interrupted_run_leaves_no_files(tmp_path, environment):
+    """The model loops for ever, so the runner is inside the runtime when the signal comes."""
+    flags = [graphs.value(name, [], np.bool_) for name in ("go", "again")]
+    body = graphs.graph(
+        [graphs.node("Identity", "go", "again"), graphs.node("Neg", "before", "after")],
+        [graphs.value("i", [], np.int64), flags[0], graphs.value("before", [2])],
+        [flags[1], graphs.value("after", [2])],
+    )
+    nodes = [graphs.node("Loop", "- always x", "y", body=body)]
+    graphs.save(tmp_path / "m.onnx", nodes, [graphs.value("x", [2])], ["y"], {"always": np.True_})
+    command = [BUILD / "cli" / "layerwalk", "trace", "m.onnx", "-b", "onnxruntime", "-o", "t.db"]
+    folder = tmp_path / "temporary"
+    with subprocess.Popen(
+        command, cwd=tmp_path, env=os.environ | environment, start_new_session=True
+    ) as process:
+        wait_until(lambda: any(folder.glob("*/outputs")))
+        os.killpg(process.pid, signal.SIGINT)
+    wait_until(lambda: not any(folder.iterdir()))
+
+
+def wait_until(condition):
+    for _ in range(6000):
+        if condition():
+            return
+        time.sleep(0.01)
+    pytest.fail("it never happened")
+
+
+def test_the_runner_is_found_once_installed(tmp_path):
+    install_command = ["meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", tmp_path]
+    subprocess.run(install_command, check=True, capture_output=True)
+    (command,) = tmp_path.glob("**/bin/layerwalk")
+    listing = subprocess.run([command, "backends", "--json"], check=True, capture_output=True)
+    assert {item["name"]: item["available"] for item in json.loads(listing.stdout)}["onnxruntime"]
