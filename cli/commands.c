@@ -7,9 +7,9 @@ const cli_command *const cli_commands[] = {
     &cli_snapshot_command,
     &cli_check_command,
     &cli_trace_command,
-    &cli_runs_command,
     &cli_dump_command,
+    &cli_runs_command,
     &cli_backends_command,
+    /* The end. */
     NULL,
 };
-/* clang-format on */
