@@ -1,0 +1,90 @@
+"""The reference backend against the node cases that the onnx package ships.
+
+Every run also checks that no inferred type or shape contradicts what the kernel made.
+"""
+
+from pathlib import Path
+
+import cases
+import onnx
+import pytest
+
+NODE_CASES = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
+TOLERANCES = (1e-3, 1e-7)  # Those of ONNX's own test runner.
+PASSING = 1204
+
+FRACTIONAL = "expects a fractional output length, where the specification's text has a whole one"
+TRAINING = "expects the numbers that numpy's generator draws"
+EXCEPTIONS = {
+    "test_resize_downsample_scales_cubic_align_corners": FRACTIONAL,
+    "test_resize_downsample_scales_linear_align_corners": FRACTIONAL,
+    "test_training_dropout": TRAINING,
+    "test_training_dropout_default": TRAINING,
+    "test_training_dropout_default_mask": TRAINING,
+    "test_training_dropout_mask": TRAINING,
+}
+
+
+@pytest.fixture(scope="module")
+def results():
+    return cases.run(sorted(NODE_CASES.iterdir()), *TOLERANCES)
+
+
+def named(results, wanted):
+    return [name for name, (outcome, _) in results.items() if outcome == wanted]
+
+
+def load(name):
+    folder = NODE_CASES / name
+    model = onnx.load(folder / "model.onnx")
+
+    def tensors(stem, values):
+        data = folder / "test_data_set_0"
+        return [onnx.load_tensor(data / f"{stem}_{index}.pb") for index in range(len(values))]
+
+    return model, tensors("input", model.graph.input), tensors("output", model.graph.output)
+
+
+def test_every_case_whose_operators_are_known_passes(results):
+    assert {name: results[name][1] for name in named(results, "fail")}.keys() == EXCEPTIONS.keys()
+    assert len(named(results, "pass")) >= PASSING
+
+
+def make_constant(model, inputs):
+    """Fields are then lifted into descriptors, and small tensors are folded."""
+    for value, tensor in zip(model.graph.input, inputs, strict=True):
+        tensor.name = value.name
+        model.graph.initializer.append(tensor)
+    del model.graph.input[:]
+    return []
+
+
+def name_dimensions(model, inputs):
+    for value in model.graph.input:
+        for dim in value.type.tensor_type.shape.dim:
+            dim.dim_param = f"size_{dim.dim_value}"
+    return inputs
+
+
+def forget_shapes(model, inputs):
+    for value in model.graph.input:
+        value.type.tensor_type.ClearField("shape")
+    return inputs
+
+
+@pytest.mark.parametrize("change", [make_constant, name_dimensions, forget_shapes])
+def test_results_do_not_depend_on_what_is_known_while_loading(results, tmp_path, change):
+    folders = []
+    for name in named(results, "pass"):
+        model, inputs, outputs = load(name)
+        fed = change(model, inputs)
+        folders.append(cases.write(tmp_path / name, model, fed, outputs))
+    assert cases.not_passed(cases.run(folders, *TOLERANCES)) == {}
+
+
+def test_a_wrong_expectation_fails(tmp_path):
+    model, inputs, _ = load("test_relu")
+    folder = cases.write(tmp_path / "wrong", model, inputs, inputs)
+    outcome, reason = cases.run([folder], *TOLERANCES)["wrong"]
+    assert outcome == "fail"
+    assert "output 0 has 0 at" in reason
