@@ -4,6 +4,7 @@
 /* clang-format off */
 const cli_command *const cli_commands[] = {
     &cli_show_command,
+    &cli_draw_command,
     &cli_snapshot_command,
     &cli_check_command,
     &cli_trace_command,

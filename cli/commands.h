@@ -6,6 +6,7 @@
 
 extern const cli_command cli_backends_command;
 extern const cli_command cli_show_command;
+extern const cli_command cli_draw_command;
 extern const cli_command cli_snapshot_command;
 extern const cli_command cli_check_command;
 extern const cli_command cli_trace_command;

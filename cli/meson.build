@@ -3,6 +3,7 @@ cli_sources = files(
   'backends.c',
   'check.c',
   'commands.c',
+  'draw.c',
   'dump.c',
   'inputs.c',
   'main.c',

@@ -1,0 +1,224 @@
+/* Laying out one piece with Graphviz's dot engine. It sees sizes and numbers, never a name. */
+#include "layout.h"
+#include "style.h"
+
+#include <gvc.h>
+#include <stdlib.h>
+
+/* Graphviz does not free all that it allocates; those leaks are not ours to report. */
+#ifdef LW_SANITISED
+#include <sanitizer/lsan_interface.h>
+#define IGNORE_LEAKS() __lsan_disable()
+#define NOTICE_LEAKS() __lsan_enable()
+#else
+#define IGNORE_LEAKS()
+#define NOTICE_LEAKS()
+#endif
+
+/* A piece's effort is the number of ranks that its edges span in all. */
+enum {
+    EASY_EFFORT = 1500, /* Past this, Graphviz is told to cut its searches short. */
+    MOST_EFFORT = 5000,
+    MOST_BOXES = 1000,
+    MOST_EDGES = 1200,
+    SPINE_WEIGHT = 100,
+    POINTS_PER_ARROW = 10,
+};
+
+struct lw_graphviz {
+    GVC_t *context;
+    agusererrf previous_reporter;
+    lw_text number;
+};
+
+typedef struct vertex {
+    Agnode_t *node;
+    size_t depth;
+    size_t outgoing;
+    double score;           /* Of the best path that ends here... */
+    const lw_edge *arrival; /* ...by this edge. */
+    bool is_on_spine;
+} vertex;
+
+static int stay_silent(char *message) {
+    (void)message;
+    return 0;
+}
+
+lw_graphviz *lw_graphviz_open(void) {
+    lw_graphviz *self = calloc(1, sizeof *self);
+    if (self != NULL) {
+        self->previous_reporter = agseterrf(stay_silent);
+        IGNORE_LEAKS();
+        self->context = gvContext();
+        NOTICE_LEAKS();
+    }
+    return self;
+}
+
+void lw_graphviz_close(lw_graphviz *graphviz) {
+    gvFreeContext(graphviz->context);
+    agseterrf(graphviz->previous_reporter);
+    lw_text_free(&graphviz->number);
+    free(graphviz);
+}
+
+static size_t estimate_effort(const lw_piece *piece, vertex *vertices) {
+    for (size_t i = 0; i < piece->edge_count; i++) {
+        vertex *from = &vertices[lw_piece_index(piece, piece->edges[i].from)];
+        vertex *to = &vertices[lw_piece_index(piece, piece->edges[i].to)];
+        from->outgoing++;
+        to->depth = from->depth + 1 > to->depth ? from->depth + 1 : to->depth;
+    }
+    size_t effort = 0;
+    for (size_t i = 0; i < piece->edge_count; i++) {
+        const vertex *from = &vertices[lw_piece_index(piece, piece->edges[i].from)];
+        const vertex *to = &vertices[lw_piece_index(piece, piece->edges[i].to)];
+        bool sinks_to_its_user = from->depth == 0 && from->outgoing == 1;
+        effort += sinks_to_its_user ? 1 : to->depth - from->depth;
+    }
+    return effort;
+}
+
+/* The spine follows the data, so arithmetic on shapes and indices counts against a path. */
+static double worth(const lw_edge *edge) {
+    lw_dtype dtype = lw_tensor_dtype(edge->tensor);
+    return dtype == LW_INT64 || dtype == LW_BOOL || edge->is_capture ? -0.25 : 1;
+}
+
+/* Marks the path that is kept straight: the longest, from joint to joint where there are any. */
+static void find_spine(const lw_piece *piece, vertex *vertices) {
+    vertices[0].score = piece->starts_at_joint ? MOST_BOXES : 0;
+    vertex *last = &vertices[piece->box_count - 1];
+    for (size_t i = 0; i < piece->edge_count; i++) {
+        const lw_edge *edge = &piece->edges[i];
+        vertex *to = &vertices[lw_piece_index(piece, edge->to)];
+        double score = vertices[lw_piece_index(piece, edge->from)].score + worth(edge);
+        if (to->arrival == NULL || score > to->score) {
+            to->score = score;
+            to->arrival = edge;
+        }
+    }
+    for (size_t i = 0; !piece->ends_at_joint && i < piece->box_count; i++) {
+        if (vertices[i].outgoing == 0 && vertices[i].score > last->score) {
+            last = &vertices[i];
+        }
+    }
+    while (last->arrival != NULL) {
+        last->is_on_spine = true;
+        last = &vertices[lw_piece_index(piece, last->arrival->from)];
+    }
+}
+
+static char *spell(lw_graphviz *self, double number) {
+    lw_text_clear(&self->number);
+    lw_text_format(&self->number, "%.10g", number);
+    return (char *)lw_text_string(&self->number);
+}
+
+static void keep_alone(Agraph_t *graph, Agnode_t *node, char *rank) {
+    Agraph_t *row = agsubg(graph, rank, 1);
+    agset(row, "rank", rank);
+    agsubnode(row, node, 1);
+}
+
+static void declare_attributes(lw_graphviz *self, Agraph_t *graph, bool is_hard) {
+    agattr(graph, AGRAPH, "ranksep", spell(self, (double)LW_RANK_GAP / POINTS_PER_INCH));
+    agattr(graph, AGRAPH, "nodesep", spell(self, (double)LW_BOX_GAP / POINTS_PER_INCH));
+    agattr(graph, AGRAPH, "rank", "");
+    if (is_hard) {
+        agattr(graph, AGRAPH, "nslimit", "1");
+        agattr(graph, AGRAPH, "mclimit", "0.3");
+    }
+    agattr(graph, AGNODE, "shape", "box");
+    agattr(graph, AGNODE, "label", "");
+    agattr(graph, AGNODE, "fixedsize", "true");
+    agattr(graph, AGNODE, "width", "1");
+    agattr(graph, AGNODE, "height", "1");
+    agattr(graph, AGEDGE, "weight", "1");
+    agattr(graph, AGEDGE, "arrowsize", spell(self, (double)LW_ARROW_LENGTH / POINTS_PER_ARROW));
+}
+
+static void fill_graph(lw_graphviz *self, Agraph_t *graph, const lw_piece *piece, vertex *vertices,
+                       Agedge_t **links) {
+    for (size_t i = 0; i < piece->box_count; i++) {
+        Agnode_t *node = vertices[i].node = agnode(graph, spell(self, (double)i), 1);
+        agset(node, "width", spell(self, piece->boxes[i]->area.width / POINTS_PER_INCH));
+        agset(node, "height", spell(self, piece->boxes[i]->area.height / POINTS_PER_INCH));
+    }
+    for (size_t i = 0; i < piece->edge_count; i++) {
+        const vertex *from = &vertices[lw_piece_index(piece, piece->edges[i].from)];
+        const vertex *to = &vertices[lw_piece_index(piece, piece->edges[i].to)];
+        links[i] = agedge(graph, from->node, to->node, NULL, 1);
+        if (to->is_on_spine && to->arrival == &piece->edges[i]) {
+            agset(links[i], "weight", spell(self, SPINE_WEIGHT));
+        } else if (from->outgoing == 1 && to->depth == from->depth + 1) {
+            /* Side chains stay straight too, and leave the bends to the edges that skip ranks. */
+            agset(links[i], "weight", spell(self, SPINE_WEIGHT / 10.0));
+        }
+    }
+    if (piece->starts_at_joint) {
+        keep_alone(graph, vertices[0].node, "source");
+    }
+    if (piece->ends_at_joint) {
+        keep_alone(graph, vertices[piece->box_count - 1].node, "sink");
+    }
+}
+
+/* Copies the layout, turned so that y grows downwards, and moved so that the first box stays. */
+static lw_status read_layout(const lw_piece *piece, const vertex *vertices, Agedge_t **links,
+                             lw_error *error) {
+    for (size_t i = 0; i < piece->edge_count; i++) {
+        if (ED_spl(links[i]) == NULL || ED_spl(links[i])->size != 1) {
+            return LW_SKIP;
+        }
+    }
+    lw_area first = piece->boxes[0]->area;
+    lw_point origin = {first.left + first.width / 2 - ND_coord(vertices[0].node).x,
+                       first.top + first.height / 2 + ND_coord(vertices[0].node).y};
+    for (size_t i = 1; i < piece->box_count; i++) {
+        lw_area *area = &piece->boxes[i]->area;
+        area->left = origin.x + ND_coord(vertices[i].node).x - area->width / 2;
+        area->top = origin.y - ND_coord(vertices[i].node).y - area->height / 2;
+    }
+    for (size_t i = 0; i < piece->edge_count; i++) {
+        const bezier *curve = ED_spl(links[i])->list;
+        for (size_t j = 0; j < (size_t)curve->size; j++) {
+            lw_point point = {origin.x + curve->list[j].x, origin.y - curve->list[j].y};
+            LW_TRY(lw_list_push(&piece->edges[i].curve, &point, sizeof point, error));
+        }
+    }
+    return LW_OK;
+}
+
+static lw_status place(lw_graphviz *self, const lw_piece *piece, vertex *vertices, Agedge_t **links,
+                       lw_error *error) {
+    size_t effort = estimate_effort(piece, vertices);
+    if (effort > MOST_EFFORT || piece->box_count > MOST_BOXES || piece->edge_count > MOST_EDGES) {
+        return LW_SKIP;
+    }
+    find_spine(piece, vertices);
+    IGNORE_LEAKS();
+    Agraph_t *graph = agopen("piece", Agdirected, NULL);
+    declare_attributes(self, graph, effort > EASY_EFFORT);
+    fill_graph(self, graph, piece, vertices, links);
+    bool is_placed = gvLayout(self->context, graph, "dot") == 0;
+    NOTICE_LEAKS();
+    lw_status status = is_placed ? read_layout(piece, vertices, links, error)
+                                 : LW_FAIL(error, LW_ERROR_UNSUPPORTED,
+                                           "Graphviz has no dot engine; install its plugins");
+    gvFreeLayout(self->context, graph);
+    agclose(graph);
+    return self->number.failed ? LW_NO_MEMORY(error) : status;
+}
+
+lw_status lw_graphviz_place(lw_graphviz *graphviz, const lw_piece *piece, lw_error *error) {
+    vertex *vertices = calloc(piece->box_count, sizeof *vertices);
+    Agedge_t **links = calloc(piece->edge_count + 1, sizeof *links);
+    lw_status status = vertices != NULL && links != NULL
+                           ? place(graphviz, piece, vertices, links, error)
+                           : LW_NO_MEMORY(error);
+    free(vertices);
+    free(links);
+    return status;
+}

@@ -1,0 +1,116 @@
+/* Finding room for shapes beside edges. Graphviz could, but takes several times as long. */
+#include "captions.h"
+#include "layout.h"
+#include "style.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    CLEARANCE = 3,
+    MOST_ATTEMPTS = 12, /* Heights at which a label is tried, a few points apart. */
+    ATTEMPT_GAP = 5,
+};
+
+static bool overlap(lw_area a, lw_area b) {
+    return a.left < b.left + b.width && b.left < a.left + a.width && a.top < b.top + b.height &&
+           b.top < a.top + a.height;
+}
+
+/* How far left and right an edge reaches between two heights; false if it is not there. */
+static bool reach(const lw_edge *edge, double top, double bottom, double *left, double *right) {
+    *left = INFINITY;
+    *right = -INFINITY;
+    if (edge->from->area.top > bottom || edge->to->area.top + edge->to->area.height < top) {
+        return false;
+    }
+    lw_point a = lw_edge_point(edge, 0);
+    for (size_t step = 1; step <= lw_edge_steps(edge); step++) {
+        lw_point b = lw_edge_point(edge, step);
+        if (fmax(a.y, b.y) >= top && fmin(a.y, b.y) <= bottom) {
+            bool is_level = a.y == b.y;
+            double enters = is_level ? 0 : fmax(0, fmin(1, (top - a.y) / (b.y - a.y)));
+            double leaves = is_level ? 1 : fmax(0, fmin(1, (bottom - a.y) / (b.y - a.y)));
+            *left = fmin(*left, a.x + fmin(enters * (b.x - a.x), leaves * (b.x - a.x)));
+            *right = fmax(*right, a.x + fmax(enters * (b.x - a.x), leaves * (b.x - a.x)));
+        }
+        a = b;
+    }
+    return *left <= *right;
+}
+
+static bool is_free(const lw_piece *piece, const lw_edge *own, lw_area area) {
+    lw_area padded = {area.left - CLEARANCE, area.top - 1, area.width + 2 * CLEARANCE,
+                      area.height + 2};
+    for (size_t i = 0; i < piece->box_count; i++) {
+        if (overlap(padded, piece->boxes[i]->area)) {
+            return false;
+        }
+    }
+    for (size_t i = 0; i < piece->edge_count; i++) {
+        const lw_edge *edge = &piece->edges[i];
+        double left = 0;
+        double right = 0;
+        if (edge->label != NULL && overlap(padded, edge->label_area)) {
+            return false;
+        }
+        if (edge != own && reach(edge, area.top, area.top + area.height, &left, &right) &&
+            left < padded.left + padded.width && right > padded.left) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Tries the right of the edge, then its left, moving down from its start. */
+static bool find_room(const lw_piece *piece, lw_edge *edge, double width) {
+    double start = edge->from->area.top + edge->from->area.height;
+    lw_area area = {.width = width, .height = LW_LABEL_SIZE + 1};
+    for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+        double left = 0;
+        double right = 0;
+        area.top = start + (LW_RANK_GAP - LW_ARROW_LENGTH - area.height) / 2 + 1 +
+                   (double)attempt * ATTEMPT_GAP;
+        if (area.top + area.height > edge->to->area.top ||
+            !reach(edge, area.top, area.top + area.height, &left, &right)) {
+            continue;
+        }
+        const double lefts[] = {right + CLEARANCE + 2, left - CLEARANCE - 2 - width};
+        for (size_t i = 0; i < LW_COUNT(lefts); i++) {
+            area.left = lefts[i];
+            if (is_free(piece, edge, area)) {
+                edge->label_area = area;
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static bool is_said(const lw_piece *piece, const lw_edge *edge, const char *label) {
+    for (size_t i = 0; i < piece->edge_count; i++) {
+        const lw_edge *other = &piece->edges[i];
+        if (other->from == edge->from && other->tensor == edge->tensor && other->label != NULL &&
+            strcmp(other->label, label) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+lw_status lw_place_labels(const lw_network *network, const lw_piece *piece, lw_error *error) {
+    lw_text text = {0};
+    for (size_t i = 0; i < piece->edge_count; i++) {
+        lw_edge *edge = &piece->edges[i];
+        lw_caption_edge(&text, network, edge);
+        const char *label = lw_text_string(&text);
+        if (text.length > 0 && !is_said(piece, edge, label) &&
+            find_room(piece, edge, lw_string_width(label, LW_LABEL_SIZE, false))) {
+            edge->label = strdup(label);
+            text.failed |= edge->label == NULL;
+        }
+    }
+    lw_status status = lw_text_status(&text, error);
+    lw_text_free(&text);
+    return status;
+}

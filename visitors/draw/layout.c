@@ -1,0 +1,168 @@
+/* Laying out diagrams from the innermost outwards, a piece at a time. */
+#include "layout.h"
+
+#include "style.h"
+
+#include <math.h>
+
+typedef struct layout {
+    const lw_network *network;
+    lw_graphviz *graphviz;
+    lw_error *error;
+} layout;
+
+size_t lw_edge_steps(const lw_edge *edge) {
+    return (edge->curve.count - 1) / 3 * LW_CURVE_STEPS;
+}
+
+lw_point lw_edge_point(const lw_edge *edge, size_t step) {
+    const lw_point *controls = (const lw_point *)edge->curve.items + step / LW_CURVE_STEPS * 3;
+    if (step % LW_CURVE_STEPS == 0) {
+        return controls[0];
+    }
+    double along = (double)(step % LW_CURVE_STEPS) / LW_CURVE_STEPS;
+    double rest = 1 - along;
+    double shares[] = {rest * rest * rest, 3 * rest * rest * along, 3 * rest * along * along,
+                       along * along * along};
+    lw_point point = {0};
+    for (size_t i = 0; i < LW_COUNT(shares); i++) {
+        point.x += shares[i] * controls[i].x;
+        point.y += shares[i] * controls[i].y;
+    }
+    return point;
+}
+
+/* An edge that skips boxes runs down a lane on their left: the more it skips, the further out. */
+static lw_status route_in_column(lw_edge *edge, double left, lw_error *error) {
+    lw_area from = edge->from->area;
+    lw_area to = edge->to->area;
+    double skipped = (double)(edge->to->position - edge->from->position - 1);
+    double lane = left - LW_BOX_GAP * log2(1 + skipped) - (double)(edge->serial % 4) * 2;
+    double top = from.top + from.height / 2;
+    double bottom = to.top + to.height / 2;
+    double middle = from.left + from.width / 2;
+    lw_point start = {middle, from.top + from.height};
+    lw_point end = {middle, to.top - LW_ARROW_LENGTH};
+    const lw_point straight[] = {start, start, end, end};
+    const lw_point around[] = {
+        {from.left, top},
+        {lane, top},
+        {lane, top},
+        {lane, top + LW_RANK_GAP},
+        {lane, top + LW_RANK_GAP},
+        {lane, bottom - LW_RANK_GAP},
+        {lane, bottom - LW_RANK_GAP},
+        {lane, bottom},
+        {lane, bottom},
+        {to.left - LW_ARROW_LENGTH, bottom},
+    };
+    for (size_t i = 0; i < (skipped > 0 ? LW_COUNT(around) : LW_COUNT(straight)); i++) {
+        const lw_point *point = skipped > 0 ? &around[i] : &straight[i];
+        LW_TRY(lw_list_push(&edge->curve, point, sizeof *point, error));
+    }
+    return LW_OK;
+}
+
+/* For a piece that is too tangled for Graphviz: one column, in linear time. */
+static lw_status place_in_column(const lw_piece *piece, lw_error *error) {
+    double left = piece->boxes[0]->area.left;
+    for (size_t i = 1; i < piece->box_count; i++) {
+        lw_area above = piece->boxes[i - 1]->area;
+        lw_area *area = &piece->boxes[i]->area;
+        area->left = above.left + (above.width - area->width) / 2;
+        area->top = above.top + above.height + LW_RANK_GAP;
+        left = fmin(left, area->left);
+    }
+    for (size_t i = 0; i < piece->edge_count; i++) {
+        LW_TRY(route_in_column(&piece->edges[i], left, error));
+    }
+    return LW_OK;
+}
+
+static lw_status place_piece(const layout *self, const lw_piece *piece) {
+    lw_status status = lw_graphviz_place(self->graphviz, piece, self->error);
+    if (status == LW_SKIP) {
+        return place_in_column(piece, self->error);
+    }
+    return status == LW_OK ? lw_place_labels(self->network, piece, self->error) : status;
+}
+
+static void include(lw_area *bounds, lw_area area) {
+    double right = fmax(bounds->left + bounds->width, area.left + area.width);
+    double bottom = fmax(bounds->top + bounds->height, area.top + area.height);
+    bounds->left = floor(fmin(bounds->left, area.left));
+    bounds->top = floor(fmin(bounds->top, area.top));
+    bounds->width = ceil(right - bounds->left);
+    bounds->height = ceil(bottom - bounds->top);
+}
+
+/* The first box is at the origin, so the bounds may start from there. */
+static void measure_bounds(lw_diagram *diagram) {
+    for (size_t i = 0; i < diagram->boxes.count; i++) {
+        include(&diagram->bounds, lw_diagram_box(diagram, i)->area);
+    }
+    for (size_t i = 0; i < diagram->edges.count; i++) {
+        const lw_edge *edge = lw_diagram_edge(diagram, i);
+        for (size_t step = 0; step <= lw_edge_steps(edge); step++) {
+            lw_point point = lw_edge_point(edge, step);
+            include(&diagram->bounds, (lw_area){.left = point.x, .top = point.y});
+        }
+        if (edge->label != NULL) {
+            include(&diagram->bounds, edge->label_area);
+        }
+    }
+}
+
+static lw_status place_diagram(const layout *self, lw_diagram *diagram);
+
+/* Sets a layer's sub-graphs side by side below its rows, and grows its box around them. */
+static lw_status place_frames(const layout *self, lw_box *box) {
+    double left = LW_PADDING;
+    double height = 0;
+    for (size_t i = 0; i < box->frames.count; i++) {
+        lw_diagram *inner = lw_box_frame(box, i);
+        LW_TRY(place_diagram(self, inner));
+        double title = ceil(lw_string_width(inner->title, LW_SMALL_SIZE, true));
+        inner->frame.left = left;
+        inner->frame.top = box->area.height + (box->rows.count > 0 ? 0 : LW_PADDING);
+        inner->frame.width = fmax(inner->bounds.width, title) + 2 * LW_PADDING;
+        left += inner->frame.width + LW_PADDING;
+        height = fmax(height, inner->bounds.height + LW_FRAME_HEADING + LW_PADDING);
+    }
+    for (size_t i = 0; i < box->frames.count; i++) {
+        lw_area *frame = &lw_box_frame(box, i)->frame;
+        frame->height = height;
+        frame->left += fmax(0, box->area.width - left) / 2;
+    }
+    box->area.width = fmax(box->area.width, left);
+    box->area.height = lw_box_frame(box, 0)->frame.top + height + LW_PADDING;
+    return LW_OK;
+}
+
+static lw_status place_diagram(const layout *self, lw_diagram *diagram) {
+    for (size_t i = 0; i < diagram->boxes.count; i++) {
+        if (lw_diagram_box(diagram, i)->frames.count > 0) {
+            LW_TRY(place_frames(self, lw_diagram_box(diagram, i)));
+        }
+    }
+    lw_list pieces = {0};
+    lw_status status = lw_cut_diagram(self->network, diagram, &pieces, self->error);
+    for (size_t i = 0; status == LW_OK && i < pieces.count; i++) {
+        status = place_piece(self, (const lw_piece *)pieces.items + i);
+    }
+    lw_list_free(&pieces);
+    if (status == LW_OK) {
+        measure_bounds(diagram);
+    }
+    return status;
+}
+
+lw_status lw_scene_place(const lw_network *network, lw_diagram *diagram, lw_error *error) {
+    layout self = {network, lw_graphviz_open(), error};
+    if (self.graphviz == NULL) {
+        return LW_NO_MEMORY(error);
+    }
+    lw_status status = place_diagram(&self, diagram);
+    lw_graphviz_close(self.graphviz);
+    return status;
+}

@@ -1,0 +1,52 @@
+/* Giving a scene its coordinates. Graphviz's time grows far faster than a graph, so a diagram is
+ * cut into pieces of bounded size, which are laid out one by one and stacked. */
+#ifndef LW_VISITORS_DRAW_LAYOUT_H
+#define LW_VISITORS_DRAW_LAYOUT_H
+
+#include "scene.h"
+
+/* A run of a diagram's boxes, and the edges that end in them. Neighbouring pieces share one box, a
+ * joint, that no edge passes by: it is alone at the foot of one and at the head of the next. */
+typedef struct lw_piece {
+    lw_box **boxes;
+    size_t box_count;
+    lw_edge *edges;
+    size_t edge_count;
+    bool starts_at_joint; /* That box has its place already. */
+    bool ends_at_joint;
+} lw_piece;
+
+static inline size_t lw_piece_index(const lw_piece *piece, const lw_box *box) {
+    return box->position - piece->boxes[0]->position;
+}
+
+LW_MUST_USE lw_status lw_scene_place(const lw_network *network, lw_diagram *diagram,
+                                     lw_error *error);
+
+/* Replaces the edges that keep a diagram from being cut by a pair of named stubs, and appends each
+ * lw_piece to `pieces`. */
+LW_MUST_USE lw_status lw_cut_diagram(const lw_network *network, lw_diagram *diagram,
+                                     lw_list *pieces, lw_error *error);
+
+typedef struct lw_graphviz lw_graphviz;
+
+/* NULL if memory runs out. */
+lw_graphviz *lw_graphviz_open(void);
+void lw_graphviz_close(lw_graphviz *graphviz);
+/* Places the boxes and routes the edges. LW_SKIP if the piece is more than Graphviz can do soon. */
+LW_MUST_USE lw_status lw_graphviz_place(lw_graphviz *graphviz, const lw_piece *piece,
+                                        lw_error *error);
+
+/* Writes shapes beside a placed piece's edges, where there is room. */
+LW_MUST_USE lw_status lw_place_labels(const lw_network *network, const lw_piece *piece,
+                                      lw_error *error);
+
+enum {
+    LW_CURVE_STEPS = 8, /* Straight steps that stand for one Bézier segment. */
+};
+
+/* A point along an edge, for each step from 0 to lw_edge_steps(). */
+size_t lw_edge_steps(const lw_edge *edge);
+lw_point lw_edge_point(const lw_edge *edge, size_t step);
+
+#endif

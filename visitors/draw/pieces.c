@@ -1,0 +1,167 @@
+/* Cutting a diagram into pieces, and the stubs that make that possible. */
+#include "layout.h"
+
+#include <stdlib.h>
+
+enum {
+    SMALLEST_PIECE = 60, /* In boxes. */
+    LARGEST_PIECE = 400, /* Before stubs are added. */
+    WIDELY_USED = 3,     /* A tensor with this many users... */
+    FAR_APART = 120,     /* ...of which the first and last are this many layers apart... */
+    NEARBY = 30,         /* ...keeps only the edges that span at most this many boxes. */
+};
+
+static bool is_far_shared(const lw_edge *edge) {
+    size_t count = lw_tensor_user_count(edge->tensor);
+    if (count < WIDELY_USED || edge->to->position - edge->from->position <= NEARBY) {
+        return false;
+    }
+    size_t first = lw_layer_id(lw_tensor_user(edge->tensor, 0));
+    return lw_layer_id(lw_tensor_user(edge->tensor, count - 1)) - first >= FAR_APART;
+}
+
+/* For each box, how many edges pass it by, of those that stay whole. The caller frees the list. */
+static ptrdiff_t *count_passing(const lw_diagram *diagram) {
+    ptrdiff_t *passing = calloc(diagram->boxes.count + 1, sizeof *passing);
+    for (size_t i = 0; passing != NULL && i < diagram->edges.count; i++) {
+        const lw_edge *edge = lw_diagram_edge(diagram, i);
+        if (!is_far_shared(edge)) {
+            passing[edge->from->position + 1]++;
+            passing[edge->to->position]--;
+        }
+    }
+    for (size_t i = 1; passing != NULL && i < diagram->boxes.count; i++) {
+        passing[i] += passing[i - 1];
+    }
+    return passing;
+}
+
+/* The first joint that makes a piece large enough, else the box that the fewest edges pass. */
+static size_t choose_joint(const ptrdiff_t *passing, size_t count, size_t start) {
+    size_t best = start + LARGEST_PIECE / 2;
+    for (size_t i = start + SMALLEST_PIECE; i < start + LARGEST_PIECE; i++) {
+        if (i + 1 >= count || passing[i] == 0) {
+            return i + 1 >= count ? count - 1 : i;
+        }
+        if (i > best && passing[i] < passing[best]) {
+            best = i;
+        }
+    }
+    return best;
+}
+
+/* Gives each box the position of the next joint. */
+static lw_status plan_joints(const lw_diagram *diagram, size_t *next_joint, lw_error *error) {
+    ptrdiff_t *passing = count_passing(diagram);
+    if (passing == NULL) {
+        return LW_NO_MEMORY(error);
+    }
+    for (size_t start = 0; start + 1 < diagram->boxes.count;) {
+        size_t joint = choose_joint(passing, diagram->boxes.count, start);
+        while (start < joint) {
+            next_joint[start++] = joint;
+        }
+    }
+    free(passing);
+    return LW_OK;
+}
+
+static lw_status add_stub(const lw_network *network, lw_diagram *diagram, const lw_edge *edge,
+                          int side, lw_box **stub, lw_error *error) {
+    lw_box model = {.role = LW_BOX_REFERENCE, .tensor = edge->tensor, .side = side};
+    LW_TRY(lw_diagram_add_box(diagram, network, model, stub, error));
+    (*stub)->anchor = (side < 0 ? edge->to : edge->from)->position;
+    return LW_OK;
+}
+
+static int compare_edge_tensors(const void *first, const void *second) {
+    size_t a = lw_tensor_id(((const lw_edge *)first)->tensor);
+    size_t b = lw_tensor_id(((const lw_edge *)second)->tensor);
+    return (a > b) - (a < b);
+}
+
+/* One stub names each cut tensor where a layer makes it. Any other source shows its name anyway. */
+static lw_status name_sources(const lw_network *network, lw_diagram *diagram, lw_list *cut,
+                              lw_error *error) {
+    lw_edge *edges = cut->items;
+    if (cut->count > 1) {
+        qsort(edges, cut->count, sizeof *edges, compare_edge_tensors);
+    }
+    for (size_t i = 0; i < cut->count; i++) {
+        lw_edge edge = {.from = edges[i].from, .tensor = edges[i].tensor};
+        if (edge.from->role == LW_BOX_LAYER && (i == 0 || edges[i - 1].tensor != edge.tensor)) {
+            LW_TRY(add_stub(network, diagram, &edge, 1, &edge.to, error));
+            LW_TRY(lw_diagram_add_edge(diagram, edge, error));
+        }
+    }
+    return LW_OK;
+}
+
+static lw_status cut_edges(const lw_network *network, lw_diagram *diagram, const size_t *next_joint,
+                           lw_list *cut, lw_error *error) {
+    for (size_t i = 0; i < diagram->edges.count; i++) {
+        lw_edge *edge = lw_diagram_edge(diagram, i);
+        if (is_far_shared(edge) || edge->to->position > next_joint[edge->from->position]) {
+            LW_TRY(lw_list_push(cut, edge, sizeof *edge, error));
+            LW_TRY(add_stub(network, diagram, edge, -1, &edge->from, error));
+        }
+    }
+    return name_sources(network, diagram, cut, error);
+}
+
+static lw_status list_pieces(lw_diagram *diagram, const lw_list *joints, lw_list *pieces,
+                             lw_error *error) {
+    size_t first_box = 0;
+    size_t first_edge = 0;
+    for (size_t i = 0; i <= joints->count; i++) {
+        size_t last_box =
+            i < joints->count ? ((lw_box **)joints->items)[i]->position : diagram->boxes.count - 1;
+        size_t end = first_edge;
+        while (end < diagram->edges.count &&
+               lw_diagram_edge(diagram, end)->to->position <= last_box) {
+            end++;
+        }
+        lw_piece piece = {
+            .boxes = (lw_box **)diagram->boxes.items + first_box,
+            .box_count = last_box - first_box + 1,
+            .edges = end > first_edge ? lw_diagram_edge(diagram, first_edge) : NULL,
+            .edge_count = end - first_edge,
+            .starts_at_joint = i > 0,
+            .ends_at_joint = i < joints->count,
+        };
+        LW_TRY(lw_list_push(pieces, &piece, sizeof piece, error));
+        first_box = last_box;
+        first_edge = end;
+    }
+    return LW_OK;
+}
+
+lw_status lw_cut_diagram(const lw_network *network, lw_diagram *diagram, lw_list *pieces,
+                         lw_error *error) {
+    size_t count = diagram->boxes.count;
+    if (count == 0) {
+        return LW_OK;
+    }
+    size_t *next_joint = calloc(count, sizeof *next_joint);
+    if (next_joint == NULL) {
+        return LW_NO_MEMORY(error);
+    }
+    lw_list joints = {0};
+    lw_list cut = {0};
+    lw_status status = plan_joints(diagram, next_joint, error);
+    for (size_t i = next_joint[0]; status == LW_OK && i + 1 < count; i = next_joint[i]) {
+        lw_box *joint = lw_diagram_box(diagram, i);
+        status = lw_list_push(&joints, &joint, sizeof joint, error);
+    }
+    if (status == LW_OK) {
+        status = cut_edges(network, diagram, next_joint, &cut, error);
+    }
+    if (status == LW_OK) {
+        lw_diagram_sort(diagram);
+        status = list_pieces(diagram, &joints, pieces, error);
+    }
+    free(next_joint);
+    lw_list_free(&joints);
+    lw_list_free(&cut);
+    return status;
+}

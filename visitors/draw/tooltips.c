@@ -1,0 +1,81 @@
+/* All that a picture knows of a layer or a tensor, a fact to a line. */
+#include "../ports.h"
+#include "../wording.h"
+#include "captions.h"
+
+enum {
+    LONGEST_LINE = 200,
+    MOST_PORTS = 16,
+};
+
+/* Moves `line` to the end of `text`. */
+static void add_line(lw_text *text, lw_text *line) {
+    lw_make_printable(line);
+    lw_shorten(line, LONGEST_LINE);
+    lw_text_append(text, text->length > 0 ? "\n" : "");
+    lw_text_append(text, lw_text_string(line));
+    text->failed |= line->failed;
+    lw_text_free(line);
+}
+
+static void append_tensor(lw_text *line, const lw_network *network, const lw_tensor *tensor) {
+    lw_text_format(line, "%s, ", lw_tensor_name(tensor));
+    lw_text_tensor_type(line, network, tensor);
+}
+
+void lw_tooltip_tensor(lw_text *text, const lw_network *network, const lw_tensor *tensor) {
+    lw_text line = {0};
+    lw_text_clear(text);
+    append_tensor(&line, network, tensor);
+    add_line(text, &line);
+}
+
+static void add_ports(lw_text *text, const lw_network *network, lw_ports ports) {
+    lw_text line = {0};
+    size_t count = lw_ports_count(ports);
+    for (size_t i = 0; i < count && i < MOST_PORTS; i++) {
+        if (lw_ports_tensor(ports, i) == NULL) {
+            continue;
+        }
+        if (ports.are_outputs) {
+            lw_text_append(&line, "output");
+        } else {
+            lw_text_input_role(&line, ports.layer, i);
+        }
+        lw_text_append(&line, ": ");
+        append_tensor(&line, network, lw_ports_tensor(ports, i));
+        add_line(text, &line);
+    }
+    if (count > MOST_PORTS) {
+        lw_text_format(&line, "and %zu more", count - MOST_PORTS);
+        add_line(text, &line);
+    }
+}
+
+void lw_tooltip_box(lw_text *text, const lw_network *network, const lw_box *box) {
+    const lw_layer *layer = box->layer;
+    if (layer == NULL) {
+        lw_tooltip_tensor(text, network, box->tensor);
+        return;
+    }
+    const lw_kind_info *kind = lw_kind_describe(lw_layer_kind(layer));
+    lw_text line = {0};
+    lw_text_clear(text);
+    lw_text_append(&line, lw_layer_name(layer));
+    add_line(text, &line);
+    lw_text_format(&line, "%s%s%s", kind->name,
+                   lw_layer_source_op(layer)[0] != '\0' ? ", from " : "",
+                   lw_layer_source_op(layer));
+    add_line(text, &line);
+    if (lw_layer_problem(layer) != NULL) {
+        lw_text_format(&line, "problem: %s", lw_layer_problem(layer));
+        add_line(text, &line);
+    }
+    for (size_t i = 0; i < kind->field_count; i++) {
+        lw_text_format(&line, "%s = ", kind->fields[i].name);
+        lw_text_field(&line, lw_layer_descriptor(layer), &kind->fields[i]);
+        add_line(text, &line);
+    }
+    add_ports(text, network, (lw_ports){.layer = layer});
+    add_ports(text, network, (lw_ports){.layer = layer, .are_outputs = true});
+}
