@@ -178,6 +178,7 @@ static lw_status close_repetition(repetition *self, lw_status status) {
 
 enum {
     LOOP_STATE = 2, /* Where the state starts, among the inputs of a loop and of its body. */
+    MOST_TRIALS = 4,
 };
 
 static lw_status open_loop(repetition *self, lw_call *call) {
@@ -195,14 +196,35 @@ static lw_status open_loop(repetition *self, lw_call *call) {
     return LW_OK;
 }
 
-/* A loop's state may change its shape in each iteration, so only its type is passed on. */
+/* A loop's state may change its shape in each iteration. This forgets sizes until the body keeps
+ * all that are left, so that they hold for every iteration. */
+static lw_status settle_state(repetition *self) {
+    lw_call *call = self->call;
+    lw_array *state = self->body_inputs + LOOP_STATE;
+    for (size_t i = 0; i < self->state_count; i++) {
+        state[i] = *call->inputs[LOOP_STATE + i];
+        state[i].data = NULL;
+    }
+    bool stable = false;
+    for (int trial = 0; !stable && trial < MOST_TRIALS; trial++) {
+        LW_TRY(call->engine->try_graph(call, 0, self->body_inputs, self->body_outputs));
+        stable = true;
+        for (size_t i = 0; i < self->state_count; i++) {
+            lw_shape assumed = state[i].shape;
+            keep_shared(&state[i], &self->body_outputs[1 + i]);
+            stable = stable && lw_shape_equal(&assumed, &state[i].shape);
+        }
+    }
+    for (size_t i = 0; !stable && i < self->state_count; i++) {
+        state[i].shape.rank = LW_RANK_UNKNOWN;
+    }
+    return LW_OK;
+}
+
 static lw_status infer_loop(lw_call *call) {
     repetition self;
     LW_TRY(open_loop(&self, call));
-    for (size_t i = 0; i < self.state_count; i++) {
-        lw_dtype dtype = call->inputs[LOOP_STATE + i]->dtype;
-        self.body_inputs[LOOP_STATE + i] = (lw_array){dtype, {.rank = LW_RANK_UNKNOWN}, NULL};
-    }
+    LW_TRY(settle_state(&self));
     LW_TRY(call->engine->evaluate_graph(call, 0, 0, self.body_inputs, self.body_outputs));
     for (size_t i = 0; i < call->output_count; i++) {
         const lw_array *result = &self.body_outputs[1 + i];

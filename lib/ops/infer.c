@@ -9,6 +9,7 @@
 typedef struct pass {
     lw_network *written; /* NULL when shapes are only tried. */
     bool tolerant;
+    bool in_trial;
     lw_facts *facts;     /* By tensor id. */
     bool *owner_is_done; /* By layer id: whether the rule has gone into the layer's sub-graphs. */
     lw_arena arena;
@@ -48,6 +49,25 @@ static lw_status evaluate_graph(lw_call *call, size_t subgraph, int64_t iteratio
         outputs[i].data = NULL;
     }
     return LW_OK;
+}
+
+/* A trial inside a trial learns nothing, which keeps nested loops from taking exponential time. */
+static lw_status try_graph(lw_call *call, size_t subgraph, const lw_array *inputs,
+                           lw_array *outputs) {
+    pass *self = call->engine->owner;
+    if (self->in_trial) {
+        for (size_t i = 0; i < call->layer->subgraphs[subgraph]->output_names.count; i++) {
+            outputs[i] = (lw_array){.shape.rank = LW_RANK_UNKNOWN};
+        }
+        return LW_OK;
+    }
+    lw_network *written = self->written;
+    self->written = NULL;
+    self->in_trial = true;
+    lw_status status = evaluate_graph(call, subgraph, 0, inputs, outputs);
+    self->written = written;
+    self->in_trial = false;
+    return status;
 }
 
 /* Moves each field that a constant supplies into the descriptor, and drops that input. */
@@ -162,6 +182,7 @@ static lw_status note_problem(pass *self, lw_layer *layer, lw_status status) {
 }
 
 static lw_status infer_layer(pass *self, lw_layer *layer, lw_arena *scratch) {
+    self->owner_is_done[layer->id] = false;
     lw_status status = apply_rule(self, layer, scratch);
     if (status != LW_OK) {
         LW_TRY(note_problem(self, layer, status));
@@ -184,7 +205,8 @@ static lw_status infer_graph(pass *self, const lw_graph *graph) {
 }
 
 static lw_status run_pass(pass *self, const lw_network *network, const lw_shape *shapes) {
-    self->engine = (lw_engine){.evaluate_graph = evaluate_graph, .owner = self};
+    self->engine =
+        (lw_engine){.evaluate_graph = evaluate_graph, .try_graph = try_graph, .owner = self};
     self->facts = lw_arena_alloc(&self->arena, network->tensors.count, sizeof *self->facts);
     self->owner_is_done = lw_arena_alloc(&self->arena, network->layers.count, sizeof(bool));
     lw_status status = LW_OK;

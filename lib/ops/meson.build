@@ -19,6 +19,7 @@ library_sources += files(
   'pad.c',
   'pooling.c',
   'quantisation.c',
+  'quantised_conv.c',
   'rearrange.c',
   'recurrent.c',
   'reduction.c',

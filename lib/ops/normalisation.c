@@ -41,3 +41,128 @@ static lw_status run_batch_norm(lw_call *call) {
 }
 
 const lw_op lw_op_batch_norm = {infer_batch_norm, run_batch_norm, 0};
+
+typedef struct statistics {
+    double mean;
+    double inverse_deviation;
+} statistics;
+
+/* Brings the values to a variance of 1 around their mean, or else around 0. */
+static statistics standardise(double *values, size_t count, bool centred, double epsilon) {
+    double sum = 0;
+    for (size_t i = 0; centred && i < count; i++) {
+        sum += values[i];
+    }
+    double mean = sum / (double)count;
+    double squares = 0;
+    for (size_t i = 0; i < count; i++) {
+        values[i] -= mean;
+        squares += values[i] * values[i];
+    }
+    double inverse = 1 / sqrt(squares / (double)count + epsilon);
+    for (size_t i = 0; i < count; i++) {
+        values[i] *= inverse;
+    }
+    return (statistics){mean, inverse};
+}
+
+static lw_status infer_instance_norm(lw_call *call) {
+    const lw_shape *shape = &call->inputs[0]->shape;
+    LW_TRY(lw_require_float(call, "input", call->inputs[0]));
+    LW_TRY(lw_require_rank(call, "input", call->inputs[0], 3, LW_MAX_RANK));
+    if (shape->rank >= 0) {
+        int axis = lw_channel_axis(call->descriptor.as.instance_norm.layout, shape->rank);
+        LW_TRY(lw_require_count(call, "scale", call->inputs[1], shape->dims[axis]));
+        LW_TRY(lw_require_count(call, "bias", call->inputs[2], shape->dims[axis]));
+    }
+    return lw_infer_same(call);
+}
+
+static double of_channel(const lw_array *array, size_t plane, double fallback) {
+    return array != NULL ? lw_array_get(array, plane % lw_array_count(array)) : fallback;
+}
+
+static lw_status run_instance_norm(lw_call *call) {
+    const lw_instance_norm_descriptor *norm = &call->descriptor.as.instance_norm;
+    lw_around planes = lw_around_planes(&call->inputs[0]->shape, norm->layout);
+    double *values = NULL;
+    LW_SCRATCH(call, values, planes.size);
+    for (size_t plane = 0; plane < planes.outer * planes.inner; plane++) {
+        double scale = of_channel(call->inputs[1], plane, norm->gamma);
+        double bias = of_channel(call->inputs[2], plane, norm->beta);
+        lw_line_read(call->inputs[0], lw_around_line(planes, plane), values);
+        standardise(values, planes.size, true, norm->epsilon);
+        for (size_t i = 0; i < planes.size; i++) {
+            values[i] = values[i] * scale + bias;
+        }
+        lw_line_write(&call->outputs[0], lw_around_line(planes, plane), values);
+    }
+    return LW_OK;
+}
+
+const lw_op lw_op_instance_norm = {infer_instance_norm, run_instance_norm, 0};
+
+static lw_status infer_layer_norm(lw_call *call) {
+    lw_layer_norm_descriptor *norm = &call->descriptor.as.layer_norm;
+    const lw_array *input = call->inputs[0];
+    LW_TRY(lw_require_float(call, "input", input));
+    LW_TRY(lw_infer_same(call));
+    if (norm->type == LW_LAYER_NORM_RMS && call->inputs[1] != NULL) {
+        call->outputs[0].dtype = call->inputs[1]->dtype;
+    }
+    lw_shape reduced = input->shape;
+    if (reduced.rank >= 0) {
+        LW_TRY(lw_resolve_axis(call, "axis", &norm->axis, reduced.rank));
+    }
+    for (int64_t axis = norm->axis; reduced.rank >= 0 && axis < reduced.rank; axis++) {
+        reduced.dims[axis] = 1;
+    }
+    for (size_t i = 1; i <= 2; i++) {
+        call->outputs[i] = (lw_array){norm->statistics_dtype, reduced, NULL};
+        if (call->inputs[i] != NULL) {
+            lw_array broadcast = *input;
+            LW_TRY(lw_broadcast(call, &broadcast.shape, &call->inputs[i]->shape));
+            LW_TRY(lw_require_shape(call, "the broadcast scale or bias", &broadcast, input->shape));
+        }
+    }
+    return LW_OK;
+}
+
+/* Multiplies the output's elements, held in `values`, by input 1, or adds input 2. */
+static void apply_broadcast(const lw_call *call, size_t input, double *values) {
+    const lw_shape *shape = &call->outputs[0].shape;
+    lw_view view = lw_view_broadcast(&call->inputs[input]->shape, shape);
+    for (lw_runs runs = lw_runs_open(shape, &view, 1); lw_runs_next(&runs);) {
+        double operands[LW_BLOCK];
+        double *run = values + runs.start;
+        lw_line_read(call->inputs[input], lw_runs_line(&runs, 0), operands);
+        for (size_t i = 0; i < runs.count; i++) {
+            run[i] = input == 1 ? run[i] * operands[i] : run[i] + operands[i];
+        }
+    }
+}
+
+static lw_status run_layer_norm(lw_call *call) {
+    const lw_layer_norm_descriptor *norm = &call->descriptor.as.layer_norm;
+    const lw_array *input = call->inputs[0];
+    lw_around rows = lw_around_axes(&input->shape, norm->axis, input->shape.rank);
+    double *values = NULL;
+    LW_SCRATCH(call, values, rows.outer * rows.size);
+    lw_array_read(input, 0, rows.outer * rows.size, values);
+    for (size_t row = 0; row < rows.outer; row++) {
+        statistics found = standardise(values + row * rows.size, rows.size,
+                                       norm->type == LW_LAYER_NORM_CENTRED, norm->epsilon);
+        for (size_t i = 1; i <= 2 && i < call->output_count; i++) {
+            lw_array_set(&call->outputs[i], row, i == 1 ? found.mean : found.inverse_deviation);
+        }
+    }
+    for (size_t i = 1; i <= 2; i++) {
+        if (call->inputs[i] != NULL) {
+            apply_broadcast(call, i, values);
+        }
+    }
+    lw_array_write(&call->outputs[0], 0, rows.outer * rows.size, values);
+    return LW_OK;
+}
+
+const lw_op lw_op_layer_norm = {infer_layer_norm, run_layer_norm, 0};

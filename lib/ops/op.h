@@ -88,6 +88,9 @@ struct lw_engine {
      * `iteration` is negative unless the graph is the body of a loop. */
     lw_status (*evaluate_graph)(lw_call *call, size_t subgraph, int64_t iteration,
                                 const lw_array *inputs, lw_array *outputs);
+    /* For rules only: the same for shapes that may prove too narrow, so nothing is kept of them. */
+    lw_status (*try_graph)(lw_call *call, size_t subgraph, const lw_array *inputs,
+                           lw_array *outputs);
     void *owner;
 };
 

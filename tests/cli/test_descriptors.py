@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from graphs import node, save, value
+from graphs import graph, node, save, value
 
 
 @pytest.fixture
@@ -84,3 +84,17 @@ def test_names_follow_shape_arithmetic(load):
     weights = {"zero": 0, "first": [0], "one": [1], "two": [2], "rest": [-1]}
     shown = load(nodes, ["batch", "length", 3, 4], weights)
     assert shown["outputs"][0]["shape"] == ["length", "batch", 12]
+
+
+@pytest.mark.parametrize(
+    ("step", "expected"),
+    [
+        (node("Neg", "state", "next"), [2, 3]),
+        (node("Concat", "state x", "next", axis=0), [None, 3]),
+    ],
+)
+def test_a_loop_keeps_only_the_sizes_that_hold_in_every_iteration(load, step, expected):
+    counters = [value("number", [], np.int64), value("going", [], np.bool_)]
+    body = graph([step], [*counters, value("state", [2, 3])], ["going", "next"])
+    shown = load([node("Loop", "trips - x", "y", body=body)], [2, 3], {"trips": 5})
+    assert shown["outputs"][0]["shape"] == expected

@@ -54,6 +54,17 @@ def conv_in_tiles(rng):
     return "Conv", 17, operands, {"pads": ints(rng, 0, 2, 4)}, "y"
 
 
+def quantised_conv(rng):
+    _, _, (data, weights, bias), attributes, _ = conv(rng)
+    scales = np.float32(rng.uniform(0.01, 0.03, pick(rng, (), len(weights))))
+    operands = [
+        *(np.uint8(np.clip(data * 40 + 120, 0, 255)), np.float32(0.05), np.uint8(120)),
+        *(np.int8(np.clip(weights * 20, -63, 63)), scales, np.zeros_like(scales, np.int8)),
+        *(np.float32(0.11), np.uint8(99), np.int32(bias * 500)),
+    ]
+    return "QLinearConv", 10, operands, attributes, "y"
+
+
 def conv_transpose(rng):
     sizes, attributes = window(rng)
     groups, inputs, outputs = ints(rng, 1, 3, 3)
@@ -204,6 +215,7 @@ def write_case(folder, operator, opset, operands, attributes, outputs):
     [
         conv,
         conv_in_tiles,
+        quantised_conv,
         conv_transpose,
         pool,
         pad,

@@ -69,6 +69,7 @@ typedef struct lw_onnx_node {
 } lw_onnx_node;
 
 /* A row of a converters' table. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the order is that of reading. */
 typedef struct lw_onnx_operator {
     const char *domain;
     const char *type;

@@ -16,8 +16,24 @@ static void convert_batch_norm(lw_onnx_node *node, int variant) {
     }
 }
 
+static void convert_instance_norm(lw_onnx_node *node, int variant) {
+    (void)variant;
+    node->descriptor.as.instance_norm.epsilon = lw_onnx_float(node, "epsilon", 1e-5F);
+}
+
+static void convert_layer_norm(lw_onnx_node *node, int type) {
+    lw_layer_norm_descriptor *norm = &node->descriptor.as.layer_norm;
+    norm->type = (lw_layer_norm_type)type;
+    norm->axis = lw_onnx_int(node, "axis", -1);
+    norm->epsilon = lw_onnx_float(node, "epsilon", 1e-5F);
+    norm->statistics_dtype = lw_onnx_dtype(node, "stash_type", LW_FLOAT32);
+}
+
 static const lw_onnx_operator rows[] = {
     {"", "BatchNormalization", LW_KIND_BATCH_NORM, convert_batch_norm, 0},
+    {"", "InstanceNormalization", LW_KIND_INSTANCE_NORM, convert_instance_norm, 0},
+    {"", "LayerNormalization", LW_KIND_LAYER_NORM, convert_layer_norm, LW_LAYER_NORM_CENTRED},
+    {"", "RMSNormalization", LW_KIND_LAYER_NORM, convert_layer_norm, LW_LAYER_NORM_RMS},
 };
 
 const lw_onnx_table lw_onnx_normalisation_table = {rows, LW_COUNT(rows)};

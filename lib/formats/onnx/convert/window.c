@@ -32,6 +32,16 @@ static void convert_conv(lw_onnx_node *node, int variant) {
     read_padding(node, &conv->padding, &conv->pads);
 }
 
+static void convert_quantised_conv(lw_onnx_node *node, int variant) {
+    (void)variant;
+    lw_quantised_conv_descriptor *conv = &node->descriptor.as.quantised_conv;
+    conv->kernel = lw_onnx_ints(node, "kernel_shape");
+    conv->strides = lw_onnx_ints(node, "strides");
+    conv->dilations = lw_onnx_ints(node, "dilations");
+    conv->groups = lw_onnx_int(node, "group", 1);
+    read_padding(node, &conv->padding, &conv->pads);
+}
+
 static void convert_conv_transpose(lw_onnx_node *node, int variant) {
     (void)variant;
     lw_conv_transpose_descriptor *conv = &node->descriptor.as.conv_transpose;
@@ -71,6 +81,7 @@ static void convert_global_pool(lw_onnx_node *node, int type) {
 static const lw_onnx_operator rows[] = {
     {"", "Conv", LW_KIND_CONV, convert_conv, 0},
     {"", "ConvTranspose", LW_KIND_CONV_TRANSPOSE, convert_conv_transpose, 0},
+    {"", "QLinearConv", LW_KIND_QUANTISED_CONV, convert_quantised_conv, 0},
     {"", "AveragePool", LW_KIND_POOL, convert_pool, LW_POOL_AVERAGE},
     {"", "LpPool", LW_KIND_POOL, convert_pool, LW_POOL_LP},
     {"", "MaxPool", LW_KIND_POOL, convert_pool, LW_POOL_MAX},
