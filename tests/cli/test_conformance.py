@@ -11,7 +11,7 @@ import pytest
 
 NODE_CASES = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
 TOLERANCES = (1e-3, 1e-7)  # Those of ONNX's own test runner.
-PASSING = 1204
+PASSING = 1245
 
 FRACTIONAL = "expects a fractional output length, where the specification's text has a whole one"
 TRAINING = "expects the numbers that numpy's generator draws"
