@@ -10,6 +10,9 @@ extern const cli_command cli_draw_command;
 extern const cli_command cli_snapshot_command;
 extern const cli_command cli_check_command;
 extern const cli_command cli_trace_command;
+extern const cli_command cli_diff_command;
+extern const cli_command cli_compare_command;
+extern const cli_command cli_audit_command;
 extern const cli_command cli_runs_command;
 extern const cli_command cli_dump_command;
 

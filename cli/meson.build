@@ -1,9 +1,12 @@
 cli_sources = files(
   'arguments.c',
+  'audit.c',
   'backends.c',
   'check.c',
   'commands.c',
   'draw.c',
+  'compare.c',
+  'diff.c',
   'dump.c',
   'inputs.c',
   'main.c',
@@ -13,6 +16,7 @@ cli_sources = files(
   'snapshot.c',
   'trace.c',
   'traces.c',
+  'verdict.c',
 )
 
 layerwalk_command = executable('layerwalk', cli_sources,

@@ -5,6 +5,7 @@ subdir('ops')
 subdir('formats')
 subdir('backends')
 subdir('trace')
+subdir('diff')
 subdir('jobs')
 
 library_dependencies = [math, dl, threads, jansson, libzip, sqlite, utf8proc, xxhash]

@@ -57,6 +57,13 @@ static lw_status record_layer(void *self, const lw_layer *layer, lw_error *error
     return store_values(recorder, key, step->outputs, step->output_count, error);
 }
 
+static lw_status graph_inputs(void *self, const lw_graph *graph, const lw_step *step,
+                              lw_error *error) {
+    (void)graph;
+    lw_value_key key = {step->sample, step->iteration, LW_VALUE_TRACED};
+    return store_values(self, key, step->outputs, step->output_count, error);
+}
+
 static lw_status end(void *self, lw_status outcome, lw_error *error) {
     lw_recorder *recorder = self;
     if (recorder->info == NULL) {
@@ -81,6 +88,7 @@ const lw_visitor *lw_record_visitor(void) {
         .end = end,
         .prepared = prepared,
         .begin_sample = begin_sample,
+        .graph_inputs = graph_inputs,
         .end_sample = end_sample,
     };
     return &visitor;

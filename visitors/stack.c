@@ -27,6 +27,18 @@ FORWARD(begin_sample, lw_sample)
 FORWARD(before_layer, lw_layer)
 FORWARD(end_sample, lw_sample)
 
+static lw_status forward_graph_inputs(void *self, const lw_graph *graph, const lw_step *step,
+                                      lw_error *error) {
+    const lw_visitor_stack *stack = self;
+    for (size_t i = 0; i < stack->count; i++) {
+        const lw_bound_visitor *bound = &stack->visitors[i];
+        if (bound->visitor->graph_inputs != NULL) {
+            LW_TRY(bound->visitor->graph_inputs(bound->self, graph, step, error));
+        }
+    }
+    return LW_OK;
+}
+
 /* Every visitor is ended, and each learns of a failure of those before it. */
 static lw_status forward_end(void *self, lw_status outcome, lw_error *error) {
     const lw_visitor_stack *stack = self;
@@ -55,6 +67,7 @@ const lw_visitor *lw_stack_visitor(void) {
         .prepared = forward_prepared,
         .begin_sample = forward_begin_sample,
         .before_layer = forward_before_layer,
+        .graph_inputs = forward_graph_inputs,
         .end_sample = forward_end_sample,
     };
     return &visitor;

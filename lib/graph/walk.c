@@ -40,6 +40,13 @@ lw_status lw_visit_layer(const lw_visit *visit, const lw_layer *layer, const lw_
     return without_skip(CALL(visit, layer, &view));
 }
 
+lw_status lw_visit_graph_inputs(const lw_visit *visit, const lw_graph *graph, const lw_step *step) {
+    if (visit->visitor->graph_inputs == NULL) {
+        return LW_OK;
+    }
+    return without_skip(visit->visitor->graph_inputs(visit->self, graph, step, visit->error));
+}
+
 lw_status lw_visit_end(const lw_visit *visit, lw_status outcome) {
     bool failed = outcome != LW_OK && outcome != LW_STOP;
     if (failed) {

@@ -18,6 +18,8 @@ LW_MUST_USE lw_status lw_visit_before_layer(const lw_visit *visit, const lw_laye
                                             const lw_step *step);
 LW_MUST_USE lw_status lw_visit_layer(const lw_visit *visit, const lw_layer *layer,
                                      const lw_step *step);
+LW_MUST_USE lw_status lw_visit_graph_inputs(const lw_visit *visit, const lw_graph *graph,
+                                            const lw_step *step);
 LW_MUST_USE lw_status lw_visit_end_sample(const lw_visit *visit, const lw_sample *sample);
 
 /* Calls `end`, and returns what the whole visit should: the first error, or LW_OK. */

@@ -104,8 +104,15 @@ static lw_status call_kernel(lw_interpreter *self, const lw_layer *layer, lw_are
         return LW_NO_MEMORY(self->error);
     }
     LW_TRY(gather_operands(self, layer, operands));
+    const lw_interference *interference = &self->interference;
+    if (interference->before != NULL) {
+        LW_TRY(interference->before(interference->context, layer, operands, scratch, self->error));
+    }
     lw_call call;
     LW_TRY(lw_call_execute(&call, layer, operands, &self->engine, scratch, self->error));
+    if (interference->after != NULL) {
+        interference->after(interference->context, &call);
+    }
     for (size_t i = 0; i < layer->output_count; i++) {
         if (layer->outputs[i] != NULL) {
             keep(self, layer->outputs[i], &call.outputs[i], true);
@@ -217,10 +224,30 @@ void lw_interpreter_release_graph(lw_interpreter *self, const lw_graph *graph) {
     }
 }
 
+static lw_status report_graph_inputs(lw_interpreter *self, const lw_graph *graph) {
+    lw_value *inputs = calloc(graph->inputs.count + 1, sizeof *inputs);
+    if (inputs == NULL) {
+        return LW_NO_MEMORY(self->error);
+    }
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        const lw_tensor *tensor = lw_graph_input(graph, i);
+        inputs[i] = (lw_value){.tensor = tensor, .array = self->values[tensor->id].array};
+    }
+    lw_step step = {
+        self->sample, {self->iteration, self->loop_depth}, inputs, graph->inputs.count, -1, -1};
+    lw_status status = lw_visit_graph_inputs(self->visit, graph, &step);
+    self->failure_named = status != LW_OK;
+    free(inputs);
+    return status;
+}
+
 static lw_status run_subgraph(lw_interpreter *self, const lw_graph *graph, const lw_array *inputs,
                               lw_array *outputs) {
     for (size_t i = 0; i < graph->inputs.count; i++) {
         LW_TRY(lw_interpreter_set(self, lw_graph_input(graph, i), &inputs[i]));
+    }
+    if (self->visit != NULL && graph->inputs.count > 0) {
+        LW_TRY(report_graph_inputs(self, graph));
     }
     LW_TRY(lw_interpreter_run_graph(self, graph));
     for (size_t i = 0; i < graph->output_names.count; i++) {

@@ -10,10 +10,20 @@ typedef struct lw_slot_value {
     bool owned;
 } lw_slot_value;
 
+/* Lets a caller change what kernels see and give. Either callback may be NULL. */
+typedef struct lw_interference {
+    /* May point operands at other arrays, which it keeps in `scratch`. */
+    lw_status (*before)(void *context, const lw_layer *layer, const lw_array **operands,
+                        lw_arena *scratch, lw_error *error);
+    void (*after)(void *context, const lw_call *call);
+    void *context;
+} lw_interference;
+
 typedef struct lw_interpreter {
     const lw_network *network;
     lw_engine engine;
     const lw_visit *visit; /* Told of each layer, if set. */
+    lw_interference interference;
     size_t sample;
     lw_error *error;
 

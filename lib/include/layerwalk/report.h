@@ -2,7 +2,7 @@
 #ifndef LAYERWALK_REPORT_H
 #define LAYERWALK_REPORT_H
 
-#include <layerwalk/trace.h>
+#include <layerwalk/diff.h>
 
 #include <stdio.h>
 
@@ -12,6 +12,12 @@ LW_API LW_MUST_USE lw_status lw_report_runs(const lw_run_summary *runs, size_t c
                                             lw_error *error);
 LW_API LW_MUST_USE lw_status lw_report_runs_json(const lw_run_summary *runs, size_t count,
                                                  FILE *stream, lw_error *error);
+
+/* The verdict on one screen; or, `in_full`, with every culprit and every tensor. */
+LW_API LW_MUST_USE lw_status lw_report_diff(const lw_diff *diff, bool in_full, FILE *stream,
+                                            lw_error *error);
+LW_API LW_MUST_USE lw_status lw_report_diff_json(const lw_diff *diff, FILE *stream,
+                                                 lw_error *error);
 
 LW_END_DECLS
 

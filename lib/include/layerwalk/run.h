@@ -30,14 +30,14 @@ struct lw_sample {
 };
 
 /* One execution of one layer. A layer that a runtime fused into a later one has no step. */
-typedef struct lw_step {
+struct lw_step {
     size_t sample;
     lw_ints iteration;       /* An index for each loop around the layer, outermost first. */
     const lw_value *outputs; /* Those that the backend could give; none in `before_layer`. */
     size_t output_count;
     double seconds;      /* Negative if the backend does not say. */
     int64_t bytes_alive; /* Held by activations after the layer; negative if not said. */
-} lw_step;
+};
 
 /* NULL unless `layer` was passed to a visitor during a run. Such a layer is a temporary view: keep
  * lw_layer_id(), not the pointer. */

@@ -9,6 +9,7 @@ LW_BEGIN_DECLS
 
 typedef struct lw_run_info lw_run_info;
 typedef struct lw_sample lw_sample;
+typedef struct lw_step lw_step;
 
 /* Every callback is optional. Each returns LW_OK, LW_STOP to end early, or an error that it has
  * described in `error`, which is never NULL. */
@@ -32,6 +33,9 @@ typedef struct lw_visitor {
     lw_status (*prepared)(void *self, const lw_run_info *info, lw_error *error);
     lw_status (*begin_sample)(void *self, const lw_sample *sample, lw_error *error);
     lw_status (*before_layer)(void *self, const lw_layer *layer, lw_error *error);
+    /* Each time a sub-graph starts, with the values of its inputs as the step's outputs. */
+    lw_status (*graph_inputs)(void *self, const lw_graph *graph, const lw_step *step,
+                              lw_error *error);
     lw_status (*end_sample)(void *self, const lw_sample *sample, lw_error *error);
 } lw_visitor;
 

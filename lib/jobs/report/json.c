@@ -52,17 +52,40 @@ json_t *lw_json_ints(const int64_t *values, size_t count) {
     return list;
 }
 
+json_t *lw_json_count(size_t count) {
+    return json_integer((json_int_t)count);
+}
+
+json_t *lw_json_object(const lw_json_member *members, size_t count) {
+    json_t *object = json_object();
+    for (size_t i = 0; i < count; i++) {
+        if (json_object_set_new(object, members[i].key, members[i].value) != 0) {
+            json_decref(object);
+            object = NULL;
+        }
+    }
+    return object;
+}
+
 json_t *lw_json_run(const lw_run_summary *run) {
     bool uniform = run->precision != LW_DTYPE_UNKNOWN;
-    return json_pack("{sI so so so so so so so ss? so ss so sI sI}", "id", (json_int_t)run->id,
-                     "name", lw_json_name(run->name), "created", lw_json_name(run->created),
-                     "model", lw_json_name(run->model_path), "model_hash",
-                     lw_json_name(run->model_hash), "backend", lw_json_name(run->backend),
-                     "version", lw_json_name(run->version), "options", lw_json_name(run->options),
-                     "precision", uniform ? lw_dtype_name(run->precision) : NULL, "method",
-                     lw_json_name(run->method), "fidelity", lw_fidelity_name(run->fidelity), "cpu",
-                     lw_json_name(run->cpu), "samples", (json_int_t)run->sample_count, "values",
-                     (json_int_t)run->value_count);
+    const lw_json_member members[] = {
+        {"id", json_integer(run->id)},
+        {"name", lw_json_name(run->name)},
+        {"created", lw_json_name(run->created)},
+        {"model", lw_json_name(run->model_path)},
+        {"model_hash", lw_json_name(run->model_hash)},
+        {"backend", lw_json_name(run->backend)},
+        {"version", lw_json_name(run->version)},
+        {"options", lw_json_name(run->options)},
+        {"precision", lw_json_name(uniform ? lw_dtype_name(run->precision) : NULL)},
+        {"method", lw_json_name(run->method)},
+        {"fidelity", lw_json_name(lw_fidelity_name(run->fidelity))},
+        {"cpu", lw_json_name(run->cpu)},
+        {"samples", lw_json_count(run->sample_count)},
+        {"values", lw_json_count(run->value_count)},
+    };
+    return lw_json_object(members, LW_COUNT(members));
 }
 
 lw_status lw_json_print(json_t *document, FILE *stream, lw_error *error) {

@@ -1,5 +1,5 @@
 /* The pieces of JSON that reports share. Each gives a new reference, or NULL if memory ran out,
- * which json_pack() and the functions here pass on. */
+ * which the functions that take values pass on. */
 #ifndef LW_JOBS_REPORT_JSON_H
 #define LW_JOBS_REPORT_JSON_H
 
@@ -12,8 +12,17 @@ json_t *lw_json_name(const char *name);
 json_t *lw_json_names(const char *const *names, size_t count);
 /* NaN and the infinities, which JSON lacks, as "nan", "inf" and "-inf". */
 json_t *lw_json_number(double value);
+json_t *lw_json_count(size_t count);
 json_t *lw_json_ints(const int64_t *values, size_t count);
 json_t *lw_json_run(const lw_run_summary *run);
+
+typedef struct lw_json_member {
+    const char *key;
+    json_t *value;
+} lw_json_member;
+
+/* Takes over the values. */
+json_t *lw_json_object(const lw_json_member *members, size_t count);
 
 /* Appends an item that it takes over. If either is NULL, both are released and NULL is returned. */
 json_t *lw_json_push(json_t *list, json_t *item);

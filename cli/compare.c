@@ -1,0 +1,102 @@
+/* layerwalk compare */
+#include "commands.h"
+#include "inputs.h"
+#include "traces.h"
+#include "verdict.h"
+
+#include <layerwalk/compare.h>
+
+static const cli_option backend_option = {
+    .name = "backend",
+    .letter = 'b',
+    .value = "BACKEND",
+    .help = "Side a, then side b. Given once, it is side b, against reference.",
+    .repeats = true,
+};
+static const cli_option output_option = {
+    .name = "output",
+    .letter = 'o',
+    .value = "FILE.db",
+    .help = "Keep both runs in this trace.",
+};
+
+typedef struct comparison {
+    cli_subject subject;
+    cli_judging judging;
+    lw_network *second;
+    lw_trace *trace;
+} comparison;
+
+static lw_status open_output(const char *address, comparison *self, lw_error *error) {
+    const char *run_name = NULL;
+    LW_TRY(cli_open_trace(address, &self->trace, &run_name, error));
+    if (run_name != NULL) {
+        return LW_FAIL(error, LW_ERROR_INVALID,
+                       "compare names its two runs itself; give -o without @%s", run_name);
+    }
+    return LW_OK;
+}
+
+static void say_where_kept(const char *path, const lw_diff *diff) {
+    lw_text text = {0};
+    lw_text_format(&text, "kept the runs as %s@%s and %s@%s", path, diff->sides[LW_SIDE_A].run.name,
+                   path, diff->sides[LW_SIDE_B].run.name);
+    cli_say(lw_text_string(&text));
+    lw_text_free(&text);
+}
+
+static lw_status compare(const cli_arguments *arguments, comparison *self, bool *differ,
+                         lw_error *error) {
+    size_t backends = cli_count(arguments, &backend_option);
+    const char *output = cli_value(arguments, &output_option, 0);
+    if (backends > 2) {
+        return LW_FAIL(error, LW_ERROR_INVALID, "compare takes at most two backends");
+    }
+    LW_TRY(cli_read_judging(arguments, &self->judging, error));
+    LW_TRY(cli_open_subject(arguments, arguments->operands[0], &self->subject, error));
+    if (arguments->operand_count == 2) {
+        LW_TRY(lw_network_load(arguments->operands[1], NULL, &self->second, error));
+    }
+    if (output != NULL) {
+        LW_TRY(open_output(output, self, error));
+    }
+    lw_compare_options options = {
+        .networks = {self->subject.network, self->second},
+        .backends = {backends == 2 ? cli_value(arguments, &backend_option, 0) : NULL,
+                     backends > 0 ? cli_value(arguments, &backend_option, backends - 1) : NULL},
+        .feed = lw_inputs_feed(self->subject.inputs),
+        .trace = self->trace,
+        .tolerances = self->judging.options.tolerances,
+        .tolerance_count = self->judging.options.tolerance_count,
+    };
+    LW_TRY(lw_compare(&options, &self->judging.diff, error));
+    if (output != NULL) {
+        say_where_kept(output, self->judging.diff);
+    }
+    return cli_give_verdict(arguments, self->judging.diff, differ, error);
+}
+
+static lw_status run(const cli_arguments *arguments, bool *differ, lw_error *error) {
+    comparison self = {0};
+    lw_status status = compare(arguments, &self, differ, error);
+    lw_trace_close(self.trace);
+    lw_network_free(self.second);
+    cli_close_judging(&self.judging);
+    cli_close_subject(&self.subject);
+    return status;
+}
+
+const cli_command cli_compare_command = {
+    .name = "compare",
+    .operands = "MODEL [MODEL]",
+    .fewest_operands = 1,
+    .most_operands = 2,
+    .summary = "Run a model on two backends, and name the layers that are wrong.",
+    .examples =
+        "  layerwalk compare model.onnx\n"
+        "  layerwalk compare model.onnx -b reference:precision=fp16 --inputs cat.npz\n"
+        "  layerwalk compare model.onnx -b onnxruntime:opt=none -b onnxruntime -o runs.db\n",
+    .options = (const cli_option *const[]){&backend_option, &output_option, CLI_INPUT_OPTIONS,
+                                           CLI_VERDICT_OPTIONS, NULL},
+    .run = run,
+};

@@ -1,0 +1,126 @@
+/* Reading limits from the command line, and printing a verdict. */
+#include "verdict.h"
+
+#include <layerwalk/report.h>
+
+#include <stdlib.h>
+#include <string.h>
+
+const cli_option cli_all_option = {.name = "all", .help = "List every culprit and every tensor."};
+const cli_option cli_atol_option = {
+    .name = "atol",
+    .value = "X",
+    .help = "Allow this absolute error, in place of the built-in limits.",
+};
+const cli_option cli_rtol_option = {
+    .name = "rtol",
+    .value = "X",
+    .help = "Allow this relative error, likewise.",
+};
+const cli_option cli_tolerance_option = {
+    .name = "tolerance",
+    .value = "GLOB=ATOL,RTOL",
+    .help = "The same, for the layers or tensors whose names match.",
+    .repeats = true,
+};
+const cli_option cli_model_option = {
+    .name = "model",
+    .value = "MODEL",
+    .help = "Where a run's model is now, if it has moved.",
+    .repeats = true,
+};
+
+static bool parse_limit(const char *given, double *limit) {
+    return given == NULL || (lw_parse_double(given, limit) && *limit >= 0);
+}
+
+static lw_status add_override(const char *given, lw_list *tolerances, lw_error *error) {
+    char *pattern = strdup(given);
+    if (pattern == NULL) {
+        return LW_NO_MEMORY(error);
+    }
+    lw_tolerance tolerance = {.pattern = pattern};
+    char *numbers = strrchr(pattern, '=');
+    bool valid = numbers != NULL && strchr(numbers, ',') != NULL;
+    if (valid) {
+        *numbers++ = '\0';
+        const char *absolute = strsep(&numbers, ",");
+        valid =
+            parse_limit(absolute, &tolerance.absolute) && parse_limit(numbers, &tolerance.relative);
+    }
+    lw_status status =
+        valid ? lw_list_push(tolerances, &tolerance, sizeof tolerance, error)
+              : LW_FAIL(error, LW_ERROR_INVALID,
+                        "--tolerance is \"%s\"; it must look like 'conv*=1e-4,1e-2'", given);
+    if (status != LW_OK) {
+        free(pattern);
+    }
+    return status;
+}
+
+lw_status cli_read_judging(const cli_arguments *arguments, cli_judging *judging, lw_error *error) {
+    const char *absolute = cli_value(arguments, &cli_atol_option, 0);
+    const char *relative = cli_value(arguments, &cli_rtol_option, 0);
+    lw_tolerance overall = {0};
+    if (!parse_limit(absolute, &overall.absolute) || !parse_limit(relative, &overall.relative)) {
+        return LW_FAIL(error, LW_ERROR_INVALID, "--atol and --rtol take a number from 0");
+    }
+    if (absolute != NULL || relative != NULL) {
+        LW_TRY(lw_list_push(&judging->tolerances, &overall, sizeof overall, error));
+    }
+    for (size_t i = 0; i < cli_count(arguments, &cli_tolerance_option); i++) {
+        LW_TRY(add_override(cli_value(arguments, &cli_tolerance_option, i), &judging->tolerances,
+                            error));
+    }
+    for (size_t i = 0; i < cli_count(arguments, &cli_model_option); i++) {
+        const char *path = cli_value(arguments, &cli_model_option, i);
+        LW_TRY(lw_list_push(&judging->models, &path, sizeof path, error));
+    }
+    judging->options = (lw_diff_options){
+        .models = {judging->models.items, judging->models.count},
+        .tolerances = judging->tolerances.items,
+        .tolerance_count = judging->tolerances.count,
+    };
+    return LW_OK;
+}
+
+lw_status cli_judge_traces(const cli_arguments *arguments, cli_judging *judging, lw_error *error) {
+    lw_recording **runs = judging->recordings;
+    LW_TRY(cli_read_judging(arguments, judging, error));
+    LW_TRY(lw_recording_open(arguments->operands[0], &runs[0], error));
+    if (arguments->operand_count == 1) {
+        return lw_audit_run(runs[0], &judging->options, &judging->diff, error);
+    }
+    LW_TRY(lw_recording_open(arguments->operands[1], &runs[1], error));
+    return lw_diff_runs(runs[0], runs[1], &judging->options, &judging->diff, error);
+}
+
+lw_status cli_give_verdict(const cli_arguments *arguments, const lw_diff *diff, bool *differ,
+                           lw_error *error) {
+    *differ = diff->differ;
+    if (cli_count(arguments, &cli_json_option) > 0) {
+        return lw_report_diff_json(diff, stdout, error);
+    }
+    return lw_report_diff(diff, cli_count(arguments, &cli_all_option) > 0, stdout, error);
+}
+
+void cli_close_judging(cli_judging *judging) {
+    for (size_t i = 0; i < judging->tolerances.count; i++) {
+        free((char *)((lw_tolerance *)judging->tolerances.items)[i].pattern);
+    }
+    lw_list_free(&judging->tolerances);
+    lw_list_free(&judging->models);
+    lw_recording_free(judging->recordings[0]);
+    lw_recording_free(judging->recordings[1]);
+    lw_diff_free(judging->diff);
+}
+
+lw_status cli_run_on_traces(const cli_arguments *arguments, bool *differ, lw_error *error) {
+    cli_judging judging = {0};
+    lw_status status = cli_judge_traces(arguments, &judging, error);
+    if (status == LW_OK) {
+        status = cli_give_verdict(arguments, judging.diff, differ, error);
+    }
+    cli_close_judging(&judging);
+    return status;
+}

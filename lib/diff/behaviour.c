@@ -1,0 +1,143 @@
+/* Most of a layer's behaviour follows from its traits, family and types. The rest is by function.
+ */
+#include "diff/behaviour.h"
+
+#include "diff/limits.h"
+#include "ops/op.h"
+
+static const lw_behaviour exact = {0};
+static const lw_behaviour selecting = {.selects = true};
+static const lw_behaviour stepping = {.steps = true};
+static const lw_behaviour rounding = {.rounds = true};
+static const lw_behaviour approximated = {.rounds = true, .is_approximated = true};
+static const lw_behaviour summing = {.rounds = true, .sums = true};
+
+static lw_behaviour of_activation(lw_activation function) {
+    switch (function) {
+    case LW_ACTIVATION_NONE:
+    case LW_ACTIVATION_RELU:
+    case LW_ACTIVATION_CLIP:
+        return selecting;
+    case LW_ACTIVATION_THRESHOLDED_RELU:
+    case LW_ACTIVATION_SHRINK:
+        return (lw_behaviour){.steps = true, .selects = true};
+    case LW_ACTIVATION_LEAKY_RELU:
+    case LW_ACTIVATION_SOFTSIGN:
+    case LW_ACTIVATION_AFFINE:
+        return rounding;
+    default:
+        return approximated;
+    }
+}
+
+static lw_behaviour of_unary(lw_unary_function function) {
+    switch (function) {
+    case LW_UNARY_ABS:
+    case LW_UNARY_NEGATE:
+        return exact;
+    case LW_UNARY_SIGN:
+    case LW_UNARY_FLOOR:
+    case LW_UNARY_CEIL:
+    case LW_UNARY_ROUND:
+        return stepping;
+    case LW_UNARY_RECIPROCAL:
+    case LW_UNARY_SQRT:
+    case LW_UNARY_EXP:
+        return rounding;
+    default:
+        return approximated;
+    }
+}
+
+static lw_behaviour of_arithmetic(lw_arithmetic_operation operation) {
+    switch (operation) {
+    case LW_ARITHMETIC_MIN:
+    case LW_ARITHMETIC_MAX:
+        return selecting;
+    case LW_ARITHMETIC_MOD:
+    case LW_ARITHMETIC_FMOD:
+        return stepping;
+    default:
+        return rounding;
+    }
+}
+
+static lw_behaviour of_softmax(lw_softmax_function function) {
+    if (function == LW_SOFTMAX_HARD) {
+        return (lw_behaviour){.steps = true, .selects = true};
+    }
+    return (lw_behaviour){
+        .rounds = true, .sums = true, .is_approximated = function == LW_SOFTMAX_LOG};
+}
+
+static lw_behaviour of_reduction(lw_reduction operation) {
+    return operation == LW_REDUCE_MAX || operation == LW_REDUCE_MIN ? selecting : summing;
+}
+
+static lw_behaviour of_family(lw_family family) {
+    switch (family) {
+    case LW_FAMILY_ACTIVATION:
+    case LW_FAMILY_ELEMENTWISE:
+    case LW_FAMILY_QUANTISATION:
+        return rounding;
+    case LW_FAMILY_RECURRENT:
+        return (lw_behaviour){.rounds = true, .sums = true, .is_approximated = true};
+    default:
+        return summing;
+    }
+}
+
+static lw_behaviour of_float_layer(const lw_descriptor *descriptor) {
+    switch (descriptor->kind) {
+    case LW_KIND_ACTIVATION:
+        return of_activation(descriptor->as.activation.function);
+    case LW_KIND_UNARY:
+        return of_unary(descriptor->as.unary.function);
+    case LW_KIND_ARITHMETIC:
+        return of_arithmetic(descriptor->as.arithmetic.operation);
+    case LW_KIND_SOFTMAX:
+        return of_softmax(descriptor->as.softmax.function);
+    case LW_KIND_REDUCE:
+        return of_reduction(descriptor->as.reduce.operation);
+    case LW_KIND_POOL:
+        return descriptor->as.pool.type == LW_POOL_MAX ? selecting : summing;
+    case LW_KIND_GLOBAL_POOL:
+        return descriptor->as.global_pool.type == LW_POOL_MAX ? selecting : summing;
+    case LW_KIND_CAST:
+        return exact;
+    default:
+        return of_family(lw_kind_describe(descriptor->kind)->family);
+    }
+}
+
+static bool has_float(lw_tensor *const *tensors, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (tensors[i] != NULL && (lw_is_precision(tensors[i]->array.dtype) ||
+                                   tensors[i]->array.dtype == LW_DTYPE_UNKNOWN)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+lw_behaviour lw_behaviour_of(const lw_layer *layer) {
+    lw_kind kind = layer->descriptor.kind;
+    lw_family family = lw_kind_describe(kind)->family;
+    if (layer->subgraph_count > 0) {
+        /* The layers inside it do the rounding. */
+        return (lw_behaviour){.sums = true};
+    }
+    if (lw_op_of(kind)->traits & LW_OP_EXACT) {
+        return family == LW_FAMILY_REDUCTION ? selecting : exact;
+    }
+    if (has_float(layer->outputs, layer->output_count)) {
+        return of_float_layer(&layer->descriptor);
+    }
+    if (!has_float(layer->inputs, lw_layer_data_input_count(layer))) {
+        return exact;
+    }
+    /* From floats to integers: comparisons and casts decide exactly, but scaling rounds first. */
+    bool decides = kind == LW_KIND_COMPARE || kind == LW_KIND_CAST || kind == LW_KIND_UNARY ||
+                   family == LW_FAMILY_REDUCTION || family == LW_FAMILY_MOVEMENT;
+    return (lw_behaviour){.rounds = !decides, .steps = true, .selects = true};
+}

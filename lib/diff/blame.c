@@ -1,0 +1,182 @@
+/* Choosing what to replay on each side, and drawing the conclusions. */
+#include "diff/inquiry.h"
+
+#include <math.h>
+
+typedef struct suspect {
+    lw_side side;
+    lw_party *party;
+    const lw_recorded_value *value;
+    lw_pair *pair; /* NULL if the other run lacks it. */
+    /* It is an untouched output that tracing changed, so the traced values do not explain it. */
+    bool is_changed_output;
+} suspect;
+
+static lw_pair *pair_of(const lw_inquiry *self, const lw_party *party,
+                        const lw_recorded_value *value) {
+    size_t place = party->pair_of[value - lw_recording_value(party->recording, 0)];
+    return place > 0 ? lw_pair_at(self, place - 1) : NULL;
+}
+
+/* An output is recorded twice, as traced and as untouched. If the two are the same, it is replayed
+ * at its place among the traced values. Returns false for the second time. */
+static bool identify(const lw_inquiry *self, suspect *who) {
+    const lw_recording *recording = who->party->recording;
+    const lw_recorded_value *value = who->value;
+    lw_value_role other_role = value->role == LW_VALUE_OUTPUT ? LW_VALUE_TRACED : LW_VALUE_OUTPUT;
+    const lw_recorded_value *twin =
+        lw_recording_find(recording, value->sample, value->tensor, value->iteration, other_role);
+    bool same = twin != NULL && twin->has_elements && value->has_elements &&
+                lw_values_identical(value, twin);
+    if (same && value->role == LW_VALUE_OUTPUT) {
+        return false;
+    }
+    who->value = same ? twin : value;
+    who->is_changed_output =
+        value->role == LW_VALUE_OUTPUT && !same &&
+        (twin != NULL ? twin->has_elements : recording->summary.fidelity == LW_FIDELITY_CHANGED);
+    who->pair = pair_of(self, who->party, who->value);
+    return true;
+}
+
+static bool needs_replay(const lw_inquiry *self, const suspect *who) {
+    if (who->value->role == LW_VALUE_INPUT || !who->value->has_elements ||
+        who->value->requantised) {
+        return false;
+    }
+    bool is_repeat = self->party_count == 2 && lw_party_is_reference(who->party);
+    if (who->pair == NULL) {
+        /* A fault in a tensor that the other side lacks shows only further on. */
+        return !is_repeat && lw_producer_of(who->party, who->value) != NULL;
+    }
+    const lw_comparison *comparison = lw_comparison_of(self, who->pair);
+    if (comparison->outcome <= LW_OUTCOME_CLOSE ||
+        comparison->outcome == LW_OUTCOME_NOT_COMPARABLE) {
+        return false;
+    }
+    /* The reference can overflow a narrow type, as any backend can. */
+    return !is_repeat || lw_measure_has_nonfinite(&comparison->measure);
+}
+
+/* Whether a layer inside one of the region's sub-graphs has been blamed in this sample. */
+static bool holds_culprit(const lw_inquiry *self, const lw_region *region) {
+    const lw_case *cases = self->storage->cases.items;
+    const lw_layer *const *layers = region->layers.items;
+    for (size_t i = 0; i < self->storage->cases.count; i++) {
+        const lw_layer *inner = lw_network_layer(region->network, cases[i].layer_id);
+        if (cases[i].last_sample != self->sample || inner == NULL) {
+            continue;
+        }
+        for (const lw_layer *owner = inner->graph->owner; owner != NULL;
+             owner = owner->graph->owner) {
+            for (size_t j = 0; j < region->layers.count; j++) {
+                if (layers[j] == owner) {
+                    return true;
+                }
+            }
+        }
+    }
+    return false;
+}
+
+static lw_status convict(lw_inquiry *self, const suspect *who, lw_region *region,
+                         const lw_replay *replay) {
+    if (holds_culprit(self, region) || (who->is_changed_output && self->sample_has_culprit)) {
+        return LW_OK;
+    }
+    lw_culprit culprit = {
+        .side = replay->cause == LW_CAUSE_UNSPECIFIED_NAN ? LW_SIDE_UNKNOWN : who->side,
+        .cause = who->is_changed_output ? LW_CAUSE_HIDDEN_BY_TRACING : replay->cause,
+        .measure = replay->measure,
+        .against_replay = true,
+    };
+    if (culprit.cause == LW_CAUSE_OVERFLOW) {
+        const lw_dtype_info *type = lw_dtype_describe(lw_coarser(replay->precision, LW_FLOAT32));
+        culprit.detail =
+            lw_arena_format(&self->arena, "The largest %s is %.6g.", type->name, type->highest);
+    }
+    who->party->poisoned |= lw_measure_has_nonfinite(&replay->measure);
+    return lw_accuse_region(self, region,
+                            (lw_accusation){who->party, who->value, .culprit = culprit});
+}
+
+static void mark_replayed(lw_party *party, const lw_region *region) {
+    for (size_t i = 0; i < region->layers.count; i++) {
+        party->layer_replayed[((const lw_layer **)region->layers.items)[i]->id] = true;
+    }
+}
+
+static void give_up(lw_inquiry *self, const suspect *who, const char *reason, bool is_random) {
+    if (who->pair == NULL) {
+        return;
+    }
+    lw_comparison *comparison = lw_comparison_of(self, who->pair);
+    if (self->party_count == 1 || is_random) {
+        comparison->outcome = LW_OUTCOME_NOT_COMPARABLE;
+        comparison->reason = lw_diff_string(self->storage, reason);
+    } else {
+        who->pair->unexplained = true;
+    }
+}
+
+static void note_replay(lw_inquiry *self, const suspect *who, const lw_replay *replay) {
+    self->sample_has_tie |= replay->judgement == LW_REPLAY_TIE;
+    if (who->pair == NULL) {
+        return;
+    }
+    lw_comparison *comparison = lw_comparison_of(self, who->pair);
+    comparison->own_error = fmax(comparison->own_error, replay->measure.relative_l2);
+    if (self->party_count == 1) {
+        comparison->measure = replay->measure;
+        comparison->outcome =
+            replay->measure.max_error > 0 ? LW_OUTCOME_CLOSE : LW_OUTCOME_IDENTICAL;
+    }
+    if (self->party_count == 1 && replay->judgement == LW_REPLAY_FAULT) {
+        comparison->outcome = LW_OUTCOME_INHERITED;
+    }
+    if (replay->judgement == LW_REPLAY_TIE && comparison->outcome != LW_OUTCOME_WRONG) {
+        comparison->outcome = LW_OUTCOME_TIE;
+    }
+}
+
+static lw_status examine(lw_inquiry *self, const suspect *who) {
+    lw_replayer *replayer = NULL;
+    LW_TRY(lw_party_replayer(self, who->side, &replayer));
+    if (replayer == NULL) {
+        give_up(self, who, "the model was not found", false);
+        return LW_OK;
+    }
+    lw_region *region = &replayer->region;
+    LW_TRY(lw_region_find(region, who->value,
+                          who->is_changed_output ? LW_FROM_INPUTS : LW_FROM_NEAREST, self->error));
+    if (region->has_nonfinite && who->party->poisoned) {
+        if (self->party_count == 1) {
+            give_up(self, who, "an earlier fault left NaN or infinity in its inputs", false);
+        }
+        return LW_OK;
+    }
+    lw_replay replay;
+    LW_TRY(lw_replay_region(replayer, who->value, &replay, self->error));
+    if (replay.judgement == LW_REPLAY_IMPOSSIBLE) {
+        give_up(self, who, region->obstacle, region->is_random);
+        return LW_OK;
+    }
+    mark_replayed(who->party, region);
+    note_replay(self, who, &replay);
+    return replay.judgement == LW_REPLAY_FAULT ? convict(self, who, region, &replay) : LW_OK;
+}
+
+lw_status lw_blame_sample(lw_inquiry *inquiry) {
+    for (size_t side = 0; side < inquiry->party_count; side++) {
+        lw_party *party = &inquiry->parties[side];
+        for (size_t i = party->first_value; i < party->end_value; i++) {
+            suspect who = {.side = (lw_side)side,
+                           .party = party,
+                           .value = lw_recording_value(party->recording, i)};
+            if (identify(inquiry, &who) && needs_replay(inquiry, &who)) {
+                LW_TRY(examine(inquiry, &who));
+            }
+        }
+    }
+    return LW_OK;
+}

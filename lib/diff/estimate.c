@@ -1,0 +1,162 @@
+/* Following error through the recorded graph, and blaming by its growth where replay cannot. */
+#include "diff/inquiry.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The absolute accuracy of the activation functions of common runtimes. */
+static const double approximation = 1e-6;
+
+typedef struct flow {
+    double error;
+    bool is_measured;
+    bool after_random;
+} flow;
+
+double lw_pair_error(const lw_measure *measure) {
+    if (measure->shapes_differ || measure->types_differ || lw_measure_has_nonfinite(measure)) {
+        return INFINITY;
+    }
+    /* The second term sees a fault in a single element. */
+    return measure->max_error > 0
+               ? fmin(1e6, fmax(measure->relative_l2, measure->max_error / measure->peak))
+               : 0;
+}
+
+static flow join(flow a, flow b) {
+    return (flow){fmax(a.error, b.error), false, a.after_random || b.after_random};
+}
+
+/* What was not measured is taken to be as wrong as what it was computed from. */
+static void flow_through_layers(const lw_recording *graph, const flow *tensors, flow *layers) {
+    for (size_t id = 0; id < graph->layer_count; id++) {
+        for (const lw_recorded_layer *layer = &graph->layers[id];
+             graph->layers[id].is_random && layer != NULL; layer = layer->owner) {
+            layers[layer->id].after_random = true;
+        }
+    }
+    for (size_t id = 0; id < graph->layer_count; id++) {
+        const lw_recorded_layer *layer = &graph->layers[id];
+        for (size_t i = 0; i < layer->input_count; i++) {
+            const lw_recorded_tensor *tensor = &graph->tensors[layer->inputs[i]];
+            const lw_recorded_layer *source =
+                tensor->producer != NULL || tensor->is_constant ? tensor->producer : layer->owner;
+            flow input = source != NULL ? layers[source->id] : (flow){0};
+            if (tensors[layer->inputs[i]].is_measured) {
+                input.error = tensors[layer->inputs[i]].error;
+            }
+            layers[id] = join(layers[id], input);
+        }
+    }
+}
+
+lw_status lw_trace_errors(lw_inquiry *inquiry) {
+    const lw_party *party = &inquiry->parties[0];
+    const lw_recording *graph = party->recording;
+    flow *tensors = calloc(graph->tensor_count + graph->layer_count + 1, sizeof *tensors);
+    if (tensors == NULL) {
+        return LW_NO_MEMORY(inquiry->error);
+    }
+    flow *layers = tensors + graph->tensor_count;
+    for (size_t i = 0; i < inquiry->pairs.count; i++) {
+        const lw_pair *pair = lw_pair_at(inquiry, i);
+        const lw_comparison *comparison = lw_comparison_of(inquiry, pair);
+        flow *tensor = &tensors[pair->values[0]->tensor_id];
+        if (comparison->outcome != LW_OUTCOME_NOT_COMPARABLE) {
+            *tensor = (flow){fmax(tensor->error, lw_pair_error(&comparison->measure)), true, false};
+        }
+    }
+    flow_through_layers(graph, tensors, layers);
+    for (size_t i = 0; i < inquiry->pairs.count; i++) {
+        lw_pair *pair = lw_pair_at(inquiry, i);
+        const lw_recorded_layer *producer = lw_producer_of(party, pair->values[0]);
+        if (producer != NULL) {
+            pair->error_in = layers[producer->id].error;
+            pair->after_random = layers[producer->id].after_random;
+        }
+    }
+    free(tensors);
+    return LW_OK;
+}
+
+/* Quantised results that are one step apart in a few places are what rounding ties look like. */
+static bool looks_like_ties(const lw_recorded_layer *producer, const lw_measure *measure) {
+    lw_kind kind = LW_KIND_OPAQUE;
+    lw_kind_from_name(producer->kind, &kind);
+    bool may_quantise =
+        kind == LW_KIND_OPAQUE || lw_kind_describe(kind)->family == LW_FAMILY_QUANTISATION;
+    return may_quantise && lw_dtype_describe(measure->expected_dtype)->bits <= 8 &&
+           measure->expected_dtype != LW_BOOL && measure->max_error <= 1 &&
+           measure->outside <= measure->count / 100;
+}
+
+/* How many times larger the error is than before the layer; 0 if that is nothing unusual. */
+static double suspicious_growth(const lw_inquiry *self, const lw_pair *pair,
+                                const lw_recorded_layer *producer) {
+    const lw_comparison *comparison = lw_comparison_of(self, pair);
+    const lw_measure *measure = &comparison->measure;
+    const lw_precision_limits *limits = lw_limits_of(pair->precision);
+    double error = lw_pair_error(measure);
+    double growth = error / fmax(pair->error_in, limits->growth_floor / limits->growth_factor);
+    if (isinf(pair->error_in)) {
+        return 0;
+    }
+    if (isinf(error) ||
+        (pair->error_in == 0 &&
+         (!lw_is_precision(measure->expected_dtype) ||
+          lw_find_tolerance(&self->options, comparison->layer, comparison->tensor) != NULL))) {
+        return fmax(growth, 1);
+    }
+    if (!lw_is_precision(measure->expected_dtype) ||
+        (strcmp(producer->kind, lw_kind_name(LW_KIND_ACTIVATION)) == 0 &&
+         measure->max_error <= approximation)) {
+        return 0;
+    }
+    return growth > limits->growth_factor ? growth : 0;
+}
+
+static lw_status estimate_pair(lw_inquiry *self, const lw_pair *pair,
+                               const lw_recorded_layer *producer) {
+    lw_comparison *comparison = lw_comparison_of(self, pair);
+    if (pair->after_random) {
+        comparison->outcome = LW_OUTCOME_NOT_COMPARABLE;
+        comparison->reason = "it depends on a random layer, and cannot be replayed";
+        return LW_OK;
+    }
+    if (looks_like_ties(producer, &comparison->measure)) {
+        comparison->outcome = LW_OUTCOME_TIE;
+        self->sample_has_tie = true;
+        return LW_OK;
+    }
+    lw_accusation accusation = {
+        .party = &self->parties[0],
+        .value = pair->values[0],
+        .layers = &producer->id,
+        .layer_count = 1,
+        .culprit = {.side = LW_SIDE_UNKNOWN,
+                    .cause = lw_measure_cause(&comparison->measure),
+                    .is_estimate = true,
+                    .measure = comparison->measure},
+        .growth = suspicious_growth(self, pair, producer),
+    };
+    if (accusation.growth == 0) {
+        return LW_OK;
+    }
+    accusation.culprit.detail =
+        lw_arena_format(&self->arena, "The relative error is %.2g before it and %.2g after.",
+                        pair->error_in, lw_pair_error(&comparison->measure));
+    return lw_accuse(self, &accusation);
+}
+
+lw_status lw_estimate_sample(lw_inquiry *inquiry) {
+    for (size_t i = 0; i < inquiry->pairs.count; i++) {
+        const lw_pair *pair = lw_pair_at(inquiry, i);
+        const lw_recorded_layer *producer = lw_producer_of(&inquiry->parties[0], pair->values[0]);
+        if (pair->unexplained && producer != NULL &&
+            lw_comparison_of(inquiry, pair)->outcome == LW_OUTCOME_INHERITED) {
+            LW_TRY(estimate_pair(inquiry, pair, producer));
+        }
+    }
+    return LW_OK;
+}

@@ -1,0 +1,215 @@
+/* A diff or an audit from start to finish. */
+#include "diff/inquiry.h"
+
+#include "trace/chunks.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static lw_status prepare(lw_inquiry *self) {
+    for (size_t side = 0; side < self->party_count; side++) {
+        lw_party *party = &self->parties[side];
+        const lw_recording *recording = party->recording;
+        party->pair_of = lw_arena_alloc(&self->arena, recording->values.count, sizeof(size_t));
+        party->layer_replayed = lw_arena_alloc(&self->arena, recording->layer_count, sizeof(bool));
+        party->tensor_compared =
+            lw_arena_alloc(&self->arena, recording->tensor_count, sizeof(bool));
+        self->buffers[side] = lw_arena_alloc(&self->arena, LW_CHUNK_MAX_BYTES, 1);
+        if (party->pair_of == NULL || party->layer_replayed == NULL ||
+            party->tensor_compared == NULL || self->buffers[side] == NULL) {
+            return LW_NO_MEMORY(self->error);
+        }
+        for (size_t i = 0; i < recording->notes.count; i++) {
+            lw_diff_note(self->storage, "Run %s: %s", lw_side_name((lw_side)side),
+                         lw_recording_note(recording, i));
+        }
+    }
+    self->models_differ =
+        self->party_count == 2 && (strcmp(self->parties[0].recording->summary.model_hash,
+                                          self->parties[1].recording->summary.model_hash) != 0 ||
+                                   (self->parties[0].recording->summary.model_hash[0] == '\0' &&
+                                    self->options.networks[0] != self->options.networks[1]));
+    if (self->models_differ) {
+        lw_diff_note(self->storage, "The runs are of different model files.");
+    }
+    return lw_adopt_models(self);
+}
+
+/* Moves the party on to its first sample from `sample` on. False if it has none. */
+static bool advance(lw_party *party, size_t *sample) {
+    const lw_recorded_value *values = party->recording->values.items;
+    size_t count = party->recording->values.count;
+    while (party->first_value < count && values[party->first_value].sample < *sample) {
+        party->first_value++;
+    }
+    if (party->first_value == count) {
+        return false;
+    }
+    *sample = values[party->first_value].sample;
+    party->end_value = party->first_value;
+    while (party->end_value < count && values[party->end_value].sample == *sample) {
+        party->end_value++;
+    }
+    return true;
+}
+
+static bool find_common_sample(lw_inquiry *self) {
+    size_t agreed = 0;
+    for (size_t side = 0; agreed < self->party_count; side = (side + 1) % self->party_count) {
+        size_t before = self->sample;
+        if (!advance(&self->parties[side], &self->sample)) {
+            return false;
+        }
+        agreed = self->sample == before ? agreed + 1 : 1;
+    }
+    return true;
+}
+
+static lw_status examine_sample(lw_inquiry *self) {
+    self->pairs.count = 0;
+    self->sample_differs = self->party_count == 1;
+    self->sample_has_culprit = false;
+    self->sample_has_tie = false;
+    self->parties[0].poisoned = false;
+    self->parties[1].poisoned = false;
+    LW_TRY(lw_match_sample(self));
+    if (self->sample_differs) {
+        LW_TRY(lw_blame_sample(self));
+        LW_TRY(self->models_differ ? lw_blame_models(self) : LW_OK);
+        LW_TRY(lw_trace_errors(self));
+        LW_TRY(lw_estimate_sample(self));
+        LW_TRY(self->sample_has_culprit ? LW_OK : lw_check_drift(self));
+    }
+    for (size_t i = 0; i < self->pairs.count; i++) {
+        const lw_pair *pair = lw_pair_at(self, i);
+        bool compared = lw_comparison_of(self, pair)->outcome != LW_OUTCOME_NOT_COMPARABLE;
+        for (size_t side = 0; compared && side < self->party_count; side++) {
+            self->parties[side].tensor_compared[pair->values[side]->tensor_id] = true;
+        }
+    }
+    return LW_OK;
+}
+
+static size_t count_set(const bool *flags, size_t count) {
+    size_t set = 0;
+    for (size_t i = 0; i < count; i++) {
+        set += flags[i];
+    }
+    return set;
+}
+
+/* The tensors that layers of this run computed, and of which no value found a partner. */
+static lw_status list_unmatched(lw_inquiry *self, const lw_party *party, lw_names *unmatched) {
+    const lw_recording *recording = party->recording;
+    bool *accounted = lw_arena_alloc(&self->arena, recording->tensor_count, sizeof *accounted);
+    const char **names =
+        lw_arena_alloc(&self->storage->arena, recording->tensor_count, sizeof *names);
+    if (accounted == NULL || names == NULL) {
+        return LW_NO_MEMORY(self->error);
+    }
+    for (size_t i = 0; i < recording->values.count; i++) {
+        accounted[lw_recording_value(recording, i)->tensor_id] |= party->pair_of[i] > 0;
+    }
+    unmatched->values = names;
+    for (size_t i = 0; i < recording->values.count; i++) {
+        const lw_recorded_value *value = lw_recording_value(recording, i);
+        if (accounted[value->tensor_id] || lw_producer_of(party, value) == NULL) {
+            continue;
+        }
+        accounted[value->tensor_id] = true;
+        names[unmatched->count++] = lw_diff_string(self->storage, value->tensor);
+        if (recording->tensors[value->tensor_id].is_output) {
+            lw_diff_note(self->storage, "Output \"%s\" is in run %s only, and was not compared.",
+                         value->tensor, lw_side_name((lw_side)(party - self->parties)));
+        }
+    }
+    return LW_OK;
+}
+
+static lw_status refuse_nothing(const lw_inquiry *self) {
+    const lw_comparison *first = self->storage->comparisons.items;
+    if (self->storage->diff.sample_count == 0) {
+        return LW_FAIL(self->error, LW_ERROR_INVALID,
+                       "nothing was compared: the runs have no sample in common");
+    }
+    if (first == NULL) {
+        return LW_FAIL(self->error, LW_ERROR_INVALID, "nothing was compared: %s",
+                       self->party_count == 2 ? "no computed tensor has the same name in both runs"
+                                              : "the run has no computed tensor");
+    }
+    return LW_FAIL(self->error, LW_ERROR_INVALID,
+                   "nothing was compared; \"%s\" was not, because %s", first->tensor,
+                   first->reason);
+}
+
+static lw_status conclude(lw_inquiry *self) {
+    lw_diff *diff = &self->storage->diff;
+    diff->side_count = self->party_count;
+    diff->compared =
+        count_set(self->parties[0].tensor_compared, self->parties[0].recording->tensor_count);
+    if (diff->compared == 0) {
+        return refuse_nothing(self);
+    }
+    for (size_t side = 0; side < self->party_count; side++) {
+        const lw_party *party = &self->parties[side];
+        const lw_recording *recording = party->recording;
+        diff->sides[side].run = lw_diff_copy_run(self->storage, &recording->summary);
+        diff->sides[side].layer_count = recording->layer_count;
+        diff->sides[side].replayed_layers =
+            count_set(party->layer_replayed, recording->layer_count);
+        LW_TRY(list_unmatched(self, party, &diff->sides[side].unmatched));
+        if (recording->summary.sample_count > diff->sample_count) {
+            lw_diff_note(
+                self->storage, "Only %zu of the %zu samples of run %s are in the other run too.",
+                diff->sample_count, recording->summary.sample_count, lw_side_name((lw_side)side));
+        }
+    }
+    return lw_diff_publish(self->storage, self->error);
+}
+
+static lw_status investigate(lw_inquiry *self) {
+    LW_TRY(prepare(self));
+    for (; self->sample < SIZE_MAX && find_common_sample(self); self->sample++) {
+        LW_TRY(examine_sample(self));
+        self->storage->diff.sample_count++;
+    }
+    return conclude(self);
+}
+
+static lw_status inquire(const lw_recording *a, const lw_recording *b,
+                         const lw_diff_options *options, lw_diff **diff, lw_error *error) {
+    lw_error unread;
+    lw_inquiry self = {
+        .storage = calloc(1, sizeof *self.storage),
+        .parties = {{.recording = a}, {.recording = b}},
+        .party_count = b != NULL ? 2 : 1,
+        .error = error != NULL ? error : &unread,
+    };
+    if (options != NULL) {
+        self.options = *options;
+    }
+    lw_status status = self.storage != NULL ? investigate(&self) : LW_NO_MEMORY(error);
+    lw_replayer_free(self.cross);
+    lw_replayer_free(self.parties[0].replayer);
+    lw_replayer_free(self.parties[1].replayer);
+    lw_network_free(self.parties[0].loaded);
+    lw_network_free(self.parties[1].loaded);
+    lw_list_free(&self.pairs);
+    lw_arena_free(&self.arena);
+    *diff = (lw_diff *)self.storage;
+    if (status != LW_OK) {
+        lw_diff_free(*diff);
+        *diff = NULL;
+    }
+    return status;
+}
+
+lw_status lw_diff_runs(const lw_recording *a, const lw_recording *b, const lw_diff_options *options,
+                       lw_diff **diff, lw_error *error) {
+    return inquire(a, b, options, diff, error);
+}
+
+lw_status lw_audit_run(const lw_recording *run, const lw_diff_options *options, lw_diff **diff,
+                       lw_error *error) {
+    return inquire(run, NULL, options, diff, error);
+}

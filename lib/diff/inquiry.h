@@ -1,0 +1,112 @@
+/* The state of one diff or audit, and its steps. Samples are taken one at a time: match the values,
+ * replay those that differ, estimate where replay cannot reach, and check the outputs for drift. */
+#ifndef LW_DIFF_INQUIRY_H
+#define LW_DIFF_INQUIRY_H
+
+#include "diff/measure.h"
+#include "diff/replay.h"
+#include "diff/result.h"
+
+/* One of the runs. */
+typedef struct lw_party {
+    const lw_recording *recording;
+    const lw_network *network; /* NULL until it is needed, and if it cannot be found. */
+    lw_network *loaded;
+    bool searched;
+    lw_replayer *replayer;
+    size_t first_value; /* The current sample's values are those from here to `end_value`. */
+    size_t end_value;
+    size_t *pair_of;       /* By value: 1 + its place among the sample's pairs, or 0. */
+    bool *layer_replayed;  /* By layer id. */
+    bool *tensor_compared; /* By tensor id. */
+    bool poisoned; /* A fault in this sample made a NaN or an infinity, which hides what follows. */
+} lw_party;
+
+typedef struct lw_pair {
+    const lw_recorded_value *values[2]; /* In an audit, the first alone. */
+    size_t comparison;
+    lw_dtype precision;
+    bool unexplained;  /* It differs, and a side could not be replayed. */
+    bool after_random; /* It depends on a random layer. */
+    double error_in;   /* The worst lw_pair_error() among what it was computed from. */
+} lw_pair;
+
+typedef struct lw_inquiry {
+    lw_diff_storage *storage;
+    lw_diff_options options;
+    lw_party parties[2];
+    size_t party_count;
+    bool models_differ;
+    lw_replayer *cross; /* Side b's values on side a's model, if the models differ. */
+    size_t sample;
+    lw_list pairs;       /* lw_pair, of the current sample. */
+    bool sample_differs; /* Some pair is not within rounding. */
+    bool sample_has_culprit;
+    bool sample_has_tie;
+    void *buffers[2]; /* A chunk each. */
+    lw_arena arena;
+    lw_error *error;
+} lw_inquiry;
+
+static inline lw_pair *lw_pair_at(const lw_inquiry *inquiry, size_t index) {
+    return &((lw_pair *)inquiry->pairs.items)[index];
+}
+
+static inline lw_comparison *lw_comparison_of(const lw_inquiry *inquiry, const lw_pair *pair) {
+    return &((lw_comparison *)inquiry->storage->comparisons.items)[pair->comparison];
+}
+
+/* NULL if no layer computes it. */
+static inline const lw_recorded_layer *lw_producer_of(const lw_party *party,
+                                                      const lw_recorded_value *value) {
+    return party->recording->tensors[value->tensor_id].producer;
+}
+
+/* match.c: pairs the sample's values and measures each pair. */
+LW_MUST_USE lw_status lw_match_sample(lw_inquiry *inquiry);
+
+/* models.c */
+
+/* Gives each party the model that the options name for it. */
+LW_MUST_USE lw_status lw_adopt_models(lw_inquiry *inquiry);
+/* NULL, with a note that says why, if the party's model cannot be found. */
+LW_MUST_USE lw_status lw_party_replayer(lw_inquiry *inquiry, lw_side side, lw_replayer **replayer);
+/* Whether replaying the run would only repeat it. */
+bool lw_party_is_reference(const lw_party *party);
+
+/* blame.c: replays what differs, or in an audit everything. */
+LW_MUST_USE lw_status lw_blame_sample(lw_inquiry *inquiry);
+
+/* model_changes.c: finds the pairs that differ because the two models do. */
+LW_MUST_USE lw_status lw_blame_models(lw_inquiry *inquiry);
+
+/* estimate.c */
+
+/* The pair's error as one number, relative to its size; infinite if it is not one of degree. */
+double lw_pair_error(const lw_measure *measure);
+/* Sets each pair's `error_in` and `after_random`. */
+LW_MUST_USE lw_status lw_trace_errors(lw_inquiry *inquiry);
+/* Blames unexplained pairs by how much the error grows in them. */
+LW_MUST_USE lw_status lw_estimate_sample(lw_inquiry *inquiry);
+
+/* drift.c: for a sample without culprits, checks that rounding explains the outputs. */
+LW_MUST_USE lw_status lw_check_drift(lw_inquiry *inquiry);
+
+/* accuse.c */
+
+typedef struct lw_accusation {
+    const lw_party *party; /* Whose graph the layers and the value are of. */
+    const lw_recorded_value *value;
+    const size_t *layers; /* Ids, in order. */
+    size_t layer_count;
+    lw_culprit culprit; /* With its side, cause, measure and detail. */
+    double growth;
+} lw_accusation;
+
+/* Adds a culprit, or another occurrence of one. */
+LW_MUST_USE lw_status lw_accuse(lw_inquiry *inquiry, const lw_accusation *accusation);
+/* The same, of the data layers of the region that was just replayed. */
+LW_MUST_USE lw_status lw_accuse_region(lw_inquiry *inquiry, lw_region *region,
+                                       lw_accusation accusation);
+
+#endif

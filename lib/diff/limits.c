@@ -1,0 +1,48 @@
+/* The table of limits, and the user's overrides. */
+#include "diff/limits.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+/* The unit roundoffs are 2^-53, 2^-24, 2^-11 and 2^-8. The wide types also accumulate in
+ * themselves, and so are given more units than the narrow ones, which accumulate in float32. */
+static const lw_precision_limits table[] = {
+    [LW_FLOAT64] = {0x1p-44, 0x1p-42, 0x1p-46, 0x1p-1022, 1e-9, 20, 1e-8, 1e-2},
+    [LW_FLOAT32] = {0x1p-17, 0x1p-15, 0x1p-19, 0x1p-126, 2e-4, 20, 5e-4, 1e-2},
+    [LW_FLOAT16] = {0x1p-10, 0x1p-9, 0x1p-9, 0x1p-24, 1e-2, 10, 3e-2, 1e-1},
+    [LW_BFLOAT16] = {0x1p-7, 0x1p-7, 0x1p-6, 0x1p-126, 5e-2, 10, 1e-1, 3e-1},
+};
+
+bool lw_is_precision(lw_dtype dtype) {
+    return lw_dtype_is_float(dtype) && lw_dtype_describe(dtype)->bits >= 16;
+}
+
+const lw_precision_limits *lw_limits_of(lw_dtype precision) {
+    return &table[lw_is_precision(precision) ? precision : LW_FLOAT32];
+}
+
+lw_dtype lw_coarser(lw_dtype a, lw_dtype b) {
+    if (!lw_is_precision(b)) {
+        return lw_is_precision(a) ? a : LW_DTYPE_UNKNOWN;
+    }
+    if (!lw_is_precision(a)) {
+        return b;
+    }
+    return lw_dtype_describe(a)->epsilon > lw_dtype_describe(b)->epsilon ? a : b;
+}
+
+/* Names often hold brackets, so a pattern also matches the name that it spells. */
+static bool matches(const char *pattern, const char *name) {
+    return strcmp(pattern, name) == 0 || fnmatch(pattern, name, 0) == 0;
+}
+
+const lw_tolerance *lw_find_tolerance(const lw_diff_options *options, const char *layer,
+                                      const char *tensor) {
+    for (size_t i = options->tolerance_count; i-- > 0;) {
+        const char *pattern = options->tolerances[i].pattern;
+        if (pattern == NULL || matches(pattern, layer) || matches(pattern, tensor)) {
+            return &options->tolerances[i];
+        }
+    }
+    return NULL;
+}

@@ -1,0 +1,174 @@
+/* Pairing the values of two runs by name, and measuring each pair a chunk at a time. */
+#include "diff/inquiry.h"
+#include "trace/chunks.h"
+
+#include <math.h>
+
+static lw_status measure_values(lw_inquiry *self, const lw_recorded_value *const *values,
+                                lw_limit limit, lw_measure *measure) {
+    lw_array chunks[2] = {{values[0]->dtype, values[0]->shape, NULL},
+                          {values[1]->dtype, values[1]->shape, NULL}};
+    lw_meter meter;
+    bool comparable = lw_meter_start(&meter, &chunks[0], &chunks[1], limit);
+    if (lw_values_identical(values[0], values[1])) {
+        const lw_statistics *statistics = &values[0]->statistics;
+        meter.measure.count = lw_array_count(&chunks[0]);
+        meter.measure.peak = fmax(0, fmax(fabs(statistics->min), fabs(statistics->max)));
+        comparable = false;
+    }
+    for (size_t position = 0; comparable && position < lw_chunk_count(&values[0]->shape);
+         position++) {
+        for (size_t side = 0; side < 2; side++) {
+            LW_TRY(lw_chunk_read(self->parties[side].recording->trace, values[side], position,
+                                 self->buffers[side], &chunks[side], self->error));
+        }
+        lw_meter_add(&meter, &chunks[0], &chunks[1], position * LW_CHUNK_ELEMENTS);
+    }
+    *measure = lw_meter_finish(&meter);
+    return LW_OK;
+}
+
+static lw_dtype precision_of(const lw_inquiry *self, const lw_recorded_value *const *values) {
+    lw_dtype precision = LW_DTYPE_UNKNOWN;
+    for (size_t side = 0; side < self->party_count; side++) {
+        const lw_recording *recording = self->parties[side].recording;
+        precision = lw_coarser(precision, recording->summary.precision);
+        precision = lw_coarser(precision, recording->tensors[values[side]->tensor_id].dtype);
+        precision = lw_coarser(precision, values[side]->dtype);
+    }
+    return precision;
+}
+
+/* A run may hold its inputs as it rounded them. */
+static lw_status check_same_input(lw_inquiry *self, const lw_recorded_value *const *values) {
+    const lw_dtype_info *type = lw_dtype_describe(precision_of(self, values));
+    lw_limit limit = {0};
+    if (lw_is_precision(values[0]->dtype)) {
+        limit = (lw_limit){.absolute = type->smallest, .relative = type->epsilon / 2};
+    }
+    lw_measure measure;
+    LW_TRY(measure_values(self, values, limit, &measure));
+    if (lw_measure_passes(&measure)) {
+        return LW_OK;
+    }
+    return LW_FAIL(self->error, LW_ERROR_INVALID,
+                   "the runs had different inputs, so their layers cannot be compared: \"%s\" of "
+                   "sample %zu has %s\nto use one run's inputs for the other, `dump` it and pass "
+                   "that file to --inputs",
+                   values[0]->tensor, self->sample,
+                   measure.shapes_differ || measure.types_differ ? "another shape or type"
+                                                                 : "other values");
+}
+
+static const char *why_not_comparable(const lw_inquiry *self, const lw_pair *pair) {
+    for (size_t side = 0; side < self->party_count; side++) {
+        const lw_recorded_layer *producer =
+            lw_producer_of(&self->parties[side], pair->values[side]);
+        if (producer != NULL && producer->is_random) {
+            return "it is drawn at random";
+        }
+        if (pair->values[side]->requantised) {
+            return "the runtime gave it another scale";
+        }
+    }
+    bool identical =
+        self->party_count == 2 && lw_values_identical(pair->values[0], pair->values[1]);
+    for (size_t side = 0; side < self->party_count && !identical; side++) {
+        if (!pair->values[side]->has_elements) {
+            return "only its statistics were recorded";
+        }
+    }
+    return NULL;
+}
+
+static lw_status screen(lw_inquiry *self, const lw_pair *pair, lw_comparison *comparison) {
+    const lw_tolerance *tolerance =
+        lw_find_tolerance(&self->options, comparison->layer, comparison->tensor);
+    const lw_precision_limits *limits = lw_limits_of(pair->precision);
+    lw_limit limit = {0};
+    if (tolerance != NULL) {
+        limit = (lw_limit){.absolute = tolerance->absolute, .relative = tolerance->relative};
+    } else if (lw_is_precision(pair->values[0]->dtype)) {
+        limit = (lw_limit){limits->absolute, limits->close, limits->close, NULL};
+    }
+    LW_TRY(measure_values(self, pair->values, limit, &comparison->measure));
+    if (!lw_measure_passes(&comparison->measure)) {
+        self->sample_differs = true;
+    } else {
+        comparison->outcome =
+            comparison->measure.max_error > 0 ? LW_OUTCOME_CLOSE : LW_OUTCOME_IDENTICAL;
+    }
+    return LW_OK;
+}
+
+static lw_status add_pair(lw_inquiry *self, lw_pair pair) {
+    lw_diff_storage *storage = self->storage;
+    const lw_recorded_value *first = pair.values[0];
+    const lw_recorded_layer *producer = lw_producer_of(&self->parties[0], first);
+    pair.comparison = storage->comparisons.count;
+    pair.precision = precision_of(self, pair.values);
+    lw_comparison comparison = {
+        .tensor = lw_diff_string(storage, first->tensor),
+        .layer = lw_diff_string(storage, producer != NULL ? producer->name : ""),
+        .title = lw_diff_string(storage, producer != NULL ? producer->title : ""),
+        .sample = self->sample,
+        .iteration = lw_diff_string(storage, first->iteration),
+        .is_output = self->parties[0].recording->tensors[first->tensor_id].is_output,
+        /* Until it is screened or replayed. */
+        .outcome = LW_OUTCOME_INHERITED,
+        .reason = why_not_comparable(self, &pair),
+        .own_error = NAN,
+    };
+    if (comparison.reason != NULL) {
+        comparison.outcome = LW_OUTCOME_NOT_COMPARABLE;
+    } else if (self->party_count == 2) {
+        LW_TRY(screen(self, &pair, &comparison));
+    }
+    LW_TRY(lw_list_push(&storage->comparisons, &comparison, sizeof comparison, self->error));
+    LW_TRY(lw_list_push(&self->pairs, &pair, sizeof pair, self->error));
+    for (size_t side = 0; side < self->party_count; side++) {
+        const lw_party *party = &self->parties[side];
+        party->pair_of[pair.values[side] - lw_recording_value(party->recording, 0)] =
+            self->pairs.count;
+    }
+    return LW_OK;
+}
+
+static bool is_given(const lw_party *party, const lw_recorded_value *value) {
+    return lw_producer_of(party, value) == NULL &&
+           !party->recording->tensors[value->tensor_id].is_constant;
+}
+
+static lw_status match_value(lw_inquiry *self, const lw_recorded_value *value) {
+    const lw_recording *own = self->parties[0].recording;
+    const lw_recording *other = self->parties[1].recording;
+    if (value != lw_recording_find_final(own, self->sample, value->tensor, value->iteration)) {
+        return LW_OK;
+    }
+    if (other == NULL) {
+        return is_given(&self->parties[0], value) ? LW_OK
+                                                  : add_pair(self, (lw_pair){.values = {value}});
+    }
+    lw_pair pair = {.values = {value, lw_recording_find_final(other, self->sample, value->tensor,
+                                                              value->iteration)}};
+    if (pair.values[1] == NULL) {
+        if (value->role == LW_VALUE_INPUT) {
+            lw_diff_note(self->storage,
+                         "Run b did not record input \"%s\"; it is taken to be run a's.",
+                         value->tensor);
+        }
+        return LW_OK;
+    }
+    if (value->role == LW_VALUE_INPUT || pair.values[1]->role == LW_VALUE_INPUT) {
+        return check_same_input(self, pair.values);
+    }
+    return is_given(&self->parties[0], value) ? LW_OK : add_pair(self, pair);
+}
+
+lw_status lw_match_sample(lw_inquiry *inquiry) {
+    const lw_party *party = &inquiry->parties[0];
+    for (size_t i = party->first_value; i < party->end_value; i++) {
+        LW_TRY(match_value(inquiry, lw_recording_value(party->recording, i)));
+    }
+    return LW_OK;
+}

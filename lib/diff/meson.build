@@ -1,0 +1,18 @@
+library_sources += files(
+  'accuse.c',
+  'behaviour.c',
+  'blame.c',
+  'drift.c',
+  'estimate.c',
+  'inquiry.c',
+  'limits.c',
+  'match.c',
+  'measure.c',
+  'model_changes.c',
+  'models.c',
+  'noise.c',
+  'region.c',
+  'replay.c',
+  'replayer.c',
+  'result.c',
+)

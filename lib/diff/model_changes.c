@@ -1,0 +1,154 @@
+/* When each run is right by its own model, finds where the models part: side b's values are
+ * replayed on side a's model, and the layers of a region that fails are compared field by field. */
+#include "diff/inquiry.h"
+
+#include <string.h>
+
+static void append_value(lw_text *text, const lw_layer *layer, const lw_field *field) {
+    lw_text_field(text, &layer->descriptor, field);
+    lw_text_append(text, " in ");
+}
+
+static void compare_fields(const lw_layer *a, const lw_layer *b, lw_text *text) {
+    const lw_kind_info *kind = lw_kind_describe(a->descriptor.kind);
+    for (size_t i = 0; i < kind->field_count; i++) {
+        if (!lw_field_equal(&a->descriptor, &b->descriptor, &kind->fields[i])) {
+            lw_text_format(text, "Field %s is ", kind->fields[i].name);
+            append_value(text, a, &kind->fields[i]);
+            lw_text_append(text, "a and ");
+            append_value(text, b, &kind->fields[i]);
+            lw_text_append(text, "b. ");
+        }
+    }
+}
+
+static void compare_weights(const lw_tensor *a, const lw_tensor *b, lw_text *text) {
+    /* A weight that was only stored in a narrower type is the same weight. */
+    lw_limit limit = {0};
+    if (a->array.dtype != b->array.dtype) {
+        const lw_dtype_info *type = lw_dtype_describe(lw_coarser(a->array.dtype, b->array.dtype));
+        limit = (lw_limit){.absolute = type->smallest, .relative = type->epsilon};
+    }
+    lw_measure measure = lw_measure_arrays(&a->array, &b->array, limit);
+    if (measure.shapes_differ || measure.types_differ) {
+        lw_text_format(text, "Weight \"%s\" has another shape or type in b. ", a->name);
+    } else if (measure.outside > 0 && measure.count == 1) {
+        lw_text_format(text, "Weight \"%s\" is %.7g in a and %.7g in b. ", a->name,
+                       measure.expected, measure.actual);
+    } else if (measure.outside > 0) {
+        lw_text_format(text, "Weight \"%s\" differs in %zu of %zu elements, by up to %.3g. ",
+                       a->name, measure.outside, measure.count, measure.max_error);
+    }
+}
+
+static void compare_inputs(const lw_layer *a, const lw_layer *b, lw_text *text) {
+    for (size_t i = 0; i < a->input_count || i < b->input_count; i++) {
+        const lw_tensor *left = lw_layer_input(a, i);
+        const lw_tensor *right = lw_layer_input(b, i);
+        const char *left_name = left != NULL ? left->key : "";
+        const char *right_name = right != NULL ? right->key : "";
+        if (left != NULL && right != NULL && left->array.data != NULL &&
+            right->array.data != NULL) {
+            compare_weights(left, right, text);
+        } else if (strcmp(left_name, right_name) != 0) {
+            lw_text_format(text, "Input %zu is \"%s\" in a and \"%s\" in b. ", i, left_name,
+                           right_name);
+        }
+    }
+}
+
+/* Appends how the layer of the other model that computes the same tensor differs from this one. */
+static void compare_layer(const lw_layer *layer, const lw_network *other, lw_text *text) {
+    const lw_layer *counterpart = NULL;
+    for (size_t i = 0; counterpart == NULL && i < layer->output_count; i++) {
+        const lw_tensor *same = layer->outputs[i] != NULL
+                                    ? lw_network_find_tensor(other, layer->outputs[i]->key)
+                                    : NULL;
+        counterpart = same != NULL ? same->producer : NULL;
+    }
+    if (counterpart == NULL) {
+        lw_text_format(text, "Only a has layer \"%s\". ", layer->name);
+    } else if (counterpart->descriptor.kind != layer->descriptor.kind) {
+        lw_text_format(text, "Its kind is %s in a and %s in b. ",
+                       lw_kind_name(layer->descriptor.kind),
+                       lw_kind_name(counterpart->descriptor.kind));
+    } else {
+        compare_fields(layer, counterpart, text);
+        compare_inputs(layer, counterpart, text);
+    }
+}
+
+static lw_status accuse_changes(lw_inquiry *self, const lw_pair *pair, const lw_replay *replay,
+                                lw_text *text, lw_list *changed) {
+    lw_region *region = &self->cross->region;
+    for (size_t i = 0; i < region->layers.count; i++) {
+        const lw_layer *layer = ((const lw_layer **)region->layers.items)[i];
+        size_t before = text->length;
+        compare_layer(layer, self->parties[LW_SIDE_B].network, text);
+        if (text->length > before) {
+            LW_TRY(lw_list_push(changed, &layer->id, sizeof layer->id, self->error));
+        }
+    }
+    LW_TRY(lw_text_status(text, self->error));
+    lw_accusation accusation = {
+        .party = &self->parties[LW_SIDE_A],
+        .value = pair->values[LW_SIDE_A],
+        .layers = changed->items,
+        .layer_count = changed->count,
+        .culprit = {.side = LW_SIDE_UNKNOWN,
+                    .cause = LW_CAUSE_MODELS_DIFFER,
+                    .measure = replay->measure},
+    };
+    if (changed->count > 0) {
+        text->data[text->length - 1] = '\0';
+        accusation.culprit.detail = text->data;
+        return lw_accuse(self, &accusation);
+    }
+    /* If the change lies inside a sub-graph, its own layer has been named. */
+    bool has_bodies =
+        region->target->producer != NULL && region->target->producer->subgraph_count > 0;
+    return has_bodies && self->sample_has_culprit ? LW_OK
+                                                  : lw_accuse_region(self, region, accusation);
+}
+
+static lw_status examine(lw_inquiry *self, lw_pair *pair) {
+    const lw_recorded_value *value = pair->values[LW_SIDE_B];
+    lw_replay replay;
+    LW_TRY(lw_region_find(&self->cross->region, value, LW_FROM_NEAREST, self->error));
+    if (self->cross->region.has_nonfinite && self->sample_has_culprit) {
+        return LW_OK;
+    }
+    LW_TRY(lw_replay_region(self->cross, value, &replay, self->error));
+    pair->unexplained |= replay.judgement == LW_REPLAY_IMPOSSIBLE && !self->cross->region.is_random;
+    if (replay.judgement != LW_REPLAY_FAULT) {
+        return LW_OK;
+    }
+    lw_text text = {0};
+    lw_list changed = {0};
+    lw_status status = accuse_changes(self, pair, &replay, &text, &changed);
+    lw_text_free(&text);
+    lw_list_free(&changed);
+    return status;
+}
+
+lw_status lw_blame_models(lw_inquiry *inquiry) {
+    lw_replayer *a = NULL;
+    lw_replayer *b = NULL;
+    LW_TRY(lw_party_replayer(inquiry, LW_SIDE_A, &a));
+    LW_TRY(lw_party_replayer(inquiry, LW_SIDE_B, &b));
+    if (a != NULL && b != NULL && inquiry->cross == NULL) {
+        LW_TRY(lw_replayer_new(a->region.network, b->region.recording, a->region.recording,
+                               &inquiry->options, &inquiry->cross, inquiry->error));
+    }
+    for (size_t i = 0; i < inquiry->pairs.count; i++) {
+        lw_pair *pair = lw_pair_at(inquiry, i);
+        if (lw_comparison_of(inquiry, pair)->outcome != LW_OUTCOME_INHERITED) {
+            continue;
+        }
+        pair->unexplained |= inquiry->cross == NULL;
+        if (inquiry->cross != NULL) {
+            LW_TRY(examine(inquiry, pair));
+        }
+    }
+    return LW_OK;
+}

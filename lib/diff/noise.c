@@ -1,0 +1,176 @@
+/* Disturbing a layer's operands and results. */
+#include "diff/noise.h"
+
+#include "diff/behaviour.h"
+#include "diff/limits.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    BLOCK = 1024,
+};
+
+typedef struct disturbance {
+    double relative;
+    double underflow; /* Added to magnitudes that are not zero. */
+    double absolute;
+} disturbance;
+
+/* In [-1, 1). It depends on the value and not on its place, so that equal values stay equal, as
+ * they do under real rounding, and an exact tie is still a tie. */
+static double draw(double value, unsigned trial) {
+    uint64_t bits = 0;
+    memcpy(&bits, &value, sizeof bits);
+    bits = (bits ^ (bits >> 29)) + (uint64_t)((trial + 1) / 2) * UINT64_C(0x9e3779b97f4a7c15);
+    bits *= UINT64_C(0xd1342543de82ef95);
+    bits = (bits ^ (bits >> 32)) * UINT64_C(0xaf251af3b0f025b5);
+    double unit = (double)(int32_t)(bits >> 32) * 0x1p-31;
+    return trial % 2 == 1 ? unit : -unit;
+}
+
+static void disturb(const lw_array *source, lw_array *target, disturbance size, unsigned trial) {
+    size_t count = lw_array_count(source);
+    for (size_t start = 0; start < count; start += BLOCK) {
+        double values[BLOCK];
+        size_t length = count - start < BLOCK ? count - start : BLOCK;
+        lw_array_read(source, start, length, values);
+        for (size_t i = 0; i < length; i++) {
+            double unit = draw(values[i], trial);
+            double magnitude = fabs(values[i]) * (1 + unit * size.relative);
+            magnitude += magnitude > 0 ? unit * size.underflow : 0;
+            values[i] = copysign(magnitude < 0 ? 0 : magnitude, values[i]) + unit * size.absolute;
+        }
+        lw_array_write(target, start, length, values);
+    }
+}
+
+static lw_dtype precision_of(const lw_noise *noise, const lw_layer *layer) {
+    lw_dtype precision = noise->precision;
+    for (size_t i = 0; i < layer->output_count; i++) {
+        if (layer->outputs[i] != NULL) {
+            precision = lw_coarser(precision, layer->outputs[i]->array.dtype);
+        }
+    }
+    for (size_t i = 0;
+         layer->descriptor.kind != LW_KIND_CAST && i < lw_layer_data_input_count(layer); i++) {
+        if (layer->inputs[i] != NULL) {
+            precision = lw_coarser(precision, layer->inputs[i]->array.dtype);
+        }
+    }
+    return precision;
+}
+
+static disturbance rounding_in(lw_dtype precision) {
+    return (disturbance){lw_limits_of(precision)->noise, lw_limits_of(precision)->absolute, 0};
+}
+
+static bool should_disturb(const lw_layer *layer, size_t position, const lw_array *operand,
+                           lw_dtype precision) {
+    const lw_tensor *tensor = layer->inputs[position];
+    lw_behaviour behaviour = lw_behaviour_of(layer);
+    if (!behaviour.rounds) {
+        /* Even an exact layer sees inputs and weights only after they were brought to its type. */
+        return behaviour.steps && tensor->producer == NULL && precision != tensor->array.dtype &&
+               precision == lw_coarser(precision, tensor->array.dtype);
+    }
+    const lw_arithmetic_descriptor *arithmetic = lw_as_arithmetic(&layer->descriptor);
+    if (arithmetic != NULL && arithmetic->operation == LW_ARITHMETIC_POWER && position == 1) {
+        return false;
+    }
+    /* A constant such as 1 or 0.5 is never rounded, and disturbing it would shift all results
+     * alike. */
+    bool is_plain_number =
+        tensor->role == LW_TENSOR_CONSTANT && lw_array_count(operand) == 1 &&
+        lw_dtype_round(precision, lw_array_get(operand, 0)) == lw_array_get(operand, 0);
+    return behaviour.steps || !is_plain_number;
+}
+
+static lw_status before_kernel(void *context, const lw_layer *layer, const lw_array **operands,
+                               lw_arena *scratch, lw_error *error) {
+    const lw_noise *noise = context;
+    lw_dtype precision = lw_coarser(precision_of(noise, layer), LW_FLOAT64);
+    for (size_t i = 0; noise->trial > 0 && i < lw_layer_data_input_count(layer); i++) {
+        if (operands[i] == NULL || !lw_is_precision(operands[i]->dtype) ||
+            !should_disturb(layer, i, operands[i], precision)) {
+            continue;
+        }
+        lw_array *copy = lw_arena_copy(scratch, operands[i], 1, sizeof *copy);
+        void *data = lw_arena_alloc(scratch, lw_array_bytes(operands[i]), 1);
+        if (copy == NULL || data == NULL) {
+            return LW_NO_MEMORY(error);
+        }
+        copy->data = data;
+        disturb(operands[i], copy, rounding_in(precision), noise->trial);
+        operands[i] = copy;
+    }
+    return LW_OK;
+}
+
+/* Disturbed terms average out, but the error of adding many like terms in a row does not. */
+static double summation_error(const lw_layer *layer, const lw_array *input,
+                              const lw_array *output) {
+    lw_family family = lw_kind_describe(layer->descriptor.kind)->family;
+    if (input == NULL || lw_array_count(output) == 0 ||
+        (family != LW_FAMILY_REDUCTION && family != LW_FAMILY_POOLING)) {
+        return 0;
+    }
+    double terms = (double)lw_array_count(input) / (double)lw_array_count(output);
+    return fmin(terms, 0x1p16) * lw_dtype_describe(output->dtype)->epsilon / 16;
+}
+
+static void round_to(lw_array *array, lw_dtype dtype) {
+    size_t count = lw_array_count(array);
+    for (size_t i = 0; i < count; i++) {
+        lw_array_set(array, i, lw_dtype_round(dtype, lw_array_get(array, i)));
+    }
+}
+
+/* What the user allows a layer is taken in full and in one direction, as a fault would take it. */
+static void use_tolerance(lw_array *array, const lw_tolerance *tolerance, unsigned trial) {
+    double sign = trial % 2 == 1 ? 1 : -1;
+    size_t count = lw_array_count(array);
+    for (size_t i = 0; i < count; i++) {
+        double value = lw_array_get(array, i);
+        lw_array_set(array, i, value + sign * (tolerance->relative * value + tolerance->absolute));
+    }
+}
+
+static void finish_output(const lw_noise *noise, const lw_layer *layer, const lw_tensor *tensor,
+                          const lw_array *first_input, lw_array *output) {
+    lw_behaviour behaviour = lw_behaviour_of(layer);
+    /* The interpreter keeps every float wide, but a cast to a narrow one is part of the model. */
+    bool narrows = layer->descriptor.kind == LW_KIND_CAST && lw_is_precision(tensor->array.dtype) &&
+                   tensor->array.dtype != output->dtype;
+    if (narrows) {
+        round_to(output, tensor->array.dtype);
+    }
+    if (noise->trial == 0) {
+        return;
+    }
+    if (behaviour.rounds || narrows) {
+        disturbance size = rounding_in(precision_of(noise, layer));
+        size.relative += behaviour.sums ? summation_error(layer, first_input, output) : 0;
+        size.absolute =
+            behaviour.is_approximated ? 4 * lw_dtype_describe(output->dtype)->epsilon : 0;
+        disturb(output, output, size, noise->trial);
+    }
+    const lw_tolerance *tolerance = lw_find_tolerance(noise->options, layer->name, tensor->key);
+    if (tolerance != NULL) {
+        use_tolerance(output, tolerance, noise->trial);
+    }
+}
+
+static void after_kernel(void *context, const lw_call *call) {
+    for (size_t i = 0; i < call->output_count; i++) {
+        const lw_tensor *tensor = call->layer->outputs[i];
+        lw_array *output = &call->outputs[i];
+        if (tensor != NULL && output->data != NULL && lw_is_precision(output->dtype)) {
+            finish_output(context, call->layer, tensor, call->inputs[0], output);
+        }
+    }
+}
+
+lw_interference lw_noise_interference(lw_noise *noise) {
+    return (lw_interference){before_kernel, after_kernel, noise};
+}

@@ -1,0 +1,22 @@
+/* Simulated rounding. Running layers again with their numbers disturbed a little shows, element by
+ * element, how much honest rounding can move the result: much where terms cancel or a tie is near,
+ * and little where a function saturates. */
+#ifndef LW_DIFF_NOISE_H
+#define LW_DIFF_NOISE_H
+
+#include "backends/reference/interpreter.h"
+
+#include <layerwalk/diff.h>
+
+typedef struct lw_noise {
+    const lw_diff_options *options;
+    lw_dtype precision; /* That the run imposed on every layer, if any. */
+    /* 0 disturbs nothing. Each even trial mirrors the one before, so that one of the two crosses
+     * any tie that lies within reach. */
+    unsigned trial;
+} lw_noise;
+
+/* For an interpreter that computes in float32 or float64. It borrows `noise`. */
+lw_interference lw_noise_interference(lw_noise *noise);
+
+#endif

@@ -1,0 +1,253 @@
+/* Judging a value against its replay. A tight limit settles most values at once. For the rest, the
+ * region is run with simulated rounding, and each element is allowed what that does to it. */
+#include "diff/replay.h"
+
+#include "diff/measure.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    TRIALS = 16,
+    /* Without steps, no further trial can stretch a limit by this factor. */
+    HOPELESS = 1000,
+    BLOCK = 1024,
+};
+
+typedef struct hearing {
+    lw_replayer *replayer;
+    const lw_recorded_value *value;
+    lw_array recorded;
+    lw_array expected;
+    lw_array disturbed;
+    double *allowance;
+    bool has_ties;
+    lw_replay *result;
+    lw_error *error;
+} hearing;
+
+static lw_status begin_hearing(hearing *self) {
+    lw_replayer *replayer = self->replayer;
+    lw_region *region = &replayer->region;
+    *self->result = (lw_replay){.judgement = LW_REPLAY_IMPOSSIBLE};
+    if (region->is_random) {
+        region->obstacle = "it is drawn at random";
+    }
+    if (region->obstacle != NULL) {
+        return LW_OK;
+    }
+    LW_TRY(lw_replayer_load(replayer, self->value, self->error));
+    LW_TRY(lw_replayer_evaluate(replayer, 0, &self->expected, self->error));
+    if (self->expected.data == NULL) {
+        region->obstacle = replayer->failure.message;
+        return LW_OK;
+    }
+    self->result->precision = lw_coarser(replayer->noise.precision, region->target->array.dtype);
+    return lw_recording_read(region->recording, self->value, &self->recorded, self->error);
+}
+
+static void end_hearing(hearing *self) {
+    lw_replayer_unload(self->replayer);
+    lw_array_free(&self->recorded);
+    lw_array_free(&self->expected);
+    lw_array_free(&self->disturbed);
+    free(self->allowance);
+}
+
+static lw_limit own_limit(const hearing *self) {
+    if (!lw_is_precision(self->expected.dtype)) {
+        return (lw_limit){0};
+    }
+    const lw_precision_limits *limits = lw_limits_of(self->result->precision);
+    return (lw_limit){
+        .absolute = limits->absolute,
+        .relative = limits->own,
+        .spread = self->replayer->region.behaviour.sums ? limits->own : 0,
+    };
+}
+
+/* Leaves `disturbed` without data if the trial gives nothing of the expected shape. */
+static lw_status run_trial(hearing *self, unsigned trial) {
+    lw_array_free(&self->disturbed);
+    LW_TRY(lw_replayer_evaluate(self->replayer, trial, &self->disturbed, self->error));
+    if (!lw_shape_equal(&self->disturbed.shape, &self->expected.shape)) {
+        lw_array_free(&self->disturbed);
+    }
+    return LW_OK;
+}
+
+static lw_status start_allowance(hearing *self) {
+    self->allowance = calloc(lw_array_count(&self->expected) + 1, sizeof *self->allowance);
+    return self->allowance != NULL ? LW_OK : LW_NO_MEMORY(self->error);
+}
+
+/* Returns the largest allowance that this trial asked for. */
+static double widen_allowance(hearing *self) {
+    /* A few trials fall short of the full range of a smooth result, but a step is a step. */
+    double margin = lw_is_precision(self->expected.dtype) ? 2 : 1;
+    double largest = 0;
+    size_t count = self->disturbed.data != NULL ? lw_array_count(&self->expected) : 0;
+    for (size_t start = 0; start < count; start += BLOCK) {
+        double expected[BLOCK];
+        double disturbed[BLOCK];
+        size_t length = count - start < BLOCK ? count - start : BLOCK;
+        lw_array_read(&self->expected, start, length, expected);
+        lw_array_read(&self->disturbed, start, length, disturbed);
+        for (size_t i = 0; i < length; i++) {
+            double moved = margin * fabs(disturbed[i] - expected[i]);
+            if (isfinite(moved) && moved > self->allowance[start + i]) {
+                self->allowance[start + i] = moved;
+                largest = moved > largest ? moved : largest;
+            }
+        }
+    }
+    return largest;
+}
+
+static bool is_beyond_appeal(const lw_measure *measure) {
+    return measure->shapes_differ || measure->types_differ || lw_measure_has_nonfinite(measure);
+}
+
+static lw_status appeal(hearing *self, lw_limit limit) {
+    lw_measure *measure = &self->result->measure;
+    LW_TRY(start_allowance(self));
+    limit.allowance = self->allowance;
+    bool steps = self->replayer->region.behaviour.steps;
+    double largest = 0;
+    for (unsigned trial = 1; trial <= TRIALS && !lw_measure_passes(measure); trial++) {
+        LW_TRY(run_trial(self, trial));
+        largest = fmax(largest, widen_allowance(self));
+        if (trial % 2 == 0) {
+            *measure = lw_measure_arrays(&self->expected, &self->recorded, limit);
+        }
+        if (trial >= 4 && !steps &&
+            fabs(measure->actual - measure->expected) > HOPELESS * largest) {
+            break;
+        }
+    }
+    return LW_OK;
+}
+
+static double largest_magnitude(const lw_region *region) {
+    double largest = 0;
+    const lw_region_input *inputs = region->inputs.items;
+    for (size_t i = 0; i < region->inputs.count; i++) {
+        const lw_statistics *statistics = &inputs[i].value->statistics;
+        largest = fmax(largest, fmax(fabs(statistics->min), fabs(statistics->max)));
+    }
+    return largest;
+}
+
+static lw_cause find_cause(const hearing *self) {
+    const lw_region *region = &self->replayer->region;
+    const lw_measure *measure = &self->result->measure;
+    lw_cause cause = lw_measure_cause(measure);
+    if (cause == LW_CAUSE_SHAPE || cause == LW_CAUSE_TYPE) {
+        return cause;
+    }
+    if (region->has_nan && region->behaviour.selects &&
+        (measure->nan_count == measure->outside || !lw_dtype_is_float(measure->expected_dtype))) {
+        return LW_CAUSE_UNSPECIFIED_NAN;
+    }
+    /* Rounding may carry a result that is just below the largest value past it. */
+    lw_dtype precision = lw_coarser(self->result->precision, LW_FLOAT32);
+    double highest = lw_dtype_describe(precision)->highest * (1 - lw_limits_of(precision)->noise);
+    lw_statistics right = lw_array_statistics(&self->expected);
+    bool too_large =
+        fmax(fmax(fabs(right.min), fabs(right.max)), largest_magnitude(region)) > highest;
+    bool overflows = cause != LW_CAUSE_VALUES && too_large && isfinite(measure->expected);
+    return overflows ? LW_CAUSE_OVERFLOW : cause;
+}
+
+static lw_status judge_elements(hearing *self) {
+    const lw_region *region = &self->replayer->region;
+    lw_replay *result = self->result;
+    const char *layer = region->target->producer != NULL ? region->target->producer->name : "";
+    const lw_tolerance *tolerance =
+        lw_find_tolerance(self->replayer->noise.options, layer, region->target->key);
+    lw_limit limit = tolerance != NULL
+                         ? (lw_limit){tolerance->absolute, tolerance->relative, 0, NULL}
+                         : own_limit(self);
+    result->measure = lw_measure_arrays(&self->expected, &self->recorded, limit);
+    result->judgement = LW_REPLAY_CLEAN;
+    if (lw_measure_passes(&result->measure)) {
+        return LW_OK;
+    }
+    lw_measure strict = result->measure;
+    if (tolerance == NULL && !is_beyond_appeal(&strict)) {
+        LW_TRY(appeal(self, limit));
+    }
+    if (!lw_measure_passes(&result->measure)) {
+        result->judgement = LW_REPLAY_FAULT;
+        result->cause = find_cause(self);
+    } else if (region->behaviour.steps) {
+        result->judgement = LW_REPLAY_TIE;
+        result->measure = strict;
+    }
+    return LW_OK;
+}
+
+/* Different trials tip different ties, and a run may tip them all. */
+static double size_of_all_steps(hearing *self) {
+    widen_allowance(self);
+    double moved = 0;
+    double whole = 0;
+    size_t count = lw_array_count(&self->expected);
+    for (size_t i = 0; i < count; i++) {
+        double expected = lw_array_get(&self->expected, i);
+        moved += self->allowance[i] * self->allowance[i];
+        whole += isfinite(expected) ? expected * expected : 0;
+    }
+    return moved > 0 ? sqrt(moved / whole) : 0;
+}
+
+static double size_of_trial(const hearing *self) {
+    lw_limit none = {.absolute = INFINITY};
+    return lw_measure_arrays(&self->expected, &self->disturbed, none).relative_l2;
+}
+
+static lw_status judge_drift(hearing *self) {
+    lw_replay *result = self->result;
+    lw_measure *measure = &result->measure;
+    bool has_ties = self->has_ties && self->replayer->region.behaviour.steps;
+    *measure = lw_measure_arrays(&self->expected, &self->recorded, own_limit(self));
+    LW_TRY(has_ties ? start_allowance(self) : LW_OK);
+    bool explained = lw_measure_passes(measure);
+    for (unsigned trial = 1; trial <= TRIALS && !explained && !is_beyond_appeal(measure); trial++) {
+        LW_TRY(run_trial(self, trial));
+        if (self->disturbed.data != NULL) {
+            result->explained =
+                fmax(result->explained, has_ties ? size_of_all_steps(self) : size_of_trial(self));
+        }
+        /* The margin is for the rounding of the two sums themselves. */
+        explained = measure->relative_l2 <= result->explained * (1 + 1e-9);
+    }
+    result->judgement = explained ? LW_REPLAY_CLEAN : LW_REPLAY_FAULT;
+    result->cause = LW_CAUSE_DRIFT;
+    return LW_OK;
+}
+
+static lw_status hear(hearing *self, lw_status (*judge)(hearing *self)) {
+    lw_status status = begin_hearing(self);
+    if (status == LW_OK && self->recorded.data != NULL) {
+        status = judge(self);
+    }
+    end_hearing(self);
+    return status;
+}
+
+lw_status lw_replay_region(lw_replayer *replayer, const lw_recorded_value *value, lw_replay *replay,
+                           lw_error *error) {
+    hearing self = {.replayer = replayer, .value = value, .result = replay, .error = error};
+    return hear(&self, judge_elements);
+}
+
+lw_status lw_replay_drift(lw_replayer *replayer, const lw_recorded_value *value, bool has_ties,
+                          lw_replay *replay, lw_error *error) {
+    hearing self = {.replayer = replayer,
+                    .value = value,
+                    .has_ties = has_ties,
+                    .result = replay,
+                    .error = error};
+    return hear(&self, judge_drift);
+}

@@ -1,0 +1,28 @@
+/* The whole job of comparing two backends: trace on each, and diff. */
+#ifndef LAYERWALK_COMPARE_H
+#define LAYERWALK_COMPARE_H
+
+#include <layerwalk/backend.h>
+#include <layerwalk/diff.h>
+
+LW_BEGIN_DECLS
+
+typedef struct lw_compare_options {
+    /* The second may be NULL, for the same network on both sides. If it is another, its inputs must
+     * have names that the first has too. */
+    const lw_network *networks[2];
+    /* NULL is `reference` on side a, and the format's own runtime on side b. */
+    const char *backends[2];
+    const lw_feed *feed; /* For the first network. */
+    lw_trace *trace;     /* Gets both runs. If it is NULL, they are not kept. */
+    const lw_tolerance *tolerances;
+    size_t tolerance_count;
+} lw_compare_options;
+
+/* The caller frees the result with lw_diff_free(). */
+LW_API LW_MUST_USE lw_status lw_compare(const lw_compare_options *options, lw_diff **diff,
+                                        lw_error *error);
+
+LW_END_DECLS
+
+#endif

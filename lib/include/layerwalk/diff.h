@@ -1,0 +1,179 @@
+/* Comparing two recorded runs, or one with the reference, and naming the layers that are wrong.
+ *
+ * Where two runs differ, the layer is replayed: computed by the reference kernels from the inputs
+ * that the run itself recorded. Error that survives was made there; the rest is inherited. */
+#ifndef LAYERWALK_DIFF_H
+#define LAYERWALK_DIFF_H
+
+#include <layerwalk/builder.h>
+#include <layerwalk/trace.h>
+
+LW_BEGIN_DECLS
+
+typedef enum lw_side {
+    LW_SIDE_A,
+    LW_SIDE_B,
+    LW_SIDE_BOTH,
+    LW_SIDE_UNKNOWN,
+} lw_side;
+
+/* How `actual` elements differ from `expected` ones. */
+typedef struct lw_measure {
+    lw_dtype expected_dtype;
+    lw_dtype actual_dtype;
+    lw_shape expected_shape;
+    lw_shape actual_shape;
+    /* If either is set, the elements were not compared. Float types all match one another. */
+    bool shapes_differ;
+    bool types_differ;
+
+    size_t count;
+    size_t outside;        /* Elements beyond their limit, the next two included. */
+    size_t nan_count;      /* NaN on one side only. */
+    size_t infinity_count; /* Infinite on one side only, or with the other sign. */
+    /* On each axis, the first and the last index of the elements that are outside. */
+    int64_t first[LW_MAX_RANK];
+    int64_t last[LW_MAX_RANK];
+
+    /* The worst element: of those outside, if there are any. */
+    size_t index;
+    double expected;
+    double actual;
+    double limit;
+
+    /* Over the elements that are finite on both sides. */
+    double max_error;
+    double peak; /* The largest expected magnitude. */
+    double relative_l2;
+    double cosine;
+    double sqnr; /* In decibels. */
+} lw_measure;
+
+typedef enum lw_outcome {
+    LW_OUTCOME_IDENTICAL,
+    LW_OUTCOME_CLOSE,     /* Within rounding. */
+    LW_OUTCOME_INHERITED, /* It differs only because its inputs do. */
+    LW_OUTCOME_TIE,       /* A rounding tie went the other way. */
+    LW_OUTCOME_WRONG,
+    LW_OUTCOME_NOT_COMPARABLE,
+    LW_OUTCOME_COUNT,
+} lw_outcome;
+
+/* One value in both runs; in an audit, one value against its replay. */
+typedef struct lw_comparison {
+    const char *tensor;
+    const char *layer; /* "" if no layer computes it. */
+    const char *title;
+    size_t sample;
+    const char *iteration;
+    bool is_output;
+    lw_outcome outcome;
+    const char *reason; /* Why it is not comparable, or NULL. */
+    lw_measure measure; /* With side a as expected. */
+    double own_error; /* The relative L2 error that survived replay; NaN if it was not replayed. */
+} lw_comparison;
+
+typedef enum lw_cause {
+    LW_CAUSE_VALUES,
+    LW_CAUSE_SHAPE,
+    LW_CAUSE_TYPE,
+    LW_CAUSE_NAN,
+    LW_CAUSE_INFINITY,
+    LW_CAUSE_OVERFLOW,        /* The right result is too large for the precision. */
+    LW_CAUSE_UNSPECIFIED_NAN, /* A NaN came in, and the specification does not say what comes out.
+                               */
+    LW_CAUSE_MODELS_DIFFER,
+    LW_CAUSE_DRIFT,             /* No layer is beyond its limit, but the outputs are. */
+    LW_CAUSE_HIDDEN_BY_TRACING, /* The untouched run is wrong, and the traced one is not. */
+} lw_cause;
+
+typedef struct lw_blamed_layer {
+    const char *name;
+    const char *kind;
+    const char *title;
+    const char *source_op;
+    const char *descriptor; /* The fields that are not at their defaults. */
+} lw_blamed_layer;
+
+typedef struct lw_culprit {
+    lw_side side;
+    lw_cause cause;
+    /* Found by how much the error grows, because it could not be replayed. */
+    bool is_estimate;
+    /* Several where the backend fused them, in order; the last computes the tensors. */
+    const lw_blamed_layer *layers;
+    size_t layer_count;
+    lw_names tensors;
+    /* Where it was first seen, and in how many values. */
+    size_t sample;
+    const char *iteration;
+    size_t occurrences;
+    /* Against the replay; or side b against side a, if `against_replay` is not set. */
+    lw_measure measure;
+    bool against_replay;
+    const char *detail; /* A sentence or two more, or NULL. */
+    /* Set by lw_compare(): the optimiser passes at fault, and the backend setting that avoids them.
+     */
+    lw_names passes;
+    const char *workaround;
+} lw_culprit;
+
+typedef struct lw_diff_side {
+    lw_run_summary run;
+    lw_names unmatched; /* Tensors that only this side has. */
+    size_t layer_count;
+    size_t replayed_layers;
+} lw_diff_side;
+
+/* Plain data, which needs neither the traces nor the models. */
+typedef struct lw_diff {
+    bool differ;
+    lw_diff_side sides[2];
+    size_t side_count; /* 1 in an audit. */
+    size_t sample_count;
+    size_t compared; /* Tensors, each counted once however many values it had. */
+    const lw_comparison *comparisons;
+    size_t comparison_count;
+    const lw_culprit *culprits; /* In the order of the network; estimates last, worst first. */
+    size_t culprit_count;
+    lw_names notes;
+} lw_diff;
+
+/* Allows |actual - expected| <= absolute + relative * |expected|, in place of the built-in limits.
+ */
+typedef struct lw_tolerance {
+    const char *pattern; /* A glob for the name of a layer or a tensor; NULL for all. */
+    double absolute;
+    double relative;
+} lw_tolerance;
+
+/* {0} gives the defaults. */
+typedef struct lw_diff_options {
+    /* Where else to look for the models. Each must be the model of one of the runs. */
+    lw_names models;
+    /* The networks that were run, if the caller still has them. */
+    const lw_network *networks[2];
+    const lw_tolerance *tolerances; /* The last that matches applies. */
+    size_t tolerance_count;
+} lw_diff_options;
+
+/* Pairs values by sample, tensor name and loop iteration. Fails if the runs had different inputs,
+ * or if nothing can be compared. `options` may be NULL. The caller frees the result. */
+LW_API LW_MUST_USE lw_status lw_diff_runs(const lw_recording *a, const lw_recording *b,
+                                          const lw_diff_options *options, lw_diff **diff,
+                                          lw_error *error);
+
+/* Replays every value of one run, which is side a. Fails without the model. */
+LW_API LW_MUST_USE lw_status lw_audit_run(const lw_recording *run, const lw_diff_options *options,
+                                          lw_diff **diff, lw_error *error);
+
+LW_API void lw_diff_free(lw_diff *diff);
+
+/* The words that reports use: "a", "inherited", "models_differ". */
+LW_API const char *lw_side_name(lw_side side);
+LW_API const char *lw_outcome_name(lw_outcome outcome);
+LW_API const char *lw_cause_name(lw_cause cause);
+
+LW_END_DECLS
+
+#endif

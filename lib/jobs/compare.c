@@ -1,0 +1,78 @@
+/* Tracing a model on two backends, and diffing the runs. */
+#include "jobs/inputs/relay.h"
+
+#include <layerwalk/compare.h>
+#include <layerwalk/record.h>
+
+#include <string.h>
+
+/* Each format's own runtime. */
+static const lw_attribute runtimes[] = {
+    {"onnx", "onnxruntime"},
+};
+
+typedef struct job {
+    lw_compare_options options;
+    lw_relay relay;
+    lw_trace *temporary;
+    lw_recording *recordings[2];
+} job;
+
+static lw_status fill_defaults(lw_compare_options *options, lw_error *error) {
+    if (options->networks[LW_SIDE_B] == NULL) {
+        options->networks[LW_SIDE_B] = options->networks[LW_SIDE_A];
+    }
+    if (options->backends[LW_SIDE_A] == NULL) {
+        options->backends[LW_SIDE_A] = "reference";
+    }
+    for (size_t i = 0; options->backends[LW_SIDE_B] == NULL && i < LW_COUNT(runtimes); i++) {
+        if (strcmp(runtimes[i].name, lw_network_format(options->networks[LW_SIDE_B])) == 0) {
+            options->backends[LW_SIDE_B] = runtimes[i].value;
+        }
+    }
+    if (options->backends[LW_SIDE_B] == NULL) {
+        return LW_FAIL(error, LW_ERROR_INVALID,
+                       "the network has no runtime of its own; name a backend");
+    }
+    return LW_OK;
+}
+
+static lw_status record_side(job *self, lw_side side, lw_error *error) {
+    const lw_compare_options *options = &self->options;
+    lw_recorder recorder = {.trace = options->trace};
+    LW_TRY(lw_run(options->networks[side], options->backends[side],
+                  side == LW_SIDE_A ? options->feed : &self->relay.feed, lw_record_visitor(),
+                  &recorder, error));
+    return lw_trace_load(options->trace, recorder.summary->name, &self->recordings[side], error);
+}
+
+static lw_status compare(job *self, lw_diff **diff, lw_error *error) {
+    lw_compare_options *options = &self->options;
+    LW_TRY(fill_defaults(options, error));
+    LW_TRY(lw_relay_open(&self->relay, options->feed, options->networks[LW_SIDE_A],
+                         options->networks[LW_SIDE_B], error));
+    if (options->trace == NULL) {
+        LW_TRY(lw_trace_open(NULL, LW_TRACE_APPEND, &self->temporary, error));
+        options->trace = self->temporary;
+    }
+    LW_TRY(record_side(self, LW_SIDE_A, error));
+    LW_TRY(record_side(self, LW_SIDE_B, error));
+    lw_diff_options diffing = {
+        .networks = {options->networks[LW_SIDE_A], options->networks[LW_SIDE_B]},
+        .tolerances = options->tolerances,
+        .tolerance_count = options->tolerance_count,
+    };
+    return lw_diff_runs(self->recordings[LW_SIDE_A], self->recordings[LW_SIDE_B], &diffing, diff,
+                        error);
+}
+
+lw_status lw_compare(const lw_compare_options *options, lw_diff **diff, lw_error *error) {
+    *diff = NULL;
+    job self = {.options = *options};
+    lw_status status = compare(&self, diff, error);
+    lw_recording_free(self.recordings[LW_SIDE_A]);
+    lw_recording_free(self.recordings[LW_SIDE_B]);
+    lw_trace_close(self.temporary);
+    lw_relay_close(&self.relay);
+    return status;
+}
