@@ -93,17 +93,33 @@ static void append_type(lw_text *text, const lw_network *network, const lw_tenso
     append_sizes(text, network, lw_tensor_shape(tensor));
 }
 
+/* Files write "to the end" as the largest integer, whose digits would only widen a box. */
+static void append_integers(lw_text *text, lw_ints list) {
+    lw_text_append(text, "[");
+    for (size_t i = 0; i < list.count; i++) {
+        int64_t value = list.values[i];
+        lw_text_append(text, i > 0 ? ", " : "");
+        if (value == INT64_MAX || value <= -INT64_MAX) {
+            lw_text_append(text, value > 0 ? "max" : "min");
+        } else {
+            lw_text_format(text, "%" PRId64, value);
+        }
+    }
+    lw_text_append(text, "]");
+}
+
 static void append_weight(writer *self, const lw_tensor *tensor) {
     const lw_array *array = lw_tensor_constant(tensor);
     size_t count = array != NULL && lw_dtype_is_numeric(array->dtype) ? lw_array_count(array) : 0;
     bool is_index = count > 0 && (array->dtype == LW_INT64 || array->dtype == LW_INT32);
-    if (is_index && count <= MOST_ELEMENTS && array->shape.rank <= 1) {
-        for (size_t i = 0; i < count; i++) {
-            lw_text_format(&self->value, "%s%" PRId64, i > 0 ? ", " : "= ",
-                           lw_array_get_int(array, i));
-        }
+    if (is_index && count <= MOST_ELEMENTS && array->shape.rank == 1) {
+        int64_t values[MOST_ELEMENTS];
+        lw_array_read_ints(array, 0, count, values);
+        append_integers(&self->value, (lw_ints){values, count});
+    } else if (count == 1 && is_index) {
+        lw_text_format(&self->value, "%" PRId64, lw_array_get_int(array, 0));
     } else if (count == 1) {
-        lw_text_format(&self->value, "= %.6g", lw_array_get(array, 0));
+        lw_text_format(&self->value, "%.6g", lw_array_get(array, 0));
     } else {
         lw_text_append(&self->value, "‹");
         if (lw_tensor_dtype(tensor) != LW_FLOAT32) {
@@ -116,7 +132,11 @@ static void append_weight(writer *self, const lw_tensor *tensor) {
 
 static void add_field(writer *self, const lw_descriptor *descriptor, const lw_field *field) {
     if (field->type != LW_FIELD_ATTRIBUTES) {
-        lw_text_field(&self->value, descriptor, field);
+        if (field->type == LW_FIELD_INTS && !lw_field_is_runtime(descriptor, field)) {
+            append_integers(&self->value, lw_field_get(descriptor, field).ints);
+        } else {
+            lw_text_field(&self->value, descriptor, field);
+        }
         add_row(self, field->name);
         return;
     }
@@ -127,6 +147,19 @@ static void add_field(writer *self, const lw_descriptor *descriptor, const lw_fi
     }
 }
 
+/* Inputs that share a role, as a concat's do, are told apart by their places. */
+static void append_role(lw_text *text, const lw_layer *layer, size_t index) {
+    lw_text last = {0};
+    lw_text_input_role(text, layer, index);
+    lw_text_format(&last, "%s...", lw_text_string(text));
+    if (strstr(lw_kind_describe(lw_layer_kind(layer))->inputs, lw_text_string(&last)) != NULL) {
+        lw_text_clear(text);
+        lw_text_format(text, "input %zu", index);
+    }
+    text->failed |= last.failed;
+    lw_text_free(&last);
+}
+
 static void add_rows(writer *self, const lw_layer *layer) {
     if (lw_layer_problem(layer) != NULL) {
         lw_text_append(&self->value, lw_layer_problem(layer));
@@ -135,7 +168,7 @@ static void add_rows(writer *self, const lw_layer *layer) {
     for (size_t i = 0; i < lw_layer_input_count(layer); i++) {
         const lw_tensor *input = lw_layer_input(layer, i);
         if (input != NULL && lw_tensor_get_role(input) == LW_TENSOR_CONSTANT) {
-            lw_text_input_role(&self->label, layer, i);
+            append_role(&self->label, layer, i);
             append_weight(self, input);
             add_row(self, "");
         }

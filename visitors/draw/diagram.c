@@ -6,6 +6,7 @@
 lw_status lw_diagram_add_box(lw_diagram *diagram, const lw_network *network, lw_box model,
                              lw_box **box, lw_error *error) {
     lw_box *added = malloc(sizeof *added);
+    model.is_nested = lw_graph_owner(diagram->graph) != NULL;
     model.serial = model.position = model.anchor = diagram->boxes.count;
     if (added == NULL || lw_list_push(&diagram->boxes, &added, sizeof added, error) != LW_OK) {
         free(added);

@@ -46,7 +46,7 @@ static void write_box(writer *self, size_t diagram, const lw_box *box) {
     fprintf(self->stream, "  n%zu_%zu [", diagram, box->position);
     write_label(self->stream, box);
     fprintf(self->stream, ", color=\"%s\", fillcolor=\"%s\"", colours.line, colours.fill);
-    fputs(box->role == LW_BOX_OUTPUT ? ", fontcolor=white" : "", self->stream);
+    fputs(colours.is_dark ? ", fontcolor=white" : "", self->stream);
     fputs(box->role == LW_BOX_REFERENCE ? ", style=\"rounded,dashed\"" : "", self->stream);
     if (box->layer != NULL) {
         lw_text_clear(&self->text);

@@ -98,10 +98,20 @@ static bool is_said(const lw_piece *piece, const lw_edge *edge, const char *labe
     return false;
 }
 
+static bool is_upright(const lw_edge *edge) {
+    size_t steps = lw_edge_steps(edge);
+    double x = lw_edge_point(edge, 0).x;
+    return fabs(lw_edge_point(edge, steps / 2).x - x) + fabs(lw_edge_point(edge, steps).x - x) < 2;
+}
+
 lw_status lw_place_labels(const lw_network *network, const lw_piece *piece, lw_error *error) {
     lw_text text = {0};
-    for (size_t i = 0; i < piece->edge_count; i++) {
-        lw_edge *edge = &piece->edges[i];
+    /* Two rounds: upright edges have the first claim, so that shapes line up along the spine. */
+    for (size_t i = 0; i < 2 * piece->edge_count; i++) {
+        lw_edge *edge = &piece->edges[i % piece->edge_count];
+        if (is_upright(edge) != (i < piece->edge_count)) {
+            continue;
+        }
         lw_caption_edge(&text, network, edge);
         const char *label = lw_text_string(&text);
         if (text.length > 0 && !is_said(piece, edge, label) &&

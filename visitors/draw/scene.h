@@ -36,6 +36,7 @@ typedef struct lw_box {
     lw_box_role role;
     const lw_layer *layer;   /* For a layer. */
     const lw_tensor *tensor; /* For the rest. */
+    bool is_nested;          /* In a sub-graph. */
     char *title;             /* All of a box's text is printable. */
     char *subtitle;          /* A tensor's type, or NULL. */
     lw_list rows;            /* lw_row */

@@ -26,15 +26,19 @@ static uint32_t tint(uint32_t colour) {
 }
 
 lw_colours lw_box_colours(const lw_box *box) {
-    if (box->role == LW_BOX_REFERENCE) {
-        return (lw_colours){"#8a929c", "#ffffff"};
+    /* The network's own inputs and outputs are the boldest boxes; a sub-graph's are quieter. */
+    if (box->role == LW_BOX_REFERENCE || (box->role == LW_BOX_INPUT && box->is_nested)) {
+        return (lw_colours){.line = "#8a929c", .fill = "#ffffff"};
     }
-    if (box->role != LW_BOX_LAYER) {
-        return box->role == LW_BOX_INPUT ? (lw_colours){"#2b333c", "#ffffff"}
-                                         : (lw_colours){"#2b333c", "#2b333c"};
+    if (box->role == LW_BOX_INPUT) {
+        return (lw_colours){.line = "#2b333c", .fill = "#ffffff"};
+    }
+    if (box->role == LW_BOX_OUTPUT) {
+        return box->is_nested ? (lw_colours){.line = "#8a929c", .fill = "#eef0f3"}
+                              : (lw_colours){.line = "#2b333c", .fill = "#2b333c", .is_dark = true};
     }
     uint32_t colour = family_colours[lw_kind_describe(lw_layer_kind(box->layer))->family];
-    lw_colours colours;
+    lw_colours colours = {0};
     snprintf(colours.line, sizeof colours.line, "#%06x", colour & 0xffffff);
     snprintf(colours.fill, sizeof colours.fill, "#%06x", tint(colour) & 0xffffff);
     return colours;

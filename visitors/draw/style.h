@@ -24,6 +24,7 @@ enum {
 typedef struct lw_colours {
     char line[8]; /* "#rrggbb" */
     char fill[8];
+    bool is_dark; /* Its text is light. */
 } lw_colours;
 
 lw_colours lw_box_colours(const lw_box *box);

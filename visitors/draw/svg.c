@@ -53,7 +53,7 @@ static void start_rectangle(lw_xml *xml, lw_area area, double corner, const char
     lw_xml_set(xml, "fill", fill);
 }
 
-/* `middle` is the height of the middle of a small letter's line. */
+/* The text is centred on the height `middle`. */
 static void write_text(lw_xml *xml, double x, double middle, lettering style, const char *text) {
     lw_xml_start(xml, "text");
     set_length(xml, "x", x);
@@ -127,9 +127,8 @@ static void write_tensor_box(canvas *self, const lw_box *box, lw_area area) {
     write_tooltip(self);
     start_rectangle(xml, area, area.height / 2, colours.fill);
     lw_xml_set(xml, "stroke", colours.line);
-    lettering title = {LW_NAME_SIZE, true, "middle", box->role == LW_BOX_OUTPUT ? paper : ink};
-    lettering small = {LW_SMALL_SIZE, false, "middle",
-                       box->role == LW_BOX_OUTPUT ? "#d5dbe1" : faint_ink};
+    lettering title = {LW_NAME_SIZE, true, "middle", colours.is_dark ? paper : ink};
+    lettering small = {LW_SMALL_SIZE, false, "middle", colours.is_dark ? "#d5dbe1" : faint_ink};
     if (box->role == LW_BOX_REFERENCE) {
         lw_xml_set(xml, "stroke-dasharray", "3 2");
         title = small;
