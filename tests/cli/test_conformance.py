@@ -3,11 +3,14 @@
 Every run also checks that no inferred type or shape contradicts what the kernel made.
 """
 
+import random
 from pathlib import Path
 
 import cases
+import numpy as np
 import onnx
 import pytest
+from onnx import numpy_helper
 
 NODE_CASES = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
 TOLERANCES = (1e-3, 1e-7)  # Those of ONNX's own test runner.
@@ -88,3 +91,42 @@ def test_a_wrong_expectation_fails(tmp_path):
     outcome, reason = cases.run([folder], *TOLERANCES)["wrong"]
     assert outcome == "fail"
     assert "output 0 has 0 at" in reason
+
+
+ODD_NUMBERS = [0, -1, 1, 2, 7, -9, 2**31, -(2**31), 2**62, 2**63 - 1, -(2**63)]
+
+
+def spoil(rng, model, inputs):
+    """Changes one integer attribute, one small integer input, or one input's shape."""
+    attributes = [item for node in model.graph.node for item in node.attribute]
+    integers = [item for item in attributes if item.type in (item.INT, item.INTS)]
+    number = rng.choice(ODD_NUMBERS)
+    if integers and rng.random() < 0.5:
+        attribute = rng.choice(integers)
+        if attribute.ints:
+            attribute.ints[rng.randrange(len(attribute.ints))] = number
+        else:
+            attribute.i = number
+    elif inputs:
+        tensor = rng.choice(inputs)
+        array = numpy_helper.to_array(tensor).copy()
+        if array.dtype == np.int64 and array.size > 0 and rng.random() < 0.7:
+            array.flat[rng.randrange(array.size)] = number
+        else:
+            rows = np.atleast_1d(array)
+            array = rng.choice([rows[:0], rows[..., 1:], rows[None], rows.ravel(), rows.T])
+        tensor.CopyFrom(numpy_helper.from_array(array))
+
+
+def test_spoilt_cases_are_run_or_refused_but_never_crash(results, tmp_path):
+    rng = random.Random(1)
+    folders = []
+    for name in named(results, "pass"):
+        model, inputs, outputs = load(name)
+        if len(model.graph.node) == 1 and model.graph.node[0].op_type != "Loop":
+            spoil(rng, model, inputs)
+            fed = rng.choice([make_constant, forget_shapes])(model, inputs)
+            folders.append(cases.write(tmp_path / name, model, fed, outputs))
+    reasons = cases.not_passed(cases.run(folders, *TOLERANCES))
+    assert any(reason.startswith('layer "') for reason in reasons.values())
+    assert {name for name, reason in reasons.items() if "contradicts" in reason} == set()
