@@ -1,5 +1,7 @@
 """Each way in which ONNX Runtime's optimiser rewrites a graph, in a small model."""
 
+import random
+
 import graphs
 import numpy as np
 import pytest
@@ -32,7 +34,7 @@ class Net:
         self.nodes.append(graphs.node(operator, inputs, output, name=name, **attributes))
 
     def conv(self, source, output, channels=16, into=16, bias=True, group=1):
-        weights = self.weight(into, channels // group, 3, 3)
+        weights = self.weight(into, channels // group, 3, 3, low=-0.15, high=0.15)
         inputs = [source, weights, *([self.weight(into)] if bias else [])]
         self("Conv", inputs, output, pads=[1] * 4, group=group)
 
@@ -128,6 +130,18 @@ def transposes_around_each_convolution(net):
     return "first second y"
 
 
+def transposes_around_sibling_convolutions(net):
+    net("Transpose", "x", "in", perm=NCHW)
+    for side in ("left", "right"):
+        net.conv("in", f"{side}_conv")
+        net("Transpose", f"{side}_conv", f"{side}_out", perm=NHWC)
+        net("Relu", f"{side}_out", side)
+    net("Concat", "left right", "both", axis=3)
+    net("Transpose", "both", "back", perm=NCHW)
+    net.conv("back", "y", channels=32)
+    return "left right y"
+
+
 def transposes_pushed_through(net):
     net("Transpose", "x", "t", perm=NHWC)
     net("Sigmoid", "t", "a")
@@ -209,6 +223,7 @@ PATTERNS = [
     blocked_layers,
     folded_layers,
     transposes_around_each_convolution,
+    transposes_around_sibling_convolutions,
     transposes_pushed_through,
     transposes_pushed_down_a_chain,
     identical_nodes,
@@ -321,3 +336,68 @@ def test_a_model_with_branches_keeps_its_fusions(layerwalk, tmp_path, external):
     assert "optimised" in traced.run["method"], traced.notes
     assert traced.wrong_values() == []
     assert {"active", "z"} <= traced.values.keys()
+
+
+def add_random_layer(net, pick, source, other, output):
+    def transposed(operator):
+        net("Transpose", [source], f"{output}_t", perm=NHWC)
+        net(operator, f"{output}_t", f"{output}_u")
+        net("Transpose", f"{output}_u", output, perm=NCHW)
+
+    def padded():
+        net("Pad", [source, net.constant(np.array([0, 0, 1, 1] * 2))], f"{output}_p")
+        net("Conv", [f"{output}_p", net.weight(16, 16, 3, 3)], output)
+
+    def joined():
+        net("Concat", [source, other], f"{output}_c", axis=1)
+        net.conv(f"{output}_c", output, channels=32)
+
+    def narrowed():
+        net.conv(source, f"{output}_n", into=12)
+        net.conv(f"{output}_n", output, channels=12)
+
+    layers = [
+        *[lambda: net.conv(source, output, bias=pick([True, False]), group=pick([1, 1, 16]))] * 4,
+        *[lambda: net(pick(["Relu", "Sigmoid", "Tanh", "HardSigmoid"]), [source], output)] * 2,
+        *[lambda: net(pick(["Add", "Add", "Sum", "Mul"]), [source, other], output)] * 2,
+        lambda: net("LeakyRelu", [source], output, alpha=pick([0.1, 0.4])),
+        lambda: net.norm(source, output),
+        lambda: net(pick(["Add", "Mul"]), [source, net.weight(16, 1, 1)], output),
+        lambda: net("Mul", [source, net.constant(np.float32(pick([1, 2])))], output),
+        lambda: net(pick(["Identity", "Dropout", "HardSwish"]), [source], output),
+        lambda: net("MaxPool", [source], output, kernel_shape=[3, 3], pads=[1] * 4),
+        lambda: net("Transpose", [source], output, perm=pick([NHWC, NCHW])),
+        lambda: transposed(pick(["Relu", "Sigmoid", "Neg"])),
+        padded,
+        joined,
+        narrowed,
+    ]
+    pick(layers)()
+
+
+def random_pattern(seed):
+    pick = random.Random(seed).choice
+
+    def pattern(net):
+        names = ["x"]
+        for i in range(40):
+            source = pick([names[-1]] * 6 + names[-3:])
+            add_random_layer(net, pick, source, pick(names[-5:]), f"t{i}")
+            names.append(f"t{i}")
+            if i % 8 == 7:
+                # Keeps the values in a range where rounding does not grow.
+                net("Tanh", names[-1:], f"calm{i}")
+                names = [f"calm{i}"]
+        net("Neg", names[-1:], "y")
+        return "y"
+
+    return pattern
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_no_value_of_a_random_network_is_mistaken(layerwalk, tmp_path, seed):
+    build(tmp_path / "m.onnx", random_pattern(seed), named=seed % 2 == 0)
+    traced = Traced(layerwalk, tmp_path / "m.onnx")
+    assert traced.wrong_values(2e-2) == []
+    assert traced.run["fidelity"] == "exact"
+    assert "optimised" in traced.run["method"]

@@ -81,27 +81,54 @@ static bool keeps_bias(const ort_node *executed, const ort_node *source) {
     return held != NULL && wanted != NULL && strcmp(held->name, wanted->name) == 0;
 }
 
-/* With no name to go by, it must be the only such user of its input, and no layer that the
- * optimiser can remove may hide another. */
+/* Whether the optimiser could remove this layer, and leave one of `ops` in its place. */
+static bool may_hide(const ort_node *node, const char *ops, int depth) {
+    const int deepest = 4;
+    bool removable = ort_is(node, "Pad Cast Slice Expand Reshape") ||
+                     (ort_is(node, "Add Sub Mul Div") && live_input(node) != NULL);
+    if (!removable || depth == deepest) {
+        return removable;
+    }
+    for (const ort_use *use = node->outputs[0]->meaning.root->users; use; use = use->next) {
+        if (ort_is(use->node, ops) || may_hide(use->node, ops, depth + 1)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The one user of the root that can be the node's first layer. A bias that is the source's own
+ * rules out the convolutions that have another. */
+static const ort_node *only_candidate(const region *fused, const ort_tensor *root, bool by_bias) {
+    const ort_node *first = NULL;
+    for (const ort_use *use = root->users; use != NULL; use = use->next) {
+        const ort_node *user = use->node;
+        if (ort_is(user, fused->first_ops) && (!by_bias || keeps_bias(fused->executed, user))) {
+            if (first != NULL &&
+                first->outputs[0]->meaning.root != user->outputs[0]->meaning.root) {
+                return NULL;
+            }
+            first = user;
+        } else if (may_hide(user, fused->first_ops, 0)) {
+            return NULL;
+        }
+    }
+    return first;
+}
+
+static bool has_unshared_bias(const ort_node *executed) {
+    const ort_tensor *bias = ort_input(executed, 2);
+    return bias != NULL && bias->meaning.root != NULL && ort_sole_user(bias->meaning.root) != NULL;
+}
+
+/* For a node whose name tells nothing, as when transposes have been moved across it. */
 static void start_from_input(region *fused) {
     const ort_tensor *input = ort_input(fused->executed, 0);
-    const ort_node *first = NULL;
     if (input == NULL || input->meaning.root == NULL) {
         return;
     }
-    for (const ort_use *use = input->meaning.root->users; use != NULL; use = use->next) {
-        const ort_node *user = use->node;
-        if (ort_is(user, fused->first_ops)) {
-            if (first != NULL &&
-                first->outputs[0]->meaning.root != user->outputs[0]->meaning.root) {
-                return;
-            }
-            first = user;
-        } else if (ort_is(user, "Pad Cast Slice Expand Reshape") ||
-                   (ort_is(user, "Add Sub Mul Div") && live_input(user) != NULL)) {
-            return;
-        }
-    }
+    const ort_node *first =
+        only_candidate(fused, input->meaning.root, has_unshared_bias(fused->executed));
     const ort_tensor *data = first != NULL ? data_input(first) : NULL;
     if (data != NULL && data->meaning.root == input->meaning.root) {
         fused->first = first;
