@@ -1,0 +1,151 @@
+"""The options that give a model its inputs, and what is generated without them."""
+
+import itertools
+
+import numpy as np
+import pytest
+from graphs import node, save, value
+from onnx import numpy_helper
+
+X = np.arange(24, dtype="f4").reshape(2, 3, 4) / 8
+N = np.array([5, -7])
+
+
+@pytest.fixture
+def fed(layerwalk, tmp_path):
+    """Traces m.onnx, and returns the arrays of a sample and what was said."""
+    numbers = itertools.count()
+
+    def trace(*options, sample=0):
+        name = f"t{next(numbers)}"
+        said = layerwalk("trace", "m.onnx", "-o", f"{name}.db", *options).stderr
+        layerwalk("dump", f"{name}.db", "-o", f"{name}.npz", "--sample", sample)
+        return dict(np.load(tmp_path / f"{name}.npz")), said
+
+    return trace
+
+
+@pytest.fixture
+def two_inputs(tmp_path):
+    nodes = [node("Neg", "x", "y"), node("Neg", "n", "m")]
+    inputs = [value("x", ["batch", 3, "width"]), value("n", [2], "i8")]
+    save(tmp_path / "m.onnx", nodes, inputs, ["y", "m"])
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [X, np.asfortranarray(X), X.astype(">f4"), X.astype("f8"), np.asfortranarray(X.astype(">f2"))],
+    ids=["plain", "fortran", "big-endian", "float64", "all-at-once"],
+)
+def test_arrays_as_people_save_them(fed, two_inputs, tmp_path, stored):
+    np.save(tmp_path / "x.npy", stored)
+    np.save(tmp_path / "n.npy", N.astype("i4"))
+    arrays, said = fed("--input", "x=x.npy", "--input", "n=n.npy")
+    np.testing.assert_array_equal(arrays["y"], -X, strict=True)
+    np.testing.assert_array_equal(arrays["m"], -N, strict=True)
+    assert "generated" not in said
+
+
+@pytest.mark.parametrize("layout", ["npz", "compressed", "positional", "names", "prefixed", "pb"])
+def test_sets_of_inputs(fed, two_inputs, tmp_path, layout):
+    path = tmp_path / "set.npz"
+    if layout == "positional":
+        np.savez(path, X, N)
+    elif layout in ("npz", "compressed"):
+        (np.savez if layout == "npz" else np.savez_compressed)(path, n=N, x=X, label=np.ones(1))
+    else:
+        path = tmp_path / "set"
+        path.mkdir()
+        for position, (name, array) in enumerate([("x", X), ("n", N)]):
+            if layout == "pb":
+                proto = numpy_helper.from_array(array)
+                (path / f"input_{position}.pb").write_bytes(proto.SerializeToString())
+            else:
+                np.save(path / (name if layout == "names" else f"input_{name}"), array)
+    arrays, _ = fed("--inputs", path)
+    np.testing.assert_array_equal(arrays["y"], -X)
+    np.testing.assert_array_equal(arrays["m"], -N)
+
+
+def test_a_folder_of_samples_is_taken_in_natural_order(fed, two_inputs, tmp_path):
+    (tmp_path / "set").mkdir()
+    for number in (10, 2, 1):
+        np.savez(tmp_path / f"set/case{number}.npz", x=X[:1, :, :number] * number, n=N)
+    arrays, said = fed("--inputs", "set", sample=1)
+    np.testing.assert_array_equal(arrays["x"], X[:1, :, :2] * 2)
+    assert "3 samples" in said
+
+
+def test_values_and_shapes(fed, two_inputs):
+    arrays, _ = fed("--value", "n=9007199254740993,-1", "--value", "x=0.5", "--shape", "x=2x3x5")
+    assert arrays["n"].tolist() == [9007199254740993, -1]
+    np.testing.assert_array_equal(arrays["x"], np.full((2, 3, 5), 0.5))
+
+
+def test_generated_inputs_are_seeded_signed_and_announced(fed, two_inputs):
+    first, said = fed()
+    assert "x float32[1, 3, 64]" in said
+    assert first["x"].min() < -0.5 and first["x"].max() > 0.5
+    np.testing.assert_array_equal(fed("--seed", 0)[0]["x"], first["x"])
+    assert (fed("--seed", 1)[0]["x"] != first["x"]).all()
+    assert (fed("--samples", 2, sample=1)[0]["x"] != first["x"]).all()
+
+
+def test_generated_indices_and_masks_are_valid(fed, tmp_path):
+    nodes = [
+        node("Cast", "ids", "wide", to=7),
+        node("Gather", "table wide", "rows"),
+        node("Neg", "attention_mask", "unused"),
+    ]
+    inputs = [value("ids", ["b", "s"], "i4"), value("attention_mask", ["b", "s"], "i8")]
+    save(tmp_path / "m.onnx", nodes, inputs, ["rows", "unused"], {"table": np.ones((5, 2), "f4")})
+    arrays, _ = fed("--shape", "ids=8x40")
+    assert set(arrays["ids"].ravel()) == {0, 1, 2, 3, 4}
+    mask = arrays["attention_mask"]
+    assert mask.shape == (8, 40) and set(mask.ravel()) == {0, 1}
+    assert mask[:, 0].all() and (np.diff(mask) <= 0).all()
+
+
+def test_open_dimensions_get_a_size_that_works(fed, tmp_path):
+    weights = {"w": np.ones((224, 2), "f4")}
+    save(
+        tmp_path / "m.onnx",
+        [node("Reshape", "x s", "r"), node("MatMul", "r w", "y")],
+        [value("x", ["n", "h"])],
+        ["y"],
+        {**weights, "s": np.array([-1, 224])},
+    )
+    arrays, said = fed()
+    assert arrays["x"].shape == (1, 224) and "[1, 224]" in said
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--input", "z=x.npy"], 'no input "z"\n  the model expects: x float32[batch, 3, width]'),
+        (["--input", "n=x.npy"], 'the shape of "n" is [2, 3, 4], and must be [2]'),
+        (["--input", "n=halves.npy"], "0.5, which int64 cannot hold"),
+        (["--input", "x=absent.npy"], "No such file"),
+        (["--input", "x=cut.npy"], "truncated"),
+        (["--input", "x=pickle.npy"], "pickled"),
+        (["--inputs", "partial.npz"], 'no array for input "n"; it has: x'),
+        (["--inputs", "cut.npz"], "truncated or damaged"),
+        (["--inputs", "flipped.npz"], "damaged"),
+        (["--shape", "x=1x4x4"], "does not fit"),
+        (["--shape", "x=1x"], "must look like"),
+        (["--value", "n=1,2,3"], "3 numbers are given for 2 elements"),
+        (["--value", "n=ten"], '"ten" is not a number'),
+        (["--input", "x=x.npy", "--value", "n=1", "--samples", "2"], "the files hold 1"),
+    ],
+)
+def test_wrong_inputs_are_refused(layerwalk, two_inputs, tmp_path, options, cause):
+    np.save(tmp_path / "x.npy", X)
+    np.save(tmp_path / "halves.npy", np.array([0.5, 1]))
+    np.save(tmp_path / "pickle.npy", np.array([{}], object))
+    np.savez(tmp_path / "partial.npz", x=X)
+    whole = (tmp_path / "partial.npz").read_bytes()
+    (tmp_path / "cut.npy").write_bytes((tmp_path / "x.npy").read_bytes()[:-3])
+    (tmp_path / "cut.npz").write_bytes(whole[:-30])
+    (tmp_path / "flipped.npz").write_bytes(whole.replace(X.tobytes(), (X + 1).tobytes()))
+    assert cause in layerwalk("trace", "m.onnx", "-o", "t.db", *options, status=2).stderr
+    assert not (tmp_path / "t.db").exists()
