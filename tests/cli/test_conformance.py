@@ -93,7 +93,8 @@ def test_a_wrong_expectation_fails(tmp_path):
     assert "output 0 has 0 at" in reason
 
 
-ODD_NUMBERS = [0, -1, 1, 2, 7, -9, 2**31, -(2**31), 2**62, 2**63 - 1, -(2**63)]
+# None is a size that a large machine could just allocate, and then spend minutes filling.
+ODD_NUMBERS = [0, -1, 1, 2, 7, -9, -(2**31), 2**50, 2**62, 2**63 - 1, -(2**63)]
 
 
 def spoil(rng, model, inputs):
