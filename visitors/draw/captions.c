@@ -149,15 +149,21 @@ static void add_field(writer *self, const lw_descriptor *descriptor, const lw_fi
 
 /* Inputs that share a role, as a concat's do, are told apart by their places. */
 static void append_role(lw_text *text, const lw_layer *layer, size_t index) {
-    lw_text last = {0};
+    lw_text before = {0};
+    lw_text after = {0};
     lw_text_input_role(text, layer, index);
-    lw_text_format(&last, "%s...", lw_text_string(text));
-    if (strstr(lw_kind_describe(lw_layer_kind(layer))->inputs, lw_text_string(&last)) != NULL) {
+    if (index > 0) {
+        lw_text_input_role(&before, layer, index - 1);
+    }
+    lw_text_input_role(&after, layer, index + 1);
+    if (strcmp(lw_text_string(text), lw_text_string(&before)) == 0 ||
+        strcmp(lw_text_string(text), lw_text_string(&after)) == 0) {
         lw_text_clear(text);
         lw_text_format(text, "input %zu", index);
     }
-    text->failed |= last.failed;
-    lw_text_free(&last);
+    text->failed |= before.failed || after.failed;
+    lw_text_free(&before);
+    lw_text_free(&after);
 }
 
 static void add_rows(writer *self, const lw_layer *layer) {

@@ -59,7 +59,7 @@ static const unsigned char bold_widths[] = {
 static int character_width(const char *character, bool is_bold) {
     unsigned char byte = (unsigned char)character[0];
     if (byte >= ' ' && byte <= '~') {
-        return (is_bold ? bold_widths : regular_widths)[byte - ' '];
+        return is_bold ? bold_widths[byte - ' '] : regular_widths[byte - ' '];
     }
     if (strncmp(character, "×", strlen("×")) == 0) {
         return 59;
