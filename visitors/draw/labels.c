@@ -108,8 +108,9 @@ lw_status lw_place_labels(const lw_network *network, const lw_piece *piece, lw_e
     lw_text text = {0};
     /* Two rounds: upright edges have the first claim, so that shapes line up along the spine. */
     for (size_t i = 0; i < 2 * piece->edge_count; i++) {
-        lw_edge *edge = &piece->edges[i % piece->edge_count];
-        if (is_upright(edge) != (i < piece->edge_count)) {
+        bool is_first_round = i < piece->edge_count;
+        lw_edge *edge = &piece->edges[is_first_round ? i : i - piece->edge_count];
+        if (is_upright(edge) != is_first_round) {
             continue;
         }
         lw_caption_edge(&text, network, edge);
