@@ -30,6 +30,17 @@ const char *cli_value(const cli_arguments *arguments, const cli_option *option, 
     return NULL;
 }
 
+lw_status cli_all_values(const cli_arguments *arguments, const cli_option *option, lw_list *values,
+                         lw_error *error) {
+    const cli_setting *settings = arguments->settings.items;
+    for (size_t i = 0; i < arguments->settings.count; i++) {
+        if (settings[i].option == option) {
+            LW_TRY(lw_list_push(values, &settings[i].value, sizeof settings[i].value, error));
+        }
+    }
+    return LW_OK;
+}
+
 lw_status cli_integer(const cli_arguments *arguments, const cli_option *option, int64_t lowest,
                       int64_t *value, lw_error *error) {
     const char *given = cli_value(arguments, option, 0);

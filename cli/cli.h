@@ -52,6 +52,9 @@ void cli_print_command_help(const cli_command *command, FILE *stream);
 size_t cli_count(const cli_arguments *arguments, const cli_option *option);
 /* The value given at the option's `index`th use, or NULL. */
 const char *cli_value(const cli_arguments *arguments, const cli_option *option, size_t index);
+/* Appends each value (const char *) that the option was given. */
+lw_status cli_all_values(const cli_arguments *arguments, const cli_option *option, lw_list *values,
+                         lw_error *error);
 /* Leaves `value` alone if the option was not given. */
 lw_status cli_integer(const cli_arguments *arguments, const cli_option *option, int64_t lowest,
                       int64_t *value, lw_error *error);

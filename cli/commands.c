@@ -11,7 +11,9 @@ const cli_command *const cli_commands[] = {
     &cli_diff_command,
     &cli_compare_command,
     &cli_audit_command,
+    &cli_import_command,
     &cli_dump_command,
+    &cli_merge_command,
     &cli_runs_command,
     &cli_backends_command,
     /* The end. */

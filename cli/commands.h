@@ -15,6 +15,8 @@ extern const cli_command cli_compare_command;
 extern const cli_command cli_audit_command;
 extern const cli_command cli_runs_command;
 extern const cli_command cli_dump_command;
+extern const cli_command cli_import_command;
+extern const cli_command cli_merge_command;
 
 /* Ends in NULL. */
 extern const cli_command *const cli_commands[];

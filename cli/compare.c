@@ -1,6 +1,7 @@
 /* layerwalk compare */
 #include "commands.h"
 #include "inputs.h"
+#include "progress.h"
 #include "traces.h"
 #include "verdict.h"
 
@@ -60,12 +61,14 @@ static lw_status compare(const cli_arguments *arguments, comparison *self, bool 
     if (output != NULL) {
         LW_TRY(open_output(output, self, error));
     }
+    cli_progress progress = {.sample_count = lw_inputs_feed(self->subject.inputs)->sample_count};
     lw_compare_options options = {
         .networks = {self->subject.network, self->second},
         .backends = {backends == 2 ? cli_value(arguments, &backend_option, 0) : NULL,
                      backends > 0 ? cli_value(arguments, &backend_option, backends - 1) : NULL},
         .feed = lw_inputs_feed(self->subject.inputs),
         .trace = self->trace,
+        .observer = cli_progress_visitor(&progress),
         .tolerances = self->judging.options.tolerances,
         .tolerance_count = self->judging.options.tolerance_count,
     };

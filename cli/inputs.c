@@ -1,6 +1,7 @@
 /* Turning the input options into a model's inputs. */
 #include "inputs.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -32,6 +33,65 @@ const cli_option cli_samples_option = {
     .value = "N",
     .help = "Run this many samples.",
 };
+const cli_option cli_shard_option = {
+    .name = "shard",
+    .value = "I/N",
+    .help = "Run only the Ith of N shares of the samples, from 1; `merge` joins them.",
+};
+const cli_option cli_mean_option = {
+    .name = "mean",
+    .value = "R,G,B",
+    .help = "Subtract this from a picture's pixels, which run from 0 to 255.",
+};
+const cli_option cli_scale_option = {
+    .name = "scale",
+    .value = "R,G,B",
+    .help = "Then multiply by this (default 1/255 for a float input).",
+};
+const cli_option cli_bgr_option = {.name = "bgr",
+                                   .help = "Give a picture's channels as blue, green, red."};
+
+static lw_status read_shard(const cli_arguments *arguments, lw_input_options *options,
+                            lw_error *error) {
+    const char *given = cli_value(arguments, &cli_shard_option, 0);
+    if (given == NULL) {
+        return LW_OK;
+    }
+    char *slash = NULL;
+    int64_t shard = strtoll(given, &slash, 10);
+    int64_t count = 0;
+    if (*slash != '/' || !lw_parse_int(slash + 1, &count) || shard < 1 || shard > count) {
+        return LW_FAIL(error, LW_ERROR_INVALID,
+                       "--shard is \"%s\"; it must be I/N, with I from 1 to N", given);
+    }
+    options->shard = (size_t)shard - 1;
+    options->shard_count = (size_t)count;
+    return LW_OK;
+}
+
+/* Numbers or fractions between commas: "1/58.4,1/57.1,1/57.4". */
+static lw_status read_channels(const cli_arguments *arguments, const cli_option *option,
+                               double *values, lw_floats *list, lw_error *error) {
+    const char *given = cli_value(arguments, option, 0);
+    *list = (lw_floats){values, 0};
+    for (const char *next = given; next != NULL;) {
+        char *end = NULL;
+        double value = strtod(next, &end);
+        if (end != next && *end == '/') {
+            next = end + 1;
+            value /= strtod(next, &end);
+        }
+        if (end == next || !isfinite(value) || strchr(",", *end) == NULL ||
+            list->count == CLI_MOST_CHANNELS) {
+            return LW_FAIL(error, LW_ERROR_INVALID,
+                           "--%s is \"%s\"; it must be one number, or one for each channel",
+                           option->name, given);
+        }
+        values[list->count++] = value;
+        next = *end == ',' ? end + 1 : NULL;
+    }
+    return LW_OK;
+}
 
 /* Names and paths can both hold "=", so the one that ends an input's name is preferred. */
 static const char *find_separator(const lw_graph *graph, const char *given) {
@@ -83,10 +143,7 @@ lw_status cli_open_subject(const cli_arguments *arguments, const char *model, cl
     LW_TRY(cli_read_shapes(arguments, &subject->shapes, error));
     LW_TRY(read_pairs(arguments, &cli_input_option, graph, &subject->files, error));
     LW_TRY(read_pairs(arguments, &cli_value_option, graph, &subject->values, error));
-    for (size_t i = 0; i < cli_count(arguments, &cli_inputs_option); i++) {
-        const char *path = cli_value(arguments, &cli_inputs_option, i);
-        LW_TRY(lw_list_push(&subject->sets, &path, sizeof path, error));
-    }
+    LW_TRY(cli_all_values(arguments, &cli_inputs_option, &subject->sets, error));
     lw_input_options options = {
         .files = {subject->files.items, subject->files.count},
         .sets = subject->sets.items,
@@ -97,6 +154,11 @@ lw_status cli_open_subject(const cli_arguments *arguments, const char *model, cl
         .seed = (uint64_t)seed,
         .sample_count = (size_t)samples,
     };
+    LW_TRY(read_shard(arguments, &options, error));
+    LW_TRY(read_channels(arguments, &cli_mean_option, subject->mean, &options.image.mean, error));
+    LW_TRY(
+        read_channels(arguments, &cli_scale_option, subject->scale, &options.image.scale, error));
+    options.image.bgr = cli_count(arguments, &cli_bgr_option) > 0;
     LW_TRY(lw_inputs_open(subject->network, &options, &subject->inputs, error));
     if (lw_inputs_choices(subject->inputs)[0] != '\0') {
         cli_say(lw_inputs_choices(subject->inputs));

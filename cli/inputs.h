@@ -11,10 +11,19 @@ extern const cli_option cli_inputs_option;
 extern const cli_option cli_value_option;
 extern const cli_option cli_seed_option;
 extern const cli_option cli_samples_option;
+extern const cli_option cli_shard_option;
+extern const cli_option cli_mean_option;
+extern const cli_option cli_scale_option;
+extern const cli_option cli_bgr_option;
+
+enum {
+    CLI_MOST_CHANNELS = 4,
+};
 
 #define CLI_INPUT_OPTIONS                                                                          \
     &cli_input_option, &cli_inputs_option, &cli_value_option, &cli_shape_option, &cli_seed_option, \
-        &cli_samples_option
+        &cli_samples_option, &cli_shard_option, &cli_mean_option, &cli_scale_option,               \
+        &cli_bgr_option
 
 /* A model with its inputs. Start from {0}. */
 typedef struct cli_subject {
@@ -24,6 +33,8 @@ typedef struct cli_subject {
     lw_list values; /* lw_attribute */
     lw_list sets;   /* const char * */
     lw_list shapes; /* lw_named_shape */
+    double mean[CLI_MOST_CHANNELS];
+    double scale[CLI_MOST_CHANNELS];
 } cli_subject;
 
 /* Loads the model and its inputs, and says what was generated. Close the subject even on failure.

@@ -1,9 +1,8 @@
 /* layerwalk trace */
 #include "commands.h"
 #include "inputs.h"
+#include "progress.h"
 #include "traces.h"
-
-#include <layerwalk/record.h>
 
 static const cli_option backend_option = {
     .name = "backend",
@@ -11,32 +10,28 @@ static const cli_option backend_option = {
     .value = "BACKEND",
     .help = "Where to run it, with options after a colon (default: reference).",
 };
-static const cli_option output_option = {
-    .name = "output",
-    .letter = 'o',
-    .value = "TRACE",
-    .help = "The file to add the run to: FILE.db, or FILE.db@NAME to name the run.",
-    .required = true,
-};
 
-static lw_status record(const cli_arguments *arguments, cli_subject *subject, lw_recorder *recorder,
-                        lw_error *error) {
+static lw_status record(const cli_arguments *arguments, cli_subject *subject,
+                        cli_recording *recording, lw_error *error) {
     const char *backend = cli_value(arguments, &backend_option, 0);
-    const char *address = cli_value(arguments, &output_option, 0);
     LW_TRY(cli_open_subject(arguments, arguments->operands[0], subject, error));
-    LW_TRY(cli_protect_model(subject->network, address, error));
-    LW_TRY(cli_open_trace(address, &recorder->trace, &recorder->run_name, error));
-    LW_TRY(lw_run(subject->network, backend != NULL ? backend : "reference",
-                  lw_inputs_feed(subject->inputs), lw_record_visitor(), recorder, error));
-    return cli_report_run(recorder->trace, address, recorder->summary, error);
+    LW_TRY(cli_open_recording(arguments, subject->network, recording, error));
+    const lw_feed *feed = lw_inputs_feed(subject->inputs);
+    cli_progress progress = {.sample_count = feed->sample_count};
+    lw_bound_visitor visitors[] = {{lw_record_visitor(), &recording->recorder},
+                                   cli_progress_visitor(&progress)};
+    lw_visitor_stack stack = {visitors, LW_COUNT(visitors)};
+    LW_TRY(lw_run(subject->network, backend != NULL ? backend : "reference", feed,
+                  lw_stack_visitor(), &stack, error));
+    return cli_report_recording(recording, error);
 }
 
 static lw_status run(const cli_arguments *arguments, bool *differ, lw_error *error) {
     (void)differ;
     cli_subject subject = {0};
-    lw_recorder recorder = {0};
-    lw_status status = record(arguments, &subject, &recorder, error);
-    lw_trace_close(recorder.trace);
+    cli_recording recording = {0};
+    lw_status status = record(arguments, &subject, &recording, error);
+    cli_close_recording(&recording);
     cli_close_subject(&subject);
     return status;
 }
@@ -50,7 +45,7 @@ const cli_command cli_trace_command = {
     .examples =
         "  layerwalk trace model.onnx -o good.db\n"
         "  layerwalk trace model.onnx -b onnxruntime:threads=1 --inputs cat.npz -o runs.db@cat\n",
-    .options =
-        (const cli_option *const[]){&backend_option, &output_option, CLI_INPUT_OPTIONS, NULL},
+    .options = (const cli_option *const[]){&backend_option, CLI_RECORDING_OPTIONS,
+                                           CLI_INPUT_OPTIONS, NULL},
     .run = run,
 };

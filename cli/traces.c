@@ -4,6 +4,24 @@
 #include <stdlib.h>
 #include <string.h>
 
+const cli_option cli_trace_output_option = {
+    .name = "output",
+    .letter = 'o',
+    .value = "TRACE",
+    .help = "The file to add the run to: FILE.db, or FILE.db@NAME to name the run.",
+    .required = true,
+};
+const cli_option cli_only_option = {
+    .name = "only",
+    .value = "GLOB",
+    .help = "Record only these layers or tensors, and the model's inputs and outputs.",
+    .repeats = true,
+};
+const cli_option cli_stats_only_option = {
+    .name = "stats-only",
+    .help = "Keep only statistics of the tensors between the inputs and the outputs.",
+};
+
 lw_status cli_open_trace(const char *address, lw_trace **trace, const char **run_name,
                          lw_error *error) {
     size_t length = lw_trace_path_length(address);
@@ -15,14 +33,31 @@ lw_status cli_open_trace(const char *address, lw_trace **trace, const char **run
     return status;
 }
 
-lw_status cli_report_run(lw_trace *trace, const char *address, const lw_run_summary *run,
-                         lw_error *error) {
-    lw_recording *recording = NULL;
-    LW_TRY(lw_trace_load(trace, run->name, &recording, error));
-    for (size_t i = 0; lw_recording_note(recording, i) != NULL; i++) {
-        cli_say(lw_recording_note(recording, i));
+lw_status cli_open_recording(const cli_arguments *arguments, const lw_network *network,
+                             cli_recording *recording, lw_error *error) {
+    lw_recorder *recorder = &recording->recorder;
+    recording->address = cli_value(arguments, &cli_trace_output_option, 0);
+    LW_TRY(cli_all_values(arguments, &cli_only_option, &recording->patterns, error));
+    recorder->only = (lw_names){recording->patterns.items, recording->patterns.count};
+    recorder->statistics_only = cli_count(arguments, &cli_stats_only_option) > 0;
+    LW_TRY(cli_protect_model(network, recording->address, error));
+    return cli_open_trace(recording->address, &recorder->trace, &recorder->run_name, error);
+}
+
+void cli_close_recording(cli_recording *recording) {
+    lw_trace_close(recording->recorder.trace);
+    lw_list_free(&recording->patterns);
+}
+
+lw_status cli_report_recording(const cli_recording *recording, lw_error *error) {
+    const lw_run_summary *run = recording->recorder.summary;
+    const char *address = recording->address;
+    lw_recording *loaded = NULL;
+    LW_TRY(lw_trace_load(recording->recorder.trace, run->name, &loaded, error));
+    for (size_t i = 0; lw_recording_note(loaded, i) != NULL; i++) {
+        cli_say(lw_recording_note(loaded, i));
     }
-    lw_recording_free(recording);
+    lw_recording_free(loaded);
     lw_text text = {0};
     lw_text_format(&text, "recorded %zu values in %zu sample%s as %.*s@%s", run->value_count,
                    run->sample_count, run->sample_count == 1 ? "" : "s",

@@ -1,12 +1,18 @@
 /* Reading limits from the command line, and printing a verdict. */
 #include "verdict.h"
 
+#include <layerwalk/output.h>
 #include <layerwalk/report.h>
 
 #include <stdlib.h>
 #include <string.h>
 
 const cli_option cli_all_option = {.name = "all", .help = "List every culprit and every tensor."};
+const cli_option cli_junit_option = {
+    .name = "junit",
+    .value = "FILE",
+    .help = "Also write a JUnit report.",
+};
 const cli_option cli_atol_option = {
     .name = "atol",
     .value = "X",
@@ -72,10 +78,7 @@ lw_status cli_read_judging(const cli_arguments *arguments, cli_judging *judging,
         LW_TRY(add_override(cli_value(arguments, &cli_tolerance_option, i), &judging->tolerances,
                             error));
     }
-    for (size_t i = 0; i < cli_count(arguments, &cli_model_option); i++) {
-        const char *path = cli_value(arguments, &cli_model_option, i);
-        LW_TRY(lw_list_push(&judging->models, &path, sizeof path, error));
-    }
+    LW_TRY(cli_all_values(arguments, &cli_model_option, &judging->models, error));
     judging->options = (lw_diff_options){
         .models = {judging->models.items, judging->models.count},
         .tolerances = judging->tolerances.items,
@@ -95,9 +98,44 @@ lw_status cli_judge_traces(const cli_arguments *arguments, cli_judging *judging,
     return lw_diff_runs(runs[0], runs[1], &judging->options, &judging->diff, error);
 }
 
+/* Whether one of the other words of the command, or a model behind them, is the same file. */
+static bool is_an_input(const cli_arguments *arguments, const lw_diff *diff, const char *path) {
+    const cli_setting *settings = arguments->settings.items;
+    bool same = false;
+    for (size_t i = 0; !same && i < arguments->operand_count + arguments->settings.count; i++) {
+        const char *word = i < arguments->operand_count
+                               ? arguments->operands[i]
+                               : settings[i - arguments->operand_count].value;
+        char *file = word != path ? strndup(word, lw_trace_path_length(word)) : NULL;
+        same = file != NULL &&
+               (lw_same_file(file, path) ||
+                (strchr(file, '=') != NULL && lw_same_file(strchr(file, '=') + 1, path)));
+        free(file);
+    }
+    for (size_t side = 0; side < diff->side_count; side++) {
+        same = same || lw_same_file(diff->sides[side].run.model_path, path);
+    }
+    return same;
+}
+
+static lw_status write_junit(const cli_arguments *arguments, const lw_diff *diff, lw_error *error) {
+    const char *path = cli_value(arguments, &cli_junit_option, 0);
+    if (path == NULL) {
+        return LW_OK;
+    }
+    if (is_an_input(arguments, diff, path)) {
+        return LW_FAIL(error, LW_ERROR_INVALID, "%s is one of the inputs; choose another report",
+                       path);
+    }
+    lw_output output;
+    LW_TRY(lw_output_open(&output, path, error));
+    return lw_output_close(&output, lw_report_diff_junit(diff, output.stream, error), error);
+}
+
 lw_status cli_give_verdict(const cli_arguments *arguments, const lw_diff *diff, bool *differ,
                            lw_error *error) {
     *differ = diff->differ;
+    LW_TRY(write_junit(arguments, diff, error));
     if (cli_count(arguments, &cli_json_option) > 0) {
         return lw_report_diff_json(diff, stdout, error);
     }

@@ -6,6 +6,7 @@
 
 #include <layerwalk/diff.h>
 
+extern const cli_option cli_junit_option;
 extern const cli_option cli_all_option;
 extern const cli_option cli_atol_option;
 extern const cli_option cli_rtol_option;
@@ -13,7 +14,8 @@ extern const cli_option cli_tolerance_option;
 extern const cli_option cli_model_option;
 
 #define CLI_VERDICT_OPTIONS                                                                        \
-    &cli_json_option, &cli_all_option, &cli_atol_option, &cli_rtol_option, &cli_tolerance_option
+    &cli_json_option, &cli_junit_option, &cli_all_option, &cli_atol_option, &cli_rtol_option,      \
+        &cli_tolerance_option
 
 /* Start from {0}, and close it whatever happens. */
 typedef struct cli_judging {

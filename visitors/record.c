@@ -1,12 +1,42 @@
 /* Records a run: the model's graph when the backend is ready, then each value as it comes. */
 #include <layerwalk/record.h>
 
+static bool is_selected(const lw_tensor *tensor, const char *pattern) {
+    const lw_layer *producer = lw_tensor_producer(tensor);
+    return lw_name_matches(pattern, lw_tensor_key(tensor)) ||
+           (producer != NULL && lw_name_matches(pattern, lw_layer_name(producer)));
+}
+
+static bool is_model_output(const lw_tensor *tensor) {
+    return lw_tensor_is_output(tensor) && lw_graph_owner(lw_tensor_graph(tensor)) == NULL;
+}
+
+static bool is_wanted(const lw_recorder *recorder, const lw_tensor *tensor) {
+    bool wanted = recorder->only.count == 0 || is_model_output(tensor);
+    for (size_t i = 0; !wanted && i < recorder->only.count; i++) {
+        wanted = is_selected(tensor, recorder->only.values[i]);
+    }
+    return wanted;
+}
+
+static lw_status check_pattern(const lw_network *network, const char *pattern, lw_error *error) {
+    for (size_t id = 0; id < lw_network_tensor_count(network); id++) {
+        const lw_tensor *tensor = lw_network_tensor(network, id);
+        if (lw_tensor_get_role(tensor) != LW_TENSOR_CONSTANT && is_selected(tensor, pattern)) {
+            return LW_OK;
+        }
+    }
+    return LW_FAIL(error, LW_ERROR_INVALID, "\"%s\" matches no layer and no tensor", pattern);
+}
+
 static lw_status begin(void *self, const lw_network *network, lw_error *error) {
-    (void)error;
     lw_recorder *recorder = self;
     recorder->network = network;
     recorder->info = NULL;
     recorder->summary = NULL;
+    for (size_t i = 0; i < recorder->only.count; i++) {
+        LW_TRY(check_pattern(network, recorder->only.values[i], error));
+    }
     return LW_OK;
 }
 
@@ -23,14 +53,17 @@ static lw_status prepared(void *self, const lw_run_info *info, lw_error *error) 
 
 static lw_status store_values(const lw_recorder *recorder, lw_value_key key, const lw_value *values,
                               size_t count, lw_error *error) {
+    key.sample = lw_sample_number(recorder->info->numbering, key.sample);
     for (size_t i = 0; i < count; i++) {
         /* A model may list one tensor as two of its outputs. */
         bool repeated = false;
         for (size_t j = 0; j < i; j++) {
             repeated = repeated || values[j].tensor == values[i].tensor;
         }
-        if (!repeated) {
-            LW_TRY(lw_trace_add_value(recorder->trace, &key, &values[i], true, error));
+        bool is_inner = key.role == LW_VALUE_TRACED && !is_model_output(values[i].tensor);
+        if (!repeated && (!is_inner || is_wanted(recorder, values[i].tensor))) {
+            LW_TRY(lw_trace_add_value(recorder->trace, &key, &values[i],
+                                      !is_inner || !recorder->statistics_only, error));
         }
     }
     return LW_OK;
@@ -53,7 +86,9 @@ static lw_status record_layer(void *self, const lw_layer *layer, lw_error *error
         return LW_FAIL(error, LW_ERROR_INVALID, "a walk has no values to record; use lw_run()");
     }
     lw_value_key key = {step->sample, step->iteration, LW_VALUE_TRACED};
-    LW_TRY(lw_trace_add_timing(recorder->trace, layer, step, error));
+    lw_step numbered = *step;
+    numbered.sample = lw_sample_number(recorder->info->numbering, step->sample);
+    LW_TRY(lw_trace_add_timing(recorder->trace, layer, &numbered, error));
     return store_values(recorder, key, step->outputs, step->output_count, error);
 }
 

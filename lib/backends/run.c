@@ -85,6 +85,7 @@ lw_status lw_run(const lw_network *network, const char *backend, const lw_feed *
     lw_session session = {
         .network = network,
         .feed = feed,
+        .info.numbering = feed->numbering,
         .visit = {visitor, self, error != NULL ? error : &unread},
     };
     lw_status status = lw_visit_end(&session.visit, run(&session, backend));

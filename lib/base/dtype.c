@@ -68,6 +68,26 @@ lw_dtype lw_dtype_from_name(const char *name) {
     return LW_DTYPE_UNKNOWN;
 }
 
+static const struct precision {
+    const char *name;
+    lw_dtype dtype;
+} precisions[] = {
+    {"model", LW_DTYPE_UNKNOWN}, {"f64", LW_FLOAT64},  {"f32", LW_FLOAT32},  {"fp16", LW_FLOAT16},
+    {"bf16", LW_BFLOAT16},       {"fp64", LW_FLOAT64}, {"fp32", LW_FLOAT32}, {"f16", LW_FLOAT16},
+};
+
+lw_status lw_parse_precision(const char *name, lw_dtype *dtype, lw_error *error) {
+    for (size_t i = 0; i < LW_COUNT(precisions); i++) {
+        *dtype = precisions[i].dtype;
+        if (strcmp(precisions[i].name, name) == 0 ||
+            (i > 0 && *dtype == lw_dtype_from_name(name))) {
+            return LW_OK;
+        }
+    }
+    return LW_FAIL(error, LW_ERROR_INVALID,
+                   "precision is \"%s\"; it can be f64, f32, fp16, bf16 or model", name);
+}
+
 double lw_dtype_round(lw_dtype dtype, double value) {
     uint64_t storage = 0;
     lw_array scalar = {.dtype = dtype, .data = &storage};

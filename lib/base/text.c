@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <float.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <locale.h>
 #include <math.h>
@@ -154,6 +155,10 @@ void lw_text_printable(lw_text *text, const char *name) {
         unwritten = ++next;
     }
     lw_text_append_bytes(text, unwritten, (size_t)(end - unwritten));
+}
+
+bool lw_name_matches(const char *pattern, const char *name) {
+    return strcmp(pattern, name) == 0 || fnmatch(pattern, name, 0) == 0;
 }
 
 static bool is_blank(const char *string) {

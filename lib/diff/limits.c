@@ -1,9 +1,6 @@
 /* The table of limits, and the user's overrides. */
 #include "diff/limits.h"
 
-#include <fnmatch.h>
-#include <string.h>
-
 /* The unit roundoffs are 2^-53, 2^-24, 2^-11 and 2^-8. The wide types also accumulate in
  * themselves, and so are given more units than the narrow ones, which accumulate in float32. */
 static const lw_precision_limits table[] = {
@@ -31,16 +28,12 @@ lw_dtype lw_coarser(lw_dtype a, lw_dtype b) {
     return lw_dtype_describe(a)->epsilon > lw_dtype_describe(b)->epsilon ? a : b;
 }
 
-/* Names often hold brackets, so a pattern also matches the name that it spells. */
-static bool matches(const char *pattern, const char *name) {
-    return strcmp(pattern, name) == 0 || fnmatch(pattern, name, 0) == 0;
-}
-
 const lw_tolerance *lw_find_tolerance(const lw_diff_options *options, const char *layer,
                                       const char *tensor) {
     for (size_t i = options->tolerance_count; i-- > 0;) {
         const char *pattern = options->tolerances[i].pattern;
-        if (pattern == NULL || matches(pattern, layer) || matches(pattern, tensor)) {
+        if (pattern == NULL || lw_name_matches(pattern, layer) ||
+            lw_name_matches(pattern, tensor)) {
             return &options->tolerances[i];
         }
     }

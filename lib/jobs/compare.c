@@ -40,9 +40,11 @@ static lw_status fill_defaults(lw_compare_options *options, lw_error *error) {
 static lw_status record_side(job *self, lw_side side, lw_error *error) {
     const lw_compare_options *options = &self->options;
     lw_recorder recorder = {.trace = options->trace};
+    lw_bound_visitor visitors[] = {{lw_record_visitor(), &recorder}, options->observer};
+    lw_visitor_stack stack = {visitors, options->observer.visitor != NULL ? 2 : 1};
     LW_TRY(lw_run(options->networks[side], options->backends[side],
-                  side == LW_SIDE_A ? options->feed : &self->relay.feed, lw_record_visitor(),
-                  &recorder, error));
+                  side == LW_SIDE_A ? options->feed : &self->relay.feed, lw_stack_visitor(), &stack,
+                  error));
     return lw_trace_load(options->trace, recorder.summary->name, &self->recordings[side], error);
 }
 

@@ -35,9 +35,9 @@ void lw_bundle_close(lw_bundle *bundle);
 LW_MUST_USE lw_status lw_bundle_read(const lw_bundle *bundle, const lw_bundle_entry *entry,
                                      lw_array *array, lw_error *error);
 
-/* Appends the paths (const char *) of a folder's entries, in natural order, without hidden ones. */
-LW_MUST_USE lw_status lw_list_folder(const char *folder, lw_arena *arena, lw_list *paths,
-                                     lw_error *error);
-bool lw_is_folder(const char *path);
+/* Appends the path (const char *) of each sample at `path`. That is the path itself, unless it is a
+ * folder with no arrays of its own: then each .npz file and folder in it is a sample. */
+LW_MUST_USE lw_status lw_list_samples(const char *path, lw_arena *arena, lw_list *samples,
+                                      lw_error *error);
 
 #endif

@@ -34,8 +34,8 @@ static lw_status transfer(lw_trace *trace, int64_t id, const lw_array *chunk, bo
     return status;
 }
 
-static lw_status store_chunk(lw_trace *trace, int64_t value, size_t position, const lw_array *chunk,
-                             const XXH128_canonical_t *hash, lw_error *error) {
+lw_status lw_chunk_store(lw_trace *trace, int64_t value, size_t position, const lw_array *chunk,
+                         const XXH128_canonical_t *hash, lw_error *error) {
     int64_t id = 0;
     lw_sql_value key = SQL_BLOB(hash, sizeof *hash);
     LW_TRY(
@@ -50,7 +50,7 @@ static lw_status store_chunk(lw_trace *trace, int64_t value, size_t position, co
                       SQL_VALUES(SQL_INT(value), SQL_INT(position), SQL_INT(id)), error);
 }
 
-static XXH128_canonical_t hash_of(const void *bytes, size_t size) {
+XXH128_canonical_t lw_chunk_hash(const void *bytes, size_t size) {
     XXH128_canonical_t hash;
     XXH128_canonicalFromHash(&hash, XXH3_128bits(bytes, size));
     return hash;
@@ -65,11 +65,11 @@ lw_status lw_chunks_write(lw_trace *trace, int64_t value, const lw_array *array,
         lw_array chunk = describe_chunk(array->dtype, &array->shape, position);
         chunk.data = next;
         next += lw_array_bytes(&chunk);
-        chain[1] = hash_of(chunk.data, lw_array_bytes(&chunk));
+        chain[1] = lw_chunk_hash(chunk.data, lw_array_bytes(&chunk));
         if (value != 0) {
-            LW_TRY(store_chunk(trace, value, position, &chunk, &chain[1], error));
+            LW_TRY(lw_chunk_store(trace, value, position, &chunk, &chain[1], error));
         }
-        chain[0] = hash_of(chain, sizeof chain);
+        chain[0] = lw_chunk_hash(chain, sizeof chain);
     }
     *hash = lw_hash_to_text(XXH128_hashFromCanonical(&chain[0]));
     return LW_OK;
@@ -86,7 +86,7 @@ lw_status lw_chunk_read(lw_trace *trace, const lw_recorded_value *value, size_t 
         return lw_trace_damaged(trace, "a chunk is missing", error);
     }
     LW_TRY(transfer(trace, id, chunk, false, error));
-    XXH128_canonical_t hash = hash_of(buffer, lw_array_bytes(chunk));
+    XXH128_canonical_t hash = lw_chunk_hash(buffer, lw_array_bytes(chunk));
     int64_t matching = 0;
     LW_TRY(lw_sql_integer(trace, "SELECT id FROM chunks WHERE hash = ?",
                           SQL_VALUES(SQL_BLOB(&hash, sizeof hash)), &matching, error));

@@ -4,6 +4,8 @@
 
 #include "trace/database.h"
 
+#include <xxhash.h>
+
 enum {
     /* The same for every type, so that two values' chunks line up. */
     LW_CHUNK_ELEMENTS = 1 << 18,
@@ -11,6 +13,13 @@ enum {
 };
 
 size_t lw_chunk_count(const lw_shape *shape);
+
+XXH128_canonical_t lw_chunk_hash(const void *bytes, size_t size);
+
+/* Stores one chunk of a value, unless an equal one is there. */
+LW_MUST_USE lw_status lw_chunk_store(lw_trace *trace, int64_t value, size_t position,
+                                     const lw_array *chunk, const XXH128_canonical_t *hash,
+                                     lw_error *error);
 
 /* Hashes the elements, and stores them for the value with this id unless it is 0. */
 LW_MUST_USE lw_status lw_chunks_write(lw_trace *trace, int64_t value, const lw_array *array,

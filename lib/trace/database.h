@@ -21,7 +21,7 @@ struct lw_trace {
 };
 
 typedef struct lw_sql_value {
-    int type; /* SQLITE_INTEGER and so on. */
+    int type; /* SQLITE_INTEGER and so on, or 0 for a column of another statement's row. */
     int64_t integer;
     double real;
     const void *bytes; /* NULL text is stored as NULL, as NaN is. */
@@ -33,6 +33,7 @@ typedef struct lw_sql_value {
 #define SQL_TEXT(value) ((lw_sql_value){.type = SQLITE_TEXT, .bytes = (value)})
 #define SQL_BLOB(data, length)                                                                     \
     ((lw_sql_value){.type = SQLITE_BLOB, .bytes = (data), .size = (length)})
+#define SQL_COLUMN(row, column) ((lw_sql_value){.bytes = sqlite3_column_value(row, column)})
 #define SQL_NULL ((lw_sql_value){.type = SQLITE_NULL})
 #define SQL_VALUES(...)                                                                            \
     ((lw_sql_values){(lw_sql_value[]){__VA_ARGS__}, LW_COUNT(((lw_sql_value[]){__VA_ARGS__}))})

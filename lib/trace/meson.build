@@ -2,6 +2,7 @@ library_sources += files(
   'bundle.c',
   'chunks.c',
   'dump.c',
+  'merge.c',
   'npy.c',
   'open.c',
   'provenance.c',

@@ -36,8 +36,10 @@ static int bind(sqlite3_stmt *statement, int position, const lw_sql_value *value
         return sqlite3_bind_text(statement, position, value->bytes, -1, SQLITE_STATIC);
     case SQLITE_BLOB:
         return sqlite3_bind_blob64(statement, position, value->bytes, value->size, SQLITE_STATIC);
-    default:
+    case SQLITE_NULL:
         return sqlite3_bind_null(statement, position);
+    default:
+        return sqlite3_bind_value(statement, position, value->bytes);
     }
 }
 

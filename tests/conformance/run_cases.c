@@ -124,7 +124,7 @@ static void run_case(test_case *self) {
         return;
     }
     if (status == LW_OK) {
-        lw_feed feed = {1, feed_inputs, self};
+        lw_feed feed = {.sample_count = 1, .sample = feed_inputs, .self = self};
         status = lw_run(self->network, "reference", &feed, &checker, self, &error);
     }
     printf("%s\t%s\t%s\n", self->folder, status == LW_OK ? "pass" : "fail", error.message);

@@ -4,14 +4,6 @@
 
 #include <string.h>
 
-static const struct precision {
-    const char *name;
-    lw_dtype dtype;
-} precisions[] = {
-    {"model", LW_DTYPE_UNKNOWN}, {"f64", LW_FLOAT64},  {"f32", LW_FLOAT32},  {"fp16", LW_FLOAT16},
-    {"bf16", LW_BFLOAT16},       {"fp64", LW_FLOAT64}, {"fp32", LW_FLOAT32}, {"f16", LW_FLOAT16},
-};
-
 enum {
     OPTION_PRECISION,
     OPTION_THREADS,
@@ -41,17 +33,6 @@ static lw_status merge_options(lw_attributes given, lw_attribute *options, lw_er
     return LW_OK;
 }
 
-static lw_status read_precision(const char *name, lw_dtype *dtype, lw_error *error) {
-    for (size_t i = 0; i < LW_COUNT(precisions); i++) {
-        if (strcmp(precisions[i].name, name) == 0) {
-            *dtype = precisions[i].dtype;
-            return LW_OK;
-        }
-    }
-    return LW_FAIL(error, LW_ERROR_INVALID,
-                   "precision is \"%s\"; it can be f64, f32, fp16, bf16 or model", name);
-}
-
 static lw_status read_count(lw_attribute option, int64_t *count, lw_error *error) {
     if (!lw_parse_int(option.value, count) || *count < 0 || *count > INT32_MAX) {
         return LW_FAIL(error, LW_ERROR_INVALID, "%s is \"%s\"; it must be a whole number from 0",
@@ -70,7 +51,7 @@ static lw_status configure(lw_session *session, lw_engine *engine) {
     int64_t threads = 0;
     int64_t seed = 0;
     LW_TRY(merge_options(session->options, options, error));
-    LW_TRY(read_precision(options[OPTION_PRECISION].value, &engine->precision, error));
+    LW_TRY(lw_parse_precision(options[OPTION_PRECISION].value, &engine->precision, error));
     LW_TRY(read_count(options[OPTION_THREADS], &threads, error));
     LW_TRY(read_count(options[OPTION_SEED], &seed, error));
     engine->threads = (int)threads;

@@ -13,6 +13,7 @@ typedef struct lw_feed {
      * next call. Asking for a sample again gives the same elements. */
     lw_status (*sample)(void *self, size_t index, lw_array *inputs, lw_error *error);
     void *self;
+    lw_numbering numbering;
 } lw_feed;
 
 /* Runs every sample, and takes the visitor through the layers as they get their values.

@@ -17,6 +17,7 @@ typedef struct lw_compare_options {
     lw_trace *trace;     /* Gets both runs. If it is NULL, they are not kept. */
     const lw_tolerance *tolerances;
     size_t tolerance_count;
+    lw_bound_visitor observer; /* Optional: also taken through both runs. */
 } lw_compare_options;
 
 /* The caller frees the result with lw_diff_free(). */

@@ -8,9 +8,18 @@ LW_BEGIN_DECLS
 
 typedef struct lw_inputs lw_inputs;
 
+/* An element is (pixel - mean) * scale, with pixels from 0 to 255. Each list has one number, or one
+ * for each of the model's channels. The scale is 1/255 for a float input unless it is given. */
+typedef struct lw_image_options {
+    lw_floats mean;
+    lw_floats scale;
+    bool bgr;
+} lw_image_options;
+
 /* {0} generates one sample. All of it is borrowed until the inputs are freed. */
 typedef struct lw_input_options {
-    /* An input's name and a file of its elements. A name that is repeated gives further samples. */
+    /* An input's name and a file: .npy, .npz, .pb, raw bytes (.bin, .raw, .dat), or a PNG or JPEG
+     * picture, which is resized to fit. A name that is repeated gives further samples. */
     lw_attributes files;
     /* Each an .npz file, or a folder of .npy or .pb files, with every input of one sample; or a
      * folder of those. */
@@ -23,6 +32,10 @@ typedef struct lw_input_options {
     size_t shape_count;
     uint64_t seed;
     size_t sample_count; /* 0 for as many as the files hold, or else one. */
+    lw_image_options image;
+    /* Serves only every `shard_count`th sample, starting at `shard`, which counts from 0. */
+    size_t shard;
+    size_t shard_count;
 } lw_input_options;
 
 /* Checks the options against the model and prepares the first sample. The caller frees the inputs,

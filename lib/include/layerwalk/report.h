@@ -19,6 +19,9 @@ LW_API LW_MUST_USE lw_status lw_report_diff(const lw_diff *diff, bool in_full, F
 LW_API LW_MUST_USE lw_status lw_report_diff_json(const lw_diff *diff, FILE *stream,
                                                  lw_error *error);
 
+LW_API LW_MUST_USE lw_status lw_report_diff_junit(const lw_diff *diff, FILE *stream,
+                                                  lw_error *error);
+
 LW_END_DECLS
 
 #endif

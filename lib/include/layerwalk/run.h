@@ -20,6 +20,16 @@ typedef struct lw_value {
     const lw_quantisation *quantisation;
 } lw_value;
 
+/* Where a run's samples stand in a larger set, of which the run is one shard. {0} is the whole. */
+typedef struct lw_numbering {
+    size_t first;
+    size_t skipped; /* Between one sample and the next. */
+} lw_numbering;
+
+static inline size_t lw_sample_number(lw_numbering numbering, size_t index) {
+    return numbering.first + index * (numbering.skipped + 1);
+}
+
 struct lw_sample {
     size_t index;
     const lw_value *inputs;
@@ -67,6 +77,7 @@ struct lw_run_info {
     lw_dtype precision;
     const char *method; /* How the values were obtained, in a few words. */
     lw_fidelity fidelity;
+    lw_numbering numbering;
     const char *const *notes; /* What the user should be told, such as why a fallback was needed. */
     size_t note_count;
     const lw_executed_node *nodes; /* None if the backend executes the model's own graph. */

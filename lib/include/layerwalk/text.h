@@ -37,6 +37,9 @@ LW_API void lw_text_floats(lw_text *text, lw_floats list);
  * escaper. */
 LW_API void lw_text_printable(lw_text *text, const char *name);
 
+/* Whether a glob matches a name. Names often hold brackets, so it also matches what it spells. */
+LW_API bool lw_name_matches(const char *pattern, const char *name);
+
 /* Reads a whole string as a number, in the C locale. Surrounding spaces are allowed. */
 LW_API bool lw_parse_double(const char *string, double *value);
 LW_API bool lw_parse_int(const char *string, int64_t *value);

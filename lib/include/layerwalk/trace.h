@@ -99,6 +99,11 @@ LW_API LW_MUST_USE lw_status lw_trace_commit_run(lw_trace *trace, const lw_run_i
                                                  const lw_run_summary **summary, lw_error *error);
 LW_API void lw_trace_abandon_run(lw_trace *trace);
 
+/* Copies every run of other traces into this one, all or none. Copied runs that were made the same
+ * way and have no sample in common, as the shards of one job are, become one run. */
+LW_API LW_MUST_USE lw_status lw_trace_merge(lw_trace *trace, const char *const *paths, size_t count,
+                                            lw_error *error);
+
 /* Reading a run. */
 
 typedef struct lw_recorded_value {

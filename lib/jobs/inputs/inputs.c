@@ -2,6 +2,7 @@
 #include "jobs/inputs/inputs.h"
 
 #include "ops/infer.h"
+#include "trace/bundle.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -86,7 +87,15 @@ static lw_status count_samples(lw_inputs *self, lw_error *error) {
                        wanted, in_files);
     }
     in_files = in_files > 0 ? in_files : 1;
-    self->feed.sample_count = wanted > 0 ? wanted : in_files;
+    size_t total = wanted > 0 ? wanted : in_files;
+    size_t shard = self->options.shard;
+    size_t step = self->options.shard_count > 0 ? self->options.shard_count : 1;
+    if (shard >= step || shard >= total) {
+        return LW_FAIL(error, LW_ERROR_INVALID, "shard %zu of %zu has none of the %zu samples",
+                       shard + 1, step, total);
+    }
+    self->feed.sample_count = (total - shard - 1) / step + 1;
+    self->feed.numbering = (lw_numbering){shard, step - 1};
     return LW_OK;
 }
 
@@ -106,7 +115,7 @@ static lw_status prepare_sample(lw_inputs *self, size_t sample, lw_error *error)
 
 static lw_status serve_sample(void *context, size_t index, lw_array *arrays, lw_error *error) {
     lw_inputs *self = context;
-    LW_TRY(prepare_sample(self, index, error));
+    LW_TRY(prepare_sample(self, lw_sample_number(self->feed.numbering, index), error));
     for (size_t i = 0; i < self->count; i++) {
         arrays[i] = self->inputs[i].array;
     }
@@ -154,9 +163,11 @@ static lw_status open_inputs(lw_inputs *self, lw_error *error) {
         };
     }
     LW_TRY(assign_options(self, error));
-    LW_TRY(lw_inputs_find_sets(self, error));
+    for (size_t i = 0; i < self->options.set_count; i++) {
+        LW_TRY(lw_list_samples(self->options.sets[i], &self->arena, &self->sets, error));
+    }
     LW_TRY(count_samples(self, error));
-    LW_TRY(prepare_sample(self, 0, error));
+    LW_TRY(prepare_sample(self, self->feed.numbering.first, error));
     return describe_choices(self, error);
 }
 

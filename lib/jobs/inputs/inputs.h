@@ -39,13 +39,16 @@ struct lw_inputs {
 /* Adds a list of what the model expects to the error's message. */
 lw_status lw_inputs_refuse(const lw_inputs *self, lw_error *error);
 
-/* Lists the samples in the options' sets. */
-LW_MUST_USE lw_status lw_inputs_find_sets(lw_inputs *self, lw_error *error);
 /* Reads the arrays that files give for a sample, in the model's types. */
 LW_MUST_USE lw_status lw_inputs_read(lw_inputs *self, size_t sample, lw_error *error);
 
 /* Gives each input that has no array a size, and makes its elements. */
 LW_MUST_USE lw_status lw_inputs_make(lw_inputs *self, size_t sample, lw_error *error);
+
+bool lw_is_image(lw_bytes file);
+/* Gives the input an array of float64. */
+LW_MUST_USE lw_status lw_input_read_image(lw_input *input, const lw_image_options *options,
+                                          lw_bytes file, lw_error *error);
 
 lw_input_domain lw_input_find_domain(const lw_tensor *input);
 /* Fills the input's allocated array from its value, or at random. */

@@ -2,6 +2,7 @@
 #include "jobs/inputs/inputs.h"
 #include "ops/infer.h"
 #include "trace/bundle.h"
+#include "trace/npy.h"
 
 #include <math.h>
 #include <string.h>
@@ -111,8 +112,61 @@ static const char *path_for(const lw_list *paths, size_t sample) {
     return ((const char **)paths->items)[paths->count > 1 ? sample : 0];
 }
 
+/* Bare elements of the input's type. One open dimension takes the size that the file's length
+ * gives, and if there are more, the first is 1. */
+static lw_status read_raw(lw_input *input, lw_bytes file, lw_error *error) {
+    lw_array raw = {input->tensor->array.dtype, input->shape, (void *)file.data};
+    int open_axis = -1;
+    bool decided = raw.shape.rank >= 0;
+    for (int axis = 0; axis < raw.shape.rank; axis++) {
+        if (raw.shape.dims[axis] < 0) {
+            decided = decided && open_axis <= 0;
+            raw.shape.dims[axis] = 1;
+            open_axis = axis;
+        }
+    }
+    if (!decided) {
+        return LW_FAIL(error, LW_ERROR_INVALID,
+                       "raw bytes do not say what shape they have; give it with --shape");
+    }
+    size_t unit = lw_array_bytes(&raw);
+    if (open_axis >= 0 && unit > 0) {
+        raw.shape.dims[open_axis] = (int64_t)(file.size / unit);
+    }
+    if (file.size == 0 || lw_array_bytes(&raw) != file.size) {
+        return LW_FAIL(error, LW_ERROR_INVALID,
+                       "it has %zu bytes, and \"%s\" needs %s%zu bytes of %s", file.size,
+                       input->tensor->name, open_axis >= 0 ? "a multiple of " : "", unit,
+                       lw_dtype_name(raw.dtype));
+    }
+    return lw_array_convert(&raw, raw.dtype, &input->array, error);
+}
+
+/* Leaves the input without an array if the file is neither raw bytes nor a picture. */
+static lw_status read_unnamed(const lw_inputs *self, lw_input *input, const char *path,
+                              lw_error *error) {
+    lw_bytes file = {0};
+    lw_status status = lw_file_map(path, &file, error);
+    bool is_raw = lw_has_extension(path, ".bin") || lw_has_extension(path, ".raw") ||
+                  lw_has_extension(path, ".dat");
+    if (status == LW_OK && is_raw && !lw_npy_recognise(file)) {
+        status = read_raw(input, file, error);
+    } else if (status == LW_OK && lw_is_image(file)) {
+        status = lw_input_read_image(input, &self->options.image, file, error);
+    }
+    lw_file_unmap(&file);
+    if (status != LW_OK) {
+        lw_error_prefix(error, "%s", path);
+    }
+    return status;
+}
+
 static lw_status read_own_file(const lw_inputs *self, lw_input *input, const char *path,
                                lw_error *error) {
+    LW_TRY(read_unnamed(self, input, path, error));
+    if (input->array.data != NULL) {
+        return fit_to_model(self, input, path, error);
+    }
     lw_bundle bundle;
     lw_status status = lw_bundle_open(&bundle, path, error);
     if (status == LW_OK) {
@@ -137,33 +191,4 @@ lw_status lw_inputs_read(lw_inputs *self, size_t sample, lw_error *error) {
     }
     lw_bundle_close(&set);
     return status;
-}
-
-/* A folder with no arrays of its own holds a sample in each .npz file and each folder. */
-static lw_status add_samples(lw_inputs *self, const char *path, lw_list *entries, lw_error *error) {
-    if (lw_is_folder(path)) {
-        LW_TRY(lw_list_folder(path, &self->arena, entries, error));
-    }
-    const char **paths = entries->items;
-    bool has_arrays = false;
-    for (size_t i = 0; i < entries->count; i++) {
-        has_arrays = has_arrays || lw_is_array_file(paths[i]);
-    }
-    size_t before = self->sets.count;
-    for (size_t i = 0; !has_arrays && i < entries->count; i++) {
-        if (lw_has_extension(paths[i], ".npz") || lw_is_folder(paths[i])) {
-            LW_TRY(lw_list_push(&self->sets, &paths[i], sizeof paths[i], error));
-        }
-    }
-    return self->sets.count > before ? LW_OK : lw_list_push(&self->sets, &path, sizeof path, error);
-}
-
-lw_status lw_inputs_find_sets(lw_inputs *self, lw_error *error) {
-    for (size_t i = 0; i < self->options.set_count; i++) {
-        lw_list entries = {0};
-        lw_status status = add_samples(self, self->options.sets[i], &entries, error);
-        lw_list_free(&entries);
-        LW_TRY(status);
-    }
-    return LW_OK;
 }

@@ -1,0 +1,55 @@
+/* layerwalk import */
+#include "commands.h"
+#include "traces.h"
+
+#include <layerwalk/import.h>
+
+static const cli_option model_option = {
+    .name = "model",
+    .letter = 'm',
+    .value = "MODEL",
+    .help = "The model that the arrays came from.",
+    .required = true,
+};
+static const cli_option precision_option = {
+    .name = "precision",
+    .value = "fp16",
+    .help = "What the device computed in, if not the model's types: f64, f32, fp16 or bf16.",
+};
+
+static lw_status import(const cli_arguments *arguments, lw_network **network,
+                        cli_recording *recording, lw_error *error) {
+    lw_import_options options = {
+        .sets = {(const char *const *)arguments->operands, arguments->operand_count}};
+    const char *precision = cli_value(arguments, &precision_option, 0);
+    if (precision != NULL) {
+        LW_TRY(lw_parse_precision(precision, &options.precision, error));
+    }
+    LW_TRY(lw_network_load(cli_value(arguments, &model_option, 0), NULL, network, error));
+    LW_TRY(cli_open_recording(arguments, *network, recording, error));
+    LW_TRY(lw_import(*network, &options, lw_record_visitor(), &recording->recorder, error));
+    return cli_report_recording(recording, error);
+}
+
+static lw_status run(const cli_arguments *arguments, bool *differ, lw_error *error) {
+    (void)differ;
+    lw_network *network = NULL;
+    cli_recording recording = {0};
+    lw_status status = import(arguments, &network, &recording, error);
+    cli_close_recording(&recording);
+    lw_network_free(network);
+    return status;
+}
+
+const cli_command cli_import_command = {
+    .name = "import",
+    .operands = "ARRAYS...",
+    .fewest_operands = 1,
+    .most_operands = SIZE_MAX,
+    .summary = "Record arrays from any device or framework as a run.",
+    .examples = "  layerwalk import device.npz --model model.onnx -o device.db --precision fp16\n"
+                "  layerwalk import dumps/first dumps/second --model model.onnx -o runs.db@phone\n",
+    .options =
+        (const cli_option *const[]){&model_option, CLI_RECORDING_OPTIONS, &precision_option, NULL},
+    .run = run,
+};

@@ -1,0 +1,24 @@
+/* Arrays that were saved elsewhere, such as on a device, presented as a run of a network. */
+#ifndef LAYERWALK_IMPORT_H
+#define LAYERWALK_IMPORT_H
+
+#include <layerwalk/builder.h>
+#include <layerwalk/run.h>
+
+LW_BEGIN_DECLS
+
+typedef struct lw_import_options {
+    /* Each an .npz file or a folder of .npy or .pb files, which is one sample; or a folder of
+     * those. Arrays are named after tensors, and any of the tensors may be absent. */
+    lw_names sets;
+    lw_dtype precision; /* That the device computed in; unknown if it is the model's. */
+} lw_import_options;
+
+/* Takes the visitor through the layers as lw_run() does. Fails if a sample has no array that a
+ * layer of the network computes; other arrays that match nothing are named in the run's notes. */
+LW_API LW_MUST_USE lw_status lw_import(const lw_network *network, const lw_import_options *options,
+                                       const lw_visitor *visitor, void *self, lw_error *error);
+
+LW_END_DECLS
+
+#endif
