@@ -4,11 +4,18 @@
 #include "progress.h"
 #include "traces.h"
 
+#include <layerwalk/verbose.h>
+
 static const cli_option backend_option = {
     .name = "backend",
     .letter = 'b',
     .value = "BACKEND",
     .help = "Where to run it, with options after a colon (default: reference).",
+};
+static const cli_option verbose_option = {
+    .name = "verbose",
+    .letter = 'v',
+    .help = "Print each layer with its statistics and first values.",
 };
 
 static lw_status record(const cli_arguments *arguments, cli_subject *subject,
@@ -20,6 +27,10 @@ static lw_status record(const cli_arguments *arguments, cli_subject *subject,
     cli_progress progress = {.sample_count = feed->sample_count};
     lw_bound_visitor visitors[] = {{lw_record_visitor(), &recording->recorder},
                                    cli_progress_visitor(&progress)};
+    lw_verbose verbose = {.stream = stdout};
+    if (cli_count(arguments, &verbose_option) > 0) {
+        visitors[1] = (lw_bound_visitor){lw_verbose_visitor(), &verbose};
+    }
     lw_visitor_stack stack = {visitors, LW_COUNT(visitors)};
     LW_TRY(lw_run(subject->network, backend != NULL ? backend : "reference", feed,
                   lw_stack_visitor(), &stack, error));
@@ -45,7 +56,7 @@ const cli_command cli_trace_command = {
     .examples =
         "  layerwalk trace model.onnx -o good.db\n"
         "  layerwalk trace model.onnx -b onnxruntime:threads=1 --inputs cat.npz -o runs.db@cat\n",
-    .options = (const cli_option *const[]){&backend_option, CLI_RECORDING_OPTIONS,
+    .options = (const cli_option *const[]){&backend_option, &verbose_option, CLI_RECORDING_OPTIONS,
                                            CLI_INPUT_OPTIONS, NULL},
     .run = run,
 };

@@ -19,10 +19,12 @@ visitors_sources = files(
   'draw/svg.c',
   'draw/tooltips.c',
   'print/json.c',
+  'print/summary.c',
   'print/table.c',
-  'snapshot/snapshot.c',
   'record.c',
+  'snapshot/snapshot.c',
   'stack.c',
+  'verbose.c',
   'wording.c',
   'xml.c',
 )

@@ -1,6 +1,7 @@
 /* Phrases and measures of text that several visitors need. */
 #include "wording.h"
 
+#include <math.h>
 #include <string.h>
 
 const char *lw_make_printable(lw_text *text) {
@@ -35,6 +36,28 @@ void lw_shorten(lw_text *text, size_t most) {
         text->length = cut;
         lw_text_append(text, "…");
     }
+}
+
+static void append_scaled(lw_text *text, double figure, const char *unit) {
+    static const char *const prefixes[] = {"", "k", "M", "G", "T"};
+    size_t prefix = 0;
+    for (; figure >= 999.95 && prefix + 1 < LW_COUNT(prefixes); prefix++) {
+        figure /= 1000;
+    }
+    if (isnan(figure)) {
+        lw_text_append(text, "?");
+    } else {
+        lw_text_format(text, "%.*f%s%s%s", prefix > 0, figure,
+                       prefix > 0 || unit[0] != '\0' ? " " : "", prefixes[prefix], unit);
+    }
+}
+
+void lw_text_quantity(lw_text *text, double quantity) {
+    append_scaled(text, quantity, "");
+}
+
+void lw_text_bytes(lw_text *text, double bytes) {
+    append_scaled(text, bytes, "B");
 }
 
 void lw_text_tensor_type(lw_text *text, const lw_network *network, const lw_tensor *tensor) {

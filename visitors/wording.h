@@ -12,6 +12,10 @@ size_t lw_character_count(const char *string);
 /* Cuts the text to at most `most` characters, of which the last is then an ellipsis. */
 void lw_shorten(lw_text *text, size_t most);
 
+/* "4.1 G" and "3.6 kB"; "?" for NaN. */
+void lw_text_quantity(lw_text *text, double quantity);
+void lw_text_bytes(lw_text *text, double bytes);
+
 /* "float32 [batch, 3]" */
 void lw_text_tensor_type(lw_text *text, const lw_network *network, const lw_tensor *tensor);
 

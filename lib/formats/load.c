@@ -18,19 +18,48 @@ static lw_status reject_shape(const lw_network *network, const char *name, const
     return LW_ERROR_INVALID;
 }
 
+/* A name such as "batch" has one size, so it settles the other inputs that have it too. */
+static void settle_names(lw_network *network, lw_shape declared, const lw_shape *given) {
+    for (size_t i = 0; i < network->main->inputs.count; i++) {
+        lw_shape *shape = &((lw_tensor **)network->main->inputs.items)[i]->array.shape;
+        for (int axis = 0; axis < shape->rank; axis++) {
+            for (int named = 0; named < declared.rank && shape->dims[axis] < LW_DIM_UNKNOWN;
+                 named++) {
+                shape->dims[axis] = shape->dims[axis] == declared.dims[named] ? given->dims[named]
+                                                                              : shape->dims[axis];
+            }
+        }
+    }
+}
+
+static lw_status find_input(lw_network *network, const lw_named_shape *given, lw_tensor **input,
+                            lw_error *error) {
+    *input = lw_map_get(&network->main->tensors, given->name);
+    if (*input == NULL || (*input)->role != LW_TENSOR_INPUT) {
+        return reject_shape(network, given->name, "names no input", error);
+    }
+    if (given->shape.rank > LW_MAX_RANK || lw_shape_count(&given->shape) < 0 ||
+        !lw_shape_allows(&(*input)->array.shape, &given->shape)) {
+        return reject_shape(network, given->name, "does not fit", error);
+    }
+    return LW_OK;
+}
+
 static lw_status apply_shapes(lw_network *network, const lw_load_options *options,
                               lw_error *error) {
-    for (size_t i = 0; options != NULL && i < options->shape_count; i++) {
-        const lw_named_shape *given = &options->shapes[i];
-        lw_tensor *input = lw_map_get(&network->main->tensors, given->name);
-        if (input == NULL || input->role != LW_TENSOR_INPUT) {
-            return reject_shape(network, given->name, "names no input", error);
-        }
-        if (given->shape.rank > LW_MAX_RANK || lw_shape_count(&given->shape) < 0 ||
-            !lw_shape_allows(&input->array.shape, &given->shape)) {
-            return reject_shape(network, given->name, "does not fit", error);
-        }
-        input->array.shape = given->shape;
+    size_t count = options != NULL ? options->shape_count : 0;
+    lw_shape *declared = lw_arena_alloc(&network->arena, count, sizeof *declared);
+    if (declared == NULL) {
+        return LW_NO_MEMORY(error);
+    }
+    for (size_t i = 0; i < count; i++) {
+        lw_tensor *input = NULL;
+        LW_TRY(find_input(network, &options->shapes[i], &input, error));
+        declared[i] = input->array.shape;
+        input->array.shape = options->shapes[i].shape;
+    }
+    for (size_t i = 0; i < count; i++) {
+        settle_names(network, declared[i], &options->shapes[i].shape);
     }
     return LW_OK;
 }

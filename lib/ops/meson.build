@@ -4,6 +4,7 @@ library_sources += files(
   'cast.c',
   'control.c',
   'convolution.c',
+  'cost.c',
   'dropout.c',
   'finish.c',
   'fold.c',

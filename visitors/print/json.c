@@ -1,4 +1,5 @@
 /* A network as JSON, written a layer at a time so that its size does not matter. */
+#include <layerwalk/cost.h>
 #include <layerwalk/print.h>
 #include <layerwalk/visitor.h>
 
@@ -130,6 +131,36 @@ static json_t *tensor_json(printer *self, const lw_tensor *tensor) {
     return object;
 }
 
+static json_t *figure_json(double figure) {
+    return figure < 0x1p63 ? json_integer((json_int_t)figure) : json_null();
+}
+
+static json_t *with_cost(printer *self, json_t *object, lw_cost cost) {
+    set(self, object, "parameters", figure_json(cost.parameters));
+    set(self, object, "parameter_bytes", figure_json(cost.parameter_bytes));
+    set(self, object, "multiply_adds", figure_json(cost.multiply_adds));
+    set(self, object, "output_bytes", figure_json(cost.output_bytes));
+    return object;
+}
+
+static json_t *total_json(printer *self, lw_cost cost) {
+    return with_cost(self, json_pack("{sI}", "layers", (json_int_t)cost.layers), cost);
+}
+
+static json_t *totals_json(printer *self, const lw_network_cost *cost) {
+    json_t *by_kind = json_object();
+    for (int kind = 0; kind < LW_KIND_COUNT; kind++) {
+        if (cost->by_kind[kind].layers > 0) {
+            set(self, by_kind, lw_kind_name((lw_kind)kind), total_json(self, cost->by_kind[kind]));
+        }
+    }
+    json_t *totals = total_json(self, cost->total);
+    set(self, totals, "peak_activation_bytes", figure_json(cost->peak_activation_bytes));
+    set(self, totals, "assumes_batch_of_one", json_boolean(cost->assumes_batch_of_one));
+    set(self, totals, "by_kind", by_kind);
+    return totals;
+}
+
 static void add_connections(printer *self, json_t *object, const lw_layer *layer) {
     json_t *inputs = json_array();
     json_t *outputs = json_array();
@@ -169,6 +200,7 @@ static lw_status write_layer(void *state, const lw_layer *layer, lw_error *error
     set(self, object, "source_op", name_json(self, lw_layer_source_op(layer)));
     add_connections(self, object, layer);
     set(self, object, "descriptor", descriptor);
+    with_cost(self, object, lw_layer_cost(self->network, layer));
     const lw_graph *graph = lw_layer_graph(layer);
     if (lw_graph_owner(graph) != NULL) {
         set(self, object, "parent", name_json(self, lw_layer_name(lw_graph_owner(graph))));
@@ -209,6 +241,9 @@ static lw_status write_head(void *state, const lw_network *network, lw_error *er
     json_t *outputs = tensors_json(self, lw_graph_output_count(graph), lw_graph_output);
     LW_TRY(write_value(self, ",\n  \"outputs\": ", outputs, error));
     LW_TRY(write_value(self, ",\n  \"source_ops\": ", source_ops_json(self), error));
+    lw_network_cost cost;
+    LW_TRY(lw_network_get_cost(network, &cost, error));
+    LW_TRY(write_value(self, ",\n  \"totals\": ", totals_json(self, &cost), error));
     fputs(",\n  \"layers\": [", self->stream);
     return LW_OK;
 }
