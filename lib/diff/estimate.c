@@ -63,7 +63,7 @@ lw_status lw_trace_errors(lw_inquiry *inquiry) {
         const lw_pair *pair = lw_pair_at(inquiry, i);
         const lw_comparison *comparison = lw_comparison_of(inquiry, pair);
         flow *tensor = &tensors[pair->values[0]->tensor_id];
-        if (comparison->outcome != LW_OUTCOME_NOT_COMPARABLE) {
+        if (comparison->outcome != LW_OUTCOME_NOT_COMPARABLE || pair->by_statistics) {
             *tensor = (flow){fmax(tensor->error, lw_pair_error(&comparison->measure)), true, false};
         }
     }
@@ -124,6 +124,10 @@ static lw_status estimate_pair(lw_inquiry *self, const lw_pair *pair,
         comparison->reason = "it depends on a random layer, and cannot be replayed";
         return LW_OK;
     }
+    if (pair->by_statistics && (lw_pair_error(&comparison->measure) == 0 ||
+                                looks_like_ties(producer, &comparison->measure))) {
+        return LW_OK;
+    }
     if (looks_like_ties(producer, &comparison->measure)) {
         comparison->outcome = LW_OUTCOME_TIE;
         self->sample_has_tie = true;
@@ -144,18 +148,25 @@ static lw_status estimate_pair(lw_inquiry *self, const lw_pair *pair,
         return LW_OK;
     }
     accusation.culprit.detail =
-        lw_arena_format(&self->arena, "The relative error is %.2g before it and %.2g after.",
-                        pair->error_in, lw_pair_error(&comparison->measure));
+        lw_arena_format(&self->arena, "The relative error%s is %.2g before it and %.2g after.",
+                        pair->by_statistics ? " of the statistics" : "", pair->error_in,
+                        lw_pair_error(&comparison->measure));
     return lw_accuse(self, &accusation);
 }
 
 lw_status lw_estimate_sample(lw_inquiry *inquiry) {
+    /* Statistics miss much of an error, so its later growth in them says nothing. */
+    bool statistics_differ = false;
     for (size_t i = 0; i < inquiry->pairs.count; i++) {
         const lw_pair *pair = lw_pair_at(inquiry, i);
+        const lw_comparison *comparison = lw_comparison_of(inquiry, pair);
         const lw_recorded_layer *producer = lw_producer_of(&inquiry->parties[0], pair->values[0]);
-        if (pair->unexplained && producer != NULL &&
-            lw_comparison_of(inquiry, pair)->outcome == LW_OUTCOME_INHERITED) {
+        bool is_open = pair->by_statistics
+                           ? !statistics_differ
+                           : pair->unexplained && comparison->outcome == LW_OUTCOME_INHERITED;
+        if (is_open && producer != NULL) {
             LW_TRY(estimate_pair(inquiry, pair, producer));
+            statistics_differ |= pair->by_statistics && comparison->outcome == LW_OUTCOME_WRONG;
         }
     }
     return LW_OK;

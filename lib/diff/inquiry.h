@@ -26,9 +26,10 @@ typedef struct lw_pair {
     const lw_recorded_value *values[2]; /* In an audit, the first alone. */
     size_t comparison;
     lw_dtype precision;
-    bool unexplained;  /* It differs, and a side could not be replayed. */
-    bool after_random; /* It depends on a random layer. */
-    double error_in;   /* The worst lw_pair_error() among what it was computed from. */
+    bool unexplained;   /* It differs, and a side could not be replayed. */
+    bool by_statistics; /* A side has no elements, so its measure is only a lower bound. */
+    bool after_random;  /* It depends on a random layer. */
+    double error_in;    /* The worst lw_pair_error() among what it was computed from. */
 } lw_pair;
 
 typedef struct lw_inquiry {

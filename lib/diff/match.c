@@ -4,6 +4,8 @@
 
 #include <math.h>
 
+static const char statistics_only[] = "only its statistics were recorded";
+
 static lw_status measure_values(lw_inquiry *self, const lw_recorded_value *const *values,
                                 lw_limit limit, lw_measure *measure) {
     lw_array chunks[2] = {{values[0]->dtype, values[0]->shape, NULL},
@@ -75,7 +77,7 @@ static const char *why_not_comparable(const lw_inquiry *self, const lw_pair *pai
         self->party_count == 2 && lw_values_identical(pair->values[0], pair->values[1]);
     for (size_t side = 0; side < self->party_count && !identical; side++) {
         if (!pair->values[side]->has_elements) {
-            return "only its statistics were recorded";
+            return statistics_only;
         }
     }
     return NULL;
@@ -101,6 +103,32 @@ static lw_status screen(lw_inquiry *self, const lw_pair *pair, lw_comparison *co
     return LW_OK;
 }
 
+/* Statistics can show that two tensors differ, though never that they agree. The measure is a lower
+ * bound, and the pair is left to be estimated. */
+static void compare_statistics(lw_inquiry *self, lw_pair *pair, lw_comparison *comparison) {
+    const lw_statistics *a = &pair->values[0]->statistics;
+    const lw_statistics *b = &pair->values[1]->statistics;
+    lw_meter meter;
+    lw_meter_start(&meter, &(lw_array){pair->values[0]->dtype, pair->values[0]->shape, NULL},
+                   &(lw_array){pair->values[1]->dtype, pair->values[1]->shape, NULL},
+                   (lw_limit){0});
+    lw_measure *measure = &meter.measure;
+    measure->nan_count =
+        (a->nan_count == 0) != (b->nan_count == 0) ? a->nan_count + b->nan_count : 0;
+    measure->infinity_count = (a->infinity_count == 0) != (b->infinity_count == 0)
+                                  ? a->infinity_count + b->infinity_count
+                                  : 0;
+    measure->max_error =
+        fmax(0, fmax(fabs(a->mean - b->mean), fmax(fabs(a->min - b->min), fabs(a->max - b->max))));
+    measure->peak = fmax(0, fmax(fabs(a->min), fabs(a->max)));
+    measure->relative_l2 = NAN;
+    measure->cosine = NAN;
+    measure->sqnr = NAN;
+    comparison->measure = *measure;
+    pair->by_statistics = true;
+    self->sample_differs |= lw_pair_error(measure) > lw_limits_of(pair->precision)->growth_floor;
+}
+
 static lw_status add_pair(lw_inquiry *self, lw_pair pair) {
     lw_diff_storage *storage = self->storage;
     const lw_recorded_value *first = pair.values[0];
@@ -121,7 +149,10 @@ static lw_status add_pair(lw_inquiry *self, lw_pair pair) {
     };
     if (comparison.reason != NULL) {
         comparison.outcome = LW_OUTCOME_NOT_COMPARABLE;
-    } else if (self->party_count == 2) {
+    }
+    if (comparison.reason == statistics_only && self->party_count == 2) {
+        compare_statistics(self, &pair, &comparison);
+    } else if (comparison.reason == NULL && self->party_count == 2) {
         LW_TRY(screen(self, &pair, &comparison));
     }
     LW_TRY(lw_list_push(&storage->comparisons, &comparison, sizeof comparison, self->error));

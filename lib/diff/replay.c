@@ -104,6 +104,23 @@ static double widen_allowance(hearing *self) {
     return largest;
 }
 
+/* A whole number is excused only by a trial that reaches it. Passing it will do for a quantity, but
+ * not for an index, whose neighbours are no nearer to being right than any other. */
+static void excuse_reached(hearing *self) {
+    const lw_layer *producer = self->replayer->region.target->producer;
+    bool is_quantity = lw_dtype_describe(self->expected.dtype)->bits <= 16 ||
+                       (producer != NULL && producer->descriptor.kind == LW_KIND_CAST);
+    size_t count = self->disturbed.data != NULL ? lw_array_count(&self->expected) : 0;
+    for (size_t i = 0; i < count; i++) {
+        double expected = lw_array_get(&self->expected, i);
+        double error = lw_array_get(&self->recorded, i) - expected;
+        double moved = lw_array_get(&self->disturbed, i) - expected;
+        if (error != 0 && (moved == error || (is_quantity && moved / error > 1))) {
+            self->allowance[i] = fabs(error);
+        }
+    }
+}
+
 static bool is_beyond_appeal(const lw_measure *measure) {
     return measure->shapes_differ || measure->types_differ || lw_measure_has_nonfinite(measure);
 }
@@ -116,7 +133,11 @@ static lw_status appeal(hearing *self, lw_limit limit) {
     double largest = 0;
     for (unsigned trial = 1; trial <= TRIALS && !lw_measure_passes(measure); trial++) {
         LW_TRY(run_trial(self, trial));
-        largest = fmax(largest, widen_allowance(self));
+        if (lw_is_precision(self->expected.dtype)) {
+            largest = fmax(largest, widen_allowance(self));
+        } else {
+            excuse_reached(self);
+        }
         if (trial % 2 == 0) {
             *measure = lw_measure_arrays(&self->expected, &self->recorded, limit);
         }

@@ -223,7 +223,7 @@ void lw_text_evidence(lw_text *text, const lw_diff *diff, const lw_culprit *culp
         append_extent(text, measure);
         append_worst(text, culprit);
     }
-    if (measure->max_error > 0) {
+    if (measure->max_error > 0 && measure->count > 0) {
         start_line(text, "size");
         lw_text_error_size(text, measure);
         lw_text_append(text, "\n");

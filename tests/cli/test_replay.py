@@ -1,0 +1,292 @@
+"""What replay blames and what it excuses. The device's numbers come from numpy."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from devices import Bench, summary
+from graphs import graph, node, save, value
+
+sys.path.append(str(Path(__file__).parents[1] / "bench"))
+import faults
+
+RANDOM = np.random.default_rng(0)
+X = RANDOM.normal(size=(8, 64)).astype("f4")
+W = RANDOM.normal(size=(64, 64)).astype("f4") / 8
+HALF = ("--precision", "fp16")
+
+
+@pytest.fixture
+def bench(layerwalk):
+    return Bench(layerwalk)
+
+
+@pytest.fixture
+def model(tmp_path):
+    def write(nodes, inputs=None, weights=None, **options):
+        inputs = inputs or [value("x", X.shape)]
+        return save(tmp_path / "m.onnx", nodes, inputs, [nodes[-1].output[0]], weights, **options)
+
+    return write
+
+
+@pytest.fixture
+def device(model):
+    """A three-layer model, and a device on which each named layer's result is tampered with."""
+    model(
+        [node("MatMul", "x w", "p"), node("Tanh", "p", "t"), node("MatMul", "t w", "y")],
+        weights={"w": W},
+    )
+
+    def run(x=X, **tamper):
+        arrays = {"x": x}
+        for name, source, layer in [
+            ("p", "x", lambda a: a @ W),
+            ("t", "p", np.tanh),
+            ("y", "t", lambda a: a @ W),
+        ]:
+            arrays[name] = tamper.get(name, np.asarray)(layer(arrays[source]))
+        return arrays
+
+    return run
+
+
+def bump(index, by):
+    def tamper(array):
+        array[index] += by
+        return array
+
+    return tamper
+
+
+def test_one_element_is_blamed_where_it_was_made(bench, device):
+    bench.record(device(p=bump((3, 7), 0.002)))
+    report = bench.diff()
+    assert summary(report) == [("b", "values", "p")]
+    error = report["culprits"][0]["error"]
+    assert (error["outside"], error["index"]) == (1, [3, 7])
+    assert error["max_error"] == pytest.approx(0.002, rel=1e-2)
+    relative = 0.002 / np.linalg.norm(X @ W)
+    assert error["relative_l2"] == pytest.approx(relative, rel=1e-2)
+    assert error["sqnr"] == pytest.approx(-20 * np.log10(relative), abs=0.1)
+    assert [item["outcome"] for item in report["comparisons"]] == [
+        "wrong",
+        "inherited",
+        "inherited",
+    ]
+
+
+def test_two_faults_are_both_found_by_diff_and_by_audit(bench, device, layerwalk):
+    bench.record(device(p=lambda a: a * 1.5, y=bump((0, 0), 0.01)))
+    assert bench.culprits() == [("b", "values", "p"), ("b", "values", "y")]
+    audit = layerwalk.json("audit", "b.db", status=1)
+    assert summary(audit) == [("a", "values", "p"), ("a", "values", "y")]
+    assert audit["replayed"]["a"] == {"layers": 3, "of": 3}
+    cosine = audit["culprits"][0]["error"]["cosine"]
+    assert cosine == pytest.approx(1) and layerwalk.json("audit", "a.db")["compared"] == 3
+
+
+def test_each_side_is_blamed_for_its_own_faults(bench, device, layerwalk, tmp_path):
+    bench.record(device(p=lambda a: a * 1.5, t=lambda a: a * 0.9))
+    np.savez(tmp_path / "c.npz", **device(t=lambda a: a * 1.1, y=lambda a: -a))
+    layerwalk("import", "c.npz", "--model", "m.onnx", "-o", "c.db")
+    report = layerwalk.json("diff", "b.db", "c.db", status=1)
+    assert summary(report) == [("a", "values", "p"), ("both", "values", "t"), ("b", "values", "y")]
+
+
+def test_only_the_second_sample_shows_the_fault(bench, device):
+    bench.record(device(), device(x=-X, t=np.abs))
+    [culprit] = bench.diff()["culprits"]
+    assert (culprit["layers"], culprit["sample"], culprit["occurrences"]) == (["t"], 1, 1)
+
+
+def test_a_partial_set_blames_the_region_between_its_tensors(bench, device):
+    arrays = device(p=lambda a: a * 1.02)
+    del arrays["p"]
+    bench.record(arrays)
+    assert bench.culprits() == [("b", "values", "p", "t")]
+    assert bench.diff()["unmatched"] == {"a": ["p"], "b": []}
+
+
+def test_a_fault_in_a_tensor_that_the_other_run_lacks(bench, device, layerwalk):
+    bench.record(device(p=lambda a: a * 1.02))
+    layerwalk("trace", "m.onnx", "-o", "few.db", "--inputs", "sample0.npz", "--only", "t")
+    assert summary(layerwalk.json("diff", "few.db", "b.db", status=1)) == [("b", "values", "p")]
+
+
+def test_a_run_without_its_inputs_borrows_them(bench, device, layerwalk, tmp_path):
+    arrays = device(p=lambda a: a * 1.02)
+    bench.record(arrays)
+    np.savez(tmp_path / "c.npz", p=arrays["p"], y=arrays["y"])
+    layerwalk("import", "c.npz", "--model", "m.onnx", "-o", "c.db")
+    report = layerwalk.json("diff", "a.db", "c.db", status=1)
+    assert summary(report) == [("b", "values", "p")]
+    assert "did not record input" in report["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("tamper", "cause"),
+    [(bump((0, 0), np.nan), "nan"), (bump((0, 0), np.inf), "infinity")],
+)
+def test_a_nan_or_an_infinity_is_blamed_once(bench, device, tamper, cause):
+    bench.record(device(p=tamper))
+    assert bench.culprits() == [("b", cause, "p")]
+
+
+@pytest.mark.parametrize(
+    ("tamper", "cause"), [(np.ravel, "shape"), (lambda a: a.astype("i4"), "type")]
+)
+def test_shape_and_type_are_findings(bench, device, tamper, cause):
+    bench.record(device(y=tamper))
+    assert bench.culprits() == [("b", cause, "y")]
+
+
+def test_large_integers_compare_exactly(bench, model):
+    model([node("Neg", "x", "y")], [value("x", [2], "i8")])
+    x = np.array([2**60, 5])
+    bench.record({"x": x, "y": -x + [1, 0]})
+    [culprit] = bench.diff()["culprits"]
+    assert (culprit["error"]["index"], culprit["error"]["max_error"]) == ([0], 1)
+
+
+def test_half_precision_is_excused_only_when_it_is_stated_or_shows(bench, device):
+    rounded = dict.fromkeys("pty", lambda a: a.astype("f2").astype("f4"))
+    bench.record(device(**rounded), options=HALF)
+    bench.agrees()
+    bench.record(device(**dict.fromkeys("pty", lambda a: a.astype("f2"))))
+    bench.agrees()
+    bench.record(device(**rounded))
+    assert len(bench.culprits()) == 3
+    bench.record(device(**{**rounded, "t": lambda a: rounded["t"](a * 1.02)}), options=HALF)
+    assert bench.culprits() == [("b", "values", "t")]
+
+
+def test_cancellation_is_no_fault(bench, model):
+    weights = W - W.mean(axis=0)
+    model([node("MatMul", "x w", "y")], weights={"w": weights})
+    x = X + 1000
+    backwards = np.zeros((8, 64), "f4")
+    for k in reversed(range(64)):
+        backwards += x[:, k, None] * weights[k]
+    bench.record({"x": x, "y": backwards})
+    assert bench.agrees()["comparisons"][0]["error"]["relative_l2"] > 5e-5
+    bench.record({"x": x, "y": backwards * 1.1})
+    assert bench.culprits() == [("b", "values", "y")]
+
+
+def test_an_approximate_sigmoid_is_no_fault_but_a_coarse_one_is(bench, model):
+    model([node("Sigmoid", "x", "y")])
+    x = X - 14
+    exact = 1 / (1 + np.exp(-x))
+    bench.record({"x": x, "y": (0.5 + 0.5 * np.tanh(x / 2)).astype("f4")})
+    assert bench.agrees()["comparisons"][0]["error"]["relative_l2"] > 1e-3
+    bench.record({"x": x, "y": exact + np.float32(1e-4)})
+    assert bench.culprits() == [("b", "values", "y")]
+
+
+def test_a_huge_mask_does_not_hide_a_fault_beside_it(bench, model):
+    mask = np.where(np.arange(64) < 16, 0, -3e38).astype("f4")
+    model([node("MatMul", "x w", "p"), node("Add", "p mask", "y")], weights={"w": W, "mask": mask})
+    bench.record({"x": X, "y": X @ W * np.float32(1.02) + mask})
+    assert bench.culprits() == [("b", "values", "p", "y")]
+
+
+def test_a_step_is_excused_only_near_a_tie(bench, model):
+    weights = {"scale": np.float32(0.1), "zero": np.int8(0)}
+    model([node("QuantizeLinear", "x scale zero", "y")], [value("x", [3])], weights)
+    x = np.array([0.25, 0.31, 0.449], "f4")
+    for tied in (2, 3):
+        bench.record({"x": x, "y": np.array([tied, 3, 4], "i1")})
+        assert bench.agrees()["comparisons"][0]["outcome"] in ("identical", "tie")
+    for wrong in ([2, 3, 5], [4, 3, 4]):
+        bench.record({"x": x, "y": np.array(wrong, "i1")})
+        assert bench.culprits() == [("b", "values", "y")]
+
+
+def test_argmax_may_tip_near_a_tie_but_not_at_an_exact_one(bench, model, layerwalk):
+    nodes = [node("Mul", "x w", "p"), node("ArgMax", "p", "y", keepdims=0)]
+    model(nodes, [value("x", [3])], {"w": np.array([3, 7, 1], "f4")})
+    x = np.array([0.7, 0.3, 1], "f4")
+    for choice in (0, 1):
+        bench.record({"x": x, "y": np.int64(choice)})
+        bench.agrees()
+    bench.record({"x": x, "y": np.int64(2)})
+    assert bench.culprits() == [("b", "values", "p", "y")]
+    bench.record(
+        {"x": np.array([7, 3, 1], "f4"), "p": np.array([21, 21, 1], "f4"), "y": np.int64(1)}
+    )
+    assert bench.culprits() == [("b", "values", "y")]
+
+
+def test_the_first_overflow_is_named(layerwalk, model):
+    model(
+        [
+            node("Mul", "x x", "s"),
+            node("Mul", "s s", "f"),
+            node("Sqrt", "f", "r"),
+            node("Sub", "r r", "y"),
+        ]
+    )
+    command = ["compare", "m.onnx", "-b", "reference:precision=fp16", "--value"]
+    layerwalk(*command, "x=10")
+    assert summary(layerwalk.json(*command, "x=20", status=1)) == [("b", "overflow", "f")]
+    assert "The largest float16 is 65504" in layerwalk(*command, "x=20", status=1).stdout
+
+
+def test_a_nan_that_underflow_causes_is_named(layerwalk, model):
+    model([node("Mul", "x x", "s"), node("Div", "s s", "y")])
+    report = layerwalk.json(
+        "compare", "m.onnx", "-b", "reference:precision=fp16", "--value", "x=1e-4", status=1
+    )
+    assert summary(report) == [("b", "nan", "y")]
+
+
+@pytest.mark.parametrize(("options", "gain"), [((), 6e-6), (HALF, 7e-4)])
+def test_errors_within_limits_that_add_up_are_drift(bench, model, layerwalk, options, gain):
+    factors = RANDOM.uniform(0.9, 1.1, (300, 64)).astype("f4")
+    nodes = [node("Mul", f"t{i} w{i}", f"t{i + 1}") for i in range(300)]
+    model(nodes, [value("t0", X.shape)], {f"w{i}": factor for i, factor in enumerate(factors)})
+    for bias, status in [(0, 0), (gain, 1)]:
+        arrays = {"t0": X}
+        for i, factor in enumerate(factors):
+            arrays[f"t{i + 1}"] = (arrays[f"t{i}"].astype("f8") * factor * (1 + bias)).astype("f4")
+        bench.record(arrays, options=options)
+        report = bench.diff(status=status)
+        audit = layerwalk.json("audit", "b.db", status=status)
+    [culprit] = report["culprits"]
+    assert (culprit["side"], culprit["cause"], culprit["tensors"]) == ("b", "drift", ["t300"])
+    assert "grows most in" in culprit["detail"]
+    assert [item["cause"] for item in audit["culprits"]] == ["drift"]
+
+
+def test_tolerances_replace_the_limits(bench, device):
+    bench.record(device(p=lambda a: a * 1.02))
+    bench.agrees("--tolerance", "p=1e-5,0.03")
+    bench.agrees("--atol", "1")
+    assert bench.culprits("--tolerance", "p=1e-5,0.01") == [("b", "values", "p")]
+    assert bench.culprits("--tolerance", "t=1,1") == [("b", "values", "p")]
+    bench.record(device(y=lambda a: a * np.float32(1 + 2e-6)))
+    bench.agrees()
+    assert ("b", "values", "y") in bench.culprits("--rtol", "1e-7")
+
+
+def test_a_fault_in_one_iteration_blames_the_layer_inside_the_loop(bench, model):
+    body = graph(
+        [node("Add", "carried carried", "doubled")],
+        [value("i", [], "i8"), value("go", [], "?"), value("carried", X.shape)],
+        ["go", "doubled"],
+    )
+    model([node("Loop", "trips - x", "y", body=body)], weights={"trips": np.int64(3)})
+    arrays = {"x": X, "y": X * 12}
+    for index, (carried, doubled) in enumerate([(1, 2), (2, 6), (6, 12)]):
+        arrays |= {f"carried@{index}": X * carried, f"doubled@{index}": X * doubled}
+    bench.record(arrays)
+    [culprit] = bench.diff()["culprits"]
+    assert (culprit["layers"], culprit["iteration"]) == (["doubled"], "1")
+
+
+def test_planted_faults_in_real_models(shared):
+    from conftest import BUILD
+
+    assert faults.measure(BUILD / "cli/layerwalk", shared / "models/onnx", trials=20, seed=7) == 1
