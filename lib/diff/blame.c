@@ -79,6 +79,15 @@ static bool holds_culprit(const lw_inquiry *self, const lw_region *region) {
     return false;
 }
 
+static const char *describe_overflow(lw_arena *arena, const lw_replay *replay) {
+    const lw_dtype_info *type = lw_dtype_describe(lw_coarser(replay->precision, LW_FLOAT64));
+    if (replay->weight == NULL) {
+        return lw_arena_format(arena, "The largest %s is %.6g.", type->name, type->highest);
+    }
+    return lw_arena_format(arena, "Weight \"%s\" does not fit: the largest %s is %.6g.",
+                           replay->weight->name, type->name, type->highest);
+}
+
 static lw_status convict(lw_inquiry *self, const suspect *who, lw_region *region,
                          const lw_replay *replay) {
     if (holds_culprit(self, region) || (who->is_changed_output && self->sample_has_culprit)) {
@@ -91,9 +100,7 @@ static lw_status convict(lw_inquiry *self, const suspect *who, lw_region *region
         .against_replay = true,
     };
     if (culprit.cause == LW_CAUSE_OVERFLOW) {
-        const lw_dtype_info *type = lw_dtype_describe(lw_coarser(replay->precision, LW_FLOAT32));
-        culprit.detail =
-            lw_arena_format(&self->arena, "The largest %s is %.6g.", type->name, type->highest);
+        culprit.detail = describe_overflow(&self->arena, replay);
     }
     who->party->poisoned |= lw_measure_has_nonfinite(&replay->measure);
     return lw_accuse_region(self, region,

@@ -2,6 +2,7 @@ library_sources += files(
   'accuse.c',
   'behaviour.c',
   'blame.c',
+  'cause.c',
   'drift.c',
   'estimate.c',
   'inquiry.c',

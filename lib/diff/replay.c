@@ -2,6 +2,7 @@
  * region is run with simulated rounding, and each element is allowed what that does to it. */
 #include "diff/replay.h"
 
+#include "diff/cause.h"
 #include "diff/measure.h"
 
 #include <math.h>
@@ -149,37 +150,6 @@ static lw_status appeal(hearing *self, lw_limit limit) {
     return LW_OK;
 }
 
-static double largest_magnitude(const lw_region *region) {
-    double largest = 0;
-    const lw_region_input *inputs = region->inputs.items;
-    for (size_t i = 0; i < region->inputs.count; i++) {
-        const lw_statistics *statistics = &inputs[i].value->statistics;
-        largest = fmax(largest, fmax(fabs(statistics->min), fabs(statistics->max)));
-    }
-    return largest;
-}
-
-static lw_cause find_cause(const hearing *self) {
-    const lw_region *region = &self->replayer->region;
-    const lw_measure *measure = &self->result->measure;
-    lw_cause cause = lw_measure_cause(measure);
-    if (cause == LW_CAUSE_SHAPE || cause == LW_CAUSE_TYPE) {
-        return cause;
-    }
-    if (region->has_nan && region->behaviour.selects &&
-        (measure->nan_count == measure->outside || !lw_dtype_is_float(measure->expected_dtype))) {
-        return LW_CAUSE_UNSPECIFIED_NAN;
-    }
-    /* Rounding may carry a result that is just below the largest value past it. */
-    lw_dtype precision = lw_coarser(self->result->precision, LW_FLOAT32);
-    double highest = lw_dtype_describe(precision)->highest * (1 - lw_limits_of(precision)->noise);
-    lw_statistics right = lw_array_statistics(&self->expected);
-    bool too_large =
-        fmax(fmax(fabs(right.min), fabs(right.max)), largest_magnitude(region)) > highest;
-    bool overflows = cause != LW_CAUSE_VALUES && too_large && isfinite(measure->expected);
-    return overflows ? LW_CAUSE_OVERFLOW : cause;
-}
-
 static lw_status judge_elements(hearing *self) {
     const lw_region *region = &self->replayer->region;
     lw_replay *result = self->result;
@@ -200,7 +170,7 @@ static lw_status judge_elements(hearing *self) {
     }
     if (!lw_measure_passes(&result->measure)) {
         result->judgement = LW_REPLAY_FAULT;
-        result->cause = find_cause(self);
+        lw_find_cause(region, &self->expected, result);
     } else if (region->behaviour.steps) {
         result->judgement = LW_REPLAY_TIE;
         result->measure = strict;

@@ -15,8 +15,9 @@ typedef enum lw_judgement {
 
 typedef struct lw_replay {
     lw_judgement judgement;
-    lw_cause cause;     /* Of a fault. */
-    lw_measure measure; /* With the replay as expected. */
+    lw_cause cause;          /* Of a fault. */
+    const lw_tensor *weight; /* One that is too large for the precision, if that is the cause. */
+    lw_measure measure;      /* With the replay as expected. */
     lw_dtype precision;
     double explained; /* By lw_replay_drift(): the relative L2 error that rounding can cause. */
 } lw_replay;

@@ -234,6 +234,14 @@ def test_the_first_overflow_is_named(layerwalk, model):
     assert "The largest float16 is 65504" in layerwalk(*command, "x=20", status=1).stdout
 
 
+def test_a_weight_that_overflows_is_named(layerwalk, model):
+    model([node("Div", "x big", "y")], weights={"big": np.float32(1e5)})
+    command = ["compare", "m.onnx", "-b", "reference:precision=fp16", "--value", "x=1000"]
+    report = layerwalk.json(*command, status=1)
+    assert summary(report) == [("b", "overflow", "y")]
+    assert 'Weight "big" does not fit' in report["culprits"][0]["detail"]
+
+
 def test_a_nan_that_underflow_causes_is_named(layerwalk, model):
     model([node("Mul", "x x", "s"), node("Div", "s s", "y")])
     report = layerwalk.json(
