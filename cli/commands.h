@@ -15,7 +15,9 @@ extern const cli_command cli_compare_command;
 extern const cli_command cli_audit_command;
 extern const cli_command cli_runs_command;
 extern const cli_command cli_dump_command;
+extern const cli_command cli_reduce_command;
 extern const cli_command cli_import_command;
+extern const cli_command cli_export_command;
 extern const cli_command cli_merge_command;
 
 /* Ends in NULL. */

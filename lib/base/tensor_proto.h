@@ -20,8 +20,4 @@ typedef struct lw_tensor_proto {
 LW_MUST_USE lw_status lw_tensor_proto_read(lw_bytes message, lw_arena *arena,
                                            lw_tensor_proto *tensor, lw_error *error);
 
-/* Between element types and ONNX's numbers for them, where 0 is unknown. */
-lw_dtype lw_dtype_from_onnx(int64_t number);
-int lw_dtype_to_onnx(lw_dtype dtype);
-
 #endif

@@ -7,6 +7,7 @@ library_sources += files(
   'estimate.c',
   'inquiry.c',
   'limits.c',
+  'locate.c',
   'match.c',
   'measure.c',
   'model_changes.c',

@@ -1,93 +1,75 @@
-/* Finding the model that a run was recorded on. It is loaded only once a replay needs it. */
+/* Giving each run its model. Unless the user named it, it is loaded only once a replay needs it. */
 #include "diff/inquiry.h"
+#include "diff/locate.h"
 
 #include <string.h>
 
-static bool is_model_of(const lw_party *party, const lw_network *network,
-                        const lw_hash_text *hash) {
-    return strcmp(hash->digits, party->recording->summary.model_hash) == 0 &&
-           lw_network_layer_count(network) == party->recording->layer_count;
+/* Layers are known by their ids, so the model must be read as it was when the run was recorded. */
+static lw_status adopt(lw_inquiry *self, lw_party *party, const lw_network *network) {
+    bool same = lw_network_layer_count(network) == party->recording->layer_count;
+    for (size_t id = 0; same && id < party->recording->layer_count; id++) {
+        same = strcmp(lw_layer_name(lw_network_layer(network, id)),
+                      party->recording->layers[id].name) == 0;
+    }
+    if (!same) {
+        return LW_FAIL(self->error, LW_ERROR_INVALID,
+                       "the model's layers are not those of run \"%s\"",
+                       party->recording->summary.name);
+    }
+    party->network = network;
+    lw_party *other = &self->parties[party == self->parties];
+    return other->recording != NULL && other->network == NULL && !self->models_differ
+               ? adopt(self, other, network)
+               : LW_OK;
 }
 
-/* Gives the model at `path` to each party that lacks it and was run on it. */
-static lw_status offer(lw_inquiry *self, const char *path, bool *taken, lw_error *error) {
-    lw_network *network = NULL;
-    lw_hash_text hash;
-    LW_TRY(lw_network_load(path, NULL, &network, error));
-    lw_status status = lw_network_hash(network, &hash, error);
-    lw_network *unowned = network;
-    for (size_t side = 0; status == LW_OK && side < self->party_count; side++) {
+static lw_status offer(lw_inquiry *self, const char *path) {
+    bool taken = false;
+    for (size_t side = 0; !taken && side < self->party_count; side++) {
         lw_party *party = &self->parties[side];
-        *taken = *taken || is_model_of(party, network, &hash);
-        if (party->network == NULL && is_model_of(party, network, &hash)) {
-            party->network = network;
-            party->loaded = unowned;
-            unowned = NULL;
+        lw_network *network = NULL;
+        LW_TRY(lw_load_model_of(party->recording, path, &network, self->error));
+        taken = network != NULL;
+        if (taken && party->network == NULL) {
+            party->loaded = network;
+            return adopt(self, party, network);
         }
+        lw_network_free(network);
     }
-    lw_network_free(unowned);
-    return status;
+    return taken
+               ? LW_OK
+               : LW_FAIL(self->error, LW_ERROR_INVALID,
+                         "%s is not the model that was run: its hash differs from the recorded one",
+                         path);
 }
 
 lw_status lw_adopt_models(lw_inquiry *inquiry) {
     for (size_t side = 0; side < inquiry->party_count; side++) {
         const lw_network *given = inquiry->options.networks[side];
-        if (given != NULL &&
-            lw_network_layer_count(given) != inquiry->parties[side].recording->layer_count) {
-            return LW_FAIL(inquiry->error, LW_ERROR_INVALID,
-                           "run %s was not of the network given for it",
-                           lw_side_name((lw_side)side));
-        }
-        inquiry->parties[side].network = given;
+        LW_TRY(given != NULL ? adopt(inquiry, &inquiry->parties[side], given) : LW_OK);
     }
     for (size_t i = 0; i < inquiry->options.models.count; i++) {
-        const char *path = inquiry->options.models.values[i];
-        bool taken = false;
-        LW_TRY(offer(inquiry, path, &taken, inquiry->error));
-        if (!taken) {
-            return LW_FAIL(
-                inquiry->error, LW_ERROR_INVALID,
-                "%s is not the model that was run: its hash differs from the recorded one", path);
-        }
+        LW_TRY(offer(inquiry, inquiry->options.models.values[i]));
     }
     return LW_OK;
 }
 
-/* Where it was when the run was recorded, or else beside the trace. */
+/* A diff can go on without the model; an audit cannot. */
 static lw_status search(lw_inquiry *self, lw_party *party) {
-    const char *recorded = party->recording->summary.model_path;
-    const char *trace = party->recording->trace->path;
-    const char *model_slash = strrchr(recorded, '/');
-    const char *trace_slash = strrchr(trace, '/');
-    const char *beside = lw_arena_format(&self->arena, "%.*s%s",
-                                         trace_slash != NULL ? (int)(trace_slash - trace) + 1 : 0,
-                                         trace, model_slash != NULL ? model_slash + 1 : recorded);
-    if (beside == NULL) {
-        return LW_NO_MEMORY(self->error);
+    party->searched = true;
+    lw_status status =
+        lw_locate_model(party->recording, (lw_names){0}, &party->loaded, self->error);
+    status = status == LW_OK ? adopt(self, party, party->loaded) : status;
+    if (status != LW_OK && status != LW_ERROR_MEMORY && self->party_count == 2) {
+        lw_diff_note(self->storage, "%s", self->error->message);
+        return LW_OK;
     }
-    lw_error why = {0};
-    bool taken = false;
-    if (offer(self, recorded, &taken, &why) == LW_OK && party->network == NULL) {
-        lw_error_set(&why, LW_ERROR_INVALID, "%s has changed since the run", recorded);
-    }
-    if (party->network == NULL && offer(self, beside, &taken, NULL) == LW_ERROR_MEMORY) {
-        return LW_NO_MEMORY(self->error);
-    }
-    const char *cause = recorded[0] != '\0' ? why.message : "the network came from no file";
-    if (party->network == NULL && self->party_count == 1) {
-        return LW_FAIL(self->error, LW_ERROR_IO,
-                       "an audit needs the model; give it with --model\n%s", cause);
-    }
-    if (party->network == NULL) {
-        lw_diff_note(self->storage, "Replay needs the model; give it with --model. %s.", cause);
-    }
-    return LW_OK;
+    return status;
 }
 
 lw_status lw_party_replayer(lw_inquiry *inquiry, lw_side side, lw_replayer **replayer) {
     lw_party *party = &inquiry->parties[side];
     if (party->network == NULL && !party->searched) {
-        party->searched = true;
         LW_TRY(search(inquiry, party));
     }
     if (party->network != NULL && party->replayer == NULL) {

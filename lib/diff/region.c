@@ -44,6 +44,20 @@ static const lw_recorded_value *find_value(const lw_recording *recording, const 
     }
 }
 
+lw_region_input lw_region_lookup(const lw_region *region, const lw_tensor *tensor,
+                                 const lw_recorded_value *user) {
+    lw_region_input input = {tensor, region->recording,
+                             find_value(region->recording, tensor, user)};
+    if (input.value == NULL && region->lender != NULL && tensor->producer == NULL &&
+        tensor->graph->parent == NULL) {
+        input = (lw_region_input){tensor, region->lender, find_value(region->lender, tensor, user)};
+    }
+    if (input.value != NULL && (!input.value->has_elements || input.value->requantised)) {
+        input.value = NULL;
+    }
+    return input;
+}
+
 static lw_status add_operand(lw_region *region, const lw_tensor *tensor,
                              const lw_recorded_value *user, lw_reach reach, lw_error *error) {
     if (tensor == NULL || !first_meeting(region, tensor->id)) {
@@ -53,16 +67,11 @@ static lw_status add_operand(lw_region *region, const lw_tensor *tensor,
     if (tensor->role == LW_TENSOR_CONSTANT) {
         return LW_OK;
     }
-    lw_region_input input = {tensor, region->recording, NULL};
+    lw_region_input input = {tensor, NULL, NULL};
     if (reach == LW_FROM_NEAREST || tensor->producer == NULL) {
-        input.value = find_value(input.recording, tensor, user);
+        input = lw_region_lookup(region, tensor, user);
     }
-    if (input.value == NULL && region->lender != NULL && tensor->producer == NULL &&
-        tensor->graph->parent == NULL) {
-        input.recording = region->lender;
-        input.value = find_value(input.recording, tensor, user);
-    }
-    if (input.value != NULL && input.value->has_elements && !input.value->requantised) {
+    if (input.value != NULL) {
         const lw_statistics *statistics = &input.value->statistics;
         region->has_nan = region->has_nan || statistics->nan_count > 0;
         region->has_nonfinite =

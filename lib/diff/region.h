@@ -40,6 +40,10 @@ typedef struct lw_region {
 LW_MUST_USE lw_status lw_region_find(lw_region *region, const lw_recorded_value *value,
                                      lw_reach reach, lw_error *error);
 
+/* The value of `tensor` that `user` was computed from; without one if none can be used. */
+lw_region_input lw_region_lookup(const lw_region *region, const lw_tensor *tensor,
+                                 const lw_recorded_value *user);
+
 /* Appends those of its layers that handle data, and not only work out a field such as a shape. */
 LW_MUST_USE lw_status lw_region_data_layers(lw_region *region, lw_list *layers, lw_error *error);
 

@@ -20,6 +20,7 @@ library_sources += files(
   'onnx/node.c',
   'onnx/opaque.c',
   'onnx/read_node.c',
+  'onnx/source.c',
   'onnx/value_info.c',
   'onnx/weight.c',
 )

@@ -30,6 +30,10 @@ const char *lw_layer_source_op(const lw_layer *layer) {
     return layer->source_op;
 }
 
+const lw_layer_source *lw_layer_get_source(const lw_layer *layer) {
+    return &layer->source;
+}
+
 const lw_graph *lw_layer_graph(const lw_layer *layer) {
     return layer->graph;
 }

@@ -44,6 +44,10 @@ const char *lw_network_format(const lw_network *network) {
     return network->format;
 }
 
+lw_encoding lw_network_encoding(const lw_network *network) {
+    return network->encoding;
+}
+
 size_t lw_network_file_count(const lw_network *network) {
     return network->files.count;
 }

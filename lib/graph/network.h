@@ -9,6 +9,7 @@
 
 #include <layerwalk/list.h>
 #include <layerwalk/run.h>
+#include <layerwalk/source.h>
 
 /* Named dimension i is LW_DIM_NAMED - i. The range fits int32 and is far from any real size, so
  * that a name can also travel as an element of a shape tensor. LW_DIM_NAMED itself has no name. */
@@ -26,6 +27,7 @@ struct lw_tensor {
     lw_array array; /* With data only for a constant. */
     lw_quantisation quantisation;
     const char *missing;
+    lw_encoding encoding;
     lw_graph *graph;
     lw_layer *producer;
     lw_layer **users;
@@ -48,6 +50,8 @@ struct lw_layer {
     size_t input_count;
     lw_tensor **outputs;
     size_t output_count;
+    lw_layer_source source;
+    const char **source_input_names; /* Resolved likewise. */
     lw_graph **subgraphs;
     size_t subgraph_count;
     lw_list captures;    /* lw_tensor * */
@@ -73,6 +77,7 @@ typedef struct lw_network_file_entry {
 struct lw_network {
     lw_arena arena;
     const char *format;
+    lw_encoding encoding;
     lw_graph *main;
     lw_list graphs;     /* lw_graph *, the main graph first. */
     lw_list layers;     /* lw_layer *, by id. */

@@ -21,16 +21,33 @@ static lw_status resolve(lw_graph *graph, const char *name, lw_tensor **tensor, 
     return LW_OK;
 }
 
+static lw_status resolve_all(lw_graph *graph, const char *const *names, size_t count,
+                             lw_tensor **tensors, lw_error *error) {
+    for (size_t i = 0; i < count; i++) {
+        LW_TRY(lw_name_is_given(names[i]) ? resolve(graph, names[i], &tensors[i], error) : LW_OK);
+    }
+    return LW_OK;
+}
+
+static lw_status resolve_layer(lw_arena *arena, lw_layer *layer, lw_error *error) {
+    lw_tensor **source_inputs =
+        lw_arena_alloc(arena, layer->source.input_count, sizeof *source_inputs);
+    if (source_inputs == NULL) {
+        return LW_NO_MEMORY(error);
+    }
+    layer->source.inputs = (const lw_tensor *const *)source_inputs;
+    LW_TRY(resolve_all(layer->graph, layer->input_names, layer->input_count, layer->inputs, error));
+    return resolve_all(layer->graph, layer->source_input_names, layer->source.input_count,
+                       source_inputs, error);
+}
+
 static lw_status resolve_graph(lw_network *network, lw_graph *graph, lw_error *error) {
     lw_layer **layers = graph->layers.items;
     for (size_t i = 0; i < graph->layers.count; i++) {
-        lw_layer *layer = layers[i];
-        for (size_t j = 0; j < layer->input_count; j++) {
-            if (lw_name_is_given(layer->input_names[j]) &&
-                resolve(graph, layer->input_names[j], &layer->inputs[j], error) != LW_OK) {
-                lw_error_prefix(error, "layer \"%s\"", layer->name);
-                return error->status;
-            }
+        lw_status status = resolve_layer(&network->arena, layers[i], error);
+        if (status != LW_OK) {
+            lw_error_prefix(error, "layer \"%s\"", layers[i]->name);
+            return status;
         }
     }
     const char **names = graph->output_names.items;

@@ -37,6 +37,10 @@ const char *lw_tensor_missing(const lw_tensor *tensor) {
     return tensor->missing;
 }
 
+lw_encoding lw_tensor_encoding(const lw_tensor *tensor) {
+    return tensor->encoding;
+}
+
 const lw_graph *lw_tensor_graph(const lw_tensor *tensor) {
     return tensor->graph;
 }

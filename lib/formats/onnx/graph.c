@@ -24,12 +24,15 @@ static lw_status read_input(lw_onnx_reader *reader, lw_bytes message, lw_arena *
     if (known != NULL && known->role == LW_TENSOR_CONSTANT) {
         return LW_OK;
     }
-    return lw_builder_add_input(reader->builder, &spec, reader->error);
+    LW_TRY(lw_builder_add_input(reader->builder, &spec, reader->error));
+    lw_onnx_keep_declaration(reader, spec.name, message);
+    return LW_OK;
 }
 
 static lw_status read_declaration(lw_onnx_reader *reader, lw_bytes message, lw_arena *scratch) {
     lw_tensor_spec spec;
     LW_TRY(lw_onnx_read_value_info(reader, message, scratch, &spec));
+    lw_onnx_keep_declaration(reader, spec.name, message);
     return lw_builder_declare(reader->builder, &spec, reader->error);
 }
 
@@ -39,6 +42,7 @@ static lw_status read_output(lw_onnx_reader *reader, lw_bytes message, lw_arena 
     if (spec.dtype != LW_DTYPE_UNKNOWN) {
         LW_TRY(lw_builder_declare(reader->builder, &spec, reader->error));
     }
+    lw_onnx_keep_declaration(reader, spec.name, message);
     return lw_builder_add_output(reader->builder, spec.name, reader->error);
 }
 

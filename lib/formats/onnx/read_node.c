@@ -152,5 +152,5 @@ lw_status lw_onnx_read_node(lw_onnx_reader *reader, lw_bytes message, lw_arena *
     lw_list graphs = {0};
     lw_status status = add_layer(&node, &graphs);
     lw_list_free(&graphs);
-    return status;
+    return status == LW_OK ? lw_onnx_keep_node(&node, message) : status;
 }

@@ -47,6 +47,11 @@ LW_MUST_USE lw_status lw_onnx_index_operators(lw_onnx_reader *reader);
 /* Makes the node's descriptor an opaque one that holds its attributes. */
 LW_MUST_USE lw_status lw_onnx_make_opaque(lw_onnx_node *node);
 
+/* These keep what source.h hands out. The node's layer is the one that was added last. */
+LW_MUST_USE lw_status lw_onnx_keep_model(lw_onnx_reader *reader, lw_bytes file);
+LW_MUST_USE lw_status lw_onnx_keep_node(lw_onnx_node *node, lw_bytes message);
+void lw_onnx_keep_declaration(lw_onnx_reader *reader, const char *name, lw_bytes message);
+
 /* "ai.onnx" is another spelling of the default domain. */
 const char *lw_onnx_plain_domain(const char *domain);
 

@@ -1,0 +1,96 @@
+/* layerwalk reduce */
+#include "commands.h"
+#include "verdict.h"
+
+#include <layerwalk/reduce.h>
+
+#include <string.h>
+
+static const cli_option output_option = {
+    .name = "output",
+    .letter = 'o',
+    .value = "DIR",
+    .help = "A new folder for the model and its test data.",
+    .required = true,
+};
+static const cli_option culprit_option = {
+    .name = "culprit",
+    .value = "N",
+    .help = "Which of the culprits that `diff` lists, from 1 (default: the first).",
+};
+
+static lw_status choose_culprit(const cli_arguments *arguments, const lw_diff *diff,
+                                const lw_culprit **culprit, lw_error *error) {
+    int64_t number = 1;
+    LW_TRY(cli_integer(arguments, &culprit_option, 1, &number, error));
+    if (diff->culprit_count == 0) {
+        return LW_FAIL(error, LW_ERROR_INVALID, "the runs agree, so there is nothing to reduce");
+    }
+    if ((size_t)number > diff->culprit_count) {
+        return LW_FAIL(error, LW_ERROR_INVALID, "--culprit can be from 1 to %zu",
+                       diff->culprit_count);
+    }
+    *culprit = &diff->culprits[number - 1];
+    if ((*culprit)->cause == LW_CAUSE_MODELS_DIFFER) {
+        return LW_FAIL(
+            error, LW_ERROR_INVALID,
+            "the models differ and neither backend is wrong, so there is nothing to reduce");
+    }
+    return LW_OK;
+}
+
+/* Where the blame is open, it is the side that is not the reference. */
+static lw_side side_to_reduce(const lw_diff *diff, const lw_culprit *culprit) {
+    if (culprit->side == LW_SIDE_A || diff->side_count == 1) {
+        return LW_SIDE_A;
+    }
+    bool b_is_reference = strcmp(diff->sides[LW_SIDE_B].run.backend, "reference") == 0;
+    return culprit->side != LW_SIDE_B && b_is_reference ? LW_SIDE_A : LW_SIDE_B;
+}
+
+static lw_status reduce(const cli_arguments *arguments, cli_judging *judging, lw_error *error) {
+    const char *folder = cli_value(arguments, &output_option, 0);
+    const lw_culprit *culprit = NULL;
+    lw_reduction_result result;
+    LW_TRY(cli_judge_traces(arguments, judging, error));
+    LW_TRY(choose_culprit(arguments, judging->diff, &culprit, error));
+    lw_side side = side_to_reduce(judging->diff, culprit);
+    LW_TRY(lw_reduce(judging->recordings[side], judging->recordings[side == LW_SIDE_A], culprit,
+                     &judging->options, folder, &result, error));
+    lw_text text = {0};
+    lw_text_format(&text, "%s: %zu of %zu layers; ", folder, result.layer_count,
+                   judging->diff->sides[side].layer_count);
+    if (result.confirmed) {
+        lw_text_format(&text, "confirmed: %s shows the fault on them",
+                       judging->diff->sides[side].run.backend);
+    } else {
+        lw_text_append(&text, "not confirmed, since an imported run cannot be repeated here");
+    }
+    lw_text line = {0};
+    lw_text_printable(&line, lw_text_string(&text));
+    puts(lw_text_string(&line));
+    lw_text_free(&text);
+    lw_text_free(&line);
+    return LW_OK;
+}
+
+static lw_status run(const cli_arguments *arguments, bool *differ, lw_error *error) {
+    (void)differ;
+    cli_judging judging = {0};
+    lw_status status = reduce(arguments, &judging, error);
+    cli_close_judging(&judging);
+    return status;
+}
+
+const cli_command cli_reduce_command = {
+    .name = "reduce",
+    .operands = "TRACE [TRACE]",
+    .fewest_operands = 1,
+    .most_operands = 2,
+    .summary = "Cut a culprit out as the smallest model that still shows the fault.",
+    .examples = "  layerwalk reduce runs.db@reference runs.db@onnxruntime -o report\n",
+    .options = (const cli_option *const[]){&output_option, &culprit_option, &cli_model_option,
+                                           &cli_atol_option, &cli_rtol_option,
+                                           &cli_tolerance_option, NULL},
+    .run = run,
+};

@@ -1,0 +1,106 @@
+/* Keeping the parts of the file that a writer can repeat. */
+#include "formats/onnx/reader.h"
+
+#include <string.h>
+
+enum {
+    NODE_ATTRIBUTE = 5,
+    ATTRIBUTE_GRAPH = 6,
+    MODEL_GRAPH = 7,
+    MODEL_TRAINING = 20,
+};
+
+static bool is_graph_attribute(const lw_pb_field *field) {
+    return field->number == NODE_ATTRIBUTE && lw_pb_count(field->bytes, ATTRIBUTE_GRAPH) > 0;
+}
+
+/* Training information refers to the graph's weights, and goes with it. */
+static bool is_model_graph(const lw_pb_field *field) {
+    return field->number == MODEL_GRAPH || field->number == MODEL_TRAINING;
+}
+
+/* Copies the fields that are not dropped, if there is a target, and returns their size. */
+static size_t copy_fields(lw_bytes message, bool (*is_dropped)(const lw_pb_field *field),
+                          uint8_t *target) {
+    size_t size = 0;
+    lw_pb_cursor cursor = lw_pb_open(message);
+    const uint8_t *start = cursor.rest.data;
+    for (lw_pb_field field; lw_pb_next(&cursor, &field); start = cursor.rest.data) {
+        size_t length = is_dropped(&field) ? 0 : (size_t)(cursor.rest.data - start);
+        if (target != NULL) {
+            memcpy(target + size, start, length);
+        }
+        size += length;
+    }
+    return size;
+}
+
+static lw_status keep_without(lw_onnx_reader *reader, lw_bytes message,
+                              bool (*is_dropped)(const lw_pb_field *field), lw_encoding *kept) {
+    size_t size = copy_fields(message, is_dropped, NULL);
+    uint8_t *bytes = lw_arena_alloc(&reader->builder->network->arena, size, 1);
+    if (bytes == NULL) {
+        return LW_NO_MEMORY(reader->error);
+    }
+    *kept = (lw_encoding){bytes, copy_fields(message, is_dropped, bytes)};
+    return LW_OK;
+}
+
+lw_status lw_onnx_keep_model(lw_onnx_reader *reader, lw_bytes file) {
+    return keep_without(reader, file, is_model_graph, &reader->builder->network->encoding);
+}
+
+/* In the order in which the layer's sub-graphs were read. Returns how many there are. */
+static size_t list_graph_attributes(const lw_onnx_node *node, const char **names) {
+    size_t count = 0;
+    for (; count < node->graph_count; count++) {
+        names[count] = node->graphs[count]->name;
+    }
+    for (size_t i = 0; node->descriptor.kind == LW_KIND_OPAQUE && i < node->attribute_count; i++) {
+        if (node->attributes[i].type == LW_ONNX_GRAPH) {
+            names[count++] = node->attributes[i].name;
+        }
+    }
+    return count;
+}
+
+static const char **copy_names(lw_arena *arena, const char *const *names, size_t count) {
+    const char **copies = lw_arena_alloc(arena, count, sizeof *copies);
+    for (size_t i = 0; copies != NULL && i < count; i++) {
+        copies[i] = lw_arena_string(arena, names[i]);
+        if (copies[i] == NULL) {
+            return NULL;
+        }
+    }
+    return copies;
+}
+
+lw_status lw_onnx_keep_node(lw_onnx_node *node, lw_bytes message) {
+    lw_network *network = node->reader->builder->network;
+    lw_layer *layer = ((lw_layer **)network->layers.items)[network->layers.count - 1];
+    const char **graphs = lw_onnx_scratch(node, node->attribute_count, sizeof *graphs);
+    LW_TRY(node->status);
+    size_t graph_count = list_graph_attributes(node, graphs);
+    if (graph_count != layer->subgraph_count && node->descriptor.kind == LW_KIND_OPAQUE) {
+        return LW_OK;
+    }
+    layer->source.encoding = (lw_encoding){message.data, message.size};
+    layer->source.input_count = node->inputs.count;
+    layer->source_input_names =
+        copy_names(&network->arena, node->inputs.values, node->inputs.count);
+    if (graph_count > 0) {
+        layer->source.graph_attributes = copy_names(&network->arena, graphs, graph_count);
+        LW_TRY(keep_without(node->reader, message, is_graph_attribute, &layer->source.encoding));
+    }
+    bool copied = layer->source_input_names != NULL &&
+                  (graph_count == 0 || layer->source.graph_attributes != NULL);
+    return copied ? LW_OK : LW_NO_MEMORY(node->reader->error);
+}
+
+void lw_onnx_keep_declaration(lw_onnx_reader *reader, const char *name, lw_bytes message) {
+    lw_tensor *tensor = lw_map_get(&reader->builder->open->tensors, name);
+    /* An input that is also an output keeps the declaration that says more. */
+    if (tensor != NULL && (tensor->role != LW_TENSOR_INPUT || tensor->encoding.size == 0)) {
+        tensor->encoding = (lw_encoding){message.data, message.size};
+    }
+}

@@ -1,0 +1,107 @@
+/* A reduction from start to finish: the model, the backend, and the folder. */
+#include "diff/locate.h"
+#include "jobs/reduce/search.h"
+
+#include <errno.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* As the run had it, but without a library that is not on this machine. */
+static lw_status repeat_backend(lw_reducer *self) {
+    const lw_run_summary *run = &self->run->summary;
+    if (strcmp(run->backend, "import") == 0) {
+        return LW_OK;
+    }
+    char *rest = lw_arena_string(&self->arena, run->options);
+    const char *separator = ":";
+    self->backend = rest != NULL ? run->backend : NULL;
+    while (self->backend != NULL && rest != NULL && rest[0] != '\0') {
+        const char *option = strsep(&rest, ",");
+        if (strncmp(option, "lib=", strlen("lib=")) != 0 ||
+            access(option + strlen("lib="), R_OK) == 0) {
+            self->backend =
+                lw_arena_format(&self->arena, "%s%s%s", self->backend, separator, option);
+            separator = ",";
+        }
+    }
+    return self->backend != NULL ? LW_OK : LW_NO_MEMORY(self->error);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk) {
+    (void)status;
+    (void)type;
+    (void)walk;
+    return remove(path);
+}
+
+static lw_status fill_folder(lw_reducer *self, const char *folder) {
+    size_t length = strlen(folder);
+    while (length > 1 && folder[length - 1] == '/') {
+        length--;
+    }
+    self->folder = lw_arena_format(&self->arena, "%.*s.%d.part", (int)length, folder, getpid());
+    if (self->folder == NULL) {
+        return LW_NO_MEMORY(self->error);
+    }
+    if (mkdir(self->folder, ACCESSPERMS) != 0) {
+        return LW_FAIL(self->error, LW_ERROR_IO, "cannot create %s: %s", folder, strerror(errno));
+    }
+    lw_status status = lw_reducer_search(self);
+    status = status == LW_OK ? lw_reducer_deliver(self) : status;
+    /* This replaces an empty folder, and nothing else. */
+    if (status == LW_OK && rename(self->folder, folder) != 0) {
+        status = LW_FAIL(self->error, LW_ERROR_IO,
+                         "cannot write %s, which must be a new or an empty folder: %s", folder,
+                         strerror(errno));
+    }
+    if (status != LW_OK) {
+        nftw(self->folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+    }
+    return status;
+}
+
+static lw_status reduce(lw_reducer *self, const lw_recording *other, const char *folder,
+                        lw_network **loaded) {
+    if (self->network == NULL) {
+        LW_TRY(lw_locate_model(self->run, self->options.models, loaded, self->error));
+        self->network = *loaded;
+    }
+    self->chosen = lw_arena_alloc(&self->arena, self->network->layers.count, sizeof *self->chosen);
+    self->values =
+        lw_arena_alloc(&self->arena, 2 * self->network->tensors.count, sizeof *self->values);
+    if (self->chosen == NULL || self->values == NULL) {
+        return LW_NO_MEMORY(self->error);
+    }
+    LW_TRY(repeat_backend(self));
+    LW_TRY(lw_replayer_new(self->network, self->run, other, &self->options, &self->replayer,
+                           self->error));
+    return fill_folder(self, folder);
+}
+
+lw_status lw_reduce(const lw_recording *run, const lw_recording *other, const lw_culprit *culprit,
+                    const lw_diff_options *options, const char *folder, lw_reduction_result *result,
+                    lw_error *error) {
+    lw_error unread;
+    lw_reducer self = {.run = run, .culprit = culprit, .error = error != NULL ? error : &unread};
+    if (options != NULL) {
+        self.options = *options;
+        self.network = options->networks[culprit->side == LW_SIDE_A ? LW_SIDE_A : LW_SIDE_B];
+    }
+    lw_network *loaded = NULL;
+    lw_status status = reduce(&self, other, folder, &loaded);
+    *result = (lw_reduction_result){self.layers.count, status == LW_OK && self.backend != NULL};
+    for (size_t i = 0; self.values != NULL && i < 2 * self.network->tensors.count; i++) {
+        lw_array_free(&self.values[i]);
+    }
+    lw_replayer_free(self.replayer);
+    lw_list_free(&self.layers);
+    lw_list_free(&self.inputs);
+    lw_list_free(&self.outputs);
+    lw_arena_free(&self.arena);
+    lw_network_free(loaded);
+    return status;
+}

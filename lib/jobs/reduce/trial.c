@@ -1,0 +1,175 @@
+/* Writing the small model, and running it as a user would: from its file. */
+#include "jobs/reduce/reduction.h"
+
+#include <layerwalk/compare.h>
+#include <layerwalk/output.h>
+#include <layerwalk/record.h>
+#include <layerwalk/report.h>
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+typedef struct trial {
+    lw_reducer *reducer;
+    lw_network *network;
+    lw_feed feed;
+    lw_trace *trace;
+    lw_recording *runs[2];
+    lw_diff *diff;
+} trial;
+
+static lw_status path_of(lw_reducer *self, const char *name, const char **path) {
+    *path = name != NULL ? lw_arena_format(&self->arena, "%s/%s", self->folder, name) : NULL;
+    return *path != NULL ? LW_OK : LW_NO_MEMORY(self->error);
+}
+
+static lw_status feed_inputs(void *context, size_t index, lw_array *inputs, lw_error *error) {
+    (void)index;
+    (void)error;
+    const lw_list *ports = context;
+    for (size_t i = 0; i < ports->count; i++) {
+        inputs[i] = ((const lw_value *)ports->items)[i].array;
+    }
+    return LW_OK;
+}
+
+static lw_status begin_trial(trial *self) {
+    lw_reducer *reducer = self->reducer;
+    lw_export_part part = {
+        reducer->layers.items, reducer->layers.count,  reducer->inputs.items,
+        reducer->inputs.count, reducer->outputs.items, reducer->outputs.count,
+    };
+    const char *path = NULL;
+    self->feed = (lw_feed){.sample_count = 1, .sample = feed_inputs, .self = &reducer->inputs};
+    LW_TRY(path_of(reducer, "model.onnx", &path));
+    LW_TRY(lw_export(reducer->network, &part, path, reducer->error));
+    LW_TRY(lw_network_load(path, NULL, &self->network, reducer->error));
+    return lw_trace_open(NULL, LW_TRACE_APPEND, &self->trace, reducer->error);
+}
+
+static void end_trial(trial *self) {
+    lw_diff_free(self->diff);
+    lw_recording_free(self->runs[LW_SIDE_A]);
+    lw_recording_free(self->runs[LW_SIDE_B]);
+    lw_trace_close(self->trace);
+    lw_network_free(self->network);
+}
+
+static lw_status record(trial *self, lw_side side) {
+    lw_error *error = self->reducer->error;
+    lw_recorder recorder = {.trace = self->trace};
+    LW_TRY(lw_run(self->network, side == LW_SIDE_A ? "reference" : self->reducer->backend,
+                  &self->feed, lw_record_visitor(), &recorder, error));
+    return lw_trace_load(self->trace, recorder.summary->name, &self->runs[side], error);
+}
+
+/* A number that made a name unique in the large model may not be needed in the small one. */
+static bool is_same_layer(const char *large, const char *small) {
+    size_t length = strlen(small);
+    return strncmp(large, small, length) == 0 && (large[length] == '\0' || large[length] == '#');
+}
+
+static bool shows_culprit(const lw_diff *diff, const lw_culprit *original) {
+    for (size_t i = 0; i < diff->culprit_count; i++) {
+        const lw_culprit *found = &diff->culprits[i];
+        bool overlaps = found->cause == LW_CAUSE_DRIFT && original->cause == LW_CAUSE_DRIFT;
+        for (size_t j = 0; j < found->layer_count * original->layer_count; j++) {
+            overlaps = overlaps || is_same_layer(original->layers[j / found->layer_count].name,
+                                                 found->layers[j % found->layer_count].name);
+        }
+        if (overlaps) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static lw_status judge(trial *self) {
+    lw_diff_options options = self->reducer->options;
+    options.models = (lw_names){0};
+    LW_TRY(begin_trial(self));
+    options.networks[LW_SIDE_A] = self->network;
+    options.networks[LW_SIDE_B] = self->network;
+    LW_TRY(record(self, LW_SIDE_A));
+    LW_TRY(record(self, LW_SIDE_B));
+    return lw_diff_runs(self->runs[LW_SIDE_A], self->runs[LW_SIDE_B], &options, &self->diff,
+                        self->reducer->error);
+}
+
+lw_status lw_reducer_try(lw_reducer *reducer, bool *shows_fault) {
+    trial self = {.reducer = reducer};
+    lw_status status = judge(&self);
+    *shows_fault = status == LW_OK && shows_culprit(self.diff, reducer->culprit);
+    end_trial(&self);
+    return status;
+}
+
+static lw_status write_array(lw_reducer *self, const char *port, size_t position,
+                             const lw_value *value) {
+    const char *path = NULL;
+    LW_TRY(path_of(self, lw_arena_format(&self->arena, "test_data_set_0/%s_%zu.pb", port, position),
+                   &path));
+    return lw_export_array(value->tensor->name, &value->array, path, self->error);
+}
+
+static lw_status write_test_data(void *context, const lw_sample *sample, lw_error *error) {
+    const char *path = NULL;
+    LW_TRY(path_of(context, "test_data_set_0", &path));
+    if (mkdir(path, ACCESSPERMS) != 0) {
+        return LW_FAIL(error, LW_ERROR_IO, "cannot create %s: %s", path, strerror(errno));
+    }
+    for (size_t i = 0; i < sample->input_count; i++) {
+        LW_TRY(write_array(context, "input", i, &sample->inputs[i]));
+    }
+    for (size_t i = 0; i < sample->output_count; i++) {
+        LW_TRY(write_array(context, "output", i, &sample->outputs[i]));
+    }
+    return LW_OK;
+}
+
+static lw_status write_readme(const trial *self, FILE *stream) {
+    fputs("model.onnx is the part of a larger model that a backend computes wrongly. "
+          "test_data_set_0\n"
+          "holds the inputs that the part had there, and the right outputs.\n\n",
+          stream);
+    if (self->diff == NULL) {
+        fputs("The fault was seen in imported arrays, so this model has not been run on that "
+              "backend.\n",
+              stream);
+        return LW_OK;
+    }
+    lw_text backend = {0};
+    lw_text_printable(&backend, self->reducer->backend);
+    fprintf(stream, "To see it: layerwalk compare model.onnx --inputs test_data_set_0 -b %s\n\n",
+            lw_text_string(&backend));
+    lw_text_free(&backend);
+    return lw_report_diff(self->diff, true, stream, self->reducer->error);
+}
+
+static lw_status deliver(trial *self) {
+    lw_reducer *reducer = self->reducer;
+    LW_TRY(begin_trial(self));
+    LW_TRY(lw_run(self->network, "reference", &self->feed,
+                  &(lw_visitor){.end_sample = write_test_data}, reducer, reducer->error));
+    lw_compare_options options = {
+        .networks = {self->network},
+        .backends = {NULL, reducer->backend},
+        .feed = &self->feed,
+        .tolerances = reducer->options.tolerances,
+        .tolerance_count = reducer->options.tolerance_count,
+    };
+    LW_TRY(reducer->backend != NULL ? lw_compare(&options, &self->diff, reducer->error) : LW_OK);
+    const char *path = NULL;
+    lw_output output;
+    LW_TRY(path_of(reducer, "README.txt", &path));
+    LW_TRY(lw_output_open(&output, path, reducer->error));
+    return lw_output_close(&output, write_readme(self, output.stream), reducer->error);
+}
+
+lw_status lw_reducer_deliver(lw_reducer *reducer) {
+    trial self = {.reducer = reducer};
+    lw_status status = deliver(&self);
+    end_trial(&self);
+    return status;
+}

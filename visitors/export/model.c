@@ -1,0 +1,171 @@
+/* Writing the model file. The main graph's weights go from their mapping straight to the stream. */
+#include "graph.h"
+#include "wire.h"
+
+#include <layerwalk/output.h>
+#include <layerwalk/source.h>
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MODEL_IR_VERSION = 1,
+    MODEL_GRAPH = 7,
+    /* The first in which weights need not be listed among the inputs. */
+    LOWEST_IR_VERSION = 4,
+};
+
+/* Protobuf's readers refuse 2 GiB; this leaves room for the graph. */
+static const size_t most_weight_bytes = 1900000000;
+
+/* A weight's field, up to the elements that follow it. */
+typedef struct piece {
+    lw_text start;
+    lw_array elements;
+} piece;
+
+typedef struct writer {
+    const lw_network *network;
+    const lw_export_part *part;
+    lw_weight_file file;
+    lw_text graph;
+    lw_list weights; /* const lw_tensor * */
+    piece *pieces;
+    lw_text header;
+} writer;
+
+static bool is_inside_part(const lw_export_part *part, const lw_layer *layer) {
+    for (; layer != NULL; layer = lw_graph_owner(lw_layer_graph(layer))) {
+        for (size_t i = 0; i < part->layer_count; i++) {
+            if (part->layers[i] == layer) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static bool needs_weight_file(const writer *self) {
+    size_t bytes = 0;
+    for (size_t id = 0; id < lw_network_tensor_count(self->network); id++) {
+        const lw_tensor *tensor = lw_network_tensor(self->network, id);
+        bool used = self->part == NULL;
+        for (size_t i = 0;
+             !used && lw_tensor_constant(tensor) != NULL && i < lw_tensor_user_count(tensor); i++) {
+            used = is_inside_part(self->part, lw_tensor_user(tensor, i));
+        }
+        bytes += used && lw_tensor_constant(tensor) != NULL
+                     ? lw_array_bytes(lw_tensor_constant(tensor))
+                     : 0;
+    }
+    return bytes > most_weight_bytes;
+}
+
+static void encode_header(writer *self, size_t graph_size) {
+    lw_encoding source = lw_network_encoding(self->network);
+    lw_attributes properties = lw_network_properties(self->network);
+    lw_text_append_bytes(&self->header, source.bytes, source.size);
+    for (size_t i = 0; i < properties.count; i++) {
+        int64_t version = 0;
+        if (strcmp(properties.values[i].name, "ir_version") == 0 &&
+            lw_parse_int(properties.values[i].value, &version) && version < LOWEST_IR_VERSION) {
+            /* Of two values of one field, the later counts. */
+            lw_wire_number(&self->header, MODEL_IR_VERSION, LOWEST_IR_VERSION);
+        }
+    }
+    lw_wire_header(&self->header, MODEL_GRAPH, graph_size);
+}
+
+static lw_status put(FILE *stream, const lw_text *start, const lw_array *elements,
+                     lw_error *error) {
+    LW_TRY(lw_text_status(start, error));
+    fwrite(lw_text_string(start), 1, start->length, stream);
+    if (elements != NULL && lw_array_bytes(elements) > 0) {
+        fwrite(elements->data, 1, lw_array_bytes(elements), stream);
+    }
+    return LW_OK;
+}
+
+static lw_status write_model(writer *self, FILE *stream, lw_error *error) {
+    LW_TRY(lw_encode_graph(self->network, self->part, &self->file, &self->graph, &self->weights,
+                           error));
+    self->pieces = calloc(self->weights.count + 1, sizeof *self->pieces);
+    if (self->pieces == NULL) {
+        return LW_NO_MEMORY(error);
+    }
+    size_t size = self->graph.length;
+    for (size_t i = 0; i < self->weights.count; i++) {
+        piece *next = &self->pieces[i];
+        LW_TRY(lw_encode_weight(&next->start, ((const lw_tensor **)self->weights.items)[i],
+                                &self->file, &next->elements, error));
+        size += next->start.length + lw_array_bytes(&next->elements);
+    }
+    encode_header(self, size);
+    LW_TRY(put(stream, &self->header, NULL, error));
+    LW_TRY(put(stream, &self->graph, NULL, error));
+    for (size_t i = 0; i < self->weights.count; i++) {
+        LW_TRY(put(stream, &self->pieces[i].start, &self->pieces[i].elements, error));
+    }
+    return LW_OK;
+}
+
+static lw_status open_beside(const lw_network *network, const char *path, lw_output *output,
+                             lw_error *error) {
+    for (size_t i = 0; i < lw_network_file_count(network); i++) {
+        if (lw_same_file(lw_network_file(network, i), path)) {
+            return LW_FAIL(error, LW_ERROR_INVALID,
+                           "%s is part of the model; choose another output", path);
+        }
+    }
+    return lw_output_open(output, path, error);
+}
+
+static lw_status write_with_weight_file(writer *self, FILE *stream, const char *path,
+                                        lw_error *error) {
+    char *data_path = NULL;
+    if (asprintf(&data_path, "%s.data", path) < 0) {
+        return LW_NO_MEMORY(error);
+    }
+    lw_output data;
+    lw_status status = open_beside(self->network, data_path, &data, error);
+    if (status == LW_OK) {
+        const char *slash = strrchr(data_path, '/');
+        self->file = (lw_weight_file){slash != NULL ? slash + 1 : data_path, data.stream, 0};
+        status = lw_output_close(&data, write_model(self, stream, error), error);
+    }
+    free(data_path);
+    return status;
+}
+
+lw_status lw_export(const lw_network *network, const lw_export_part *part, const char *path,
+                    lw_error *error) {
+    if (strcmp(lw_network_format(network), "onnx") != 0) {
+        return LW_FAIL(error, LW_ERROR_UNSUPPORTED,
+                       "only a network that was read from ONNX can be exported");
+    }
+    lw_output output;
+    LW_TRY(open_beside(network, path, &output, error));
+    writer self = {.network = network, .part = part};
+    lw_status status = needs_weight_file(&self)
+                           ? write_with_weight_file(&self, output.stream, path, error)
+                           : write_model(&self, output.stream, error);
+    for (size_t i = 0; self.pieces != NULL && i < self.weights.count; i++) {
+        lw_text_free(&self.pieces[i].start);
+    }
+    free(self.pieces);
+    lw_list_free(&self.weights);
+    lw_text_free(&self.graph);
+    lw_text_free(&self.header);
+    return lw_output_close(&output, status, error);
+}
+
+lw_status lw_export_array(const char *name, const lw_array *array, const char *path,
+                          lw_error *error) {
+    lw_output output;
+    LW_TRY(lw_output_open(&output, path, error));
+    lw_text start = {0};
+    lw_wire_tensor_start(&start, name, array);
+    lw_status status = put(output.stream, &start, array, error);
+    lw_text_free(&start);
+    return lw_output_close(&output, status, error);
+}
