@@ -10,6 +10,8 @@ static const lw_behaviour selecting = {.selects = true};
 static const lw_behaviour stepping = {.steps = true};
 static const lw_behaviour rounding = {.rounds = true};
 static const lw_behaviour approximated = {.rounds = true, .is_approximated = true};
+static const lw_behaviour choosing = {.steps = true, .selects = true};
+static const lw_behaviour rounding_to_steps = {.rounds = true, .steps = true};
 static const lw_behaviour summing = {.rounds = true, .sums = true};
 
 static lw_behaviour of_activation(lw_activation function) {
@@ -20,7 +22,7 @@ static lw_behaviour of_activation(lw_activation function) {
         return selecting;
     case LW_ACTIVATION_THRESHOLDED_RELU:
     case LW_ACTIVATION_SHRINK:
-        return (lw_behaviour){.steps = true, .selects = true};
+        return choosing;
     case LW_ACTIVATION_LEAKY_RELU:
     case LW_ACTIVATION_SOFTSIGN:
     case LW_ACTIVATION_AFFINE:
@@ -64,7 +66,7 @@ static lw_behaviour of_arithmetic(lw_arithmetic_operation operation) {
 
 static lw_behaviour of_softmax(lw_softmax_function function) {
     if (function == LW_SOFTMAX_HARD) {
-        return (lw_behaviour){.steps = true, .selects = true};
+        return choosing;
     }
     return (lw_behaviour){
         .rounds = true, .sums = true, .is_approximated = function == LW_SOFTMAX_LOG};
@@ -72,6 +74,13 @@ static lw_behaviour of_softmax(lw_softmax_function function) {
 
 static lw_behaviour of_reduction(lw_reduction operation) {
     return operation == LW_REDUCE_MAX || operation == LW_REDUCE_MIN ? selecting : summing;
+}
+
+static lw_behaviour of_combination(lw_combination combination) {
+    if (combination == LW_COMBINE_REPLACE) {
+        return exact;
+    }
+    return combination == LW_COMBINE_MIN || combination == LW_COMBINE_MAX ? selecting : summing;
 }
 
 static lw_behaviour of_family(lw_family family) {
@@ -103,6 +112,16 @@ static lw_behaviour of_float_layer(const lw_descriptor *descriptor) {
         return descriptor->as.pool.type == LW_POOL_MAX ? selecting : summing;
     case LW_KIND_GLOBAL_POOL:
         return descriptor->as.global_pool.type == LW_POOL_MAX ? selecting : summing;
+    case LW_KIND_SCATTER_ELEMENTS:
+        return of_combination(descriptor->as.scatter_elements.combination);
+    case LW_KIND_SCATTER_ND:
+        return of_combination(descriptor->as.scatter_nd.combination);
+    case LW_KIND_RESIZE:
+        return descriptor->as.resize.method == LW_RESIZE_NEAREST ? exact : summing;
+    case LW_KIND_GRID_SAMPLE:
+        return descriptor->as.grid_sample.method == LW_RESIZE_NEAREST ? rounding_to_steps : summing;
+    case LW_KIND_ROI_ALIGN:
+        return (lw_behaviour){.rounds = true, .sums = true, .steps = true};
     case LW_KIND_CAST:
         return exact;
     default:
@@ -126,6 +145,13 @@ lw_behaviour lw_behaviour_of(const lw_layer *layer) {
     if (layer->subgraph_count > 0) {
         /* The layers inside it do the rounding. */
         return (lw_behaviour){.sums = true};
+    }
+    if (kind == LW_KIND_TOP_K || kind == LW_KIND_NON_ZERO || kind == LW_KIND_UNIQUE ||
+        kind == LW_KIND_ROI_POOL) {
+        return choosing;
+    }
+    if (kind == LW_KIND_NON_MAX_SUPPRESSION) {
+        return (lw_behaviour){.rounds = true, .steps = true, .selects = true};
     }
     if (lw_op_of(kind)->traits & LW_OP_EXACT) {
         return family == LW_FAMILY_REDUCTION ? selecting : exact;

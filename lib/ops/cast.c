@@ -45,3 +45,29 @@ static lw_status run_cast(lw_call *call) {
 }
 
 const lw_op lw_op_cast = {infer_cast, run_cast, LW_OP_FOLDS_SYMBOLS};
+
+/* The input's type as the model has it, which the engine may keep in another precision. */
+static lw_dtype declared_dtype(const lw_call *call) {
+    lw_dtype declared = lw_tensor_dtype(call->layer->inputs[0]);
+    return declared != LW_DTYPE_UNKNOWN ? declared : call->inputs[0]->dtype;
+}
+
+static lw_status infer_bit_cast(lw_call *call) {
+    lw_dtype from = declared_dtype(call);
+    lw_dtype to = call->descriptor.as.bit_cast.to;
+    if (from != LW_DTYPE_UNKNOWN && lw_dtype_describe(from)->bits != lw_dtype_describe(to)->bits) {
+        return LW_REJECT(call, "%s and %s differ in width", lw_dtype_name(from), lw_dtype_name(to));
+    }
+    call->outputs[0] = (lw_array){to, call->inputs[0]->shape, NULL};
+    return LW_OK;
+}
+
+static lw_status run_bit_cast(lw_call *call) {
+    lw_array bits;
+    LW_TRY(lw_arrange(call, call->inputs[0], declared_dtype(call), NULL, &bits));
+    bits.dtype = call->descriptor.as.bit_cast.to;
+    lw_array_copy(&call->outputs[0], 0, &bits, 0, lw_array_count(&bits));
+    return LW_OK;
+}
+
+const lw_op lw_op_bit_cast = {infer_bit_cast, run_bit_cast, LW_OP_EXACT};

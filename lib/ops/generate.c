@@ -8,7 +8,18 @@ static lw_status infer_fill(lw_call *call) {
     if (!LW_IS_KNOWN(call, shape)) {
         return LW_OK;
     }
-    return lw_shape_from_list(call, "shape", fill->shape, &call->outputs[0].shape);
+    lw_shape stated;
+    lw_shape like = call->inputs[0] != NULL ? call->inputs[0]->shape : (lw_shape){0};
+    LW_TRY(lw_shape_from_list(call, "shape", fill->shape, &stated));
+    if (like.rank < 0) {
+        return LW_OK;
+    }
+    lw_shape *result = &call->outputs[0].shape;
+    LW_TRY(lw_set_rank(call, result, (size_t)like.rank + (size_t)stated.rank));
+    for (int axis = 0; axis < result->rank; axis++) {
+        result->dims[axis] = axis < like.rank ? like.dims[axis] : stated.dims[axis - like.rank];
+    }
+    return LW_OK;
 }
 
 static lw_status run_fill(lw_call *call) {

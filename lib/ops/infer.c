@@ -133,8 +133,8 @@ static void merge_declared(const lw_tensor *tensor, lw_array *inferred) {
 static lw_status apply_rule(pass *self, lw_layer *layer, lw_arena *scratch) {
     const lw_op *op = lw_op_of(layer->descriptor.kind);
     if (self->written != NULL) {
-        layer->is_random = (op->traits & LW_OP_RANDOM) != 0;
         LW_TRY(lift_constants(self->written, layer, self->error));
+        layer->is_random = lw_descriptor_draws(&layer->descriptor);
     }
     lw_call call;
     LW_TRY(prepare_call(self, layer, scratch, &call));

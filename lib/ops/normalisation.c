@@ -10,6 +10,9 @@ static lw_status infer_batch_norm(lw_call *call) {
     if (shape->rank > 1) {
         channels = shape->dims[lw_channel_axis(call->descriptor.as.batch_norm.layout, shape->rank)];
     }
+    if (shape->rank > 1 && call->descriptor.as.batch_norm.per_cell) {
+        channels = lw_dim_product(shape, 1, shape->rank);
+    }
     LW_TRY(lw_require_float(call, "input", call->inputs[0]));
     for (size_t i = 1; i < LW_COUNT(names); i++) {
         LW_TRY(lw_require_count(call, names[i], call->inputs[i], channels));
@@ -22,6 +25,9 @@ static lw_status run_batch_norm(lw_call *call) {
     const lw_shape *shape = &call->inputs[0]->shape;
     lw_around planes =
         shape->rank > 1 ? lw_around_planes(shape, norm->layout) : lw_around_axes(shape, 0, 1);
+    if (norm->per_cell) {
+        planes = lw_around_axes(shape, 0, 1);
+    }
     size_t channels = lw_array_count(call->inputs[1]);
     double *values = NULL;
     LW_SCRATCH(call, values, planes.size);

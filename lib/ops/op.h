@@ -67,6 +67,9 @@ typedef struct lw_op {
 
 const lw_op *lw_op_of(lw_kind kind);
 
+/* Whether a layer draws random numbers, or may, by a field that is known only at run time. */
+bool lw_descriptor_draws(const lw_descriptor *descriptor);
+
 /* OpenBLAS's matrix products, which support/product.c finds on first use. */
 typedef struct lw_blas {
     void (*sgemm)(int, int, int, int, int, int, float, const float *, int, const float *, int,
@@ -79,6 +82,7 @@ typedef struct lw_blas {
 struct lw_engine {
     lw_dtype precision; /* Of every float tensor of 16 bits or more; unknown if each has its own. */
     uint64_t seed;      /* For random layers. */
+    uint64_t occasion;  /* For random layers too: differs between samples and loop iterations. */
     int threads;        /* For matrix products; 0 leaves it to BLAS. */
     lw_blas blas;
     /* Evaluates one of the layer's sub-graphs on borrowed inputs, one for each that it has.

@@ -14,17 +14,28 @@ from onnx import numpy_helper
 
 NODE_CASES = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
 TOLERANCES = (1e-3, 1e-7)  # Those of ONNX's own test runner.
-PASSING = 1245
+PASSING = 1538
 
 FRACTIONAL = "expects a fractional output length, where the specification's text has a whole one"
-TRAINING = "expects the numbers that numpy's generator draws"
+DRAWN = "expects the numbers that numpy's generator draws"
+NOISE = "expects float32 rounding noise of 1.9e-7, where the exact result is 0"
+UNPOOL = "counts indices in a smaller shape than the output's, which does not undo MaxPool"
 EXCEPTIONS = {
+    "test_bernoulli": DRAWN,
+    "test_bernoulli_double": DRAWN,
+    "test_bernoulli_double_expanded": DRAWN,
+    "test_bernoulli_expanded": DRAWN,
+    "test_bernoulli_seed": DRAWN,
+    "test_bernoulli_seed_expanded": DRAWN,
+    "test_dft_inverse": NOISE,
+    "test_dft_inverse_opset19": NOISE,
+    "test_maxunpool_export_with_output_shape": UNPOOL,
     "test_resize_downsample_scales_cubic_align_corners": FRACTIONAL,
     "test_resize_downsample_scales_linear_align_corners": FRACTIONAL,
-    "test_training_dropout": TRAINING,
-    "test_training_dropout_default": TRAINING,
-    "test_training_dropout_default_mask": TRAINING,
-    "test_training_dropout_mask": TRAINING,
+    "test_training_dropout": DRAWN,
+    "test_training_dropout_default": DRAWN,
+    "test_training_dropout_default_mask": DRAWN,
+    "test_training_dropout_mask": DRAWN,
 }
 
 

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <time.h>
+#include <xxhash.h>
 
 static const size_t never = SIZE_MAX;
 
@@ -108,6 +109,8 @@ static lw_status call_kernel(lw_interpreter *self, const lw_layer *layer, lw_are
     if (interference->before != NULL) {
         LW_TRY(interference->before(interference->context, layer, operands, scratch, self->error));
     }
+    self->engine.occasion = XXH3_64bits_withSeed(
+        self->iteration, self->loop_depth * sizeof *self->iteration, self->sample);
     lw_call call;
     LW_TRY(lw_call_execute(&call, layer, operands, &self->engine, scratch, self->error));
     if (interference->after != NULL) {

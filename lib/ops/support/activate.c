@@ -49,6 +49,7 @@ void lw_activate(const lw_activation_descriptor *activation, double *values, siz
         FORMULA(GELU, x * erfc(-x * M_SQRT1_2) / 2);
         FORMULA(GELU_TANH, gelu_tanh(x));
         FORMULA(SOFTPLUS, softplus(x));
+        FORMULA(SCALED_SOFTPLUS, a * softplus(b * x));
         FORMULA(SOFTSIGN, x / (1 + fabs(x)));
         FORMULA(SWISH, x * sigmoid(a * x));
         FORMULA(HARD_SWISH, x * clip(x / 6 + 0.5, 0, 1));

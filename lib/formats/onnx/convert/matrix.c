@@ -11,7 +11,14 @@ static void convert_gemm(lw_onnx_node *node, int variant) {
     lw_onnx_ignore(node, "broadcast");
 }
 
+static void convert_einsum(lw_onnx_node *node, int variant) {
+    (void)variant;
+    node->descriptor.as.einsum.equation = lw_onnx_string(node, "equation", "");
+}
+
 static const lw_onnx_operator rows[] = {
+    {"", "Det", LW_KIND_DETERMINANT, NULL, 0},
+    {"", "Einsum", LW_KIND_EINSUM, convert_einsum, 0},
     {"", "Gemm", LW_KIND_DENSE, convert_gemm, 0},
     {"", "MatMul", LW_KIND_MATMUL, NULL, 0},
 };

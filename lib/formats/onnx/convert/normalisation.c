@@ -1,17 +1,27 @@
 /* ONNX's normalisations. */
 #include "formats/onnx/convert/tables.h"
 
-/* The forms for training, and the one with statistics for each cell, stay opaque. */
+/* Before opset 14, further outputs mean training. The specification does not define the last two of
+ * its five, so a node that has them stays opaque. */
 static void convert_batch_norm(lw_onnx_node *node, int variant) {
     (void)variant;
-    node->descriptor.as.batch_norm.epsilon = lw_onnx_float(node, "epsilon", 1e-5F);
-    lw_onnx_ignore(node, "momentum");
-    bool trains = lw_onnx_int(node, "training_mode", 0) != 0 ||
-                  lw_onnx_int(node, "is_test", node->opset >= 7) == 0;
+    double epsilon = lw_onnx_float(node, "epsilon", 1e-5F);
+    double momentum = lw_onnx_float(node, "momentum", 0.9F);
+    bool per_cell = lw_onnx_int(node, "spatial", 1) == 0;
+    bool trains = lw_onnx_int(node, "training_mode", 0) != 0;
+    lw_onnx_ignore(node, "is_test");
     for (size_t i = 1; i < node->outputs.count; i++) {
         trains = trains || node->outputs.values[i][0] != '\0';
     }
-    if (trains || lw_onnx_int(node, "spatial", 1) == 0) {
+    if (!trains) {
+        node->descriptor.as.batch_norm.epsilon = epsilon;
+        node->descriptor.as.batch_norm.per_cell = per_cell;
+        return;
+    }
+    node->descriptor = lw_descriptor_default(LW_KIND_TRAINING_BATCH_NORM);
+    node->descriptor.as.training_batch_norm.epsilon = epsilon;
+    node->descriptor.as.training_batch_norm.momentum = momentum;
+    if (per_cell || node->outputs.count > 3) {
         lw_onnx_decline(node);
     }
 }

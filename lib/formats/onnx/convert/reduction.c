@@ -18,9 +18,19 @@ static void convert_arg_reduce(lw_onnx_node *node, int extreme) {
     reduce->last = lw_onnx_int(node, "select_last_index", 0) != 0;
 }
 
+static void convert_cumulative(lw_onnx_node *node, int operation) {
+    lw_cumulative_descriptor *running = &node->descriptor.as.cumulative;
+    running->operation = (lw_reduction)operation;
+    running->exclusive = lw_onnx_int(node, "exclusive", 0) != 0;
+    running->reverse = lw_onnx_int(node, "reverse", 0) != 0;
+    lw_onnx_bind(node, "axis", 1);
+}
+
 static const lw_onnx_operator rows[] = {
     {"", "ArgMax", LW_KIND_ARG_REDUCE, convert_arg_reduce, LW_EXTREME_MAX},
     {"", "ArgMin", LW_KIND_ARG_REDUCE, convert_arg_reduce, LW_EXTREME_MIN},
+    {"", "CumProd", LW_KIND_CUMULATIVE, convert_cumulative, LW_REDUCE_PRODUCT},
+    {"", "CumSum", LW_KIND_CUMULATIVE, convert_cumulative, LW_REDUCE_SUM},
     {"", "ReduceL1", LW_KIND_REDUCE, convert_reduce, LW_REDUCE_L1},
     {"", "ReduceL2", LW_KIND_REDUCE, convert_reduce, LW_REDUCE_L2},
     {"", "ReduceLogSum", LW_KIND_REDUCE, convert_reduce, LW_REDUCE_LOG_SUM},
