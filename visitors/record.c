@@ -19,6 +19,10 @@ static bool is_wanted(const lw_recorder *recorder, const lw_tensor *tensor) {
     return wanted;
 }
 
+static bool wants(void *self, const lw_tensor *tensor) {
+    return is_wanted(self, tensor);
+}
+
 static lw_status check_pattern(const lw_network *network, const char *pattern, lw_error *error) {
     for (size_t id = 0; id < lw_network_tensor_count(network); id++) {
         const lw_tensor *tensor = lw_network_tensor(network, id);
@@ -125,6 +129,7 @@ const lw_visitor *lw_record_visitor(void) {
         .begin_sample = begin_sample,
         .graph_inputs = graph_inputs,
         .end_sample = end_sample,
+        .wants = wants,
     };
     return &visitor;
 }

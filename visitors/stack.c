@@ -26,6 +26,19 @@ FORWARD(prepared, lw_run_info)
 FORWARD(begin_sample, lw_sample)
 FORWARD(before_layer, lw_layer)
 FORWARD(end_sample, lw_sample)
+FORWARD(optimiser_known, lw_run_info)
+
+static bool any_wants(void *self, const lw_tensor *tensor) {
+    const lw_visitor_stack *stack = self;
+    for (size_t i = 0; i < stack->count; i++) {
+        const lw_bound_visitor *bound = &stack->visitors[i];
+        if (bound->visitor->wants != NULL ? bound->visitor->wants(bound->self, tensor)
+                                          : bound->visitor->layer != NULL) {
+            return true;
+        }
+    }
+    return false;
+}
 
 static lw_status forward_graph_inputs(void *self, const lw_graph *graph, const lw_step *step,
                                       lw_error *error) {
@@ -69,6 +82,8 @@ const lw_visitor *lw_stack_visitor(void) {
         .before_layer = forward_before_layer,
         .graph_inputs = forward_graph_inputs,
         .end_sample = forward_end_sample,
+        .optimiser_known = forward_optimiser_known,
+        .wants = any_wants,
     };
     return &visitor;
 }

@@ -9,6 +9,7 @@ library_sources += files(
   'runner/message_read.c',
   'runner/message_write.c',
   'runner/probe.c',
+  'runner/request.c',
   'runner/scratch.c',
 )
 
@@ -24,6 +25,7 @@ runner_sources = {
     'onnxruntime/layout.c',
     'onnxruntime/main.c',
     'onnxruntime/match.c',
+    'onnxruntime/passes.c',
     'onnxruntime/plan.c',
     'onnxruntime/prepare.c',
     'onnxruntime/roots.c',

@@ -11,6 +11,7 @@ typedef struct lw_session {
     const lw_network *network;
     lw_attributes options; /* As the user gave them. */
     const lw_feed *feed;
+    size_t memory;
     lw_visit visit;   /* `begin` and `end` are called for the backend; the rest is its job. */
     lw_run_info info; /* With `backend` filled in. */
     lw_arena arena;   /* Lasts until the visitor has ended, so `info` may point into it. */

@@ -16,6 +16,10 @@ lw_status lw_visit_begin(const lw_visit *visit, const lw_network *network) {
     return without_skip(CALL(visit, begin, network));
 }
 
+lw_status lw_visit_optimiser_known(const lw_visit *visit, const lw_run_info *info) {
+    return without_skip(CALL(visit, optimiser_known, info));
+}
+
 lw_status lw_visit_prepared(const lw_visit *visit, const lw_run_info *info) {
     return without_skip(CALL(visit, prepared, info));
 }

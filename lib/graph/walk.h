@@ -12,6 +12,7 @@ typedef struct lw_visit {
 
 /* Each calls the visitor's callback of that name, if it has one. LW_SKIP is returned as LW_OK. */
 LW_MUST_USE lw_status lw_visit_begin(const lw_visit *visit, const lw_network *network);
+LW_MUST_USE lw_status lw_visit_optimiser_known(const lw_visit *visit, const lw_run_info *info);
 LW_MUST_USE lw_status lw_visit_prepared(const lw_visit *visit, const lw_run_info *info);
 LW_MUST_USE lw_status lw_visit_begin_sample(const lw_visit *visit, const lw_sample *sample);
 LW_MUST_USE lw_status lw_visit_before_layer(const lw_visit *visit, const lw_layer *layer,

@@ -1,4 +1,5 @@
-/* Tracing a model on two backends, and diffing the runs. */
+/* Tracing a model on two backends, diffing the runs, and looking for the passes at fault. */
+#include "jobs/find_pass.h"
 #include "jobs/inputs/relay.h"
 
 #include <layerwalk/compare.h>
@@ -15,7 +16,7 @@ typedef struct job {
     lw_compare_options options;
     lw_relay relay;
     lw_trace *temporary;
-    lw_recording *recordings[2];
+    lw_defendant sides[2];
 } job;
 
 static lw_status fill_defaults(lw_compare_options *options, lw_error *error) {
@@ -37,15 +38,26 @@ static lw_status fill_defaults(lw_compare_options *options, lw_error *error) {
     return LW_OK;
 }
 
-static lw_status record_side(job *self, lw_side side, lw_error *error) {
+static lw_status record_side(job *self, lw_side which, lw_error *error) {
     const lw_compare_options *options = &self->options;
+    lw_defendant *side = &self->sides[which];
+    *side = (lw_defendant){
+        .network = options->networks[which],
+        .backend = options->backends[which],
+        .feed = which == LW_SIDE_A ? options->feed : &self->relay.feed,
+        .memory = options->memory,
+    };
     lw_recorder recorder = {.trace = options->trace};
-    lw_bound_visitor visitors[] = {{lw_record_visitor(), &recorder}, options->observer};
-    lw_visitor_stack stack = {visitors, options->observer.visitor != NULL ? 2 : 1};
-    LW_TRY(lw_run(options->networks[side], options->backends[side],
-                  side == LW_SIDE_A ? options->feed : &self->relay.feed, lw_stack_visitor(), &stack,
-                  error));
-    return lw_trace_load(options->trace, recorder.summary->name, &self->recordings[side], error);
+    lw_bound_visitor visitors[] = {
+        {lw_record_visitor(), &recorder}, lw_defendant_visitor(side), options->observer};
+    lw_visitor_stack stack = {visitors, options->observer.visitor != NULL ? 3 : 2};
+    lw_status status = lw_run_within(side->network, side->backend, side->memory, side->feed,
+                                     lw_stack_visitor(), &stack, error);
+    if (status == LW_ERROR_BACKEND && !side->was_prepared) {
+        lw_explain_failure(side, error);
+    }
+    LW_TRY(status);
+    return lw_trace_load(options->trace, recorder.summary->name, &side->recording, error);
 }
 
 static lw_status compare(job *self, lw_diff **diff, lw_error *error) {
@@ -64,16 +76,23 @@ static lw_status compare(job *self, lw_diff **diff, lw_error *error) {
         .tolerances = options->tolerances,
         .tolerance_count = options->tolerance_count,
     };
-    return lw_diff_runs(self->recordings[LW_SIDE_A], self->recordings[LW_SIDE_B], &diffing, diff,
-                        error);
+    LW_TRY(lw_diff_runs(self->sides[LW_SIDE_A].recording, self->sides[LW_SIDE_B].recording,
+                        &diffing, diff, error));
+    return lw_find_passes(self->sides, &diffing, *diff, error);
 }
 
 lw_status lw_compare(const lw_compare_options *options, lw_diff **diff, lw_error *error) {
     *diff = NULL;
     job self = {.options = *options};
     lw_status status = compare(&self, diff, error);
-    lw_recording_free(self.recordings[LW_SIDE_A]);
-    lw_recording_free(self.recordings[LW_SIDE_B]);
+    if (status != LW_OK) {
+        lw_diff_free(*diff);
+        *diff = NULL;
+    }
+    for (size_t i = 0; i < LW_COUNT(self.sides); i++) {
+        lw_recording_free(self.sides[i].recording);
+        lw_arena_free(&self.sides[i].arena);
+    }
     lw_trace_close(self.temporary);
     lw_relay_close(&self.relay);
     return status;

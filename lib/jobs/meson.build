@@ -1,5 +1,6 @@
 library_sources += files(
   'compare.c',
+  'find_pass.c',
   'import/import.c',
   'import/names.c',
   'inputs/domain.c',
@@ -19,4 +20,5 @@ library_sources += files(
   'report/diff_text.c',
   'report/json.c',
   'report/runs.c',
+  'trial.c',
 )

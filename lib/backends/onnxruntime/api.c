@@ -38,6 +38,7 @@ static lw_status load(const char *path, ort_api *api, lw_error *error) {
     }
     const entry_point *(*enter)(void) = NULL;
     memcpy(&enter, &symbol, sizeof enter);
+    api->library = library;
     api->path = found.dli_fname;
     api->version = enter()->version();
     const any_function *table = enter()->table(ORT_INTERFACE_VERSION);

@@ -70,13 +70,12 @@ static void put_opset(lw_text *model, const char *domain, uint64_t version) {
     put_message(model, MODEL_OPSET, &opset);
 }
 
-void ort_encode_blocking_model(lw_text *model) {
-    static const char domain[] = "com.microsoft.nchwc";
+void ort_encode_unary_model(lw_text *model, const char *domain, const char *op) {
     lw_text graph = {0};
     lw_text node = {0};
     put_string(&node, NODE_INPUT, "x");
     put_string(&node, NODE_OUTPUT, "y");
-    put_string(&node, NODE_OP, "ReorderInput");
+    put_string(&node, NODE_OP, op);
     put_string(&node, NODE_DOMAIN, domain);
     put_message(&graph, GRAPH_NODE, &node);
 
@@ -91,7 +90,9 @@ void ort_encode_blocking_model(lw_text *model) {
 
     put_number(model, MODEL_IR_VERSION, 7);
     put_opset(model, "", 13);
-    put_opset(model, domain, 1);
+    if (domain[0] != '\0') {
+        put_opset(model, domain, 1);
+    }
     put_message(model, MODEL_GRAPH, &graph);
     ort_encode_output(model, "y");
 }

@@ -7,7 +7,7 @@
 /* Bytes that, after a model's own, add an output to its graph. */
 void ort_encode_output(lw_text *model, const char *name);
 
-/* A model that puts the float tensor "x" into the blocked layout, as "y". */
-void ort_encode_blocking_model(lw_text *model);
+/* A model of one node, from the float tensor "x" to "y". */
+void ort_encode_unary_model(lw_text *model, const char *domain, const char *op);
 
 #endif

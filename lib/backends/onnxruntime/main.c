@@ -5,6 +5,7 @@
 
 enum {
     OPTION_OPT,
+    OPTION_DISABLE,
     OPTION_THREADS,
     OPTION_LIB,
     OPTION_COUNT,
@@ -28,7 +29,7 @@ static lw_status merge_options(lw_attributes given, lw_attribute *options, lw_er
         }
         if (known == OPTION_COUNT) {
             return LW_FAIL(error, LW_ERROR_INVALID,
-                           "there is no option \"%s\"; there are opt, threads and lib",
+                           "there is no option \"%s\"; there are opt, disable, threads and lib",
                            given.values[i].name);
         }
         options[known].value = given.values[i].value;
@@ -90,13 +91,16 @@ static lw_status trace(ort_tracer *tracer) {
     lw_server *server = tracer->server;
     lw_attribute options[OPTION_COUNT] = {
         [OPTION_OPT] = {"opt", "all"},
+        [OPTION_DISABLE] = {"disable", ""},
         [OPTION_THREADS] = {"threads", "0"},
         [OPTION_LIB] = {"lib", NULL},
     };
     LW_TRY(merge_options(server->options, options, tracer->error));
     LW_TRY(read_settings(options, &tracer->settings, tracer->error));
-    LW_TRY(ort_start(&tracer->runtime, options[OPTION_LIB].value, tracer->error));
+    LW_TRY(ort_start(&tracer->runtime, options[OPTION_LIB].value, tracer->settings.threads,
+                     tracer->error));
     options[OPTION_LIB].value = tracer->runtime.api.path;
+    LW_TRY(ort_announce_passes(tracer, options[OPTION_DISABLE].value));
     LW_TRY(ort_run_untouched(tracer));
     LW_TRY(ort_prepare(tracer));
     json_t *prepared = json_pack(

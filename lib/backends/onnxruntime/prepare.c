@@ -39,7 +39,7 @@ static lw_status block_four_channels(ort_tracer *tracer, const lw_text *model, v
 static lw_status measure_block(ort_tracer *tracer) {
     lw_text model = {0};
     void *result = NULL;
-    ort_encode_blocking_model(&model);
+    ort_encode_unary_model(&model, "com.microsoft.nchwc", "ReorderInput");
     lw_status status = block_four_channels(tracer, &model, &result);
     ort_release(&tracer->runtime, &result, 1);
     lw_text_free(&model);
@@ -84,6 +84,7 @@ static lw_status open_exposed(ort_tracer *tracer, const ort_graph *graph, const 
     ort_settings settings = {
         .level = level,
         .threads = tracer->settings.threads,
+        .disabled = tracer->settings.disabled,
         .traced = true,
         .bytes = bytes_of(&model),
         .folder = folder,

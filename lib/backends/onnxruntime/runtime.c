@@ -3,8 +3,14 @@
 
 #include "base/tensor_proto.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+    LOG_INFORMATION = 1,
+    LOG_FATAL = 4,
+};
 
 static lw_status check(const ort_runtime *runtime, void *status) {
     if (status == NULL) {
@@ -22,15 +28,40 @@ static lw_status check(const ort_runtime *runtime, void *status) {
 
 #define CALL(runtime, function, ...) check(runtime, (runtime)->api.function(__VA_ARGS__))
 
-lw_status ort_start(ort_runtime *runtime, const char *library, lw_error *error) {
-    /* Lesser errors come back as statuses, and need not be printed as well. */
-    const int log_fatal_only = 4;
+/* Errors come back as statuses, so only a fatal one is printed. */
+static void log_line(void *self, int level, const char *category, const char *log_name,
+                     const char *place, const char *line) {
+    (void)category;
+    (void)log_name;
+    (void)place;
+    const ort_listener *listener = self;
+    if (listener->hear != NULL) {
+        listener->hear(listener->self, line);
+    } else if (level >= LOG_FATAL) {
+        fprintf(stderr, "%s\n", line);
+    }
+}
+
+static lw_status make_environment(ort_runtime *runtime, int threads, void *pool) {
+    LW_TRY(CALL(runtime, set_pool_threads, pool, threads));
+    LW_TRY(CALL(runtime, set_pool_graph_threads, pool, 1));
+    LW_TRY(CALL(runtime, set_pool_spinning, pool, 0));
+    return CALL(runtime, make_environment, log_line, &runtime->listener, LOG_FATAL, "layerwalk",
+                pool, &runtime->environment);
+}
+
+lw_status ort_start(ort_runtime *runtime, const char *library, int threads, lw_error *error) {
     const int plain_allocator = 0;
     const int default_kind = 0;
     *runtime = (ort_runtime){.error = error};
     LW_TRY(ort_api_load(library, &runtime->api, error));
-    LW_TRY(CALL(runtime, make_environment, log_fatal_only, "layerwalk", &runtime->environment));
+    void *pool = NULL;
+    LW_TRY(CALL(runtime, make_pool_settings, &pool));
+    lw_status status = make_environment(runtime, threads, pool);
+    runtime->api.free_pool_settings(pool);
+    LW_TRY(status);
     LW_TRY(CALL(runtime, disable_telemetry, runtime->environment));
+    LW_TRY(CALL(runtime, default_allocator, &runtime->allocator));
     return CALL(runtime, make_host_memory, plain_allocator, default_kind, &runtime->memory);
 }
 
@@ -59,9 +90,17 @@ static lw_status save_to(ort_runtime *runtime, void *handle, const ort_settings 
 
 static lw_status open_with(ort_runtime *runtime, const ort_settings *settings, void *handle) {
     LW_TRY(CALL(runtime, set_level, handle, (int)settings->level));
-    LW_TRY(CALL(runtime, set_threads, handle, settings->threads));
     if (settings->traced) {
         LW_TRY(CALL(runtime, disable_arena, handle));
+        LW_TRY(CALL(runtime, share_threads, handle));
+    } else {
+        LW_TRY(CALL(runtime, set_threads, handle, settings->threads));
+    }
+    if (settings->disabled != NULL && settings->disabled[0] != '\0') {
+        LW_TRY(CALL(runtime, set_entry, handle, ORT_PASS_ENTRY, settings->disabled));
+    }
+    if (settings->listener.hear != NULL) {
+        LW_TRY(CALL(runtime, set_log_level, handle, LOG_INFORMATION));
     }
     if (settings->save_to != NULL) {
         LW_TRY(save_to(runtime, handle, settings));
@@ -82,7 +121,9 @@ lw_status ort_open(ort_runtime *runtime, const ort_settings *settings) {
     ort_close(runtime);
     void *handle = NULL;
     LW_TRY(CALL(runtime, make_settings, &handle));
+    runtime->listener = settings->listener;
     lw_status status = open_with(runtime, settings, handle);
+    runtime->listener = (ort_listener){0};
     runtime->api.free_settings(handle);
     return status;
 }

@@ -13,18 +13,35 @@ typedef enum ort_level {
     ORT_LEVEL_ALL = 99,
 } ort_level;
 
+/* The session config entry that turns passes off. The runtime's header says that commas separate
+ * them, but its code splits at semicolons. */
+#define ORT_PASS_ENTRY "optimization.disable_specified_optimizers"
+#define ORT_PASS_SEPARATOR ";"
+
+/* Hears each line of the runtime's log while a session opens. */
+typedef struct ort_listener {
+    void (*hear)(void *self, const char *line);
+    void *self;
+} ort_listener;
+
 typedef struct ort_runtime {
     ort_api api;
     void *environment;
     void *memory;
+    void *allocator;
     void *session;
+    ort_listener listener;
     lw_error *error;
 } ort_runtime;
 
 typedef struct ort_settings {
     ort_level level;
-    int threads;         /* 0 leaves it to the runtime. */
-    bool traced;         /* Gives each result's memory back as soon as it is released. */
+    int threads;          /* 0 leaves it to the runtime. */
+    const char *disabled; /* The value of ORT_PASS_ENTRY, or NULL. */
+    /* Gives each result's memory back as soon as it is released, and uses the runtime's one pool of
+     * threads, since many such sessions may be open. */
+    bool traced;
+    ort_listener listener;
     const char *save_to; /* Where to write the optimised model, or NULL. */
     bool save_in_one_file;
     const char *path; /* The model's file, or NULL if it is in `bytes`. */
@@ -33,7 +50,8 @@ typedef struct ort_settings {
 } ort_settings;
 
 /* Call ort_stop() whether or not this succeeds. */
-LW_MUST_USE lw_status ort_start(ort_runtime *runtime, const char *library, lw_error *error);
+LW_MUST_USE lw_status ort_start(ort_runtime *runtime, const char *library, int threads,
+                                lw_error *error);
 void ort_stop(ort_runtime *runtime);
 
 /* Closes the session before it first. Errors are in the runtime's own words. */

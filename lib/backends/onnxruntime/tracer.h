@@ -22,6 +22,9 @@ typedef struct ort_tracer {
     bool changed;   /* Some sample's outputs were not those of the untouched run. */
 } ort_tracer;
 
+/* Tells the host which passes can be turned off, and turns off those in the option `disable`. */
+LW_MUST_USE lw_status ort_announce_passes(ort_tracer *tracer, const char *option);
+
 /* Runs every sample as the runtime's users would, and keeps the outputs. */
 LW_MUST_USE lw_status ort_run_untouched(ort_tracer *tracer);
 /* Sends the next sample's kept outputs, and says how those in `results` compare with them. */

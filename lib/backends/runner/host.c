@@ -1,8 +1,10 @@
-/* A run on a runner: the request, and the order of the messages that answer it. */
+/* A run on a runner: starting it, and the order of the messages that answer. */
 #include "backends/runner/host.h"
 
 #include "backends/runner/find.h"
 #include "backends/runner/scratch.h"
+
+#include <string.h>
 
 lw_status lw_host_own(lw_host *host, lw_status status) {
     host->failed_here = status != LW_OK;
@@ -51,6 +53,24 @@ static lw_status read_node(lw_host *host, const json_t *message) {
     return lw_list_push(&host->nodes, &node, sizeof node, host->error);
 }
 
+static lw_status read_passes(lw_host *host, const json_t *message) {
+    lw_message_reader reader = lasting_reader(host, message);
+    lw_optimiser *optimiser = &host->session->info.optimiser;
+    lw_strings names = {0};
+    LW_TRY(lw_message_strings(reader, "names", &names));
+    LW_TRY(lw_message_string(reader, "setting", &optimiser->setting));
+    LW_TRY(lw_message_string(reader, "separator", &optimiser->separator));
+    for (size_t i = 0; i < names.count; i++) {
+        if (names.values[i][0] == '\0' || strpbrk(names.values[i], ",+") != NULL) {
+            return LW_FAIL(host->error, LW_ERROR_FORMAT,
+                           "a pass needs a name, without a comma or a plus sign");
+        }
+    }
+    optimiser->passes = names.values;
+    optimiser->pass_count = names.count;
+    return lw_host_own(host, lw_visit_optimiser_known(&host->session->visit, &host->session->info));
+}
+
 static lw_status read_prepared(lw_host *host, const json_t *message) {
     lw_message_reader reader = lasting_reader(host, message);
     lw_run_info *info = &host->session->info;
@@ -89,6 +109,7 @@ static const struct handler {
     {"value", LW_HOST_IN_SAMPLE, lw_host_value},
     {"output", LW_HOST_IN_SAMPLE, lw_host_output},
     {"node", LW_HOST_PREPARING, read_node},
+    {"passes", LW_HOST_PREPARING, read_passes},
     {"note", ~LW_HOST_ENDED, read_note},
     {"fetch", ~LW_HOST_ENDED, lw_host_fetch},
     {"prepared", LW_HOST_PREPARING, read_prepared},
@@ -122,43 +143,8 @@ static lw_status converse(lw_host *host) {
     return lw_child_finish(&host->child);
 }
 
-static bool append_key(json_t *keys, const lw_tensor *tensor) {
-    return tensor == NULL ||
-           json_array_append_new(keys, lw_json_string(lw_tensor_key(tensor))) == 0;
-}
-
-/* NULL when out of memory. */
-static json_t *make_request(const lw_session *session, const char *scratch) {
-    const lw_network *network = session->network;
-    const lw_graph *graph = lw_network_graph(network);
-    json_t *request = json_pack(
-        "{ss si so ss so sI so s[] s[] s[]}", "type", "run", "protocol", LW_PROTOCOL_VERSION,
-        "model", lw_json_string(lw_network_file(network, 0)), "format", lw_network_format(network),
-        "options", lw_json_attributes(session->options), "samples",
-        (json_int_t)session->feed->sample_count, "scratch", lw_json_string(scratch), "inputs",
-        "outputs", "tensors");
-    bool whole = true;
-    for (size_t i = 0; i < lw_graph_input_count(graph); i++) {
-        whole &= append_key(json_object_get(request, "inputs"), lw_graph_input(graph, i));
-    }
-    for (size_t i = 0; i < lw_graph_output_count(graph); i++) {
-        whole &= append_key(json_object_get(request, "outputs"), lw_graph_output(graph, i));
-    }
-    for (size_t id = 0; id < lw_network_layer_count(network); id++) {
-        const lw_layer *layer = lw_network_layer(network, id);
-        for (size_t i = 0; i < lw_layer_output_count(layer); i++) {
-            whole &= append_key(json_object_get(request, "tensors"), lw_layer_output(layer, i));
-        }
-    }
-    if (!whole) {
-        json_decref(request);
-        return NULL;
-    }
-    return request;
-}
-
 static lw_status run_child(lw_host *host, const char *program, const char *scratch) {
-    json_t *request = make_request(host->session, scratch);
+    json_t *request = lw_host_request(host->session, scratch);
     lw_status status = lw_child_start(&host->child, program, request, host->error);
     if (status == LW_OK) {
         status = converse(host);

@@ -33,11 +33,15 @@ typedef struct lw_host {
     lw_map seen;     /* The tensors that have come in this sample, with their iterations. */
     lw_list outputs; /* lw_value, with data that the host owns. */
 
-    /* The layer whose outputs are arriving. */
+    /* The layer whose outputs are arriving, or else the sub-graph whose inputs are. */
     const lw_layer *layer;
+    const lw_graph *graph;
     lw_step step;
     lw_list values; /* lw_value, with data that the host owns. */
 } lw_host;
+
+/* NULL when out of memory. */
+json_t *lw_host_request(const lw_session *session, const char *scratch);
 
 /* Passes on a status that the visitor or the feed gave. */
 LW_MUST_USE lw_status lw_host_own(lw_host *host, lw_status status);

@@ -66,18 +66,22 @@ static void release_values(lw_list *values) {
     *values = (lw_list){0};
 }
 
-static lw_status visit_waiting_layer(lw_host *host) {
+static lw_status visit_waiting(lw_host *host) {
     if (host->values.count == 0) {
         return LW_OK;
     }
     const lw_visit *visit = &host->session->visit;
     lw_step step = host->step;
-    step.seconds = -1;
-    LW_TRY(lw_host_own(host, lw_visit_before_layer(visit, host->layer, &step)));
-    step.seconds = host->step.seconds;
     step.outputs = host->values.items;
     step.output_count = host->values.count;
-    LW_TRY(lw_host_own(host, lw_visit_layer(visit, host->layer, &step)));
+    if (host->layer != NULL) {
+        lw_step before = host->step;
+        before.seconds = -1;
+        LW_TRY(lw_host_own(host, lw_visit_before_layer(visit, host->layer, &before)));
+        LW_TRY(lw_host_own(host, lw_visit_layer(visit, host->layer, &step)));
+    } else {
+        LW_TRY(lw_host_own(host, lw_visit_graph_inputs(visit, host->graph, &step)));
+    }
     release_values(&host->values);
     return LW_OK;
 }
@@ -126,19 +130,20 @@ static lw_status claim(lw_host *host, const char *role, const lw_tensor *tensor,
     return lw_map_put(&host->seen, key, key, host->error);
 }
 
-static lw_status read_iteration(lw_host *host, const json_t *message, const lw_layer *layer,
+static lw_status read_iteration(lw_host *host, const json_t *message, const lw_graph *graph,
                                 lw_ints *iteration) {
     if (!lw_message_has(message, "iteration")) {
         return LW_OK;
     }
     LW_TRY(lw_message_ints(reader_of(host, message), "iteration", iteration));
     for (size_t i = 0; i < iteration->count; i++) {
-        layer = lw_graph_owner(lw_layer_graph(layer));
-        if (layer == NULL || iteration->values[i] < 0) {
+        const lw_layer *owner = lw_graph_owner(graph);
+        if (owner == NULL || iteration->values[i] < 0) {
             return LW_FAIL(
                 host->error, LW_ERROR_FORMAT,
                 "\"iteration\" must hold an index from 0 for each loop around the layer");
         }
+        graph = lw_layer_graph(owner);
     }
     return LW_OK;
 }
@@ -153,15 +158,20 @@ lw_status lw_host_value(lw_host *host, const json_t *message) {
     lw_ints iteration = {0};
     LW_TRY(read_value(host, message, &value));
     const lw_layer *layer = lw_tensor_producer(value.tensor);
-    if (layer == NULL) {
+    const lw_graph *graph = lw_tensor_graph(value.tensor);
+    bool is_inner_input =
+        graph != main_graph(host) && lw_tensor_get_role(value.tensor) == LW_TENSOR_INPUT;
+    if (layer == NULL && !is_inner_input) {
         return LW_FAIL(host->error, LW_ERROR_FORMAT, "\"%s\" is not the result of a layer",
                        lw_tensor_key(value.tensor));
     }
-    LW_TRY(read_iteration(host, message, layer, &iteration));
+    LW_TRY(read_iteration(host, message, graph, &iteration));
     LW_TRY(claim(host, "value", value.tensor, iteration));
-    if (layer != host->layer || !same_iteration(iteration, host->step.iteration)) {
-        LW_TRY(visit_waiting_layer(host));
+    if (layer != host->layer || graph != host->graph ||
+        !same_iteration(iteration, host->step.iteration)) {
+        LW_TRY(visit_waiting(host));
         host->layer = layer;
+        host->graph = graph;
         host->step = (lw_step){
             .sample = host->sample, .iteration = iteration, .seconds = -1, .bytes_alive = -1};
     }
@@ -169,7 +179,8 @@ lw_status lw_host_value(lw_host *host, const json_t *message) {
         LW_TRY(lw_message_number(reader_of(host, message), "seconds", &host->step.seconds));
     }
     LW_TRY(receive_into(host, &host->values, &value));
-    return host->values.count == lw_layer_output_count(layer) ? visit_waiting_layer(host) : LW_OK;
+    size_t whole = layer != NULL ? lw_layer_output_count(layer) : lw_graph_input_count(graph);
+    return host->values.count == whole ? visit_waiting(host) : LW_OK;
 }
 
 lw_status lw_host_output(lw_host *host, const json_t *message) {
@@ -207,7 +218,7 @@ static lw_status read_fidelity(lw_host *host, const json_t *message) {
 
 lw_status lw_host_end_sample(lw_host *host, const json_t *message) {
     LW_TRY(read_fidelity(host, message));
-    LW_TRY(visit_waiting_layer(host));
+    LW_TRY(visit_waiting(host));
     LW_TRY(load_inputs(host, host->sample));
     lw_sample sample = current_sample(host);
     LW_TRY(lw_host_own(host, lw_visit_end_sample(&host->session->visit, &sample)));
@@ -224,4 +235,5 @@ void lw_host_release_sample(lw_host *host) {
     lw_arena_free(&host->sample_arena);
     host->seen = (lw_map){0};
     host->layer = NULL;
+    host->graph = NULL;
 }

@@ -25,6 +25,12 @@ LW_API LW_MUST_USE lw_status lw_run(const lw_network *network, const char *backe
                                     const lw_feed *feed, const lw_visitor *visitor, void *self,
                                     lw_error *error);
 
+/* The same, with the bytes of traced tensors that a runner may hold at once; 0 is the default,
+ * 512 MiB. Weights, and the tensors that later layers still need, come on top. */
+LW_API LW_MUST_USE lw_status lw_run_within(const lw_network *network, const char *backend,
+                                           size_t memory, const lw_feed *feed,
+                                           const lw_visitor *visitor, void *self, lw_error *error);
+
 typedef struct lw_backend_status {
     char name[64];
     bool available;

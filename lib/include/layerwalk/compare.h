@@ -17,10 +17,13 @@ typedef struct lw_compare_options {
     lw_trace *trace;     /* Gets both runs. If it is NULL, they are not kept. */
     const lw_tolerance *tolerances;
     size_t tolerance_count;
+    size_t memory;             /* As in lw_run_within(). */
     lw_bound_visitor observer; /* Optional: also taken through both runs. */
 } lw_compare_options;
 
-/* The caller frees the result with lw_diff_free(). */
+/* Where a runtime is wrong, or fails to load the model, it is run again with passes turned off, to
+ * find the one at fault; those runs are not kept. The caller frees the result with lw_diff_free().
+ */
 LW_API LW_MUST_USE lw_status lw_compare(const lw_compare_options *options, lw_diff **diff,
                                         lw_error *error);
 

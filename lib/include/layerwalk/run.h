@@ -69,6 +69,15 @@ typedef enum lw_fidelity {
     LW_FIDELITY_UNKNOWN, /* There was no untouched run to check against. */
 } lw_fidelity;
 
+/* What can be turned off in a runtime's optimiser. A backend that has a `setting` takes the options
+ * "opt=none" and "disable=PassA+PassB". */
+typedef struct lw_optimiser {
+    const char *const *passes; /* Each before those that could only prepare the ground for it. */
+    size_t pass_count;
+    const char *setting;   /* What turns passes off in a user's own code, in a few words. */
+    const char *separator; /* What stands between their names there. */
+} lw_optimiser;
+
 struct lw_run_info {
     const char *backend;   /* "onnxruntime" */
     const char *version;   /* Of the runtime. */
@@ -82,6 +91,7 @@ struct lw_run_info {
     size_t note_count;
     const lw_executed_node *nodes; /* None if the backend executes the model's own graph. */
     size_t node_count;
+    lw_optimiser optimiser;
 };
 
 LW_END_DECLS

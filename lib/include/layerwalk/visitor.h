@@ -37,6 +37,12 @@ typedef struct lw_visitor {
     lw_status (*graph_inputs)(void *self, const lw_graph *graph, const lw_step *step,
                               lw_error *error);
     lw_status (*end_sample)(void *self, const lw_sample *sample, lw_error *error);
+    /* Before `prepared`, and also if the model then fails to load, where a backend has passes that
+     * can be turned off. Only `backend` and `optimiser` are set in `info`. */
+    lw_status (*optimiser_known)(void *self, const lw_run_info *info, lw_error *error);
+    /* After `begin`: whether a tensor's values are of use; if this is NULL, all are. A backend may
+     * give the others all the same. */
+    bool (*wants)(void *self, const lw_tensor *tensor);
 } lw_visitor;
 
 /* Visits each layer after those that feed it. Returns LW_OK also if the visitor stopped. */
@@ -54,7 +60,8 @@ typedef struct lw_visitor_stack {
 } lw_visitor_stack;
 
 /* Forwards every callback to each visitor of an lw_visitor_stack, which is its `self`, in order.
- * One that stops or fails ends the visit for all; sub-graphs are skipped only if all ask for it. */
+ * One that stops or fails ends the visit for all; sub-graphs are skipped only if all ask for it.
+ * A tensor is wanted if some visitor's `wants` says so, or if one has none but has a `layer`. */
 LW_API const lw_visitor *lw_stack_visitor(void);
 
 LW_END_DECLS

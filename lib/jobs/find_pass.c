@@ -1,0 +1,249 @@
+/* Bisecting a backend's list of passes. The list has the likeliest first, so the first pass whose
+ * absence removes a fault is the wrong one, and not one that only prepares the ground for it. */
+#include "jobs/find_pass.h"
+
+#include "diff/result.h"
+
+#include <string.h>
+
+/* Culprits that one pass causes ask for the same trials. */
+typedef struct trial {
+    const char *backend;
+    lw_side side;
+    size_t sample;
+    bool audited;
+    bool ran;
+    bool *remains; /* For each culprit of the comparison. */
+} trial;
+
+typedef struct search {
+    lw_defendant *sides;
+    const lw_diff_options *options;
+    const lw_diff *diff; /* NULL if the fault is a failure to run. */
+    lw_list trials;
+    lw_error *error;
+
+    lw_side side;
+    size_t culprit;
+} search;
+
+static bool overlap(const lw_culprit *a, const lw_culprit *b) {
+    for (size_t i = 0; i < a->layer_count; i++) {
+        for (size_t j = 0; j < b->layer_count; j++) {
+            if (strcmp(a->layers[i].name, b->layers[j].name) == 0) {
+                return true;
+            }
+        }
+    }
+    /* These are found at the outputs, and have no fixed place. */
+    return a->cause == b->cause &&
+           (a->cause == LW_CAUSE_DRIFT || a->layer_count == 0 || b->layer_count == 0);
+}
+
+static bool may_be_on(const lw_culprit *culprit, lw_side side) {
+    return culprit->cause != LW_CAUSE_MODELS_DIFFER &&
+           (culprit->side == side || culprit->side > LW_SIDE_B);
+}
+
+static lw_status judge(const search *self, const lw_recording *recording, trial *result,
+                       lw_error *error) {
+    const lw_recording *runs[2] = {self->sides[0].recording, self->sides[1].recording};
+    runs[result->side] = recording;
+    lw_diff *again = NULL;
+    lw_diff_options options = *self->options;
+    if (result->audited) {
+        options.networks[LW_SIDE_A] = options.networks[result->side];
+    }
+    LW_TRY(result->audited ? lw_audit_run(recording, &options, &again, error)
+                           : lw_diff_runs(runs[0], runs[1], &options, &again, error));
+    for (size_t i = 0; i < self->diff->culprit_count; i++) {
+        for (size_t j = 0; j < again->culprit_count; j++) {
+            result->remains[i] |=
+                (result->audited || may_be_on(&again->culprits[j], result->side)) &&
+                overlap(&self->diff->culprits[i], &again->culprits[j]);
+        }
+    }
+    lw_diff_free(again);
+    return LW_OK;
+}
+
+/* Each trial has a temporary trace of its own. One that fails proves nothing. */
+static bool run_trial(const search *self, trial *result) {
+    lw_trace *trace = NULL;
+    lw_recording *recording = NULL;
+    lw_error ignored = {0};
+    bool ran =
+        (self->diff == NULL || lw_trace_open(NULL, LW_TRACE_APPEND, &trace, &ignored) == LW_OK) &&
+        lw_trial_run(&self->sides[result->side], result->backend, result->sample, trace, &recording,
+                     &ignored) == LW_OK &&
+        (self->diff == NULL || judge(self, recording, result, &ignored) == LW_OK);
+    lw_recording_free(recording);
+    lw_trace_close(trace);
+    return ran;
+}
+
+/* With no passes, all optimisation is off. */
+static lw_status try_without(search *self, lw_names passes, trial *result) {
+    lw_defendant *side = &self->sides[self->side];
+    const lw_culprit *culprit = self->diff != NULL ? &self->diff->culprits[self->culprit] : NULL;
+    *result = (trial){
+        .backend = lw_trial_backend(side, passes),
+        .side = self->side,
+        .sample = culprit != NULL ? culprit->sample : side->feed->numbering.first,
+        /* To agree with a side that is wrong too is no cure. */
+        .audited = culprit != NULL && culprit->side == LW_SIDE_BOTH,
+        .remains = lw_arena_alloc(&side->arena, culprit != NULL ? self->diff->culprit_count : 1,
+                                  sizeof(bool)),
+    };
+    if (result->backend == NULL || result->remains == NULL) {
+        return LW_NO_MEMORY(self->error);
+    }
+    for (size_t i = 0; i < self->trials.count; i++) {
+        const trial *known = (trial *)self->trials.items + i;
+        if (known->side == result->side && known->sample == result->sample &&
+            known->audited == result->audited && strcmp(known->backend, result->backend) == 0) {
+            *result = *known;
+            return LW_OK;
+        }
+    }
+    result->ran = run_trial(self, result);
+    return lw_list_push(&self->trials, result, sizeof *result, self->error);
+}
+
+static bool cures(const search *self, const trial *result) {
+    return result->ran && !result->remains[self->culprit];
+}
+
+/* Tries without the passes `found` and the first `count` of the list. `found` has room for both. */
+static lw_status try_first(search *self, const char **found, size_t found_count, size_t count,
+                           bool *cured) {
+    const lw_optimiser *optimiser = &self->sides[self->side].optimiser;
+    memcpy(found + found_count, optimiser->passes, count * sizeof *found);
+    trial result;
+    LW_TRY(try_without(self, (lw_names){found, found_count + count}, &result));
+    *cured = cures(self, &result);
+    return LW_OK;
+}
+
+/* The last pass of the shortest curing prefix is needed. If it is not enough, what else is needed
+ * lies before it. The passes that this gives have been seen to cure; it gives none if none do. */
+static lw_status bisect(search *self, lw_names *passes) {
+    lw_defendant *side = &self->sides[self->side];
+    size_t enough = side->optimiser.pass_count;
+    const char **found = lw_arena_alloc(&side->arena, enough, sizeof *found);
+    if (found == NULL) {
+        return LW_NO_MEMORY(self->error);
+    }
+    size_t count = 0;
+    bool cured = false;
+    LW_TRY(enough > 0 ? try_first(self, found, 0, enough, &cured) : LW_OK);
+    for (bool wanting = cured; wanting && enough > 0; wanting = !cured) {
+        for (size_t too_few = 0; enough - too_few > 1;) {
+            size_t middle = too_few + (enough - too_few) / 2;
+            LW_TRY(try_first(self, found, count, middle, &cured));
+            *(cured ? &enough : &too_few) = middle;
+        }
+        found[count++] = side->optimiser.passes[--enough];
+        LW_TRY(try_first(self, found, count, 0, &cured));
+    }
+    *passes = (lw_names){found, cured ? count : 0};
+    return LW_OK;
+}
+
+static void append_joined(lw_text *text, lw_names names, const char *separator) {
+    for (size_t i = 0; i < names.count; i++) {
+        lw_text_format(text, "%s%s", i > 0 ? separator : "", names.values[i]);
+    }
+}
+
+static void append_workaround(lw_text *text, lw_defendant *side, lw_names passes) {
+    const char *backend = lw_trial_backend(side, passes);
+    text->failed |= backend == NULL;
+    lw_text_format(text, "-b %s", backend != NULL ? backend : "");
+    if (passes.count > 0) {
+        lw_text_format(text, "; in your own code, set %s to \"", side->optimiser.setting);
+        append_joined(text, passes, side->optimiser.separator);
+        lw_text_append(text, "\"");
+    }
+}
+
+static void add_sentence(lw_diff_storage *storage, const char **sentences, const char *sentence) {
+    if (*sentences != NULL && strstr(*sentences, sentence) != NULL) {
+        return;
+    }
+    *sentences = lw_arena_format(&storage->arena, "%s%s%s", *sentences != NULL ? *sentences : "",
+                                 *sentences != NULL ? " " : "", sentence);
+    storage->out_of_memory |= *sentences == NULL;
+}
+
+static lw_status examine(search *self, lw_diff_storage *storage, lw_culprit *culprit) {
+    trial plain;
+    LW_TRY(try_without(self, (lw_names){0}, &plain));
+    if (!cures(self, &plain)) {
+        if (culprit->side != LW_SIDE_UNKNOWN && culprit->cause != LW_CAUSE_OVERFLOW) {
+            add_sentence(storage, &culprit->detail,
+                         plain.ran ? "It is wrong with optimisation off too: the fault is in the "
+                                     "runtime's kernel, not in a pass."
+                                   : "No pass was looked for, because the run fails with "
+                                     "optimisation off.");
+        }
+        return LW_OK;
+    }
+    lw_names passes = {0};
+    LW_TRY(bisect(self, &passes));
+    for (size_t i = 0; i < passes.count; i++) {
+        lw_diff_add_name(storage, &culprit->passes, passes.values[i]);
+    }
+    if (passes.count == 0) {
+        add_sentence(storage, &culprit->detail,
+                     "It goes away with optimisation off, but not with passes turned off by name.");
+    }
+    lw_text text = {0};
+    append_workaround(&text, &self->sides[self->side], passes);
+    add_sentence(storage, &culprit->workaround, lw_text_string(&text));
+    storage->out_of_memory |= text.failed;
+    lw_text_free(&text);
+    return LW_OK;
+}
+
+lw_status lw_find_passes(lw_defendant sides[2], const lw_diff_options *options, lw_diff *diff,
+                         lw_error *error) {
+    lw_diff_storage *storage = (lw_diff_storage *)diff;
+    lw_case *cases = storage->cases.items;
+    search self = {.sides = sides, .options = options, .diff = diff, .error = error};
+    lw_status status = LW_OK;
+    for (; self.culprit < diff->culprit_count; self.culprit++) {
+        lw_culprit *culprit = &cases[self.culprit].culprit;
+        for (self.side = LW_SIDE_A; status == LW_OK && self.side <= LW_SIDE_B; self.side++) {
+            if (sides[self.side].optimiser.setting != NULL && may_be_on(culprit, self.side)) {
+                status = examine(&self, storage, culprit);
+            }
+        }
+    }
+    lw_list_free(&self.trials);
+    LW_TRY(status);
+    return lw_diff_publish(storage, error);
+}
+
+void lw_explain_failure(lw_defendant *side, lw_error *error) {
+    search self = {.sides = side};
+    trial plain;
+    lw_names passes = {0};
+    if (error != NULL && side->optimiser.setting != NULL &&
+        try_without(&self, passes, &plain) == LW_OK && plain.ran &&
+        bisect(&self, &passes) == LW_OK) {
+        /* The advice must outlast a long message. */
+        const int most_quoted = 1400;
+        lw_text text = {0};
+        lw_text_format(&text, "%.*s\nIt loads and runs without ", most_quoted, error->message);
+        lw_text_append(&text, passes.count == 0 ? "optimisation" : "");
+        append_joined(&text, passes, " and ");
+        lw_text_append(&text, ": ");
+        append_workaround(&text, side, passes);
+        if (!text.failed) {
+            lw_error_set(error, error->status, "%s", text.data);
+        }
+        lw_text_free(&text);
+    }
+    lw_list_free(&self.trials);
+}

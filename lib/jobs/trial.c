@@ -1,0 +1,105 @@
+/* Running one side of a comparison again. */
+#include "jobs/trial.h"
+
+#include <layerwalk/record.h>
+
+#include <string.h>
+
+static lw_status copy_optimiser(void *self, const lw_run_info *info, lw_error *error) {
+    lw_defendant *defendant = self;
+    const lw_optimiser *given = &info->optimiser;
+    const char **passes = lw_arena_alloc(&defendant->arena, given->pass_count, sizeof *passes);
+    lw_optimiser copy = {passes, given->pass_count,
+                         lw_arena_string(&defendant->arena, given->setting),
+                         lw_arena_string(&defendant->arena, given->separator)};
+    bool whole = passes != NULL && copy.setting != NULL && copy.separator != NULL;
+    for (size_t i = 0; whole && i < given->pass_count; i++) {
+        passes[i] = lw_arena_string(&defendant->arena, given->passes[i]);
+        whole = passes[i] != NULL;
+    }
+    if (!whole) {
+        return LW_NO_MEMORY(error);
+    }
+    defendant->optimiser = copy;
+    return LW_OK;
+}
+
+static lw_status note_prepared(void *self, const lw_run_info *info, lw_error *error) {
+    (void)info;
+    (void)error;
+    ((lw_defendant *)self)->was_prepared = true;
+    return LW_OK;
+}
+
+lw_bound_visitor lw_defendant_visitor(lw_defendant *defendant) {
+    static const lw_visitor visitor = {.prepared = note_prepared,
+                                       .optimiser_known = copy_optimiser};
+    return (lw_bound_visitor){&visitor, defendant};
+}
+
+/* Appends "name:" and each option but one, with a comma after it. Gives that one's value. */
+static const char *append_all_but(lw_text *text, char *backend, const char *prefix) {
+    const char *value = NULL;
+    lw_text_format(text, "%s:", strsep(&backend, ":"));
+    while (backend != NULL && backend[0] != '\0') {
+        const char *option = strsep(&backend, ",");
+        if (strncmp(option, prefix, strlen(prefix)) == 0) {
+            value = option + strlen(prefix);
+        } else {
+            lw_text_format(text, "%s,", option);
+        }
+    }
+    return value;
+}
+
+const char *lw_trial_backend(lw_defendant *defendant, lw_names passes) {
+    char *given = lw_arena_string(&defendant->arena, defendant->backend);
+    if (given == NULL) {
+        return NULL;
+    }
+    lw_text text = {0};
+    const char *before = append_all_but(&text, given, passes.count > 0 ? "disable=" : "opt=");
+    lw_text_append(&text, passes.count > 0 ? "disable=" : "opt=none");
+    if (passes.count > 0 && before != NULL && before[0] != '\0') {
+        lw_text_format(&text, "%s+", before);
+    }
+    for (size_t i = 0; i < passes.count; i++) {
+        lw_text_format(&text, "%s%s", i > 0 ? "+" : "", passes.values[i]);
+    }
+    const char *backend = text.failed ? NULL : lw_arena_string(&defendant->arena, text.data);
+    lw_text_free(&text);
+    return backend;
+}
+
+typedef struct one_sample {
+    const lw_feed *whole;
+    size_t index;
+} one_sample;
+
+static lw_status give_sample(void *self, size_t index, lw_array *inputs, lw_error *error) {
+    (void)index;
+    const one_sample *one = self;
+    return one->whole->sample(one->whole->self, one->index, inputs, error);
+}
+
+static lw_status stop(void *self, const lw_run_info *info, lw_error *error) {
+    (void)self;
+    (void)info;
+    (void)error;
+    return LW_STOP;
+}
+
+lw_status lw_trial_run(const lw_defendant *defendant, const char *backend, size_t sample,
+                       lw_trace *trace, lw_recording **recording, lw_error *error) {
+    lw_numbering numbering = defendant->feed->numbering;
+    one_sample one = {defendant->feed, (sample - numbering.first) / (numbering.skipped + 1)};
+    lw_feed feed = {1, give_sample, &one, {.first = sample}};
+    if (trace == NULL) {
+        return lw_run_within(defendant->network, backend, defendant->memory, &feed,
+                             &(lw_visitor){.prepared = stop}, NULL, error);
+    }
+    lw_recorder recorder = {.trace = trace};
+    LW_TRY(lw_run_within(defendant->network, backend, defendant->memory, &feed, lw_record_visitor(),
+                         &recorder, error));
+    return lw_trace_load(trace, recorder.summary->name, recording, error);
+}

@@ -1,0 +1,35 @@
+/* Trial runs: one side of a comparison again, on one sample, with less of its optimiser. */
+#ifndef LW_JOBS_TRIAL_H
+#define LW_JOBS_TRIAL_H
+
+#include "base/arena.h"
+
+#include <layerwalk/backend.h>
+#include <layerwalk/diff.h>
+
+/* One side of a comparison, and all that is needed to run it again. */
+typedef struct lw_defendant {
+    const lw_network *network;
+    const char *backend;
+    const lw_feed *feed;
+    size_t memory;
+    lw_recording *recording; /* NULL if the run failed. */
+    lw_optimiser optimiser;  /* Without a `setting` if the backend has none to turn off. */
+    bool was_prepared;
+    lw_arena arena;
+} lw_defendant;
+
+/* Fills `optimiser` and `was_prepared` during the defendant's run. */
+lw_bound_visitor lw_defendant_visitor(lw_defendant *defendant);
+
+/* The defendant's backend with these passes off too, or with all optimisation off if there are
+ * none. NULL when out of memory. */
+const char *lw_trial_backend(lw_defendant *defendant, lw_names passes);
+
+/* Runs the sample of this number, records it in `trace`, and gives a recording for the caller to
+ * free. If `trace` is NULL, it only sees whether the backend gets as far as `prepared`. */
+LW_MUST_USE lw_status lw_trial_run(const lw_defendant *defendant, const char *backend,
+                                   size_t sample, lw_trace *trace, lw_recording **recording,
+                                   lw_error *error);
+
+#endif
