@@ -100,6 +100,13 @@ static lw_behaviour of_float_layer(const lw_descriptor *descriptor) {
     switch (descriptor->kind) {
     case LW_KIND_ACTIVATION:
         return of_activation(descriptor->as.activation.function);
+    case LW_KIND_BIASED_ACTIVATION:
+        return approximated;
+    case LW_KIND_DYNAMIC_QUANTISE:
+        return (lw_behaviour){.rounds = true, .steps = true, .selects = true};
+    case LW_KIND_QUANTISED_MATMUL:
+        return (lw_behaviour){
+            .rounds = true, .sums = true, .steps = descriptor->as.quantised_matmul.dynamic};
     case LW_KIND_UNARY:
         return of_unary(descriptor->as.unary.function);
     case LW_KIND_ARITHMETIC:

@@ -117,7 +117,8 @@ static lw_status infer_conv(lw_call *call) {
         return LW_OK;
     }
     LW_TRY(lw_window_infer(call, &self.window));
-    return infer_channels(call, &self, &weights);
+    LW_TRY(infer_channels(call, &self, &weights));
+    return lw_require_shape(call, "addend", call->inputs[3], call->outputs[0].shape);
 }
 
 /* The size of a spatial axis before the pads are cut off. */
@@ -233,9 +234,13 @@ static void store_sums(const job *self, size_t plane, size_t first, double *sums
             sums[i] += bias;
         }
     }
-    lw_activate(&self->fields.activation, sums, count);
     lw_line line = lw_around_line(self->output_planes, plane);
     line = (lw_line){line.start + (int64_t)first * line.step, line.step, count};
+    const lw_array *addend = self->call->inputs[3];
+    for (size_t i = 0; addend != NULL && i < count; i++) {
+        sums[i] += lw_array_get(addend, (size_t)(line.start + (int64_t)i * line.step));
+    }
+    lw_activate(&self->fields.activation, sums, count);
     lw_line_write(&self->call->outputs[0], line, sums);
 }
 

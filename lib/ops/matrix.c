@@ -1,5 +1,6 @@
 /* Matrix products: the dense layer, and the batched product of any rank. */
 #include "ops/support/activate.h"
+#include "ops/support/nested.h"
 #include "ops/support/product.h"
 #include "ops/support/rule.h"
 #include "ops/support/view.h"
@@ -23,6 +24,27 @@ static stack stack_of(const lw_shape *shape, bool transposed, bool is_left) {
     return result;
 }
 
+/* Fills and gives the order that makes an input a stack of matrices. */
+static const int64_t *order_axes(const lw_call *call, size_t input, int64_t *order) {
+    const lw_matmul_descriptor *matmul = lw_as_matmul(&call->descriptor);
+    bool rows_first = matmul != NULL && (input == 0 ? matmul->rows_first_a : matmul->rows_first_b);
+    int rank = call->inputs[input]->shape.rank;
+    for (int axis = 0; axis < rank; axis++) {
+        order[axis] = rows_first && axis < rank - 1 ? (axis + 1) % (rank - 1) : axis;
+    }
+    return order;
+}
+
+static lw_shape ordered_shape(const lw_call *call, size_t input) {
+    int64_t order[LW_MAX_RANK];
+    order_axes(call, input, order);
+    lw_shape shape = call->inputs[input]->shape;
+    for (int axis = 0; axis < shape.rank; axis++) {
+        shape.dims[axis] = call->inputs[input]->shape.dims[order[axis]];
+    }
+    return shape;
+}
+
 static lw_status infer_product(lw_call *call, const lw_shape *a, bool transpose_a,
                                const lw_shape *b, bool transpose_b) {
     stack left = stack_of(a, transpose_a, true);
@@ -43,10 +65,11 @@ static lw_status infer_product(lw_call *call, const lw_shape *a, bool transpose_
 /* `result` has the output's shape and the product's type. */
 static lw_status multiply_inputs(lw_call *call, bool transpose_a, bool transpose_b,
                                  lw_array *result) {
+    int64_t order[LW_MAX_RANK];
     lw_array a;
     lw_array b;
-    LW_TRY(lw_arrange(call, call->inputs[0], result->dtype, NULL, &a));
-    LW_TRY(lw_arrange(call, call->inputs[1], result->dtype, NULL, &b));
+    LW_TRY(lw_arrange(call, call->inputs[0], result->dtype, order_axes(call, 0, order), &a));
+    LW_TRY(lw_arrange(call, call->inputs[1], result->dtype, order_axes(call, 1, order), &b));
     stack left = stack_of(&a.shape, transpose_a, true);
     stack right = stack_of(&b.shape, transpose_b, false);
     if (right.batch.rank == 0 && !transpose_a) {
@@ -80,15 +103,18 @@ static lw_status open_sums(lw_call *call, lw_array *sums) {
 
 static lw_status infer_matmul(lw_call *call) {
     const lw_matmul_descriptor *matmul = &call->descriptor.as.matmul;
-    const lw_shape *a = &call->inputs[0]->shape;
-    const lw_shape *b = &call->inputs[1]->shape;
+    lw_shape a = ordered_shape(call, 0);
+    lw_shape b = ordered_shape(call, 1);
     LW_TRY(lw_common_dtype(call, 0, &call->outputs[0].dtype));
+    if (matmul->alpha != 1) {
+        LW_TRY(lw_require_float(call, "a", call->inputs[0]));
+    }
     LW_TRY(lw_require_rank(call, "a", call->inputs[0], 1, LW_MAX_RANK));
     LW_TRY(lw_require_rank(call, "b", call->inputs[1], 1, LW_MAX_RANK));
-    if (a->rank < 0 || b->rank < 0) {
+    if (a.rank < 0 || b.rank < 0) {
         return LW_OK;
     }
-    return infer_product(call, a, matmul->transpose_a, b, matmul->transpose_b);
+    return infer_product(call, &a, matmul->transpose_a, &b, matmul->transpose_b);
 }
 
 static lw_status run_matmul(lw_call *call) {
@@ -96,6 +122,11 @@ static lw_status run_matmul(lw_call *call) {
     lw_array sums;
     LW_TRY(open_sums(call, &sums));
     LW_TRY(multiply_inputs(call, matmul->transpose_a, matmul->transpose_b, &sums));
+    double alpha = matmul->alpha;
+    if (alpha != 1) {
+        lw_array factor = {.dtype = LW_FLOAT64, .data = &alpha};
+        LW_TRY(lw_apply(call, &sums, LW_ARITHMETIC_MULTIPLY, &factor));
+    }
     if (sums.data != call->outputs[0].data) {
         lw_array_copy(&call->outputs[0], 0, &sums, 0, lw_array_count(&sums));
     }

@@ -1,4 +1,5 @@
 /* Quantising and dequantising, for a whole tensor, along an axis, or by blocks. */
+#include "ops/support/codes.h"
 #include "ops/support/rule.h"
 #include "ops/support/view.h"
 
@@ -126,3 +127,17 @@ static lw_status run_dequantise(lw_call *call) {
 }
 
 const lw_op lw_op_dequantise = {infer_dequantise, run_dequantise, 0};
+
+static lw_status infer_dynamic_quantise(lw_call *call) {
+    call->outputs[0] = (lw_array){LW_UINT8, call->inputs[0]->shape, NULL};
+    call->outputs[1] = (lw_array){.dtype = LW_FLOAT32};
+    call->outputs[2] = (lw_array){.dtype = LW_UINT8};
+    return lw_require_float(call, "input", call->inputs[0]);
+}
+
+static lw_status run_dynamic_quantise(lw_call *call) {
+    lw_array *outputs = call->outputs;
+    return lw_quantise_by_range(call, call->inputs[0], &outputs[0], &outputs[1], &outputs[2]);
+}
+
+const lw_op lw_op_dynamic_quantise = {infer_dynamic_quantise, run_dynamic_quantise, 0};

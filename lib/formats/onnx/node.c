@@ -169,6 +169,21 @@ void lw_onnx_select_inputs(lw_onnx_node *node, lw_ints places) {
     node->layer_input_count = places.count;
 }
 
+bool lw_onnx_has_output(const lw_onnx_node *node, size_t index) {
+    return index < node->outputs.count && lw_name_is_given(node->outputs.values[index]);
+}
+
+void lw_onnx_select_outputs(lw_onnx_node *node, lw_ints places) {
+    const char **selected = lw_onnx_scratch(node, places.count, sizeof *selected);
+    for (size_t i = 0; selected != NULL && i < places.count; i++) {
+        size_t place = (size_t)places.values[i];
+        if (lw_onnx_has_output(node, place)) {
+            selected[i] = node->outputs.values[place];
+            node->layer_outputs = (lw_names){selected, i + 1};
+        }
+    }
+}
+
 void lw_onnx_subgraph(lw_onnx_node *node, const char *name, const char *role) {
     const lw_onnx_attribute *attribute = take(node, name, LW_ONNX_GRAPH);
     if (attribute == NULL || attribute->item_count != 1) {

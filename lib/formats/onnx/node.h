@@ -59,6 +59,7 @@ typedef struct lw_onnx_node {
     lw_descriptor descriptor;
     const char **layer_inputs; /* Starts as a copy of `inputs`. */
     size_t layer_input_count;
+    lw_names layer_outputs; /* Empty if they are those of the file. */
     lw_field_input bindings[LW_ONNX_MAX_BINDINGS];
     size_t binding_count;
     const lw_onnx_attribute *graphs[2];
@@ -115,6 +116,9 @@ bool lw_onnx_has_input(const lw_onnx_node *node, size_t index);
 void lw_onnx_bind(lw_onnx_node *node, const char *field, size_t index);
 /* Chooses the layer's inputs by their places in the file, with -1 for one that is left out. */
 void lw_onnx_select_inputs(lw_onnx_node *node, lw_ints places);
+bool lw_onnx_has_output(const lw_onnx_node *node, size_t index);
+/* The same choice for the outputs. The converter declines if it would drop one that is named. */
+void lw_onnx_select_outputs(lw_onnx_node *node, lw_ints places);
 /* Makes a graph attribute the layer's next sub-graph. */
 void lw_onnx_subgraph(lw_onnx_node *node, const char *name, const char *role);
 

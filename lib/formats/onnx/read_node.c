@@ -116,12 +116,13 @@ static lw_status add_layer(const lw_onnx_node *node, lw_list *graphs) {
             LW_TRY(read_subgraphs(reader, attribute, attribute->name, graphs));
         }
     }
+    bool reordered = node->descriptor.kind != LW_KIND_OPAQUE && node->layer_outputs.count > 0;
     lw_layer_spec spec = {
         .name = node->name,
         .source_op = node->type,
         .descriptor = node->descriptor,
         .inputs = {node->layer_inputs, node->layer_input_count},
-        .outputs = node->outputs,
+        .outputs = reordered ? node->layer_outputs : node->outputs,
         .field_inputs = node->bindings,
         .field_input_count = node->binding_count,
         .subgraphs = graphs->items,

@@ -41,6 +41,24 @@ static int64_t table_size(const lw_layer *layer) {
     return size > 0 && size < INT64_MAX ? size : 1;
 }
 
+/* The rows of the table that goes with some ids: "word_table" for "word_ids". 2 if none does. */
+static int64_t id_count(const lw_layer *layer, const char *role) {
+    size_t stem = strlen(role) - strlen("ids");
+    int64_t count = 2;
+    for (size_t i = 0; i < lw_layer_data_input_count(layer); i++) {
+        lw_text text = {0};
+        lw_text_input_role(&text, layer, i);
+        const char *other = lw_text_string(&text);
+        if (layer->inputs[i] != NULL && strncmp(other, role, stem) == 0 &&
+            strcmp(other + stem, "table") == 0) {
+            const lw_shape *table = &layer->inputs[i]->array.shape;
+            count = table->rank > 0 && table->dims[0] > 0 ? table->dims[0] : 1;
+        }
+        lw_text_free(&text);
+    }
+    return count;
+}
+
 /* A setting such as a sample rate is best given the value that the model tests it for. */
 static void adopt_tested_value(search *self, const lw_layer *layer) {
     for (size_t i = 0; i < layer->input_count; i++) {
@@ -61,6 +79,7 @@ static void consider_use(search *self, const lw_layer *layer, size_t position, i
     bool is_count = strstr(lw_text_string(&text), "length") != NULL ||
                     position >= lw_layer_data_input_count(layer) || layer->subgraph_count > 0;
     bool is_id = strstr(lw_text_string(&text), "_ids") != NULL;
+    int64_t ids = is_id ? id_count(layer, lw_text_string(&text)) : 2;
     lw_text_free(&text);
     bool is_integer = lw_dtype_is_integer(layer->inputs[position]->array.dtype);
     lw_kind kind = layer->descriptor.kind;
@@ -69,7 +88,7 @@ static void consider_use(search *self, const lw_layer *layer, size_t position, i
     } else if (is_integer && is_index) {
         narrow(self, 0, table_size(layer) - 1);
     } else if (is_integer && (is_id || kind == LW_KIND_OPAQUE)) {
-        narrow(self, 0, 1);
+        narrow(self, 0, ids - 1);
     } else if (is_integer && is_count) {
         narrow(self, 1, SMALL);
     } else if (is_integer && self->is_scalar && strcmp(lw_kind_name(kind), "compare") == 0) {

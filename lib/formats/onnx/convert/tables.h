@@ -5,13 +5,16 @@
 #include "formats/onnx/node.h"
 
 extern const lw_onnx_table lw_onnx_activation_table;
+extern const lw_onnx_table lw_onnx_attention_table;
 extern const lw_onnx_table lw_onnx_control_table;
 extern const lw_onnx_table lw_onnx_elementwise_table;
+extern const lw_onnx_table lw_onnx_fused_table;
 extern const lw_onnx_table lw_onnx_indexing_table;
 extern const lw_onnx_table lw_onnx_matrix_table;
 extern const lw_onnx_table lw_onnx_movement_table;
 extern const lw_onnx_table lw_onnx_normalisation_table;
 extern const lw_onnx_table lw_onnx_quantisation_table;
+extern const lw_onnx_table lw_onnx_quantised_table;
 extern const lw_onnx_table lw_onnx_random_table;
 extern const lw_onnx_table lw_onnx_recurrent_table;
 extern const lw_onnx_table lw_onnx_reduction_table;

@@ -1,12 +1,13 @@
 /* ONNX's convolutions and pooling. */
+#include "formats/onnx/convert/window.h"
+
 #include "formats/onnx/convert/tables.h"
 
 enum {
     PADDING_VALID = -1,
 };
 
-/* Gives whether the pads were stated, and not left to auto_pad. */
-static bool read_padding(lw_onnx_node *node, lw_padding *padding, lw_ints *pads) {
+bool lw_onnx_read_padding(lw_onnx_node *node, lw_padding *padding, lw_ints *pads) {
     static const lw_onnx_word words[] = {
         {"", LW_PADDING_EXPLICIT},
         {"NOTSET", LW_PADDING_EXPLICIT},
@@ -22,24 +23,14 @@ static bool read_padding(lw_onnx_node *node, lw_padding *padding, lw_ints *pads)
     return choice == LW_PADDING_EXPLICIT;
 }
 
-static void convert_conv(lw_onnx_node *node, int variant) {
+void lw_onnx_convert_conv(lw_onnx_node *node, int variant) {
     (void)variant;
     lw_conv_descriptor *conv = &node->descriptor.as.conv;
     conv->kernel = lw_onnx_ints(node, "kernel_shape");
     conv->strides = lw_onnx_ints(node, "strides");
     conv->dilations = lw_onnx_ints(node, "dilations");
     conv->groups = lw_onnx_int(node, "group", 1);
-    read_padding(node, &conv->padding, &conv->pads);
-}
-
-static void convert_quantised_conv(lw_onnx_node *node, int variant) {
-    (void)variant;
-    lw_quantised_conv_descriptor *conv = &node->descriptor.as.quantised_conv;
-    conv->kernel = lw_onnx_ints(node, "kernel_shape");
-    conv->strides = lw_onnx_ints(node, "strides");
-    conv->dilations = lw_onnx_ints(node, "dilations");
-    conv->groups = lw_onnx_int(node, "group", 1);
-    read_padding(node, &conv->padding, &conv->pads);
+    lw_onnx_read_padding(node, &conv->padding, &conv->pads);
 }
 
 static void convert_conv_transpose(lw_onnx_node *node, int variant) {
@@ -55,7 +46,7 @@ static void convert_conv_transpose(lw_onnx_node *node, int variant) {
         /* Some writers put the batch and the channels in front. */
         conv->output_size = (lw_ints){conv->output_size.values + 2, conv->kernel.count};
     }
-    read_padding(node, &conv->padding, &conv->pads);
+    lw_onnx_read_padding(node, &conv->padding, &conv->pads);
 }
 
 static void convert_pool(lw_onnx_node *node, int type) {
@@ -69,7 +60,7 @@ static void convert_pool(lw_onnx_node *node, int type) {
     pool->p = (double)lw_onnx_int(node, "p", 2);
     /* With auto_pad, the formulas for both settings of ceil_mode give the same sizes. */
     bool ceil_mode = lw_onnx_int(node, "ceil_mode", 0) != 0;
-    bool stated = read_padding(node, &pool->padding, &pool->pads);
+    bool stated = lw_onnx_read_padding(node, &pool->padding, &pool->pads);
     pool->rounding = ceil_mode && stated ? LW_ROUND_CEIL : LW_ROUND_FLOOR;
 }
 
@@ -79,9 +70,8 @@ static void convert_global_pool(lw_onnx_node *node, int type) {
 }
 
 static const lw_onnx_operator rows[] = {
-    {"", "Conv", LW_KIND_CONV, convert_conv, 0},
+    {"", "Conv", LW_KIND_CONV, lw_onnx_convert_conv, 0},
     {"", "ConvTranspose", LW_KIND_CONV_TRANSPOSE, convert_conv_transpose, 0},
-    {"", "QLinearConv", LW_KIND_QUANTISED_CONV, convert_quantised_conv, 0},
     {"", "AveragePool", LW_KIND_POOL, convert_pool, LW_POOL_AVERAGE},
     {"", "LpPool", LW_KIND_POOL, convert_pool, LW_POOL_LP},
     {"", "MaxPool", LW_KIND_POOL, convert_pool, LW_POOL_MAX},

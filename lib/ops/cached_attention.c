@@ -1,0 +1,172 @@
+/* Causal attention with a cache that each sample fills to a length of its own. */
+#include "ops/support/attend.h"
+#include "ops/support/nested.h"
+#include "ops/support/rule.h"
+#include "ops/support/view.h"
+
+enum {
+    QUERY,
+    KEY,
+    VALUE,
+    PAST_KEY,
+    PAST_VALUE,
+    LAST_KEYS,
+    COS,
+    SIN,
+    POSITION_IDS,
+    MASK,
+    SINKS,
+};
+
+/* Fills in the shapes of query, key and value as heads. */
+static lw_status find_heads(lw_call *call, lw_shape *shapes) {
+    const lw_cached_attention_descriptor *fields = &call->descriptor.as.cached_attention;
+    const lw_array *const *inputs = call->inputs;
+    LW_TRY(lw_require_range(call, "heads", LW_INTS(fields->heads, fields->key_heads), 1));
+    LW_TRY(lw_require_head_groups(call, fields->heads, fields->key_heads));
+    if ((inputs[KEY] == NULL) != (inputs[VALUE] == NULL) ||
+        (inputs[PAST_KEY] == NULL) != (inputs[PAST_VALUE] == NULL) ||
+        (inputs[COS] == NULL) != (inputs[SIN] == NULL)) {
+        return LW_REJECT(call, "key and value, their caches, and cos and sin each come in pairs");
+    }
+    int64_t heads = fields->heads + (inputs[KEY] == NULL ? 2 * fields->key_heads : 0);
+    LW_TRY(lw_require_rank(call, "query", inputs[QUERY], 3, 3));
+    LW_TRY(lw_heads_shape(call, "query", inputs[QUERY], heads, &shapes[QUERY]));
+    shapes[QUERY].dims[LW_HEAD] = fields->heads;
+    shapes[KEY] = shapes[QUERY];
+    shapes[KEY].dims[LW_HEAD] = fields->key_heads;
+    shapes[VALUE] = shapes[KEY];
+    LW_TRY(lw_require_shape(call, "key", inputs[KEY], lw_heads_merged(&shapes[KEY])));
+    return lw_require_shape(call, "value", inputs[VALUE], lw_heads_merged(&shapes[KEY]));
+}
+
+static int64_t past_capacity(const lw_call *call) {
+    const lw_array *past = call->inputs[PAST_KEY];
+    return past != NULL ? lw_shape_or_open(&past->shape, LW_HEADS_RANK).dims[LW_TOKEN] : 0;
+}
+
+static lw_status infer_cached_attention(lw_call *call) {
+    const lw_array *const *inputs = call->inputs;
+    lw_shape shapes[VALUE + 1];
+    LW_TRY(find_heads(call, shapes));
+    const int64_t *dims = shapes[QUERY].dims;
+    LW_TRY(lw_require_rank(call, "past_key", inputs[PAST_KEY], LW_HEADS_RANK, LW_HEADS_RANK));
+    lw_shape cache = shapes[KEY];
+    int64_t *capacity = &cache.dims[LW_TOKEN];
+    *capacity = past_capacity(call);
+    LW_TRY(lw_require_shape(call, "past_key", inputs[PAST_KEY], cache));
+    LW_TRY(lw_require_shape(call, "past_value", inputs[PAST_VALUE], cache));
+    int64_t total = LW_DIM_UNKNOWN;
+    if (LW_IS_KNOWN(call, total_length)) {
+        total = call->descriptor.as.cached_attention.total_length;
+        LW_TRY(lw_require_range(call, "total_length", LW_INTS(total), 1));
+    }
+    *capacity =
+        total < 0 || *capacity < 0 ? LW_DIM_UNKNOWN : (total > *capacity ? total : *capacity);
+    LW_TRY(lw_require_count(call, "last_keys", inputs[LAST_KEYS], dims[LW_BATCH]));
+    LW_TRY(lw_require_count(call, "sinks", inputs[SINKS], dims[LW_HEAD]));
+    LW_TRY(lw_require_rank(call, "cos", inputs[COS], 2, 2));
+    LW_TRY(inputs[COS] != NULL ? lw_require_shape(call, "sin", inputs[SIN], inputs[COS]->shape)
+                               : LW_OK);
+    LW_TRY(lw_require_shape(call, "position_ids", inputs[POSITION_IDS],
+                            LW_SHAPE(dims[LW_BATCH], dims[LW_TOKEN])));
+    lw_shape scores = LW_SHAPE(dims[LW_BATCH], dims[LW_HEAD], dims[LW_TOKEN], *capacity);
+    call->outputs[0] = (lw_array){inputs[QUERY]->dtype, lw_heads_merged(&shapes[QUERY]), NULL};
+    call->outputs[KEY] = (lw_array){inputs[QUERY]->dtype, cache, NULL};
+    call->outputs[VALUE] = call->outputs[KEY];
+    return lw_require_score_mask(call, inputs[MASK], &scores);
+}
+
+/* A first prompt starts the cache, and may be padded. Any other tokens end at the last key. */
+static lw_status find_ranges(lw_call *call, lw_attending *self) {
+    int64_t total = call->descriptor.as.cached_attention.total_length;
+    int64_t tokens = self->query.shape.dims[LW_TOKEN];
+    int64_t capacity = call->outputs[KEY].shape.dims[LW_TOKEN];
+    LW_TRY(lw_attend_to_all(call, self, 0));
+    for (size_t i = 0; i < lw_array_count(call->inputs[LAST_KEYS]); i++) {
+        int64_t last = lw_array_get_int(call->inputs[LAST_KEYS], i);
+        bool exists = last >= 0 && last < capacity;
+        int64_t past = !exists || tokens == total ? 0 : last + 1 - tokens;
+        if (!exists || past < 0 || past > past_capacity(call)) {
+            return LW_REJECT(call,
+                             "last_keys has %" PRId64 ", which does not fit %" PRId64
+                             " new tokens, %" PRId64 " past ones and a total of %" PRId64,
+                             last, tokens, past_capacity(call), total);
+        }
+        self->ranges[i] = (lw_key_range){past, last + 1};
+    }
+    return LW_OK;
+}
+
+static lw_status rotate(lw_call *call, lw_attending *self) {
+    const lw_array *const *inputs = call->inputs;
+    int64_t tokens = self->query.shape.dims[LW_TOKEN];
+    int64_t count = self->query.shape.dims[LW_BATCH] * tokens;
+    int64_t *positions = NULL;
+    LW_SCRATCH(call, positions, (size_t)count);
+    for (int64_t i = 0; i < count; i++) {
+        positions[i] = inputs[POSITION_IDS] != NULL
+                           ? lw_array_get_int(inputs[POSITION_IDS], (size_t)i)
+                           : self->ranges[i / tokens].first_query + i % tokens;
+    }
+    lw_rotation rotation = {inputs[COS], inputs[SIN], positions, inputs[COS]->shape.dims[1],
+                            call->descriptor.as.cached_attention.interleaved};
+    LW_TRY(lw_heads_rotate(call, &rotation, &self->query));
+    return lw_heads_rotate(call, &rotation, &self->key);
+}
+
+/* Replaces the new keys or values by a cache of the past ones, the new ones, and then zeros. */
+static lw_status fill_cache(lw_call *call, const lw_key_range *ranges, size_t part,
+                            lw_array *heads) {
+    lw_array cache = {LW_FLOAT64, call->outputs[part].shape, NULL};
+    LW_TRY(lw_scratch_array(call, &cache));
+    const int64_t *dims = cache.shape.dims;
+    size_t size = (size_t)dims[LW_FEATURE];
+    size_t fresh = (size_t)heads->shape.dims[LW_TOKEN] * size;
+    for (size_t i = 0; i < (size_t)(dims[LW_BATCH] * dims[LW_HEAD]); i++) {
+        size_t start = i * (size_t)dims[LW_TOKEN] * size;
+        size_t kept = (size_t)ranges[i / (size_t)dims[LW_HEAD]].first_query * size;
+        if (kept > 0) {
+            lw_array_copy(&cache, start, call->inputs[PAST_KEY + part - KEY],
+                          i * (size_t)past_capacity(call) * size, kept);
+        }
+        lw_array_copy(&cache, start + kept, heads, i * fresh, fresh);
+    }
+    *heads = cache;
+    lw_heads_write(&call->outputs[part], heads);
+    return LW_OK;
+}
+
+static lw_status run_cached_attention(lw_call *call) {
+    const lw_cached_attention_descriptor *fields = &call->descriptor.as.cached_attention;
+    const lw_array *const *inputs = call->inputs;
+    lw_attending self = {
+        .scale = fields->scale,
+        .softcap = fields->softcap,
+        .mask = inputs[MASK],
+        .causal = true,
+        .window = fields->window,
+        .sinks = inputs[SINKS],
+    };
+    lw_array zeros = {LW_FLOAT64, LW_SHAPE(fields->heads), NULL};
+    if (fields->smooth && self.sinks == NULL) {
+        LW_TRY(lw_scratch_array(call, &zeros));
+        self.sinks = &zeros;
+    }
+    lw_shape shapes[VALUE + 1];
+    LW_TRY(find_heads(call, shapes));
+    lw_array *parts[] = {&self.query, &self.key, &self.value};
+    lw_heads_source packed = {.array = inputs[QUERY]};
+    for (size_t i = QUERY; i <= VALUE; i++) {
+        lw_heads_source source = inputs[i] != NULL ? (lw_heads_source){.array = inputs[i]} : packed;
+        LW_TRY(lw_heads_read(call, source, shapes[i], parts[i]));
+        packed.column += lw_heads_merged(&shapes[i]).dims[2];
+    }
+    LW_TRY(find_ranges(call, &self));
+    LW_TRY(inputs[COS] != NULL ? rotate(call, &self) : LW_OK);
+    LW_TRY(fill_cache(call, self.ranges, KEY, &self.key));
+    LW_TRY(fill_cache(call, self.ranges, VALUE, &self.value));
+    return lw_attend(call, &self);
+}
+
+const lw_op lw_op_cached_attention = {infer_cached_attention, run_cached_attention, 0};

@@ -1,0 +1,145 @@
+/* The product of floats and weights that are packed as codes of a few bits. */
+#include "ops/support/nested.h"
+#include "ops/support/rule.h"
+#include "ops/support/view.h"
+
+enum {
+    INPUT,
+    WEIGHTS,
+    SCALES,
+    ZERO_POINTS,
+    BLOCK_OF_FEATURE,
+    BIAS,
+};
+
+static lw_dtype code_type(const lw_packed_matmul_descriptor *fields) {
+    if (fields->bits == 2) {
+        return LW_UINT2;
+    }
+    return fields->bits == 4 ? LW_UINT4 : LW_UINT8;
+}
+
+static int64_t block_count(const lw_packed_matmul_descriptor *fields) {
+    return (fields->features + fields->block_size - 1) / fields->block_size;
+}
+
+/* The zero points of one output fill whole bytes, if they are packed. */
+static int64_t zero_bytes(const lw_packed_matmul_descriptor *fields) {
+    return (block_count(fields) * fields->bits + 7) / 8;
+}
+
+static lw_status check_weights(lw_call *call, const lw_packed_matmul_descriptor *fields) {
+    const lw_array *const *inputs = call->inputs;
+    LW_TRY(lw_require_range(call, "features", LW_INTS(fields->features), 1));
+    LW_TRY(lw_require_range(call, "outputs", LW_INTS(fields->outputs), 1));
+    LW_TRY(lw_require_range(call, "block_size", LW_INTS(fields->block_size), 1));
+    if ((fields->bits != 2 && fields->bits != 4 && fields->bits != 8) ||
+        fields->block_size * fields->bits % 8 != 0) {
+        return LW_REJECT(call, "bits is %" PRId64 "; it must be 2, 4 or 8, and a block whole bytes",
+                         fields->bits);
+    }
+    lw_dtype bytes = inputs[WEIGHTS]->dtype;
+    if (bytes != LW_UINT8 && bytes != LW_DTYPE_UNKNOWN) {
+        return LW_REJECT(call, "weights is %s, and must be uint8", lw_dtype_name(bytes));
+    }
+    int64_t blocks = fields->outputs * block_count(fields);
+    LW_TRY(lw_require_count(call, "weights", inputs[WEIGHTS],
+                            blocks * (fields->block_size * fields->bits / 8)));
+    LW_TRY(lw_require_count(call, "scales", inputs[SCALES], blocks));
+    const lw_array *zeros = inputs[ZERO_POINTS];
+    if (zeros != NULL && zeros->dtype == LW_UINT8) {
+        LW_TRY(lw_require_count(call, "zero_points", zeros, fields->outputs * zero_bytes(fields)));
+    } else if (zeros != NULL && zeros->dtype != LW_DTYPE_UNKNOWN) {
+        LW_TRY(lw_require_float(call, "zero_points", zeros));
+        LW_TRY(lw_require_count(call, "zero_points", zeros, blocks));
+    }
+    return lw_require_count(call, "block_indices", inputs[BLOCK_OF_FEATURE], fields->features);
+}
+
+static lw_status infer_packed_matmul(lw_call *call) {
+    const lw_packed_matmul_descriptor *fields = &call->descriptor.as.packed_matmul;
+    LW_TRY(lw_require_float(call, "input", call->inputs[INPUT]));
+    LW_TRY(lw_require_rank(call, "input", call->inputs[INPUT], 1, LW_MAX_RANK));
+    LW_TRY(check_weights(call, fields));
+    LW_TRY(lw_require_shape(call, "bias", call->inputs[BIAS], LW_SHAPE(fields->outputs)));
+    LW_TRY(lw_infer_same(call));
+    lw_shape *shape = &call->outputs[0].shape;
+    if (shape->rank > 0) {
+        int64_t *last = &shape->dims[shape->rank - 1];
+        LW_TRY(lw_merge_dim(call, "the input's size and features", last, fields->features));
+        *last = fields->outputs;
+    }
+    return LW_OK;
+}
+
+static void read_zero_points(const lw_call *call, size_t output, double *zeros) {
+    const lw_packed_matmul_descriptor *fields = &call->descriptor.as.packed_matmul;
+    const lw_array *given = call->inputs[ZERO_POINTS];
+    size_t blocks = (size_t)block_count(fields);
+    if (given == NULL) {
+        for (size_t i = 0; i < blocks; i++) {
+            zeros[i] = (double)(1 << (fields->bits - 1));
+        }
+    } else if (given->dtype == LW_UINT8) {
+        lw_array packed = {.dtype = code_type(fields), .data = given->data};
+        lw_array_read(&packed, output * (size_t)(zero_bytes(fields) * 8 / fields->bits), blocks,
+                      zeros);
+    } else {
+        lw_array_read(given, output * blocks, blocks, zeros);
+    }
+}
+
+static lw_status find_blocks(lw_call *call, int64_t *block_of) {
+    const lw_packed_matmul_descriptor *fields = &call->descriptor.as.packed_matmul;
+    const lw_array *given = call->inputs[BLOCK_OF_FEATURE];
+    for (int64_t i = 0; i < fields->features; i++) {
+        block_of[i] = given != NULL ? lw_array_get_int(given, (size_t)i) : i / fields->block_size;
+        if (block_of[i] < 0 || block_of[i] >= block_count(fields)) {
+            return LW_REJECT(call, "there is no block %" PRId64, block_of[i]);
+        }
+    }
+    return LW_OK;
+}
+
+/* Fills a row of `weights` for each output. */
+static lw_status unpack(lw_call *call, lw_array *weights) {
+    const lw_packed_matmul_descriptor *fields = &call->descriptor.as.packed_matmul;
+    lw_array codes = {.dtype = code_type(fields), .data = call->inputs[WEIGHTS]->data};
+    size_t features = (size_t)fields->features;
+    size_t blocks = (size_t)block_count(fields);
+    int64_t *block_of = NULL;
+    double *row = NULL;
+    double *scales = NULL;
+    double *zeros = NULL;
+    LW_SCRATCH(call, block_of, features);
+    LW_SCRATCH(call, row, features);
+    LW_SCRATCH(call, scales, blocks);
+    LW_SCRATCH(call, zeros, blocks);
+    LW_TRY(find_blocks(call, block_of));
+    for (size_t output = 0; output < (size_t)fields->outputs; output++) {
+        lw_array_read(&codes, output * blocks * (size_t)fields->block_size, features, row);
+        lw_array_read(call->inputs[SCALES], output * blocks, blocks, scales);
+        read_zero_points(call, output, zeros);
+        for (size_t i = 0; i < features; i++) {
+            row[i] = (row[i] - zeros[block_of[i]]) * scales[block_of[i]];
+        }
+        lw_array_write(weights, output * features, features, row);
+    }
+    return LW_OK;
+}
+
+static lw_status run_packed_matmul(lw_call *call) {
+    const lw_packed_matmul_descriptor *fields = &call->descriptor.as.packed_matmul;
+    lw_array weights = {LW_FLOAT32, LW_SHAPE(fields->outputs, fields->features), NULL};
+    LW_TRY(lw_scratch_array(call, &weights));
+    LW_TRY(unpack(call, &weights));
+    lw_descriptor matmul = lw_descriptor_default(LW_KIND_MATMUL);
+    matmul.as.matmul.transpose_b = true;
+    lw_array sums = {0};
+    LW_TRY(lw_nested_run(call, matmul, LW_OPERANDS(call->inputs[INPUT], &weights), &sums));
+    LW_TRY(lw_apply(call, &sums, LW_ARITHMETIC_ADD, call->inputs[BIAS]));
+    lw_array_copy(&call->outputs[0], 0, &sums, 0, lw_array_count(&sums));
+    return LW_OK;
+}
+
+const lw_op lw_op_packed_matmul = {infer_packed_matmul, run_packed_matmul, 0};

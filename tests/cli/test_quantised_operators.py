@@ -1,0 +1,185 @@
+"""The operators on quantised codes, on the reference backend and on ONNX Runtime."""
+
+import numpy as np
+import pytest
+from operators import assert_matches, maybe, normal, pick, sizes
+
+
+def codes(rng, dtype, *shape):
+    limits = np.iinfo(dtype)
+    return rng.integers(limits.min, limits.max + 1, shape).astype(dtype)
+
+
+def weight_codes(rng, dtype, *shape):
+    """Seven bits, since some processors saturate the sum of two products of eight."""
+    return codes(rng, dtype, *shape) // 2
+
+
+def scale(rng, *shape):
+    return np.float32(rng.uniform(0.01, 0.03, shape))
+
+
+def either_type(rng):
+    return pick(rng, np.uint8, np.int8)
+
+
+def operand(rng, dtype, *shape):
+    return [codes(rng, dtype, *shape), scale(rng), codes(rng, dtype)]
+
+
+def product(rng):
+    batch, rows, depth, columns = sizes(rng, 4, 6)
+    each = pick(rng, (), (columns,))
+    dtype = either_type(rng)
+    a, a_scale, a_zero = operand(rng, np.uint8, batch, rows, depth)
+    b, b_zero = weight_codes(rng, dtype, depth, columns), weight_codes(rng, dtype, *each)
+    b_scale, bias = scale(rng, *each), maybe(rng, normal(rng, columns))
+    output = [scale(rng), codes(rng, np.uint8)]
+    return pick(
+        rng,
+        (".QLinearMatMul", [a, a_scale, a_zero, b, b_scale, b_zero, *output], {}),
+        (".MatMulInteger", [a, b, maybe(rng, a_zero), maybe(rng, b_zero)], {}),
+        ("MatMulIntegerToFloat", [a, b, a_scale, b_scale, a_zero, maybe(rng, b_zero), bias], {}),
+        ("DynamicQuantizeMatMul", [normal(rng, *a.shape), b, b_scale, b_zero, bias], {}),
+    )
+
+
+def gemm(rng):
+    rows, depth, columns = sizes(rng, 3, 6)
+    attributes = {
+        "transA": pick(rng, 0, 1),
+        "transB": pick(rng, 0, 1),
+        "alpha": pick(rng, 1.0, 0.7),
+    }
+    each, dtype = pick(rng, (), (columns,)), either_type(rng)
+    operands = operand(rng, np.uint8, *[rows, depth][:: -1 if attributes["transA"] else 1])
+    operands.append(
+        weight_codes(rng, dtype, *[depth, columns][:: -1 if attributes["transB"] else 1])
+    )
+    operands += [scale(rng, *each), weight_codes(rng, dtype, *each)]
+    operands.append(maybe(rng, rng.integers(-999, 999, columns, np.int32)))
+    return "QGemm", operands + pick(rng, [], [scale(rng), codes(rng, np.uint8)]), attributes
+
+
+def conv(rng):
+    groups, inputs, outputs = sizes(rng, 3, 3)
+    attributes = {"group": groups, "pads": sizes(rng, 4, 2), "strides": sizes(rng, 2, 2)}
+    data = operand(rng, np.uint8, 2, groups * inputs, 5, 6)
+    weights, zero = (
+        weight_codes(rng, np.uint8, groups * outputs, inputs, 3, 3),
+        codes(rng, np.uint8),
+    )
+    if rng.random() < 0.5:
+        return ".ConvInteger", [data[0], weights, maybe(rng, data[2]), zero], attributes
+    data[0] = data[0].transpose(0, 2, 3, 1)
+    operands = [
+        *data,
+        weights,
+        scale(rng, len(weights)),
+        zero,
+        20 * scale(rng),
+        codes(rng, np.uint8),
+    ]
+    operands.append(rng.integers(-999, 999, len(weights), np.int32))
+    return "QLinearConv", operands, {**attributes, "channels_last": 1}
+
+
+def dynamic_quantise(rng):
+    data = normal(rng, 3, 50)
+    data = pick(rng, data, np.abs(data), -np.abs(data), 0 * data)
+    return ".DynamicQuantizeLinear", [data], {}, "y scale zero"
+
+
+def sixteen_bits(rng):
+    data, step, zero = operand(rng, pick(rng, np.int16, np.uint16), 3, 4)
+    return pick(
+        rng,
+        ("DequantizeLinear", [data, step, zero], {}),
+        ("QuantizeLinear", [400 * normal(rng, 3, 4), step, zero], {}),
+    )
+
+
+def elementwise(rng):
+    dtype = either_type(rng)
+    a, b = operand(rng, dtype, 2, 3, 4), operand(rng, dtype, *pick(rng, (2, 3, 4), (3, 1), ()))
+    output = [scale(rng), codes(rng, dtype)]
+    return pick(
+        rng,
+        ("QLinearAdd", a + b + output, {}),
+        ("QLinearMul", a + b + output, {}),
+        ("QLinearSigmoid", a + output, {}),
+        ("QLinearLeakyRelu", a + output, {"alpha": 0.1}),
+        ("QLinearWhere", [normal(rng, 2, 3, 4) > 0, *a, *b, *output], {}),
+        ("QLinearConcat", output + a + operand(rng, dtype, 2, 5, 4), {"axis": -2}),
+    )
+
+
+def softmax(rng):
+    dtype = either_type(rng)
+    output = [np.float32(1 / 256), dtype(np.iinfo(dtype).min)]
+    attributes = {"axis": pick(rng, 1, -1), "opset": pick(rng, 11, 13)}
+    return "QLinearSoftmax", operand(rng, dtype, 2, 3, 4) + output, attributes
+
+
+def pool(rng):
+    dtype = either_type(rng)
+    operands = [*operand(rng, dtype, 2, 5, 6, 7), scale(rng), codes(rng, dtype)]
+    attributes = {"channels_last": pick(rng, 0, 1)}
+    if rng.random() < 0.3:
+        return "QLinearGlobalAveragePool", operands, attributes
+    attributes |= {"kernel_shape": [3, 2], "strides": sizes(rng, 2, 2)}
+    attributes |= pick(rng, {"pads": [1, 0, 1, 1]}, {"auto_pad": "SAME_UPPER"})
+    attributes |= pick(rng, {}, {"count_include_pad": 1}, {"ceil_mode": int("pads" in attributes)})
+    return "QLinearAveragePool", operands, attributes
+
+
+def attention(rng):
+    batch, heads, tokens, size, cached = sizes(rng, 5)
+    width, dtype = 3 * heads * size, either_type(rng)
+    each = pick(rng, (), (width,))
+    data, data_scale, data_zero = operand(rng, np.uint8, batch, tokens, 6)
+    past = maybe(rng, normal(rng, 2, batch, heads, cached, size))
+    operands = [data, weight_codes(rng, dtype, 6, width), normal(rng, width), data_scale]
+    operands += [scale(rng, *each) / 8, maybe(rng, np.int32(sizes(rng, batch, tokens))), data_zero]
+    operands += [weight_codes(rng, dtype, *each), past]
+    attributes = {"num_heads": heads, "unidirectional": pick(rng, 0, 1)}
+    return "QAttention", operands, attributes, "y" if past is None else "y present"
+
+
+def packed_matmul(rng):
+    bits, block = pick(rng, 2, 4, 4, 8), pick(rng, 16, 32)
+    features, outputs = pick(rng, 32, 40, 96), 5
+    blocks = -(-features // block)
+    zeros = [None, codes(rng, np.uint8, outputs * -(-blocks * bits // 8))]
+    if bits == 4:
+        zeros.append(8 + normal(rng, outputs * blocks))
+    operands = [
+        normal(rng, 2, 3, features),
+        codes(rng, np.uint8, outputs, blocks, block * bits // 8),
+    ]
+    operands += [scale(rng, outputs * blocks), pick(rng, *zeros), None]
+    # With block indices, ONNX Runtime 1.26 misreads packed zero points.
+    packed = operands[3] is zeros[1]
+    if bits == 4 and features % block == 0 and not packed and rng.random() < 0.5:
+        operands[-1] = rng.permutation(np.arange(features, dtype=np.int32) // block)
+    operands.append(maybe(rng, normal(rng, outputs)))
+    return "MatMulNBits", operands, {"K": features, "N": outputs, "bits": bits, "block_size": block}
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        product,
+        gemm,
+        conv,
+        dynamic_quantise,
+        sixteen_bits,
+        elementwise,
+        softmax,
+        pool,
+        attention,
+        packed_matmul,
+    ],
+)
+def test_operator_matches_onnx_runtime(tmp_path, draw):
+    assert_matches(tmp_path, draw)
