@@ -48,6 +48,7 @@ const lw_op lw_op_activation = {infer_activation, run_activation, LW_OP_FOLDS};
 
 static lw_status infer_prelu(lw_call *call) {
     LW_TRY(lw_common_dtype(call, 0, &call->outputs[0].dtype));
+    LW_TRY(lw_align_second_input(call, call->descriptor.as.prelu.broadcast_axis));
     return lw_broadcast_inputs(call);
 }
 

@@ -26,6 +26,7 @@ static lw_status infer_arithmetic(lw_call *call) {
     } else if (operation == LW_ARITHMETIC_MEAN) {
         LW_TRY(lw_require_float(call, "a", output));
     }
+    LW_TRY(lw_align_second_input(call, call->descriptor.as.arithmetic.broadcast_axis));
     return lw_broadcast_inputs(call);
 }
 

@@ -58,6 +58,22 @@ static lw_status run_branch(lw_call *call) {
 
 const lw_op lw_op_branch = {infer_branch, run_branch, LW_OP_SIZES_ITSELF | LW_OP_EXACT};
 
+/* Both the rule and the kernel. */
+static lw_status evaluate_call(lw_call *call) {
+    LW_TRY(check_graph(call, 0, call->input_count, call->output_count));
+    lw_array *arguments = NULL;
+    LW_SCRATCH(call, arguments, call->input_count);
+    for (size_t i = 0; i < call->input_count; i++) {
+        if (call->inputs[i] == NULL) {
+            return LW_REJECT(call, "input %zu is missing", i);
+        }
+        arguments[i] = *call->inputs[i];
+    }
+    return call->engine->evaluate_graph(call, 0, -1, arguments, call->outputs);
+}
+
+const lw_op lw_op_call = {evaluate_call, evaluate_call, LW_OP_SIZES_ITSELF | LW_OP_EXACT};
+
 /* What loops and scans share: a state that each iteration replaces, and results that pile up. The
  * state lives in the call's first outputs, and the piles become the rest. */
 typedef struct repetition {

@@ -4,6 +4,7 @@
 enum {
     ATTRIBUTE_NAME = 1,
     ATTRIBUTE_TYPE = 20,
+    ATTRIBUTE_REFERENCE = 21,
     UNHANDLED_TENSORS = 9,
     UNHANDLED_SPARSE_TENSORS = 12,
     UNHANDLED_TYPE = 13,
@@ -63,13 +64,15 @@ static lw_status read_items(lw_bytes message, lw_arena *scratch, lw_onnx_attribu
 
 lw_status lw_onnx_read_attribute(lw_bytes message, lw_arena *scratch, lw_onnx_attribute *attribute,
                                  lw_error *error) {
-    *attribute = (lw_onnx_attribute){.name = ""};
+    *attribute = (lw_onnx_attribute){.name = "", .reference = ""};
     uint64_t stated = 0;
     uint64_t implied = 0; /* The oldest files state no type. */
     lw_pb_cursor cursor = lw_pb_open(message);
     for (lw_pb_field field; lw_pb_next(&cursor, &field);) {
         if (field.number == ATTRIBUTE_NAME) {
             LW_TRY(lw_pb_string(&field, scratch, &attribute->name, error));
+        } else if (field.number == ATTRIBUTE_REFERENCE) {
+            LW_TRY(lw_pb_string(&field, scratch, &attribute->reference, error));
         } else if (field.number == ATTRIBUTE_TYPE) {
             stated = field.value;
         }

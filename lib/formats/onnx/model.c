@@ -1,6 +1,6 @@
 /* The ONNX format: recognising a file, and reading its ModelProto. */
 #include "formats/format.h"
-#include "formats/onnx/reader.h"
+#include "formats/onnx/function.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -12,8 +12,7 @@ enum {
     MODEL_VERSION = 5,
     MODEL_GRAPH = 7,
     MODEL_OPSET = 8,
-    OPSET_DOMAIN = 1,
-    OPSET_VERSION = 2,
+    MODEL_FUNCTION = 25,
 };
 
 /* There is no magic number. Writers start with the IR version, and the other known fields must have
@@ -32,25 +31,6 @@ static bool recognise(lw_bytes file) {
     }
     bool starts_well = has_version && file.data[0] == MODEL_IR_VERSION << 3;
     return (has_version && has_graph) || (starts_well && !cursor.malformed);
-}
-
-const char *lw_onnx_plain_domain(const char *domain) {
-    return strcmp(domain, "ai.onnx") == 0 ? "" : domain;
-}
-
-static lw_status read_opset(lw_onnx_reader *reader, lw_bytes message) {
-    lw_onnx_opset opset = {.domain = ""};
-    lw_pb_cursor cursor = lw_pb_open(message);
-    for (lw_pb_field field; lw_pb_next(&cursor, &field);) {
-        if (field.number == OPSET_DOMAIN) {
-            LW_TRY(lw_pb_string(&field, &reader->arena, &opset.domain, reader->error));
-        } else if (field.number == OPSET_VERSION) {
-            opset.version = (int64_t)field.value;
-        }
-    }
-    LW_TRY(lw_pb_status(&cursor, reader->error));
-    opset.domain = lw_onnx_plain_domain(opset.domain);
-    return lw_list_push(&reader->opsets, &opset, sizeof opset, reader->error);
 }
 
 typedef struct header {
@@ -90,8 +70,8 @@ static lw_status read_header(lw_onnx_reader *reader, lw_bytes file, header *mode
             LW_TRY(lw_pb_string(&field, &reader->arena, &model->producer, error));
         } else if (field.number == MODEL_PRODUCER_VERSION) {
             LW_TRY(lw_pb_string(&field, &reader->arena, &model->producer_version, error));
-        } else if (field.number == MODEL_OPSET) {
-            LW_TRY(read_opset(reader, field.bytes));
+        } else if (field.number == MODEL_FUNCTION) {
+            LW_TRY(lw_onnx_declare_function(reader, field.bytes));
         }
     }
     if (cursor.shortfall > 0) {
@@ -101,6 +81,7 @@ static lw_status read_header(lw_onnx_reader *reader, lw_bytes file, header *mode
                        file.size, cursor.shortfall);
     }
     LW_TRY(lw_pb_status(&cursor, error));
+    LW_TRY(lw_onnx_read_opsets(reader, file, MODEL_OPSET, &reader->opsets));
     size_t graphs = lw_pb_count(file, MODEL_GRAPH);
     if (graphs == 0 || reader->opsets.count == 0) {
         return LW_FAIL(error, LW_ERROR_FORMAT, "the ONNX file is truncated: it ends before its %s",
@@ -135,7 +116,7 @@ static lw_status read_onnx(lw_builder *builder, const char *path, lw_bytes file,
     lw_text text = {0};
     lw_status status = read_model(&reader, path, file, &text);
     lw_text_free(&text);
-    lw_list_free(&reader.opsets);
+    lw_map_free(&reader.functions);
     lw_map_free(&reader.operators);
     lw_arena_free(&reader.arena);
     return status;

@@ -13,6 +13,7 @@
 #include <layerwalk/builder.h>
 
 typedef struct lw_onnx_reader lw_onnx_reader;
+typedef struct lw_onnx_function lw_onnx_function;
 
 /* ONNX's own numbers. */
 typedef enum lw_onnx_attribute_type {
@@ -36,6 +37,8 @@ typedef struct lw_onnx_attribute {
     lw_floats floats;
     const lw_bytes *items; /* Strings, tensors or graphs, as they stand in the file. */
     size_t item_count;
+    const char *reference; /* In a function: the call's attribute that gives the value, or "". */
+    const struct lw_onnx_node *caller; /* That of the node on which the value was written. */
     bool was_read;
 } lw_onnx_attribute;
 
@@ -49,8 +52,10 @@ typedef struct lw_onnx_node {
     const char *name;
     const char *type;
     const char *domain;
-    int64_t opset;   /* Of its domain. */
-    lw_names inputs; /* As in the file, with "" for one that is left out. */
+    const char *overload;
+    const struct lw_onnx_node *caller; /* The call in whose body it is, or NULL. */
+    int64_t opset;                     /* Of its domain. */
+    lw_names inputs;                   /* As in the file, with "" for one that is left out. */
     lw_names outputs;
     lw_onnx_attribute *attributes; /* Sorted by name. */
     size_t attribute_count;
@@ -65,6 +70,7 @@ typedef struct lw_onnx_node {
     const lw_onnx_attribute *graphs[2];
     const char *graph_roles[2];
     size_t graph_count;
+    const lw_onnx_function *function; /* If it is a call. */
     bool declined;
     lw_status status; /* The first failure to allocate or to read, with the reader's error. */
 } lw_onnx_node;

@@ -1,5 +1,5 @@
 /* Turning a NodeProto into a layer: decode it, convert it, read its sub-graphs, add it. */
-#include "formats/onnx/reader.h"
+#include "formats/onnx/function.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +11,7 @@ enum {
     NODE_TYPE = 4,
     NODE_ATTRIBUTE = 5,
     NODE_DOMAIN = 7,
+    NODE_OVERLOAD = 8,
 };
 
 static int compare_attributes(const void *a, const void *b) {
@@ -38,9 +39,12 @@ static lw_status decode_node(lw_onnx_node *node, lw_bytes message) {
             LW_TRY(lw_pb_string(&field, scratch, &node->type, error));
         } else if (field.number == NODE_DOMAIN) {
             LW_TRY(lw_pb_string(&field, scratch, &node->domain, error));
+        } else if (field.number == NODE_OVERLOAD) {
+            LW_TRY(lw_pb_string(&field, scratch, &node->overload, error));
         } else if (field.number == NODE_ATTRIBUTE) {
-            LW_TRY(lw_onnx_read_attribute(field.bytes, scratch,
-                                          &node->attributes[node->attribute_count++], error));
+            lw_onnx_attribute *attribute = &node->attributes[node->attribute_count++];
+            LW_TRY(lw_onnx_read_attribute(field.bytes, scratch, attribute, error));
+            attribute->caller = node->caller;
         }
     }
     LW_TRY(lw_pb_status(&cursor, error));
@@ -51,19 +55,17 @@ static lw_status decode_node(lw_onnx_node *node, lw_bytes message) {
     if (node->type[0] == '\0') {
         return LW_FAIL(error, LW_ERROR_FORMAT, "node \"%s\" has no operator", node->name);
     }
-    return LW_OK;
+    node->opset = lw_onnx_opset_of(node->reader->opsets, node->domain);
+    if (node->caller != NULL) {
+        return lw_onnx_instantiate(node, inputs);
+    }
+    return lw_builder_count_source_op(node->reader->builder, node->type, error);
 }
 
-/* 0 if the model does not import the domain. */
-static int64_t opset_of(const lw_onnx_reader *reader, const char *domain) {
-    const lw_onnx_opset *opsets = reader->opsets.items;
-    int64_t version = 0;
-    for (size_t i = 0; i < reader->opsets.count; i++) {
-        if (strcmp(opsets[i].domain, domain) == 0) {
-            version = opsets[i].version;
-        }
-    }
-    return version;
+/* A known operator keeps its meaning even if the model also defines it as a function. */
+static lw_status convert_unknown(lw_onnx_node *node) {
+    LW_TRY(lw_onnx_convert_call(node));
+    return node->function != NULL ? LW_OK : lw_onnx_make_opaque(node);
 }
 
 static lw_status convert(lw_onnx_node *node) {
@@ -75,14 +77,17 @@ static lw_status convert(lw_onnx_node *node) {
         return LW_NO_MEMORY(node->reader->error);
     }
     const lw_onnx_operator *row = lw_map_get(&node->reader->operators, key);
-    if (row == NULL) {
-        return lw_onnx_make_opaque(node);
+    if (row == NULL || node->overload[0] != '\0') {
+        return convert_unknown(node);
     }
     node->descriptor = lw_descriptor_default(row->kind);
     if (row->convert != NULL) {
         row->convert(node, row->variant);
     }
     LW_TRY(node->status);
+    if (node->opset < 6) {
+        lw_onnx_ignore(node, "consumed_inputs"); /* A hint on reusing memory. */
+    }
     for (size_t i = 0; i < node->attribute_count; i++) {
         /* ONNX reserves names that start with two underscores for tools' own notes. */
         const lw_onnx_attribute *attribute = &node->attributes[i];
@@ -90,7 +95,7 @@ static lw_status convert(lw_onnx_node *node) {
             lw_onnx_decline(node);
         }
     }
-    return node->declined ? lw_onnx_make_opaque(node) : LW_OK;
+    return node->declined ? convert_unknown(node) : LW_OK;
 }
 
 static lw_status read_subgraphs(lw_onnx_reader *reader, const lw_onnx_attribute *attribute,
@@ -98,15 +103,31 @@ static lw_status read_subgraphs(lw_onnx_reader *reader, const lw_onnx_attribute 
     for (size_t i = 0; i < attribute->item_count; i++) {
         const lw_graph *graph = NULL;
         LW_TRY(lw_builder_begin_graph(reader->builder, role, reader->error));
-        LW_TRY(lw_onnx_read_graph(reader, attribute->items[i]));
+        const lw_onnx_node *caller = reader->caller;
+        reader->caller = attribute->caller;
+        lw_status status = lw_onnx_read_graph(reader, attribute->items[i]);
+        reader->caller = caller;
+        LW_TRY(status);
         LW_TRY(lw_builder_end_graph(reader->builder, &graph, reader->error));
         LW_TRY(lw_list_push(graphs, &graph, sizeof graph, reader->error));
     }
     return LW_OK;
 }
 
+static lw_status read_body(const lw_onnx_node *call, lw_list *graphs) {
+    lw_onnx_reader *reader = call->reader;
+    const lw_graph *graph = NULL;
+    LW_TRY(lw_builder_begin_graph(reader->builder, "body", reader->error));
+    LW_TRY(lw_onnx_read_body(call));
+    LW_TRY(lw_builder_end_graph(reader->builder, &graph, reader->error));
+    return lw_list_push(graphs, &graph, sizeof graph, reader->error);
+}
+
 static lw_status add_layer(const lw_onnx_node *node, lw_list *graphs) {
     lw_onnx_reader *reader = node->reader;
+    if (node->function != NULL) {
+        LW_TRY(read_body(node, graphs));
+    }
     for (size_t i = 0; i < node->graph_count; i++) {
         LW_TRY(read_subgraphs(reader, node->graphs[i], node->graph_roles[i], graphs));
     }
@@ -133,21 +154,24 @@ static lw_status add_layer(const lw_onnx_node *node, lw_list *graphs) {
 
 lw_status lw_onnx_read_node(lw_onnx_reader *reader, lw_bytes message, lw_arena *scratch) {
     lw_onnx_node node = {
-        .reader = reader, .scratch = scratch, .name = "", .type = "", .domain = ""};
+        .reader = reader,
+        .scratch = scratch,
+        .name = "",
+        .type = "",
+        .domain = "",
+        .overload = "",
+        .caller = reader->caller,
+    };
     LW_TRY(decode_node(&node, message));
-    LW_TRY(lw_builder_count_source_op(reader->builder, node.type, reader->error));
-    node.opset = opset_of(reader, node.domain);
     if (node.opset == 0 && node.domain[0] == '\0') {
         return LW_FAIL(reader->error, LW_ERROR_FORMAT,
                        "the model uses %s but imports no ONNX opset; is the file truncated?",
                        node.type);
     }
-    if (node.domain[0] == '\0' && strcmp(node.type, "Constant") == 0) {
-        bool added = false;
-        LW_TRY(lw_onnx_add_constant_node(&node, &added));
-        if (added) {
-            return LW_OK;
-        }
+    bool added = false;
+    LW_TRY(lw_onnx_add_constant_node(&node, &added));
+    if (added) {
+        return LW_OK;
     }
     LW_TRY(convert(&node));
     lw_list graphs = {0};

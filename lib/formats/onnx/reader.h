@@ -11,12 +11,20 @@ typedef struct lw_onnx_opset {
     int64_t version;
 } lw_onnx_opset;
 
+typedef struct lw_onnx_opsets {
+    const lw_onnx_opset *items;
+    size_t count;
+} lw_onnx_opsets;
+
 struct lw_onnx_reader {
     lw_builder *builder;
     const char *folder; /* Of the model, with its last slash. */
-    lw_list opsets;     /* lw_onnx_opset */
-    lw_map operators;   /* "domain:type" to its lw_onnx_operator. */
-    lw_arena arena;     /* Lasts until the file is read. */
+    lw_onnx_opsets opsets;
+    lw_map operators;           /* "domain:type" to its lw_onnx_operator. */
+    lw_map functions;           /* See function.h. */
+    const lw_onnx_node *caller; /* The call whose body is being read, or NULL. */
+    size_t nodes_in_bodies;
+    lw_arena arena; /* Lasts until the file is read. */
     lw_error *error;
 };
 
@@ -35,7 +43,8 @@ LW_MUST_USE lw_status lw_onnx_read_weight(lw_onnx_reader *reader, lw_bytes messa
                                           lw_tensor_spec *spec);
 LW_MUST_USE lw_status lw_onnx_read_sparse_weight(lw_onnx_reader *reader, lw_bytes message,
                                                  lw_tensor_spec *spec);
-/* Adds a Constant node's value. Sets `added` unless the node has none that is understood. */
+/* Adds the value of a Constant or a GivenTensorFill. Sets `added` unless the node is neither, or
+ * has no value that is understood. */
 LW_MUST_USE lw_status lw_onnx_add_constant_node(lw_onnx_node *node, bool *added);
 
 LW_MUST_USE lw_status lw_onnx_read_value_info(lw_onnx_reader *reader, lw_bytes message,
@@ -51,6 +60,12 @@ LW_MUST_USE lw_status lw_onnx_make_opaque(lw_onnx_node *node);
 LW_MUST_USE lw_status lw_onnx_keep_model(lw_onnx_reader *reader, lw_bytes file);
 LW_MUST_USE lw_status lw_onnx_keep_node(lw_onnx_node *node, lw_bytes message);
 void lw_onnx_keep_declaration(lw_onnx_reader *reader, const char *name, lw_bytes message);
+
+/* Reads the OperatorSetIdProtos that are field `number` of a message. */
+LW_MUST_USE lw_status lw_onnx_read_opsets(lw_onnx_reader *reader, lw_bytes message, uint32_t number,
+                                          lw_onnx_opsets *opsets);
+/* 0 if the domain is not imported. */
+int64_t lw_onnx_opset_of(lw_onnx_opsets opsets, const char *domain);
 
 /* "ai.onnx" is another spelling of the default domain. */
 const char *lw_onnx_plain_domain(const char *domain);

@@ -172,9 +172,37 @@ static lw_status read_literal(lw_onnx_node *node, const lw_onnx_attribute *value
     return LW_OK;
 }
 
+/* A retired operator: a list of floats, and their shape. */
+static lw_status add_given_tensor(lw_onnx_node *node, bool *added) {
+    lw_ints dims = lw_onnx_ints(node, "shape");
+    lw_floats values = lw_onnx_floats(node, "values");
+    if (node->inputs.count > 0 || node->attribute_count != 2 || dims.count > LW_MAX_RANK) {
+        return LW_OK;
+    }
+    lw_tensor_spec spec = {.name = node->outputs.values[0], .dtype = LW_FLOAT32};
+    for (; (size_t)spec.shape.rank < dims.count; spec.shape.rank++) {
+        spec.shape.dims[spec.shape.rank] = dims.values[spec.shape.rank];
+    }
+    lw_array array = {LW_FLOAT32, spec.shape, lw_onnx_scratch(node, values.count, sizeof(float))};
+    LW_TRY(node->status);
+    if (lw_shape_count(&spec.shape) != (int64_t)values.count) {
+        return LW_OK;
+    }
+    lw_array_write(&array, 0, values.count, values.values);
+    spec.data = array.data;
+    *added = true;
+    return lw_builder_add_constant(node->reader->builder, &spec, node->reader->error);
+}
+
 lw_status lw_onnx_add_constant_node(lw_onnx_node *node, bool *added) {
     *added = false;
-    if (node->attribute_count != 1 || node->outputs.count != 1) {
+    if (node->domain[0] != '\0' || node->outputs.count != 1) {
+        return LW_OK;
+    }
+    if (strcmp(node->type, "GivenTensorFill") == 0) {
+        return add_given_tensor(node, added);
+    }
+    if (strcmp(node->type, "Constant") != 0 || node->attribute_count != 1) {
         return LW_OK;
     }
     const lw_onnx_attribute *value = &node->attributes[0];

@@ -135,6 +135,21 @@ lw_status lw_broadcast_inputs(lw_call *call) {
     return LW_OK;
 }
 
+lw_status lw_align_second_input(lw_call *call, int64_t axis) {
+    if (axis < 0 || call->inputs[1] == NULL || call->inputs[1]->shape.rank < 0) {
+        return LW_OK;
+    }
+    lw_array *aligned = NULL;
+    LW_SCRATCH(call, aligned, 1);
+    *aligned = *call->inputs[1];
+    while (aligned->shape.rank <
+           call->inputs[0]->shape.rank - (axis < LW_MAX_RANK ? axis : LW_MAX_RANK)) {
+        aligned->shape.dims[aligned->shape.rank++] = 1;
+    }
+    call->inputs[1] = aligned;
+    return LW_OK;
+}
+
 lw_status lw_shape_from_list(lw_call *call, const char *what, lw_ints list, lw_shape *shape) {
     LW_TRY(lw_set_rank(call, shape, list.count));
     for (size_t i = 0; i < list.count; i++) {

@@ -29,6 +29,9 @@ lw_shape lw_shape_or_open(const lw_shape *shape, int rank);
 LW_MUST_USE lw_status lw_broadcast(lw_call *call, lw_shape *shape, const lw_shape *other);
 /* Sets the first output's shape to that of all inputs, broadcast. */
 LW_MUST_USE lw_status lw_broadcast_inputs(lw_call *call);
+/* Unless `axis` is negative, gives the second input further axes of size 1, so that its first axis
+ * meets this axis of the first input. The kernel sees it so too. */
+LW_MUST_USE lw_status lw_align_second_input(lw_call *call, int64_t axis);
 /* A list of sizes, which may hold symbols, as a shape. */
 LW_MUST_USE lw_status lw_shape_from_list(lw_call *call, const char *what, lw_ints list,
                                          lw_shape *shape);

@@ -55,6 +55,12 @@ static void convert_gelu(lw_onnx_node *node, int variant) {
         lw_onnx_choice(node, "approximate", forms, LW_ACTIVATION_GELU);
 }
 
+/* Before opset 7, a list of slopes is one for each channel. */
+static void convert_prelu(lw_onnx_node *node, int variant) {
+    (void)variant;
+    node->descriptor.as.prelu.broadcast_axis = node->opset < 7 ? 1 : -1;
+}
+
 static void convert_softmax(lw_onnx_node *node, int function) {
     lw_softmax_descriptor *softmax = &node->descriptor.as.softmax;
     softmax->function = (lw_softmax_function)function;
@@ -86,7 +92,7 @@ static const lw_onnx_operator rows[] = {
     ACTIVATION("ThresholdedRelu", THRESHOLDED_RELU),
     {"", "Clip", LW_KIND_ACTIVATION, convert_clip, 0},
     {"", "Gelu", LW_KIND_ACTIVATION, convert_gelu, 0},
-    {"", "PRelu", LW_KIND_PRELU, NULL, 0},
+    {"", "PRelu", LW_KIND_PRELU, convert_prelu, 0},
     {"", "Hardmax", LW_KIND_SOFTMAX, convert_softmax, LW_SOFTMAX_HARD},
     {"", "LogSoftmax", LW_KIND_SOFTMAX, convert_softmax, LW_SOFTMAX_LOG},
     {"", "Softmax", LW_KIND_SOFTMAX, convert_softmax, LW_SOFTMAX_PLAIN},

@@ -12,12 +12,18 @@ static void convert_loop(lw_onnx_node *node, int variant) {
     lw_onnx_subgraph(node, "body", "body");
 }
 
-/* Opset 8's form, which has a batch axis and lengths, stays opaque. */
+static void convert_batch_scan(lw_onnx_node *node) {
+    node->descriptor = lw_descriptor_default(LW_KIND_BATCH_SCAN);
+    node->descriptor.as.batch_scan.sequences = lw_onnx_int(node, "num_scan_inputs", 0);
+    node->descriptor.as.batch_scan.reversed = lw_onnx_ints(node, "directions");
+    lw_onnx_subgraph(node, "body", "body");
+}
+
 static void convert_scan(lw_onnx_node *node, int variant) {
     (void)variant;
     lw_scan_descriptor *scan = &node->descriptor.as.scan;
     if (node->opset < 9) {
-        lw_onnx_decline(node);
+        convert_batch_scan(node);
         return;
     }
     scan->sequences = lw_onnx_int(node, "num_scan_inputs", 0);

@@ -3,6 +3,10 @@
 
 static void convert_arithmetic(lw_onnx_node *node, int operation) {
     node->descriptor.as.arithmetic.operation = (lw_arithmetic_operation)operation;
+    if (node->opset < 7) {
+        lw_onnx_ignore(node, "broadcast");
+        node->descriptor.as.arithmetic.broadcast_axis = lw_onnx_int(node, "axis", -1);
+    }
 }
 
 static void convert_mod(lw_onnx_node *node, int variant) {
@@ -40,10 +44,12 @@ static void convert_is_inf(lw_onnx_node *node, int variant) {
 
 static void convert_compare(lw_onnx_node *node, int relation) {
     node->descriptor.as.compare.relation = (lw_relation)relation;
+    lw_onnx_ignore(node, "broadcast");
 }
 
 static void convert_logic(lw_onnx_node *node, int operation) {
     node->descriptor.as.logic.operation = (lw_logic_operation)operation;
+    lw_onnx_ignore(node, "broadcast");
 }
 
 static void convert_cast(lw_onnx_node *node, int variant) {

@@ -58,6 +58,29 @@ static void convert_loss(lw_onnx_node *node, int function) {
     }
 }
 
+/* A vocabulary of strings is left unread, so such a node stays opaque. */
+static void convert_ngrams(lw_onnx_node *node, int variant) {
+    (void)variant;
+    enum {
+        COUNTS,
+        WEIGHTS,
+        WEIGHTED_COUNTS
+    };
+    static const lw_onnx_word modes[] = {
+        {"TF", COUNTS}, {"IDF", WEIGHTS}, {"TFIDF", WEIGHTED_COUNTS}, {0}};
+    lw_ngrams_descriptor *ngrams = &node->descriptor.as.ngrams;
+    int mode = lw_onnx_choice(node, "mode", modes, COUNTS);
+    lw_floats weights = lw_onnx_floats(node, "weights");
+    ngrams->tokens = lw_onnx_ints(node, "pool_int64s");
+    ngrams->starts = lw_onnx_ints(node, "ngram_counts");
+    ngrams->places = lw_onnx_ints(node, "ngram_indexes");
+    ngrams->shortest = lw_onnx_int(node, "min_gram_length", 0);
+    ngrams->longest = lw_onnx_int(node, "max_gram_length", 0);
+    ngrams->max_skip = lw_onnx_int(node, "max_skip_count", 0);
+    ngrams->binary = mode == WEIGHTS;
+    ngrams->weights = mode == COUNTS ? (lw_floats){0} : weights;
+}
+
 static const lw_onnx_operator rows[] = {
     {"", "GroupNormalization", LW_KIND_GROUP_NORM, convert_group_norm, 0},
     {"", "LRN", LW_KIND_LOCAL_RESPONSE_NORM, convert_local_response, 0},
@@ -65,6 +88,7 @@ static const lw_onnx_operator rows[] = {
     {"", "MeanVarianceNormalization", LW_KIND_MEAN_VARIANCE_NORM, convert_mean_variance_norm, 0},
     {"", "NegativeLogLikelihoodLoss", LW_KIND_LOSS, convert_loss, LW_LOSS_LIKELIHOOD},
     {"", "SoftmaxCrossEntropyLoss", LW_KIND_LOSS, convert_loss, LW_LOSS_CROSS_ENTROPY},
+    {"", "TfIdfVectorizer", LW_KIND_NGRAMS, convert_ngrams, 0},
 };
 
 const lw_onnx_table lw_onnx_statistics_table = {rows, LW_COUNT(rows)};
