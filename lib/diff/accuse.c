@@ -1,8 +1,6 @@
 /* Recording a culprit. One layer that is wrong in many samples or iterations is one culprit. */
 #include "diff/inquiry.h"
 
-#include <string.h>
-
 static lw_status describe_layers(lw_inquiry *self, const lw_accusation *accusation, lw_text *text,
                                  lw_culprit *culprit) {
     lw_diff_storage *storage = self->storage;
@@ -28,51 +26,58 @@ static lw_status describe_layers(lw_inquiry *self, const lw_accusation *accusati
     return LW_OK;
 }
 
-static bool is_same(const lw_case *known, const lw_accusation *accusation, size_t layer_id) {
-    const lw_culprit *culprit = &known->culprit;
-    if (culprit->layer_count == 0 || accusation->layer_count == 0) {
-        return culprit->layer_count == accusation->layer_count;
-    }
-    /* A single side's fault and the other's make one culprit, but not with a finding of another
-     * sort. */
-    return (culprit->side == LW_SIDE_UNKNOWN) == (accusation->culprit.side == LW_SIDE_UNKNOWN) &&
-           strcmp(culprit->layers[culprit->layer_count - 1].name,
-                  accusation->party->recording->layers[layer_id].name) == 0;
+/* What makes two accusations one culprit. One side's fault and the other's at the same layer do, but
+ * not with a finding of another sort. Drift has no layer of its own. */
+static const char *key_of(lw_inquiry *self, const lw_accusation *accusation, size_t layer_id) {
+    bool by_tensor = accusation->layer_count == 0 || accusation->culprit.cause == LW_CAUSE_DRIFT;
+    return lw_arena_format(&self->arena, "%d %d %s", accusation->culprit.side == LW_SIDE_UNKNOWN, by_tensor,
+                           by_tensor ? accusation->value->tensor : accusation->party->recording->layers[layer_id].name);
+}
+
+static lw_status open_case(lw_inquiry *self, const lw_accusation *accusation, size_t layer_id, const char *key) {
+    lw_diff_storage *storage = self->storage;
+    lw_case opened = {accusation->culprit, layer_id, accusation->growth};
+    lw_culprit *culprit = &opened.culprit;
+    culprit->sample = self->sample;
+    culprit->iteration = lw_diff_string(storage, accusation->value->iteration);
+    culprit->occurrences = 1;
+    culprit->detail = culprit->detail != NULL ? lw_diff_string(storage, culprit->detail) : NULL;
+    lw_diff_add_name(storage, &culprit->tensors, accusation->value->tensor);
+    lw_text text = {0};
+    lw_status status = describe_layers(self, accusation, &text, culprit);
+    lw_text_free(&text);
+    LW_TRY(status);
+    size_t *place = lw_arena_copy(&self->arena, &storage->cases.count, 1, sizeof *place);
+    LW_TRY(place != NULL ? lw_map_put(&self->case_places, key, place, self->error) : LW_NO_MEMORY(self->error));
+    return lw_list_push(&storage->cases, &opened, sizeof opened, self->error);
 }
 
 lw_status lw_accuse(lw_inquiry *inquiry, const lw_accusation *accusation) {
-    lw_diff_storage *storage = inquiry->storage;
     const lw_party *party = accusation->party;
     size_t pair = party->pair_of[accusation->value - lw_recording_value(party->recording, 0)];
     if (pair > 0) {
         lw_comparison_of(inquiry, lw_pair_at(inquiry, pair - 1))->outcome = LW_OUTCOME_WRONG;
     }
     inquiry->sample_has_culprit = true;
-    size_t layer_id =
-        accusation->layer_count > 0 ? accusation->layers[accusation->layer_count - 1] : 0;
-    for (size_t i = storage->cases.count; i-- > 0;) {
-        lw_case *known = &((lw_case *)storage->cases.items)[i];
-        if (is_same(known, accusation, layer_id)) {
-            bool same_side = known->culprit.side == accusation->culprit.side;
-            known->culprit.side = same_side ? known->culprit.side : LW_SIDE_BOTH;
-            known->culprit.occurrences += same_side;
-            known->last_sample = inquiry->sample;
-            lw_diff_add_name(storage, &known->culprit.tensors, accusation->value->tensor);
-            return LW_OK;
-        }
+    const lw_recorded_layer *producer = lw_producer_of(party, accusation->value);
+    for (const lw_recorded_layer *owner = producer != NULL ? producer->owner : NULL; owner != NULL; owner = owner->owner) {
+        party->holds_culprit[owner->id] = true;
     }
-    lw_case opened = {accusation->culprit, layer_id, inquiry->sample, accusation->growth};
-    lw_culprit *culprit = &opened.culprit;
-    culprit->sample = inquiry->sample;
-    culprit->iteration = lw_diff_string(storage, accusation->value->iteration);
-    culprit->occurrences = 1;
-    culprit->detail = culprit->detail != NULL ? lw_diff_string(storage, culprit->detail) : NULL;
-    lw_diff_add_name(storage, &culprit->tensors, accusation->value->tensor);
-    lw_text text = {0};
-    lw_status status = describe_layers(inquiry, accusation, &text, culprit);
-    lw_text_free(&text);
-    LW_TRY(status);
-    return lw_list_push(&storage->cases, &opened, sizeof opened, inquiry->error);
+    size_t layer_id = accusation->layer_count > 0 ? accusation->layers[accusation->layer_count - 1] : 0;
+    const char *key = key_of(inquiry, accusation, layer_id);
+    if (key == NULL) {
+        return LW_NO_MEMORY(inquiry->error);
+    }
+    const size_t *place = lw_map_get(&inquiry->case_places, key);
+    if (place == NULL) {
+        return open_case(inquiry, accusation, layer_id, key);
+    }
+    lw_culprit *known = &((lw_case *)inquiry->storage->cases.items)[*place].culprit;
+    bool same_side = known->side == accusation->culprit.side;
+    known->side = same_side ? known->side : LW_SIDE_BOTH;
+    known->occurrences += same_side;
+    lw_diff_add_name(inquiry->storage, &known->tensors, accusation->value->tensor);
+    return LW_OK;
 }
 
 lw_status lw_accuse_region(lw_inquiry *inquiry, lw_region *region, lw_accusation accusation) {

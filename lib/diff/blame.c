@@ -2,6 +2,7 @@
 #include "diff/inquiry.h"
 
 #include <math.h>
+#include <string.h>
 
 typedef struct suspect {
     lw_side side;
@@ -58,25 +59,22 @@ static bool needs_replay(const lw_inquiry *self, const suspect *who) {
     return !is_repeat || lw_measure_has_nonfinite(&comparison->measure);
 }
 
-/* Whether a layer inside one of the region's sub-graphs has been blamed in this sample. */
-static bool holds_culprit(const lw_inquiry *self, const lw_region *region) {
-    const lw_case *cases = self->storage->cases.items;
-    const lw_layer *const *layers = region->layers.items;
-    for (size_t i = 0; i < self->storage->cases.count; i++) {
-        const lw_layer *inner = lw_network_layer(region->network, cases[i].layer_id);
-        if (cases[i].last_sample != self->sample || inner == NULL) {
-            continue;
-        }
-        for (const lw_layer *owner = inner->graph->owner; owner != NULL;
-             owner = owner->graph->owner) {
-            for (size_t j = 0; j < region->layers.count; j++) {
-                if (layers[j] == owner) {
-                    return true;
-                }
-            }
-        }
+static bool holds_culprit(const lw_party *party, const lw_region *region) {
+    bool holds = false;
+    for (size_t i = 0; i < region->layers.count; i++) {
+        holds = holds || party->holds_culprit[((const lw_layer **)region->layers.items)[i]->id];
     }
-    return false;
+    return holds;
+}
+
+/* Arrays that were computed in float16 are often saved as float32. */
+static void suggest_precision(lw_inquiry *self, const suspect *who, const lw_replay *replay) {
+    const lw_measure *measure = &replay->measure;
+    if (who->party->recording->summary.precision == LW_DTYPE_UNKNOWN && measure->actual_dtype == LW_FLOAT32 &&
+        measure->outside > measure->count / 2 && measure->actual == lw_dtype_round(LW_FLOAT16, measure->actual) &&
+        measure->max_error <= measure->peak * lw_limits_of(LW_FLOAT16)->close) {
+        lw_diff_note(self->storage, "Run %s looks rounded to float16. If that is intended, import it with --precision fp16.", lw_side_name(who->side));
+    }
 }
 
 static const char *describe_overflow(lw_arena *arena, const lw_replay *replay) {
@@ -90,7 +88,7 @@ static const char *describe_overflow(lw_arena *arena, const lw_replay *replay) {
 
 static lw_status convict(lw_inquiry *self, const suspect *who, lw_region *region,
                          const lw_replay *replay) {
-    if (holds_culprit(self, region) || (who->is_changed_output && self->sample_has_culprit)) {
+    if (holds_culprit(who->party, region) || (who->is_changed_output && self->sample_has_culprit)) {
         return LW_OK;
     }
     lw_culprit culprit = {
@@ -101,6 +99,9 @@ static lw_status convict(lw_inquiry *self, const suspect *who, lw_region *region
     };
     if (culprit.cause == LW_CAUSE_OVERFLOW) {
         culprit.detail = describe_overflow(&self->arena, replay);
+    }
+    if (strcmp(who->party->recording->summary.backend, "import") == 0) {
+        suggest_precision(self, who, replay);
     }
     who->party->poisoned |= lw_measure_has_nonfinite(&replay->measure);
     return lw_accuse_region(self, region,

@@ -167,15 +167,33 @@ static lw_status check_nonfinite(lw_inquiry *self) {
     return LW_OK;
 }
 
+/* Where the runs share no output, the last tensor that they do share stands in for one. */
+static const lw_pair *find_stand_in(const lw_inquiry *self) {
+    const lw_pair *last = NULL;
+    for (size_t i = 0; i < self->pairs.count; i++) {
+        const lw_pair *pair = lw_pair_at(self, i);
+        const lw_comparison *comparison = lw_comparison_of(self, pair);
+        const lw_recorded_layer *producer = lw_producer_of(&self->parties[0], pair->values[0]);
+        if (comparison->is_output) {
+            return NULL;
+        }
+        if (producer != NULL && producer->owner == NULL && comparison->outcome != LW_OUTCOME_NOT_COMPARABLE) {
+            last = pair;
+        }
+    }
+    return last;
+}
+
 lw_status lw_check_drift(lw_inquiry *inquiry) {
     if (inquiry->party_count == 2) {
         LW_TRY(check_nonfinite(inquiry));
     }
+    const lw_pair *stand_in = find_stand_in(inquiry);
     for (size_t i = 0; i < inquiry->pairs.count && !inquiry->sample_has_culprit; i++) {
         const lw_pair *pair = lw_pair_at(inquiry, i);
         const lw_comparison *comparison = lw_comparison_of(inquiry, pair);
         bool settled = inquiry->party_count == 2 && comparison->outcome <= LW_OUTCOME_CLOSE;
-        if (!comparison->is_output || settled || pair->after_random ||
+        if (!(comparison->is_output || pair == stand_in) || settled || pair->after_random ||
             comparison->outcome == LW_OUTCOME_NOT_COMPARABLE) {
             continue;
         }

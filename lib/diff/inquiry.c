@@ -12,10 +12,11 @@ static lw_status prepare(lw_inquiry *self) {
         const lw_recording *recording = party->recording;
         party->pair_of = lw_arena_alloc(&self->arena, recording->values.count, sizeof(size_t));
         party->layer_replayed = lw_arena_alloc(&self->arena, recording->layer_count, sizeof(bool));
+        party->holds_culprit = lw_arena_alloc(&self->arena, recording->layer_count, sizeof(bool));
         party->tensor_compared =
             lw_arena_alloc(&self->arena, recording->tensor_count, sizeof(bool));
         self->buffers[side] = lw_arena_alloc(&self->arena, LW_CHUNK_MAX_BYTES, 1);
-        if (party->pair_of == NULL || party->layer_replayed == NULL ||
+        if (party->pair_of == NULL || party->holds_culprit == NULL || party->layer_replayed == NULL ||
             party->tensor_compared == NULL || self->buffers[side] == NULL) {
             return LW_NO_MEMORY(self->error);
         }
@@ -70,8 +71,11 @@ static lw_status examine_sample(lw_inquiry *self) {
     self->sample_differs = self->party_count == 1;
     self->sample_has_culprit = false;
     self->sample_has_tie = false;
-    self->parties[0].poisoned = false;
-    self->parties[1].poisoned = false;
+    for (size_t side = 0; side < self->party_count; side++) {
+        lw_party *party = &self->parties[side];
+        party->poisoned = false;
+        memset(party->holds_culprit, 0, party->recording->layer_count * sizeof(bool));
+    }
     LW_TRY(lw_match_sample(self));
     if (self->sample_differs) {
         LW_TRY(lw_blame_sample(self));
@@ -195,6 +199,7 @@ static lw_status inquire(const lw_recording *a, const lw_recording *b,
     lw_network_free(self.parties[0].loaded);
     lw_network_free(self.parties[1].loaded);
     lw_list_free(&self.pairs);
+    lw_map_free(&self.case_places);
     lw_arena_free(&self.arena);
     *diff = (lw_diff *)self.storage;
     if (status != LW_OK) {

@@ -18,6 +18,7 @@ typedef struct lw_party {
     size_t end_value;
     size_t *pair_of;       /* By value: 1 + its place among the sample's pairs, or 0. */
     bool *layer_replayed;  /* By layer id. */
+    bool *holds_culprit; /* By layer id: one inside its sub-graphs was blamed in this sample. */
     bool *tensor_compared; /* By tensor id. */
     bool poisoned; /* A fault in this sample made a NaN or an infinity, which hides what follows. */
 } lw_party;
@@ -44,6 +45,7 @@ typedef struct lw_inquiry {
     bool sample_differs; /* Some pair is not within rounding. */
     bool sample_has_culprit;
     bool sample_has_tie;
+    lw_map case_places; /* What identifies a culprit, to its place among the cases. */
     void *buffers[2]; /* A chunk each. */
     lw_arena arena;
     lw_error *error;

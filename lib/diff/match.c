@@ -32,7 +32,7 @@ static lw_status measure_values(lw_inquiry *self, const lw_recorded_value *const
 
 static lw_dtype precision_of(const lw_inquiry *self, const lw_recorded_value *const *values) {
     lw_dtype precision = LW_DTYPE_UNKNOWN;
-    for (size_t side = 0; side < self->party_count; side++) {
+    for (size_t side = 0; side < 2 && values[side] != NULL; side++) {
         const lw_recording *recording = self->parties[side].recording;
         precision = lw_coarser(precision, recording->summary.precision);
         precision = lw_coarser(precision, recording->tensors[values[side]->tensor_id].dtype);
@@ -63,7 +63,7 @@ static lw_status check_same_input(lw_inquiry *self, const lw_recorded_value *con
 }
 
 static const char *why_not_comparable(const lw_inquiry *self, const lw_pair *pair) {
-    for (size_t side = 0; side < self->party_count; side++) {
+    for (size_t side = 0; side < 2 && pair->values[side] != NULL; side++) {
         const lw_recorded_layer *producer =
             lw_producer_of(&self->parties[side], pair->values[side]);
         if (producer != NULL && producer->is_random) {
@@ -74,8 +74,8 @@ static const char *why_not_comparable(const lw_inquiry *self, const lw_pair *pai
         }
     }
     bool identical =
-        self->party_count == 2 && lw_values_identical(pair->values[0], pair->values[1]);
-    for (size_t side = 0; side < self->party_count && !identical; side++) {
+        pair->values[1] != NULL && lw_values_identical(pair->values[0], pair->values[1]);
+    for (size_t side = 0; side < 2 && pair->values[side] != NULL && !identical; side++) {
         if (!pair->values[side]->has_elements) {
             return statistics_only;
         }
@@ -150,14 +150,14 @@ static lw_status add_pair(lw_inquiry *self, lw_pair pair) {
     if (comparison.reason != NULL) {
         comparison.outcome = LW_OUTCOME_NOT_COMPARABLE;
     }
-    if (comparison.reason == statistics_only && self->party_count == 2) {
+    if (comparison.reason == statistics_only && pair.values[1] != NULL) {
         compare_statistics(self, &pair, &comparison);
-    } else if (comparison.reason == NULL && self->party_count == 2) {
+    } else if (comparison.reason == NULL && pair.values[1] != NULL) {
         LW_TRY(screen(self, &pair, &comparison));
     }
     LW_TRY(lw_list_push(&storage->comparisons, &comparison, sizeof comparison, self->error));
     LW_TRY(lw_list_push(&self->pairs, &pair, sizeof pair, self->error));
-    for (size_t side = 0; side < self->party_count; side++) {
+    for (size_t side = 0; side < 2 && pair.values[side] != NULL; side++) {
         const lw_party *party = &self->parties[side];
         party->pair_of[pair.values[side] - lw_recording_value(party->recording, 0)] =
             self->pairs.count;

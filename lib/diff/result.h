@@ -11,7 +11,6 @@
 typedef struct lw_case {
     lw_culprit culprit;
     size_t layer_id;    /* Of its last layer. */
-    size_t last_sample; /* The latest in which it was seen. */
     double growth;      /* Of an estimate. */
 } lw_case;
 

@@ -158,6 +158,7 @@ def test_half_precision_is_excused_only_when_it_is_stated_or_shows(bench, device
     bench.agrees()
     bench.record(device(**rounded))
     assert len(bench.culprits()) == 3
+    assert "--precision fp16" in bench.diff()["notes"][0]
     bench.record(device(**{**rounded, "t": lambda a: rounded["t"](a * 1.02)}), options=HALF)
     assert bench.culprits() == [("b", "values", "t")]
 
@@ -266,6 +267,9 @@ def test_errors_within_limits_that_add_up_are_drift(bench, model, layerwalk, opt
     assert (culprit["side"], culprit["cause"], culprit["tensors"]) == ("b", "drift", ["t300"])
     assert "grows most in" in culprit["detail"]
     assert [item["cause"] for item in audit["culprits"]] == ["drift"]
+    del arrays["t300"]
+    bench.record(arrays, options=options)
+    assert [item["tensors"] for item in bench.diff()["culprits"]] == [["t299"]]
 
 
 def test_tolerances_replace_the_limits(bench, device):

@@ -20,32 +20,43 @@ typedef struct report {
     lw_text text;
 } report;
 
+/* Paths are long, and the version says which library it was. */
+static void append_options(report *self, const char *options) {
+    lw_text shown = {0};
+    while (options[0] != '\0') {
+        size_t length = strcspn(options, ",");
+        if (self->in_full || memchr(options, '/', length) == NULL) {
+            lw_text_append(&shown, shown.length > 0 ? "," : " (");
+            lw_text_append_bytes(&shown, options, length);
+        }
+        options += length + (options[length] == ',');
+    }
+    lw_text_append(&shown, shown.length > 0 ? ")" : "");
+    lw_text_printable(&self->text, lw_text_string(&shown));
+    lw_text_free(&shown);
+}
+
+static void append_run(report *self, const char *label, const lw_run_summary *run) {
+    const char *slash = strrchr(run->model_path, '/');
+    lw_text_format(&self->text, "  %s  ", label);
+    lw_text_printable(&self->text, run->backend);
+    lw_text_append(&self->text, run->version[0] != '\0' ? " " : "");
+    lw_text_printable(&self->text, run->version);
+    append_options(self, run->options);
+    lw_text_append(&self->text, run->model_path[0] != '\0' ? " on " : "");
+    lw_text_printable(&self->text, slash != NULL ? slash + 1 : run->model_path);
+    lw_text_append(&self->text, "\n");
+}
+
 static void append_verdict(report *self) {
     const lw_diff *diff = self->diff;
     if (diff->differ) {
-        lw_text_format(&self->text, "differ: %zu culprit%s\n", diff->culprit_count,
-                       lw_plural(diff->culprit_count));
+        lw_text_format(&self->text, "differ: %zu culprit%s\n", diff->culprit_count, lw_plural(diff->culprit_count));
     } else {
-        lw_text_format(&self->text, "agree: %zu tensor%s compared\n", diff->compared,
-                       lw_plural(diff->compared));
+        lw_text_format(&self->text, "agree: %zu tensor%s compared\n", diff->compared, lw_plural(diff->compared));
     }
     for (size_t side = 0; side < diff->side_count; side++) {
-        const lw_run_summary *run = &diff->sides[side].run;
-        const char *slash = strrchr(run->model_path, '/');
-        const char *parts[] = {run->backend,
-                               " ",
-                               run->version,
-                               run->options[0] != '\0' ? " (" : "",
-                               run->options,
-                               run->options[0] != '\0' ? ")" : "",
-                               slash != NULL ? " on " : "",
-                               slash != NULL ? slash + 1 : ""};
-        lw_text_format(&self->text, "  %s  ",
-                       diff->side_count == 2 ? lw_side_name((lw_side)side) : "run");
-        for (size_t i = 0; i < LW_COUNT(parts); i++) {
-            lw_text_printable(&self->text, parts[i]);
-        }
-        lw_text_append(&self->text, "\n");
+        append_run(self, diff->side_count == 2 ? lw_side_name((lw_side)side) : "run", &diff->sides[side].run);
     }
 }
 

@@ -1,0 +1,62 @@
+"""The manual's examples work, and its links lead somewhere."""
+
+import re
+import shlex
+import shutil
+import sqlite3
+import subprocess
+from contextlib import closing
+
+import numpy as np
+from conftest import BUILD, ROOT
+
+
+def examples(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def test_the_readme_shows_what_compare_prints(layerwalk, fixtures, tmp_path):
+    command, *shown = examples("README.md", "console")[0].splitlines()
+    (tmp_path / "fixtures").symlink_to(fixtures)
+    printed = layerwalk(*shlex.split(command)[2:], status=1).stdout.splitlines()
+
+    def without_digits(lines):
+        """The last digits depend on the processor."""
+        return [re.sub(r"\d+", "0", line) for line in lines]
+
+    assert without_digits(printed[: len(shown)]) == without_digits(shown)
+
+
+def test_the_visitor_example(layerwalk, fixtures, tmp_path):
+    (tmp_path / "example.c").write_text(examples("docs/library.md", "c")[0])
+    library = BUILD / "lib"
+    sanitisers = ["-fsanitize=address,undefined"] if "sanitised" in BUILD.name else []
+    compiler = ["cc", "-std=c11", "-Wall", "-Werror", *sanitisers, f"-I{ROOT}/lib/include"]
+    linker = [f"-L{library}", f"-Wl,-rpath,{library}", "-llayerwalk"]
+    subprocess.run([*compiler, "example.c", *linker], cwd=tmp_path, check=True)
+    model = shutil.copy(fixtures / "tiny-cnn.onnx", tmp_path / "model.onnx")
+    printed = subprocess.check_output(["./a.out"], cwd=tmp_path, text=True).splitlines()
+    layerwalk("trace", model, "-o", "t.db")
+    layerwalk("dump", "t.db", "-o", "t.npz")
+    arrays = np.load(tmp_path / "t.npz")
+    peaks = [f"{name} reaches {arrays[name].max():g}" for name in ("stem", "body")]
+    assert printed == ["stem has stride 2", "body has stride 1", *peaks]
+
+
+def test_the_trace_format_page(layerwalk, fixtures, tmp_path):
+    layerwalk("trace", fixtures / "tiny-cnn.onnx", "-o", "t.db")
+    rows = re.findall(r"^\| `(\w+)` \|.*\|(.*)\|$", (ROOT / "docs/trace-format.md").read_text(), re.M)
+    with closing(sqlite3.connect(tmp_path / "t.db")) as database:
+        for query in examples("docs/trace-format.md", "sql"):
+            assert len(database.execute(query).fetchall()) == 10
+        tables = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+        assert {name: re.findall(r"`(\w+)`", columns) for name, columns in rows} == {
+            name: [column[1] for column in database.execute(f"PRAGMA table_info({name})")]
+            for (name,) in tables
+        }
+
+
+def test_links():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for target in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
