@@ -47,13 +47,13 @@ LW_MUST_USE lw_status lw_replay_region(lw_replayer *replayer, const lw_recorded_
 LW_MUST_USE lw_status lw_replay_drift(lw_replayer *replayer, const lw_recorded_value *value,
                                       bool has_ties, lw_replay *replay, lw_error *error);
 
-/* For the two above. */
+/* The steps of a replay, for the region that was just found. */
 
-LW_MUST_USE lw_status lw_replayer_load(lw_replayer *replayer, const lw_recorded_value *value,
+LW_MUST_USE lw_status lw_replayer_load(lw_replayer *self, const lw_recorded_value *value,
                                        lw_error *error);
-void lw_replayer_unload(lw_replayer *replayer);
+void lw_replayer_unload(lw_replayer *self);
 /* Allocates `result`, or leaves it without data if a kernel refuses. */
-LW_MUST_USE lw_status lw_replayer_evaluate(lw_replayer *replayer, unsigned trial, lw_array *result,
+LW_MUST_USE lw_status lw_replayer_evaluate(lw_replayer *self, unsigned trial, lw_array *result,
                                            lw_error *error);
 
 #endif

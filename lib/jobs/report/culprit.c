@@ -28,8 +28,7 @@ static const char *const explanations[LW_COUNT(headlines)] = {
         "A NaN came in, and the specification is silent on what comes out.",
     [LW_CAUSE_MODELS_DIFFER] = "Each run is right by its own model.",
     [LW_CAUSE_DRIFT] = "Each layer is within its limit, but the output is not.",
-    [LW_CAUSE_HIDDEN_BY_TRACING] = "The untouched run is wrong and the traced run is not, so the "
-                                   "layer cannot be narrowed down.",
+    [LW_CAUSE_HIDDEN_BY_TRACING] = "The traced run is right, so the layer cannot be narrowed down.",
 };
 
 static void append_layer_name(lw_text *text, const lw_blamed_layer *layer) {

@@ -25,7 +25,8 @@ static void append_options(report *self, const char *options) {
     lw_text shown = {0};
     while (options[0] != '\0') {
         size_t length = strcspn(options, ",");
-        if (self->in_full || memchr(options, '/', length) == NULL) {
+        bool has_value = length > 0 && options[length - 1] != '=';
+        if (has_value && (self->in_full || memchr(options, '/', length) == NULL)) {
             lw_text_append(&shown, shown.length > 0 ? "," : " (");
             lw_text_append_bytes(&shown, options, length);
         }
@@ -51,12 +52,15 @@ static void append_run(report *self, const char *label, const lw_run_summary *ru
 static void append_verdict(report *self) {
     const lw_diff *diff = self->diff;
     if (diff->differ) {
-        lw_text_format(&self->text, "differ: %zu culprit%s\n", diff->culprit_count, lw_plural(diff->culprit_count));
+        lw_text_format(&self->text, "differ: %zu culprit%s\n", diff->culprit_count,
+                       lw_plural(diff->culprit_count));
     } else {
-        lw_text_format(&self->text, "agree: %zu tensor%s compared\n", diff->compared, lw_plural(diff->compared));
+        lw_text_format(&self->text, "agree: %zu tensor%s compared\n", diff->compared,
+                       lw_plural(diff->compared));
     }
     for (size_t side = 0; side < diff->side_count; side++) {
-        append_run(self, diff->side_count == 2 ? lw_side_name((lw_side)side) : "run", &diff->sides[side].run);
+        append_run(self, diff->side_count == 2 ? lw_side_name((lw_side)side) : "run",
+                   &diff->sides[side].run);
     }
 }
 
