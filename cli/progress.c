@@ -63,9 +63,15 @@ static lw_status end(void *self, lw_status outcome, lw_error *error) {
     return LW_OK;
 }
 
+static bool wants_nothing(void *self, const lw_tensor *tensor) {
+    (void)self;
+    (void)tensor;
+    return false;
+}
+
 lw_bound_visitor cli_progress_visitor(cli_progress *progress) {
     static const lw_visitor bar = {
-        .begin = begin, .layer = advance, .end = end, .prepared = prepared};
+        .begin = begin, .layer = advance, .end = end, .prepared = prepared, .wants = wants_nothing};
     static const lw_visitor nothing = {0};
     return (lw_bound_visitor){isatty(STDERR_FILENO) ? &bar : &nothing, progress};
 }

@@ -1,8 +1,10 @@
 /* Opening the trace that a command writes, and reporting a finished run. */
 #include "traces.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 const cli_option cli_trace_output_option = {
     .name = "output",
@@ -21,6 +23,34 @@ const cli_option cli_stats_only_option = {
     .name = "stats-only",
     .help = "Keep only statistics of the tensors between the inputs and the outputs.",
 };
+const cli_option cli_memory_option = {
+    .name = "memory",
+    .value = "SIZE",
+    .help = "How much a runtime may hold of traced tensors at once (default: 512M).",
+};
+
+lw_status cli_read_memory(const cli_arguments *arguments, size_t *memory, lw_error *error) {
+    static const char units[] = "KMGT";
+    const char *given = cli_value(arguments, &cli_memory_option, 0);
+    *memory = 0;
+    if (given == NULL) {
+        return LW_OK;
+    }
+    char *rest = NULL;
+    double bytes = strtod(given, &rest);
+    rest += strspn(rest, " ");
+    const char *unit = rest[0] != '\0' ? strchr(units, toupper((unsigned char)rest[0])) : NULL;
+    if (unit != NULL) {
+        bytes *= (double)((uint64_t)1 << 10 * (unit - units + 1));
+        rest += strcasecmp(rest + 1, "iB") == 0 ? 2 : 1;
+    }
+    if (!(bytes >= 1 && bytes < 0x1p62) || (rest[0] != '\0' && strcasecmp(rest, "B") != 0)) {
+        return LW_FAIL(error, LW_ERROR_INVALID,
+                       "--memory is \"%s\"; it must be a size such as 200M or 1.5G", given);
+    }
+    *memory = (size_t)bytes;
+    return LW_OK;
+}
 
 lw_status cli_open_trace(const char *address, lw_trace **trace, const char **run_name,
                          lw_error *error) {

@@ -9,6 +9,7 @@
 extern const cli_option cli_trace_output_option;
 extern const cli_option cli_only_option;
 extern const cli_option cli_stats_only_option;
+extern const cli_option cli_memory_option;
 
 #define CLI_RECORDING_OPTIONS &cli_trace_output_option, &cli_only_option, &cli_stats_only_option
 
@@ -22,6 +23,9 @@ typedef struct cli_recording {
 /* Opens "FILE.db" or "FILE.db@RUN" for a new run. `run_name` points into `address`, or is NULL. */
 lw_status cli_open_trace(const char *address, lw_trace **trace, const char **run_name,
                          lw_error *error);
+
+/* In bytes; 0 if the option is not given. */
+lw_status cli_read_memory(const cli_arguments *arguments, size_t *memory, lw_error *error);
 
 /* Sets the recorder up by CLI_RECORDING_OPTIONS. */
 lw_status cli_open_recording(const cli_arguments *arguments, const lw_network *network,

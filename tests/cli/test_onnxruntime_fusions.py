@@ -262,7 +262,7 @@ def test_lower_levels_fuse_less(layerwalk, tmp_path, level):
     assert traced.wrong_values() == []
     assert ("c" in traced.values) == (level == "none")
     assert "b" in traced.values
-    assert traced.run["options"].startswith(f"opt={level},threads=1,lib=/")
+    assert traced.run["options"].startswith(f"opt={level},disable=,threads=1,provider=cpu,lib=/")
 
 
 def test_a_value_says_how_it_was_held(layerwalk, tmp_path):

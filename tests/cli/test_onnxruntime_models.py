@@ -99,4 +99,4 @@ def test_the_fallback_is_announced(layerwalk, shared):
     traced = Traced(layerwalk, shared / "models" / "onnx" / "qlstm-scan-int8.onnx")
     assert traced.run["method"] == "the source graph, exposed"
     assert any("optimised graph could not be traced" in note for note in traced.notes)
-    assert traced.values.keys() == {name for n in traced.model.graph.node for name in n.output}
+    assert traced.values.keys() >= {name for n in traced.model.graph.node for name in n.output}

@@ -62,11 +62,15 @@ class Traced:
         return json.loads(self.values[name]["quantisation"] or "null")
 
     def wrong_values(self, tolerance=1e-4):
-        """Floats may be off by `tolerance` of their peak; integers must be equal."""
+        """Floats may be off by `tolerance` of their peak; integers must be equal. The runtime
+        cannot expose what is inside a body, so that is not checked here."""
         inputs = {name: self.arrays[name] for name in self.with_role("input")}
         assert self.values
         wrong = []
-        for name, expected in run_unoptimised(self.model, inputs, list(self.values)).items():
+        outer = [
+            name for node in self.model.graph.node for name in node.output if name in self.values
+        ]
+        for name, expected in run_unoptimised(self.model, inputs, outer).items():
             actual = self.arrays[name].astype(np.float64)
             if self.quantisation(name) and expected.dtype == np.int8:
                 assert self.arrays[name].dtype == np.uint8

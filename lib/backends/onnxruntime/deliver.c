@@ -5,7 +5,7 @@
 
 static void describe_layout(lw_text *text, const ort_tracer *tracer, const ort_delivery *delivery) {
     ort_order held = ort_order_between(delivery->order, (ort_order){0});
-    if (delivery->blocked) {
+    if (delivery->held->form == ORT_BLOCKED) {
         lw_text_format(text, "nchw%" PRId64 "c", tracer->block);
     } else if (ort_order_equal(held, ORT_TO_NHWC)) {
         lw_text_append(text, "nhwc");
@@ -20,12 +20,16 @@ static void describe_layout(lw_text *text, const ort_tracer *tracer, const ort_d
 
 static lw_status send_value(ort_tracer *tracer, const ort_delivery *delivery,
                             const lw_array *array) {
-    const char *const *exposed = tracer->plan.exposed.items;
+    lw_ints iteration = {tracer->iteration, tracer->loop_depth};
+    bool is_timed = delivery->seconds != NULL && tracer->sample < ORT_PROFILED_SAMPLES &&
+                    delivery->seconds[tracer->sample] >= 0;
     lw_quantisation quantisation = {{&delivery->scale, 1}, {&delivery->zero_point, 1}, 0};
     lw_text layout = {0};
     describe_layout(&layout, tracer, delivery);
     json_t *details =
-        json_pack("{so ss* so}", "executed_name", lw_json_string(exposed[delivery->result]),
+        json_pack("{so so so ss* so}", "executed_name", lw_json_string(delivery->held->name),
+                  "iteration", lw_json_int_list(iteration), "seconds",
+                  is_timed ? json_real(delivery->seconds[tracer->sample]) : json_null(),
                   "executed_layout", layout.data, "quantisation",
                   delivery->requantised ? lw_json_quantisation(&quantisation) : json_null());
     json_t *message = lw_message_for_array("value", delivery->tensor, array);
@@ -42,13 +46,13 @@ static lw_status send_value(ort_tracer *tracer, const ort_delivery *delivery,
 /* `unblocked` and `transposed` are for the caller to free. */
 static lw_status restore_and_send(ort_tracer *tracer, const ort_delivery *delivery,
                                   lw_array *unblocked, lw_array *transposed) {
-    lw_array array;
-    LW_TRY(ort_view(&tracer->runtime, tracer->results[delivery->result], &array));
+    const ort_tensor *held = delivery->held;
+    lw_array array = held->value->array;
     if (array.dtype == LW_DTYPE_UNKNOWN) {
         return LW_SKIP;
     }
-    if (delivery->blocked) {
-        LW_TRY(ort_unblock(&array, tracer->block, delivery->channels, unblocked, tracer->error));
+    if (held->form == ORT_BLOCKED) {
+        LW_TRY(ort_unblock(&array, tracer->block, held->channels, unblocked, tracer->error));
         array = *unblocked;
     }
     if (delivery->order.rank > 0) {
@@ -58,18 +62,11 @@ static lw_status restore_and_send(ort_tracer *tracer, const ort_delivery *delive
     return send_value(tracer, delivery, &array);
 }
 
-lw_status ort_send_values(ort_tracer *tracer) {
-    const ort_delivery *deliveries = tracer->plan.deliveries.items;
-    for (size_t i = 0; i < tracer->plan.deliveries.count; i++) {
-        lw_array unblocked = {0};
-        lw_array transposed = {0};
-        lw_status status = restore_and_send(tracer, &deliveries[i], &unblocked, &transposed);
-        lw_array_free(&unblocked);
-        lw_array_free(&transposed);
-        LW_TRY(status == LW_SKIP ? LW_OK : status);
-        if (deliveries[i].is_last_use) {
-            ort_release(&tracer->runtime, &tracer->results[deliveries[i].result], 1);
-        }
-    }
-    return LW_OK;
+lw_status ort_deliver(ort_tracer *tracer, const ort_delivery *delivery) {
+    lw_array unblocked = {0};
+    lw_array transposed = {0};
+    lw_status status = restore_and_send(tracer, delivery, &unblocked, &transposed);
+    lw_array_free(&unblocked);
+    lw_array_free(&transposed);
+    return status == LW_SKIP ? LW_OK : status;
 }

@@ -2,6 +2,7 @@
 #include "backends/onnxruntime/encode.h"
 
 #include "base/protobuf.h"
+#include "base/tensor_proto.h"
 
 #include <string.h>
 
@@ -22,7 +23,6 @@ enum {
     VALUE_TYPE = 2,
     TYPE_TENSOR = 1,
     TENSOR_ELEMENT = 1,
-    ELEMENT_FLOAT = 1,
 };
 
 static void put_varint(lw_text *message, uint64_t value) {
@@ -55,6 +55,49 @@ static void put_message(lw_text *message, uint64_t field, lw_text *inner) {
     lw_text_free(inner);
 }
 
+bool ort_encode_header(lw_text *model, lw_bytes file) {
+    /* Before this version, every weight had to be listed as an input. */
+    const uint64_t first_with_overrides = 4;
+    uint64_t version = 0;
+    lw_pb_cursor cursor = lw_pb_open(file);
+    for (lw_pb_field field; lw_pb_next(&cursor, &field);) {
+        if (field.number == MODEL_IR_VERSION) {
+            version = field.value;
+        } else if (field.number != MODEL_GRAPH && field.wire == LW_PB_BYTES) {
+            put_bytes(model, field.number, (const char *)field.bytes.data, field.bytes.size);
+        }
+    }
+    put_number(model, MODEL_IR_VERSION,
+               version > first_with_overrides ? version : first_with_overrides);
+    return version >= first_with_overrides;
+}
+
+/* A message that occurs again is merged into the first, so each part can bring its own graph. */
+void ort_encode_part(lw_text *model, uint32_t field, lw_bytes part) {
+    lw_text opening = {0};
+    put_varint(&opening, (uint64_t)field << 3 | LW_PB_BYTES);
+    put_varint(&opening, part.size);
+    put_varint(model, MODEL_GRAPH << 3 | LW_PB_BYTES);
+    put_varint(model, opening.length + part.size);
+    lw_text_append_bytes(model, lw_text_string(&opening), opening.length);
+    lw_text_append_bytes(model, part.data, part.size);
+    model->failed |= opening.failed;
+    lw_text_free(&opening);
+}
+
+void ort_encode_input(lw_text *model, const char *name, lw_dtype dtype) {
+    lw_text tensor = {0};
+    lw_text type = {0};
+    lw_text input = {0};
+    lw_text graph = {0};
+    put_number(&tensor, TENSOR_ELEMENT, (uint64_t)lw_dtype_to_onnx(dtype));
+    put_message(&type, TYPE_TENSOR, &tensor);
+    put_string(&input, VALUE_NAME, name);
+    put_message(&input, VALUE_TYPE, &type);
+    put_message(&graph, GRAPH_INPUT, &input);
+    put_message(model, MODEL_GRAPH, &graph);
+}
+
 void ort_encode_output(lw_text *model, const char *name) {
     lw_text value = {0};
     lw_text graph = {0};
@@ -79,20 +122,12 @@ void ort_encode_unary_model(lw_text *model, const char *domain, const char *op) 
     put_string(&node, NODE_DOMAIN, domain);
     put_message(&graph, GRAPH_NODE, &node);
 
-    lw_text tensor = {0};
-    lw_text type = {0};
-    lw_text input = {0};
-    put_number(&tensor, TENSOR_ELEMENT, ELEMENT_FLOAT);
-    put_message(&type, TYPE_TENSOR, &tensor);
-    put_string(&input, VALUE_NAME, "x");
-    put_message(&input, VALUE_TYPE, &type);
-    put_message(&graph, GRAPH_INPUT, &input);
-
     put_number(model, MODEL_IR_VERSION, 7);
     put_opset(model, "", 13);
     if (domain[0] != '\0') {
         put_opset(model, domain, 1);
     }
     put_message(model, MODEL_GRAPH, &graph);
+    ort_encode_input(model, "x", LW_FLOAT32);
     ort_encode_output(model, "y");
 }

@@ -1,4 +1,4 @@
-/* Reading the nodes and weights of an ONNX file's main graph. */
+/* Reading the nodes and weights of an ONNX file's graphs. */
 #include "backends/onnxruntime/graph.h"
 
 #include "base/tensor_proto.h"
@@ -7,9 +7,11 @@
 
 enum {
     MODEL_GRAPH = 7,
-    GRAPH_NODE = 1,
     GRAPH_WEIGHT = 5,
     GRAPH_OUTPUT = 12,
+    GRAPH_DECLARATION = 13,
+    GRAPH_SPARSE_WEIGHT = 15,
+    SPARSE_VALUES = 1,
     NODE_INPUT = 1,
     NODE_OUTPUT = 2,
     NODE_NAME = 3,
@@ -42,11 +44,13 @@ static lw_status find_tensor(ort_graph *graph, lw_bytes name, ort_tensor **tenso
 }
 
 /* A weight that cannot be read is still a weight. */
-static void make_weight(ort_graph *graph, ort_tensor *tensor, lw_bytes message) {
+static void make_weight(ort_graph *graph, ort_tensor *tensor, const lw_pb_field *definition,
+                        lw_bytes message) {
     lw_tensor_proto proto;
     if (tensor == NULL) {
         return;
     }
+    tensor->definition = *definition;
     tensor->is_weight = true;
     tensor->is_static = true;
     if (message.size > 0 && lw_tensor_proto_read(message, &graph->arena, &proto, NULL) == LW_OK) {
@@ -67,7 +71,53 @@ static lw_status read_tensors(ort_graph *graph, lw_bytes node, uint32_t number,
     return lw_pb_status(&cursor, graph->error);
 }
 
-static lw_status read_node(ort_graph *graph, lw_bytes message, lw_list *nodes) {
+static lw_status read_parts(ort_graph *graph, lw_bytes message);
+
+/* The host has loaded the model, so bodies are not nested beyond its limit. */
+static lw_status read_body(ort_graph *graph, ort_node *node, lw_bytes attribute,
+                           lw_list *captures) {
+    ort_graph *body = lw_arena_alloc(&graph->arena, 1, sizeof *body);
+    if (body == NULL) {
+        return LW_NO_MEMORY(graph->error);
+    }
+    *body = (ort_graph){.owner = node,
+                        .role = ort_field(attribute, ORT_ATTRIBUTE_NAME).bytes,
+                        .next = node->bodies,
+                        .error = graph->error};
+    node->bodies = body;
+    LW_TRY(lw_list_push(&graph->bodies, &body, sizeof body, graph->error));
+    LW_TRY(read_parts(body, ort_field(attribute, ORT_ATTRIBUTE_GRAPH).bytes));
+    for (size_t i = 0; i < body->all_tensors.count; i++) {
+        ort_tensor *tensor = ort_tensor_at(&body->all_tensors, i);
+        if (tensor->producer == NULL && !tensor->is_weight && !tensor->is_input) {
+            lw_bytes name = {(const uint8_t *)tensor->name, strlen(tensor->name)};
+            LW_TRY(find_tensor(graph, name, &tensor->outer));
+            LW_TRY(lw_list_push(captures, &tensor->outer, sizeof tensor->outer, graph->error));
+        }
+    }
+    return LW_OK;
+}
+
+static lw_status read_bodies(ort_graph *graph, ort_node *node) {
+    lw_list captures = {0};
+    lw_status status = LW_OK;
+    lw_pb_cursor cursor = lw_pb_open(node->message);
+    for (lw_pb_field field; status == LW_OK && lw_pb_find(&cursor, ORT_NODE_ATTRIBUTE, &field);) {
+        if (lw_pb_count(field.bytes, ORT_ATTRIBUTE_GRAPH) > 0) {
+            node->has_subgraphs = true;
+            status = read_body(graph, node, field.bytes, &captures);
+        }
+    }
+    node->captures =
+        lw_arena_copy(&graph->arena, captures.items, captures.count, sizeof *node->captures);
+    node->capture_count = captures.count;
+    lw_list_free(&captures);
+    LW_TRY(status);
+    return node->captures != NULL ? LW_OK : LW_NO_MEMORY(graph->error);
+}
+
+static lw_status read_node(ort_graph *graph, const lw_pb_field *field) {
+    lw_bytes message = field->bytes;
     ort_node *node = lw_arena_alloc(&graph->arena, 1, sizeof *node);
     if (node == NULL) {
         return LW_NO_MEMORY(graph->error);
@@ -80,46 +130,74 @@ static lw_status read_node(ort_graph *graph, lw_bytes message, lw_list *nodes) {
     LW_TRY(read_tensors(graph, message, NODE_OUTPUT, &node->outputs, &node->output_count));
     if (ort_is(node, "Constant")) {
         lw_bytes value = ort_field(ort_attribute(node, "value"), ORT_ATTRIBUTE_TENSOR).bytes;
-        make_weight(graph, node->outputs[0], value);
+        make_weight(graph, node->outputs[0], field, value);
         return LW_OK;
     }
-    lw_pb_cursor cursor = lw_pb_open(message);
-    for (lw_pb_field field; lw_pb_find(&cursor, ORT_NODE_ATTRIBUTE, &field);) {
-        node->has_subgraphs |= lw_pb_count(field.bytes, ORT_ATTRIBUTE_GRAPH) > 0;
-    }
+    LW_TRY(read_bodies(graph, node));
     graph->has_subgraphs |= node->has_subgraphs;
     for (size_t i = 0; i < node->output_count; i++) {
         if (node->outputs[i] != NULL) {
             node->outputs[i]->producer = node;
         }
     }
-    return lw_list_push(nodes, &node, sizeof node, graph->error);
+    return lw_list_push(&graph->nodes, &node, sizeof node, graph->error);
 }
 
-static lw_status read_parts(ort_graph *graph, lw_bytes message, lw_list *nodes) {
+static bool is_mentioned(ort_graph *graph, lw_bytes declaration) {
+    const char *name = NULL;
+    return copy_string(graph, ort_field(declaration, VALUE_NAME).bytes, &name) == LW_OK &&
+           lw_map_get(&graph->tensors, name) != NULL;
+}
+
+/* A weight may be listed among the inputs too. */
+static lw_status read_declaration(ort_graph *graph, const lw_pb_field *field) {
+    ort_tensor *tensor = NULL;
+    LW_TRY(find_tensor(graph, ort_field(field->bytes, VALUE_NAME).bytes, &tensor));
+    if (tensor == NULL) {
+        return LW_FAIL(graph->error, LW_ERROR_FORMAT, "an input or an output has no name");
+    }
+    if (!tensor->is_input) {
+        tensor->declaration = field->bytes;
+    }
+    tensor->is_input |= field->number == ORT_GRAPH_INPUT;
+    tensor->is_output |= field->number == GRAPH_OUTPUT;
+    if (field->number == ORT_GRAPH_INPUT && !tensor->is_weight) {
+        return lw_list_push(&graph->inputs, &tensor, sizeof tensor, graph->error);
+    }
+    return field->number == GRAPH_OUTPUT
+               ? lw_list_push(&graph->outputs, &tensor, sizeof tensor, graph->error)
+               : LW_OK;
+}
+
+static lw_status read_parts(ort_graph *graph, lw_bytes message) {
     lw_pb_cursor cursor = lw_pb_open(message);
     for (lw_pb_field field; lw_pb_next(&cursor, &field);) {
-        ort_tensor *tensor = NULL;
-        if (field.number == GRAPH_NODE) {
-            LW_TRY(read_node(graph, field.bytes, nodes));
-        } else if (field.number == GRAPH_WEIGHT) {
-            LW_TRY(find_tensor(graph, ort_field(field.bytes, TENSOR_NAME).bytes, &tensor));
-            make_weight(graph, tensor, field.bytes);
-        } else if (field.number == GRAPH_OUTPUT) {
-            LW_TRY(find_tensor(graph, ort_field(field.bytes, VALUE_NAME).bytes, &tensor));
-            if (tensor != NULL) {
-                tensor->is_output = true;
-            }
+        bool is_sparse = field.number == GRAPH_SPARSE_WEIGHT;
+        if (field.number == ORT_GRAPH_NODE) {
+            LW_TRY(read_node(graph, &field));
+        } else if (field.number == GRAPH_WEIGHT || is_sparse) {
+            ort_tensor *tensor = NULL;
+            lw_bytes values = is_sparse ? ort_field(field.bytes, SPARSE_VALUES).bytes : field.bytes;
+            LW_TRY(find_tensor(graph, ort_field(values, TENSOR_NAME).bytes, &tensor));
+            make_weight(graph, tensor, &field, is_sparse ? (lw_bytes){0} : values);
+        }
+    }
+    cursor = lw_pb_open(message);
+    for (lw_pb_field field; lw_pb_next(&cursor, &field);) {
+        /* A body may declare a tensor that it never uses, and does not capture it by that. */
+        if (field.number == ORT_GRAPH_INPUT || field.number == GRAPH_OUTPUT ||
+            (field.number == GRAPH_DECLARATION && is_mentioned(graph, field.bytes))) {
+            LW_TRY(read_declaration(graph, &field));
         }
     }
     return lw_pb_status(&cursor, graph->error);
 }
 
 static ort_node *unplaced_producer(const ort_node *node) {
-    for (size_t i = 0; i < node->input_count; i++) {
-        ort_node *producer = node->inputs[i] != NULL ? node->inputs[i]->producer : NULL;
-        if (producer != NULL && producer->position == 0) {
-            return producer;
+    for (size_t i = 0; i < ort_operand_count(node); i++) {
+        const ort_tensor *operand = ort_operand(node, i);
+        if (operand != NULL && operand->producer != NULL && operand->producer->position == 0) {
+            return operand->producer;
         }
     }
     return NULL;
@@ -151,120 +229,55 @@ static lw_status sort_nodes(ort_graph *graph, const lw_list *unsorted) {
     return LW_OK;
 }
 
-/* The input that holds the scale of the operator's result; its zero point follows. */
-static const struct quantiser {
-    const char *ops;
-    size_t scale;
-} quantisers[] = {
-    {"QLinearConcat", 0},
-    {"QuantizeLinear", 1},
-    {"QLinearSigmoid QLinearLeakyRelu QLinearSoftmax QLinearAveragePool QLinearGlobalAveragePool",
-     3},
-    {"QLinearConv QLinearConvTranspose QLinearMatMul QLinearAdd QLinearMul", 6},
-    {"QGemm QLinearWhere", 7},
-};
-
-static void describe_outputs(const ort_node *node) {
-    bool is_static = node->input_count > 0 && !node->has_subgraphs;
-    for (size_t i = 0; i < node->input_count; i++) {
-        is_static &= node->inputs[i] == NULL || node->inputs[i]->is_static;
-    }
-    for (size_t i = 0; i < node->output_count; i++) {
-        if (node->outputs[i] != NULL) {
-            node->outputs[i]->is_static = is_static;
+/* Bodies come after their graph, whose weights and their types they may use. */
+static lw_status finish(ort_graph *graph) {
+    for (size_t i = 0; i < graph->all_tensors.count; i++) {
+        ort_tensor *tensor = ort_tensor_at(&graph->all_tensors, i);
+        const ort_tensor *outer = tensor->outer;
+        if (outer != NULL) {
+            tensor->is_weight = outer->is_weight && !outer->is_input;
+            tensor->is_static = tensor->is_weight;
+            tensor->weight = tensor->is_weight ? outer->weight : (lw_array){0};
+            tensor->definition = outer->definition;
+            tensor->declaration = outer->declaration;
         }
     }
-    ort_tensor *output = node->outputs[0];
-    if (output == NULL) {
-        return;
-    }
-    if (ort_moves_elements(node)) {
-        output->scale = node->inputs[0]->scale;
-        output->zero_point = node->inputs[0]->zero_point;
-    }
-    for (size_t i = 0; i < LW_COUNT(quantisers); i++) {
-        if (ort_is(node, quantisers[i].ops)) {
-            output->scale = ort_input(node, quantisers[i].scale);
-            output->zero_point = ort_input(node, quantisers[i].scale + 1);
+    lw_list unsorted = graph->nodes;
+    graph->nodes = (lw_list){0};
+    lw_status status = sort_nodes(graph, &unsorted);
+    lw_list_free(&unsorted);
+    for (size_t i = 0; status == LW_OK && i < graph->nodes.count; i++) {
+        const ort_node *node = ort_graph_node(graph, i);
+        ort_describe_outputs(node);
+        for (ort_graph *body = node->bodies; status == LW_OK && body != NULL; body = body->next) {
+            status = finish(body);
         }
     }
+    return status;
 }
 
 lw_status ort_graph_read(ort_graph *graph, const char *path, lw_error *error) {
     *graph = (ort_graph){.error = error};
     LW_TRY(lw_file_map(path, &graph->file, error));
-    lw_list nodes = {0};
-    lw_status status = LW_OK;
     lw_pb_cursor cursor = lw_pb_open(graph->file);
-    for (lw_pb_field field; status == LW_OK && lw_pb_find(&cursor, MODEL_GRAPH, &field);) {
-        status = read_parts(graph, field.bytes, &nodes);
+    for (lw_pb_field field; lw_pb_find(&cursor, MODEL_GRAPH, &field);) {
+        LW_TRY(read_parts(graph, field.bytes));
     }
-    if (status == LW_OK) {
-        status = sort_nodes(graph, &nodes);
-    }
-    lw_list_free(&nodes);
-    LW_TRY(status);
-    for (size_t i = 0; i < graph->nodes.count; i++) {
-        describe_outputs(ort_graph_node(graph, i));
-    }
-    return lw_pb_status(&cursor, error);
+    LW_TRY(lw_pb_status(&cursor, error));
+    return finish(graph);
 }
 
 void ort_graph_free(ort_graph *graph) {
+    for (size_t i = 0; i < graph->bodies.count; i++) {
+        ort_graph_free(((ort_graph **)graph->bodies.items)[i]);
+    }
     lw_file_unmap(&graph->file);
     lw_map_free(&graph->tensors);
+    lw_list_free(&graph->bodies);
+    lw_list_free(&graph->inputs);
+    lw_list_free(&graph->outputs);
     lw_list_free(&graph->all_tensors);
     lw_list_free(&graph->nodes);
     lw_arena_free(&graph->arena);
     *graph = (ort_graph){0};
-}
-
-ort_node *ort_graph_node(const ort_graph *graph, size_t index) {
-    return ((ort_node **)graph->nodes.items)[index];
-}
-
-ort_tensor *ort_input(const ort_node *node, size_t index) {
-    return index < node->input_count ? node->inputs[index] : NULL;
-}
-
-bool ort_is(const ort_node *node, const char *words) {
-    while (node != NULL && words[0] != '\0') {
-        size_t length = strcspn(words, " ");
-        if (strncmp(node->op, words, length) == 0 && node->op[length] == '\0') {
-            return true;
-        }
-        words += length + (words[length] == ' ');
-    }
-    return false;
-}
-
-bool ort_moves_elements(const ort_node *node) {
-    return ort_is(node, "Identity Reshape Flatten Squeeze Unsqueeze Transpose Slice MaxPool "
-                        "NhwcMaxPool") &&
-           ort_input(node, 0) != NULL;
-}
-
-lw_pb_field ort_field(lw_bytes message, uint32_t number) {
-    lw_pb_cursor cursor = lw_pb_open(message);
-    lw_pb_field field;
-    return lw_pb_find(&cursor, number, &field) ? field : (lw_pb_field){0};
-}
-
-lw_bytes ort_attribute(const ort_node *node, const char *name) {
-    lw_pb_cursor cursor = lw_pb_open(node->message);
-    for (lw_pb_field field; lw_pb_find(&cursor, ORT_NODE_ATTRIBUTE, &field);) {
-        if (lw_bytes_equal(ort_field(field.bytes, ORT_ATTRIBUTE_NAME).bytes, name)) {
-            return field.bytes;
-        }
-    }
-    return (lw_bytes){0};
-}
-
-bool ort_transposes(const ort_node *node, ort_order *order) {
-    uint64_t axes[LW_MAX_RANK];
-    size_t count = 0;
-    return ort_is(node, "Transpose") && ort_input(node, 0) != NULL &&
-           lw_pb_repeated(ort_attribute(node, "perm"), ORT_ATTRIBUTE_INTS, LW_PB_VARINT, axes,
-                          LW_COUNT(axes), &count, NULL) == LW_OK &&
-           ort_order_from(axes, count, order);
 }

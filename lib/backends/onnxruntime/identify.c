@@ -184,6 +184,7 @@ static void set_anchor(const ort_graph *source, const ort_node *node) {
 }
 
 lw_status ort_identify(ort_graph *source, ort_graph *executed) {
+    LW_TRY(ort_inline_branches(source, executed));
     identifier state = {
         .source = source,
         .stack = lw_arena_alloc(&source->arena, source->all_tensors.count, sizeof *state.stack),

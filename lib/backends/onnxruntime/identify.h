@@ -10,6 +10,11 @@ LW_MUST_USE lw_status ort_identify(ort_graph *source, ort_graph *executed);
 
 /* The steps of that. */
 
+/* Replaces an If in the source by one of its branches, where the optimiser did so. */
+LW_MUST_USE lw_status ort_inline_branches(ort_graph *source, const ort_graph *executed);
+/* An executed name, with only the last of the prefixes that inlining gave it. */
+const char *ort_innermost_name(const char *name);
+
 /* Gives a meaning to every source tensor, and to the executed graph's inputs and weights. */
 LW_MUST_USE lw_status ort_find_roots(ort_graph *source, ort_graph *executed);
 /* The source tensor that an executed name stands for, or NULL. */

@@ -7,6 +7,7 @@ enum {
     OPTION_OPT,
     OPTION_DISABLE,
     OPTION_THREADS,
+    OPTION_PROVIDER,
     OPTION_LIB,
     OPTION_COUNT,
 };
@@ -28,9 +29,10 @@ static lw_status merge_options(lw_attributes given, lw_attribute *options, lw_er
             known++;
         }
         if (known == OPTION_COUNT) {
-            return LW_FAIL(error, LW_ERROR_INVALID,
-                           "there is no option \"%s\"; there are opt, disable, threads and lib",
-                           given.values[i].name);
+            return LW_FAIL(
+                error, LW_ERROR_INVALID,
+                "there is no option \"%s\"; there are opt, disable, threads, provider and lib",
+                given.values[i].name);
         }
         options[known].value = given.values[i].value;
     }
@@ -77,11 +79,11 @@ static lw_status send_sample(ort_tracer *tracer, size_t sample) {
     lw_server *server = tracer->server;
     const char *fidelity = NULL;
     if (sample > 0) {
-        LW_TRY(ort_run_traced(tracer, sample));
+        LW_TRY(ort_take_sample(tracer, sample));
     }
     json_t *begin = json_pack("{ss sI}", "type", "begin_sample", "sample", (json_int_t)sample);
     LW_TRY(lw_server_send(server, begin, NULL));
-    LW_TRY(ort_send_values(tracer));
+    LW_TRY(ort_execute(tracer, *(ort_plan **)tracer->plans.items));
     LW_TRY(ort_send_untouched(tracer, &fidelity));
     return lw_server_send(server, json_pack("{ss ss}", "type", "end_sample", "fidelity", fidelity),
                           NULL);
@@ -90,9 +92,8 @@ static lw_status send_sample(ort_tracer *tracer, size_t sample) {
 static lw_status trace(ort_tracer *tracer) {
     lw_server *server = tracer->server;
     lw_attribute options[OPTION_COUNT] = {
-        [OPTION_OPT] = {"opt", "all"},
-        [OPTION_DISABLE] = {"disable", ""},
-        [OPTION_THREADS] = {"threads", "0"},
+        [OPTION_OPT] = {"opt", "all"},       [OPTION_DISABLE] = {"disable", ""},
+        [OPTION_THREADS] = {"threads", "0"}, [OPTION_PROVIDER] = {"provider", "cpu"},
         [OPTION_LIB] = {"lib", NULL},
     };
     LW_TRY(merge_options(server->options, options, tracer->error));
@@ -100,6 +101,10 @@ static lw_status trace(ort_tracer *tracer) {
     LW_TRY(ort_start(&tracer->runtime, options[OPTION_LIB].value, tracer->settings.threads,
                      tracer->error));
     options[OPTION_LIB].value = tracer->runtime.api.path;
+    const char *provider = NULL;
+    LW_TRY(ort_find_provider(&tracer->runtime, options[OPTION_PROVIDER].value, &server->arena,
+                             &provider));
+    tracer->settings.provider = strcmp(provider, "CPUExecutionProvider") != 0 ? provider : NULL;
     LW_TRY(ort_announce_passes(tracer, options[OPTION_DISABLE].value));
     LW_TRY(ort_run_untouched(tracer));
     LW_TRY(ort_prepare(tracer));
@@ -131,9 +136,9 @@ static lw_status run(lw_server *server) {
         return LW_NO_MEMORY(server->error);
     }
     lw_status status = trace(&tracer);
-    ort_release(&tracer.runtime, tracer.results, tracer.plan.exposed.count);
+    ort_unprepare(&tracer);
     ort_stop(&tracer.runtime);
-    ort_plan_free(&tracer.plan);
+    ort_profile_free(&tracer.profile);
     for (size_t i = 0; i < server->inputs.count; i++) {
         lw_array_free(&tracer.inputs[i]);
     }

@@ -148,7 +148,7 @@ static void consider(search *state, const ort_node *source, bool is_float) {
     const ort_node *executed = state->executed;
     ort_meaning meaning = {source->outputs[0]->meaning.root, {0}};
     if (state->rule->tolerance == SAME_OPERATOR && strcmp(executed->name, source->name) != 0 &&
-        executed->name[0] != '\0' && source->name[0] != '\0') {
+        !source->was_inlined && executed->name[0] != '\0' && source->name[0] != '\0') {
         return;
     }
     if (!same_operands(state, source, is_float, &meaning.order) ||

@@ -57,15 +57,17 @@ static lw_status overhear(ort_tracer *tracer, const char *disabled, listener *he
     ort_settings settings = {
         .level = ORT_LEVEL_ALL,
         .disabled = disabled,
+        .provider = tracer->settings.provider,
         .traced = true,
         .bytes = {(const uint8_t *)model.data, model.length},
         .listener = {hear, heard},
     };
+    void *session = NULL;
     lw_status status = lw_text_status(&model, tracer->error);
     if (status == LW_OK) {
-        status = ort_open(&tracer->runtime, &settings);
+        status = ort_open(&tracer->runtime, &settings, &session);
     }
-    ort_close(&tracer->runtime);
+    ort_close(&tracer->runtime, &session);
     lw_text_free(&model);
     LW_TRY(status);
     return heard->failed ? LW_NO_MEMORY(tracer->error) : LW_OK;

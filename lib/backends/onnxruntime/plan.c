@@ -1,37 +1,9 @@
-/* Choosing the executed tensor that delivers each wanted tensor. */
-#include "backends/onnxruntime/plan.h"
-
-#include "backends/onnxruntime/encode.h"
+/* Choosing the executed tensor that delivers each wanted tensor, and pairing the bodies. */
+#include "backends/onnxruntime/identify.h"
+#include "backends/onnxruntime/tracer.h"
 
 #include <math.h>
-
-typedef struct planner {
-    ort_plan *plan;
-    lw_map places; /* Exposed names to a size_t. */
-    lw_error *error;
-} planner;
-
-static lw_status add_exposed(planner *state, const char *name, size_t **place) {
-    ort_plan *plan = state->plan;
-    const char *copy = lw_arena_string(&plan->arena, name);
-    *place = lw_arena_copy(&plan->arena, &plan->exposed.count, 1, sizeof **place);
-    if (copy == NULL || *place == NULL) {
-        return LW_NO_MEMORY(state->error);
-    }
-    LW_TRY(lw_list_push(&plan->exposed, &copy, sizeof copy, state->error));
-    return lw_map_put(&state->places, copy, *place, state->error);
-}
-
-static lw_status deliver(planner *state, const char *executed_name, ort_delivery delivery) {
-    size_t *place = lw_map_get(&state->places, executed_name);
-    if (place == NULL) {
-        LW_TRY(add_exposed(state, executed_name, &place));
-        ort_encode_output(&state->plan->suffix, executed_name);
-    }
-    delivery.result = *place;
-    state->plan->has_blocks |= delivery.blocked;
-    return lw_list_push(&state->plan->deliveries, &delivery, sizeof delivery, state->error);
-}
+#include <string.h>
 
 static bool same_parameter(const ort_tensor *held, const ort_tensor *wanted) {
     return held == NULL || wanted == NULL ? held == wanted
@@ -62,73 +34,121 @@ static bool describe_quantisation(const ort_tensor *held, const ort_tensor *want
 }
 
 /* A transpose that the optimiser removed was never computed, so it is not made up here. */
-static const ort_tensor *holder_of(const ort_tensor *wanted) {
-    if (wanted->own != NULL) {
+static ort_tensor *holder_of(const ort_tensor *wanted) {
+    if (wanted->own != NULL || wanted->meaning.root == NULL) {
         return wanted->own;
     }
     return wanted->meaning.order.rank == 0 ? wanted->meaning.root->holder : NULL;
 }
 
-static lw_status plan_identified(planner *state, const char *key, const ort_tensor *wanted) {
-    const ort_tensor *held = holder_of(wanted);
-    if (held == NULL) {
+static lw_status plan_delivery(ort_tracer *tracer, ort_plan *plan, const ort_tensor *wanted) {
+    ort_tensor *held = wanted != NULL && wanted->key != NULL ? holder_of(wanted) : NULL;
+    if (held == NULL || held->producer == NULL) {
         return LW_OK;
     }
-    ort_delivery delivery = {
-        .tensor = key,
-        .blocked = held->form == ORT_BLOCKED,
-        .channels = held->channels,
-        .order = ort_order_between(held->meaning.order, wanted->meaning.order),
+    ort_step step = {
+        .node = held->producer,
+        .delivery = {wanted->key, held, held->producer->seconds,
+                     .order = ort_order_between(held->meaning.order, wanted->meaning.order)},
     };
-    return describe_quantisation(held, wanted, &delivery) ? deliver(state, held->name, delivery)
-                                                          : LW_OK;
+    if (!describe_quantisation(held, wanted, &step.delivery)) {
+        return LW_OK;
+    }
+    held->producer->seconds = NULL;
+    tracer->has_blocks |= held->form == ORT_BLOCKED;
+    return lw_list_push(&plan->steps, &step, sizeof step, tracer->error);
 }
 
-static lw_status mark_last_uses(ort_plan *plan, lw_error *error) {
-    bool *used_later = lw_arena_alloc(&plan->arena, plan->exposed.count, sizeof *used_later);
-    if (used_later == NULL) {
-        return LW_NO_MEMORY(error);
+static bool is_wanted(const ort_graph *body) {
+    bool wanted = false;
+    for (size_t i = 0; !wanted && i < body->all_tensors.count; i++) {
+        wanted = ort_tensor_at(&body->all_tensors, i)->key != NULL;
     }
-    ort_delivery *deliveries = plan->deliveries.items;
-    for (size_t i = plan->deliveries.count; i-- > 0;) {
-        size_t result = deliveries[i].result;
-        deliveries[i].is_last_use = !used_later[result] && result >= plan->output_count;
-        used_later[result] = true;
+    for (size_t i = 0; !wanted && i < body->bodies.count; i++) {
+        wanted = is_wanted(((ort_graph **)body->bodies.items)[i]);
     }
-    return LW_OK;
+    return wanted;
 }
 
-static lw_status fill(planner *state, const ort_graph *source, bool identified, lw_strings outputs,
-                      lw_strings wanted) {
-    for (size_t i = 0; i < outputs.count; i++) {
-        size_t *place = NULL;
-        LW_TRY(add_exposed(state, outputs.values[i], &place));
+static bool same_body(const ort_graph *source, const ort_graph *executed) {
+    bool same = source != NULL && executed != NULL &&
+                source->inputs.count == executed->inputs.count &&
+                source->outputs.count == executed->outputs.count;
+    for (size_t i = 0; same && i < source->outputs.count; i++) {
+        const ort_tensor *output = ort_tensor_at(&source->outputs, i);
+        same = output->outer != NULL ||
+               strcmp(output->name, ort_tensor_at(&executed->outputs, i)->name) == 0;
     }
-    for (size_t i = 0; i < wanted.count; i++) {
-        const char *key = wanted.values[i];
-        const ort_tensor *tensor = lw_map_get(&source->tensors, key);
-        if (tensor != NULL && tensor->producer != NULL) {
-            LW_TRY(identified ? plan_identified(state, key, tensor)
-                              : deliver(state, key, (ort_delivery){.tensor = key}));
+    return same;
+}
+
+/* The executed node that stands for a source node with bodies. Inlining renames nodes. */
+static const ort_node *counterpart(const ort_node *node) {
+    for (size_t i = 0; i < node->output_count; i++) {
+        const ort_tensor *held = node->outputs[i] != NULL ? holder_of(node->outputs[i]) : NULL;
+        if (held != NULL && ort_is(held->producer, node->op) &&
+            (node->was_inlined || strcmp(held->producer->name, node->name) == 0)) {
+            return held->producer;
         }
     }
-    LW_TRY(mark_last_uses(state->plan, state->error));
-    return lw_text_status(&state->plan->suffix, state->error);
+    return NULL;
 }
 
-lw_status ort_plan_make(ort_plan *plan, const ort_graph *source, const ort_graph *executed,
-                        lw_strings outputs, lw_strings wanted) {
-    *plan = (ort_plan){.output_count = outputs.count};
-    planner state = {.plan = plan, .error = source->error};
-    lw_status status = fill(&state, source, executed != NULL, outputs, wanted);
-    lw_map_free(&state.places);
-    return status;
+lw_status ort_note_untraced(ort_tracer *tracer, const ort_node *node, const char *reason) {
+    const size_t most_notes = 10;
+    if (tracer->untraced_bodies++ >= most_notes) {
+        return LW_OK;
+    }
+    const char *name =
+        node->name[0] == '\0' && node->outputs[0] != NULL ? node->outputs[0]->name : node->name;
+    const char *note =
+        lw_arena_format(&tracer->server->arena, "values inside \"%s\" (%s) are missing: %s", name,
+                        node->op, reason);
+    return note != NULL ? lw_server_note(tracer->server, note) : LW_NO_MEMORY(tracer->error);
 }
 
-void ort_plan_free(ort_plan *plan) {
-    lw_arena_free(&plan->arena);
-    lw_list_free(&plan->exposed);
-    lw_list_free(&plan->deliveries);
-    lw_text_free(&plan->suffix);
-    *plan = (ort_plan){0};
+/* A node with no counterpart was folded away, or its result is replayed whole like any fusion's. */
+static lw_status plan_bodies(ort_tracer *tracer, ort_plan *plan, const ort_node *node) {
+    bool branches = ort_is(node, "If");
+    const char *roles[] = {branches ? "then_branch" : "body", "else_branch"};
+    ort_step step = {.node = counterpart(node)};
+    bool wanted = false;
+    bool paired = true;
+    for (size_t i = 0; step.node != NULL && i < (branches ? 2 : 1); i++) {
+        const ort_graph *body = ort_body(node, roles[i]);
+        wanted |= body != NULL && is_wanted(body);
+        paired &= same_body(body, ort_body(step.node, roles[i]));
+    }
+    if (!wanted || !paired) {
+        return wanted ? ort_note_untraced(tracer, node, "the optimiser has changed its outputs")
+                      : LW_OK;
+    }
+    for (size_t i = 0; i < (branches ? 2 : 1); i++) {
+        LW_TRY(ort_plan_graph(tracer, ort_body(node, roles[i]), ort_body(step.node, roles[i]),
+                              &step.bodies[i]));
+    }
+    return lw_list_push(&plan->steps, &step, sizeof step, tracer->error);
+}
+
+lw_status ort_plan_graph(ort_tracer *tracer, ort_graph *source, ort_graph *executed,
+                         ort_plan **plan) {
+    *plan = lw_arena_copy(&executed->arena, &(ort_plan){.source = source, .executed = executed}, 1,
+                          sizeof **plan);
+    if (*plan == NULL) {
+        return LW_NO_MEMORY(tracer->error);
+    }
+    LW_TRY(lw_list_push(&tracer->plans, plan, sizeof *plan, tracer->error));
+    LW_TRY(tracer->is_optimised ? ort_identify(source, executed) : LW_OK);
+    for (size_t i = 0; !tracer->is_optimised && i < source->all_tensors.count; i++) {
+        ort_tensor *tensor = ort_tensor_at(&source->all_tensors, i);
+        tensor->own = lw_map_get(&executed->tensors, tensor->name);
+    }
+    for (size_t i = 0; i < source->nodes.count; i++) {
+        const ort_node *node = ort_graph_node(source, i);
+        LW_TRY(ort_is(node, "If Loop Scan") ? plan_bodies(tracer, *plan, node) : LW_OK);
+        for (size_t j = 0; j < node->output_count; j++) {
+            LW_TRY(plan_delivery(tracer, *plan, node->outputs[j]));
+        }
+    }
+    return ort_cut_into_pieces(tracer, *plan);
 }

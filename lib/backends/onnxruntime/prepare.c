@@ -1,31 +1,24 @@
-/* Opening the traced session. Exposing the source graph's tensors would turn the fusions off, and
+/* Choosing the graph to trace. Exposing the source graph's tensors would turn the fusions off, and
  * with them the optimiser's bugs. So the runtime first saves the graph that it has optimised, and
  * that one is exposed and run as it stands. */
 #include "backends/onnxruntime/encode.h"
-#include "backends/onnxruntime/identify.h"
 #include "backends/onnxruntime/tracer.h"
 
 #include <libgen.h>
-
-lw_status ort_run_traced(ort_tracer *tracer, size_t sample) {
-    lw_server *server = tracer->server;
-    lw_strings exposed = {tracer->plan.exposed.items, tracer->plan.exposed.count};
-    ort_release(&tracer->runtime, tracer->results, exposed.count);
-    LW_TRY(lw_server_fetch(server, sample, tracer->inputs));
-    return ort_run(&tracer->runtime, server->inputs, tracer->inputs, exposed, tracer->results);
-}
+#include <string.h>
 
 static lw_bytes bytes_of(const lw_text *text) {
     return (lw_bytes){(const uint8_t *)text->data, text->length};
 }
 
-static lw_status block_four_channels(ort_tracer *tracer, const lw_text *model, void **result) {
+static lw_status block_four_channels(ort_tracer *tracer, const lw_text *model, void **session,
+                                     void **result) {
     float zeros[4] = {0};
     lw_array input = {LW_FLOAT32, LW_SHAPE(1, 4, 1, 1), zeros};
-    ort_settings settings = {.level = ORT_LEVEL_NONE, .threads = 1, .bytes = bytes_of(model)};
+    ort_settings settings = {.level = ORT_LEVEL_NONE, .traced = true, .bytes = bytes_of(model)};
     LW_TRY(lw_text_status(model, tracer->error));
-    LW_TRY(ort_open(&tracer->runtime, &settings));
-    LW_TRY(ort_run(&tracer->runtime, (lw_strings){(const char *[]){"x"}, 1}, &input,
+    LW_TRY(ort_open(&tracer->runtime, &settings, session));
+    LW_TRY(ort_run(&tracer->runtime, *session, (lw_strings){(const char *[]){"x"}, 1}, &input,
                    (lw_strings){(const char *[]){"y"}, 1}, result));
     lw_array padded;
     LW_TRY(ort_view(&tracer->runtime, *result, &padded));
@@ -38,10 +31,12 @@ static lw_status block_four_channels(ort_tracer *tracer, const lw_text *model, v
 /* The size depends on the processor, so the runtime is asked to pad a few channels to one block. */
 static lw_status measure_block(ort_tracer *tracer) {
     lw_text model = {0};
+    void *session = NULL;
     void *result = NULL;
     ort_encode_unary_model(&model, "com.microsoft.nchwc", "ReorderInput");
-    lw_status status = block_four_channels(tracer, &model, &result);
+    lw_status status = block_four_channels(tracer, &model, &session, &result);
     ort_release(&tracer->runtime, &result, 1);
+    ort_close(&tracer->runtime, &session);
     lw_text_free(&model);
     return status;
 }
@@ -75,36 +70,64 @@ static lw_status send_nodes(ort_tracer *tracer, ort_graph *executed) {
     return LW_OK;
 }
 
-/* Opens a graph's file with the plan's outputs added. Its external weights are in `folder`. */
-static lw_status open_exposed(ort_tracer *tracer, const ort_graph *graph, const char *folder,
-                              ort_level level) {
-    lw_text model = {0};
-    lw_text_append_bytes(&model, graph->file.data, graph->file.size);
-    lw_text_append_bytes(&model, lw_text_string(&tracer->plan.suffix), tracer->plan.suffix.length);
-    ort_settings settings = {
-        .level = level,
-        .threads = tracer->settings.threads,
-        .disabled = tracer->settings.disabled,
-        .traced = true,
-        .bytes = bytes_of(&model),
-        .folder = folder,
-    };
-    lw_status status = lw_text_status(&model, tracer->error);
-    if (status == LW_OK) {
-        status = ort_open(&tracer->runtime, &settings);
+static void give_keys(ort_graph *graph, lw_strings names, lw_strings keys) {
+    for (size_t i = 0; graph != NULL && i < names.count && i < keys.count; i++) {
+        ort_tensor *tensor = lw_map_get(&graph->tensors, names.values[i]);
+        if (tensor != NULL) {
+            tensor->key = keys.values[i];
+        }
     }
-    lw_text_free(&model);
-    LW_TRY(status);
-    tracer->results =
-        lw_arena_alloc(&tracer->server->arena, tracer->plan.exposed.count, sizeof(void *));
-    if (tracer->results == NULL) {
-        return LW_NO_MEMORY(tracer->error);
-    }
-    return tracer->server->sample_count > 0 ? ort_run_traced(tracer, 0) : LW_OK;
 }
 
-static lw_status expose_optimised(ort_tracer *tracer, ort_graph *source, const char *model_folder,
-                                  ort_graph *executed) {
+static ort_graph *find_body(const ort_graph *parent, const lw_wanted_graph *wanted) {
+    const ort_tensor *result = parent != NULL ? lw_map_get(&parent->tensors, wanted->result) : NULL;
+    const char *role = strcmp(wanted->role, "then") == 0   ? "then_branch"
+                       : strcmp(wanted->role, "else") == 0 ? "else_branch"
+                                                           : wanted->role;
+    return result != NULL && result->producer != NULL ? ort_body(result->producer, role) : NULL;
+}
+
+static lw_status read_source(ort_tracer *tracer) {
+    lw_server *server = tracer->server;
+    ort_graph *source = &tracer->source;
+    LW_TRY(ort_graph_read(source, server->model, tracer->error));
+    give_keys(source, server->tensors, server->tensors);
+    ort_graph **bodies = lw_arena_alloc(&source->arena, server->graph_count, sizeof *bodies);
+    if (bodies == NULL) {
+        return LW_NO_MEMORY(tracer->error);
+    }
+    for (size_t i = 0; i < server->graph_count; i++) {
+        const lw_wanted_graph *wanted = &server->graphs[i];
+        bodies[i] = find_body(wanted->parent < i ? bodies[wanted->parent] : source, wanted);
+        give_keys(bodies[i], wanted->names, wanted->keys);
+    }
+    return LW_OK;
+}
+
+/* The external weights of the model at `path` are in `folder`. */
+static lw_status expose(ort_tracer *tracer, const char *path, const char *folder) {
+    tracer->traced_settings = (ort_settings){
+        .level = tracer->is_optimised ? ORT_LEVEL_NONE : tracer->settings.level,
+        .disabled = tracer->settings.disabled,
+        .provider = tracer->settings.provider,
+        .traced = true,
+        .folder = folder,
+    };
+    LW_TRY(ort_graph_read(&tracer->executed, path, tracer->error));
+    if (tracer->is_optimised) {
+        LW_TRY(ort_profile_time_nodes(&tracer->profile, &tracer->executed));
+    }
+    ort_plan *plan = NULL;
+    LW_TRY(ort_plan_graph(tracer, &tracer->source, &tracer->executed, &plan));
+    LW_TRY(tracer->has_blocks ? measure_block(tracer) : LW_OK);
+    if (tracer->server->sample_count == 0) {
+        return LW_OK;
+    }
+    LW_TRY(ort_take_sample(tracer, 0));
+    return ort_run_piece(tracer, &tracer->executed, plan->pieces.items);
+}
+
+static lw_status expose_optimised(ort_tracer *tracer, const char *model_folder) {
     lw_server *server = tracer->server;
     ort_settings settings = tracer->settings;
     settings.save_to = lw_arena_format(&server->arena, "%s/optimised.onnx", server->scratch);
@@ -114,60 +137,63 @@ static lw_status expose_optimised(ort_tracer *tracer, ort_graph *source, const c
     /* Weights go to a file of their own, since a model cannot pass 2 GB. But that way of saving
      * lists a sub-graph's weights twice, and the result does not load. Saved in one file, a model
      * still refers to the external weights of its source. */
-    settings.save_in_one_file = source->has_subgraphs;
-    LW_TRY(ort_open(&tracer->runtime, &settings));
-    ort_close(&tracer->runtime);
-    LW_TRY(ort_graph_read(executed, settings.save_to, tracer->error));
-    LW_TRY(ort_identify(source, executed));
-    LW_TRY(ort_plan_make(&tracer->plan, source, executed, tracer->outputs, server->tensors));
-    if (tracer->plan.has_blocks) {
-        LW_TRY(measure_block(tracer));
-    }
-    const char *folder = settings.save_in_one_file ? model_folder : server->scratch;
-    LW_TRY(open_exposed(tracer, executed, folder, ORT_LEVEL_NONE));
+    settings.save_in_one_file = tracer->source.has_subgraphs;
+    void *session = NULL;
+    LW_TRY(ort_open(&tracer->runtime, &settings, &session));
+    ort_close(&tracer->runtime, &session);
+    tracer->is_optimised = true;
     tracer->method = "the optimised graph, saved and exposed";
-    return send_nodes(tracer, executed);
+    LW_TRY(expose(tracer, settings.save_to,
+                  settings.save_in_one_file ? model_folder : server->scratch));
+    return send_nodes(tracer, &tracer->executed);
 }
 
-static lw_status expose_source(ort_tracer *tracer, const ort_graph *source, const char *folder) {
+static lw_status expose_source(ort_tracer *tracer, const char *folder) {
     lw_server *server = tracer->server;
     const char *note = lw_arena_format(
         &server->arena,
         "the optimised graph could not be traced, so the source graph was, without the fusions: %s",
         tracer->error->message);
     LW_TRY(note != NULL ? lw_server_note(server, note) : LW_NO_MEMORY(tracer->error));
-    ort_release(&tracer->runtime, tracer->results, tracer->plan.exposed.count);
-    tracer->results = NULL;
-    ort_plan_free(&tracer->plan);
-    LW_TRY(ort_plan_make(&tracer->plan, source, NULL, tracer->outputs, server->tensors));
+    ort_unprepare(tracer);
+    tracer->is_optimised = false;
     tracer->method = "the source graph, exposed";
-    lw_status status = open_exposed(tracer, source, folder, tracer->settings.level);
+    LW_TRY(read_source(tracer));
+    lw_status status = expose(tracer, server->model, folder);
     if (status != LW_OK) {
         lw_error_prefix(tracer->error, "the model runs, but not with its tensors exposed");
     }
     return status;
 }
 
-static lw_status expose(ort_tracer *tracer, ort_graph *source) {
-    lw_server *server = tracer->server;
-    char *path = lw_arena_string(&server->arena, server->model);
+lw_status ort_prepare(ort_tracer *tracer) {
+    char *path = lw_arena_string(&tracer->server->arena, tracer->server->model);
     if (path == NULL) {
         return LW_NO_MEMORY(tracer->error);
     }
     const char *folder = dirname(path);
-    LW_TRY(ort_graph_read(source, server->model, tracer->error));
-    if (source->has_subgraphs) {
-        LW_TRY(lw_server_note(server, "values inside sub-graphs are not traced"));
-    }
-    ort_graph executed = {0};
-    lw_status status = expose_optimised(tracer, source, folder, &executed);
-    ort_graph_free(&executed);
-    return status == LW_ERROR_BACKEND ? expose_source(tracer, source, folder) : status;
+    LW_TRY(read_source(tracer));
+    lw_status status = expose_optimised(tracer, folder);
+    return status == LW_ERROR_BACKEND ? expose_source(tracer, folder) : status;
 }
 
-lw_status ort_prepare(ort_tracer *tracer) {
-    ort_graph source = {0};
-    lw_status status = expose(tracer, &source);
-    ort_graph_free(&source);
-    return status;
+void ort_unprepare(ort_tracer *tracer) {
+    for (size_t i = 0; i < tracer->plans.count; i++) {
+        ort_plan *plan = ((ort_plan **)tracer->plans.items)[i];
+        ort_forget_values(tracer, plan->executed);
+        for (size_t j = 0; j < plan->pieces.count; j++) {
+            ort_piece *piece = (ort_piece *)plan->pieces.items + j;
+            ort_close(&tracer->runtime, &piece->session);
+            lw_list_free(&piece->inputs);
+            lw_list_free(&piece->weights);
+            lw_list_free(&piece->outputs);
+            lw_list_free(&piece->steps);
+        }
+        lw_list_free(&plan->pieces);
+        lw_list_free(&plan->steps);
+    }
+    lw_list_free(&tracer->plans);
+    tracer->plans = (lw_list){0};
+    ort_graph_free(&tracer->source);
+    ort_graph_free(&tracer->executed);
 }

@@ -99,9 +99,9 @@ static lw_status number_node(numbering *numbers, const ort_node *node) {
             LW_TRY(number(numbers, node->outputs[i]));
         }
     }
-    for (size_t i = 0; i < node->input_count; i++) {
-        if (node->inputs[i] != NULL) {
-            LW_TRY(add_user(numbers->source, node->inputs[i]->meaning.root, node));
+    for (size_t i = 0; i < ort_operand_count(node); i++) {
+        if (ort_operand(node, i) != NULL) {
+            LW_TRY(add_user(numbers->source, ort_operand(node, i)->meaning.root, node));
         }
     }
     return LW_OK;
@@ -152,9 +152,9 @@ ort_tensor *ort_source_named(const ort_graph *source, const char *name) {
     static const char widened[] = "InsertedPrecisionFreeCast_";
     ort_tensor *tensor = lw_map_get(&source->tensors, name);
     if (tensor == NULL && strncmp(name, widened, sizeof widened - 1) == 0) {
-        tensor = lw_map_get(&source->tensors, name + sizeof widened - 1);
+        name += sizeof widened - 1;
     }
-    return tensor;
+    return tensor != NULL ? tensor : lw_map_get(&source->tensors, ort_innermost_name(name));
 }
 
 ort_meaning ort_apply(const ort_node *node, const ort_tensor *input, ort_meaning held) {

@@ -12,7 +12,7 @@ enum {
     LOG_FATAL = 4,
 };
 
-static lw_status check(const ort_runtime *runtime, void *status) {
+lw_status ort_check(const ort_runtime *runtime, void *status) {
     if (status == NULL) {
         return LW_OK;
     }
@@ -25,8 +25,6 @@ static lw_status check(const ort_runtime *runtime, void *status) {
     runtime->api.free_status(status);
     return LW_ERROR_BACKEND;
 }
-
-#define CALL(runtime, function, ...) check(runtime, (runtime)->api.function(__VA_ARGS__))
 
 /* Errors come back as statuses, so only a fatal one is printed. */
 static void log_line(void *self, int level, const char *category, const char *log_name,
@@ -43,11 +41,11 @@ static void log_line(void *self, int level, const char *category, const char *lo
 }
 
 static lw_status make_environment(ort_runtime *runtime, int threads, void *pool) {
-    LW_TRY(CALL(runtime, set_pool_threads, pool, threads));
-    LW_TRY(CALL(runtime, set_pool_graph_threads, pool, 1));
-    LW_TRY(CALL(runtime, set_pool_spinning, pool, 0));
-    return CALL(runtime, make_environment, log_line, &runtime->listener, LOG_FATAL, "layerwalk",
-                pool, &runtime->environment);
+    LW_TRY(ORT_CALL(runtime, set_pool_threads, pool, threads));
+    LW_TRY(ORT_CALL(runtime, set_pool_graph_threads, pool, 1));
+    LW_TRY(ORT_CALL(runtime, set_pool_spinning, pool, 0));
+    return ORT_CALL(runtime, make_environment, log_line, &runtime->listener, LOG_FATAL, "layerwalk",
+                    pool, &runtime->environment);
 }
 
 lw_status ort_start(ort_runtime *runtime, const char *library, int threads, lw_error *error) {
@@ -56,17 +54,16 @@ lw_status ort_start(ort_runtime *runtime, const char *library, int threads, lw_e
     *runtime = (ort_runtime){.error = error};
     LW_TRY(ort_api_load(library, &runtime->api, error));
     void *pool = NULL;
-    LW_TRY(CALL(runtime, make_pool_settings, &pool));
+    LW_TRY(ORT_CALL(runtime, make_pool_settings, &pool));
     lw_status status = make_environment(runtime, threads, pool);
     runtime->api.free_pool_settings(pool);
     LW_TRY(status);
-    LW_TRY(CALL(runtime, disable_telemetry, runtime->environment));
-    LW_TRY(CALL(runtime, default_allocator, &runtime->allocator));
-    return CALL(runtime, make_host_memory, plain_allocator, default_kind, &runtime->memory);
+    LW_TRY(ORT_CALL(runtime, disable_telemetry, runtime->environment));
+    LW_TRY(ORT_CALL(runtime, default_allocator, &runtime->allocator));
+    return ORT_CALL(runtime, make_host_memory, plain_allocator, default_kind, &runtime->memory);
 }
 
 void ort_stop(ort_runtime *runtime) {
-    ort_close(runtime);
     if (runtime->memory != NULL) {
         runtime->api.free_memory(runtime->memory);
     }
@@ -77,80 +74,93 @@ void ort_stop(ort_runtime *runtime) {
 
 /* The session that saves is never run, so it need not pack its weights. */
 static lw_status save_to(ort_runtime *runtime, void *handle, const ort_settings *settings) {
-    LW_TRY(CALL(runtime, save_optimised_to, handle, settings->save_to));
-    LW_TRY(CALL(runtime, set_entry, handle, "session.disable_prepacking", "1"));
+    LW_TRY(ORT_CALL(runtime, save_optimised_to, handle, settings->save_to));
+    LW_TRY(ORT_CALL(runtime, set_entry, handle, "session.disable_prepacking", "1"));
     if (settings->save_in_one_file) {
         return LW_OK;
     }
-    LW_TRY(CALL(runtime, set_entry, handle,
-                "session.optimized_model_external_initializers_file_name", "weights"));
-    return CALL(runtime, set_entry, handle,
-                "session.optimized_model_external_initializers_min_size_in_bytes", "4096");
+    LW_TRY(ORT_CALL(runtime, set_entry, handle,
+                    "session.optimized_model_external_initializers_file_name", "weights"));
+    return ORT_CALL(runtime, set_entry, handle,
+                    "session.optimized_model_external_initializers_min_size_in_bytes", "4096");
 }
 
-static lw_status open_with(ort_runtime *runtime, const ort_settings *settings, void *handle) {
-    LW_TRY(CALL(runtime, set_level, handle, (int)settings->level));
+static lw_status open_with(ort_runtime *runtime, const ort_settings *settings, void *handle,
+                           void **session) {
+    LW_TRY(ORT_CALL(runtime, set_level, handle, (int)settings->level));
     if (settings->traced) {
-        LW_TRY(CALL(runtime, disable_arena, handle));
-        LW_TRY(CALL(runtime, share_threads, handle));
+        LW_TRY(ORT_CALL(runtime, disable_arena, handle));
+        LW_TRY(ORT_CALL(runtime, share_threads, handle));
     } else {
-        LW_TRY(CALL(runtime, set_threads, handle, settings->threads));
+        LW_TRY(ORT_CALL(runtime, set_threads, handle, settings->threads));
     }
     if (settings->disabled != NULL && settings->disabled[0] != '\0') {
-        LW_TRY(CALL(runtime, set_entry, handle, ORT_PASS_ENTRY, settings->disabled));
+        LW_TRY(ORT_CALL(runtime, set_entry, handle, ORT_PASS_ENTRY, settings->disabled));
     }
     if (settings->listener.hear != NULL) {
-        LW_TRY(CALL(runtime, set_log_level, handle, LOG_INFORMATION));
+        LW_TRY(ORT_CALL(runtime, set_log_level, handle, LOG_INFORMATION));
+    }
+    if (settings->provider != NULL) {
+        LW_TRY(ort_add_provider(runtime, handle, settings->provider));
+    }
+    if (settings->profile_to != NULL) {
+        LW_TRY(ORT_CALL(runtime, profile_to, handle, settings->profile_to));
     }
     if (settings->save_to != NULL) {
         LW_TRY(save_to(runtime, handle, settings));
     }
     if (settings->folder != NULL) {
-        LW_TRY(CALL(runtime, set_entry, handle,
-                    "session.model_external_initializers_file_folder_path", settings->folder));
+        LW_TRY(ORT_CALL(runtime, set_entry, handle,
+                        "session.model_external_initializers_file_folder_path", settings->folder));
     }
     if (settings->path != NULL) {
-        return CALL(runtime, open_file, runtime->environment, settings->path, handle,
-                    &runtime->session);
+        return ORT_CALL(runtime, open_file, runtime->environment, settings->path, handle, session);
     }
-    return CALL(runtime, open_bytes, runtime->environment, settings->bytes.data,
-                settings->bytes.size, handle, &runtime->session);
+    return ORT_CALL(runtime, open_bytes, runtime->environment, settings->bytes.data,
+                    settings->bytes.size, handle, session);
 }
 
-lw_status ort_open(ort_runtime *runtime, const ort_settings *settings) {
-    ort_close(runtime);
+lw_status ort_open(ort_runtime *runtime, const ort_settings *settings, void **session) {
     void *handle = NULL;
-    LW_TRY(CALL(runtime, make_settings, &handle));
+    LW_TRY(ORT_CALL(runtime, make_settings, &handle));
     runtime->listener = settings->listener;
-    lw_status status = open_with(runtime, settings, handle);
+    lw_status status = open_with(runtime, settings, handle, session);
     runtime->listener = (ort_listener){0};
     runtime->api.free_settings(handle);
     return status;
 }
 
-void ort_close(ort_runtime *runtime) {
-    if (runtime->session != NULL) {
-        runtime->api.free_session(runtime->session);
-        runtime->session = NULL;
+void ort_close(const ort_runtime *runtime, void **session) {
+    if (*session != NULL) {
+        runtime->api.free_session(*session);
+        *session = NULL;
     }
 }
 
-lw_status ort_run(ort_runtime *runtime, lw_strings input_names, const lw_array *inputs,
-                  lw_strings output_names, void **results) {
+lw_status ort_make_tensor(const ort_runtime *runtime, const lw_array *array, void **value) {
+    const lw_shape *shape = &array->shape;
+    int type = lw_dtype_to_onnx(array->dtype);
+    if (array->data == NULL) {
+        return ORT_CALL(runtime, make_tensor, runtime->allocator, shape->dims, (size_t)shape->rank,
+                        type, value);
+    }
+    return ORT_CALL(runtime, wrap_tensor, runtime->memory, array->data, lw_array_bytes(array),
+                    shape->dims, (size_t)shape->rank, type, value);
+}
+
+lw_status ort_run(ort_runtime *runtime, void *session, lw_strings input_names,
+                  const lw_array *inputs, lw_strings output_names, void **results) {
     void **values = calloc(input_names.count + 1, sizeof *values);
     if (values == NULL) {
         return LW_NO_MEMORY(runtime->error);
     }
     lw_status status = LW_OK;
     for (size_t i = 0; status == LW_OK && i < input_names.count; i++) {
-        const lw_array *input = &inputs[i];
-        status = CALL(runtime, wrap_tensor, runtime->memory, input->data, lw_array_bytes(input),
-                      input->shape.dims, (size_t)input->shape.rank, lw_dtype_to_onnx(input->dtype),
-                      &values[i]);
+        status = ort_make_tensor(runtime, &inputs[i], &values[i]);
     }
     if (status == LW_OK) {
-        status = CALL(runtime, run, runtime->session, NULL, input_names.values, values,
-                      input_names.count, output_names.values, output_names.count, results);
+        status = ORT_CALL(runtime, run, session, NULL, input_names.values, values,
+                          input_names.count, output_names.values, output_names.count, results);
     }
     ort_release(runtime, values, input_names.count);
     free(values);
@@ -170,14 +180,14 @@ static lw_status read_description(const ort_runtime *runtime, const void *descri
                                   lw_array *array) {
     int type = 0;
     size_t rank = 0;
-    LW_TRY(CALL(runtime, element_type, description, &type));
-    LW_TRY(CALL(runtime, rank, description, &rank));
+    LW_TRY(ORT_CALL(runtime, element_type, description, &type));
+    LW_TRY(ORT_CALL(runtime, rank, description, &rank));
     if (rank > LW_MAX_RANK || !lw_dtype_is_numeric(lw_dtype_from_onnx(type))) {
         return LW_OK;
     }
     array->dtype = lw_dtype_from_onnx(type);
     array->shape.rank = (int)rank;
-    return CALL(runtime, dims, description, array->shape.dims, rank);
+    return ORT_CALL(runtime, dims, description, array->shape.dims, rank);
 }
 
 lw_status ort_view(const ort_runtime *runtime, void *value, lw_array *array) {
@@ -185,17 +195,17 @@ lw_status ort_view(const ort_runtime *runtime, void *value, lw_array *array) {
     int has_value = 0;
     int is_tensor = 0;
     if (value != NULL) {
-        LW_TRY(CALL(runtime, has_value, value, &has_value));
-        LW_TRY(CALL(runtime, is_tensor, value, &is_tensor));
+        LW_TRY(ORT_CALL(runtime, has_value, value, &has_value));
+        LW_TRY(ORT_CALL(runtime, is_tensor, value, &is_tensor));
     }
     if (!has_value || !is_tensor) {
         return LW_OK;
     }
     void *description = NULL;
-    LW_TRY(CALL(runtime, describe_tensor, value, &description));
+    LW_TRY(ORT_CALL(runtime, describe_tensor, value, &description));
     lw_status status = read_description(runtime, description, array);
     runtime->api.free_description(description);
     LW_TRY(status);
     return array->dtype == LW_DTYPE_UNKNOWN ? LW_OK
-                                            : CALL(runtime, tensor_data, value, &array->data);
+                                            : ORT_CALL(runtime, tensor_data, value, &array->data);
 }

@@ -1,4 +1,4 @@
-/* ONNX Runtime's sessions and values, in Layerwalk's terms. One session is open at a time. */
+/* ONNX Runtime's sessions and values, in Layerwalk's terms. */
 #ifndef LW_BACKENDS_ONNXRUNTIME_RUNTIME_H
 #define LW_BACKENDS_ONNXRUNTIME_RUNTIME_H
 
@@ -29,7 +29,6 @@ typedef struct ort_runtime {
     void *environment;
     void *memory;
     void *allocator;
-    void *session;
     ort_listener listener;
     lw_error *error;
 } ort_runtime;
@@ -42,25 +41,41 @@ typedef struct ort_settings {
      * threads, since many such sessions may be open. */
     bool traced;
     ort_listener listener;
-    const char *save_to; /* Where to write the optimised model, or NULL. */
+    const char *provider;   /* As the runtime spells it; NULL for the CPU alone. */
+    const char *profile_to; /* How the name of the profiler's file starts, or NULL. */
+    const char *save_to;    /* Where to write the optimised model, or NULL. */
     bool save_in_one_file;
     const char *path; /* The model's file, or NULL if it is in `bytes`. */
     lw_bytes bytes;
     const char *folder; /* Of the external data that `bytes` refers to, or NULL. */
 } ort_settings;
 
+/* Releases a status of the runtime's, and turns it into one of ours. */
+LW_MUST_USE lw_status ort_check(const ort_runtime *runtime, void *status);
+#define ORT_CALL(runtime, function, ...) ort_check(runtime, (runtime)->api.function(__VA_ARGS__))
+
 /* Call ort_stop() whether or not this succeeds. */
 LW_MUST_USE lw_status ort_start(ort_runtime *runtime, const char *library, int threads,
                                 lw_error *error);
 void ort_stop(ort_runtime *runtime);
 
-/* Closes the session before it first. Errors are in the runtime's own words. */
-LW_MUST_USE lw_status ort_open(ort_runtime *runtime, const ort_settings *settings);
-void ort_close(ort_runtime *runtime);
+/* `wanted` is a provider's name in any case, with or without "ExecutionProvider". */
+LW_MUST_USE lw_status ort_find_provider(const ort_runtime *runtime, const char *wanted,
+                                        lw_arena *arena, const char **provider);
+LW_MUST_USE lw_status ort_add_provider(const ort_runtime *runtime, void *settings,
+                                       const char *provider);
 
+/* Errors are in the runtime's own words. */
+LW_MUST_USE lw_status ort_open(ort_runtime *runtime, const ort_settings *settings, void **session);
+/* Sets the session to NULL, which it may be already. */
+void ort_close(const ort_runtime *runtime, void **session);
+
+/* Borrows the array's data, or allocates if it has none. */
+LW_MUST_USE lw_status ort_make_tensor(const ort_runtime *runtime, const lw_array *array,
+                                      void **value);
 /* Fills `results`, which must hold NULLs, with a value for each output. */
-LW_MUST_USE lw_status ort_run(ort_runtime *runtime, lw_strings input_names, const lw_array *inputs,
-                              lw_strings output_names, void **results);
+LW_MUST_USE lw_status ort_run(ort_runtime *runtime, void *session, lw_strings input_names,
+                              const lw_array *inputs, lw_strings output_names, void **results);
 /* Frees values and sets them to NULL. */
 void ort_release(const ort_runtime *runtime, void **values, size_t count);
 

@@ -3,8 +3,11 @@
 #define LW_BACKENDS_ONNXRUNTIME_TRACER_H
 
 #include "backends/onnxruntime/plan.h"
-#include "backends/onnxruntime/runtime.h"
+#include "backends/onnxruntime/profile.h"
+#include "backends/onnxruntime/value.h"
 #include "backends/runner/serve.h"
+
+#include <layerwalk/network.h>
 
 typedef struct ort_tracer {
     lw_server *server;
@@ -14,27 +17,55 @@ typedef struct ort_tracer {
     lw_strings outputs;    /* The model's, each once. */
     lw_array *inputs;
     FILE *untouched; /* The untouched outputs of each sample in turn. */
+    ort_profile profile;
 
     const char *method;
-    ort_plan plan;
-    int64_t block;  /* Channels in a block. */
-    void **results; /* Of the traced session, for each exposed tensor. */
-    bool changed;   /* Some sample's outputs were not those of the untouched run. */
+    ort_graph source;
+    ort_graph executed;
+    bool is_optimised; /* If not, `executed` is the source graph again. */
+    ort_settings traced_settings;
+    lw_list plans; /* ort_plan *, that of the main graph first. */
+    bool has_blocks;
+    int64_t block; /* Channels in a block. */
+    size_t untraced_bodies;
+
+    size_t sample;
+    int64_t iteration[LW_MAX_NESTING + 1];
+    size_t loop_depth;
+    bool sample_changed; /* Tracing gave other results than the untouched run or a control node. */
+    bool changed;        /* In some sample. */
 } ort_tracer;
 
 /* Tells the host which passes can be turned off, and turns off those in the option `disable`. */
 LW_MUST_USE lw_status ort_announce_passes(ort_tracer *tracer, const char *option);
 
-/* Runs every sample as the runtime's users would, and keeps the outputs. */
+/* Runs every sample as the runtime's users would, and keeps the outputs and the profile. */
 LW_MUST_USE lw_status ort_run_untouched(ort_tracer *tracer);
-/* Sends the next sample's kept outputs, and says how those in `results` compare with them. */
+/* Sends the next sample's kept outputs, and says how the traced ones compare with them. */
 LW_MUST_USE lw_status ort_send_untouched(ort_tracer *tracer, const char **fidelity);
 
-/* Opens the traced session, and leaves the first sample's results in `results`. */
+/* Makes the plans, takes the first sample and runs the first piece. */
 LW_MUST_USE lw_status ort_prepare(ort_tracer *tracer);
-LW_MUST_USE lw_status ort_run_traced(ort_tracer *tracer, size_t sample);
+/* Frees the plans and the graphs. */
+void ort_unprepare(ort_tracer *tracer);
 
-/* Sends the values of `results`. */
-LW_MUST_USE lw_status ort_send_values(ort_tracer *tracer);
+/* Plans a pair of graphs, and the bodies in them. */
+LW_MUST_USE lw_status ort_plan_graph(ort_tracer *tracer, ort_graph *source, ort_graph *executed,
+                                     ort_plan **plan);
+LW_MUST_USE lw_status ort_cut_into_pieces(ort_tracer *tracer, ort_plan *plan);
+/* Tells the user that the values inside a source node are missing, and why. */
+LW_MUST_USE lw_status ort_note_untraced(ort_tracer *tracer, const ort_node *node,
+                                        const char *reason);
+
+/* Gives the main graph's inputs their values. */
+LW_MUST_USE lw_status ort_take_sample(ort_tracer *tracer, size_t sample);
+/* Runs a graph whose inputs have values, and sends its tensors. Its outputs keep theirs. */
+LW_MUST_USE lw_status ort_execute(ort_tracer *tracer, ort_plan *plan);
+void ort_forget_values(ort_tracer *tracer, const ort_graph *executed);
+
+/* The steps of that. */
+LW_MUST_USE lw_status ort_run_piece(ort_tracer *tracer, const ort_graph *graph, ort_piece *piece);
+LW_MUST_USE lw_status ort_trace_bodies(ort_tracer *tracer, const ort_step *step);
+LW_MUST_USE lw_status ort_deliver(ort_tracer *tracer, const ort_delivery *delivery);
 
 #endif

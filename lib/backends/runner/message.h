@@ -23,6 +23,7 @@ typedef struct lw_strings {
  * A string may hold any bytes. */
 json_t *lw_json_string(const char *string);
 json_t *lw_json_strings(const char *const *strings, size_t count);
+json_t *lw_json_int_list(lw_ints ints);
 json_t *lw_json_attributes(lw_attributes attributes);
 json_t *lw_json_quantisation(const lw_quantisation *quantisation);
 /* The message that goes before an array's bytes. */

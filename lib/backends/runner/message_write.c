@@ -38,7 +38,7 @@ json_t *lw_json_strings(const char *const *strings, size_t count) {
     return list;
 }
 
-static json_t *json_ints(lw_ints ints) {
+json_t *lw_json_int_list(lw_ints ints) {
     json_t *list = json_array();
     for (size_t i = 0; i < ints.count; i++) {
         list = appended(list, json_integer(ints.values[i]));
@@ -64,13 +64,13 @@ json_t *lw_json_quantisation(const lw_quantisation *quantisation) {
         scales = appended(scales, json_real(quantisation->scales.values[i]));
     }
     return json_pack("{so so si}", "scales", scales, "zero_points",
-                     json_ints(quantisation->zero_points), "axis", quantisation->axis);
+                     lw_json_int_list(quantisation->zero_points), "axis", quantisation->axis);
 }
 
 json_t *lw_message_for_array(const char *type, const char *tensor, const lw_array *array) {
     lw_ints dims = {array->shape.dims, (size_t)array->shape.rank};
     return json_pack("{ss so ss so sI}", "type", type, "tensor", lw_json_string(tensor), "dtype",
-                     lw_dtype_name(array->dtype), "shape", json_ints(dims), "bytes",
+                     lw_dtype_name(array->dtype), "shape", lw_json_int_list(dims), "bytes",
                      (json_int_t)lw_array_bytes(array));
 }
 

@@ -79,6 +79,27 @@ lw_status lw_server_fetch(lw_server *server, size_t sample, lw_array *inputs) {
     return LW_OK;
 }
 
+static lw_status read_graphs(lw_server *server, const json_t *graphs) {
+    server->graph_count = json_array_size(graphs);
+    server->graphs = lw_arena_alloc(&server->arena, server->graph_count, sizeof *server->graphs);
+    if (server->graphs == NULL) {
+        return LW_NO_MEMORY(server->error);
+    }
+    for (size_t i = 0; i < server->graph_count; i++) {
+        lw_message_reader reader = {json_array_get(graphs, i), &server->arena, server->error};
+        lw_wanted_graph *graph = &server->graphs[i];
+        graph->parent = SIZE_MAX;
+        if (lw_message_has(reader.message, "parent")) {
+            LW_TRY(lw_message_count(reader, "parent", &graph->parent));
+        }
+        LW_TRY(lw_message_string(reader, "result", &graph->result));
+        LW_TRY(lw_message_string(reader, "role", &graph->role));
+        LW_TRY(lw_message_strings(reader, "names", &graph->names));
+        LW_TRY(lw_message_strings(reader, "keys", &graph->keys));
+    }
+    return LW_OK;
+}
+
 static lw_status read_request(lw_server *server, const json_t *request) {
     lw_message_reader reader = {request, &server->arena, server->error};
     LW_TRY(lw_message_string(reader, "model", &server->model));
@@ -88,6 +109,8 @@ static lw_status read_request(lw_server *server, const json_t *request) {
     LW_TRY(lw_message_count(reader, "samples", &server->sample_count));
     LW_TRY(lw_message_strings(reader, "inputs", &server->inputs));
     LW_TRY(lw_message_strings(reader, "outputs", &server->outputs));
+    LW_TRY(lw_message_count(reader, "memory", &server->memory));
+    LW_TRY(read_graphs(server, json_object_get(request, "graphs")));
     return lw_message_strings(reader, "tensors", &server->tensors);
 }
 

@@ -6,6 +6,15 @@
 
 #include <stdio.h>
 
+/* A sub-graph, and what the host calls those of its tensors that it wants. */
+typedef struct lw_wanted_graph {
+    size_t parent;      /* Its place among the others, or SIZE_MAX for the main graph. */
+    const char *result; /* The first of the layer that holds it, by its name in the file. */
+    const char *role;
+    lw_strings names;
+    lw_strings keys;
+} lw_wanted_graph;
+
 /* The host, and what it asked for. */
 typedef struct lw_server {
     FILE *incoming;
@@ -20,6 +29,9 @@ typedef struct lw_server {
     lw_strings inputs;
     lw_strings outputs;
     lw_strings tensors;
+    lw_wanted_graph *graphs;
+    size_t graph_count;
+    size_t memory;
 } lw_server;
 
 typedef struct lw_service {
