@@ -17,6 +17,7 @@ library_sources += files(
 runner_sources = {
   'onnxruntime': files(
     'onnxruntime/api.c',
+    'onnxruntime/conditions.c',
     'onnxruntime/control.c',
     'onnxruntime/deliver.c',
     'onnxruntime/encode.c',

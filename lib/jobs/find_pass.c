@@ -27,10 +27,20 @@ typedef struct search {
     size_t culprit;
 } search;
 
-static bool overlap(const lw_culprit *a, const lw_culprit *b) {
+/* Whether a layer is the other, or lies inside it. */
+static bool is_within(const lw_network *network, const char *inner, const char *outer) {
+    const lw_layer *layer = lw_network_find_layer(network, inner);
+    while (layer != NULL && strcmp(lw_layer_name(layer), outer) != 0) {
+        layer = lw_graph_owner(lw_layer_graph(layer));
+    }
+    return layer != NULL || strcmp(inner, outer) == 0;
+}
+
+static bool overlap(const lw_network *network, const lw_culprit *a, const lw_culprit *b) {
     for (size_t i = 0; i < a->layer_count; i++) {
         for (size_t j = 0; j < b->layer_count; j++) {
-            if (strcmp(a->layers[i].name, b->layers[j].name) == 0) {
+            if (is_within(network, a->layers[i].name, b->layers[j].name) ||
+                is_within(network, b->layers[j].name, a->layers[i].name)) {
                 return true;
             }
         }
@@ -60,7 +70,8 @@ static lw_status judge(const search *self, const lw_recording *recording, trial 
         for (size_t j = 0; j < again->culprit_count; j++) {
             result->remains[i] |=
                 (result->audited || may_be_on(&again->culprits[j], result->side)) &&
-                overlap(&self->diff->culprits[i], &again->culprits[j]);
+                overlap(self->sides[result->side].network, &self->diff->culprits[i],
+                        &again->culprits[j]);
         }
     }
     lw_diff_free(again);

@@ -109,7 +109,7 @@ def test_a_body_that_gives_other_results_the_second_time_is_reported(layerwalk, 
         ("silero-vad", 60),
         ("silero-vad-op18-ifless", 40),
         ("loop-scan-outputs", 8),
-        ("qlstm-scan-int8", 76),
+        ("qlstm-scan-int8", 50),
     ],
 )
 def test_public_models_agree_inside_their_bodies(layerwalk, shared, name, fewest):

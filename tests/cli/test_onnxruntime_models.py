@@ -57,7 +57,7 @@ def test_each_value_is_the_tensor_that_it_claims_to_be(layerwalk, shared, tmp_pa
     assert traced.wrong_values(1e-2 if "fp16" in name else 1e-4) == []
     assert traced.uncovered_convolutions() == []
     assert traced.run["fidelity"] == "exact"
-    assert ("optimised" in traced.run["method"]) == (name != "qlstm-scan-int8")
+    assert "optimised" in traced.run["method"]
 
 
 def trace_case(layerwalk, shared, name, backend="onnxruntime"):
@@ -93,10 +93,3 @@ def test_a_model_that_does_not_load_gives_the_runtimes_message(layerwalk, shared
     result = layerwalk("trace", model, "-b", "onnxruntime", "-o", "t.db", status=2)
     assert "the model does not load" in result.stderr
     assert "Unexpected data type for Clip" in result.stderr
-
-
-def test_the_fallback_is_announced(layerwalk, shared):
-    traced = Traced(layerwalk, shared / "models" / "onnx" / "qlstm-scan-int8.onnx")
-    assert traced.run["method"] == "the source graph, exposed"
-    assert any("optimised graph could not be traced" in note for note in traced.notes)
-    assert traced.values.keys() >= {name for n in traced.model.graph.node for name in n.output}

@@ -1,14 +1,18 @@
 """Memory, times and providers on ONNX Runtime."""
 
 import resource
+import signal
 import subprocess
 
 import graphs
+import numpy as np
 import pytest
 from conftest import BUILD
 from graphs import node, value
 from test_onnxruntime_fusions import build, residual
 from traced import Traced, rows
+
+COMMAND = BUILD / "cli" / "layerwalk"
 
 
 def test_pieces_give_the_same_values_as_the_whole(layerwalk, tmp_path):
@@ -26,30 +30,37 @@ def test_pieces_give_the_same_values_as_the_whole(layerwalk, tmp_path):
     assert len(hashes[0]) > 10
 
 
+def trace_limited(tmp_path, kind, limit, options):
+    def restrict():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(kind, (limit, limit))
+
+    arguments = f"trace m.onnx -b onnxruntime:threads=1 -o t.db {options}".split()
+    return subprocess.run(
+        [COMMAND, *arguments], cwd=tmp_path, preexec_fn=restrict, capture_output=True, check=False
+    )
+
+
+@pytest.mark.skipif(b"libasan" in COMMAND.read_bytes(), reason="ASan reserves terabytes")
 @pytest.mark.parametrize(
-    ("options", "fits"),
-    [("--memory=32M", True), ("--memory=4G", False), ("--memory=4G --only=t7", True)],
+    ("options", "status"), [("--memory=32M", 0), ("--memory=4G", 2), ("--memory=4G --only=t7", 0)]
 )
-def test_a_chain_that_is_larger_than_the_memory_allowed(tmp_path, options, fits):
-    if b"libasan" in (BUILD / "cli" / "layerwalk").read_bytes():
-        options, fits, limit = (
-            "--memory=32M",
-            True,
-            resource.RLIM_INFINITY,
-        )  # It reserves terabytes.
-    else:
-        limit = 256 << 20
+def test_a_chain_that_is_larger_than_the_memory_allowed(tmp_path, options, status):
     nodes = [node("Add", f"t{i} t0", f"t{i + 1}") for i in range(80)]
     graphs.save(tmp_path / "m.onnx", nodes, [value("t0", [1 << 20])], ["t80"])
-    arguments = f"trace m.onnx -b onnxruntime:threads=1 --stats-only -o t.db {options}".split()
-    result = subprocess.run(
-        [BUILD / "cli" / "layerwalk", *arguments],
-        cwd=tmp_path,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (limit, limit)),
-        capture_output=True,
-        check=False,
-    )
-    assert result.returncode == (0 if fits else 2), result.stderr
+    result = trace_limited(tmp_path, resource.RLIMIT_DATA, 256 << 20, f"--stats-only {options}")
+    assert result.returncode == status, result.stderr
+
+
+def test_without_room_to_save_the_model_the_source_graph_is_traced(tmp_path):
+    nodes = [node("MatMul", "x w", "product"), node("Relu", "product", "y")]
+    weights = {"w": np.ones((1024, 1024), np.float32)}
+    graphs.save(tmp_path / "m.onnx", nodes, [value("x", [1, 1024])], ["y"], weights)
+    result = trace_limited(tmp_path, resource.RLIMIT_FSIZE, 3 << 20, "--value=x=2")
+    assert b"the optimised graph could not be traced" in result.stderr
+    assert rows(tmp_path / "t.db", "SELECT method FROM runs")[0]["method"].startswith("the source")
+    means = rows(tmp_path / "t.db", "SELECT mean FROM tensor_values WHERE role = 'traced'")
+    assert means == [{"mean": 2048}] * 2
 
 
 @pytest.mark.parametrize("named", [True, False])

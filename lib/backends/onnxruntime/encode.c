@@ -13,8 +13,13 @@ enum {
     OPSET_DOMAIN = 1,
     OPSET_VERSION = 2,
     GRAPH_NODE = 1,
+    GRAPH_NAME = 2,
+    GRAPH_WEIGHT = 5,
     GRAPH_INPUT = 11,
     GRAPH_OUTPUT = 12,
+    GRAPH_DECLARATION = 13,
+    SPARSE_VALUES = 1,
+    TENSOR_NAME = 8,
     NODE_INPUT = 1,
     NODE_OUTPUT = 2,
     NODE_OP = 4,
@@ -72,17 +77,130 @@ bool ort_encode_header(lw_text *model, lw_bytes file) {
     return version >= first_with_overrides;
 }
 
-/* A message that occurs again is merged into the first, so each part can bring its own graph. */
-void ort_encode_part(lw_text *model, uint32_t field, lw_bytes part) {
-    lw_text opening = {0};
-    put_varint(&opening, (uint64_t)field << 3 | LW_PB_BYTES);
-    put_varint(&opening, part.size);
-    put_varint(model, MODEL_GRAPH << 3 | LW_PB_BYTES);
-    put_varint(model, opening.length + part.size);
-    lw_text_append_bytes(model, lw_text_string(&opening), opening.length);
-    lw_text_append_bytes(model, part.data, part.size);
-    model->failed |= opening.failed;
-    lw_text_free(&opening);
+/* Of a field that occurs twice, a name keeps the last value and a message is merged. */
+static void put_renamed(lw_text *message, uint64_t field, lw_bytes part, uint64_t name_field,
+                        const char *name) {
+    lw_text renaming = {0};
+    put_string(&renaming, name_field, name);
+    put_varint(message, field << 3 | LW_PB_BYTES);
+    put_varint(message, part.size + renaming.length);
+    lw_text_append_bytes(message, part.size > 0 ? (const char *)part.data : "", part.size);
+    lw_text_append_bytes(message, lw_text_string(&renaming), renaming.length);
+    message->failed |= renaming.failed;
+    lw_text_free(&renaming);
+}
+
+static void put_field(lw_text *message, const lw_pb_field *field) {
+    put_varint(message, (uint64_t)field->number << 3 | field->wire);
+    if (field->wire == LW_PB_BYTES) {
+        put_varint(message, field->bytes.size);
+    }
+    lw_text_append_bytes(message, field->bytes.data, field->bytes.size);
+}
+
+static void put_fields_but(lw_text *message, lw_bytes fields, uint32_t number) {
+    lw_pb_cursor cursor = lw_pb_open(fields);
+    for (lw_pb_field field; lw_pb_next(&cursor, &field);) {
+        if (field.number != number) {
+            put_field(message, &field);
+        }
+    }
+}
+
+static void put_weight(lw_text *graph, const ort_tensor *weight) {
+    const lw_pb_field *definition = &weight->definition;
+    if (definition->number == GRAPH_WEIGHT) {
+        put_renamed(graph, GRAPH_WEIGHT, definition->bytes, TENSOR_NAME, weight->alias);
+        return;
+    }
+    lw_text part = {0};
+    if (definition->number == GRAPH_NODE) {
+        put_fields_but(&part, definition->bytes, NODE_OUTPUT);
+        put_string(&part, NODE_OUTPUT, weight->alias);
+    } else {
+        lw_text_append_bytes(&part, definition->bytes.data, definition->bytes.size);
+        put_renamed(&part, SPARSE_VALUES, (lw_bytes){0}, TENSOR_NAME, weight->alias);
+    }
+    put_message(graph, definition->number, &part);
+}
+
+static void put_declaration(lw_text *graph, uint64_t field, const ort_tensor *tensor) {
+    put_renamed(graph, field, tensor->declaration, VALUE_NAME, tensor->alias);
+}
+
+static void put_node(lw_text *graph, const ort_node *node);
+
+static void put_body(lw_text *attribute, const ort_graph *body) {
+    lw_text graph = {0};
+    put_string(&graph, GRAPH_NAME, "body");
+    for (size_t i = 0; i < body->all_tensors.count; i++) {
+        const ort_tensor *tensor = ort_tensor_at(&body->all_tensors, i);
+        if (tensor->is_weight && tensor->outer == NULL) {
+            put_weight(&graph, tensor);
+        } else if (tensor->producer != NULL && !tensor->is_output && tensor->declaration.size > 0) {
+            put_declaration(&graph, GRAPH_DECLARATION, tensor);
+        }
+    }
+    for (size_t i = 0; i < body->nodes.count; i++) {
+        put_node(&graph, ort_graph_node(body, i));
+    }
+    for (size_t i = 0; i < body->inputs.count; i++) {
+        put_declaration(&graph, GRAPH_INPUT, ort_tensor_at(&body->inputs, i));
+    }
+    for (size_t i = 0; i < body->outputs.count; i++) {
+        put_declaration(&graph, GRAPH_OUTPUT, ort_tensor_at(&body->outputs, i));
+    }
+    put_message(attribute, ORT_ATTRIBUTE_GRAPH, &graph);
+}
+
+static const ort_graph *body_in(const ort_node *node, const lw_pb_field *field) {
+    const ort_graph *body = field->number == ORT_NODE_ATTRIBUTE ? node->bodies : NULL;
+    while (body != NULL &&
+           body->role.data != ort_field(field->bytes, ORT_ATTRIBUTE_NAME).bytes.data) {
+        body = body->next;
+    }
+    return body;
+}
+
+static void put_node(lw_text *graph, const ort_node *node) {
+    lw_text message = {0};
+    for (size_t i = 0; i < node->input_count; i++) {
+        put_string(&message, NODE_INPUT, node->inputs[i] != NULL ? node->inputs[i]->alias : "");
+    }
+    for (size_t i = 0; i < node->output_count; i++) {
+        put_string(&message, NODE_OUTPUT, node->outputs[i] != NULL ? node->outputs[i]->alias : "");
+    }
+    lw_pb_cursor cursor = lw_pb_open(node->message);
+    for (lw_pb_field field; lw_pb_next(&cursor, &field);) {
+        const ort_graph *body = body_in(node, &field);
+        if (body != NULL) {
+            lw_text attribute = {0};
+            put_fields_but(&attribute, field.bytes, ORT_ATTRIBUTE_GRAPH);
+            put_body(&attribute, body);
+            put_message(&message, ORT_NODE_ATTRIBUTE, &attribute);
+        } else if (field.number != NODE_INPUT && field.number != NODE_OUTPUT) {
+            put_field(&message, &field);
+        }
+    }
+    put_message(graph, GRAPH_NODE, &message);
+}
+
+void ort_encode_node(lw_text *model, const ort_node *node) {
+    lw_text graph = {0};
+    put_node(&graph, node);
+    put_message(model, MODEL_GRAPH, &graph);
+}
+
+void ort_encode_weight(lw_text *model, const ort_tensor *weight) {
+    lw_text graph = {0};
+    put_weight(&graph, weight);
+    put_message(model, MODEL_GRAPH, &graph);
+}
+
+void ort_encode_declared_input(lw_text *model, const ort_tensor *input) {
+    lw_text graph = {0};
+    put_declaration(&graph, GRAPH_INPUT, input);
+    put_message(model, MODEL_GRAPH, &graph);
 }
 
 void ort_encode_input(lw_text *model, const char *name, lw_dtype dtype) {

@@ -2,7 +2,7 @@
 #ifndef LW_BACKENDS_ONNXRUNTIME_ENCODE_H
 #define LW_BACKENDS_ONNXRUNTIME_ENCODE_H
 
-#include "base/mapping.h"
+#include "backends/onnxruntime/graph.h"
 
 #include <layerwalk/text.h>
 
@@ -10,8 +10,10 @@
  * override a weight of the same name. */
 bool ort_encode_header(lw_text *model, lw_bytes file);
 
-/* Each adds to the model's graph. A part is a field of a graph, as it stands in some file. */
-void ort_encode_part(lw_text *model, uint32_t field, lw_bytes part);
+/* Each adds to the model's graph. Tensors go by their aliases. */
+void ort_encode_node(lw_text *model, const ort_node *node);
+void ort_encode_weight(lw_text *model, const ort_tensor *weight);
+void ort_encode_declared_input(lw_text *model, const ort_tensor *input);
 void ort_encode_input(lw_text *model, const char *name, lw_dtype dtype);
 void ort_encode_output(lw_text *model, const char *name);
 

@@ -80,7 +80,8 @@ static lw_status read_body(ort_graph *graph, ort_node *node, lw_bytes attribute,
     if (body == NULL) {
         return LW_NO_MEMORY(graph->error);
     }
-    *body = (ort_graph){.owner = node,
+    *body = (ort_graph){.parent = graph,
+                        .owner = node,
                         .role = ort_field(attribute, ORT_ATTRIBUTE_NAME).bytes,
                         .next = node->bodies,
                         .error = graph->error};
@@ -156,7 +157,7 @@ static lw_status read_declaration(ort_graph *graph, const lw_pb_field *field) {
     if (tensor == NULL) {
         return LW_FAIL(graph->error, LW_ERROR_FORMAT, "an input or an output has no name");
     }
-    if (!tensor->is_input) {
+    if (!tensor->is_input && (!tensor->is_output || field->number != GRAPH_DECLARATION)) {
         tensor->declaration = field->bytes;
     }
     tensor->is_input |= field->number == ORT_GRAPH_INPUT;
@@ -229,6 +230,15 @@ static lw_status sort_nodes(ort_graph *graph, const lw_list *unsorted) {
     return LW_OK;
 }
 
+static const char *choose_alias(ort_graph *graph, const char *name) {
+    size_t namesakes = 0;
+    for (const ort_graph *around = graph->parent; around != NULL; around = around->parent) {
+        namesakes += lw_map_get(&around->tensors, name) != NULL;
+    }
+    return namesakes == 0 ? name
+                          : lw_arena_format(&graph->arena, "%s (inner %zu)", name, namesakes);
+}
+
 /* Bodies come after their graph, whose weights and their types they may use. */
 static lw_status finish(ort_graph *graph) {
     for (size_t i = 0; i < graph->all_tensors.count; i++) {
@@ -239,8 +249,10 @@ static lw_status finish(ort_graph *graph) {
             tensor->is_static = tensor->is_weight;
             tensor->weight = tensor->is_weight ? outer->weight : (lw_array){0};
             tensor->definition = outer->definition;
-            tensor->declaration = outer->declaration;
+            tensor->declaration = tensor->is_output ? tensor->declaration : outer->declaration;
         }
+        tensor->alias = outer != NULL ? outer->alias : choose_alias(graph, tensor->name);
+        LW_TRY(tensor->alias != NULL ? LW_OK : LW_NO_MEMORY(graph->error));
     }
     lw_list unsorted = graph->nodes;
     graph->nodes = (lw_list){0};

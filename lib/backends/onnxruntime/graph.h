@@ -38,6 +38,9 @@ enum {
 
 struct ort_tensor {
     const char *name;
+    /* What it is called in a piece. The optimiser may give a tensor in a body the name of one
+     * outside, and the runtime does not load such a model. */
+    const char *alias;
     ort_node *producer; /* NULL for inputs and weights. */
     bool is_weight;
     bool is_static; /* A weight, or computed from weights alone. */
@@ -56,6 +59,8 @@ struct ort_tensor {
     const char *key;          /* What the host calls it; NULL if it is not wanted. */
     const char *inlined_name; /* What it is called once its branch has replaced its If. */
     bool is_dissolved;        /* That has happened, and `outer` stands for it. */
+    bool is_folded;           /* It is a condition, and the optimiser has found it to be `truth`. */
+    bool truth;
     ort_use *users;     /* Of a root: the nodes that compute something new from its elements. */
     ort_tensor *holder; /* Of a root: the first executed tensor that holds its elements. */
     ort_tensor *own;    /* The executed tensor that stands in its very place. */
@@ -95,7 +100,8 @@ struct ort_node {
 };
 
 struct ort_graph {
-    lw_bytes file;   /* Of the main graph. */
+    lw_bytes file; /* Of the main graph. */
+    const ort_graph *parent;
     ort_node *owner; /* Of a body. */
     lw_bytes role;   /* The attribute that holds it. */
     ort_graph *next;

@@ -101,6 +101,9 @@ static ort_graph *branch_taken(const inliner *self, const ort_node *node, bool i
     if (ort_is(heir, "If") && strcmp(heir->name, node->name) == 0) {
         return NULL;
     }
+    if (node->inputs[0]->is_folded) {
+        return branches[node->inputs[0]->truth ? 0 : 1];
+    }
     const lw_array *condition = &node->inputs[0]->weight;
     if (condition->data != NULL && lw_array_count(condition) == 1 && !node->inputs[0]->is_input) {
         return branches[lw_array_get_int(condition, 0) != 0 ? 0 : 1];
@@ -180,6 +183,19 @@ static lw_status place_nodes(inliner *self, const ort_graph *graph) {
     return LW_OK;
 }
 
+/* A blocked tensor loses its name to its node, which has "_nchwc" and perhaps more after it. */
+static lw_status note_present(inliner *self, ort_tensor *tensor) {
+    lw_error *error = self->source->error;
+    const char *name = tensor->name;
+    const char *end = tensor->producer != NULL ? strstr(tensor->producer->name, "_nchwc") : NULL;
+    if (end != NULL) {
+        name = lw_arena_substring(&self->source->arena, tensor->producer->name,
+                                  (size_t)(end - tensor->producer->name));
+    }
+    return name != NULL ? lw_map_put(&self->present, ort_innermost_name(name), tensor, error)
+                        : LW_NO_MEMORY(error);
+}
+
 lw_status ort_inline_branches(ort_graph *source, const ort_graph *executed) {
     if (!source->has_subgraphs) {
         return LW_OK;
@@ -189,8 +205,7 @@ lw_status ort_inline_branches(ort_graph *source, const ort_graph *executed) {
     for (size_t i = 0; status == LW_OK && i < executed->all_tensors.count; i++) {
         ort_tensor *tensor = ort_tensor_at(&executed->all_tensors, i);
         if (tensor->outer == NULL) {
-            status =
-                lw_map_put(&self.present, ort_innermost_name(tensor->name), tensor, source->error);
+            status = note_present(&self, tensor);
         }
     }
     if (status == LW_OK) {

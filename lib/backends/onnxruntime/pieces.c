@@ -114,9 +114,9 @@ static void encode_input(lw_text *model, const ort_graph *graph, const ort_tenso
     lw_dtype dtype = input->value->array.dtype;
     if (input->declaration.size > 0 &&
         (dtype == LW_DTYPE_UNKNOWN || (input->is_input && graph->owner == NULL))) {
-        ort_encode_part(model, ORT_GRAPH_INPUT, input->declaration);
+        ort_encode_declared_input(model, input);
     } else {
-        ort_encode_input(model, input->name, dtype);
+        ort_encode_input(model, input->alias, dtype);
     }
 }
 
@@ -125,19 +125,19 @@ static void encode(lw_text *model, const ort_tracer *tracer, const ort_graph *gr
     bool may_override = ort_encode_header(model, tracer->executed.file);
     for (size_t i = 0; i < piece->weights.count; i++) {
         const ort_tensor *weight = ort_tensor_at(&piece->weights, i);
-        ort_encode_part(model, weight->definition.number, weight->definition.bytes);
+        ort_encode_weight(model, weight);
         if (weight->is_input && may_override) {
-            ort_encode_part(model, ORT_GRAPH_INPUT, weight->declaration);
+            ort_encode_declared_input(model, weight);
         }
     }
     for (size_t i = 0; i < piece->inputs.count; i++) {
         encode_input(model, graph, ort_tensor_at(&piece->inputs, i));
     }
     for (size_t i = piece->first; i < piece->end; i++) {
-        ort_encode_part(model, ORT_GRAPH_NODE, ort_graph_node(graph, i)->message);
+        ort_encode_node(model, ort_graph_node(graph, i));
     }
     for (size_t i = 0; i < piece->outputs.count; i++) {
-        ort_encode_output(model, ort_tensor_at(&piece->outputs, i)->name);
+        ort_encode_output(model, ort_tensor_at(&piece->outputs, i)->alias);
     }
 }
 
@@ -164,11 +164,11 @@ static lw_status run(ort_tracer *tracer, const ort_graph *graph, ort_piece *piec
         if (input->value == NULL) {
             return LW_FAIL(tracer->error, LW_ERROR_BACKEND, "nothing gives \"%s\"", input->name);
         }
-        names[i] = input->name;
+        names[i] = input->alias;
         handles[i] = input->value->handle;
     }
     for (size_t i = 0; i < outputs; i++) {
-        names[inputs + i] = ort_tensor_at(&piece->outputs, i)->name;
+        names[inputs + i] = ort_tensor_at(&piece->outputs, i)->alias;
     }
     LW_TRY(piece->session == NULL ? open_piece(tracer, graph, piece) : LW_OK);
     LW_TRY(ORT_CALL(&tracer->runtime, run, piece->session, NULL, names, handles, inputs,

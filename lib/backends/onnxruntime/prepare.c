@@ -116,6 +116,8 @@ static lw_status expose(ort_tracer *tracer, const char *path, const char *folder
     LW_TRY(ort_graph_read(&tracer->executed, path, tracer->error));
     if (tracer->is_optimised) {
         LW_TRY(ort_profile_time_nodes(&tracer->profile, &tracer->executed));
+        /* A model with sub-graphs is saved in one file, so this is the folder of the source. */
+        LW_TRY(ort_learn_conditions(tracer, folder));
     }
     ort_plan *plan = NULL;
     LW_TRY(ort_plan_graph(tracer, &tracer->source, &tracer->executed, &plan));

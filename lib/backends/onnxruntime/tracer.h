@@ -49,6 +49,8 @@ LW_MUST_USE lw_status ort_prepare(ort_tracer *tracer);
 /* Frees the plans and the graphs. */
 void ort_unprepare(ort_tracer *tracer);
 
+/* Sets `is_folded` in the source graph, whose external weights are in `folder`. */
+LW_MUST_USE lw_status ort_learn_conditions(ort_tracer *tracer, const char *folder);
 /* Plans a pair of graphs, and the bodies in them. */
 LW_MUST_USE lw_status ort_plan_graph(ort_tracer *tracer, ort_graph *source, ort_graph *executed,
                                      ort_plan **plan);
