@@ -70,10 +70,14 @@ static bool holds_culprit(const lw_party *party, const lw_region *region) {
 /* Arrays that were computed in float16 are often saved as float32. */
 static void suggest_precision(lw_inquiry *self, const suspect *who, const lw_replay *replay) {
     const lw_measure *measure = &replay->measure;
-    if (who->party->recording->summary.precision == LW_DTYPE_UNKNOWN && measure->actual_dtype == LW_FLOAT32 &&
-        measure->outside > measure->count / 2 && measure->actual == lw_dtype_round(LW_FLOAT16, measure->actual) &&
+    if (who->party->recording->summary.precision == LW_DTYPE_UNKNOWN &&
+        measure->actual_dtype == LW_FLOAT32 && measure->outside > measure->count / 2 &&
+        measure->actual == lw_dtype_round(LW_FLOAT16, measure->actual) &&
         measure->max_error <= measure->peak * lw_limits_of(LW_FLOAT16)->close) {
-        lw_diff_note(self->storage, "Run %s looks rounded to float16. If that is intended, import it with --precision fp16.", lw_side_name(who->side));
+        lw_diff_note(self->storage,
+                     "Run %s looks rounded to float16. If that is intended, import it with "
+                     "--precision fp16.",
+                     lw_side_name(who->side));
     }
 }
 
@@ -171,6 +175,11 @@ static lw_status examine(lw_inquiry *self, const suspect *who) {
     }
     mark_replayed(who->party, region);
     note_replay(self, who, &replay);
+    /* Each side can be exactly right by its own inputs, with a step between the two sets of them.
+     */
+    self->sample_has_tie |= replay.judgement == LW_REPLAY_CLEAN && region->behaviour.steps &&
+                            self->party_count == 2 && who->pair != NULL &&
+                            who->pair->error_in <= lw_limits_of(who->pair->precision)->close;
     return replay.judgement == LW_REPLAY_FAULT ? convict(self, who, region, &replay) : LW_OK;
 }
 
