@@ -29,3 +29,4 @@ foreach name : suites
 endforeach
 
 executable('run-cases', 'conformance/run_cases.c', dependencies: core_dependency)
+executable('time-reference', 'bench/time_reference.c', dependencies: core_dependency)

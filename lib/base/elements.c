@@ -1,5 +1,6 @@
 /* Reading and writing the elements of arrays of any numeric type, at any alignment. */
 #include "base/minifloat.h"
+#include "base/simd.h"
 
 #include <math.h>
 #include <string.h>
@@ -72,6 +73,7 @@ static int64_t truncate_double(double value, lw_dtype dtype) {
     return value > 0 ? INT64_MAX : INT64_MIN;
 }
 
+LW_VECTORISED
 static void read_singles(const uint8_t *restrict bytes, size_t count, double *restrict values) {
     for (size_t i = 0; i < count; i++) {
         float single = 0;
@@ -80,10 +82,20 @@ static void read_singles(const uint8_t *restrict bytes, size_t count, double *re
     }
 }
 
+LW_VECTORISED
 static void write_singles(uint8_t *restrict bytes, size_t count, const double *restrict values) {
     for (size_t i = 0; i < count; i++) {
         float single = (float)values[i];
         memcpy(bytes + i * sizeof single, &single, sizeof single);
+    }
+}
+
+LW_VECTORISED
+static void read_bytes(const uint8_t *restrict bytes, bool is_signed, size_t count,
+                       double *restrict values) {
+    int sign = is_signed ? 0x80 : 0;
+    for (size_t i = 0; i < count; i++) {
+        values[i] = (bytes[i] ^ sign) - sign;
     }
 }
 
@@ -94,6 +106,8 @@ void lw_array_read(const lw_array *array, size_t start, size_t count, double *va
         read_singles(bytes + start * sizeof(float), count, values);
     } else if (array->dtype == LW_FLOAT64) {
         memcpy(values, bytes + start * sizeof(double), count * sizeof(double));
+    } else if (array->dtype == LW_UINT8 || array->dtype == LW_INT8) {
+        read_bytes(bytes + start, type->is_signed, count, values);
     } else if (type->is_float) {
         for (size_t i = 0; i < count; i++) {
             values[i] = lw_minifloat_decode(array->dtype, load_bits(bytes, type->bits, start + i));

@@ -96,9 +96,13 @@ static lw_status infer_softmax(lw_call *call) {
 
 static void softmax_line(const lw_softmax_descriptor *softmax, double *values, size_t count) {
     size_t best = 0;
+    double largest = 0;
     for (size_t i = 0; i < count; i++) {
         values[i] *= softmax->beta;
-        best = values[i] > values[best] ? i : best;
+        if (i == 0 || values[i] > largest) {
+            best = i;
+            largest = values[i];
+        }
     }
     if (softmax->function == LW_SOFTMAX_HARD) {
         for (size_t i = 0; i < count; i++) {
@@ -107,7 +111,6 @@ static void softmax_line(const lw_softmax_descriptor *softmax, double *values, s
         return;
     }
     bool logarithms = softmax->function == LW_SOFTMAX_LOG;
-    double largest = values[best];
     double sum = 0;
     for (size_t i = 0; i < count; i++) {
         double weight = exp(values[i] - largest);

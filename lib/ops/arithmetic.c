@@ -1,4 +1,5 @@
 /* Element-wise arithmetic on any number of broadcast inputs. */
+#include "base/simd.h"
 #include "ops/support/rule.h"
 #include "ops/support/view.h"
 
@@ -45,6 +46,7 @@ static double floored_remainder(double a, double b) {
         }                                                                                          \
         break
 
+LW_VECTORISED
 static void combine_floats(lw_arithmetic_operation operation, double *restrict results,
                            const double *restrict operands, size_t count) {
     switch (operation) {

@@ -14,8 +14,15 @@ void lw_line_read(const lw_array *array, lw_line line, double *values) {
         lw_array_read(array, (size_t)line.start, line.count, values);
         return;
     }
+    if (line.step == 0 && line.count > 0) {
+        double value = lw_array_get(array, (size_t)line.start);
+        for (size_t i = 0; i < line.count; i++) {
+            values[i] = value;
+        }
+        return;
+    }
     for (size_t i = 0; i < line.count; i++) {
-        values[i] = i > 0 && line.step == 0 ? values[0] : lw_array_get(array, line_at(line, i));
+        values[i] = lw_array_get(array, line_at(line, i));
     }
 }
 
