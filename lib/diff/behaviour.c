@@ -104,6 +104,9 @@ static lw_behaviour of_float_layer(const lw_descriptor *descriptor) {
         return approximated;
     case LW_KIND_DYNAMIC_QUANTISE:
         return (lw_behaviour){.rounds = true, .steps = true, .selects = true};
+    case LW_KIND_PACKED_MATMUL:
+        return (lw_behaviour){
+            .rounds = true, .sums = true, .steps = descriptor->as.packed_matmul.quantise_input};
     case LW_KIND_QUANTISED_MATMUL:
         return (lw_behaviour){
             .rounds = true, .sums = true, .steps = descriptor->as.quantised_matmul.dynamic};

@@ -57,7 +57,13 @@ static lw_status check_weights(lw_call *call, const lw_packed_matmul_descriptor 
 }
 
 static lw_status infer_packed_matmul(lw_call *call) {
-    const lw_packed_matmul_descriptor *fields = &call->descriptor.as.packed_matmul;
+    lw_packed_matmul_descriptor *fields = &call->descriptor.as.packed_matmul;
+    const lw_array *zeros = call->inputs[ZERO_POINTS];
+    /* Integer kernels exist only for whole blocks of 4 or 8 bits, with integer zero points. */
+    if (fields->bits == 2 || call->inputs[BLOCK_OF_FEATURE] != NULL ||
+        (zeros != NULL && lw_dtype_is_float(zeros->dtype))) {
+        fields->quantise_input = false;
+    }
     LW_TRY(lw_require_float(call, "input", call->inputs[INPUT]));
     LW_TRY(lw_require_rank(call, "input", call->inputs[INPUT], 1, LW_MAX_RANK));
     LW_TRY(check_weights(call, fields));
@@ -128,6 +134,29 @@ static lw_status unpack(lw_call *call, lw_array *weights) {
     return LW_OK;
 }
 
+static void round_block(float *values, size_t count) {
+    float largest = 0;
+    for (size_t i = 0; i < count; i++) {
+        largest = fmaxf(largest, fabsf(values[i]));
+    }
+    for (size_t i = 0; largest > 0 && i < count; i++) {
+        values[i] = nearbyintf(values[i] * (INT8_MAX / largest)) * (largest / INT8_MAX);
+    }
+}
+
+static lw_status quantise_input(lw_call *call, lw_array *input) {
+    const lw_packed_matmul_descriptor *fields = &call->descriptor.as.packed_matmul;
+    size_t features = (size_t)fields->features;
+    size_t block = (size_t)fields->block_size;
+    LW_TRY(lw_working_copy(call, call->inputs[INPUT], LW_FLOAT32, input));
+    for (size_t row = 0; row < lw_array_count(input); row += features) {
+        for (size_t i = 0; i < features; i += block) {
+            round_block((float *)input->data + row + i, lw_smaller(block, features - i));
+        }
+    }
+    return LW_OK;
+}
+
 static lw_status run_packed_matmul(lw_call *call) {
     const lw_packed_matmul_descriptor *fields = &call->descriptor.as.packed_matmul;
     lw_array weights = {LW_FLOAT32, LW_SHAPE(fields->outputs, fields->features), NULL};
@@ -135,8 +164,10 @@ static lw_status run_packed_matmul(lw_call *call) {
     LW_TRY(unpack(call, &weights));
     lw_descriptor matmul = lw_descriptor_default(LW_KIND_MATMUL);
     matmul.as.matmul.transpose_b = true;
+    lw_array input = *call->inputs[INPUT];
+    LW_TRY(fields->quantise_input ? quantise_input(call, &input) : LW_OK);
     lw_array sums = {0};
-    LW_TRY(lw_nested_run(call, matmul, LW_OPERANDS(call->inputs[INPUT], &weights), &sums));
+    LW_TRY(lw_nested_run(call, matmul, LW_OPERANDS(&input, &weights), &sums));
     LW_TRY(lw_apply(call, &sums, LW_ARITHMETIC_ADD, call->inputs[BIAS]));
     lw_array_copy(&call->outputs[0], 0, &sums, 0, lw_array_count(&sums));
     return LW_OK;

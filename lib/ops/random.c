@@ -128,7 +128,7 @@ static lw_status run_dropout(lw_call *call) {
     const lw_dropout_descriptor *dropout = &call->descriptor.as.dropout;
     if (!dropout->training || dropout->ratio == 0) {
         if (call->output_count > 1) {
-            lw_array_fill(&call->outputs[1], 1);
+            lw_array_fill(&call->outputs[1], !dropout->blank_mask);
         }
         return lw_run_copy(call);
     }

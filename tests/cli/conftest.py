@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-# ONNX Runtime reads this when it is first loaded.
+# Their libraries read these when they are first loaded.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("LAYERWALK_BUILD", ROOT / "build")).resolve()

@@ -206,7 +206,6 @@ def test_operator_matches_onnx_runtime(tmp_path, draw):
         ("MultiHeadAttention", "x", "y", {"num_heads": 1}),
         ("SkipLayerNormalization", "x x x", "y mean", {}),
         ("SkipLayerNormalization", "x x x", "y - - sum", {"novel": 1}),
-        ("MatMulNBits", "x x x", "y", {"K": 16, "N": 1, "block_size": 16, "accuracy_level": 4}),
     ],
 )
 def test_other_forms_stay_opaque(layerwalk, tmp_path, operator, inputs, outputs, attributes):

@@ -163,7 +163,8 @@ def packed_matmul(rng):
     if bits == 4 and features % block == 0 and not packed and rng.random() < 0.5:
         operands[-1] = rng.permutation(np.arange(features, dtype=np.int32) // block)
     operands.append(maybe(rng, normal(rng, outputs)))
-    return "MatMulNBits", operands, {"K": features, "N": outputs, "bits": bits, "block_size": block}
+    attributes = {"K": features, "N": outputs, "bits": bits, "block_size": block}
+    return "MatMulNBits", operands, {**attributes, "accuracy_level": pick(rng, 0, 1, 2, 4, 4, 4)}
 
 
 @pytest.mark.parametrize(

@@ -48,8 +48,7 @@ static void convert_matmul(lw_onnx_node *node, int form) {
     select_operands(node, form);
 }
 
-/* An accuracy level above 1 lets a runtime round or quantise the input in ways of its own, so no
- * one result is right, and the node stays opaque. */
+/* An accuracy level permits a coarser input. Of those, ONNX Runtime's CPU kernels use int8. */
 static void convert_packed_matmul(lw_onnx_node *node, int variant) {
     (void)variant;
     lw_packed_matmul_descriptor *matmul = &node->descriptor.as.packed_matmul;
@@ -57,9 +56,8 @@ static void convert_packed_matmul(lw_onnx_node *node, int variant) {
     matmul->block_size = lw_onnx_int(node, "block_size", 0);
     matmul->features = lw_onnx_int(node, "K", 0);
     matmul->outputs = lw_onnx_int(node, "N", 0);
-    if (lw_onnx_int(node, "accuracy_level", 0) > 1) {
-        lw_onnx_decline(node);
-    }
+    const int64_t int8_level = 4;
+    matmul->quantise_input = lw_onnx_int(node, "accuracy_level", 0) == int8_level;
 }
 
 static void convert_arithmetic(lw_onnx_node *node, int operation) {

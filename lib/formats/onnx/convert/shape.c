@@ -38,6 +38,8 @@ static void convert_dropout(lw_onnx_node *node, int variant) {
     dropout->ratio = lw_onnx_float(node, "ratio", 0.5);
     dropout->seed = lw_onnx_int(node, "seed", 0);
     dropout->typed_mask = node->opset < 10 && node->outputs.count > 1;
+    /* Only opset 12 gives the mask a meaning at inference; ONNX Runtime writes zeros before it. */
+    dropout->blank_mask = node->opset < 12 && node->outputs.count > 1;
     lw_onnx_ignore(node, "is_test");
     lw_onnx_bind(node, "ratio", 1);
     lw_onnx_bind(node, "training", 2);
