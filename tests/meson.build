@@ -30,3 +30,4 @@ endforeach
 
 executable('run-cases', 'conformance/run_cases.c', dependencies: core_dependency)
 executable('time-reference', 'bench/time_reference.c', dependencies: core_dependency)
+executable('list-kinds', 'conformance/list_kinds.c', dependencies: core_dependency)

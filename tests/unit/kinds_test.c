@@ -224,7 +224,66 @@ START_TEST(inputs_that_do_not_fit_are_named) {
 }
 END_TEST
 
+START_TEST(space_to_batch_pads_and_batch_to_space_crops) {
+    float cells[] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12};
+    lw_array image = {LW_FLOAT32, LW_SHAPE(2, 1, 2, 3), cells};
+    lw_descriptor split = lw_descriptor_default(LW_KIND_SPACE_TO_BATCH);
+    split.as.space_to_batch.block_shape = LW_INTS(2, 2);
+    split.as.space_to_batch.pads = LW_INTS(0, 1, 0, 0);
+    lw_array batched = run(split, &image, 1);
+    lw_descriptor join = lw_descriptor_default(LW_KIND_BATCH_TO_SPACE);
+    join.as.batch_to_space.block_shape = LW_INTS(2, 2);
+    join.as.batch_to_space.crops = LW_INTS(0, 1, 1, 0);
+    assert_result(run(join, &batched, 1), LW_SHAPE(2, 1, 1, 3), LW_FLOATS(1, 2, 3, 7, 8, 9));
+    assert_result(batched, LW_SHAPE(8, 1, 1, 2),
+                  LW_FLOATS(0, 2, 0, 8, 1, 3, 7, 9, 0, 5, 0, 11, 4, 6, 10, 12));
+    ASSERT_FAILS(evaluate(join, &image, 1, &batched, &error), "does not divide the input");
+
+    float storage[MOST_ELEMENTS];
+    image = counting(LW_SHAPE(4, 3, 2, 5), storage);
+    assert_layouts_agree(split, &image, 1, (lw_ints){0});
+    assert_layouts_agree(join, &image, 1, (lw_ints){0});
+}
+END_TEST
+
+START_TEST(channel_statistics_match_arithmetic) {
+    float cells[] = {3, 0, 4, 0};
+    lw_array image = {LW_FLOAT32, LW_SHAPE(1, 2, 1, 2), cells};
+    lw_descriptor moments = lw_descriptor_default(LW_KIND_GLOBAL_MOMENTS);
+    assert_result(run(moments, &image, 1), LW_SHAPE(1, 2, 2, 1), LW_FLOATS(1.5, 2.25, 2, 4));
+
+    lw_descriptor scale = lw_descriptor_default(LW_KIND_SCALE_BIAS);
+    scale.as.scale_bias.biases = LW_FLOATS(10);
+    lw_array inputs[] = {image, {LW_FLOAT32, LW_SHAPE(2), (float[]){2, -1}}};
+    assert_result(run(scale, inputs, 2), image.shape, LW_FLOATS(16, 10, 6, 10));
+    scale.as.scale_bias.scales = LW_FLOATS(2, -1);
+
+    lw_descriptor norm = lw_descriptor_default(LW_KIND_LP_NORM);
+    assert_result(run(norm, &image, 1), image.shape, LW_FLOATS(0.6F, 0, 0.8F, 0));
+    norm.as.lp_norm.epsilon = 64;
+    assert_result(run(norm, &image, 1), image.shape, LW_FLOATS(0.375, 0, 0.5, 0));
+
+    lw_descriptor response = lw_descriptor_default(LW_KIND_LOCAL_RESPONSE_NORM);
+    response.as.local_response_norm = (lw_local_response_norm_descriptor){
+        .channel_type = _i, .size = 3, .alpha = 1, .beta = 1, .k = 7};
+    assert_result(run(response, &image, 1), image.shape,
+                  _i == LW_ACROSS_CHANNELS ? LW_FLOATS(3.0F / 32, 0, 4.0F / 32, 0)
+                                           : LW_FLOATS(3.0F / 16, 0, 4.0F / 23, 0));
+
+    float storage[MOST_ELEMENTS];
+    image = counting(LW_SHAPE(3, 2, 4, 5), storage);
+    lw_descriptor groups = lw_descriptor_default(LW_KIND_GROUP_NORM);
+    groups.as.group_norm.groups = 1 + _i;
+    lw_descriptor layers[] = {moments, scale, norm, response, groups};
+    for (size_t i = 0; i < LW_COUNT(layers); i++) {
+        assert_layouts_agree(layers[i], &image, 1, (lw_ints){0});
+    }
+}
+END_TEST
+
 void add_tests(TCase *tests) {
+    tcase_add_test(tests, space_to_batch_pads_and_batch_to_space_crops);
+    tcase_add_loop_test(tests, channel_statistics_match_arithmetic, 0, 2);
     tcase_add_loop_test(tests, convolutions_honour_layouts, 0, 3);
     tcase_add_loop_test(tests, other_image_kinds_honour_layouts, 0, 2);
     tcase_add_test(tests, a_fused_activation_follows_the_bias);
