@@ -130,6 +130,8 @@ static lw_behaviour of_float_layer(const lw_descriptor *descriptor) {
         return descriptor->as.resize.method == LW_RESIZE_NEAREST ? exact : summing;
     case LW_KIND_GRID_SAMPLE:
         return descriptor->as.grid_sample.method == LW_RESIZE_NEAREST ? rounding_to_steps : summing;
+    case LW_KIND_SIGNAL_WINDOW:
+        return approximated;
     case LW_KIND_ROI_ALIGN:
         return (lw_behaviour){.rounds = true, .sums = true, .steps = true};
     case LW_KIND_CAST:

@@ -123,6 +123,7 @@ static void give_up(lw_inquiry *self, const suspect *who, const char *reason, bo
         return;
     }
     lw_comparison *comparison = lw_comparison_of(self, who->pair);
+    who->pair->after_random |= is_random;
     if (self->party_count == 1 || is_random) {
         comparison->outcome = LW_OUTCOME_NOT_COMPARABLE;
         comparison->reason = lw_diff_string(self->storage, reason);

@@ -66,6 +66,10 @@ lw_status lw_trace_errors(lw_inquiry *inquiry) {
         if (comparison->outcome != LW_OUTCOME_NOT_COMPARABLE || pair->by_statistics) {
             *tensor = (flow){fmax(tensor->error, lw_pair_error(&comparison->measure)), true, false};
         }
+        const lw_recorded_layer *producer = lw_producer_of(party, pair->values[0]);
+        if (producer != NULL && pair->after_random) {
+            layers[producer->id].after_random = true;
+        }
     }
     flow_through_layers(graph, tensors, layers);
     for (size_t i = 0; i < inquiry->pairs.count; i++) {

@@ -4,6 +4,7 @@
 #include "diff/behaviour.h"
 #include "diff/limits.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -119,6 +120,36 @@ static double summation_error(const lw_layer *layer, const lw_array *input,
     return fmin(terms, 0x1p16) * lw_dtype_describe(output->dtype)->epsilon / 16;
 }
 
+/* 0 unless the call is a Fourier transform. */
+static int64_t transform_length(const lw_call *call) {
+    const lw_fourier_descriptor *whole = lw_as_fourier(&call->descriptor);
+    const lw_short_fourier_descriptor *framed = lw_as_short_fourier(&call->descriptor);
+    if (whole != NULL) {
+        return whole->length > 0 ? whole->length : call->inputs[0]->shape.dims[whole->axis];
+    }
+    if (framed == NULL || framed->length > 0) {
+        return framed != NULL ? framed->length : 0;
+    }
+    return call->inputs[1] != NULL ? lw_shape_count(&call->inputs[1]->shape)
+                                   : call->inputs[0]->shape.dims[1];
+}
+
+/* Runtimes transform a length that is not a power of two by way of a chirp. Its angles grow with
+ * the length, and rounding them disturbs every bin in proportion to the whole spectrum. */
+static double chirp_error(const lw_call *call, const lw_array *output) {
+    int64_t length = transform_length(call);
+    if ((length & (length - 1)) == 0) {
+        return 0;
+    }
+    size_t count = lw_array_count(output);
+    double squares = 0;
+    for (size_t i = 0; i < count; i++) {
+        squares += pow(lw_array_get(output, i), 2);
+    }
+    double epsilon = fmin(lw_dtype_describe(output->dtype)->epsilon, FLT_EPSILON);
+    return count > 0 ? M_PI * (double)length * epsilon * sqrt(squares / (double)count) : 0;
+}
+
 static void round_to(lw_array *array, lw_dtype dtype) {
     size_t count = lw_array_count(array);
     for (size_t i = 0; i < count; i++) {
@@ -136,8 +167,9 @@ static void use_tolerance(lw_array *array, const lw_tolerance *tolerance, unsign
     }
 }
 
-static void finish_output(const lw_noise *noise, const lw_layer *layer, const lw_tensor *tensor,
-                          const lw_array *first_input, lw_array *output) {
+static void finish_output(const lw_noise *noise, const lw_call *call, const lw_tensor *tensor,
+                          lw_array *output) {
+    const lw_layer *layer = call->layer;
     lw_behaviour behaviour = lw_behaviour_of(layer);
     /* The interpreter keeps every float wide, but a cast to a narrow one is part of the model. */
     bool narrows = layer->descriptor.kind == LW_KIND_CAST && lw_is_precision(tensor->array.dtype) &&
@@ -150,9 +182,10 @@ static void finish_output(const lw_noise *noise, const lw_layer *layer, const lw
     }
     if (behaviour.rounds || narrows) {
         disturbance size = rounding_in(precision_of(noise, layer));
-        size.relative += behaviour.sums ? summation_error(layer, first_input, output) : 0;
+        size.relative += behaviour.sums ? summation_error(layer, call->inputs[0], output) : 0;
         size.absolute =
             behaviour.is_approximated ? 4 * lw_dtype_describe(output->dtype)->epsilon : 0;
+        size.absolute += chirp_error(call, output);
         disturb(output, output, size, noise->trial);
     }
     const lw_tolerance *tolerance = lw_find_tolerance(noise->options, layer->name, tensor->key);
@@ -166,7 +199,7 @@ static void after_kernel(void *context, const lw_call *call) {
         const lw_tensor *tensor = call->layer->outputs[i];
         lw_array *output = &call->outputs[i];
         if (tensor != NULL && output->data != NULL && lw_is_precision(output->dtype)) {
-            finish_output(context, call->layer, tensor, call->inputs[0], output);
+            finish_output(context, call, tensor, output);
         }
     }
 }

@@ -92,6 +92,12 @@ static void survey(lw_region *region, const lw_layer *layer) {
     region->behaviour.steps |= behaviour.steps;
     region->behaviour.selects |= behaviour.selects;
     region->is_random |= layer->is_random;
+    const lw_top_k_descriptor *top = lw_as_top_k(&layer->descriptor);
+    if (top != NULL && !top->sorted && top->k != 1) {
+        /* As with a draw, two right answers need not be alike. */
+        region->is_random = true;
+        region->obstacle = "an unsorted top k may come in any order";
+    }
     for (size_t i = 0; i < layer->subgraph_count; i++) {
         for (size_t j = 0; j < layer->subgraphs[i]->layers.count; j++) {
             survey(region, lw_graph_layer(layer->subgraphs[i], j));

@@ -31,7 +31,7 @@ static lw_status begin_hearing(hearing *self) {
     lw_replayer *replayer = self->replayer;
     lw_region *region = &replayer->region;
     *self->result = (lw_replay){.judgement = LW_REPLAY_IMPOSSIBLE};
-    if (region->is_random) {
+    if (region->is_random && region->obstacle == NULL) {
         region->obstacle = "it is drawn at random";
     }
     if (region->obstacle != NULL) {

@@ -2,8 +2,11 @@
 to show that neither's rounding is taken for a fault."""
 
 import cases
+import graphs
 import numpy as np
 import pytest
+from onnx.numpy_helper import to_array
+from test_conformance import NODE_CASES, load
 from test_kernels import ints, normal, pick, write_case
 
 CASES_EACH = 24
@@ -193,3 +196,39 @@ def compare(layerwalk, tmp_path, case):
 @pytest.mark.parametrize("draw", DRAWS)
 def test_replay_raises_no_false_alarm(layerwalk, tmp_path, draw):
     assert compare(layerwalk, tmp_path, draw(np.random.default_rng(0)))["verdict"] == "agree"
+
+
+def test_a_chirps_rounding_is_no_fault_but_a_small_real_error_is(layerwalk, tmp_path):
+    rng = np.random.default_rng(0)
+    operands = [normal(rng, 1, 4000, 1), np.int64(160), normal(rng, 400)]
+    assert compare(layerwalk, tmp_path, ("STFT", 17, operands, {}, "y"))["verdict"] == "agree"
+    _, inputs, (spectrum,) = load(tmp_path / "case")
+    arrays = {"x0": to_array(inputs[0]), "y": to_array(spectrum) * np.float32(1.001)}
+    np.savez(tmp_path / "scaled.npz", **arrays)
+    layerwalk(
+        "import", "scaled.npz", "--model", tmp_path / "case" / "model.onnx", "-o", "scaled.db"
+    )
+    assert layerwalk.json("audit", "scaled.db", status=1)["verdict"] == "differ"
+
+
+def test_the_order_of_an_unsorted_top_k_is_no_fault(layerwalk, tmp_path):
+    nodes = [
+        graphs.node("TopK", "x k", "top places", sorted=0),
+        graphs.node("Relu", "top", "y"),
+    ]
+    inputs = [graphs.value("x", [4, 300])]
+    path = graphs.save(tmp_path / "model.onnx", nodes, inputs, ["y", "places"], {"k": [20]})
+    result = layerwalk("compare", path)
+    assert "any order" in result.stdout
+
+
+@pytest.mark.parametrize(
+    "name", ["blackmanwindow_symmetric", "dft_axis", "cast_FLOAT_to_INT2", "cast_UINT2_to_FLOAT"]
+)
+def test_node_cases_at_the_edges_of_replay_agree(layerwalk, name):
+    folder = NODE_CASES / f"test_{name}"
+    given = [
+        f"--input={value.name}={folder}/test_data_set_0/input_{index}.pb"
+        for index, value in enumerate(load(folder)[0].graph.input)
+    ]
+    assert layerwalk.json("compare", folder / "model.onnx", *given)["verdict"] == "agree"

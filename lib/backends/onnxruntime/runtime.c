@@ -137,6 +137,18 @@ void ort_close(const ort_runtime *runtime, void **session) {
     }
 }
 
+/* The C API takes ONNX's numbers for types, and gives them too, but for these. They follow on from
+ * 24 in this order. */
+static const lw_dtype late_types[] = {LW_UINT2, LW_INT2, LW_FLOAT8_E8M0};
+enum {
+    FIRST_LATE_TYPE = 24,
+};
+
+static lw_dtype numbered_type(int number) {
+    size_t late = (size_t)number - FIRST_LATE_TYPE;
+    return late < LW_COUNT(late_types) ? late_types[late] : lw_dtype_from_onnx(number);
+}
+
 lw_status ort_make_tensor(const ort_runtime *runtime, const lw_array *array, void **value) {
     const lw_shape *shape = &array->shape;
     int type = lw_dtype_to_onnx(array->dtype);
@@ -182,10 +194,10 @@ static lw_status read_description(const ort_runtime *runtime, const void *descri
     size_t rank = 0;
     LW_TRY(ORT_CALL(runtime, element_type, description, &type));
     LW_TRY(ORT_CALL(runtime, rank, description, &rank));
-    if (rank > LW_MAX_RANK || !lw_dtype_is_numeric(lw_dtype_from_onnx(type))) {
+    if (rank > LW_MAX_RANK || !lw_dtype_is_numeric(numbered_type(type))) {
         return LW_OK;
     }
-    array->dtype = lw_dtype_from_onnx(type);
+    array->dtype = numbered_type(type);
     array->shape.rank = (int)rank;
     return ORT_CALL(runtime, dims, description, array->shape.dims, rank);
 }
