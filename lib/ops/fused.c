@@ -1,4 +1,5 @@
 /* The layers of a transformer that are a sum and then a layer norm or an activation. */
+#include "ops/support/codes.h"
 #include "ops/support/nested.h"
 #include "ops/support/rule.h"
 #include "ops/support/view.h"
@@ -76,13 +77,40 @@ enum {
     EMBED_BIAS,
     MASK,
     POSITION_IDS,
+    CODE_SCALES, /* One for each input from WORD_TABLE to EMBED_BIAS, and so are the next. */
+    CODE_ZEROS = CODE_SCALES + MASK - WORD_TABLE,
 };
+
+static const lw_array *scale_of(const lw_call *call, size_t weight) {
+    return call->inputs[CODE_SCALES + weight - WORD_TABLE];
+}
+
+static const lw_array *zero_of(const lw_call *call, size_t weight) {
+    return call->inputs[CODE_ZEROS + weight - WORD_TABLE];
+}
+
+static lw_status check_weight_types(lw_call *call) {
+    for (size_t i = WORD_TABLE; i <= EMBED_BIAS; i++) {
+        if (call->inputs[i] != NULL && scale_of(call, i) == NULL) {
+            LW_TRY(lw_require_float(call, "a weight without a scale", call->inputs[i]));
+        }
+        LW_TRY(lw_require_count(call, "a weight's scale", scale_of(call, i), 1));
+        LW_TRY(lw_require_count(call, "a weight's zero point", zero_of(call, i), 1));
+    }
+    return LW_OK;
+}
+
+/* The real numbers that `elements`, which come from one of the weights, stand for. */
+static lw_status make_real(lw_call *call, size_t weight, const lw_array *elements, lw_array *real) {
+    LW_TRY(lw_centre_codes(call, elements, zero_of(call, weight), real));
+    return lw_apply(call, real, LW_ARITHMETIC_MULTIPLY, scale_of(call, weight));
+}
 
 static lw_status infer_embed_layer_norm(lw_call *call) {
     const lw_array *const *inputs = call->inputs;
     LW_TRY(lw_require_rank(call, "word_ids", inputs[WORD_IDS], 2, 2));
     LW_TRY(lw_require_rank(call, "word_table", inputs[WORD_TABLE], 2, 2));
-    LW_TRY(lw_require_float(call, "word_table", inputs[WORD_TABLE]));
+    LW_TRY(check_weight_types(call));
     lw_shape ids = lw_shape_or_open(&inputs[WORD_IDS]->shape, 2);
     int64_t width = lw_shape_or_open(&inputs[WORD_TABLE]->shape, 2).dims[1];
     lw_shape table = LW_SHAPE(LW_DIM_UNKNOWN, width);
@@ -96,8 +124,8 @@ static lw_status infer_embed_layer_norm(lw_call *call) {
     LW_TRY(lw_require_shape(call, "segment_table", inputs[SEGMENT_TABLE], table));
     LW_TRY(lw_require_shape(call, "scale", inputs[EMBED_SCALE], LW_SHAPE(width)));
     LW_TRY(lw_require_shape(call, "bias", inputs[EMBED_BIAS], LW_SHAPE(width)));
-    call->outputs[0] =
-        (lw_array){inputs[WORD_TABLE]->dtype, LW_SHAPE(ids.dims[0], ids.dims[1], width), NULL};
+    const lw_array *typical = inputs[inputs[CODE_SCALES] != NULL ? CODE_SCALES : WORD_TABLE];
+    call->outputs[0] = (lw_array){typical->dtype, LW_SHAPE(ids.dims[0], ids.dims[1], width), NULL};
     call->outputs[1] = (lw_array){LW_INT32, LW_SHAPE(ids.dims[0]), NULL};
     call->outputs[2] = call->outputs[0];
     return LW_OK;
@@ -110,7 +138,9 @@ static lw_status add_rows(lw_call *call, lw_array *sum, size_t table, const lw_a
     lw_array rows = {0};
     LW_TRY(lw_nested_run(call, lw_descriptor_default(LW_KIND_GATHER),
                          LW_OPERANDS(call->inputs[table], ids), &rows));
-    return lw_apply(call, sum, LW_ARITHMETIC_ADD, &rows);
+    lw_array real;
+    LW_TRY(make_real(call, table, &rows, &real));
+    return lw_apply(call, sum, LW_ARITHMETIC_ADD, &real);
 }
 
 static void count_tokens(const lw_array *mask, lw_array *lengths) {
@@ -140,10 +170,14 @@ static lw_status run_embed_layer_norm(lw_call *call) {
     if (call->outputs[1].data != NULL) {
         count_tokens(inputs[MASK], &call->outputs[1]);
     }
+    lw_array scale;
+    lw_array bias;
+    LW_TRY(make_real(call, EMBED_SCALE, inputs[EMBED_SCALE], &scale));
+    LW_TRY(make_real(call, EMBED_BIAS, inputs[EMBED_BIAS], &bias));
     double epsilon = call->descriptor.as.embed_layer_norm.epsilon;
     return normalise(call,
                      (lw_layer_norm_descriptor){LW_LAYER_NORM_CENTRED, -1, epsilon, LW_FLOAT32},
-                     LW_OPERANDS(&sum, inputs[EMBED_SCALE], inputs[EMBED_BIAS]), &call->outputs[2]);
+                     LW_OPERANDS(&sum, &scale, &bias), &call->outputs[2]);
 }
 
 const lw_op lw_op_embed_layer_norm = {infer_embed_layer_norm, run_embed_layer_norm, 0};

@@ -52,6 +52,27 @@ def write_case(folder, operator, operands, attributes, outputs="y"):
     return cases.write(folder, onnx.load(path), [data], plain_session(path).run(None, {"x0": data}))
 
 
+def assert_survives_odd_shapes(folder, draw, count=25):
+    """With one operand reshaped, a case is run or refused, and its shapes are inferred rightly."""
+    folders = []
+    for seed in range(count):
+        rng = np.random.default_rng(seed)
+        whole = write_case(folder / f"whole_{seed}", *draw(rng))
+        data = whole / "test_data_set_0"
+        model = onnx.load(whole / "model.onnx")
+        model.graph.input[0].type.tensor_type.ClearField("shape")
+        first = onnx.load_tensor(data / "input_0.pb")
+        tensor = pick(rng, first, *model.graph.initializer)
+        rows = np.atleast_1d(onnx.numpy_helper.to_array(tensor))
+        odd = pick(rng, rows[:0], rows[..., :0], rows[..., 1:], rows[None], rows.ravel(), rows.T)
+        tensor.CopyFrom(onnx.numpy_helper.from_array(odd, tensor.name))
+        outputs = [onnx.load_tensor(path) for path in sorted(data.glob("output_*"))]
+        folders.append(cases.write(folder / f"odd_{seed}", model, [first], outputs))
+    reasons = cases.not_passed(cases.run(folders, 1e-4, 2e-5)).values()
+    assert reasons
+    assert [reason for reason in reasons if "contradicts" in reason or "despite" in reason] == []
+
+
 def assert_matches(folder, draw, count=40):
     """`draw` gives an operator, its inputs (None if left out), attributes, and perhaps outputs."""
     drawn = {f"seed_{seed}": draw(np.random.default_rng(seed)) for seed in range(count)}

@@ -3,7 +3,15 @@
 import graphs
 import numpy as np
 import pytest
-from operators import MICROSOFT, assert_matches, maybe, normal, pick, sizes
+from operators import (
+    MICROSOFT,
+    assert_matches,
+    assert_survives_odd_shapes,
+    maybe,
+    normal,
+    pick,
+    sizes,
+)
 
 
 def padding_mask(rng, batch, queries, keys, with_starts=True):
@@ -181,22 +189,27 @@ def fused_activation(rng):
     return "FusedConv", operands, {"activation": name, "activation_params": parameters or None}
 
 
-@pytest.mark.parametrize(
-    "draw",
-    [
-        attention,
-        multi_head_attention,
-        group_query_attention,
-        rotary,
-        norm,
-        embed_norm,
-        gelu,
-        fused_matmul,
-        fused_activation,
-    ],
-)
+DRAWS = [
+    attention,
+    multi_head_attention,
+    group_query_attention,
+    rotary,
+    norm,
+    embed_norm,
+    gelu,
+    fused_matmul,
+    fused_activation,
+]
+
+
+@pytest.mark.parametrize("draw", DRAWS)
 def test_operator_matches_onnx_runtime(tmp_path, draw):
     assert_matches(tmp_path, draw)
+
+
+@pytest.mark.parametrize("draw", DRAWS)
+def test_odd_shapes_never_crash(tmp_path, draw):
+    assert_survives_odd_shapes(tmp_path, draw)
 
 
 @pytest.mark.parametrize(

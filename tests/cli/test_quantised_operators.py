@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from operators import assert_matches, maybe, normal, pick, sizes
+from operators import assert_matches, assert_survives_odd_shapes, maybe, normal, pick, sizes
 
 
 def codes(rng, dtype, *shape):
@@ -146,6 +146,17 @@ def attention(rng):
     return "QAttention", operands, attributes, "y" if past is None else "y present"
 
 
+def embed_norm(rng):
+    shape = sizes(rng, 2)
+    weights = [operand(rng, np.uint8, *size) for size in ((9, 8), (6, 8), (2, 8), (8,), (8,))]
+    ids = [rng.integers(0, top, shape, np.int32) for top in (9, 2)]
+    if rng.random() < 0.3:
+        ids[1], weights[2] = None, [None] * 3
+    tables, scales, zeros = zip(*weights, strict=True)
+    mask = maybe(rng, np.int32(np.arange(shape[1]) < rng.integers(1, 5, (shape[0], 1))))
+    return "QEmbedLayerNormalization", [*ids, *tables, mask, *scales, *zeros], {}, "y lengths"
+
+
 def packed_matmul(rng):
     bits, block = pick(rng, 2, 4, 4, 8), pick(rng, 16, 32)
     features, outputs = pick(rng, 32, 40, 96), 5
@@ -167,20 +178,26 @@ def packed_matmul(rng):
     return "MatMulNBits", operands, {**attributes, "accuracy_level": pick(rng, 0, 1, 2, 4, 4, 4)}
 
 
-@pytest.mark.parametrize(
-    "draw",
-    [
-        product,
-        gemm,
-        conv,
-        dynamic_quantise,
-        sixteen_bits,
-        elementwise,
-        softmax,
-        pool,
-        attention,
-        packed_matmul,
-    ],
-)
+DRAWS = [
+    product,
+    gemm,
+    conv,
+    dynamic_quantise,
+    sixteen_bits,
+    elementwise,
+    softmax,
+    pool,
+    attention,
+    embed_norm,
+    packed_matmul,
+]
+
+
+@pytest.mark.parametrize("draw", DRAWS)
 def test_operator_matches_onnx_runtime(tmp_path, draw):
     assert_matches(tmp_path, draw)
+
+
+@pytest.mark.parametrize("draw", DRAWS)
+def test_odd_shapes_never_crash(tmp_path, draw):
+    assert_survives_odd_shapes(tmp_path, draw)

@@ -41,8 +41,11 @@ static void convert_skip_norm(lw_onnx_node *node, int type) {
     lw_onnx_select_outputs(node, LW_INTS(0, 3));
 }
 
-static void convert_embed_norm(lw_onnx_node *node, int variant) {
-    (void)variant;
+static void convert_embed_norm(lw_onnx_node *node, int quantised) {
+    if (quantised) {
+        lw_onnx_select_inputs(
+            node, LW_INTS(0, 1, 2, 3, 4, 5, 6, 7, -1, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17));
+    }
     node->descriptor.as.embed_layer_norm.epsilon = lw_onnx_float(node, "epsilon", 1e-12F);
     /* It tells only whether the lengths are used. */
     lw_onnx_ignore(node, "mask_index_type");
@@ -111,12 +114,15 @@ static void convert_fused_conv(lw_onnx_node *node, int variant) {
 static const lw_onnx_operator rows[] = {
     {"", "SimplifiedLayerNormalization", LW_KIND_LAYER_NORM, convert_simplified_norm, 0},
     {"com.microsoft", "BiasGelu", LW_KIND_ACTIVATION, convert_gelu, LW_ACTIVATION_GELU},
-    {"com.microsoft", "EmbedLayerNormalization", LW_KIND_EMBED_LAYER_NORM, convert_embed_norm, 0},
+    {"com.microsoft", "EmbedLayerNormalization", LW_KIND_EMBED_LAYER_NORM, convert_embed_norm,
+     false},
     {"com.microsoft", "FastGelu", LW_KIND_ACTIVATION, convert_gelu, LW_ACTIVATION_GELU_TANH},
     {"com.microsoft", "FusedConv", LW_KIND_CONV, convert_fused_conv, 0},
     {"com.microsoft", "FusedGemm", LW_KIND_DENSE, convert_fused_gemm, 0},
     {"com.microsoft", "FusedMatMul", LW_KIND_MATMUL, convert_fused_matmul, 0},
     {"com.microsoft", "Gelu", LW_KIND_ACTIVATION, convert_gelu, LW_ACTIVATION_GELU},
+    {"com.microsoft", "QEmbedLayerNormalization", LW_KIND_EMBED_LAYER_NORM, convert_embed_norm,
+     true},
     {"com.microsoft", "QuickGelu", LW_KIND_ACTIVATION, convert_quick_gelu, 0},
     {"com.microsoft", "SkipLayerNormalization", LW_KIND_SKIP_LAYER_NORM, convert_skip_norm,
      LW_LAYER_NORM_CENTRED},
