@@ -75,8 +75,8 @@ lw_status lw_chunks_write(lw_trace *trace, int64_t value, const lw_array *array,
     return LW_OK;
 }
 
-lw_status lw_chunk_read(lw_trace *trace, const lw_recorded_value *value, size_t position,
-                        void *buffer, lw_array *chunk, lw_error *error) {
+static lw_status read_chunk(lw_trace *trace, const lw_recorded_value *value, size_t position,
+                            void *buffer, lw_array *chunk, lw_error *error) {
     *chunk = describe_chunk(value->dtype, &value->shape, position);
     chunk->data = buffer;
     int64_t id = 0;
@@ -96,4 +96,15 @@ lw_status lw_chunk_read(lw_trace *trace, const lw_recorded_value *value, size_t 
                        value->tensor);
     }
     return LW_OK;
+}
+
+/* One transaction locks the file once for all the statements, and still lets a writer in between
+ * chunks. */
+lw_status lw_chunk_read(lw_trace *trace, const lw_recorded_value *value, size_t position,
+                        void *buffer, lw_array *chunk, lw_error *error) {
+    LW_TRY(lw_sql_run(trace, "SAVEPOINT reading", SQL_NO_VALUES, error));
+    lw_status status = read_chunk(trace, value, position, buffer, chunk, error);
+    lw_status released =
+        lw_sql_run(trace, "RELEASE reading", SQL_NO_VALUES, status == LW_OK ? error : NULL);
+    return status != LW_OK ? status : released;
 }

@@ -12,7 +12,8 @@ enum {
 
 /* Large pages write tensors about as fast as a plain file does. The size applies to new files only.
  */
-static const char settings[] = "PRAGMA page_size = 65536; PRAGMA trusted_schema = OFF;";
+static const char settings[] =
+    "PRAGMA page_size = 65536; PRAGMA cache_size = -8192; PRAGMA trusted_schema = OFF;";
 
 static lw_status connect(lw_trace *trace, const char *path, lw_trace_mode mode, lw_error *error) {
     struct stat existing;
