@@ -117,6 +117,35 @@ def test_a_faulty_runner_gives_a_clear_error(trace, tmp_path, script):
     assert not (tmp_path / "t.db").exists()
 
 
+@pytest.mark.parametrize(
+    ("cure", "passes", "advice"),
+    [
+        ("{'B', 'E'} <= off", ["E", "B"], 'disable=E+B; in your own code, set skip to "E B"'),
+        ("off & {'C', 'D'}", ["C"], 'disable=C; in your own code, set skip to "C"'),
+        ("False", [], "opt=none"),
+    ],
+)
+def test_the_search_for_passes_fits_any_runner(
+    layerwalk, model, environment, tmp_path, cure, passes, advice
+):
+    script = f"""
+off = set(request["options"].get("disable", "").split("+"))
+right = request["options"].get("opt") == "none" or {cure}
+hello()
+send("passes", names=list("ABCDEF"), setting="skip", separator=" ")
+send("prepared", version="1", options=dict(), method="none")
+send("begin_sample", sample=0)
+for type in ("value", "output"):
+    value(type=type, payload=bytes(8) if right else b"AAAAAAAA")
+finish()
+"""
+    install(tmp_path, PRELUDE + script)
+    arguments = ["-b", "fake", "--value", "x=1,2", "--shape", "x=2"]
+    report = layerwalk.json("compare", model, *arguments, status=1, env=environment)
+    (culprit,) = report["culprits"]
+    assert (culprit["passes"], culprit["workaround"]) == (passes, f"-b fake:{advice}")
+
+
 def test_what_a_runner_prints_does_no_harm(trace, tmp_path):
     noise = "print('{}' * 500000, flush=True); print('e' * 500000, file=sys.stderr)"
     install(tmp_path, f"{PRELUDE}begin(); {noise}; value(seconds=0.5); {noise}; finish()")

@@ -1,6 +1,7 @@
 /* layerwalk-runner-onnxruntime: its options, and the course of a run. */
 #include "backends/onnxruntime/tracer.h"
 
+#include <malloc.h>
 #include <string.h>
 
 enum {
@@ -156,7 +157,18 @@ static lw_status probe(lw_server *server) {
     return lw_server_send(server, found, NULL);
 }
 
+/* Each session and each piece needs as much memory as the last one gave back, and fresh pages cost
+ * a fifth of a trace's time. An arena for each thread would use up a limit on address space. */
+static void keep_freed_memory(void) {
+#ifdef __GLIBC__
+    mallopt(M_MMAP_MAX, 0);
+    mallopt(M_TRIM_THRESHOLD, -1);
+    mallopt(M_ARENA_MAX, 2);
+#endif
+}
+
 int main(void) {
     static const lw_service service = {probe, run};
+    keep_freed_memory();
     return lw_serve(&service);
 }
