@@ -88,6 +88,15 @@ def pool(rng):
     return operator, 22, [normal(rng, 2, 3, *sizes)], attributes, outputs
 
 
+def old_pool(rng):
+    sizes, attributes = window(rng)
+    attributes.pop("dilations", None)
+    opset = pick(rng, 7, 10, 11)
+    if "pads" in attributes and opset >= 10:
+        attributes["ceil_mode"] = pick(rng, 0, 1)
+    return pick(rng, "MaxPool", "AveragePool"), opset, [normal(rng, 2, 3, *sizes)], attributes, "y"
+
+
 def pad(rng):
     data = normal(rng, *ints(rng, 5, 7, pick(rng, 1, 2, 4)))
     mode = pick(rng, "constant", "reflect", "edge")
@@ -115,6 +124,16 @@ def resize(rng):
     )
     scales = np.float32([1, 1, pick(rng, 0.5, 0.7, 2, 3), pick(rng, 0.6, 1, 1.5, 4)])
     return "Resize", 19, [data, None, scales], attributes, "y"
+
+
+def resize_in_3d(rng):
+    coordinates = pick(rng, "half_pixel", "asymmetric", "align_corners")
+    attributes = {
+        "mode": pick(rng, "nearest", "linear"),
+        "coordinate_transformation_mode": coordinates,
+    }
+    scales = np.float32([1, 1, *rng.choice([0.5, 2, 4], 3)])
+    return "Resize", 13, [normal(rng, 1, 2, *ints(rng, 4, 7, 3)), None, scales], attributes, "y"
 
 
 def old_resize(rng):
@@ -218,8 +237,10 @@ def write_case(folder, operator, opset, operands, attributes, outputs):
         quantised_conv,
         conv_transpose,
         pool,
+        old_pool,
         pad,
         resize,
+        resize_in_3d,
         old_resize,
         strided_slice,
         reduce,
