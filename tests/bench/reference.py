@@ -1,49 +1,30 @@
 """The reference backend's speed beside ONNX Runtime's, and that of `show` beside onnx.load.
 
-Usage: reference.py BUILD_FOLDER MODELS_FOLDER
-
-The folder holds resnet50.onnx and bert.onnx. The two sides take turns, and each figure is the best
+It needs ../shared/tools for the models. The two sides take turns, and each figure is the best
 of all its runs. One thread is judged by processor time, which other work disturbs least; several
 are judged by the clock, since waiting threads spin. The exit status is 1 if a target is missed.
 """
 
-import os
+import argparse
 import subprocess
 import sys
-import time
-from dataclasses import dataclass
+import tempfile
 from pathlib import Path
 
+from speed import LAYERWALK, TOOLS
+from usage import Command, least, measure
+
+TIMER = LAYERWALK.parents[1] / "tests" / "time-reference"
 TURNS = 3
 RUNS_EACH_TURN = 4
 INFERENCE_TARGET = 2.0
 SHOW_TARGET = 1 / 30
 RESIDENT_TARGET = 1 / 10  # Of the file's size, nearly all of which is weights.
 
-Command = list[str | Path]
-
-
-@dataclass(frozen=True)
-class Usage:
-    seconds: float
-    processor_seconds: float
-    peak_mib: float
-
 
 def inference_times(command: Command, column: int) -> list[float]:
     output = subprocess.check_output([*command, str(RUNS_EACH_TURN)], text=True)
     return [float(line.split()[column]) for line in output.splitlines()]
-
-
-def use(command: Command) -> Usage:
-    """A child's peak starts at this process's size, so this file imports nothing large."""
-    start = time.monotonic()
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode != 0:
-        raise subprocess.CalledProcessError(child.returncode, command)
-    return Usage(time.monotonic() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
 def report(what: str, ours: float, baseline: float, target: float) -> bool:
@@ -56,8 +37,8 @@ def report(what: str, ours: float, baseline: float, target: float) -> bool:
     return met
 
 
-def measure_inference(build: Path, model: Path, threads: int) -> bool:
-    ours: Command = [build / "tests" / "time-reference", model, f"reference:threads={threads}"]
+def measure_inference(model: Path, threads: int) -> bool:
+    ours: Command = [TIMER, model, f"reference:threads={threads}"]
     script = Path(__file__).with_name("time_onnxruntime.py")
     theirs: Command = [sys.executable, script, model, str(threads)]
     column, clock = (1, "processor s") if threads == 1 else (0, "s")
@@ -67,43 +48,40 @@ def measure_inference(build: Path, model: Path, threads: int) -> bool:
     return report(what, best, baseline, INFERENCE_TARGET)
 
 
-def measure_show(build: Path, model: Path) -> bool:
-    show: Command = [build / "cli" / "layerwalk", "show", model]
+def measure_show(model: Path) -> list[bool]:
+    """A child's peak starts at this process's size, so this file imports nothing large."""
     load: Command = [sys.executable, "-c", "import onnx, sys; onnx.load(sys.argv[1])", model]
-    ours, theirs = [], []
+    shows, loads = [], []
     for _ in range(TURNS):
-        ours += [use(show) for _ in range(RUNS_EACH_TURN)]
-        theirs.append(use(load))
-    what = f"show {model.stem}"
-    quick = report(
-        f"{what}: onnx.load (processor s)",
-        min(usage.processor_seconds for usage in ours),
-        min(usage.processor_seconds for usage in theirs),
-        SHOW_TARGET,
-    )
-    prompt = report(
-        f"{what}: onnx.load (s)",
-        min(usage.seconds for usage in ours),
-        min(usage.seconds for usage in theirs),
-        SHOW_TARGET,
-    )
-    peak = max(usage.peak_mib for usage in ours)
-    small = report(
-        f"{what}: the file (peak MiB)", peak, model.stat().st_size / 2**20, RESIDENT_TARGET
-    )
-    return quick and prompt and small
+        shows += [measure([LAYERWALK, "show", model]) for _ in range(RUNS_EACH_TURN)]
+        loads.append(measure(load))
+    ours, theirs = least(shows), least(loads)
+    what, size = f"show {model.stem}", model.stat().st_size / 2**20
+    return [
+        report(f"{what}: onnx.load (processor s)", ours.cpu, theirs.cpu, SHOW_TARGET),
+        report(f"{what}: onnx.load (s)", ours.wall, theirs.wall, SHOW_TARGET),
+        report(f"{what}: the file (peak MiB)", ours.mebibytes, size, RESIDENT_TARGET),
+    ]
 
 
-def main(build: Path, models: Path) -> int:
+def measure_all(folder: Path) -> bool:
+    models = {name: folder / f"{name}.onnx" for name in ("resnet50", "bert")}
+    for name, model in models.items():
+        if not model.exists():
+            measure([sys.executable, TOOLS / "make_models.py", folder, name])
     print(f"{'case: baseline (unit)':<50} {'ours':>8} {'baseline':>9} {'ratio':>7} {'target':>7}")
-    met = [measure_show(build, models / "bert.onnx")]
-    for threads in (1, 2):
-        for name in ("resnet50", "bert"):
-            met.append(measure_inference(build, models / f"{name}.onnx", threads))
-    return 0 if all(met) else 1
+    met = measure_show(models["bert"])
+    met += [measure_inference(model, threads) for threads in (1, 2) for model in models.values()]
+    return all(met)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--models", type=Path, help="where to keep the models between runs")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        return 0 if measure_all(arguments.models or Path(folder)) else 1
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 3:
-        sys.exit(__doc__)
-    sys.exit(main(Path(sys.argv[1]), Path(sys.argv[2])))
+    sys.exit(main())

@@ -1,4 +1,4 @@
-"""Times inferences on ONNX Runtime with its optimiser off, as time_reference.c does on the reference.
+"""Times inferences on ONNX Runtime with its optimiser off, and prints as time_reference.c does.
 
 Usage: time_onnxruntime.py MODEL THREADS RUNS
 """
