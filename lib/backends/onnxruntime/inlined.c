@@ -98,7 +98,7 @@ static ort_graph *branch_taken(const inliner *self, const ort_node *node, bool i
     const ort_tensor *result =
         is_nested ? NULL : lw_map_get(&self->executed->tensors, node->outputs[0]->name);
     const ort_node *heir = result != NULL ? result->producer : NULL;
-    if (ort_is(heir, "If") && strcmp(heir->name, node->name) == 0) {
+    if (heir != NULL && ort_is(heir, "If") && strcmp(heir->name, node->name) == 0) {
         return NULL;
     }
     if (node->inputs[0]->is_folded) {
