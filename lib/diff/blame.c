@@ -175,9 +175,12 @@ static lw_status examine(lw_inquiry *self, const suspect *who) {
         return LW_OK;
     }
     mark_replayed(who->party, region);
+    if (region->unordered != NULL && who->pair != NULL) {
+        /* What follows can differ as freely as what follows a draw. */
+        who->pair->after_random = true;
+    }
     note_replay(self, who, &replay);
-    /* Each side can be exactly right by its own inputs, with a step between the two sets of them.
-     */
+    /* Each side can be exactly right by its own inputs, with a step between the two. */
     self->sample_has_tie |= replay.judgement == LW_REPLAY_CLEAN && region->behaviour.steps &&
                             self->party_count == 2 && who->pair != NULL &&
                             who->pair->error_in <= lw_limits_of(who->pair->precision)->close;

@@ -16,8 +16,9 @@ static lw_status prepare(lw_inquiry *self) {
         party->tensor_compared =
             lw_arena_alloc(&self->arena, recording->tensor_count, sizeof(bool));
         self->buffers[side] = lw_arena_alloc(&self->arena, LW_CHUNK_MAX_BYTES, 1);
-        if (party->pair_of == NULL || party->holds_culprit == NULL || party->layer_replayed == NULL ||
-            party->tensor_compared == NULL || self->buffers[side] == NULL) {
+        if (party->pair_of == NULL || party->holds_culprit == NULL ||
+            party->layer_replayed == NULL || party->tensor_compared == NULL ||
+            self->buffers[side] == NULL) {
             return LW_NO_MEMORY(self->error);
         }
         for (size_t i = 0; i < recording->notes.count; i++) {
@@ -78,6 +79,8 @@ static lw_status examine_sample(lw_inquiry *self) {
     }
     LW_TRY(lw_match_sample(self));
     if (self->sample_differs) {
+        /* Blame uses what the pairs show, and then adds what only replay finds. */
+        LW_TRY(lw_trace_errors(self));
         LW_TRY(lw_blame_sample(self));
         LW_TRY(self->models_differ ? lw_blame_models(self) : LW_OK);
         LW_TRY(lw_trace_errors(self));

@@ -13,6 +13,7 @@ library_sources += files(
   'model_changes.c',
   'models.c',
   'noise.c',
+  'order.c',
   'region.c',
   'replay.c',
   'replayer.c',

@@ -93,7 +93,10 @@ static void survey(lw_region *region, const lw_layer *layer) {
     region->behaviour.selects |= behaviour.selects;
     region->is_random |= layer->is_random;
     const lw_top_k_descriptor *top = lw_as_top_k(&layer->descriptor);
-    if (top != NULL && !top->sorted && top->k != 1) {
+    bool is_unordered = top != NULL && !top->sorted && top->k != 1;
+    if (is_unordered && layer == region->target->producer) {
+        region->unordered = top;
+    } else if (is_unordered) {
         /* As with a draw, two right answers need not be alike. */
         region->is_random = true;
         region->obstacle = "an unsorted top k may come in any order";

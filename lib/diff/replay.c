@@ -4,6 +4,7 @@
 
 #include "diff/cause.h"
 #include "diff/measure.h"
+#include "diff/order.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -27,6 +28,11 @@ typedef struct hearing {
     lw_error *error;
 } hearing;
 
+static lw_status settle_order(const hearing *self, lw_array *array) {
+    const lw_top_k_descriptor *unordered = self->replayer->region.unordered;
+    return unordered != NULL ? lw_sort_along(array, unordered->axis, self->error) : LW_OK;
+}
+
 static lw_status begin_hearing(hearing *self) {
     lw_replayer *replayer = self->replayer;
     lw_region *region = &replayer->region;
@@ -44,7 +50,9 @@ static lw_status begin_hearing(hearing *self) {
         return LW_OK;
     }
     self->result->precision = lw_coarser(replayer->noise.precision, region->target->array.dtype);
-    return lw_recording_read(region->recording, self->value, &self->recorded, self->error);
+    LW_TRY(lw_recording_read(region->recording, self->value, &self->recorded, self->error));
+    LW_TRY(settle_order(self, &self->recorded));
+    return settle_order(self, &self->expected);
 }
 
 static void end_hearing(hearing *self) {
@@ -74,7 +82,7 @@ static lw_status run_trial(hearing *self, unsigned trial) {
     if (!lw_shape_equal(&self->disturbed.shape, &self->expected.shape)) {
         lw_array_free(&self->disturbed);
     }
-    return LW_OK;
+    return settle_order(self, &self->disturbed);
 }
 
 static lw_status start_allowance(hearing *self) {

@@ -66,4 +66,5 @@ library_sources += files(
   'suppression.c',
   'unary.c',
   'unwindow.c',
+  'work.c',
 )

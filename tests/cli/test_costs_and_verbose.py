@@ -33,6 +33,20 @@ def ones(*shape):
             [ones(1, 8, 4), ones(1, 8, 2)],
             15 * 48,
         ),
+        (
+            node("Einsum", "x w", "y", equation="...ij,kj->...ik"),
+            [2, 3, 4],
+            [ones(5, 4)],
+            2 * 3 * 4 * 5,
+        ),
+        (node("Einsum", "x w", "y", equation="ij,jk"), [3, 4], [ones(4, 5)], 3 * 4 * 5),
+        (
+            node("Attention", "x w v", "y"),
+            [1, 2, 3, 4],
+            [ones(1, 2, 5, 4), ones(1, 2, 5, 6)],
+            2 * 3 * 5 * (4 + 6),
+        ),
+        (node("Det", "x", "y"), [4, 4], [], 0),
         (node("Add", "x w", "y"), [4], [ones(4)], 0),
     ],
     ids=lambda item: getattr(item, "op_type", ""),
@@ -44,6 +58,7 @@ def test_multiply_adds(layerwalk, tmp_path, layer, shape, weights, work):
         [value("x", shape)],
         ["y"],
         dict(zip("wv", weights, strict=False)),
+        opset=23,
     )
     shown = layerwalk.json("show", "m.onnx")
     assert shown["layers"][0]["multiply_adds"] == shown["totals"]["multiply_adds"] == work

@@ -45,7 +45,8 @@ def test_the_visitor_example(layerwalk, fixtures, tmp_path):
 
 def test_the_trace_format_page(layerwalk, fixtures, tmp_path):
     layerwalk("trace", fixtures / "tiny-cnn.onnx", "-o", "t.db")
-    rows = re.findall(r"^\| `(\w+)` \|.*\|(.*)\|$", (ROOT / "docs/trace-format.md").read_text(), re.M)
+    page = (ROOT / "docs/trace-format.md").read_text()
+    rows = re.findall(r"^\| `(\w+)` \|.*\|(.*)\|$", page, re.MULTILINE)
     with closing(sqlite3.connect(tmp_path / "t.db")) as database:
         for query in examples("docs/trace-format.md", "sql"):
             assert len(database.execute(query).fetchall()) == 10

@@ -219,7 +219,7 @@ def test_the_order_of_an_unsorted_top_k_is_no_fault(layerwalk, tmp_path):
     inputs = [graphs.value("x", [4, 300])]
     path = graphs.save(tmp_path / "model.onnx", nodes, inputs, ["y", "places"], {"k": [20]})
     result = layerwalk("compare", path)
-    assert "any order" in result.stdout
+    assert "agree: 3 tensors compared" in result.stdout
 
 
 @pytest.mark.parametrize(

@@ -220,6 +220,20 @@ def test_argmax_may_tip_near_a_tie_but_not_at_an_exact_one(bench, model, layerwa
     assert bench.culprits() == [("b", "values", "y")]
 
 
+def test_an_unsorted_top_k_may_come_in_any_order_but_must_be_right(bench, model):
+    nodes = [node("TopK", "x k", "best places", sorted=0), node("Neg", "best", "y")]
+    model(nodes, [value("x", [5])], {"k": np.array([3])})
+    x = np.array([1, 5, 2, 4, 3], "f4")
+
+    def record(places):
+        bench.record({"x": x, "places": np.array(places), "best": x[places], "y": -x[places]})
+
+    record([4, 1, 3])
+    bench.agrees()
+    record([4, 1, 2])
+    assert bench.culprits() == [("b", "values", "best")]
+
+
 def test_the_first_overflow_is_named(layerwalk, model):
     model(
         [
