@@ -3,6 +3,7 @@
 
 #include <stdalign.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,11 +24,13 @@ struct lw_arena_block {
 };
 
 /* A large allocation goes behind the current block, whose free space stays in use. */
-static void *allocate_alone(lw_arena *arena, size_t bytes) {
-    struct lw_arena_block *block = calloc(1, sizeof *block + bytes);
+static void *allocate_alone(lw_arena *arena, size_t bytes, bool zeroed) {
+    size_t size = sizeof(struct lw_arena_block) + bytes;
+    struct lw_arena_block *block = zeroed ? calloc(1, size) : malloc(size);
     if (block == NULL) {
         return NULL;
     }
+    *block = (struct lw_arena_block){0};
     struct lw_arena_block **link = arena->blocks != NULL ? &arena->blocks->next : &arena->blocks;
     block->next = *link;
     *link = block;
@@ -40,7 +43,7 @@ void *lw_arena_alloc(lw_arena *arena, size_t count, size_t size) {
         return NULL;
     }
     if (bytes >= block_size / 4) {
-        return allocate_alone(arena, bytes);
+        return allocate_alone(arena, bytes, true);
     }
     bytes += -bytes % alignof(max_align_t);
     struct lw_arena_block *block = arena->blocks;
@@ -55,6 +58,11 @@ void *lw_arena_alloc(lw_arena *arena, size_t count, size_t size) {
     void *memory = block->bytes + block->used;
     block->used += bytes;
     return memset(memory, 0, bytes);
+}
+
+void *lw_arena_reserve(lw_arena *arena, size_t bytes) {
+    bool is_large = bytes >= block_size / 4 && bytes <= SIZE_MAX / 2;
+    return is_large ? allocate_alone(arena, bytes, false) : lw_arena_alloc(arena, bytes, 1);
 }
 
 void *lw_arena_copy(lw_arena *arena, const void *items, size_t count, size_t size) {

@@ -12,6 +12,8 @@ typedef struct lw_arena {
 
 /* Zeroed and aligned for any type. NULL means out of memory, also when `count` is 0. */
 void *lw_arena_alloc(lw_arena *arena, size_t count, size_t size);
+/* The same, but not zeroed. */
+void *lw_arena_reserve(lw_arena *arena, size_t bytes);
 void *lw_arena_copy(lw_arena *arena, const void *items, size_t count, size_t size);
 /* A NULL string is copied as "". */
 char *lw_arena_string(lw_arena *arena, const char *string);

@@ -8,6 +8,20 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* The page cache may hold a file in blocks of 2 MiB, and Linux maps a whole block at its first use
+ * if the address is aligned to it. Reading a weight's header would then make the weight resident.
+ * So the file goes one page into a reserved range, which Linux does align. */
+static void *map_off_alignment(int file, size_t size) {
+    size_t page = (size_t)getpagesize();
+    uint8_t *reserved = mmap(NULL, page + size, PROT_NONE, MAP_PRIVATE, file, 0);
+    if (reserved == MAP_FAILED) {
+        return MAP_FAILED;
+    }
+    void *data = mmap(reserved + page, size, PROT_READ, MAP_PRIVATE | MAP_FIXED, file, 0);
+    munmap(reserved, data != MAP_FAILED ? page : page + size);
+    return data;
+}
+
 static lw_status map_descriptor(int file, lw_bytes *bytes, lw_error *error) {
     struct stat status;
     if (fstat(file, &status) != 0) {
@@ -20,7 +34,7 @@ static lw_status map_descriptor(int file, lw_bytes *bytes, lw_error *error) {
     if (status.st_size == 0) {
         return LW_OK;
     }
-    void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
+    void *data = map_off_alignment(file, (size_t)status.st_size);
     if (data == MAP_FAILED) {
         return LW_FAIL(error, LW_ERROR_IO, "cannot map the file: %s", strerror(errno));
     }

@@ -123,18 +123,32 @@ static void softmax_line(const lw_softmax_descriptor *softmax, double *values, s
     }
 }
 
+typedef struct softmax_lines {
+    lw_call *call;
+    lw_around around;
+    double *buffers; /* A line for each share. */
+} softmax_lines;
+
+static void softmax_share(void *context, lw_share share) {
+    const softmax_lines *lines = context;
+    lw_call *call = lines->call;
+    double *values = lines->buffers + share.number * lines->around.size;
+    for (size_t i = share.first; i < share.end; i++) {
+        lw_line_read(call->inputs[0], lw_around_line(lines->around, i), values);
+        softmax_line(&call->descriptor.as.softmax, values, lines->around.size);
+        lw_line_write(&call->outputs[0], lw_around_line(lines->around, i), values);
+    }
+}
+
 static lw_status run_softmax(lw_call *call) {
     const lw_softmax_descriptor *softmax = &call->descriptor.as.softmax;
     const lw_shape *shape = &call->inputs[0]->shape;
-    lw_around around =
-        lw_around_axes(shape, softmax->axis, softmax->flatten ? shape->rank : softmax->axis + 1);
-    double *values = NULL;
-    LW_SCRATCH(call, values, around.size);
-    for (size_t i = 0; i < around.outer * around.inner; i++) {
-        lw_line_read(call->inputs[0], lw_around_line(around, i), values);
-        softmax_line(softmax, values, around.size);
-        lw_line_write(&call->outputs[0], lw_around_line(around, i), values);
-    }
+    int64_t end_axis = softmax->flatten ? shape->rank : softmax->axis + 1;
+    softmax_lines lines = {call, lw_around_axes(shape, softmax->axis, end_axis), NULL};
+    size_t count = lines.around.outer * lines.around.inner;
+    size_t shares = lw_smaller(lw_share_count(call, &call->outputs[0]), count);
+    LW_SCRATCH(call, lines.buffers, shares * lines.around.size);
+    lw_crew_share(&call->engine->crew, shares, count, softmax_share, &lines);
     return LW_OK;
 }
 

@@ -24,6 +24,12 @@ lw_dtype lw_engine_dtype(const lw_engine *engine, lw_dtype dtype) {
     return follows ? engine->precision : dtype;
 }
 
+size_t lw_engine_shares(const lw_engine *engine, size_t worthwhile) {
+    size_t threads = engine->threads < LW_MOST_SHARES ? (size_t)engine->threads : LW_MOST_SHARES;
+    size_t shares = worthwhile < threads ? worthwhile : threads;
+    return shares > 0 ? shares : 1;
+}
+
 lw_status lw_call_allocate(lw_call *call, size_t output) {
     lw_array *array = &call->outputs[output];
     array->dtype = lw_engine_dtype(call->engine, array->dtype);

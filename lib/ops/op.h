@@ -7,6 +7,7 @@
 #ifndef LW_OPS_OP_H
 #define LW_OPS_OP_H
 
+#include "base/crew.h"
 #include "graph/network.h"
 
 typedef struct lw_call lw_call;
@@ -83,7 +84,8 @@ struct lw_engine {
     lw_dtype precision; /* Of every float tensor of 16 bits or more; unknown if each has its own. */
     uint64_t seed;      /* For random layers. */
     uint64_t occasion;  /* For random layers too: differs between samples and loop iterations. */
-    int threads;        /* For matrix products; 0 leaves it to BLAS. */
+    int threads;        /* The most that share a kernel's work. */
+    lw_crew crew;       /* Whoever sets `threads` dismisses it. */
     lw_blas blas;
     /* Evaluates one of the layer's sub-graphs on borrowed inputs, one for each that it has.
      *
@@ -120,6 +122,9 @@ LW_MUST_USE lw_status lw_call_allocate(lw_call *call, size_t output);
 
 /* The type in which the engine keeps a tensor that the model declares as `dtype`. */
 lw_dtype lw_engine_dtype(const lw_engine *engine, lw_dtype dtype);
+
+/* `worthwhile`, but from 1 to the number of threads. */
+size_t lw_engine_shares(const lw_engine *engine, size_t worthwhile);
 
 /* Sets up a call. `operands` has a place for each of the layer's inputs, fields included; the
  * run-time fields are left unknown. */

@@ -54,7 +54,7 @@ static lw_status configure(lw_session *session, lw_engine *engine) {
     LW_TRY(lw_parse_precision(options[OPTION_PRECISION].value, &engine->precision, error));
     LW_TRY(read_count(options[OPTION_THREADS], &threads, error));
     LW_TRY(read_count(options[OPTION_SEED], &seed, error));
-    engine->threads = (int)threads;
+    engine->threads = threads > 0 ? (int)threads : engine->threads;
     engine->seed = (uint64_t)seed;
     session->info.version = lw_version();
     session->info.options = (lw_attributes){options, OPTION_COUNT};

@@ -284,7 +284,9 @@ static lw_status evaluate_graph(lw_call *call, size_t subgraph, int64_t iteratio
 lw_status lw_interpreter_open(lw_interpreter *self, const lw_network *network, lw_error *error) {
     *self = (lw_interpreter){
         .network = network,
-        .engine = {.evaluate_graph = evaluate_graph, .owner = self},
+        .engine = {.threads = (int)lw_processor_count(),
+                   .evaluate_graph = evaluate_graph,
+                   .owner = self},
         .error = error,
         .values = calloc(network->tensors.count + 1, sizeof *self->values),
         .last_use = calloc(network->tensors.count + 1, sizeof *self->last_use),
@@ -300,6 +302,7 @@ void lw_interpreter_close(lw_interpreter *self) {
     for (size_t id = 0; self->values != NULL && id < self->network->tensors.count; id++) {
         lw_interpreter_release(self, lw_network_tensor(self->network, id));
     }
+    lw_crew_dismiss(&self->engine.crew);
     free(self->values);
     free(self->last_use);
     *self = (lw_interpreter){0};

@@ -41,9 +41,8 @@ static lw_status load_blas(lw_engine *engine, lw_error *error) {
     if (!complete) {
         return LW_FAIL(error, LW_ERROR_BACKEND, "libopenblas.so.0 lacks the CBLAS functions");
     }
-    if (engine->threads > 0) {
-        set_threads(engine->threads);
-    }
+    /* Its own threads would spin between products, in the way of the engine's. */
+    set_threads(1);
     engine->blas = blas;
     return LW_OK;
 }
@@ -70,22 +69,38 @@ static void multiply_integers(const lw_product *product, uint64_t *result) {
     }
 }
 
-static void multiply_floats(const lw_blas *blas, const lw_product *product, void *result) {
-    int rows = (int)product->rows;
+typedef struct float_product {
+    const lw_blas *blas;
+    const lw_product *product;
+    const lw_array *result;
+    size_t start;
+    bool by_rows; /* Each share takes some of the result's rows, or else of its columns. */
+} float_product;
+
+static void multiply_floats(void *context, lw_share share) {
+    const float_product *self = context;
+    const lw_product *product = self->product;
+    size_t row = self->by_rows ? share.first : 0;
+    size_t column = self->by_rows ? 0 : share.first;
+    int rows = (int)(self->by_rows ? share.end - row : product->rows);
+    int columns = (int)(self->by_rows ? product->columns : share.end - column);
     int depth = (int)product->depth;
-    int columns = (int)product->columns;
-    const void *a = address_of(product->a.array, product->a.start);
-    const void *b = address_of(product->b.array, product->b.start);
+    int width = (int)product->columns;
+    size_t a_skip = product->a.transposed ? row : row * product->depth;
+    size_t b_skip = product->b.transposed ? column * product->depth : column;
+    const void *a = address_of(product->a.array, product->a.start + a_skip);
+    const void *b = address_of(product->b.array, product->b.start + b_skip);
+    void *result = address_of(self->result, self->start + row * product->columns + column);
     int a_form = product->a.transposed ? TRANSPOSED : AS_STORED;
     int b_form = product->b.transposed ? TRANSPOSED : AS_STORED;
-    int a_width = product->a.transposed ? rows : depth;
-    int b_width = product->b.transposed ? depth : columns;
+    int a_width = product->a.transposed ? (int)product->rows : depth;
+    int b_width = product->b.transposed ? depth : width;
     if (product->a.array->dtype == LW_FLOAT32) {
-        blas->sgemm(ROW_MAJOR, a_form, b_form, rows, columns, depth, 1, a, a_width, b, b_width, 0,
-                    result, columns);
+        self->blas->sgemm(ROW_MAJOR, a_form, b_form, rows, columns, depth, 1, a, a_width, b,
+                          b_width, 0, result, width);
     } else {
-        blas->dgemm(ROW_MAJOR, a_form, b_form, rows, columns, depth, 1, a, a_width, b, b_width, 0,
-                    result, columns);
+        self->blas->dgemm(ROW_MAJOR, a_form, b_form, rows, columns, depth, 1, a, a_width, b,
+                          b_width, 0, result, width);
     }
 }
 
@@ -106,6 +121,12 @@ lw_status lw_multiply(lw_call *call, const lw_product *product, lw_array *result
     if (call->engine->blas.sgemm == NULL) {
         LW_TRY(load_blas(call->engine, call->error));
     }
-    multiply_floats(&call->engine->blas, product, target);
+    const size_t fewest_steps = (size_t)1 << 18;
+    float_product work = {&call->engine->blas, product, result, start,
+                          product->rows > product->columns};
+    size_t side = work.by_rows ? product->rows : product->columns;
+    size_t worthwhile = count * product->depth / fewest_steps;
+    size_t shares = lw_engine_shares(call->engine, worthwhile < side ? worthwhile : side);
+    lw_crew_share(&call->engine->crew, shares, side, multiply_floats, &work);
     return LW_OK;
 }

@@ -185,12 +185,38 @@ lw_line lw_runs_line(const lw_runs *runs, size_t view) {
     return (lw_line){chosen->start, chosen->strides[runs->shape.rank - 1], runs->count};
 }
 
-lw_status lw_for_each_run(lw_call *call, void (*compute)(lw_call *, const lw_runs *)) {
-    lw_runs runs;
-    LW_TRY(lw_runs_broadcast(call, &runs));
-    while (lw_runs_next(&runs)) {
-        compute(call, &runs);
+size_t lw_share_count(const lw_call *call, const lw_array *written) {
+    const size_t fewest_elements = (size_t)1 << 14;
+    /* Two threads must not write packed elements that share a byte. */
+    bool packed = lw_dtype_describe(written->dtype)->bits < 8;
+    return lw_engine_shares(call->engine, packed ? 1 : lw_array_count(written) / fewest_elements);
+}
+
+typedef struct elementwise {
+    lw_call *call;
+    void (*compute)(lw_call *, const lw_runs *);
+    lw_runs *runs; /* For each share. */
+} elementwise;
+
+static void compute_share(void *context, lw_share share) {
+    elementwise *self = context;
+    lw_runs runs = self->runs[share.number];
+    while (lw_runs_next(&runs) && runs.start < share.end) {
+        if (runs.start >= share.first) {
+            self->compute(self->call, &runs);
+        }
     }
+}
+
+lw_status lw_for_each_run(lw_call *call, void (*compute)(lw_call *, const lw_runs *)) {
+    elementwise self = {.call = call, .compute = compute};
+    size_t shares = lw_share_count(call, &call->outputs[0]);
+    LW_SCRATCH(call, self.runs, shares);
+    for (size_t i = 0; i < shares; i++) {
+        LW_TRY(lw_runs_broadcast(call, &self.runs[i]));
+    }
+    lw_crew_share(&call->engine->crew, shares, lw_array_count(&call->outputs[0]), compute_share,
+                  &self);
     return LW_OK;
 }
 
@@ -219,6 +245,12 @@ lw_status lw_scratch_array(lw_call *call, lw_array *array) {
     return array->data != NULL ? LW_OK : LW_NO_MEMORY(call->error);
 }
 
+/* The context is the target, then the source. */
+static void copy_share(void *context, lw_share share) {
+    lw_array *arrays = context;
+    lw_array_copy(&arrays[0], share.first, &arrays[1], share.first, share.end - share.first);
+}
+
 lw_status lw_arrange(lw_call *call, const lw_array *source, lw_dtype dtype, const int64_t *order,
                      lw_array *result) {
     *result = (lw_array){dtype, source->shape, source->data};
@@ -231,11 +263,17 @@ lw_status lw_arrange(lw_call *call, const lw_array *source, lw_dtype dtype, cons
     if (!moves && dtype == source->dtype && (uintptr_t)source->data % alignment == 0) {
         return LW_OK;
     }
-    LW_TRY(lw_scratch_array(call, result));
+    size_t bytes = lw_array_bytes(result);
+    result->data = lw_dtype_describe(dtype)->bits < 8 ? lw_arena_alloc(call->scratch, bytes, 1)
+                                                      : lw_arena_reserve(call->scratch, bytes);
+    if (result->data == NULL) {
+        return LW_NO_MEMORY(call->error);
+    }
     if (moves) {
         lw_permute(result, source, order);
     } else {
-        lw_array_copy(result, 0, source, 0, lw_array_count(source));
+        lw_crew_share(&call->engine->crew, lw_share_count(call, result), lw_array_count(source),
+                      copy_share, (lw_array[]){*result, *source});
     }
     return LW_OK;
 }

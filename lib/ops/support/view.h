@@ -86,7 +86,10 @@ lw_runs lw_runs_open(const lw_shape *shape, lw_view *views, size_t view_count);
 LW_MUST_USE lw_status lw_runs_broadcast(lw_call *call, lw_runs *runs);
 bool lw_runs_next(lw_runs *runs);
 lw_line lw_runs_line(const lw_runs *runs, size_t view);
-/* A whole element-wise kernel: calls `compute` for each of lw_runs_broadcast()'s runs. */
+/* Into how many shares the work of writing an array is best cut. */
+size_t lw_share_count(const lw_call *call, const lw_array *written);
+/* A whole element-wise kernel: calls `compute` for each of lw_runs_broadcast()'s runs, from
+ * several threads if the output is large. */
 LW_MUST_USE lw_status lw_for_each_run(lw_call *call, void (*compute)(lw_call *, const lw_runs *));
 
 /* Fills `target`, in order, with what a view of `shape` shows of `source`. */
