@@ -73,6 +73,7 @@ const cli_command cli_check_command = {
     .summary = "Check a model's layers against a specification.",
     .examples = "  layerwalk check model.onnx model.xml\n"
                 "  layerwalk check model.onnx model.xml --junit report.xml\n",
-    .options = (const cli_option *const[]){&junit_option, &cli_shape_option, NULL},
+    .options =
+        (const cli_option *const[]){&junit_option, &cli_shape_option, &cli_weights_option, NULL},
     .run = check,
 };

@@ -42,6 +42,7 @@ typedef struct cli_command {
 /* Options that several commands share. */
 extern const cli_option cli_json_option;
 extern const cli_option cli_shape_option;
+extern const cli_option cli_weights_option;
 
 /* Reads a command's own words, of which the first is its name. Sets `help` instead of checking them
  * if they ask for it. The caller frees `arguments->settings`. */
@@ -63,6 +64,9 @@ lw_status cli_integer(const cli_arguments *arguments, const cli_option *option, 
 lw_status cli_read_shapes(const cli_arguments *arguments, lw_list *shapes, lw_error *error);
 void cli_free_shapes(lw_list *shapes);
 
+/* Loads a command's first or second model, with its --weights. */
+lw_status cli_load_unsized(const cli_arguments *arguments, const char *path, size_t index,
+                           lw_network **network, lw_error *error);
 /* Loads a model with the sizes that --shape gives. */
 lw_status cli_load_model(const cli_arguments *arguments, const char *path, lw_network **network,
                          lw_error *error);

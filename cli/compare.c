@@ -58,7 +58,7 @@ static lw_status compare(const cli_arguments *arguments, comparison *self, bool 
     LW_TRY(cli_read_judging(arguments, &self->judging, error));
     LW_TRY(cli_open_subject(arguments, arguments->operands[0], &self->subject, error));
     if (arguments->operand_count == 2) {
-        LW_TRY(lw_network_load(arguments->operands[1], NULL, &self->second, error));
+        LW_TRY(cli_load_unsized(arguments, arguments->operands[1], 1, &self->second, error));
     }
     if (output != NULL) {
         LW_TRY(open_output(output, self, error));

@@ -45,6 +45,7 @@ const cli_command cli_draw_command = {
     .summary = "Draw a model.",
     .examples = "  layerwalk draw model.onnx -o model.svg\n"
                 "  layerwalk draw model.onnx --shape image=1x3x224x224 -o model.dot\n",
-    .options = (const cli_option *const[]){&output_option, &expand_option, &cli_shape_option, NULL},
+    .options = (const cli_option *const[]){&output_option, &expand_option, &cli_shape_option,
+                                           &cli_weights_option, NULL},
     .run = draw,
 };

@@ -14,7 +14,7 @@ static const cli_option output_option = {
 static lw_status run(const cli_arguments *arguments, bool *differ, lw_error *error) {
     (void)differ;
     lw_network *network = NULL;
-    LW_TRY(lw_network_load(arguments->operands[0], NULL, &network, error));
+    LW_TRY(cli_load_model(arguments, arguments->operands[0], &network, error));
     lw_status status = lw_export(network, NULL, cli_value(arguments, &output_option, 0), error);
     lw_network_free(network);
     return status;
@@ -27,6 +27,7 @@ const cli_command cli_export_command = {
     .most_operands = 1,
     .summary = "Write a model as ONNX, sorted and without unused weights.",
     .examples = "  layerwalk export model.onnx -o tidy.onnx\n",
-    .options = (const cli_option *const[]){&output_option, NULL},
+    .options =
+        (const cli_option *const[]){&output_option, &cli_shape_option, &cli_weights_option, NULL},
     .run = run,
 };

@@ -25,7 +25,7 @@ static lw_status import(const cli_arguments *arguments, lw_network **network,
     if (precision != NULL) {
         LW_TRY(lw_parse_precision(precision, &options.precision, error));
     }
-    LW_TRY(lw_network_load(cli_value(arguments, &model_option, 0), NULL, network, error));
+    LW_TRY(cli_load_unsized(arguments, cli_value(arguments, &model_option, 0), 0, network, error));
     LW_TRY(cli_open_recording(arguments, *network, recording, error));
     LW_TRY(lw_import(*network, &options, lw_record_visitor(), &recording->recorder, error));
     return cli_report_recording(recording, error);
@@ -49,7 +49,7 @@ const cli_command cli_import_command = {
     .summary = "Record arrays from any device or framework as a run.",
     .examples = "  layerwalk import device.npz --model model.onnx -o device.db --precision fp16\n"
                 "  layerwalk import dumps/first dumps/second --model model.onnx -o runs.db@phone\n",
-    .options =
-        (const cli_option *const[]){&model_option, CLI_RECORDING_OPTIONS, &precision_option, NULL},
+    .options = (const cli_option *const[]){&model_option, &cli_weights_option,
+                                           CLI_RECORDING_OPTIONS, &precision_option, NULL},
     .run = run,
 };

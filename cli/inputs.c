@@ -134,7 +134,7 @@ static void free_pairs(lw_list *pairs) {
 lw_status cli_open_subject(const cli_arguments *arguments, const char *model, cli_subject *subject,
                            lw_error *error) {
     /* The shapes go to the inputs and not to the model, whose descriptors stay the file's. */
-    LW_TRY(lw_network_load(model, NULL, &subject->network, error));
+    LW_TRY(cli_load_unsized(arguments, model, 0, &subject->network, error));
     const lw_graph *graph = lw_network_graph(subject->network);
     int64_t seed = 0;
     int64_t samples = 0;

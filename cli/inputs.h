@@ -23,7 +23,7 @@ enum {
 #define CLI_INPUT_OPTIONS                                                                          \
     &cli_input_option, &cli_inputs_option, &cli_value_option, &cli_shape_option, &cli_seed_option, \
         &cli_samples_option, &cli_shard_option, &cli_mean_option, &cli_scale_option,               \
-        &cli_bgr_option
+        &cli_bgr_option, &cli_weights_option
 
 /* A model with its inputs. Start from {0}. */
 typedef struct cli_subject {

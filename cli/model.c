@@ -13,6 +13,13 @@ const cli_option cli_shape_option = {
     .repeats = true,
 };
 
+const cli_option cli_weights_option = {
+    .name = "weights",
+    .value = "FILE",
+    .help = "The model's weights file, if it is not beside it. Once for each model.",
+    .repeats = true,
+};
+
 static bool parse_shape(const char *text, lw_shape *shape) {
     shape->rank = 0;
     while (*text != '\0') {
@@ -55,13 +62,21 @@ void cli_free_shapes(lw_list *shapes) {
     lw_list_free(shapes);
 }
 
+lw_status cli_load_unsized(const cli_arguments *arguments, const char *path, size_t index,
+                           lw_network **network, lw_error *error) {
+    lw_load_options options = {.weights = cli_value(arguments, &cli_weights_option, index)};
+    return lw_network_load(path, &options, network, error);
+}
+
 lw_status cli_load_model(const cli_arguments *arguments, const char *path, lw_network **network,
                          lw_error *error) {
     *network = NULL;
     lw_list shapes = {0};
     lw_status status = cli_read_shapes(arguments, &shapes, error);
     if (status == LW_OK) {
-        lw_load_options options = {.shapes = shapes.items, .shape_count = shapes.count};
+        lw_load_options options = {.shapes = shapes.items,
+                                   .shape_count = shapes.count,
+                                   .weights = cli_value(arguments, &cli_weights_option, 0)};
         status = lw_network_load(path, &options, network, error);
     }
     cli_free_shapes(&shapes);

@@ -22,6 +22,7 @@ const cli_command cli_show_command = {
     .summary = "List a model's inputs, outputs, layers and costs.",
     .examples = "  layerwalk show model.onnx\n"
                 "  layerwalk show model.onnx --shape image=1x3x224x224 --json\n",
-    .options = (const cli_option *const[]){&cli_json_option, &cli_shape_option, NULL},
+    .options =
+        (const cli_option *const[]){&cli_json_option, &cli_shape_option, &cli_weights_option, NULL},
     .run = show,
 };

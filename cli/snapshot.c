@@ -35,6 +35,7 @@ const cli_command cli_snapshot_command = {
     .most_operands = 1,
     .summary = "Pin a model's layers in a specification, for `check`.",
     .examples = "  layerwalk snapshot model.onnx -o model.xml\n",
-    .options = (const cli_option *const[]){&output_option, &cli_shape_option, NULL},
+    .options =
+        (const cli_option *const[]){&output_option, &cli_shape_option, &cli_weights_option, NULL},
     .run = snapshot,
 };

@@ -44,6 +44,21 @@ foreach name, sources : runner_sources
   )
 endforeach
 
+# Each python/runners/run_NAME.py is executable, and imports the modules beside it.
+python_runners = [
+]
+python_runner_modules = [
+  'layerwalk_protocol.py',
+]
+foreach name : python_runners
+  configure_file(input: '../python/runners/run_' + name + '.py', output: 'layerwalk-runner-' + name,
+    copy: true, install_dir: get_option('libdir') / 'layerwalk')
+endforeach
+foreach name : python_runner_modules
+  configure_file(input: '../python/runners' / name, output: name,
+    copy: true, install_dir: get_option('libdir') / 'layerwalk')
+endforeach
+
 install_subdir('include/layerwalk', install_dir: get_option('includedir'))
 import('pkgconfig').generate(layerwalk_library,
   description: 'Draw, check, trace and diff neural networks',

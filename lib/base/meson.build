@@ -5,6 +5,7 @@ library_sources += files(
   'dtype.c',
   'elements.c',
   'error.c',
+  'flatbuffers.c',
   'list.c',
   'map.c',
   'mapping.c',

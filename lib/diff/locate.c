@@ -5,10 +5,20 @@
 #include <stdlib.h>
 #include <string.h>
 
-lw_status lw_load_model_of(const lw_recording *run, const char *path, lw_network **network,
-                           lw_error *error) {
+/* The file of the same name as `file` in the folder of `neighbour`. The caller frees it. */
+static char *namesake_beside(const char *neighbour, const char *file) {
+    const char *name = strrchr(file, '/') != NULL ? strrchr(file, '/') + 1 : file;
+    const char *slash = strrchr(neighbour, '/');
+    char *path = NULL;
+    int length = asprintf(&path, "%.*s%s", slash != NULL ? (int)(slash - neighbour) + 1 : 0,
+                          neighbour, name);
+    return length >= 0 ? path : NULL;
+}
+
+static lw_status load_if_same(const lw_recording *run, const char *path, const char *weights,
+                              lw_network **network, lw_error *error) {
     lw_hash_text hash;
-    LW_TRY(lw_network_load(path, NULL, network, error));
+    LW_TRY(lw_network_load(path, &(lw_load_options){.weights = weights}, network, error));
     lw_status status = lw_network_hash(*network, &hash, error);
     if (status != LW_OK || strcmp(hash.digits, run->summary.model_hash) != 0) {
         lw_network_free(*network);
@@ -17,16 +27,27 @@ lw_status lw_load_model_of(const lw_recording *run, const char *path, lw_network
     return status;
 }
 
-static lw_status look_beside_trace(const lw_recording *run, lw_network **network, lw_error *error) {
-    const char *model = run->summary.model_path;
-    const char *trace = run->trace->path;
-    const char *name = strrchr(model, '/') != NULL ? strrchr(model, '/') + 1 : model;
-    int folder_length = strrchr(trace, '/') != NULL ? (int)(strrchr(trace, '/') - trace) + 1 : 0;
-    char *path = NULL;
-    if (asprintf(&path, "%.*s%s", folder_length, trace, name) < 0) {
-        return LW_NO_MEMORY(error);
+lw_status lw_load_model_of(const lw_recording *run, const char *path, lw_network **network,
+                           lw_error *error) {
+    const char *weights = run->summary.weights_path;
+    if (weights[0] != '\0') {
+        char *moved = namesake_beside(path, weights);
+        const char *places[] = {weights, moved};
+        bool found = false;
+        for (size_t i = 0; !found && i < LW_COUNT(places); i++) {
+            found = load_if_same(run, path, places[i], network, NULL) == LW_OK && *network != NULL;
+        }
+        free(moved);
+        if (found) {
+            return LW_OK;
+        }
     }
-    lw_status status = lw_load_model_of(run, path, network, NULL);
+    return load_if_same(run, path, NULL, network, error);
+}
+
+static lw_status look_beside_trace(const lw_recording *run, lw_network **network, lw_error *error) {
+    char *path = namesake_beside(run->trace->path, run->summary.model_path);
+    lw_status status = path != NULL ? lw_load_model_of(run, path, network, NULL) : LW_ERROR_MEMORY;
     free(path);
     return status == LW_ERROR_MEMORY ? LW_NO_MEMORY(error) : LW_OK;
 }

@@ -79,9 +79,9 @@ void lw_diff_add_name(lw_diff_storage *storage, lw_names *names, const char *nam
 
 lw_run_summary lw_diff_copy_run(lw_diff_storage *storage, const lw_run_summary *run) {
     lw_run_summary copy = *run;
-    const char **texts[] = {&copy.name,       &copy.created, &copy.model_path,
-                            &copy.model_hash, &copy.backend, &copy.version,
-                            &copy.options,    &copy.method,  &copy.cpu};
+    const char **texts[] = {&copy.weights_path, &copy.name,    &copy.created, &copy.model_path,
+                            &copy.model_hash,   &copy.backend, &copy.version, &copy.options,
+                            &copy.method,       &copy.cpu};
     for (size_t i = 0; i < LW_COUNT(texts); i++) {
         *texts[i] = lw_diff_string(storage, *texts[i]);
     }

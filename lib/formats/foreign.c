@@ -9,10 +9,13 @@ typedef struct signature {
     const char *explanation;
 } signature;
 
-static const signature signatures[] = {
+static const signature pointers[] = {
     {0, "version https://git-lfs",
-     "a Git LFS pointer, not the model itself; fetch the model with `git lfs pull`"},
-    {0, "/annex/objects/", "a git-annex pointer, not the model itself; run `git annex get`"},
+     "a Git LFS pointer, not the file itself; fetch that with `git lfs pull`"},
+    {0, "/annex/objects/", "a git-annex pointer, not the file itself; run `git annex get`"},
+};
+
+static const signature signatures[] = {
     {4, "TFL3", "a TFLite model"},
     {4, "ORTM", "a model in ONNX Runtime's own .ort format"},
     {0, "GGUF", "a GGUF file"},
@@ -45,15 +48,37 @@ static bool matches(lw_bytes file, const signature *known) {
     return file.size >= start + length && memcmp(file.data + start, known->magic, length) == 0;
 }
 
+static const char *explain(lw_bytes file, const signature *known, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (matches(file, &known[i])) {
+            return known[i].explanation;
+        }
+    }
+    return NULL;
+}
+
+const char *lw_explain_pointer(lw_bytes file) {
+    return explain(file, pointers, LW_COUNT(pointers));
+}
+
 lw_status lw_explain_foreign_file(lw_bytes file, lw_error *error) {
     if (file.size == 0) {
         return LW_FAIL(error, LW_ERROR_FORMAT, "the file is empty");
     }
-    for (size_t i = 0; i < LW_COUNT(signatures); i++) {
-        if (matches(file, &signatures[i])) {
-            return LW_FAIL(error, LW_ERROR_FORMAT, "not an ONNX model: it is %s",
-                           signatures[i].explanation);
-        }
+    const char *explanation = lw_explain_pointer(file);
+    explanation =
+        explanation != NULL ? explanation : explain(file, signatures, LW_COUNT(signatures));
+    if (explanation != NULL) {
+        return LW_FAIL(error, LW_ERROR_FORMAT, "not a model that Layerwalk reads: it is %s",
+                       explanation);
     }
-    return LW_FAIL(error, LW_ERROR_FORMAT, "not an ONNX model: its format is not recognised");
+    lw_text titles = {0};
+    for (size_t i = 0; lw_formats[i] != NULL; i++) {
+        lw_text_format(&titles, "%s%s", i > 0 ? ", " : "", lw_formats[i]->title);
+    }
+    lw_error_set(error, LW_ERROR_FORMAT,
+                 "not a model that Layerwalk reads: its format is none of %s",
+                 lw_text_string(&titles));
+    lw_text_free(&titles);
+    return LW_ERROR_FORMAT;
 }

@@ -2,7 +2,7 @@
 #include "formats/format.h"
 #include "ops/infer.h"
 
-static const lw_format *const formats[] = {&lw_format_onnx};
+#include <sys/stat.h>
 
 static lw_status reject_shape(const lw_network *network, const char *name, const char *cause,
                               lw_error *error) {
@@ -64,22 +64,65 @@ static lw_status apply_shapes(lw_network *network, const lw_load_options *option
     return LW_OK;
 }
 
-static lw_status read_file(lw_builder *builder, const char *path, lw_error *error) {
-    lw_bytes file;
-    LW_TRY(lw_builder_map_file(builder, path, &file, error));
-    for (size_t i = 0; i < LW_COUNT(formats); i++) {
-        if (formats[i]->recognise(file)) {
-            builder->network->format = formats[i]->name;
-            return formats[i]->read(builder, path, file, error);
+static bool is_kind_of_file(const char *path, mode_t kind) {
+    struct stat status;
+    return stat(path, &status) == 0 && (status.st_mode & S_IFMT) == kind;
+}
+
+/* Leaves the path alone unless it is a folder that holds a model under a customary name. */
+static lw_status look_in_folder(lw_arena *arena, const char **path, lw_error *error) {
+    for (size_t i = 0; lw_formats[i] != NULL && is_kind_of_file(*path, S_IFDIR); i++) {
+        for (const char *const *name = lw_formats[i]->names_in_folder;
+             name != NULL && *name != NULL; name++) {
+            const char *inside = lw_arena_format(arena, "%s/%s", *path, *name);
+            if (inside == NULL) {
+                return LW_NO_MEMORY(error);
+            }
+            if (is_kind_of_file(inside, S_IFREG)) {
+                *path = inside;
+                break;
+            }
         }
     }
-    return lw_explain_foreign_file(file, error);
+    return LW_OK;
+}
+
+static lw_status read_as(lw_builder *builder, const lw_format *format, const lw_model_file *file,
+                         lw_error *error) {
+    lw_network *network = builder->network;
+    network->format = format->name;
+    if (file->weights != NULL) {
+        if (!format->has_weights_file) {
+            return LW_FAIL(error, LW_ERROR_INVALID,
+                           "a weights file was given, but a model in %s format takes none",
+                           format->title);
+        }
+        network->named_weights = lw_arena_string(&network->arena, file->weights);
+        if (network->named_weights == NULL) {
+            return LW_NO_MEMORY(error);
+        }
+    }
+    return format->read(builder, file, error);
+}
+
+static lw_status read_file(lw_builder *builder, lw_model_file file, lw_error *error) {
+    LW_TRY(look_in_folder(&builder->network->arena, &file.path, error));
+    LW_TRY(lw_builder_map_file(builder, file.path, &file.bytes, error));
+    for (size_t i = 0; file.bytes.size > 0 && lw_formats[i] != NULL; i++) {
+        if (lw_formats[i]->recognise(file.bytes)) {
+            return read_as(builder, lw_formats[i], &file, error);
+        }
+    }
+    return lw_explain_foreign_file(file.bytes, error);
 }
 
 static lw_status build(lw_builder *builder, const char *path, const lw_load_options *options,
                        lw_network **network, lw_error *error) {
     builder->tolerant = true;
-    LW_TRY(read_file(builder, path, error));
+    LW_TRY(read_file(
+        builder,
+        (lw_model_file){.path = path, .weights = options != NULL ? options->weights : NULL},
+        error));
     LW_TRY(apply_shapes(builder->network, options, error));
     return lw_builder_finish(builder, network, error);
 }

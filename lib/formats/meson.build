@@ -1,5 +1,9 @@
 library_sources += files(
+  'companion.c',
+  'draft.c',
+  'draft_body.c',
   'foreign.c',
+  'formats.c',
   'load.c',
   'onnx/attribute.c',
   'onnx/convert/activation.c',

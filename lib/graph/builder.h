@@ -28,6 +28,9 @@ LW_MUST_USE lw_status lw_builder_add_property(lw_builder *builder, const char *n
 LW_MUST_USE lw_status lw_builder_count_source_op(lw_builder *builder, const char *name,
                                                  lw_error *error);
 
+/* The tensor of this name in the open graph or one around it, or NULL if there is none so far. */
+const lw_tensor *lw_builder_find_tensor(const lw_builder *builder, const char *name);
+
 /* Defines a tensor in the open graph, of unknown type and shape. */
 LW_MUST_USE lw_status lw_builder_new_tensor(lw_builder *builder, const char *name,
                                             lw_tensor_role role, lw_tensor **tensor,

@@ -48,6 +48,10 @@ lw_encoding lw_network_encoding(const lw_network *network) {
     return network->encoding;
 }
 
+const char *lw_network_named_weights(const lw_network *network) {
+    return network->named_weights;
+}
+
 size_t lw_network_file_count(const lw_network *network) {
     return network->files.count;
 }

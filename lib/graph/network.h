@@ -77,6 +77,7 @@ typedef struct lw_network_file_entry {
 struct lw_network {
     lw_arena arena;
     const char *format;
+    const char *named_weights;
     lw_encoding encoding;
     lw_graph *main;
     lw_list graphs;     /* lw_graph *, the main graph first. */

@@ -135,7 +135,8 @@ static lw_status copy_header(void *context, sqlite3_stmt *row, lw_error *error) 
     merger *self = context;
     const char *name = NULL;
     LW_TRY(lw_trace_free_run_name(self->target, lw_sql_text(row, 0), &name, error));
-    LW_TRY(pass_row(self, "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    LW_TRY(pass_row(self,
+                    "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                     SQL_TEXT(name), row, 1, &self->target_run));
     self->target_run = sqlite3_last_insert_rowid(self->target->database);
     return LW_OK;
@@ -149,7 +150,8 @@ static lw_status merge_run(merger *self, const lw_run_summary *run) {
         LW_TRY(lw_sql_each(
             self->source,
             "SELECT name, created, model_path, model_hash, model_format, backend, backend_version,"
-            " options, precision, method, fidelity, cpu, layerwalk_version FROM runs WHERE id = ?",
+            " options, precision, method, fidelity, cpu, layerwalk_version, weights_path"
+            " FROM runs WHERE id = ?",
             SQL_VALUES(id), copy_header, self, self->error));
     } else if (run->fidelity != LW_FIDELITY_EXACT) {
         LW_TRY(lw_sql_run(

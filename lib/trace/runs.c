@@ -28,7 +28,8 @@ static const char runs_query[] =
     " (SELECT count(DISTINCT sample) FROM tensor_values WHERE run = runs.id),"
     " (SELECT count(*) FROM (SELECT DISTINCT sample, tensor, iteration FROM tensor_values"
     "  WHERE run = runs.id)),"
-    " name, created, model_path, model_hash, backend, backend_version, options, method, cpu"
+    " name, created, model_path, model_hash, backend, backend_version, options, method, cpu,"
+    " weights_path"
     " FROM runs ORDER BY id";
 
 static lw_status read_run(void *context, sqlite3_stmt *row, lw_error *error) {
@@ -40,9 +41,9 @@ static lw_status read_run(void *context, sqlite3_stmt *row, lw_error *error) {
         .sample_count = (size_t)sqlite3_column_int64(row, 3),
         .value_count = (size_t)sqlite3_column_int64(row, 4),
     };
-    const char **texts[] = {&run.name,       &run.created, &run.model_path,
-                            &run.model_hash, &run.backend, &run.version,
-                            &run.options,    &run.method,  &run.cpu};
+    const char **texts[] = {&run.name,    &run.created,     &run.model_path, &run.model_hash,
+                            &run.backend, &run.version,     &run.options,    &run.method,
+                            &run.cpu,     &run.weights_path};
     LW_TRY(lw_sql_copy_texts(row, 5, self->arena, texts, LW_COUNT(texts), error));
     return lw_list_push(&self->runs, &run, sizeof run, error);
 }

@@ -19,7 +19,7 @@ static const char tables[] =
     "  id INTEGER PRIMARY KEY, name TEXT NOT NULL, created TEXT NOT NULL,\n"
     "  model_path TEXT NOT NULL, model_hash TEXT NOT NULL, model_format TEXT NOT NULL,\n"
     "  backend TEXT NOT NULL, backend_version TEXT, options TEXT, precision TEXT, method TEXT,\n"
-    "  fidelity TEXT, cpu TEXT, layerwalk_version TEXT NOT NULL);\n"
+    "  fidelity TEXT, cpu TEXT, layerwalk_version TEXT NOT NULL, weights_path TEXT);\n"
     "CREATE TABLE notes (run INTEGER NOT NULL, text TEXT NOT NULL);\n"
     "CREATE TABLE layers (\n"
     "  run INTEGER, id INTEGER, name TEXT NOT NULL, kind TEXT NOT NULL, title TEXT NOT NULL,\n"

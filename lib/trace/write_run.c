@@ -39,22 +39,38 @@ static lw_status choose_name(lw_trace *trace, const char *given, const char *bac
     return LW_OK;
 }
 
+/* Links are not resolved: a model's weights lie beside the link, not beside its target. */
+static const char *full_path(lw_arena *arena, const char *path) {
+    char *folder = path != NULL && path[0] != '/' ? getcwd(NULL, 0) : NULL;
+    const char *full = folder != NULL ? lw_arena_format(arena, "%s/%s", folder, path)
+                                      : lw_arena_string(arena, path);
+    free(folder);
+    return full;
+}
+
 static lw_status insert_run(lw_trace *trace, const char *given, const lw_network *network,
-                            const lw_run_info *info, const char *path, lw_error *error) {
+                            const lw_run_info *info, lw_error *error) {
+    const char *path = full_path(&trace->arena, lw_network_file(network, 0));
+    const char *weights = full_path(&trace->arena, lw_network_named_weights(network));
+    if (path == NULL || weights == NULL) {
+        return LW_NO_MEMORY(error);
+    }
     const char *name = NULL;
     lw_hash_text hash;
     LW_TRY(choose_name(trace, given, info->backend, &name, error));
     LW_TRY(lw_network_hash(network, &hash, error));
     lw_text_clear(&trace->text);
     lw_text_cpu(&trace->text);
-    LW_TRY(lw_sql_run(trace,
-                      "INSERT INTO runs (name, created, model_path, model_hash, model_format,"
-                      " backend, cpu, layerwalk_version)"
-                      " VALUES (?, strftime('%Y-%m-%dT%H:%M:%SZ'), ?, ?, ?, ?, ?, ?)",
-                      SQL_VALUES(SQL_TEXT(name), SQL_TEXT(path), SQL_TEXT(hash.digits),
-                                 SQL_TEXT(lw_network_format(network)), SQL_TEXT(info->backend),
-                                 SQL_TEXT(lw_text_string(&trace->text)), SQL_TEXT(lw_version())),
-                      error));
+    LW_TRY(
+        lw_sql_run(trace,
+                   "INSERT INTO runs (name, created, model_path, model_hash, model_format,"
+                   " backend, cpu, layerwalk_version, weights_path)"
+                   " VALUES (?, strftime('%Y-%m-%dT%H:%M:%SZ'), ?, ?, ?, ?, ?, ?, nullif(?, ''))",
+                   SQL_VALUES(SQL_TEXT(name), SQL_TEXT(path), SQL_TEXT(hash.digits),
+                              SQL_TEXT(lw_network_format(network)), SQL_TEXT(info->backend),
+                              SQL_TEXT(lw_text_string(&trace->text)), SQL_TEXT(lw_version()),
+                              SQL_TEXT(weights)),
+                   error));
     trace->run = sqlite3_last_insert_rowid(trace->database);
     return lw_trace_add_tensors(trace, network, error);
 }
@@ -62,15 +78,7 @@ static lw_status insert_run(lw_trace *trace, const char *given, const lw_network
 lw_status lw_trace_begin_run(lw_trace *trace, const char *name, const lw_network *network,
                              const lw_run_info *info, lw_error *error) {
     LW_TRY(lw_trace_begin_writing(trace, error));
-    /* Links are not resolved: a model's weights lie beside the link, not beside its target. */
-    const char *path = lw_network_file_count(network) > 0 ? lw_network_file(network, 0) : "";
-    char *folder = path[0] != '\0' && path[0] != '/' ? getcwd(NULL, 0) : NULL;
-    if (folder != NULL) {
-        path = lw_arena_format(&trace->arena, "%s/%s", folder, path);
-        free(folder);
-    }
-    lw_status status =
-        path != NULL ? insert_run(trace, name, network, info, path, error) : LW_NO_MEMORY(error);
+    lw_status status = insert_run(trace, name, network, info, error);
     if (status != LW_OK) {
         lw_trace_abandon_run(trace);
     }

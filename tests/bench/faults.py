@@ -1,11 +1,10 @@
 """Plants seeded faults in real models, and counts how often `diff` names exactly the right layers.
 
-Usage: faults.py LAYERWALK MODELS_FOLDER [TRIALS [SEED]]
-
 A fault is a few nodes spliced in after a layer, so that ONNX Runtime carries it downstream. Every
 tensor is saved, enters through `import`, and is diffed against a reference run of the true model.
 """
 
+import argparse
 import json
 import os
 import subprocess
@@ -23,8 +22,10 @@ import onnx
 import onnxruntime
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
+from speed import LAYERWALK, TOOLS
 
 Array = NDArray[Any]
+TARGET = 0.98
 
 MODELS = {
     "mnist-cntk": [],
@@ -182,7 +183,7 @@ def trial(subject: Subject, number: int, random: np.random.Generator) -> tuple[s
     return label, right
 
 
-def measure(layerwalk: Path, models: Path, trials: int = 240, seed: int = 0) -> float:
+def measure(layerwalk: Path, models: Path, trials: int, seed: int) -> float:
     tried: Counter[str] = Counter()
     right: Counter[str] = Counter()
     share = trials // len(MODELS)
@@ -199,7 +200,14 @@ def measure(layerwalk: Path, models: Path, trials: int = 240, seed: int = 0) -> 
     return right.total() / tried.total()
 
 
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=240)
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    models = TOOLS.parent / "models" / "onnx"
+    return 0 if measure(LAYERWALK, models, arguments.trials, arguments.seed) >= TARGET else 1
+
+
 if __name__ == "__main__":
-    if len(sys.argv) < 3:
-        sys.exit(__doc__)
-    measure(Path(sys.argv[1]).resolve(), Path(sys.argv[2]).resolve(), *map(int, sys.argv[3:]))
+    sys.exit(main())

@@ -24,7 +24,7 @@ def test_every_command_names_the_cause_and_writes_nothing(layerwalk, fixtures, t
         "missing": (None, "No such file"),
         "cut": (whole[: len(whole) // 2], "truncated"),
         "pointer": (LFS_POINTER, "Git LFS pointer"),
-        "text": (b"These are my notes on the model.\n", "not an ONNX model"),
+        "text": (b"These are my notes on the model.\n", "not a model that Layerwalk reads"),
     }
     for name, (content, cause) in files.items():
         if content is not None:
@@ -43,7 +43,7 @@ def test_every_command_names_the_cause_and_writes_nothing(layerwalk, fixtures, t
         (b"\n\n<!DOCTYPE html><html></html>", "web page"),
         (b"PK\x03\x04" + bytes(40), "zip archive"),
         (gzip.compress(b"model"), "gzip"),
-        (numpy_helper.from_array(np.ones((2, 3), "f4"), "x").SerializeToString(), "not an ONNX"),
+        (numpy_helper.from_array(np.ones((2, 3), "f4"), "x").SerializeToString(), "not a model"),
     ],
     ids=["empty", "windows-pointer", "page", "zip", "gzip", "tensor"],
 )
@@ -54,13 +54,6 @@ def test_what_people_hand_over_instead_is_named(layerwalk, tmp_path, content, ca
 
 def test_a_folder_is_named(layerwalk, tmp_path):
     assert "directory" in layerwalk("show", tmp_path, status=2).stderr
-
-
-def test_no_other_format_is_taken_for_onnx(layerwalk, shared):
-    others = [path for path in (shared / "models").glob("*/*") if path.parent.name != "onnx"]
-    assert len(others) > 40
-    for path in others:
-        assert "not an ONNX model" in layerwalk("show", path, status=2).stderr
 
 
 def test_a_cut_at_any_byte_is_noticed(layerwalk, tmp_path):

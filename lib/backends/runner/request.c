@@ -68,12 +68,15 @@ json_t *lw_host_request(const lw_session *session, const char *scratch) {
     const lw_network *network = session->network;
     const lw_graph *graph = lw_network_graph(network);
     json_t *request = json_pack(
-        "{ss si so ss so sI sI so s[] s[] s[] s[]}", "type", "run", "protocol", LW_PROTOCOL_VERSION,
-        "model", lw_json_string(lw_network_file(network, 0)), "format", lw_network_format(network),
-        "options", lw_json_attributes(session->options), "samples",
+        "{ss si so ss so sI sI so s[] s[] s[] s[] s[]}", "type", "run", "protocol",
+        LW_PROTOCOL_VERSION, "model", lw_json_string(lw_network_file(network, 0)), "format",
+        lw_network_format(network), "options", lw_json_attributes(session->options), "samples",
         (json_int_t)session->feed->sample_count, "memory", (json_int_t)session->memory, "scratch",
-        lw_json_string(scratch), "inputs", "outputs", "tensors", "graphs");
+        lw_json_string(scratch), "inputs", "outputs", "tensors", "graphs", "weights");
     bool whole = describe_layers(session, request, graph, NULL);
+    for (size_t i = 1; i < lw_network_file_count(network); i++) {
+        whole &= append(request, "weights", lw_network_file(network, i));
+    }
     for (size_t i = 0; i < lw_graph_input_count(graph); i++) {
         whole &= append(request, "inputs", lw_tensor_key(lw_graph_input(graph, i)));
     }

@@ -95,21 +95,23 @@ static lw_status check_call(const lw_onnx_node *node, const lw_onnx_function *fu
     lw_error *error = node->reader->error;
     for (const lw_onnx_node *outer = node->caller; outer != NULL; outer = outer->caller) {
         if (outer->function == function) {
-            return LW_FAIL(error, LW_ERROR_FORMAT, "function \"%s\" calls itself", node->type);
+            return LW_FAIL(error, LW_ERROR_FORMAT, "function \"%s\" calls itself",
+                           node->draft.type);
         }
     }
-    if (node->inputs.count > function->inputs.count ||
-        node->outputs.count > function->outputs.count) {
+    if (node->draft.inputs.count > function->inputs.count ||
+        node->draft.outputs.count > function->outputs.count) {
         return LW_FAIL(error, LW_ERROR_FORMAT,
                        "function \"%s\" has %zu inputs and %zu outputs, and is called with more",
-                       node->type, function->inputs.count, function->outputs.count);
+                       node->draft.type, function->inputs.count, function->outputs.count);
     }
     return LW_OK;
 }
 
 lw_status lw_onnx_convert_call(lw_onnx_node *node) {
-    const char *key = key_of(node->scratch, node->domain, node->type, node->overload);
-    const char **given = lw_onnx_scratch(node, node->inputs.count, sizeof *given);
+    const char *key =
+        key_of(node->draft.scratch, node->draft.domain, node->draft.type, node->overload);
+    const char **given = lw_draft_scratch(&node->draft, node->draft.inputs.count, sizeof *given);
     if (key == NULL || given == NULL) {
         return LW_NO_MEMORY(node->reader->error);
     }
@@ -117,16 +119,17 @@ lw_status lw_onnx_convert_call(lw_onnx_node *node) {
     if (node->function == NULL) {
         return LW_OK;
     }
-    node->descriptor = lw_descriptor_default(LW_KIND_CALL);
-    node->descriptor.as.call = (lw_call_descriptor){node->type, node->domain, node->overload};
-    node->layer_inputs = given;
-    node->layer_input_count = 0;
-    for (size_t i = 0; i < node->inputs.count; i++) {
-        if (lw_onnx_has_input(node, i)) {
-            given[node->layer_input_count++] = node->inputs.values[i];
+    node->draft.descriptor = lw_descriptor_default(LW_KIND_CALL);
+    node->draft.descriptor.as.call =
+        (lw_call_descriptor){node->draft.type, node->draft.domain, node->overload};
+    node->draft.layer_inputs = given;
+    node->draft.layer_input_count = 0;
+    for (size_t i = 0; i < node->draft.inputs.count; i++) {
+        if (lw_draft_has_input(&node->draft, i)) {
+            given[node->draft.layer_input_count++] = node->draft.inputs.values[i];
         }
     }
-    node->binding_count = 0;
+    node->draft.binding_count = 0;
     node->graph_count = 0;
     return check_call(node, node->function);
 }
@@ -143,9 +146,9 @@ static lw_status read_nodes(lw_onnx_reader *reader, lw_bytes message, lw_arena *
 lw_status lw_onnx_read_body(const lw_onnx_node *call) {
     lw_onnx_reader *reader = call->reader;
     const lw_onnx_function *function = call->function;
-    for (size_t i = 0; i < call->inputs.count; i++) {
+    for (size_t i = 0; i < call->draft.inputs.count; i++) {
         lw_tensor_spec input = {.name = function->inputs.values[i], .shape.rank = LW_RANK_UNKNOWN};
-        if (lw_onnx_has_input(call, i)) {
+        if (lw_draft_has_input(&call->draft, i)) {
             LW_TRY(lw_builder_add_input(reader->builder, &input, reader->error));
         }
     }
@@ -154,7 +157,7 @@ lw_status lw_onnx_read_body(const lw_onnx_node *call) {
     lw_status status = read_nodes(reader, function->message, &scratch);
     reader->caller = call->caller;
     lw_arena_free(&scratch);
-    for (size_t i = 0; status == LW_OK && i < call->outputs.count; i++) {
+    for (size_t i = 0; status == LW_OK && i < call->draft.outputs.count; i++) {
         status = lw_builder_add_output(reader->builder, function->outputs.values[i], reader->error);
     }
     return status;
@@ -200,12 +203,13 @@ lw_status lw_onnx_instantiate(lw_onnx_node *node, const char **inputs) {
     }
     resolve_attributes(node);
     for (size_t formal = 0; formal < function->inputs.count; formal++) {
-        for (size_t i = 0; !lw_onnx_has_input(node->caller, formal) && i < node->inputs.count;
+        for (size_t i = 0;
+             !lw_draft_has_input(&node->caller->draft, formal) && i < node->draft.inputs.count;
              i++) {
             inputs[i] = strcmp(inputs[i], function->inputs.values[formal]) == 0 ? "" : inputs[i];
         }
     }
-    int64_t own = lw_onnx_opset_of(function->opsets, node->domain);
+    int64_t own = lw_onnx_opset_of(function->opsets, node->draft.domain);
     node->opset = own != 0 ? own : node->opset;
     return LW_OK;
 }

@@ -102,7 +102,7 @@ static lw_status read_model(lw_onnx_reader *reader, const char *path, lw_bytes f
     LW_TRY(read_header(reader, file, &model));
     LW_TRY(add_properties(reader, &model, text));
     LW_TRY(lw_onnx_keep_model(reader, file));
-    LW_TRY(lw_onnx_index_operators(reader));
+    LW_TRY(lw_index_operators(&lw_format_onnx, &reader->operators, reader->error));
     /* Protobuf merges a repeated message, which is how tools append outputs to a file. */
     lw_pb_cursor cursor = lw_pb_open(file);
     for (lw_pb_field field; lw_pb_find(&cursor, MODEL_GRAPH, &field);) {
@@ -111,10 +111,10 @@ static lw_status read_model(lw_onnx_reader *reader, const char *path, lw_bytes f
     return LW_OK;
 }
 
-static lw_status read_onnx(lw_builder *builder, const char *path, lw_bytes file, lw_error *error) {
+static lw_status read_onnx(lw_builder *builder, const lw_model_file *file, lw_error *error) {
     lw_onnx_reader reader = {.builder = builder, .error = error};
     lw_text text = {0};
-    lw_status status = read_model(&reader, path, file, &text);
+    lw_status status = read_model(&reader, file->path, file->bytes, &text);
     lw_text_free(&text);
     lw_map_free(&reader.functions);
     lw_map_free(&reader.operators);
@@ -122,4 +122,10 @@ static lw_status read_onnx(lw_builder *builder, const char *path, lw_bytes file,
     return status;
 }
 
-const lw_format lw_format_onnx = {"onnx", recognise, read_onnx};
+const lw_format lw_format_onnx = {
+    .name = "onnx",
+    .title = "ONNX",
+    .recognise = recognise,
+    .read = read_onnx,
+    .tables = lw_onnx_tables,
+};

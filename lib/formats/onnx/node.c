@@ -1,21 +1,8 @@
 /* What converters use to read a node. */
 #include "base/tensor_proto.h"
 #include "formats/onnx/reader.h"
-#include "graph/signature.h"
 
 #include <string.h>
-
-void lw_onnx_decline(lw_onnx_node *node) {
-    node->declined = true;
-}
-
-void *lw_onnx_scratch(lw_onnx_node *node, size_t count, size_t size) {
-    void *memory = lw_arena_alloc(node->scratch, count, size);
-    if (memory == NULL && node->status == LW_OK) {
-        node->status = LW_NO_MEMORY(node->reader->error);
-    }
-    return memory;
-}
 
 static lw_onnx_attribute *find(lw_onnx_node *node, const char *name) {
     for (size_t i = 0; i < node->attribute_count; i++) {
@@ -66,7 +53,7 @@ double lw_onnx_float(lw_onnx_node *node, const char *name, double fallback) {
 }
 
 static const char *copy_string(lw_onnx_node *node, lw_bytes bytes) {
-    char *copy = lw_onnx_scratch(node, bytes.size + 1, 1);
+    char *copy = lw_draft_scratch(&node->draft, bytes.size + 1, 1);
     return copy != NULL ? memcpy(copy, bytes.data, bytes.size) : "";
 }
 
@@ -91,7 +78,8 @@ lw_floats lw_onnx_floats(lw_onnx_node *node, const char *name) {
 lw_names lw_onnx_strings(lw_onnx_node *node, const char *name) {
     const lw_onnx_attribute *attribute = take(node, name, LW_ONNX_STRINGS);
     const char **strings =
-        attribute != NULL ? lw_onnx_scratch(node, attribute->item_count, sizeof *strings) : NULL;
+        attribute != NULL ? lw_draft_scratch(&node->draft, attribute->item_count, sizeof *strings)
+                          : NULL;
     if (strings == NULL) {
         return (lw_names){0};
     }
@@ -103,15 +91,15 @@ lw_names lw_onnx_strings(lw_onnx_node *node, const char *name) {
 
 lw_array lw_onnx_tensor(lw_onnx_node *node, const char *name) {
     const lw_onnx_attribute *attribute = take(node, name, LW_ONNX_TENSOR);
-    if (attribute == NULL || node->status != LW_OK) {
+    if (attribute == NULL || node->draft.status != LW_OK) {
         return (lw_array){0};
     }
     lw_tensor_spec spec = {0};
     if (attribute->item_count > 0) {
-        node->status = lw_onnx_read_weight(node->reader, attribute->items[0], &spec);
+        node->draft.status = lw_onnx_read_weight(node->reader, attribute->items[0], &spec);
     }
-    if (node->status != LW_OK || spec.data == NULL) {
-        lw_onnx_decline(node);
+    if (node->draft.status != LW_OK || spec.data == NULL) {
+        lw_draft_decline(&node->draft);
         return (lw_array){0};
     }
     return (lw_array){spec.dtype, spec.shape, (void *)spec.data};
@@ -120,7 +108,7 @@ lw_array lw_onnx_tensor(lw_onnx_node *node, const char *name) {
 lw_dtype lw_onnx_dtype(lw_onnx_node *node, const char *name, lw_dtype fallback) {
     int64_t number = lw_onnx_int(node, name, 0);
     if (number != 0 && lw_dtype_from_onnx(number) == LW_DTYPE_UNKNOWN) {
-        lw_onnx_decline(node);
+        lw_draft_decline(&node->draft);
     }
     return number != 0 ? lw_dtype_from_onnx(number) : fallback;
 }
@@ -135,59 +123,14 @@ int lw_onnx_choice(lw_onnx_node *node, const char *name, const lw_onnx_word *wor
             return words->value;
         }
     }
-    lw_onnx_decline(node);
+    lw_draft_decline(&node->draft);
     return fallback;
-}
-
-bool lw_onnx_has_input(const lw_onnx_node *node, size_t index) {
-    return index < node->inputs.count && lw_name_is_given(node->inputs.values[index]);
-}
-
-void lw_onnx_bind(lw_onnx_node *node, const char *field, size_t index) {
-    if (!lw_onnx_has_input(node, index)) {
-        return;
-    }
-    node->bindings[node->binding_count++] = (lw_field_input){field, node->inputs.values[index]};
-    /* Each input's name is a separate copy, so its address tells it from a namesake. */
-    for (size_t i = 0; i < node->layer_input_count; i++) {
-        if (node->layer_inputs[i] == node->inputs.values[index]) {
-            node->layer_inputs[i] = NULL;
-        }
-    }
-}
-
-void lw_onnx_select_inputs(lw_onnx_node *node, lw_ints places) {
-    const char **selected = lw_onnx_scratch(node, places.count, sizeof *selected);
-    if (selected == NULL) {
-        return;
-    }
-    for (size_t i = 0; i < places.count; i++) {
-        size_t place = (size_t)places.values[i];
-        selected[i] = lw_onnx_has_input(node, place) ? node->inputs.values[place] : NULL;
-    }
-    node->layer_inputs = selected;
-    node->layer_input_count = places.count;
-}
-
-bool lw_onnx_has_output(const lw_onnx_node *node, size_t index) {
-    return index < node->outputs.count && lw_name_is_given(node->outputs.values[index]);
-}
-
-void lw_onnx_select_outputs(lw_onnx_node *node, lw_ints places) {
-    const char **selected = lw_onnx_scratch(node, places.count, sizeof *selected);
-    for (size_t i = 0; selected != NULL && i < places.count; i++) {
-        size_t place = (size_t)places.values[i];
-        if (lw_onnx_has_output(node, place)) {
-            selected[i] = node->outputs.values[place];
-            node->layer_outputs = (lw_names){selected, i + 1};
-        }
-    }
 }
 
 void lw_onnx_subgraph(lw_onnx_node *node, const char *name, const char *role) {
     const lw_onnx_attribute *attribute = take(node, name, LW_ONNX_GRAPH);
     if (attribute == NULL || attribute->item_count != 1) {
-        lw_onnx_decline(node);
+        lw_draft_decline(&node->draft);
         return;
     }
     node->graphs[node->graph_count] = attribute;

@@ -1,16 +1,14 @@
 /* An ONNX node as a converter sees it.
  *
- * A converter fills in `descriptor`, which starts as its kind's default. The accessors never fail:
+ * A converter fills in the draft. The accessors never fail:
  * they give the fallback for an attribute that is absent. A node becomes opaque, and is never given
  * a meaning that it may not have, if an attribute has the wrong type, if the converter leaves one
  * unread, or if the converter declines. */
 #ifndef LW_FORMATS_ONNX_NODE_H
 #define LW_FORMATS_ONNX_NODE_H
 
-#include "base/arena.h"
-#include "base/mapping.h"
-
-#include <layerwalk/builder.h>
+#include "formats/draft.h"
+#include "formats/format.h"
 
 typedef struct lw_onnx_reader lw_onnx_reader;
 typedef struct lw_onnx_function lw_onnx_function;
@@ -42,54 +40,29 @@ typedef struct lw_onnx_attribute {
     bool was_read;
 } lw_onnx_attribute;
 
-enum {
-    LW_ONNX_MAX_BINDINGS = 8,
-};
-
 typedef struct lw_onnx_node {
+    lw_draft draft;
     lw_onnx_reader *reader;
-    lw_arena *scratch; /* Lasts until the layer is added. */
-    const char *name;
-    const char *type;
-    const char *domain;
     const char *overload;
     const struct lw_onnx_node *caller; /* The call in whose body it is, or NULL. */
     int64_t opset;                     /* Of its domain. */
-    lw_names inputs;                   /* As in the file, with "" for one that is left out. */
-    lw_names outputs;
-    lw_onnx_attribute *attributes; /* Sorted by name. */
+    lw_onnx_attribute *attributes;     /* Sorted by name. */
     size_t attribute_count;
 
-    /* What the converter makes of it. */
-    lw_descriptor descriptor;
-    const char **layer_inputs; /* Starts as a copy of `inputs`. */
-    size_t layer_input_count;
-    lw_names layer_outputs; /* Empty if they are those of the file. */
-    lw_field_input bindings[LW_ONNX_MAX_BINDINGS];
-    size_t binding_count;
+    /* The converter's sub-graphs, which are read once it is done. */
     const lw_onnx_attribute *graphs[2];
     const char *graph_roles[2];
     size_t graph_count;
     const lw_onnx_function *function; /* If it is a call. */
-    bool declined;
-    lw_status status; /* The first failure to allocate or to read, with the reader's error. */
 } lw_onnx_node;
 
 /* A row of a converters' table. */
-/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the order is that of reading. */
 typedef struct lw_onnx_operator {
-    const char *domain;
-    const char *type;
-    lw_kind kind;
+    lw_operator head;
     /* NULL if the default descriptor is all there is to say. `variant` comes from the row. */
     void (*convert)(lw_onnx_node *node, int variant);
     int variant;
 } lw_onnx_operator;
-
-typedef struct lw_onnx_table {
-    const lw_onnx_operator *rows;
-    size_t count;
-} lw_onnx_table;
 
 bool lw_onnx_has(lw_onnx_node *node, const char *name);
 int64_t lw_onnx_int(lw_onnx_node *node, const char *name, int64_t fallback);
@@ -114,21 +87,8 @@ int lw_onnx_choice(lw_onnx_node *node, const char *name, const lw_onnx_word *wor
 
 /* Accepts an attribute that has no bearing on the result. */
 void lw_onnx_ignore(lw_onnx_node *node, const char *name);
-void lw_onnx_decline(lw_onnx_node *node);
 
-bool lw_onnx_has_input(const lw_onnx_node *node, size_t index);
-/* Makes input `index`, if the node has it, supply a field. Its place among the inputs is emptied.
- */
-void lw_onnx_bind(lw_onnx_node *node, const char *field, size_t index);
-/* Chooses the layer's inputs by their places in the file, with -1 for one that is left out. */
-void lw_onnx_select_inputs(lw_onnx_node *node, lw_ints places);
-bool lw_onnx_has_output(const lw_onnx_node *node, size_t index);
-/* The same choice for the outputs. The converter declines if it would drop one that is named. */
-void lw_onnx_select_outputs(lw_onnx_node *node, lw_ints places);
 /* Makes a graph attribute the layer's next sub-graph. */
 void lw_onnx_subgraph(lw_onnx_node *node, const char *name, const char *role);
-
-/* Zeroed memory that lasts until the layer is added. NULL if there is none, which is noted. */
-void *lw_onnx_scratch(lw_onnx_node *node, size_t count, size_t size);
 
 #endif

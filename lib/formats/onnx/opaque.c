@@ -70,7 +70,7 @@ static lw_status describe_attributes(lw_onnx_node *node, lw_attribute *attribute
         lw_text_clear(text);
         LW_TRY(append_value(node->reader, text, &node->attributes[i]));
         attributes[i].name = node->attributes[i].name;
-        attributes[i].value = lw_arena_string(node->scratch, lw_text_string(text));
+        attributes[i].value = lw_arena_string(node->draft.scratch, lw_text_string(text));
         if (attributes[i].value == NULL) {
             return LW_NO_MEMORY(node->reader->error);
         }
@@ -79,20 +79,13 @@ static lw_status describe_attributes(lw_onnx_node *node, lw_attribute *attribute
 }
 
 lw_status lw_onnx_make_opaque(lw_onnx_node *node) {
-    lw_attribute *attributes = lw_onnx_scratch(node, node->attribute_count, sizeof *attributes);
-    LW_TRY(node->status);
-    node->descriptor = lw_descriptor_default(LW_KIND_OPAQUE);
-    node->descriptor.as.opaque = (lw_opaque_descriptor){
-        .type = node->type,
-        .domain = node->domain,
-        .attributes = {attributes, node->attribute_count},
-    };
-    node->layer_inputs = (const char **)node->inputs.values;
-    node->layer_input_count = node->inputs.count;
-    node->binding_count = 0;
+    lw_attribute *attributes =
+        lw_draft_scratch(&node->draft, node->attribute_count, sizeof *attributes);
+    LW_TRY(node->draft.status);
     node->graph_count = 0;
     lw_text text = {0};
     lw_status status = describe_attributes(node, attributes, &text);
     lw_text_free(&text);
+    lw_draft_make_opaque(&node->draft, attributes, status == LW_OK ? node->attribute_count : 0);
     return status;
 }

@@ -19,26 +19,27 @@ static int compare_attributes(const void *a, const void *b) {
 }
 
 static lw_status decode_node(lw_onnx_node *node, lw_bytes message) {
-    lw_arena *scratch = node->scratch;
+    lw_arena *scratch = node->draft.scratch;
     lw_error *error = node->reader->error;
-    const char **inputs = lw_onnx_scratch(node, lw_pb_count(message, NODE_INPUT), sizeof *inputs);
+    const char **inputs =
+        lw_draft_scratch(&node->draft, lw_pb_count(message, NODE_INPUT), sizeof *inputs);
     const char **outputs =
-        lw_onnx_scratch(node, lw_pb_count(message, NODE_OUTPUT), sizeof *outputs);
-    node->attributes =
-        lw_onnx_scratch(node, lw_pb_count(message, NODE_ATTRIBUTE), sizeof *node->attributes);
-    LW_TRY(node->status);
+        lw_draft_scratch(&node->draft, lw_pb_count(message, NODE_OUTPUT), sizeof *outputs);
+    node->attributes = lw_draft_scratch(&node->draft, lw_pb_count(message, NODE_ATTRIBUTE),
+                                        sizeof *node->attributes);
+    LW_TRY(node->draft.status);
     lw_pb_cursor cursor = lw_pb_open(message);
     for (lw_pb_field field; lw_pb_next(&cursor, &field);) {
         if (field.number == NODE_INPUT) {
-            LW_TRY(lw_pb_string(&field, scratch, &inputs[node->inputs.count++], error));
+            LW_TRY(lw_pb_string(&field, scratch, &inputs[node->draft.inputs.count++], error));
         } else if (field.number == NODE_OUTPUT) {
-            LW_TRY(lw_pb_string(&field, scratch, &outputs[node->outputs.count++], error));
+            LW_TRY(lw_pb_string(&field, scratch, &outputs[node->draft.outputs.count++], error));
         } else if (field.number == NODE_NAME) {
-            LW_TRY(lw_pb_string(&field, scratch, &node->name, error));
+            LW_TRY(lw_pb_string(&field, scratch, &node->draft.name, error));
         } else if (field.number == NODE_TYPE) {
-            LW_TRY(lw_pb_string(&field, scratch, &node->type, error));
+            LW_TRY(lw_pb_string(&field, scratch, &node->draft.type, error));
         } else if (field.number == NODE_DOMAIN) {
-            LW_TRY(lw_pb_string(&field, scratch, &node->domain, error));
+            LW_TRY(lw_pb_string(&field, scratch, &node->draft.domain, error));
         } else if (field.number == NODE_OVERLOAD) {
             LW_TRY(lw_pb_string(&field, scratch, &node->overload, error));
         } else if (field.number == NODE_ATTRIBUTE) {
@@ -48,18 +49,18 @@ static lw_status decode_node(lw_onnx_node *node, lw_bytes message) {
         }
     }
     LW_TRY(lw_pb_status(&cursor, error));
-    node->inputs.values = inputs;
-    node->outputs.values = outputs;
-    node->domain = lw_onnx_plain_domain(node->domain);
+    node->draft.inputs.values = inputs;
+    node->draft.outputs.values = outputs;
+    node->draft.domain = lw_onnx_plain_domain(node->draft.domain);
     qsort(node->attributes, node->attribute_count, sizeof *node->attributes, compare_attributes);
-    if (node->type[0] == '\0') {
-        return LW_FAIL(error, LW_ERROR_FORMAT, "node \"%s\" has no operator", node->name);
+    if (node->draft.type[0] == '\0') {
+        return LW_FAIL(error, LW_ERROR_FORMAT, "node \"%s\" has no operator", node->draft.name);
     }
-    node->opset = lw_onnx_opset_of(node->reader->opsets, node->domain);
+    node->opset = lw_onnx_opset_of(node->reader->opsets, node->draft.domain);
     if (node->caller != NULL) {
         return lw_onnx_instantiate(node, inputs);
     }
-    return lw_builder_count_source_op(node->reader->builder, node->type, error);
+    return lw_builder_count_source_op(node->reader->builder, node->draft.type, error);
 }
 
 /* A known operator keeps its meaning even if the model also defines it as a function. */
@@ -69,22 +70,22 @@ static lw_status convert_unknown(lw_onnx_node *node) {
 }
 
 static lw_status convert(lw_onnx_node *node) {
-    const char *key = lw_arena_format(node->scratch, "%s:%s", node->domain, node->type);
-    node->layer_input_count = node->inputs.count;
-    node->layer_inputs =
-        lw_arena_copy(node->scratch, node->inputs.values, node->inputs.count, sizeof(char *));
-    if (key == NULL || node->layer_inputs == NULL) {
-        return LW_NO_MEMORY(node->reader->error);
+    lw_draft *draft = &node->draft;
+    const char *key = draft->domain[0] == '\0'
+                          ? draft->type
+                          : lw_arena_format(draft->scratch, "%s:%s", draft->domain, draft->type);
+    if (key == NULL) {
+        return LW_NO_MEMORY(draft->error);
     }
     const lw_onnx_operator *row = lw_map_get(&node->reader->operators, key);
-    if (row == NULL || node->overload[0] != '\0') {
+    if (row == NULL || node->overload[0] != '\0' || strchr(draft->type, ':') != NULL) {
         return convert_unknown(node);
     }
-    node->descriptor = lw_descriptor_default(row->kind);
+    lw_draft_open(draft, row->head.kind);
     if (row->convert != NULL) {
         row->convert(node, row->variant);
     }
-    LW_TRY(node->status);
+    LW_TRY(node->draft.status);
     if (node->opset < 6) {
         lw_onnx_ignore(node, "consumed_inputs"); /* A hint on reusing memory. */
     }
@@ -92,10 +93,10 @@ static lw_status convert(lw_onnx_node *node) {
         /* ONNX reserves names that start with two underscores for tools' own notes. */
         const lw_onnx_attribute *attribute = &node->attributes[i];
         if (!attribute->was_read && strncmp(attribute->name, "__", 2) != 0) {
-            lw_onnx_decline(node);
+            lw_draft_decline(&node->draft);
         }
     }
-    return node->declined ? convert_unknown(node) : LW_OK;
+    return node->draft.declined ? convert_unknown(node) : LW_OK;
 }
 
 static lw_status read_subgraphs(lw_onnx_reader *reader, const lw_onnx_attribute *attribute,
@@ -131,42 +132,32 @@ static lw_status add_layer(const lw_onnx_node *node, lw_list *graphs) {
     for (size_t i = 0; i < node->graph_count; i++) {
         LW_TRY(read_subgraphs(reader, node->graphs[i], node->graph_roles[i], graphs));
     }
-    for (size_t i = 0; node->descriptor.kind == LW_KIND_OPAQUE && i < node->attribute_count; i++) {
+    for (size_t i = 0; node->draft.descriptor.kind == LW_KIND_OPAQUE && i < node->attribute_count;
+         i++) {
         const lw_onnx_attribute *attribute = &node->attributes[i];
         if (attribute->type == LW_ONNX_GRAPH || attribute->type == LW_ONNX_GRAPHS) {
             LW_TRY(read_subgraphs(reader, attribute, attribute->name, graphs));
         }
     }
-    bool reordered = node->descriptor.kind != LW_KIND_OPAQUE && node->layer_outputs.count > 0;
-    lw_layer_spec spec = {
-        .name = node->name,
-        .source_op = node->type,
-        .descriptor = node->descriptor,
-        .inputs = {node->layer_inputs, node->layer_input_count},
-        .outputs = reordered ? node->layer_outputs : node->outputs,
-        .field_inputs = node->bindings,
-        .field_input_count = node->binding_count,
-        .subgraphs = graphs->items,
-        .subgraph_count = graphs->count,
-    };
+    LW_TRY(node->draft.status);
+    lw_layer_spec spec = lw_draft_spec(&node->draft);
+    spec.subgraphs = graphs->items;
+    spec.subgraph_count = graphs->count;
     return lw_builder_add_layer(reader->builder, &spec, reader->error);
 }
 
 lw_status lw_onnx_read_node(lw_onnx_reader *reader, lw_bytes message, lw_arena *scratch) {
     lw_onnx_node node = {
+        .draft = {reader->builder, scratch, reader->error, .name = "", .type = "", .domain = ""},
         .reader = reader,
-        .scratch = scratch,
-        .name = "",
-        .type = "",
-        .domain = "",
         .overload = "",
         .caller = reader->caller,
     };
     LW_TRY(decode_node(&node, message));
-    if (node.opset == 0 && node.domain[0] == '\0') {
+    if (node.opset == 0 && node.draft.domain[0] == '\0') {
         return LW_FAIL(reader->error, LW_ERROR_FORMAT,
                        "the model uses %s but imports no ONNX opset; is the file truncated?",
-                       node.type);
+                       node.draft.type);
     }
     bool added = false;
     LW_TRY(lw_onnx_add_constant_node(&node, &added));

@@ -20,7 +20,7 @@ struct lw_onnx_reader {
     lw_builder *builder;
     const char *folder; /* Of the model, with its last slash. */
     lw_onnx_opsets opsets;
-    lw_map operators;           /* "domain:type" to its lw_onnx_operator. */
+    lw_map operators;           /* To each lw_onnx_operator. */
     lw_map functions;           /* See function.h. */
     const lw_onnx_node *caller; /* The call whose body is being read, or NULL. */
     size_t nodes_in_bodies;
@@ -50,8 +50,7 @@ LW_MUST_USE lw_status lw_onnx_add_constant_node(lw_onnx_node *node, bool *added)
 LW_MUST_USE lw_status lw_onnx_read_value_info(lw_onnx_reader *reader, lw_bytes message,
                                               lw_arena *scratch, lw_tensor_spec *spec);
 
-/* Fills `reader->operators` from the converters' tables. */
-LW_MUST_USE lw_status lw_onnx_index_operators(lw_onnx_reader *reader);
+extern const lw_operator_table *const lw_onnx_tables[];
 
 /* Makes the node's descriptor an opaque one that holds its attributes. */
 LW_MUST_USE lw_status lw_onnx_make_opaque(lw_onnx_node *node);

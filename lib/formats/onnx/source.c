@@ -56,7 +56,8 @@ static size_t list_graph_attributes(const lw_onnx_node *node, const char **names
     for (; count < node->graph_count; count++) {
         names[count] = node->graphs[count]->name;
     }
-    for (size_t i = 0; node->descriptor.kind == LW_KIND_OPAQUE && i < node->attribute_count; i++) {
+    for (size_t i = 0; node->draft.descriptor.kind == LW_KIND_OPAQUE && i < node->attribute_count;
+         i++) {
         if (node->attributes[i].type == LW_ONNX_GRAPH) {
             names[count++] = node->attributes[i].name;
         }
@@ -78,16 +79,16 @@ static const char **copy_names(lw_arena *arena, const char *const *names, size_t
 lw_status lw_onnx_keep_node(lw_onnx_node *node, lw_bytes message) {
     lw_network *network = node->reader->builder->network;
     lw_layer *layer = ((lw_layer **)network->layers.items)[network->layers.count - 1];
-    const char **graphs = lw_onnx_scratch(node, node->attribute_count, sizeof *graphs);
-    LW_TRY(node->status);
+    const char **graphs = lw_draft_scratch(&node->draft, node->attribute_count, sizeof *graphs);
+    LW_TRY(node->draft.status);
     size_t graph_count = list_graph_attributes(node, graphs);
-    if (graph_count != layer->subgraph_count && node->descriptor.kind == LW_KIND_OPAQUE) {
+    if (graph_count != layer->subgraph_count && node->draft.descriptor.kind == LW_KIND_OPAQUE) {
         return LW_OK;
     }
     layer->source.encoding = (lw_encoding){message.data, message.size};
-    layer->source.input_count = node->inputs.count;
+    layer->source.input_count = node->draft.inputs.count;
     layer->source_input_names =
-        copy_names(&network->arena, node->inputs.values, node->inputs.count);
+        copy_names(&network->arena, node->draft.inputs.values, node->draft.inputs.count);
     if (graph_count > 0) {
         layer->source.graph_attributes = copy_names(&network->arena, graphs, graph_count);
         LW_TRY(keep_without(node->reader, message, is_graph_attribute, &layer->source.encoding));

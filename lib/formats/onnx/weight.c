@@ -161,8 +161,8 @@ static lw_status read_literal(lw_onnx_node *node, const lw_onnx_attribute *value
     bool is_float = value->type == LW_ONNX_FLOAT || value->type == LW_ONNX_FLOATS;
     size_t count = value->ints.count + value->floats.count;
     lw_array array = {is_float ? LW_FLOAT32 : LW_INT64, {is_list, {(int64_t)count}}, NULL};
-    array.data = lw_onnx_scratch(node, count + 1, sizeof(int64_t));
-    LW_TRY(node->status);
+    array.data = lw_draft_scratch(&node->draft, count + 1, sizeof(int64_t));
+    LW_TRY(node->draft.status);
     if (is_float) {
         lw_array_write(&array, 0, count, value->floats.values);
     } else {
@@ -176,15 +176,16 @@ static lw_status read_literal(lw_onnx_node *node, const lw_onnx_attribute *value
 static lw_status add_given_tensor(lw_onnx_node *node, bool *added) {
     lw_ints dims = lw_onnx_ints(node, "shape");
     lw_floats values = lw_onnx_floats(node, "values");
-    if (node->inputs.count > 0 || node->attribute_count != 2 || dims.count > LW_MAX_RANK) {
+    if (node->draft.inputs.count > 0 || node->attribute_count != 2 || dims.count > LW_MAX_RANK) {
         return LW_OK;
     }
-    lw_tensor_spec spec = {.name = node->outputs.values[0], .dtype = LW_FLOAT32};
+    lw_tensor_spec spec = {.name = node->draft.outputs.values[0], .dtype = LW_FLOAT32};
     for (; (size_t)spec.shape.rank < dims.count; spec.shape.rank++) {
         spec.shape.dims[spec.shape.rank] = dims.values[spec.shape.rank];
     }
-    lw_array array = {LW_FLOAT32, spec.shape, lw_onnx_scratch(node, values.count, sizeof(float))};
-    LW_TRY(node->status);
+    lw_array array = {LW_FLOAT32, spec.shape,
+                      lw_draft_scratch(&node->draft, values.count, sizeof(float))};
+    LW_TRY(node->draft.status);
     if (lw_shape_count(&spec.shape) != (int64_t)values.count) {
         return LW_OK;
     }
@@ -196,13 +197,13 @@ static lw_status add_given_tensor(lw_onnx_node *node, bool *added) {
 
 lw_status lw_onnx_add_constant_node(lw_onnx_node *node, bool *added) {
     *added = false;
-    if (node->domain[0] != '\0' || node->outputs.count != 1) {
+    if (node->draft.domain[0] != '\0' || node->draft.outputs.count != 1) {
         return LW_OK;
     }
-    if (strcmp(node->type, "GivenTensorFill") == 0) {
+    if (strcmp(node->draft.type, "GivenTensorFill") == 0) {
         return add_given_tensor(node, added);
     }
-    if (strcmp(node->type, "Constant") != 0 || node->attribute_count != 1) {
+    if (strcmp(node->draft.type, "Constant") != 0 || node->attribute_count != 1) {
         return LW_OK;
     }
     const lw_onnx_attribute *value = &node->attributes[0];
@@ -217,6 +218,6 @@ lw_status lw_onnx_add_constant_node(lw_onnx_node *node, bool *added) {
         return LW_OK;
     }
     *added = true;
-    spec.name = node->outputs.values[0];
+    spec.name = node->draft.outputs.values[0];
     return lw_builder_add_constant(node->reader->builder, &spec, node->reader->error);
 }

@@ -27,6 +27,8 @@ typedef struct lw_load_options {
     /* Sizes for inputs that the file leaves open; they must fit what the file does fix. */
     const lw_named_shape *shapes;
     size_t shape_count;
+    /* For a format that keeps its weights in a second file, if that is not beside the model. */
+    const char *weights;
 } lw_load_options;
 
 /* Reads a model, whose format is recognised by content. Weights stay in the mapped file. `options`
@@ -35,12 +37,14 @@ LW_API LW_MUST_USE lw_status lw_network_load(const char *path, const lw_load_opt
                                              lw_network **network, lw_error *error);
 LW_API void lw_network_free(lw_network *network);
 
-/* "onnx", or "" for a network that a program built. */
+/* One of lw_format_name()'s, such as "onnx", or "" for a network that a program built. */
 LW_API const char *lw_network_format(const lw_network *network);
 
 /* The files that the network was read from: the model, then any that hold its weights. */
 LW_API size_t lw_network_file_count(const lw_network *network);
 LW_API const char *lw_network_file(const lw_network *network, size_t index);
+/* The `weights` that it was loaded with, or NULL. */
+LW_API const char *lw_network_named_weights(const lw_network *network);
 
 /* What the file says of itself, such as its producer and opset. */
 LW_API lw_attributes lw_network_properties(const lw_network *network);

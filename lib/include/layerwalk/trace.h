@@ -28,8 +28,9 @@ LW_API size_t lw_trace_path_length(const char *address);
 typedef struct lw_run_summary {
     int64_t id;
     const char *name;
-    const char *created;    /* ISO 8601, in UTC. */
-    const char *model_path; /* "" if the network came from no file. */
+    const char *created;      /* ISO 8601, in UTC. */
+    const char *model_path;   /* "" if the network came from no file. */
+    const char *weights_path; /* "" unless the model was loaded with `weights`. */
     const char *model_hash;
     const char *backend;
     const char *version;

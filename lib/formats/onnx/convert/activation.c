@@ -25,7 +25,7 @@ const lw_onnx_parameters *lw_onnx_parameters_of(lw_activation function) {
 }
 
 static void convert_activation(lw_onnx_node *node, int function) {
-    lw_activation_descriptor *activation = &node->descriptor.as.activation;
+    lw_activation_descriptor *activation = &node->draft.descriptor.as.activation;
     const lw_onnx_parameters *names = &parameters[function];
     activation->function = (lw_activation)function;
     if (names->alpha_name != NULL) {
@@ -38,38 +38,38 @@ static void convert_activation(lw_onnx_node *node, int function) {
 
 static void convert_clip(lw_onnx_node *node, int variant) {
     (void)variant;
-    lw_activation_descriptor *clip = &node->descriptor.as.activation;
+    lw_activation_descriptor *clip = &node->draft.descriptor.as.activation;
     double limit = node->opset < 11 ? FLT_MAX : INFINITY;
     clip->function = LW_ACTIVATION_CLIP;
     clip->alpha = lw_onnx_float(node, "min", -limit);
     clip->beta = lw_onnx_float(node, "max", limit);
-    lw_onnx_bind(node, "alpha", 1);
-    lw_onnx_bind(node, "beta", 2);
+    lw_draft_bind(&node->draft, "alpha", 1);
+    lw_draft_bind(&node->draft, "beta", 2);
 }
 
 static void convert_gelu(lw_onnx_node *node, int variant) {
     (void)variant;
     static const lw_onnx_word forms[] = {
         {"none", LW_ACTIVATION_GELU}, {"tanh", LW_ACTIVATION_GELU_TANH}, {0}};
-    node->descriptor.as.activation.function =
+    node->draft.descriptor.as.activation.function =
         lw_onnx_choice(node, "approximate", forms, LW_ACTIVATION_GELU);
 }
 
 /* Before opset 7, a list of slopes is one for each channel. */
 static void convert_prelu(lw_onnx_node *node, int variant) {
     (void)variant;
-    node->descriptor.as.prelu.broadcast_axis = node->opset < 7 ? 1 : -1;
+    node->draft.descriptor.as.prelu.broadcast_axis = node->opset < 7 ? 1 : -1;
 }
 
 static void convert_softmax(lw_onnx_node *node, int function) {
-    lw_softmax_descriptor *softmax = &node->descriptor.as.softmax;
+    lw_softmax_descriptor *softmax = &node->draft.descriptor.as.softmax;
     softmax->function = (lw_softmax_function)function;
     softmax->axis = lw_onnx_int(node, "axis", node->opset < 13 ? 1 : -1);
     softmax->flatten = node->opset < 13 && softmax->axis != -1;
 }
 
 #define ACTIVATION(type, function)                                                                 \
-    { "", type, LW_KIND_ACTIVATION, convert_activation, LW_ACTIVATION_##function }
+    { {type, LW_KIND_ACTIVATION}, convert_activation, LW_ACTIVATION_##function }
 
 static const lw_onnx_operator rows[] = {
     ACTIVATION("Affine", AFFINE),
@@ -90,12 +90,12 @@ static const lw_onnx_operator rows[] = {
     ACTIVATION("Swish", SWISH),
     ACTIVATION("Tanh", TANH),
     ACTIVATION("ThresholdedRelu", THRESHOLDED_RELU),
-    {"", "Clip", LW_KIND_ACTIVATION, convert_clip, 0},
-    {"", "Gelu", LW_KIND_ACTIVATION, convert_gelu, 0},
-    {"", "PRelu", LW_KIND_PRELU, convert_prelu, 0},
-    {"", "Hardmax", LW_KIND_SOFTMAX, convert_softmax, LW_SOFTMAX_HARD},
-    {"", "LogSoftmax", LW_KIND_SOFTMAX, convert_softmax, LW_SOFTMAX_LOG},
-    {"", "Softmax", LW_KIND_SOFTMAX, convert_softmax, LW_SOFTMAX_PLAIN},
+    {{"Clip", LW_KIND_ACTIVATION}, convert_clip, 0},
+    {{"Gelu", LW_KIND_ACTIVATION}, convert_gelu, 0},
+    {{"PRelu", LW_KIND_PRELU}, convert_prelu, 0},
+    {{"Hardmax", LW_KIND_SOFTMAX}, convert_softmax, LW_SOFTMAX_HARD},
+    {{"LogSoftmax", LW_KIND_SOFTMAX}, convert_softmax, LW_SOFTMAX_LOG},
+    {{"Softmax", LW_KIND_SOFTMAX}, convert_softmax, LW_SOFTMAX_PLAIN},
 };
 
-const lw_onnx_table lw_onnx_activation_table = {rows, LW_COUNT(rows)};
+const lw_operator_table lw_onnx_activation_table = LW_OPERATOR_TABLE(rows);

@@ -3,13 +3,13 @@
 
 static void decline_if(lw_onnx_node *node, bool condition) {
     if (condition) {
-        lw_onnx_decline(node);
+        lw_draft_decline(&node->draft);
     }
 }
 
 static void convert_attention(lw_onnx_node *node, int variant) {
     (void)variant;
-    lw_attention_descriptor *attention = &node->descriptor.as.attention;
+    lw_attention_descriptor *attention = &node->draft.descriptor.as.attention;
     attention->heads = lw_onnx_int(node, "q_num_heads", 0);
     attention->key_heads = lw_onnx_int(node, "kv_num_heads", 0);
     attention->causal = lw_onnx_int(node, "is_causal", 0) != 0;
@@ -26,18 +26,19 @@ static void convert_attention(lw_onnx_node *node, int variant) {
 /* The packed forms, and those that share a cache among beams, stay opaque. */
 static void convert_multi_head(lw_onnx_node *node, int variant) {
     (void)variant;
-    lw_attention_descriptor *attention = &node->descriptor.as.attention;
+    lw_attention_descriptor *attention = &node->draft.descriptor.as.attention;
     attention->heads = lw_onnx_int(node, "num_heads", 0);
     attention->causal = lw_onnx_int(node, "unidirectional", 0) != 0;
     attention->scale = lw_onnx_float(node, "scale", 0);
     attention->padding_score = lw_onnx_float(node, "mask_filter_value", -10000);
-    lw_onnx_select_inputs(node, LW_INTS(0, 1, 2, 5, 6, 7, -1, 3, 4));
-    decline_if(node, !lw_onnx_has_input(node, 2) || lw_onnx_has_input(node, 8) ||
-                         lw_onnx_has_input(node, 9) || lw_onnx_has_output(node, 3));
+    lw_draft_select_inputs(&node->draft, LW_INTS(0, 1, 2, 5, 6, 7, -1, 3, 4));
+    decline_if(node, !lw_draft_has_input(&node->draft, 2) || lw_draft_has_input(&node->draft, 8) ||
+                         lw_draft_has_input(&node->draft, 9) ||
+                         lw_draft_has_output(&node->draft, 3));
 }
 
 static void convert_self_attention(lw_onnx_node *node, int quantised) {
-    lw_self_attention_descriptor *attention = &node->descriptor.as.self_attention;
+    lw_self_attention_descriptor *attention = &node->draft.descriptor.as.self_attention;
     attention->heads = lw_onnx_int(node, "num_heads", 0);
     attention->sizes = lw_onnx_ints(node, "qkv_hidden_sizes");
     attention->causal = lw_onnx_int(node, "unidirectional", 0) != 0;
@@ -46,15 +47,15 @@ static void convert_self_attention(lw_onnx_node *node, int quantised) {
     lw_onnx_ignore(node, "rotary_embedding_dim");
     decline_if(node, lw_onnx_int(node, "do_rotary", 0) != 0 ||
                          lw_onnx_int(node, "past_present_share_buffer", 0) != 0);
-    lw_onnx_select_inputs(node, quantised ? LW_INTS(0, 1, 2, 5, 8, -1, 3, 6, 4, 7)
-                                          : LW_INTS(0, 1, 2, 3, 4, 5));
+    lw_draft_select_inputs(&node->draft, quantised ? LW_INTS(0, 1, 2, 5, 8, -1, 3, 6, 4, 7)
+                                                   : LW_INTS(0, 1, 2, 3, 4, 5));
 }
 
 /* A quantised cache, and scores as an output, stay opaque. */
 static void convert_group_query(lw_onnx_node *node, int variant) {
     (void)variant;
     static const lw_onnx_word unquantised[] = {{"NONE", 0}, {0}};
-    lw_cached_attention_descriptor *attention = &node->descriptor.as.cached_attention;
+    lw_cached_attention_descriptor *attention = &node->draft.descriptor.as.cached_attention;
     attention->heads = lw_onnx_int(node, "num_heads", 0);
     attention->key_heads = lw_onnx_int(node, "kv_num_heads", 0);
     attention->scale = lw_onnx_float(node, "scale", 0);
@@ -66,23 +67,24 @@ static void convert_group_query(lw_onnx_node *node, int variant) {
     bool rotates = lw_onnx_int(node, "do_rotary", 0) == 1;
     lw_onnx_choice(node, "k_quant_type", unquantised, 0);
     lw_onnx_choice(node, "v_quant_type", unquantised, 0);
-    lw_onnx_select_inputs(node, rotates ? LW_INTS(0, 1, 2, 3, 4, 5, 7, 8, 9, 10, 11)
-                                        : LW_INTS(0, 1, 2, 3, 4, 5, -1, -1, -1, 10, 11));
-    lw_onnx_bind(node, "total_length", 6);
-    decline_if(node, window == 0 || (rotates && !lw_onnx_has_input(node, 7)) ||
-                         lw_onnx_has_input(node, 12) || lw_onnx_has_input(node, 13) ||
-                         lw_onnx_int(node, "qk_output", 0) != 0 || lw_onnx_has_output(node, 3));
+    lw_draft_select_inputs(&node->draft, rotates ? LW_INTS(0, 1, 2, 3, 4, 5, 7, 8, 9, 10, 11)
+                                                 : LW_INTS(0, 1, 2, 3, 4, 5, -1, -1, -1, 10, 11));
+    lw_draft_bind(&node->draft, "total_length", 6);
+    decline_if(node,
+               window == 0 || (rotates && !lw_draft_has_input(&node->draft, 7)) ||
+                   lw_draft_has_input(&node->draft, 12) || lw_draft_has_input(&node->draft, 13) ||
+                   lw_onnx_int(node, "qk_output", 0) != 0 || lw_draft_has_output(&node->draft, 3));
 }
 
 static void convert_rotary(lw_onnx_node *node, int ids_come_second) {
-    lw_rotary_descriptor *rotary = &node->descriptor.as.rotary;
+    lw_rotary_descriptor *rotary = &node->draft.descriptor.as.rotary;
     rotary->heads = lw_onnx_int(node, "num_heads", 0);
     rotary->size = lw_onnx_int(node, "rotary_embedding_dim", 0);
     rotary->interleaved = lw_onnx_int(node, "interleaved", 0) != 0;
     decline_if(node, lw_onnx_float(node, "scale", 1) != 1 ||
                          lw_onnx_int(node, "is_packed_batching", 0) != 0);
     if (ids_come_second) {
-        lw_onnx_select_inputs(node, LW_INTS(0, 2, 3, 1));
+        lw_draft_select_inputs(&node->draft, LW_INTS(0, 2, 3, 1));
     }
 }
 
@@ -95,12 +97,13 @@ static void convert_linear_attention(lw_onnx_node *node, int variant) {
     };
     static const lw_onnx_word rules[] = {
         {"linear", 0}, {"gated", DECAY}, {"delta", RATE}, {"gated_delta", DECAY | RATE}, {0}};
-    lw_linear_attention_descriptor *attention = &node->descriptor.as.linear_attention;
+    lw_linear_attention_descriptor *attention = &node->draft.descriptor.as.linear_attention;
     attention->heads = lw_onnx_int(node, "q_num_heads", 0);
     attention->key_heads = lw_onnx_int(node, "kv_num_heads", 0);
     attention->scale = lw_onnx_float(node, "scale", 0);
     lw_onnx_ignore(node, "chunk_size");
-    int given = (lw_onnx_has_input(node, 4) ? DECAY : 0) | (lw_onnx_has_input(node, 5) ? RATE : 0);
+    int given = (lw_draft_has_input(&node->draft, 4) ? DECAY : 0) |
+                (lw_draft_has_input(&node->draft, 5) ? RATE : 0);
     decline_if(node, lw_onnx_choice(node, "update_rule", rules, DECAY | RATE) != given);
 }
 
@@ -110,21 +113,21 @@ static void convert_causal_conv(lw_onnx_node *node, int variant) {
                                          {"silu", LW_ACTIVATION_SWISH},
                                          {"swish", LW_ACTIVATION_SWISH},
                                          {0}};
-    lw_causal_conv_descriptor *conv = &node->descriptor.as.causal_conv;
+    lw_causal_conv_descriptor *conv = &node->draft.descriptor.as.causal_conv;
     conv->activation = lw_onnx_choice(node, "activation", words, LW_ACTIVATION_NONE);
     conv->activation_alpha = conv->activation == LW_ACTIVATION_SWISH;
 }
 
 static const lw_onnx_operator rows[] = {
-    {"", "Attention", LW_KIND_ATTENTION, convert_attention, 0},
-    {"", "CausalConvWithState", LW_KIND_CAUSAL_CONV, convert_causal_conv, 0},
-    {"", "LinearAttention", LW_KIND_LINEAR_ATTENTION, convert_linear_attention, 0},
-    {"", "RotaryEmbedding", LW_KIND_ROTARY, convert_rotary, false},
-    {"com.microsoft", "Attention", LW_KIND_SELF_ATTENTION, convert_self_attention, false},
-    {"com.microsoft", "GroupQueryAttention", LW_KIND_CACHED_ATTENTION, convert_group_query, 0},
-    {"com.microsoft", "MultiHeadAttention", LW_KIND_ATTENTION, convert_multi_head, 0},
-    {"com.microsoft", "QAttention", LW_KIND_SELF_ATTENTION, convert_self_attention, true},
-    {"com.microsoft", "RotaryEmbedding", LW_KIND_ROTARY, convert_rotary, true},
+    {{"Attention", LW_KIND_ATTENTION}, convert_attention, 0},
+    {{"CausalConvWithState", LW_KIND_CAUSAL_CONV}, convert_causal_conv, 0},
+    {{"LinearAttention", LW_KIND_LINEAR_ATTENTION}, convert_linear_attention, 0},
+    {{"RotaryEmbedding", LW_KIND_ROTARY}, convert_rotary, false},
+    {{"com.microsoft:Attention", LW_KIND_SELF_ATTENTION}, convert_self_attention, false},
+    {{"com.microsoft:GroupQueryAttention", LW_KIND_CACHED_ATTENTION}, convert_group_query, 0},
+    {{"com.microsoft:MultiHeadAttention", LW_KIND_ATTENTION}, convert_multi_head, 0},
+    {{"com.microsoft:QAttention", LW_KIND_SELF_ATTENTION}, convert_self_attention, true},
+    {{"com.microsoft:RotaryEmbedding", LW_KIND_ROTARY}, convert_rotary, true},
 };
 
-const lw_onnx_table lw_onnx_attention_table = {rows, LW_COUNT(rows)};
+const lw_operator_table lw_onnx_attention_table = LW_OPERATOR_TABLE(rows);

@@ -13,15 +13,15 @@ static void convert_loop(lw_onnx_node *node, int variant) {
 }
 
 static void convert_batch_scan(lw_onnx_node *node) {
-    node->descriptor = lw_descriptor_default(LW_KIND_BATCH_SCAN);
-    node->descriptor.as.batch_scan.sequences = lw_onnx_int(node, "num_scan_inputs", 0);
-    node->descriptor.as.batch_scan.reversed = lw_onnx_ints(node, "directions");
+    node->draft.descriptor = lw_descriptor_default(LW_KIND_BATCH_SCAN);
+    node->draft.descriptor.as.batch_scan.sequences = lw_onnx_int(node, "num_scan_inputs", 0);
+    node->draft.descriptor.as.batch_scan.reversed = lw_onnx_ints(node, "directions");
     lw_onnx_subgraph(node, "body", "body");
 }
 
 static void convert_scan(lw_onnx_node *node, int variant) {
     (void)variant;
-    lw_scan_descriptor *scan = &node->descriptor.as.scan;
+    lw_scan_descriptor *scan = &node->draft.descriptor.as.scan;
     if (node->opset < 9) {
         convert_batch_scan(node);
         return;
@@ -35,9 +35,9 @@ static void convert_scan(lw_onnx_node *node, int variant) {
 }
 
 static const lw_onnx_operator rows[] = {
-    {"", "If", LW_KIND_BRANCH, convert_if, 0},
-    {"", "Loop", LW_KIND_LOOP, convert_loop, 0},
-    {"", "Scan", LW_KIND_SCAN, convert_scan, 0},
+    {{"If", LW_KIND_BRANCH}, convert_if, 0},
+    {{"Loop", LW_KIND_LOOP}, convert_loop, 0},
+    {{"Scan", LW_KIND_SCAN}, convert_scan, 0},
 };
 
-const lw_onnx_table lw_onnx_control_table = {rows, LW_COUNT(rows)};
+const lw_operator_table lw_onnx_control_table = LW_OPERATOR_TABLE(rows);

@@ -2,10 +2,10 @@
 #include "formats/onnx/convert/tables.h"
 
 static void convert_arithmetic(lw_onnx_node *node, int operation) {
-    node->descriptor.as.arithmetic.operation = (lw_arithmetic_operation)operation;
+    node->draft.descriptor.as.arithmetic.operation = (lw_arithmetic_operation)operation;
     if (node->opset < 7) {
         lw_onnx_ignore(node, "broadcast");
-        node->descriptor.as.arithmetic.broadcast_axis = lw_onnx_int(node, "axis", -1);
+        node->draft.descriptor.as.arithmetic.broadcast_axis = lw_onnx_int(node, "axis", -1);
     }
 }
 
@@ -20,13 +20,13 @@ static void convert_bit_shift(lw_onnx_node *node, int variant) {
     static const lw_onnx_word directions[] = {
         {"LEFT", LW_ARITHMETIC_SHIFT_LEFT}, {"RIGHT", LW_ARITHMETIC_SHIFT_RIGHT}, {0}};
     if (!lw_onnx_has(node, "direction")) {
-        lw_onnx_decline(node);
+        lw_draft_decline(&node->draft);
     }
     convert_arithmetic(node, lw_onnx_choice(node, "direction", directions, directions[0].value));
 }
 
 static void convert_unary(lw_onnx_node *node, int function) {
-    node->descriptor.as.unary.function = (lw_unary_function)function;
+    node->draft.descriptor.as.unary.function = (lw_unary_function)function;
 }
 
 static void convert_is_inf(lw_onnx_node *node, int variant) {
@@ -38,17 +38,17 @@ static void convert_is_inf(lw_onnx_node *node, int variant) {
     } else if (negative || positive) {
         convert_unary(node, negative ? LW_UNARY_IS_NEGATIVE_INF : LW_UNARY_IS_POSITIVE_INF);
     } else {
-        lw_onnx_decline(node);
+        lw_draft_decline(&node->draft);
     }
 }
 
 static void convert_compare(lw_onnx_node *node, int relation) {
-    node->descriptor.as.compare.relation = (lw_relation)relation;
+    node->draft.descriptor.as.compare.relation = (lw_relation)relation;
     lw_onnx_ignore(node, "broadcast");
 }
 
 static void convert_logic(lw_onnx_node *node, int operation) {
-    node->descriptor.as.logic.operation = (lw_logic_operation)operation;
+    node->draft.descriptor.as.logic.operation = (lw_logic_operation)operation;
     lw_onnx_ignore(node, "broadcast");
 }
 
@@ -56,20 +56,20 @@ static void convert_cast(lw_onnx_node *node, int variant) {
     (void)variant;
     static const lw_onnx_word modes[] = {
         {"up", LW_EXPONENT_UP}, {"down", LW_EXPONENT_DOWN}, {"nearest", LW_EXPONENT_NEAREST}, {0}};
-    lw_cast_descriptor *cast = &node->descriptor.as.cast;
+    lw_cast_descriptor *cast = &node->draft.descriptor.as.cast;
     cast->to = lw_onnx_dtype(node, "to", LW_DTYPE_UNKNOWN);
     cast->saturate = lw_onnx_int(node, "saturate", 1) != 0;
     cast->rounding = lw_onnx_choice(node, "round_mode", modes, LW_EXPONENT_UP);
 }
 
 #define ARITHMETIC(type, operation)                                                                \
-    { "", type, LW_KIND_ARITHMETIC, convert_arithmetic, LW_ARITHMETIC_##operation }
+    { {type, LW_KIND_ARITHMETIC}, convert_arithmetic, LW_ARITHMETIC_##operation }
 #define UNARY(type, function)                                                                      \
-    { "", type, LW_KIND_UNARY, convert_unary, LW_UNARY_##function }
+    { {type, LW_KIND_UNARY}, convert_unary, LW_UNARY_##function }
 #define COMPARE(type, relation)                                                                    \
-    { "", type, LW_KIND_COMPARE, convert_compare, LW_RELATION_##relation }
+    { {type, LW_KIND_COMPARE}, convert_compare, LW_RELATION_##relation }
 #define LOGIC(type, operation)                                                                     \
-    { "", type, LW_KIND_LOGIC, convert_logic, LW_LOGIC_##operation }
+    { {type, LW_KIND_LOGIC}, convert_logic, LW_LOGIC_##operation }
 
 static const lw_onnx_operator rows[] = {
     ARITHMETIC("Add", ADD),
@@ -84,8 +84,8 @@ static const lw_onnx_operator rows[] = {
     ARITHMETIC("Pow", POWER),
     ARITHMETIC("Sub", SUBTRACT),
     ARITHMETIC("Sum", ADD),
-    {"", "BitShift", LW_KIND_ARITHMETIC, convert_bit_shift, 0},
-    {"", "Mod", LW_KIND_ARITHMETIC, convert_mod, 0},
+    {{"BitShift", LW_KIND_ARITHMETIC}, convert_bit_shift, 0},
+    {{"Mod", LW_KIND_ARITHMETIC}, convert_mod, 0},
     UNARY("Abs", ABS),
     UNARY("Acos", ACOS),
     UNARY("Acosh", ACOSH),
@@ -110,7 +110,7 @@ static const lw_onnx_operator rows[] = {
     UNARY("Sinh", SINH),
     UNARY("Sqrt", SQRT),
     UNARY("Tan", TAN),
-    {"", "IsInf", LW_KIND_UNARY, convert_is_inf, 0},
+    {{"IsInf", LW_KIND_UNARY}, convert_is_inf, 0},
     COMPARE("Equal", EQUAL),
     COMPARE("Greater", GREATER),
     COMPARE("GreaterOrEqual", GREATER_OR_EQUAL),
@@ -120,9 +120,9 @@ static const lw_onnx_operator rows[] = {
     LOGIC("Not", NOT),
     LOGIC("Or", OR),
     LOGIC("Xor", XOR),
-    {"", "Where", LW_KIND_WHERE, NULL, 0},
-    {"", "Cast", LW_KIND_CAST, convert_cast, 0},
-    {"", "CastLike", LW_KIND_CAST, convert_cast, 0},
+    {{"Where", LW_KIND_WHERE}, NULL, 0},
+    {{"Cast", LW_KIND_CAST}, convert_cast, 0},
+    {{"CastLike", LW_KIND_CAST}, convert_cast, 0},
 };
 
-const lw_onnx_table lw_onnx_elementwise_table = {rows, LW_COUNT(rows)};
+const lw_operator_table lw_onnx_elementwise_table = LW_OPERATOR_TABLE(rows);

@@ -10,29 +10,29 @@ static void convert_batch_norm(lw_onnx_node *node, int variant) {
     bool per_cell = lw_onnx_int(node, "spatial", 1) == 0;
     bool trains = lw_onnx_int(node, "training_mode", 0) != 0;
     lw_onnx_ignore(node, "is_test");
-    for (size_t i = 1; i < node->outputs.count; i++) {
-        trains = trains || node->outputs.values[i][0] != '\0';
+    for (size_t i = 1; i < node->draft.outputs.count; i++) {
+        trains = trains || node->draft.outputs.values[i][0] != '\0';
     }
     if (!trains) {
-        node->descriptor.as.batch_norm.epsilon = epsilon;
-        node->descriptor.as.batch_norm.per_cell = per_cell;
+        node->draft.descriptor.as.batch_norm.epsilon = epsilon;
+        node->draft.descriptor.as.batch_norm.per_cell = per_cell;
         return;
     }
-    node->descriptor = lw_descriptor_default(LW_KIND_TRAINING_BATCH_NORM);
-    node->descriptor.as.training_batch_norm.epsilon = epsilon;
-    node->descriptor.as.training_batch_norm.momentum = momentum;
-    if (per_cell || node->outputs.count > 3) {
-        lw_onnx_decline(node);
+    node->draft.descriptor = lw_descriptor_default(LW_KIND_TRAINING_BATCH_NORM);
+    node->draft.descriptor.as.training_batch_norm.epsilon = epsilon;
+    node->draft.descriptor.as.training_batch_norm.momentum = momentum;
+    if (per_cell || node->draft.outputs.count > 3) {
+        lw_draft_decline(&node->draft);
     }
 }
 
 static void convert_instance_norm(lw_onnx_node *node, int variant) {
     (void)variant;
-    node->descriptor.as.instance_norm.epsilon = lw_onnx_float(node, "epsilon", 1e-5F);
+    node->draft.descriptor.as.instance_norm.epsilon = lw_onnx_float(node, "epsilon", 1e-5F);
 }
 
 static void convert_layer_norm(lw_onnx_node *node, int type) {
-    lw_layer_norm_descriptor *norm = &node->descriptor.as.layer_norm;
+    lw_layer_norm_descriptor *norm = &node->draft.descriptor.as.layer_norm;
     norm->type = (lw_layer_norm_type)type;
     norm->axis = lw_onnx_int(node, "axis", -1);
     norm->epsilon = lw_onnx_float(node, "epsilon", 1e-5F);
@@ -40,10 +40,10 @@ static void convert_layer_norm(lw_onnx_node *node, int type) {
 }
 
 static const lw_onnx_operator rows[] = {
-    {"", "BatchNormalization", LW_KIND_BATCH_NORM, convert_batch_norm, 0},
-    {"", "InstanceNormalization", LW_KIND_INSTANCE_NORM, convert_instance_norm, 0},
-    {"", "LayerNormalization", LW_KIND_LAYER_NORM, convert_layer_norm, LW_LAYER_NORM_CENTRED},
-    {"", "RMSNormalization", LW_KIND_LAYER_NORM, convert_layer_norm, LW_LAYER_NORM_RMS},
+    {{"BatchNormalization", LW_KIND_BATCH_NORM}, convert_batch_norm, 0},
+    {{"InstanceNormalization", LW_KIND_INSTANCE_NORM}, convert_instance_norm, 0},
+    {{"LayerNormalization", LW_KIND_LAYER_NORM}, convert_layer_norm, LW_LAYER_NORM_CENTRED},
+    {{"RMSNormalization", LW_KIND_LAYER_NORM}, convert_layer_norm, LW_LAYER_NORM_RMS},
 };
 
-const lw_onnx_table lw_onnx_normalisation_table = {rows, LW_COUNT(rows)};
+const lw_operator_table lw_onnx_normalisation_table = LW_OPERATOR_TABLE(rows);

@@ -19,7 +19,7 @@ static void select_operands(lw_onnx_node *node, int form) {
         [DYNAMIC] = {0, -1, -1, 1, 2, 3, -1, -1, 4},
         [GEMM] = {0, 1, 2, 3, 4, 5, 7, 8, 6},
     };
-    lw_onnx_select_inputs(node, (lw_ints){places[form], LW_COUNT(places[form])});
+    lw_draft_select_inputs(&node->draft, (lw_ints){places[form], LW_COUNT(places[form])});
 }
 
 static lw_layout read_layout(lw_onnx_node *node) {
@@ -27,7 +27,7 @@ static lw_layout read_layout(lw_onnx_node *node) {
 }
 
 static void convert_conv(lw_onnx_node *node, int form) {
-    lw_quantised_conv_descriptor *conv = &node->descriptor.as.quantised_conv;
+    lw_quantised_conv_descriptor *conv = &node->draft.descriptor.as.quantised_conv;
     conv->kernel = lw_onnx_ints(node, "kernel_shape");
     conv->strides = lw_onnx_ints(node, "strides");
     conv->dilations = lw_onnx_ints(node, "dilations");
@@ -38,7 +38,7 @@ static void convert_conv(lw_onnx_node *node, int form) {
 }
 
 static void convert_matmul(lw_onnx_node *node, int form) {
-    lw_quantised_matmul_descriptor *matmul = &node->descriptor.as.quantised_matmul;
+    lw_quantised_matmul_descriptor *matmul = &node->draft.descriptor.as.quantised_matmul;
     if (form == GEMM) {
         matmul->transpose_a = lw_onnx_int(node, "transA", 0) != 0;
         matmul->transpose_b = lw_onnx_int(node, "transB", 0) != 0;
@@ -51,7 +51,7 @@ static void convert_matmul(lw_onnx_node *node, int form) {
 /* An accuracy level permits a coarser input. Of those, ONNX Runtime's CPU kernels use int8. */
 static void convert_packed_matmul(lw_onnx_node *node, int variant) {
     (void)variant;
-    lw_packed_matmul_descriptor *matmul = &node->descriptor.as.packed_matmul;
+    lw_packed_matmul_descriptor *matmul = &node->draft.descriptor.as.packed_matmul;
     matmul->bits = lw_onnx_int(node, "bits", 4);
     matmul->block_size = lw_onnx_int(node, "block_size", 0);
     matmul->features = lw_onnx_int(node, "K", 0);
@@ -61,25 +61,25 @@ static void convert_packed_matmul(lw_onnx_node *node, int variant) {
 }
 
 static void convert_arithmetic(lw_onnx_node *node, int operation) {
-    node->descriptor.as.quantised_arithmetic.operation = (lw_arithmetic_operation)operation;
+    node->draft.descriptor.as.quantised_arithmetic.operation = (lw_arithmetic_operation)operation;
 }
 
 static void convert_activation(lw_onnx_node *node, int function) {
-    node->descriptor.as.quantised_activation.function = (lw_activation)function;
+    node->draft.descriptor.as.quantised_activation.function = (lw_activation)function;
     if (function == LW_ACTIVATION_LEAKY_RELU) {
-        node->descriptor.as.quantised_activation.alpha = lw_onnx_float(node, "alpha", 0.01F);
+        node->draft.descriptor.as.quantised_activation.alpha = lw_onnx_float(node, "alpha", 0.01F);
     }
 }
 
 static void convert_softmax(lw_onnx_node *node, int variant) {
     (void)variant;
-    lw_quantised_softmax_descriptor *softmax = &node->descriptor.as.quantised_softmax;
+    lw_quantised_softmax_descriptor *softmax = &node->draft.descriptor.as.quantised_softmax;
     softmax->axis = lw_onnx_int(node, "axis", -1);
     softmax->flatten = lw_onnx_int(node, "opset", 13) < 13 && softmax->axis != -1;
 }
 
 static void convert_pool(lw_onnx_node *node, int has_window) {
-    lw_quantised_pool_descriptor *pool = &node->descriptor.as.quantised_pool;
+    lw_quantised_pool_descriptor *pool = &node->draft.descriptor.as.quantised_pool;
     pool->layout = read_layout(node);
     if (!has_window) {
         return;
@@ -91,24 +91,24 @@ static void convert_pool(lw_onnx_node *node, int has_window) {
     bool stated = lw_onnx_read_padding(node, &pool->padding, &pool->pads);
     pool->rounding = ceil_mode && stated ? LW_ROUND_CEIL : LW_ROUND_FLOOR;
     if (pool->size.count == 0) {
-        lw_onnx_decline(node);
+        lw_draft_decline(&node->draft);
     }
 }
 
 static void convert_concat(lw_onnx_node *node, int variant) {
     (void)variant;
-    node->descriptor.as.quantised_concat.axis = lw_onnx_int(node, "axis", 0);
+    node->draft.descriptor.as.quantised_concat.axis = lw_onnx_int(node, "axis", 0);
 }
 
 #define MICROSOFT(type, kind, convert, variant)                                                    \
-    { "com.microsoft", type, LW_KIND_##kind, convert, variant }
+    { {"com.microsoft:" type, LW_KIND_##kind}, convert, variant }
 
 static const lw_onnx_operator rows[] = {
-    {"", "ConvInteger", LW_KIND_QUANTISED_CONV, convert_conv, INTEGER},
-    {"", "DynamicQuantizeLinear", LW_KIND_DYNAMIC_QUANTISE, NULL, 0},
-    {"", "MatMulInteger", LW_KIND_QUANTISED_MATMUL, convert_matmul, INTEGER},
-    {"", "QLinearConv", LW_KIND_QUANTISED_CONV, convert_conv, LINEAR},
-    {"", "QLinearMatMul", LW_KIND_QUANTISED_MATMUL, convert_matmul, LINEAR},
+    {{"ConvInteger", LW_KIND_QUANTISED_CONV}, convert_conv, INTEGER},
+    {{"DynamicQuantizeLinear", LW_KIND_DYNAMIC_QUANTISE}, NULL, 0},
+    {{"MatMulInteger", LW_KIND_QUANTISED_MATMUL}, convert_matmul, INTEGER},
+    {{"QLinearConv", LW_KIND_QUANTISED_CONV}, convert_conv, LINEAR},
+    {{"QLinearMatMul", LW_KIND_QUANTISED_MATMUL}, convert_matmul, LINEAR},
     MICROSOFT("DynamicQuantizeMatMul", QUANTISED_MATMUL, convert_matmul, DYNAMIC),
     MICROSOFT("MatMulIntegerToFloat", QUANTISED_MATMUL, convert_matmul, INTEGER_TO_FLOAT),
     MICROSOFT("MatMulNBits", PACKED_MATMUL, convert_packed_matmul, 0),
@@ -126,4 +126,4 @@ static const lw_onnx_operator rows[] = {
     MICROSOFT("QLinearWhere", QUANTISED_WHERE, NULL, 0),
 };
 
-const lw_onnx_table lw_onnx_quantised_table = {rows, LW_COUNT(rows)};
+const lw_operator_table lw_onnx_quantised_table = LW_OPERATOR_TABLE(rows);

@@ -23,7 +23,7 @@ static lw_activation find_activation(lw_onnx_node *node, const char *name) {
             return (lw_activation)words[i].value;
         }
     }
-    lw_onnx_decline(node);
+    lw_draft_decline(&node->draft);
     return LW_ACTIVATION_NONE;
 }
 
@@ -43,9 +43,9 @@ static void read_activations(lw_onnx_node *node, lw_recurrent_descriptor *layer)
     if (layer->cell == LW_CELL_RNN && layer->direction != LW_BIDIRECTIONAL && names.count == 2) {
         names.count = 1; /* The operator's own default has two, whatever the direction. */
     }
-    int64_t *functions = lw_onnx_scratch(node, names.count, sizeof *functions);
-    double *alphas = lw_onnx_scratch(node, names.count, sizeof *alphas);
-    double *betas = lw_onnx_scratch(node, names.count, sizeof *betas);
+    int64_t *functions = lw_draft_scratch(&node->draft, names.count, sizeof *functions);
+    double *alphas = lw_draft_scratch(&node->draft, names.count, sizeof *alphas);
+    double *betas = lw_draft_scratch(&node->draft, names.count, sizeof *betas);
     if (functions == NULL || alphas == NULL || betas == NULL) {
         return;
     }
@@ -64,7 +64,7 @@ static void read_activations(lw_onnx_node *node, lw_recurrent_descriptor *layer)
 static void convert_recurrent(lw_onnx_node *node, int cell) {
     static const lw_onnx_word directions[] = {
         {"forward", LW_FORWARD}, {"reverse", LW_REVERSE}, {"bidirectional", LW_BIDIRECTIONAL}, {0}};
-    lw_recurrent_descriptor *layer = &node->descriptor.as.recurrent;
+    lw_recurrent_descriptor *layer = &node->draft.descriptor.as.recurrent;
     layer->cell = (lw_cell)cell;
     layer->hidden_size = lw_onnx_int(node, "hidden_size", 0);
     layer->direction = lw_onnx_choice(node, "direction", directions, LW_FORWARD);
@@ -77,9 +77,9 @@ static void convert_recurrent(lw_onnx_node *node, int cell) {
 }
 
 static const lw_onnx_operator rows[] = {
-    {"", "GRU", LW_KIND_RECURRENT, convert_recurrent, LW_CELL_GRU},
-    {"", "LSTM", LW_KIND_RECURRENT, convert_recurrent, LW_CELL_LSTM},
-    {"", "RNN", LW_KIND_RECURRENT, convert_recurrent, LW_CELL_RNN},
+    {{"GRU", LW_KIND_RECURRENT}, convert_recurrent, LW_CELL_GRU},
+    {{"LSTM", LW_KIND_RECURRENT}, convert_recurrent, LW_CELL_LSTM},
+    {{"RNN", LW_KIND_RECURRENT}, convert_recurrent, LW_CELL_RNN},
 };
 
-const lw_onnx_table lw_onnx_recurrent_table = {rows, LW_COUNT(rows)};
+const lw_operator_table lw_onnx_recurrent_table = LW_OPERATOR_TABLE(rows);

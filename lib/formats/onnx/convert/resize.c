@@ -36,11 +36,11 @@ static const lw_onnx_word aspects[] = {
 };
 
 static void convert_upsample(lw_onnx_node *node, int rounding) {
-    lw_resize_descriptor *resize = &node->descriptor.as.resize;
+    lw_resize_descriptor *resize = &node->draft.descriptor.as.resize;
     resize->method = lw_onnx_choice(node, "mode", methods, LW_RESIZE_NEAREST);
     resize->coordinates = LW_ASYMMETRIC;
     resize->scales = lw_onnx_floats(node, "scales");
-    lw_onnx_bind(node, "scales", 1);
+    lw_draft_bind(&node->draft, "scales", 1);
     if (resize->method == LW_RESIZE_NEAREST) {
         resize->rounding = (lw_nearest)rounding;
     }
@@ -53,7 +53,7 @@ static void convert_resize(lw_onnx_node *node, int variant) {
         convert_upsample(node, LW_NEAREST_CEIL_IF_SHRINKING);
         return;
     }
-    lw_resize_descriptor *resize = &node->descriptor.as.resize;
+    lw_resize_descriptor *resize = &node->draft.descriptor.as.resize;
     resize->method = lw_onnx_choice(node, "mode", methods, LW_RESIZE_NEAREST);
     resize->coordinates =
         lw_onnx_choice(node, "coordinate_transformation_mode", coordinates, LW_HALF_PIXEL);
@@ -69,17 +69,17 @@ static void convert_resize(lw_onnx_node *node, int variant) {
     } else if (resize->method == LW_RESIZE_CUBIC) {
         resize->cubic_coefficient = coefficient;
     }
-    lw_onnx_select_inputs(node, LW_INTS(0));
+    lw_draft_select_inputs(&node->draft, LW_INTS(0));
     if (resize->coordinates == LW_CROP_AND_RESIZE) {
-        lw_onnx_bind(node, "region", 1);
+        lw_draft_bind(&node->draft, "region", 1);
     }
-    lw_onnx_bind(node, "scales", 2);
-    lw_onnx_bind(node, "sizes", 3);
+    lw_draft_bind(&node->draft, "scales", 2);
+    lw_draft_bind(&node->draft, "sizes", 3);
 }
 
 static const lw_onnx_operator rows[] = {
-    {"", "Resize", LW_KIND_RESIZE, convert_resize, 0},
-    {"", "Upsample", LW_KIND_RESIZE, convert_upsample, LW_NEAREST_FLOOR},
+    {{"Resize", LW_KIND_RESIZE}, convert_resize, 0},
+    {{"Upsample", LW_KIND_RESIZE}, convert_upsample, LW_NEAREST_FLOOR},
 };
 
-const lw_onnx_table lw_onnx_resize_table = {rows, LW_COUNT(rows)};
+const lw_operator_table lw_onnx_resize_table = LW_OPERATOR_TABLE(rows);

@@ -2,7 +2,7 @@
 #include "formats/onnx/convert/tables.h"
 
 static lw_ints list_of_one(lw_onnx_node *node, int64_t value) {
-    int64_t *stored = lw_onnx_scratch(node, 1, sizeof *stored);
+    int64_t *stored = lw_draft_scratch(&node->draft, 1, sizeof *stored);
     if (stored == NULL) {
         return (lw_ints){0};
     }
@@ -12,7 +12,7 @@ static lw_ints list_of_one(lw_onnx_node *node, int64_t value) {
 
 static void convert_local_response(lw_onnx_node *node, int variant) {
     (void)variant;
-    lw_local_response_norm_descriptor *norm = &node->descriptor.as.local_response_norm;
+    lw_local_response_norm_descriptor *norm = &node->draft.descriptor.as.local_response_norm;
     norm->size = lw_onnx_int(node, "size", 0);
     norm->alpha = lw_onnx_float(node, "alpha", 1e-4F);
     norm->beta = lw_onnx_float(node, "beta", 0.75);
@@ -22,8 +22,8 @@ static void convert_local_response(lw_onnx_node *node, int variant) {
 
 static void convert_lp_norm(lw_onnx_node *node, int variant) {
     (void)variant;
-    node->descriptor.as.lp_norm.p = (double)lw_onnx_int(node, "p", 2);
-    node->descriptor.as.lp_norm.axes = list_of_one(node, lw_onnx_int(node, "axis", -1));
+    node->draft.descriptor.as.lp_norm.p = (double)lw_onnx_int(node, "p", 2);
+    node->draft.descriptor.as.lp_norm.axes = list_of_one(node, lw_onnx_int(node, "axis", -1));
 }
 
 /* Before opset 9 it was an experimental operator, with other attributes. */
@@ -31,7 +31,7 @@ static void convert_mean_variance_norm(lw_onnx_node *node, int variant) {
     (void)variant;
     static const int64_t each_channel[] = {0, 2, 3};
     static const int64_t all[] = {0, 1, 2, 3};
-    lw_mean_variance_norm_descriptor *norm = &node->descriptor.as.mean_variance_norm;
+    lw_mean_variance_norm_descriptor *norm = &node->draft.descriptor.as.mean_variance_norm;
     norm->axes = lw_onnx_ints(node, "axes");
     norm->divides = lw_onnx_int(node, "normalize_variance", 1) != 0;
     if (norm->axes.count == 0) {
@@ -42,15 +42,15 @@ static void convert_mean_variance_norm(lw_onnx_node *node, int variant) {
 
 static void convert_group_norm(lw_onnx_node *node, int variant) {
     (void)variant;
-    node->descriptor.as.group_norm.groups = lw_onnx_int(node, "num_groups", 0);
-    node->descriptor.as.group_norm.epsilon = lw_onnx_float(node, "epsilon", 1e-5F);
+    node->draft.descriptor.as.group_norm.groups = lw_onnx_int(node, "num_groups", 0);
+    node->draft.descriptor.as.group_norm.epsilon = lw_onnx_float(node, "epsilon", 1e-5F);
     lw_onnx_ignore(node, "stash_type");
 }
 
 static void convert_loss(lw_onnx_node *node, int function) {
     static const lw_onnx_word totals[] = {
         {"none", LW_LOSS_EACH}, {"sum", LW_LOSS_SUM}, {"mean", LW_LOSS_MEAN}, {0}};
-    lw_loss_descriptor *loss = &node->descriptor.as.loss;
+    lw_loss_descriptor *loss = &node->draft.descriptor.as.loss;
     loss->function = (lw_loss_function)function;
     loss->reduction = lw_onnx_choice(node, "reduction", totals, LW_LOSS_MEAN);
     if (lw_onnx_has(node, "ignore_index")) {
@@ -68,7 +68,7 @@ static void convert_ngrams(lw_onnx_node *node, int variant) {
     };
     static const lw_onnx_word modes[] = {
         {"TF", COUNTS}, {"IDF", WEIGHTS}, {"TFIDF", WEIGHTED_COUNTS}, {0}};
-    lw_ngrams_descriptor *ngrams = &node->descriptor.as.ngrams;
+    lw_ngrams_descriptor *ngrams = &node->draft.descriptor.as.ngrams;
     int mode = lw_onnx_choice(node, "mode", modes, COUNTS);
     lw_floats weights = lw_onnx_floats(node, "weights");
     ngrams->tokens = lw_onnx_ints(node, "pool_int64s");
@@ -82,13 +82,13 @@ static void convert_ngrams(lw_onnx_node *node, int variant) {
 }
 
 static const lw_onnx_operator rows[] = {
-    {"", "GroupNormalization", LW_KIND_GROUP_NORM, convert_group_norm, 0},
-    {"", "LRN", LW_KIND_LOCAL_RESPONSE_NORM, convert_local_response, 0},
-    {"", "LpNormalization", LW_KIND_LP_NORM, convert_lp_norm, 0},
-    {"", "MeanVarianceNormalization", LW_KIND_MEAN_VARIANCE_NORM, convert_mean_variance_norm, 0},
-    {"", "NegativeLogLikelihoodLoss", LW_KIND_LOSS, convert_loss, LW_LOSS_LIKELIHOOD},
-    {"", "SoftmaxCrossEntropyLoss", LW_KIND_LOSS, convert_loss, LW_LOSS_CROSS_ENTROPY},
-    {"", "TfIdfVectorizer", LW_KIND_NGRAMS, convert_ngrams, 0},
+    {{"GroupNormalization", LW_KIND_GROUP_NORM}, convert_group_norm, 0},
+    {{"LRN", LW_KIND_LOCAL_RESPONSE_NORM}, convert_local_response, 0},
+    {{"LpNormalization", LW_KIND_LP_NORM}, convert_lp_norm, 0},
+    {{"MeanVarianceNormalization", LW_KIND_MEAN_VARIANCE_NORM}, convert_mean_variance_norm, 0},
+    {{"NegativeLogLikelihoodLoss", LW_KIND_LOSS}, convert_loss, LW_LOSS_LIKELIHOOD},
+    {{"SoftmaxCrossEntropyLoss", LW_KIND_LOSS}, convert_loss, LW_LOSS_CROSS_ENTROPY},
+    {{"TfIdfVectorizer", LW_KIND_NGRAMS}, convert_ngrams, 0},
 };
 
-const lw_onnx_table lw_onnx_statistics_table = {rows, LW_COUNT(rows)};
+const lw_operator_table lw_onnx_statistics_table = LW_OPERATOR_TABLE(rows);

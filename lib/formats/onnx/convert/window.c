@@ -25,7 +25,7 @@ bool lw_onnx_read_padding(lw_onnx_node *node, lw_padding *padding, lw_ints *pads
 
 void lw_onnx_convert_conv(lw_onnx_node *node, int variant) {
     (void)variant;
-    lw_conv_descriptor *conv = &node->descriptor.as.conv;
+    lw_conv_descriptor *conv = &node->draft.descriptor.as.conv;
     conv->kernel = lw_onnx_ints(node, "kernel_shape");
     conv->strides = lw_onnx_ints(node, "strides");
     conv->dilations = lw_onnx_ints(node, "dilations");
@@ -35,7 +35,7 @@ void lw_onnx_convert_conv(lw_onnx_node *node, int variant) {
 
 static void convert_conv_transpose(lw_onnx_node *node, int variant) {
     (void)variant;
-    lw_conv_transpose_descriptor *conv = &node->descriptor.as.conv_transpose;
+    lw_conv_transpose_descriptor *conv = &node->draft.descriptor.as.conv_transpose;
     conv->kernel = lw_onnx_ints(node, "kernel_shape");
     conv->strides = lw_onnx_ints(node, "strides");
     conv->dilations = lw_onnx_ints(node, "dilations");
@@ -50,7 +50,7 @@ static void convert_conv_transpose(lw_onnx_node *node, int variant) {
 }
 
 static void convert_pool(lw_onnx_node *node, int type) {
-    lw_pool_descriptor *pool = &node->descriptor.as.pool;
+    lw_pool_descriptor *pool = &node->draft.descriptor.as.pool;
     pool->type = (lw_pool_type)type;
     pool->size = lw_onnx_ints(node, "kernel_shape");
     pool->strides = lw_onnx_ints(node, "strides");
@@ -65,19 +65,19 @@ static void convert_pool(lw_onnx_node *node, int type) {
 }
 
 static void convert_global_pool(lw_onnx_node *node, int type) {
-    node->descriptor.as.global_pool.type = (lw_pool_type)type;
-    node->descriptor.as.global_pool.p = (double)lw_onnx_int(node, "p", 2);
+    node->draft.descriptor.as.global_pool.type = (lw_pool_type)type;
+    node->draft.descriptor.as.global_pool.p = (double)lw_onnx_int(node, "p", 2);
 }
 
 static const lw_onnx_operator rows[] = {
-    {"", "Conv", LW_KIND_CONV, lw_onnx_convert_conv, 0},
-    {"", "ConvTranspose", LW_KIND_CONV_TRANSPOSE, convert_conv_transpose, 0},
-    {"", "AveragePool", LW_KIND_POOL, convert_pool, LW_POOL_AVERAGE},
-    {"", "LpPool", LW_KIND_POOL, convert_pool, LW_POOL_LP},
-    {"", "MaxPool", LW_KIND_POOL, convert_pool, LW_POOL_MAX},
-    {"", "GlobalAveragePool", LW_KIND_GLOBAL_POOL, convert_global_pool, LW_POOL_AVERAGE},
-    {"", "GlobalLpPool", LW_KIND_GLOBAL_POOL, convert_global_pool, LW_POOL_LP},
-    {"", "GlobalMaxPool", LW_KIND_GLOBAL_POOL, convert_global_pool, LW_POOL_MAX},
+    {{"Conv", LW_KIND_CONV}, lw_onnx_convert_conv, 0},
+    {{"ConvTranspose", LW_KIND_CONV_TRANSPOSE}, convert_conv_transpose, 0},
+    {{"AveragePool", LW_KIND_POOL}, convert_pool, LW_POOL_AVERAGE},
+    {{"LpPool", LW_KIND_POOL}, convert_pool, LW_POOL_LP},
+    {{"MaxPool", LW_KIND_POOL}, convert_pool, LW_POOL_MAX},
+    {{"GlobalAveragePool", LW_KIND_GLOBAL_POOL}, convert_global_pool, LW_POOL_AVERAGE},
+    {{"GlobalLpPool", LW_KIND_GLOBAL_POOL}, convert_global_pool, LW_POOL_LP},
+    {{"GlobalMaxPool", LW_KIND_GLOBAL_POOL}, convert_global_pool, LW_POOL_MAX},
 };
 
-const lw_onnx_table lw_onnx_window_table = {rows, LW_COUNT(rows)};
+const lw_operator_table lw_onnx_window_table = LW_OPERATOR_TABLE(rows);

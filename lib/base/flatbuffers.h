@@ -1,0 +1,52 @@
+/* A bounds-checked cursor over a FlatBuffer. It copies nothing.
+ *
+ * A field is known by its place in its table's declaration, from 0; a union takes two places, its
+ * type and then its value. No accessor fails. One that meets an offset outside the file gives what
+ * it would for an absent field and marks the file, so a reader calls lw_fb_status() before it
+ * trusts what it has read. Every accessor takes an absent table. */
+#ifndef LW_BASE_FLATBUFFERS_H
+#define LW_BASE_FLATBUFFERS_H
+
+#include "base/mapping.h"
+
+#include <layerwalk/array.h>
+
+typedef struct lw_fb_file {
+    lw_bytes bytes;
+    bool damaged;
+} lw_fb_file;
+
+typedef struct lw_fb_table {
+    lw_fb_file *file;
+    size_t at; /* 0 if the table is absent. */
+} lw_fb_table;
+
+/* The file must not move while its tables are in use. */
+lw_fb_table lw_fb_root(lw_fb_file *file);
+/* `format` names the kind of file in the message. */
+LW_MUST_USE lw_status lw_fb_status(const lw_fb_file *file, const char *format, lw_error *error);
+
+bool lw_fb_has(lw_fb_table table, unsigned field);
+/* The number of places that the table's writer knew of. */
+unsigned lw_fb_field_count(lw_fb_table table);
+
+/* `fallback` is the schema's default. An enum is read as its underlying type. */
+int64_t lw_fb_int(lw_fb_table table, unsigned field, lw_dtype dtype, int64_t fallback);
+bool lw_fb_bool(lw_fb_table table, unsigned field, bool fallback);
+double lw_fb_float(lw_fb_table table, unsigned field, double fallback);
+/* A struct that lies in the table; no bytes if it is absent. */
+lw_bytes lw_fb_struct(lw_fb_table table, unsigned field, size_t size);
+
+/* A table, or the value of a union. */
+lw_fb_table lw_fb_child(lw_fb_table table, unsigned field);
+/* A string without its terminator, or a vector of bytes. */
+lw_bytes lw_fb_bytes(lw_fb_table table, unsigned field);
+/* A vector of numbers, as a read-only array of rank 1. Its data is NULL if it is absent. */
+lw_array lw_fb_array(lw_fb_table table, unsigned field, lw_dtype dtype);
+
+/* Vectors of tables or of strings. An index that is out of range marks the file. */
+size_t lw_fb_count(lw_fb_table table, unsigned field);
+lw_fb_table lw_fb_child_at(lw_fb_table table, unsigned field, size_t index);
+lw_bytes lw_fb_bytes_at(lw_fb_table table, unsigned field, size_t index);
+
+#endif

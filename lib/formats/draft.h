@@ -1,0 +1,99 @@
+/* An operator of any format, on its way to becoming one layer.
+ *
+ * A reader states what the file says and calls lw_draft_open(). A converter then fills in the
+ * descriptor, and lw_draft_add() adds the layer. Nothing that a converter calls fails: the first
+ * failure is kept in `status`, and what is returned after it is harmless. A converter that cannot
+ * give an operator its exact meaning declines it, and the layer becomes opaque. */
+#ifndef LW_FORMATS_DRAFT_H
+#define LW_FORMATS_DRAFT_H
+
+#include "graph/builder.h"
+
+enum {
+    LW_DRAFT_MAX_BINDINGS = 8,
+    LW_DRAFT_MAX_GRAPHS = 8,
+};
+
+typedef struct lw_draft {
+    /* The reader's part. */
+    lw_builder *builder;
+    lw_arena *scratch; /* Lasts until the layer is added. */
+    lw_error *error;
+    const char *name;   /* "" if it has none. */
+    const char *type;   /* The operator, as `source_ops` counts it. */
+    const char *domain; /* "" unless the format has sets of operators. */
+    lw_names inputs;    /* As in the file, with "" for one that is left out. */
+    lw_names outputs;
+
+    /* What the converter makes of it. */
+    lw_descriptor descriptor;
+    const char **layer_inputs; /* Starts as a copy of `inputs`. */
+    size_t layer_input_count;
+    lw_names layer_outputs; /* Empty if they are those of the file. */
+    lw_field_input bindings[LW_DRAFT_MAX_BINDINGS];
+    size_t binding_count;
+    const lw_graph *subgraphs[LW_DRAFT_MAX_GRAPHS];
+    size_t subgraph_count;
+    bool declined;
+    lw_status status;
+} lw_draft;
+
+/* Starts from a kind's default descriptor and the file's inputs. */
+void lw_draft_open(lw_draft *draft, lw_kind kind);
+void lw_draft_decline(lw_draft *draft);
+/* Keeps a status if it is the first failure. Tells whether all is still well. */
+bool lw_draft_try(lw_draft *draft, lw_status status);
+/* Forgets what the converter did. `attributes` are sorted here. */
+void lw_draft_make_opaque(lw_draft *draft, lw_attribute *attributes, size_t count);
+lw_layer_spec lw_draft_spec(const lw_draft *draft);
+/* Adds the layer to the builder's open graph. It does not count the operator. */
+LW_MUST_USE lw_status lw_draft_add(const lw_draft *draft);
+
+/* Memory that lasts until the layer is added. */
+
+/* Zeroed; NULL if there is none. */
+void *lw_draft_scratch(lw_draft *draft, size_t count, size_t size);
+/* A copy, for a list such as LW_INTS(height, width), which ends with its function. */
+lw_ints lw_draft_ints(lw_draft *draft, lw_ints list);
+lw_floats lw_draft_floats(lw_draft *draft, lw_floats list);
+/* The elements of an array; none if it is NULL or has no data. */
+lw_ints lw_draft_read_ints(lw_draft *draft, const lw_array *array);
+lw_floats lw_draft_read_floats(lw_draft *draft, const lw_array *array);
+
+/* Inputs and outputs, by their places in the file. */
+
+bool lw_draft_has_input(const lw_draft *draft, size_t index);
+bool lw_draft_has_output(const lw_draft *draft, size_t index);
+/* NULL if it is left out or not yet defined. Shapes are inferred later, so a result has only the
+ * type and shape that the file declares for it. */
+const lw_tensor *lw_draft_input(const lw_draft *draft, size_t index);
+/* The input's elements if it is a weight that has them, and otherwise NULL. */
+const lw_array *lw_draft_constant_input(const lw_draft *draft, size_t index);
+
+/* Makes an input, if it is there, supply a field. Its place among the layer's inputs is emptied. */
+void lw_draft_bind(lw_draft *draft, const char *field, size_t index);
+/* Chooses the layer's inputs, with -1 for one that is left out. */
+void lw_draft_select_inputs(lw_draft *draft, lw_ints places);
+/* The same for the outputs. The converter declines if it would drop one that is used. */
+void lw_draft_select_outputs(lw_draft *draft, lw_ints places);
+/* Gives the layer these inputs by name, such as weights from lw_draft_add_constant(). */
+void lw_draft_set_inputs(lw_draft *draft, lw_names names);
+
+/* Adds a weight that the file holds inside the operator, or that follows from several. It is called
+ * "LAYER/role", and that name is returned; `spec.name` is not read. */
+const char *lw_draft_add_constant(lw_draft *draft, const char *role, lw_tensor_spec spec);
+
+/* A rare operator that no kind expresses becomes a `call` whose body is a few plainer layers:
+ *
+ *     lw_draft_begin_body(draft);
+ *     const char *sum = lw_draft_step(draft, (lw_layer_spec){.descriptor = add, .inputs = ...});
+ *     lw_draft_end_body(draft, LW_NAMES(sum));
+ *
+ * Steps refer to the operator's inputs by their own names. Decline before the body is begun. */
+void lw_draft_begin_body(lw_draft *draft);
+/* Adds a layer to the body, and returns its first output. With no outputs stated, it gets one. */
+const char *lw_draft_step(lw_draft *draft, lw_layer_spec spec);
+/* A result for each of the layer's outputs. */
+void lw_draft_end_body(lw_draft *draft, lw_names results);
+
+#endif

@@ -1,0 +1,85 @@
+/* What a converter adds that the file does not name: weights, and the steps of a body. */
+#include "formats/draft.h"
+
+#include "graph/signature.h"
+
+static const char *own_name(const lw_draft *draft) {
+    const char *name = draft->name;
+    for (size_t i = 0; !lw_name_is_given(name) && i < draft->outputs.count; i++) {
+        name = draft->outputs.values[i];
+    }
+    return lw_name_is_given(name) ? name : draft->type;
+}
+
+static const char *new_name(lw_draft *draft, const char *role) {
+    const char *name = lw_arena_format(draft->scratch, "%s/%s", own_name(draft), role);
+    /* Tensors are numbered as they are added, so this number is not tried twice. */
+    size_t number = draft->builder->network->tensors.count;
+    while (name != NULL && lw_builder_find_tensor(draft->builder, name) != NULL) {
+        name = lw_arena_format(draft->scratch, "%s/%s_%zu", own_name(draft), role, number++);
+    }
+    return lw_draft_try(draft, name != NULL ? LW_OK : LW_NO_MEMORY(draft->error)) ? name : "";
+}
+
+const char *lw_draft_add_constant(lw_draft *draft, const char *role, lw_tensor_spec spec) {
+    spec.name = new_name(draft, role);
+    if (draft->status == LW_OK) {
+        draft->status = lw_builder_add_constant(draft->builder, &spec, draft->error);
+    }
+    return spec.name;
+}
+
+/* Weights are not passed in: the steps use them where they are, so that fields can be lifted. */
+static lw_status add_parameter(lw_draft *draft, size_t index) {
+    const char *name = draft->inputs.values[index];
+    const lw_tensor *outer = lw_draft_input(draft, index);
+    if (!lw_name_is_given(name) || lw_map_get(&draft->builder->open->tensors, name) != NULL ||
+        (outer != NULL && outer->role == LW_TENSOR_CONSTANT)) {
+        return LW_OK;
+    }
+    lw_tensor_spec spec = {.name = name, .shape.rank = LW_RANK_UNKNOWN};
+    if (outer != NULL) {
+        spec.dtype = outer->array.dtype;
+        spec.shape = outer->array.shape;
+        spec.quantisation = outer->quantisation;
+    }
+    draft->layer_inputs[draft->layer_input_count++] = name;
+    return lw_builder_add_input(draft->builder, &spec, draft->error);
+}
+
+void lw_draft_begin_body(lw_draft *draft) {
+    lw_names outputs = draft->layer_outputs;
+    lw_draft_open(draft, LW_KIND_CALL);
+    draft->descriptor.as.call.function = draft->type;
+    draft->layer_outputs = outputs;
+    draft->layer_input_count = 0;
+    if (draft->status == LW_OK) {
+        draft->status = lw_builder_begin_graph(draft->builder, "body", draft->error);
+    }
+    for (size_t i = 0; draft->status == LW_OK && i < draft->inputs.count; i++) {
+        draft->status = add_parameter(draft, i);
+    }
+}
+
+const char *lw_draft_step(lw_draft *draft, lw_layer_spec spec) {
+    const char *output = spec.outputs.count > 0
+                             ? spec.outputs.values[0]
+                             : new_name(draft, lw_kind_name(spec.descriptor.kind));
+    if (spec.outputs.count == 0) {
+        spec.outputs = (lw_names){&output, 1};
+    }
+    if (draft->status == LW_OK) {
+        draft->status = lw_builder_add_layer(draft->builder, &spec, draft->error);
+    }
+    return output;
+}
+
+void lw_draft_end_body(lw_draft *draft, lw_names results) {
+    for (size_t i = 0; draft->status == LW_OK && i < results.count; i++) {
+        draft->status = lw_builder_add_output(draft->builder, results.values[i], draft->error);
+    }
+    if (draft->status == LW_OK) {
+        draft->subgraph_count = 1;
+        draft->status = lw_builder_end_graph(draft->builder, draft->subgraphs, draft->error);
+    }
+}

@@ -1,0 +1,180 @@
+"""The runner's side of the runner protocol, for runtimes whose makers offer a Python package."""
+
+import json
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    Array = NDArray[Any]
+else:
+    Array = Any  # numpy may be absent, and a probe must still answer.
+
+PROTOCOL_VERSION = 1
+SOCKET = 3
+
+
+class Refusal(Exception):
+    """Ends the run with this message and no other detail."""
+
+
+@dataclass(frozen=True)
+class Request:
+    model: str
+    weights: list[str]
+    format: str
+    options: dict[str, str]
+    inputs: list[str]
+    outputs: list[str]
+    tensors: list[str]
+    """The results that are wanted. A runner exposes no others, so that fusions can survive."""
+    scratch: str
+    memory: int
+    note: Callable[[str], None]
+
+    def choose_options(self, defaults: Mapping[str, str]) -> dict[str, str]:
+        for name in self.options:
+            if name not in defaults:
+                raise Refusal(f'there is no option "{name}"; there are: {", ".join(defaults)}')
+        return {**defaults, **self.options}
+
+
+@dataclass(frozen=True)
+class Value:
+    """A result in the model's layout, under the model's name. `details` are optional fields."""
+
+    tensor: str
+    array: Array
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+class Runtime(ABC):
+    """A loaded model. `options` are all that took effect."""
+
+    options: dict[str, str]
+    method: str
+    precision: str | None = None
+
+    @abstractmethod
+    def run_untouched(self, inputs: dict[str, Array]) -> dict[str, Array]:
+        """The outputs as the runtime's own users get them, from a fresh state."""
+
+    @abstractmethod
+    def run_traced(self, inputs: dict[str, Array]) -> Iterator[Value]:
+        """The wanted results and the outputs, each once and in order, from a fresh state."""
+
+
+class Channel:
+    def __init__(self) -> None:
+        self.incoming = open(SOCKET, "rb")  # noqa: SIM115 - it lasts as long as the process.
+        self.outgoing = open(SOCKET, "wb", closefd=False)  # noqa: SIM115
+
+    def send(self, kind: str, payload: bytes = b"", **fields: Any) -> None:
+        self.outgoing.write(json.dumps({"type": kind, **fields}).encode() + b"\n")
+        self.outgoing.write(payload)
+        self.outgoing.flush()
+
+    def send_array(self, kind: str, value: Value) -> None:
+        array = value.array
+        header = {"tensor": value.tensor, "dtype": array.dtype.name, "shape": array.shape}
+        self.send(kind, array.tobytes(), bytes=array.nbytes, **header, **value.details)
+
+    def receive(self) -> Any:
+        line = self.incoming.readline()
+        if not line:
+            sys.exit(1)
+        return json.loads(line)
+
+    def receive_array(self) -> Array:
+        import numpy
+
+        header = self.receive()
+        data = bytearray(self.incoming.read(header["bytes"]))
+        return numpy.frombuffer(data, header["dtype"]).reshape(header["shape"])
+
+
+def same_bits(a: Array, b: Array) -> bool:
+    return bool(a.dtype == b.dtype and a.shape == b.shape and a.tobytes() == b.tobytes())
+
+
+def run_sample(channel: Channel, request: Request, runtime: Runtime, sample: int) -> None:
+    channel.send("fetch", sample=sample)
+    inputs = {name: channel.receive_array() for name in request.inputs}
+    outputs = runtime.run_untouched(inputs)
+    wanted = set(request.tensors)
+    verdicts = []
+    channel.send("begin_sample", sample=sample)
+    for value in runtime.run_traced(inputs):
+        if value.tensor in outputs:
+            verdicts.append(same_bits(value.array, outputs[value.tensor]))
+        if value.tensor in wanted and value.array.dtype.kind in "biuf":
+            channel.send_array("value", value)
+    for name, array in outputs.items():
+        channel.send_array("output", Value(name, array))
+    fidelity = "unknown" if not verdicts else "exact" if all(verdicts) else "changed"
+    channel.send("end_sample", fidelity=fidelity)
+
+
+@dataclass(frozen=True)
+class Runner:
+    package: str
+    """As pip knows it."""
+    formats: tuple[str, ...]
+    load: Callable[[Request], Runtime]
+    """Imports the runtime, so that a probe need not."""
+
+    def find(self) -> tuple[str, str]:
+        from importlib import metadata
+
+        try:
+            found = metadata.distribution(self.package)
+        except metadata.PackageNotFoundError:
+            raise Refusal(
+                f"{sys.executable} has no {self.package}; install it with:\n"
+                f"python3 -m pip install {self.package}"
+            ) from None
+        return found.version, f"{self.package} in {found.locate_file('')}"
+
+    def run(self, channel: Channel, message: dict[str, Any], version: str) -> None:
+        if message["format"] not in self.formats:
+            raise Refusal(
+                f"it runs {' and '.join(self.formats)} models, "
+                f"and the format of this one is {message['format']}"
+            )
+        names = [name for name in Request.__dataclass_fields__ if name != "note"]
+        request = Request(
+            **{name: message[name] for name in names},
+            note=lambda text: channel.send("note", text=text),
+        )
+        runtime = self.load(request)
+        channel.send(
+            "prepared",
+            version=version,
+            options=runtime.options,
+            method=runtime.method,
+            precision=runtime.precision,
+        )
+        for sample in range(message["samples"]):
+            run_sample(channel, request, runtime, sample)
+
+    def serve(self) -> None:
+        channel = Channel()
+        channel.send("hello", protocol=PROTOCOL_VERSION)
+        message = channel.receive()
+        try:
+            version, detail = self.find()
+            if message["type"] == "probe":
+                channel.send("found", version=version, detail=detail)
+            else:
+                self.run(channel, message, version)
+        except BrokenPipeError:
+            sys.exit(1)
+        except Exception as error:
+            cause = "" if isinstance(error, Refusal) else f"{type(error).__name__}: "
+            channel.send("error", message=f"{cause}{error}")
+            sys.exit(1)
+        channel.send("end")
