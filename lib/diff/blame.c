@@ -46,8 +46,8 @@ static bool needs_replay(const lw_inquiry *self, const suspect *who) {
         return false;
     }
     bool is_repeat = self->party_count == 2 && lw_party_is_reference(who->party);
-    if (who->pair == NULL) {
-        /* A fault in a tensor that the other side lacks shows only further on. */
+    if (who->pair == NULL || who->pair->by_statistics) {
+        /* A later layer can hide a fault in a tensor whose elements the other side lacks. */
         return !is_repeat && lw_producer_of(who->party, who->value) != NULL;
     }
     const lw_comparison *comparison = lw_comparison_of(self, who->pair);
@@ -119,7 +119,7 @@ static void mark_replayed(lw_party *party, const lw_region *region) {
 }
 
 static void give_up(lw_inquiry *self, const suspect *who, const char *reason, bool is_random) {
-    if (who->pair == NULL) {
+    if (who->pair == NULL || who->pair->by_statistics) {
         return;
     }
     lw_comparison *comparison = lw_comparison_of(self, who->pair);
@@ -134,7 +134,7 @@ static void give_up(lw_inquiry *self, const suspect *who, const char *reason, bo
 
 static void note_replay(lw_inquiry *self, const suspect *who, const lw_replay *replay) {
     self->sample_has_tie |= replay->judgement == LW_REPLAY_TIE;
-    if (who->pair == NULL) {
+    if (who->pair == NULL || who->pair->by_statistics) {
         return;
     }
     lw_comparison *comparison = lw_comparison_of(self, who->pair);
@@ -150,6 +150,23 @@ static void note_replay(lw_inquiry *self, const suspect *who, const lw_replay *r
     if (replay->judgement == LW_REPLAY_TIE && comparison->outcome != LW_OUTCOME_WRONG) {
         comparison->outcome = LW_OUTCOME_TIE;
     }
+}
+
+/* Each side can be exactly right by its own inputs, with a step between the two. An integer result
+ * has no precision of its own, so that of the floats which it was made from counts. */
+static bool is_tie_between_runs(const lw_inquiry *self, const suspect *who,
+                                const lw_region *region) {
+    if (self->party_count != 2 || who->pair == NULL || who->pair->by_statistics ||
+        !region->behaviour.steps) {
+        return false;
+    }
+    lw_dtype precision = who->pair->precision;
+    for (size_t i = 0; i < region->inputs.count; i++) {
+        const lw_region_input *input = &((const lw_region_input *)region->inputs.items)[i];
+        precision =
+            lw_coarser(precision, lw_coarser(input->tensor->array.dtype, input->value->dtype));
+    }
+    return who->pair->error_in <= lw_limits_of(precision)->close;
 }
 
 static lw_status examine(lw_inquiry *self, const suspect *who) {
@@ -180,21 +197,44 @@ static lw_status examine(lw_inquiry *self, const suspect *who) {
         who->pair->after_random = true;
     }
     note_replay(self, who, &replay);
-    /* Each side can be exactly right by its own inputs, with a step between the two. */
-    self->sample_has_tie |= replay.judgement == LW_REPLAY_CLEAN && region->behaviour.steps &&
-                            self->party_count == 2 && who->pair != NULL &&
-                            who->pair->error_in <= lw_limits_of(who->pair->precision)->close;
+    if (replay.judgement == LW_REPLAY_CLEAN && is_tie_between_runs(self, who, region)) {
+        self->sample_has_tie = true;
+        lw_comparison *comparison = lw_comparison_of(self, who->pair);
+        if (comparison->outcome == LW_OUTCOME_INHERITED) {
+            comparison->outcome = LW_OUTCOME_TIE;
+        }
+    }
     return replay.judgement == LW_REPLAY_FAULT ? convict(self, who, region, &replay) : LW_OK;
+}
+
+/* Returns false if the value at this place among the side's needs no replay. */
+static bool find_suspect(const lw_inquiry *self, size_t side, size_t place, suspect *who) {
+    const lw_party *party = &self->parties[side];
+    *who = (suspect){.side = (lw_side)side,
+                     .party = (lw_party *)party,
+                     .value = lw_recording_value(party->recording, place)};
+    return identify(self, who) && needs_replay(self, who);
+}
+
+bool lw_has_unchecked_values(const lw_inquiry *inquiry) {
+    for (size_t side = 0; side < inquiry->party_count; side++) {
+        const lw_party *party = &inquiry->parties[side];
+        for (size_t i = party->first_value; i < party->end_value; i++) {
+            suspect who;
+            if (find_suspect(inquiry, side, i, &who)) {
+                return true;
+            }
+        }
+    }
+    return false;
 }
 
 lw_status lw_blame_sample(lw_inquiry *inquiry) {
     for (size_t side = 0; side < inquiry->party_count; side++) {
         lw_party *party = &inquiry->parties[side];
         for (size_t i = party->first_value; i < party->end_value; i++) {
-            suspect who = {.side = (lw_side)side,
-                           .party = party,
-                           .value = lw_recording_value(party->recording, i)};
-            if (identify(inquiry, &who) && needs_replay(inquiry, &who)) {
+            suspect who;
+            if (find_suspect(inquiry, side, i, &who)) {
                 LW_TRY(examine(inquiry, &who));
             }
         }

@@ -95,6 +95,15 @@ static bool looks_like_ties(const lw_recorded_layer *producer, const lw_measure 
            measure->outside <= measure->count / 100;
 }
 
+/* An error of this size in floats tips only so many ties, even among 256 levels. */
+static bool is_too_many_for_ties(const lw_inquiry *self, const lw_pair *pair,
+                                 const lw_recorded_layer *producer) {
+    const lw_measure *measure = &lw_comparison_of(self, pair)->measure;
+    const lw_recorded_tensor *tensors = self->parties[0].recording->tensors;
+    return producer->input_count > 0 && lw_is_precision(tensors[producer->inputs[0]].dtype) &&
+           (double)measure->outside > (double)measure->count * fmax(0.01, 256 * pair->error_in);
+}
+
 /* How many times larger the error is than before the layer; 0 if that is nothing unusual. */
 static double suspicious_growth(const lw_inquiry *self, const lw_pair *pair,
                                 const lw_recorded_layer *producer) {
@@ -112,9 +121,11 @@ static double suspicious_growth(const lw_inquiry *self, const lw_pair *pair,
           lw_find_tolerance(&self->options, comparison->layer, comparison->tensor) != NULL))) {
         return fmax(growth, 1);
     }
-    if (!lw_is_precision(measure->expected_dtype) ||
-        (strcmp(producer->kind, lw_kind_name(LW_KIND_ACTIVATION)) == 0 &&
-         measure->max_error <= approximation)) {
+    if (!lw_is_precision(measure->expected_dtype)) {
+        return is_too_many_for_ties(self, pair, producer) ? fmax(growth, 1) : 0;
+    }
+    if (strcmp(producer->kind, lw_kind_name(LW_KIND_ACTIVATION)) == 0 &&
+        measure->max_error <= approximation) {
         return 0;
     }
     return growth > limits->growth_factor ? growth : 0;
@@ -166,12 +177,12 @@ lw_status lw_estimate_sample(lw_inquiry *inquiry) {
         const lw_comparison *comparison = lw_comparison_of(inquiry, pair);
         const lw_recorded_layer *producer = lw_producer_of(&inquiry->parties[0], pair->values[0]);
         bool is_open = pair->by_statistics
-                           ? !statistics_differ
+                           ? !statistics_differ && comparison->outcome != LW_OUTCOME_WRONG
                            : pair->unexplained && comparison->outcome == LW_OUTCOME_INHERITED;
         if (is_open && producer != NULL) {
             LW_TRY(estimate_pair(inquiry, pair, producer));
-            statistics_differ |= pair->by_statistics && comparison->outcome == LW_OUTCOME_WRONG;
         }
+        statistics_differ |= pair->by_statistics && comparison->outcome == LW_OUTCOME_WRONG;
     }
     return LW_OK;
 }

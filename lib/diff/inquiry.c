@@ -78,7 +78,7 @@ static lw_status examine_sample(lw_inquiry *self) {
         memset(party->holds_culprit, 0, party->recording->layer_count * sizeof(bool));
     }
     LW_TRY(lw_match_sample(self));
-    if (self->sample_differs) {
+    if (self->sample_differs || lw_has_unchecked_values(self)) {
         /* Blame uses what the pairs show, and then adds what only replay finds. */
         LW_TRY(lw_trace_errors(self));
         LW_TRY(lw_blame_sample(self));

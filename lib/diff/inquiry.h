@@ -18,7 +18,7 @@ typedef struct lw_party {
     size_t end_value;
     size_t *pair_of;       /* By value: 1 + its place among the sample's pairs, or 0. */
     bool *layer_replayed;  /* By layer id. */
-    bool *holds_culprit; /* By layer id: one inside its sub-graphs was blamed in this sample. */
+    bool *holds_culprit;   /* By layer id: one inside its sub-graphs was blamed in this sample. */
     bool *tensor_compared; /* By tensor id. */
     bool poisoned; /* A fault in this sample made a NaN or an infinity, which hides what follows. */
 } lw_party;
@@ -46,7 +46,7 @@ typedef struct lw_inquiry {
     bool sample_has_culprit;
     bool sample_has_tie;
     lw_map case_places; /* What identifies a culprit, to its place among the cases. */
-    void *buffers[2]; /* A chunk each. */
+    void *buffers[2];   /* A chunk each. */
     lw_arena arena;
     lw_error *error;
 } lw_inquiry;
@@ -79,6 +79,9 @@ bool lw_party_is_reference(const lw_party *party);
 
 /* blame.c: replays what differs, or in an audit everything. */
 LW_MUST_USE lw_status lw_blame_sample(lw_inquiry *inquiry);
+/* Whether a run has values that only replay can judge, because the other run lacks their elements.
+ */
+bool lw_has_unchecked_values(const lw_inquiry *inquiry);
 
 /* model_changes.c: finds the pairs that differ because the two models do. */
 LW_MUST_USE lw_status lw_blame_models(lw_inquiry *inquiry);

@@ -115,6 +115,21 @@ def test_a_fault_in_a_tensor_that_the_other_run_lacks(bench, device, layerwalk):
     assert summary(layerwalk.json("diff", "few.db", "b.db", status=1)) == [("b", "values", "p")]
 
 
+@pytest.mark.parametrize("small", ["--only=y", "--stats-only"])
+def test_a_hidden_fault_is_found_against_a_small_trace(bench, model, layerwalk, small):
+    """Two negative elements change places: the statistics stay, and Relu hides it."""
+    model([node("Neg", "x", "n"), node("Relu", "n", "y")])
+    x = np.arange(-256, 256, dtype="f4").reshape(X.shape)
+    for swapped in (False, True):
+        n = -x
+        if swapped:
+            n[7, :2] = n[7, 1::-1].copy()
+        bench.record({"x": x, "n": n, "y": np.maximum(n, 0)})
+        layerwalk("trace", "m.onnx", "--inputs=sample0.npz", small, "-o", f"{swapped}.db")
+        report = layerwalk.json("diff", f"{swapped}.db", "b.db", status=int(swapped))
+        assert summary(report) == [("b", "values", "n")] * swapped
+
+
 def test_a_run_without_its_inputs_borrows_them(bench, device, layerwalk, tmp_path):
     arrays = device(p=lambda a: a * 1.02)
     bench.record(arrays)
@@ -218,6 +233,17 @@ def test_argmax_may_tip_near_a_tie_but_not_at_an_exact_one(bench, model, layerwa
         {"x": np.array([7, 3, 1], "f4"), "p": np.array([21, 21, 1], "f4"), "y": np.int64(1)}
     )
     assert bench.culprits() == [("b", "values", "y")]
+
+
+def test_a_comparison_in_a_half_precision_model_may_tip(layerwalk, model):
+    """ONNX Runtime keeps the product in float32, so x * k / k comes back as x more often."""
+    nodes = [node("Mul", "x k", "p"), node("Div", "p k", "q"), node("Equal", "q x", "same")]
+    nodes.append(node("Where", "same x p", "y"))
+    model(nodes, [value("x", [40, 50], np.float16)], {"k": np.float16(13.3)})
+    outcomes = {
+        c["tensor"]: c["outcome"] for c in layerwalk.json("compare", "m.onnx")["comparisons"]
+    }
+    assert (outcomes["same"], outcomes["y"]) == ("tie", "inherited")
 
 
 def test_an_unsorted_top_k_may_come_in_any_order_but_must_be_right(bench, model):

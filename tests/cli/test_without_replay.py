@@ -111,6 +111,19 @@ def test_an_opaque_layer_is_judged_by_the_growth_of_error(layerwalk, tmp_path):
     assert "2 of 3 layers" in layerwalk("audit", "b.db").stdout
 
 
+@pytest.mark.parametrize(("wrong", "culprits"), [(0, []), (50, [("unknown", "values", "i")])])
+def test_wrong_integers_are_not_put_down_to_rounding(layerwalk, tmp_path, wrong, culprits):
+    nodes = [node("Exp", "x", "e"), node("ArgMax", "e", "i", axis=1), node("Neg", "e", "y")]
+    model = save(tmp_path / "m.onnx", nodes, [value("x", [200, 8])], ["y"])
+    arrays = every_tensor(model, {"x": np.random.default_rng(0).random((200, 8), "f4")})
+    arrays["e"] = np.nextafter(arrays["e"], np.float32(9))
+    arrays["i"][:wrong] ^= 1
+    bench = Bench(layerwalk)
+    bench.record(arrays)
+    model.unlink()
+    assert summary(bench.diff(status=len(culprits))) == culprits
+
+
 def test_statistics_show_a_difference_but_never_agreement(bench, layerwalk):
     layerwalk("import", "sample0.npz", "--model", "m.onnx", "-o", "small.db", "--stats-only")
     report = layerwalk.json("diff", "a.db", "small.db", status=1)
