@@ -10,6 +10,7 @@ const cli_command cli_audit_command = {
     .summary = "Replay every layer of one recorded run against the reference.",
     .examples = "  layerwalk audit device.db\n"
                 "  layerwalk audit device.db --model moved/model.onnx\n",
-    .options = (const cli_option *const[]){CLI_VERDICT_OPTIONS, &cli_model_option, NULL},
+    .options = (const cli_option *const[]){CLI_VERDICT_OPTIONS, &cli_model_option,
+                                           &cli_witness_option, NULL},
     .run = cli_run_on_traces,
 };

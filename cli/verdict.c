@@ -3,6 +3,7 @@
 
 #include <layerwalk/output.h>
 #include <layerwalk/report.h>
+#include <layerwalk/witness.h>
 
 #include <stdlib.h>
 #include <string.h>
@@ -34,6 +35,11 @@ const cli_option cli_model_option = {
     .value = "MODEL",
     .help = "Where a run's model is now, if it has moved.",
     .repeats = true,
+};
+const cli_option cli_witness_option = {
+    .name = "witness",
+    .value = "TRACE",
+    .help = "A run on another runtime: say whether it shares each fault.",
 };
 
 static bool parse_limit(const char *given, double *limit) {
@@ -153,9 +159,22 @@ void cli_close_judging(cli_judging *judging) {
     lw_diff_free(judging->diff);
 }
 
+static lw_status consult_witness(const char *address, cli_judging *judging, lw_error *error) {
+    lw_recording *witness = NULL;
+    LW_TRY(lw_recording_open(address, &witness, error));
+    const lw_recording *runs[2] = {judging->recordings[0], judging->recordings[1]};
+    lw_status status = lw_consult_witness(runs, witness, &judging->options, judging->diff, error);
+    lw_recording_free(witness);
+    return status;
+}
+
 lw_status cli_run_on_traces(const cli_arguments *arguments, bool *differ, lw_error *error) {
     cli_judging judging = {0};
     lw_status status = cli_judge_traces(arguments, &judging, error);
+    const char *witness = cli_value(arguments, &cli_witness_option, 0);
+    if (status == LW_OK && witness != NULL) {
+        status = consult_witness(witness, &judging, error);
+    }
     if (status == LW_OK) {
         status = cli_give_verdict(arguments, judging.diff, differ, error);
     }

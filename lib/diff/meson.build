@@ -18,4 +18,5 @@ library_sources += files(
   'replay.c',
   'replayer.c',
   'result.c',
+  'witness.c',
 )
