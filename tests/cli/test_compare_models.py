@@ -2,6 +2,7 @@
 
 import onnx
 import pytest
+from test_onnxruntime_models import MODELS
 
 CONVOLUTIONAL = {
     "mnist-cntk": [],
@@ -42,6 +43,13 @@ def test_every_convolution_is_compared_and_agrees(layerwalk, shared, name):
             [user] = [node for node in nodes if tensor in node.input]
             assert user.op_type in FUSED_INTO_CONVOLUTIONS
             tensor = user.output[0]
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if name != "xgboost-classifier"])
+def test_no_false_alarm_on_five_generated_samples(layerwalk, shared, name):
+    path = shared / f"models/onnx/{name}.onnx"
+    report = layerwalk.json("compare", path, "--seed", 1, "--samples", 5)
+    assert (report["verdict"], report["samples"]) == ("agree", 5)
 
 
 def test_a_real_bug_is_pointed_at(layerwalk, shared):
