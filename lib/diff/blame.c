@@ -71,7 +71,8 @@ static bool holds_culprit(const lw_party *party, const lw_region *region) {
 static void suggest_precision(lw_inquiry *self, const suspect *who, const lw_replay *replay) {
     const lw_measure *measure = &replay->measure;
     if (who->party->recording->summary.precision == LW_DTYPE_UNKNOWN &&
-        measure->actual_dtype == LW_FLOAT32 && measure->outside > measure->count / 2 &&
+        measure->actual_dtype == LW_FLOAT32 && !lw_measure_has_nonfinite(measure) &&
+        measure->outside > measure->count / 2 &&
         measure->actual == lw_dtype_round(LW_FLOAT16, measure->actual) &&
         measure->max_error <= measure->peak * lw_limits_of(LW_FLOAT16)->close) {
         lw_diff_note(self->storage,

@@ -87,6 +87,7 @@ static lw_status examine_sample(lw_inquiry *self) {
         LW_TRY(lw_estimate_sample(self));
         LW_TRY(self->sample_has_culprit ? LW_OK : lw_check_drift(self));
     }
+    LW_TRY(lw_check_draws(self));
     for (size_t i = 0; i < self->pairs.count; i++) {
         const lw_pair *pair = lw_pair_at(self, i);
         bool compared = lw_comparison_of(self, pair)->outcome != LW_OUTCOME_NOT_COMPARABLE;

@@ -95,6 +95,9 @@ LW_MUST_USE lw_status lw_trace_errors(lw_inquiry *inquiry);
 /* Blames unexplained pairs by how much the error grows in them. */
 LW_MUST_USE lw_status lw_estimate_sample(lw_inquiry *inquiry);
 
+/* draws.c: for a sample without culprits, checks what holds of any random draw. */
+LW_MUST_USE lw_status lw_check_draws(lw_inquiry *inquiry);
+
 /* drift.c: for a sample without culprits, checks that rounding explains the outputs. */
 LW_MUST_USE lw_status lw_check_drift(lw_inquiry *inquiry);
 

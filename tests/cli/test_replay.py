@@ -260,6 +260,31 @@ def test_an_unsorted_top_k_may_come_in_any_order_but_must_be_right(bench, model)
     assert bench.culprits() == [("b", "values", "best")]
 
 
+@pytest.mark.parametrize("first", ["r", "y"], ids=["the draw", "after it"])
+@pytest.mark.parametrize(
+    ("tamper", "cause"),
+    [(np.asarray, None), (lambda a: a[None], "shape"), (lambda a: a * np.nan, "nan")],
+)
+def test_a_draw_has_its_shape_and_is_finite(bench, tmp_path, first, tamper, cause):
+    nodes = [node("RandomUniformLike", "x", "r"), node("Add", "r x", "y"), node("Neg", "x", "n")]
+    save(tmp_path / "m.onnx", nodes, [value("x", X.shape)], ["y", "n"])
+    r = tamper(np.random.default_rng(1).random(X.shape, "f4"))
+    bench.record({"x": X, "n": -X, "y": r + X} | ({"r": r} if first == "r" else {}))
+    assert summary(bench.diff(status=int(bool(cause)))) == ([("b", cause, first)] if cause else [])
+
+
+def test_an_output_that_is_a_constant_is_compared(bench, layerwalk, tmp_path):
+    k = np.ones(3, "f4")
+    save(tmp_path / "m.onnx", [node("Neg", "x", "n")], [value("x", X.shape)], ["n", "k"], {"k": k})
+    bench.record({"x": X, "n": -X, "k": k})
+    assert bench.agrees()["compared"] == 2
+    bench.record({"x": X, "n": -X, "k": 2 * k})
+    for command in (["diff", "a.db", "b.db"], ["audit", "b.db"]):
+        [culprit] = layerwalk.json(*command, status=1)["culprits"]
+        assert culprit["tensors"] == ["k"]
+        assert '"k"' in layerwalk(*command, status=1).stdout
+
+
 def test_the_first_overflow_is_named(layerwalk, model):
     model(
         [

@@ -93,6 +93,10 @@ static lw_status check_items(const importer *self, const char *stranger) {
     return LW_OK;
 }
 
+static bool is_model_output(const lw_tensor *tensor) {
+    return tensor->is_output && tensor->graph->parent == NULL;
+}
+
 static lw_status list_items(importer *self) {
     lw_error *error = self->visit.error;
     size_t strangers = 0;
@@ -103,7 +107,7 @@ static lw_status list_items(importer *self) {
                                    error));
         if (found.tensor == NULL) {
             first_stranger = strangers++ == 0 ? found.entry->name : first_stranger;
-        } else if (found.tensor->role != LW_TENSOR_CONSTANT) {
+        } else if (found.tensor->role != LW_TENSOR_CONSTANT || is_model_output(found.tensor)) {
             found.order =
                 found.tensor->producer != NULL ? self->finish_order[found.tensor->producer->id] : 0;
             LW_TRY(lw_list_push(&self->items, &found, sizeof found, error));
@@ -158,10 +162,13 @@ static lw_status present(importer *self, const item *found, size_t sample) {
         lw_dtype_describe(tensor->array.dtype)->bits < 8) {
         LW_TRY(lw_array_adapt(&value->array, tensor->array.dtype, self->visit.error));
     }
+    if (tensor->role == LW_TENSOR_CONSTANT) {
+        return LW_OK;
+    }
     lw_step step = {sample, found->iteration, value, 1, -1, -1};
     LW_TRY(tensor->producer != NULL ? lw_visit_layer(&self->visit, tensor->producer, &step)
                                     : lw_visit_graph_inputs(&self->visit, tensor->graph, &step));
-    if (!tensor->is_output || tensor->graph->parent != NULL) {
+    if (!is_model_output(tensor)) {
         drop_last(&self->outputs);
     }
     return LW_OK;
