@@ -26,15 +26,18 @@ static lw_status describe_layers(lw_inquiry *self, const lw_accusation *accusati
     return LW_OK;
 }
 
-/* What makes two accusations one culprit. One side's fault and the other's at the same layer do, but
- * not with a finding of another sort. Drift has no layer of its own. */
+/* What makes two accusations one culprit. One side's fault and the other's at the same layer do,
+ * but not with a finding of another sort. Drift has no layer of its own. */
 static const char *key_of(lw_inquiry *self, const lw_accusation *accusation, size_t layer_id) {
     bool by_tensor = accusation->layer_count == 0 || accusation->culprit.cause == LW_CAUSE_DRIFT;
-    return lw_arena_format(&self->arena, "%d %d %s", accusation->culprit.side == LW_SIDE_UNKNOWN, by_tensor,
-                           by_tensor ? accusation->value->tensor : accusation->party->recording->layers[layer_id].name);
+    return lw_arena_format(&self->arena, "%d %d %s", accusation->culprit.side == LW_SIDE_UNKNOWN,
+                           by_tensor,
+                           by_tensor ? accusation->value->tensor
+                                     : accusation->party->recording->layers[layer_id].name);
 }
 
-static lw_status open_case(lw_inquiry *self, const lw_accusation *accusation, size_t layer_id, const char *key) {
+static lw_status open_case(lw_inquiry *self, const lw_accusation *accusation, size_t layer_id,
+                           const char *key) {
     lw_diff_storage *storage = self->storage;
     lw_case opened = {accusation->culprit, layer_id, accusation->growth};
     lw_culprit *culprit = &opened.culprit;
@@ -48,7 +51,8 @@ static lw_status open_case(lw_inquiry *self, const lw_accusation *accusation, si
     lw_text_free(&text);
     LW_TRY(status);
     size_t *place = lw_arena_copy(&self->arena, &storage->cases.count, 1, sizeof *place);
-    LW_TRY(place != NULL ? lw_map_put(&self->case_places, key, place, self->error) : LW_NO_MEMORY(self->error));
+    LW_TRY(place != NULL ? lw_map_put(&self->case_places, key, place, self->error)
+                         : LW_NO_MEMORY(self->error));
     return lw_list_push(&storage->cases, &opened, sizeof opened, self->error);
 }
 
@@ -60,10 +64,12 @@ lw_status lw_accuse(lw_inquiry *inquiry, const lw_accusation *accusation) {
     }
     inquiry->sample_has_culprit = true;
     const lw_recorded_layer *producer = lw_producer_of(party, accusation->value);
-    for (const lw_recorded_layer *owner = producer != NULL ? producer->owner : NULL; owner != NULL; owner = owner->owner) {
+    for (const lw_recorded_layer *owner = producer != NULL ? producer->owner : NULL; owner != NULL;
+         owner = owner->owner) {
         party->holds_culprit[owner->id] = true;
     }
-    size_t layer_id = accusation->layer_count > 0 ? accusation->layers[accusation->layer_count - 1] : 0;
+    size_t layer_id =
+        accusation->layer_count > 0 ? accusation->layers[accusation->layer_count - 1] : 0;
     const char *key = key_of(inquiry, accusation, layer_id);
     if (key == NULL) {
         return LW_NO_MEMORY(inquiry->error);

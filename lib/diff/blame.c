@@ -157,8 +157,7 @@ static void note_replay(lw_inquiry *self, const suspect *who, const lw_replay *r
  * has no precision of its own, so that of the floats which it was made from counts. */
 static bool is_tie_between_runs(const lw_inquiry *self, const suspect *who,
                                 const lw_region *region) {
-    if (self->party_count != 2 || who->pair == NULL || who->pair->by_statistics ||
-        !region->behaviour.steps) {
+    if (self->party_count != 2 || who->pair->by_statistics || !region->behaviour.steps) {
         return false;
     }
     lw_dtype precision = who->pair->precision;
@@ -198,7 +197,8 @@ static lw_status examine(lw_inquiry *self, const suspect *who) {
         who->pair->after_random = true;
     }
     note_replay(self, who, &replay);
-    if (replay.judgement == LW_REPLAY_CLEAN && is_tie_between_runs(self, who, region)) {
+    if (replay.judgement == LW_REPLAY_CLEAN && who->pair != NULL &&
+        is_tie_between_runs(self, who, region)) {
         self->sample_has_tie = true;
         lw_comparison *comparison = lw_comparison_of(self, who->pair);
         if (comparison->outcome == LW_OUTCOME_INHERITED) {

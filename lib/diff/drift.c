@@ -177,7 +177,8 @@ static const lw_pair *find_stand_in(const lw_inquiry *self) {
         if (comparison->is_output) {
             return NULL;
         }
-        if (producer != NULL && producer->owner == NULL && comparison->outcome != LW_OUTCOME_NOT_COMPARABLE) {
+        if (producer != NULL && producer->owner == NULL &&
+            comparison->outcome != LW_OUTCOME_NOT_COMPARABLE) {
             last = pair;
         }
     }

@@ -107,8 +107,9 @@ static lw_status accuse_changes(lw_inquiry *self, const lw_pair *pair, const lw_
     /* If the change lies inside a sub-graph, its own layer has been named. */
     bool has_bodies =
         region->target->producer != NULL && region->target->producer->subgraph_count > 0;
-    return has_bodies && accusation.party->holds_culprit[region->target->producer->id] ? LW_OK
-                                                  : lw_accuse_region(self, region, accusation);
+    return has_bodies && accusation.party->holds_culprit[region->target->producer->id]
+               ? LW_OK
+               : lw_accuse_region(self, region, accusation);
 }
 
 static lw_status examine(lw_inquiry *self, lw_pair *pair) {

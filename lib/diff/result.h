@@ -10,8 +10,8 @@
 /* A culprit, and what it is merged and ordered by. */
 typedef struct lw_case {
     lw_culprit culprit;
-    size_t layer_id;    /* Of its last layer. */
-    double growth;      /* Of an estimate. */
+    size_t layer_id; /* Of its last layer. */
+    double growth;   /* Of an estimate. */
 } lw_case;
 
 typedef struct lw_diff_storage {
