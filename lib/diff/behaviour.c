@@ -3,7 +3,7 @@
 #include "diff/behaviour.h"
 
 #include "diff/limits.h"
-#include "ops/op.h"
+#include "ops/real.h"
 
 static const lw_behaviour exact = {0};
 static const lw_behaviour selecting = {.selects = true};
@@ -44,6 +44,8 @@ static lw_behaviour of_unary(lw_unary_function function) {
         return stepping;
     case LW_UNARY_RECIPROCAL:
     case LW_UNARY_SQRT:
+    case LW_UNARY_RSQRT:
+    case LW_UNARY_SQUARE:
     case LW_UNARY_EXP:
         return rounding;
     default:
@@ -59,6 +61,8 @@ static lw_behaviour of_arithmetic(lw_arithmetic_operation operation) {
     case LW_ARITHMETIC_MOD:
     case LW_ARITHMETIC_FMOD:
         return stepping;
+    case LW_ARITHMETIC_FLOOR_DIVIDE:
+        return rounding_to_steps;
     default:
         return rounding;
     }
@@ -158,11 +162,18 @@ lw_behaviour lw_behaviour_of(const lw_layer *layer) {
         /* The layers inside it do the rounding. */
         return (lw_behaviour){.sums = true};
     }
+    if (lw_layer_is_hybrid(layer)) {
+        return (lw_behaviour){.rounds = true, .sums = true, .steps = true};
+    }
+    if (lw_layer_takes_reals(layer) && layer->output_count > 0 &&
+        lw_is_quantised(layer->outputs[0])) {
+        return rounding_to_steps;
+    }
     if (kind == LW_KIND_TOP_K || kind == LW_KIND_NON_ZERO || kind == LW_KIND_UNIQUE ||
         kind == LW_KIND_ROI_POOL) {
         return choosing;
     }
-    if (kind == LW_KIND_NON_MAX_SUPPRESSION) {
+    if (kind == LW_KIND_DETECTION_POSTPROCESS || kind == LW_KIND_NON_MAX_SUPPRESSION) {
         return (lw_behaviour){.rounds = true, .steps = true, .selects = true};
     }
     if (lw_op_of(kind)->traits & LW_OP_EXACT) {
@@ -178,4 +189,10 @@ lw_behaviour lw_behaviour_of(const lw_layer *layer) {
     bool decides = kind == LW_KIND_COMPARE || kind == LW_KIND_CAST || kind == LW_KIND_UNARY ||
                    family == LW_FAMILY_REDUCTION || family == LW_FAMILY_MOVEMENT;
     return (lw_behaviour){.rounds = !decides, .steps = true, .selects = true};
+}
+
+bool lw_is_tabulated(const lw_descriptor *descriptor) {
+    lw_kind kind = descriptor->kind;
+    return kind == LW_KIND_SOFTMAX || of_float_layer(descriptor).is_approximated ||
+           (kind == LW_KIND_UNARY && of_float_layer(descriptor).rounds);
 }

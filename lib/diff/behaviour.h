@@ -14,5 +14,7 @@ typedef struct lw_behaviour {
 } lw_behaviour;
 
 lw_behaviour lw_behaviour_of(const lw_layer *layer);
+/* Whether integer kernels look it up in a table. */
+bool lw_is_tabulated(const lw_descriptor *descriptor);
 
 #endif

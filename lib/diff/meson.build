@@ -6,6 +6,7 @@ library_sources += files(
   'draws.c',
   'drift.c',
   'estimate.c',
+  'fixed_point.c',
   'inquiry.c',
   'limits.c',
   'locate.c',

@@ -2,7 +2,9 @@
 #include "diff/noise.h"
 
 #include "diff/behaviour.h"
+#include "diff/fixed_point.h"
 #include "diff/limits.h"
+#include "ops/real.h"
 
 #include <float.h>
 #include <math.h>
@@ -87,6 +89,21 @@ static bool should_disturb(const lw_layer *layer, size_t position, const lw_arra
     return behaviour.steps || !is_plain_number;
 }
 
+/* The first trials round as runtimes do. The others are off by as much, for a runtime whose rows or
+ * ties differ from those. */
+static void disturb_hybrid_input(const lw_layer *layer, const lw_array *input, lw_array *disturbed,
+                                 unsigned trial) {
+    lw_round_hybrid_input(layer, input, trial % 2 == 1, disturbed);
+    if (trial <= 2) {
+        return;
+    }
+    for (size_t i = 0; i < lw_array_count(input); i++) {
+        double value = lw_array_get(input, i);
+        double error = lw_array_get(disturbed, i) - value;
+        lw_array_set(disturbed, i, value + (draw(value, trial) < 0 ? -error : error));
+    }
+}
+
 static lw_status before_kernel(void *context, const lw_layer *layer, const lw_array **operands,
                                lw_arena *scratch, lw_error *error) {
     const lw_noise *noise = context;
@@ -103,6 +120,9 @@ static lw_status before_kernel(void *context, const lw_layer *layer, const lw_ar
         }
         copy->data = data;
         disturb(operands[i], copy, rounding_in(precision), noise->trial);
+        if (i == 0 && lw_layer_is_hybrid(layer)) {
+            disturb_hybrid_input(layer, operands[i], copy, noise->trial);
+        }
         operands[i] = copy;
     }
     return LW_OK;
@@ -204,6 +224,19 @@ static void after_kernel(void *context, const lw_call *call) {
     }
 }
 
+/* The first two trials use all of the slack, so that they tip every tie within its reach. */
+static void before_rounding(void *context, const lw_tensor *tensor, double *steps, size_t count) {
+    const lw_noise *noise = context;
+    if (noise->trial == 0) {
+        return;
+    }
+    lw_slack slack = lw_slack_of(tensor);
+    for (size_t i = 0; i < count; i++) {
+        double side = noise->trial <= 2 ? 1.5 - noise->trial : draw(steps[i], noise->trial);
+        steps[i] += copysign(slack.absolute + slack.relative * fabs(steps[i]), side);
+    }
+}
+
 lw_interference lw_noise_interference(lw_noise *noise) {
-    return (lw_interference){before_kernel, after_kernel, noise};
+    return (lw_interference){before_kernel, after_kernel, before_rounding, noise};
 }

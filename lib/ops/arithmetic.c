@@ -1,5 +1,6 @@
 /* Element-wise arithmetic on any number of broadcast inputs. */
 #include "base/simd.h"
+#include "ops/support/activate.h"
 #include "ops/support/rule.h"
 #include "ops/support/view.h"
 
@@ -11,7 +12,7 @@ static bool needs_integers(lw_arithmetic_operation operation) {
 
 static bool divides(lw_arithmetic_operation operation) {
     return operation == LW_ARITHMETIC_DIVIDE || operation == LW_ARITHMETIC_MOD ||
-           operation == LW_ARITHMETIC_FMOD;
+           operation == LW_ARITHMETIC_FMOD || operation == LW_ARITHMETIC_FLOOR_DIVIDE;
 }
 
 static lw_status infer_arithmetic(lw_call *call) {
@@ -24,7 +25,7 @@ static lw_status infer_arithmetic(lw_call *call) {
     }
     if (needs_integers(operation)) {
         LW_TRY(lw_require_integer(call, "a", output));
-    } else if (operation == LW_ARITHMETIC_MEAN) {
+    } else if (operation == LW_ARITHMETIC_MEAN || operation == LW_ARITHMETIC_ATAN2) {
         LW_TRY(lw_require_float(call, "a", output));
     }
     LW_TRY(lw_align_second_input(call, call->descriptor.as.arithmetic.broadcast_axis));
@@ -60,6 +61,9 @@ static void combine_floats(lw_arithmetic_operation operation, double *restrict r
         FORMULA(MAX, lw_max(a, b));
         FORMULA(MOD, floored_remainder(a, b));
         FORMULA(FMOD, fmod(a, b));
+        FORMULA(FLOOR_DIVIDE, floor(a / b));
+        FORMULA(SQUARED_DIFFERENCE, (a - b) * (a - b));
+        FORMULA(ATAN2, atan2(a, b));
     default:
         break;
     }
@@ -77,6 +81,7 @@ static void compute_floats(lw_call *call, const lw_runs *runs) {
     for (size_t i = 0; operation == LW_ARITHMETIC_MEAN && i < runs->count; i++) {
         results[i] /= (double)call->input_count;
     }
+    lw_activate(&LW_FUSED_ACTIVATION(&call->descriptor.as.arithmetic), results, runs->count);
     lw_array_write(&call->outputs[0], runs->start, runs->count, results);
 }
 
@@ -97,7 +102,7 @@ static uint64_t integer_power(int64_t base, int64_t exponent) {
 /* `b` is not 0. */
 static uint64_t divide_integers(lw_arithmetic_operation operation, int64_t a, int64_t b,
                                 lw_dtype dtype) {
-    bool quotient = operation == LW_ARITHMETIC_DIVIDE;
+    bool quotient = operation == LW_ARITHMETIC_DIVIDE || operation == LW_ARITHMETIC_FLOOR_DIVIDE;
     if (dtype == LW_UINT64) {
         return quotient ? (uint64_t)a / (uint64_t)b : (uint64_t)a % (uint64_t)b;
     }
@@ -105,8 +110,9 @@ static uint64_t divide_integers(lw_arithmetic_operation operation, int64_t a, in
         return quotient ? 0 - (uint64_t)a : 0;
     }
     int64_t rest = a % b;
-    if (operation == LW_ARITHMETIC_MOD && rest != 0 && (rest < 0) != (b < 0)) {
-        rest += b;
+    bool floors = operation == LW_ARITHMETIC_MOD || operation == LW_ARITHMETIC_FLOOR_DIVIDE;
+    if (floors && rest != 0 && (rest < 0) != (b < 0)) {
+        return (uint64_t)(quotient ? a / b - 1 : rest + b);
     }
     return (uint64_t)(quotient ? a / b : rest);
 }
@@ -128,6 +134,8 @@ static uint64_t combine_integers(lw_arithmetic_operation operation, int64_t a, i
         return x - y;
     case LW_ARITHMETIC_MULTIPLY:
         return x * y;
+    case LW_ARITHMETIC_SQUARED_DIFFERENCE:
+        return (x - y) * (x - y);
     case LW_ARITHMETIC_POWER:
         return integer_power(a, b);
     case LW_ARITHMETIC_MIN:
@@ -160,6 +168,16 @@ static int64_t combine_symbols(lw_arithmetic_operation operation, int64_t a, int
     return (a == 0 && adds) || (a == 1 && multiplies) ? b : lw_dim_to_element(LW_DIM_UNKNOWN);
 }
 
+/* A result that the activation leaves alone keeps all of its 64 bits. */
+static int64_t activate_integer(const lw_call *call, int64_t result) {
+    if (lw_is_open(call, result)) {
+        return lw_dim_to_element(LW_DIM_UNKNOWN);
+    }
+    double value = (double)result;
+    lw_activate(&LW_FUSED_ACTIVATION(&call->descriptor.as.arithmetic), &value, 1);
+    return value != (double)result && fabs(value) < 0x1p63 ? (int64_t)value : result;
+}
+
 static lw_status compute_integers(lw_call *call, const lw_runs *runs) {
     lw_arithmetic_operation operation = call->descriptor.as.arithmetic.operation;
     lw_array *output = &call->outputs[0];
@@ -178,6 +196,10 @@ static lw_status compute_integers(lw_call *call, const lw_runs *runs) {
                              ? combine_symbols(operation, a, b)
                              : (int64_t)combine_integers(operation, a, b, output->dtype);
         }
+    }
+    bool activates = call->descriptor.as.arithmetic.activation != LW_ACTIVATION_NONE;
+    for (size_t i = 0; activates && i < runs->count; i++) {
+        results[i] = activate_integer(call, results[i]);
     }
     lw_array_write_ints(output, runs->start, runs->count, results);
     return LW_OK;

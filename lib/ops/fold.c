@@ -3,6 +3,7 @@
 #include "ops/fold.h"
 
 #include "graph/descriptor.h"
+#include "ops/real.h"
 
 enum {
     LARGEST_FOLDED = 64, /* Elements. */
@@ -49,7 +50,8 @@ lw_status lw_fold_fields(lw_call *call, const lw_facts *facts) {
 static bool can_fold(const lw_call *call, const lw_op *op) {
     unsigned needed = LW_OP_READS_SHAPES | LW_OP_FOLDS_SYMBOLS | (call->symbolic ? 0 : LW_OP_FOLDS);
     bool possible = op->run != NULL && (op->traits & needed) != 0 &&
-                    call->descriptor.runtime_fields == 0 && call->layer->subgraph_count == 0;
+                    call->descriptor.runtime_fields == 0 && call->layer->subgraph_count == 0 &&
+                    !lw_layer_takes_reals(call->layer);
     for (size_t i = 0; possible && i < call->input_count; i++) {
         const lw_array *input = call->inputs[i];
         if (input != NULL) {

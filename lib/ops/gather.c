@@ -16,15 +16,25 @@ static lw_status infer_gather(lw_call *call) {
     if (indices->rank < 0) {
         return LW_OK;
     }
-    LW_TRY(lw_set_rank(call, result, (size_t)input->rank - 1 + (size_t)indices->rank));
+    int64_t *shared = &call->descriptor.as.gather.batch_axes;
+    *shared += *shared < 0 ? indices->rank : 0;
+    if (*shared < 0 || *shared > *axis || *shared > indices->rank) {
+        return LW_REJECT(call, "batch_axes is %" PRId64 ", which is out of range", *shared);
+    }
+    int added = indices->rank - (int)*shared;
+    LW_TRY(lw_set_rank(call, result, (size_t)input->rank - 1 + (size_t)added));
     for (int i = 0; i < result->rank; i++) {
         if (i < *axis) {
             result->dims[i] = input->dims[i];
-        } else if (i < *axis + indices->rank) {
-            result->dims[i] = indices->dims[i - *axis];
+        } else if (i < *axis + added) {
+            result->dims[i] = indices->dims[i - *axis + *shared];
         } else {
-            result->dims[i] = input->dims[i - indices->rank + 1];
+            result->dims[i] = input->dims[i - added + 1];
         }
+    }
+    for (int i = 0; i < *shared; i++) {
+        LW_TRY(lw_merge_dim(call, "the batch sizes of input and indices", &result->dims[i],
+                            indices->dims[i]));
     }
     return LW_OK;
 }
@@ -33,10 +43,13 @@ static lw_status run_gather(lw_call *call) {
     int64_t axis = call->descriptor.as.gather.axis;
     lw_around around = lw_around_axes(&call->inputs[0]->shape, axis, axis + 1);
     int64_t size = (int64_t)around.size;
-    size_t count = lw_array_count(call->inputs[1]);
+    lw_around batches =
+        lw_around_axes(&call->inputs[1]->shape, 0, call->descriptor.as.gather.batch_axes);
+    size_t count = batches.inner;
     for (size_t outer = 0; outer < around.outer; outer++) {
+        size_t first = outer / (around.outer / batches.size) * count;
         for (size_t i = 0; i < count; i++) {
-            int64_t index = lw_array_get_int(call->inputs[1], i);
+            int64_t index = lw_array_get_int(call->inputs[1], first + i);
             if (index < -size || index >= size) {
                 return LW_REJECT(call, "indices has %" PRId64 " for an axis of size %" PRId64,
                                  index, size);

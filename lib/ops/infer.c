@@ -3,6 +3,7 @@
 
 #include "graph/descriptor.h"
 #include "ops/fold.h"
+#include "ops/real.h"
 
 #include <string.h>
 
@@ -131,14 +132,13 @@ static void merge_declared(const lw_tensor *tensor, lw_array *inferred) {
 }
 
 static lw_status apply_rule(pass *self, lw_layer *layer, lw_arena *scratch) {
-    const lw_op *op = lw_op_of(layer->descriptor.kind);
     if (self->written != NULL) {
         LW_TRY(lift_constants(self->written, layer, self->error));
         layer->is_random = lw_descriptor_draws(&layer->descriptor);
     }
     lw_call call;
     LW_TRY(prepare_call(self, layer, scratch, &call));
-    LW_TRY(op->infer(&call));
+    LW_TRY(lw_call_infer(&call));
     if (self->written != NULL && !lw_descriptor_equal(&call.descriptor, &layer->descriptor)) {
         LW_TRY(lw_descriptor_own(&call.descriptor, &self->written->arena, self->error));
         layer->descriptor = call.descriptor;
@@ -148,7 +148,7 @@ static lw_status apply_rule(pass *self, lw_layer *layer, lw_arena *scratch) {
     if (layer->descriptor.runtime_fields != 0) {
         LW_TRY(prepare_call(self, layer, scratch, &call));
         LW_TRY(lw_fold_fields(&call, self->facts));
-        LW_TRY(op->infer(&call));
+        LW_TRY(lw_call_infer(&call));
     }
     for (size_t i = 0; i < layer->output_count; i++) {
         if (layer->outputs[i] != NULL) {

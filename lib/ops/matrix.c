@@ -139,7 +139,36 @@ static bool is_whole(double value) {
     return fabs(value) < 0x1p63 && value == trunc(value);
 }
 
-static lw_status infer_dense(lw_call *call) {
+/* Makes the first input a matrix, for the kernel too. */
+static lw_status find_rows(lw_call *call, lw_dense_descriptor *dense) {
+    const lw_shape *shape = &call->inputs[0]->shape;
+    lw_shape weights = lw_shape_or_open(&call->inputs[1]->shape, 2);
+    int64_t features = weights.dims[dense->transpose_weights ? 1 : 0];
+    if (dense->transpose_input) {
+        return LW_REJECT(call, "transpose_input needs rows to be matrix");
+    }
+    int64_t last = shape->rank > 0 ? shape->dims[shape->rank - 1] : LW_DIM_UNKNOWN;
+    bool keeps_rows = dense->rows == LW_ROWS_LAST_AXIS || (features >= 0 && last == features);
+    lw_array *matrix = NULL;
+    LW_SCRATCH(call, matrix, 1);
+    *matrix = (lw_array){call->inputs[0]->dtype, LW_SHAPE(LW_DIM_UNKNOWN, features),
+                         call->inputs[0]->data};
+    int64_t count = lw_shape_count(shape);
+    if (keeps_rows && shape->rank > 0) {
+        matrix->shape = LW_SHAPE(lw_dim_product(shape, 0, shape->rank - 1), last);
+        dense->rows = shape->rank == 2 ? LW_ROWS_MATRIX : dense->rows;
+    } else if (count >= 0 && features >= 0) {
+        if (keeps_rows || features == 0 || count % features != 0) {
+            return LW_REJECT(call, "%" PRId64 " elements make no rows of %" PRId64, count,
+                             features);
+        }
+        matrix->shape.dims[0] = count / features;
+    }
+    call->inputs[0] = matrix;
+    return LW_OK;
+}
+
+static lw_status infer_matrices(lw_call *call) {
     const lw_dense_descriptor *dense = &call->descriptor.as.dense;
     const lw_array *bias = call->inputs[2];
     lw_array *output = &call->outputs[0];
@@ -156,6 +185,23 @@ static lw_status infer_dense(lw_call *call) {
             LW_TRY(lw_merge_dim(call, "the sizes of output and bias",
                                 &output->shape.dims[2 - bias->shape.rank + axis], size));
         }
+    }
+    return LW_OK;
+}
+
+static lw_status infer_dense(lw_call *call) {
+    lw_dense_descriptor *dense = &call->descriptor.as.dense;
+    lw_shape given = call->inputs[0]->shape;
+    if (dense->rows != LW_ROWS_MATRIX) {
+        LW_TRY(lw_require_rank(call, "weights", call->inputs[1], 2, 2));
+        LW_TRY(find_rows(call, dense));
+    }
+    LW_TRY(infer_matrices(call));
+    if (dense->rows == LW_ROWS_LAST_AXIS) {
+        if (given.rank > 0) {
+            given.dims[given.rank - 1] = call->outputs[0].shape.dims[1];
+        }
+        call->outputs[0].shape = given;
     }
     return LW_OK;
 }
@@ -196,6 +242,9 @@ static lw_status run_dense(lw_call *call) {
     const lw_array *bias = call->inputs[2];
     lw_array sums;
     LW_TRY(open_sums(call, &sums));
+    if (dense->rows == LW_ROWS_LAST_AXIS) {
+        sums.shape = LW_SHAPE(call->inputs[0]->shape.dims[0], sums.shape.dims[sums.shape.rank - 1]);
+    }
     LW_TRY(multiply_inputs(call, dense->transpose_input, dense->transpose_weights, &sums));
     bool exact = sums.dtype == LW_INT64 && is_whole(dense->alpha) && is_whole(dense->beta) &&
                  dense->activation == LW_ACTIVATION_NONE;

@@ -2,6 +2,7 @@
 #include "ops/op.h"
 
 #include "graph/descriptor.h"
+#include "ops/real.h"
 
 static const lw_op *const ops[LW_KIND_COUNT] = {
 #define LW_KIND(TAG, name, ...) &lw_op_##name,
@@ -79,7 +80,8 @@ lw_status lw_call_run(lw_call *call) {
     return LW_OK;
 }
 
-static lw_status infer_and_run(lw_call *call, const lw_op *op) {
+static lw_status infer_and_run(lw_call *call) {
+    const lw_op *op = lw_op_of(call->descriptor.kind);
     if (call->layer->subgraph_count == 0) {
         LW_TRY(op->infer(call));
     }
@@ -108,7 +110,8 @@ lw_status lw_call_execute(lw_call *call, const lw_layer *layer, const lw_array *
     }
     LW_TRY(lw_call_prepare(call, layer, operands, engine, scratch, error));
     LW_TRY(fill_runtime_fields(call, operands));
-    lw_status status = infer_and_run(call, op);
+    lw_status status =
+        lw_layer_takes_reals(layer) ? lw_call_on_reals(call, infer_and_run) : infer_and_run(call);
     for (size_t i = 0; status != LW_OK && i < call->output_count; i++) {
         lw_array_free(&call->outputs[i]);
     }

@@ -98,6 +98,10 @@ struct lw_engine {
     lw_status (*try_graph)(lw_call *call, size_t subgraph, const lw_array *inputs,
                            lw_array *outputs);
     void *owner;
+    /* If set, may change some of a quantised tensor's results, in steps, before they are rounded.
+     */
+    void (*before_rounding)(void *context, const lw_tensor *tensor, double *steps, size_t count);
+    void *rounding_context;
 };
 
 /* Fails a call: `return LW_REJECT(call, "groups is %d", groups);` The caller adds the layer. */

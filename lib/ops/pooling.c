@@ -1,4 +1,5 @@
 /* Pooling over windows, and over whole planes. */
+#include "ops/support/activate.h"
 #include "ops/support/rule.h"
 #include "ops/support/view.h"
 #include "ops/support/window.h"
@@ -180,10 +181,11 @@ static lw_status run_pool(lw_call *call) {
         } else {
             pool_sums(&self);
         }
-        lw_line_write(output, lw_around_line(self.output_planes, plane), self.results);
         if (call->outputs[1].data != NULL) {
             find_indices(&self, plane);
         }
+        lw_activate(&LW_FUSED_ACTIVATION(pool), self.results, self.output_planes.size);
+        lw_line_write(output, lw_around_line(self.output_planes, plane), self.results);
     }
     return LW_OK;
 }

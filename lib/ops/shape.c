@@ -83,7 +83,11 @@ static int64_t clamp_axis(int64_t axis, int rank) {
 static lw_status infer_shape(lw_call *call) {
     lw_shape_descriptor *shape = &call->descriptor.as.shape;
     int rank = call->inputs[0]->shape.rank;
-    call->outputs[0] = (lw_array){LW_INT64, LW_SHAPE(LW_DIM_UNKNOWN), NULL};
+    if (shape->dtype != LW_INT32 && shape->dtype != LW_INT64) {
+        return LW_REJECT(call, "dtype is %s, and must be int32 or int64",
+                         lw_dtype_name(shape->dtype));
+    }
+    call->outputs[0] = (lw_array){shape->dtype, LW_SHAPE(LW_DIM_UNKNOWN), NULL};
     if (rank >= 0) {
         int64_t first = clamp_axis(shape->first_axis, rank);
         int64_t end = clamp_axis(shape->end_axis, rank);

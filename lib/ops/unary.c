@@ -14,6 +14,19 @@ static double reciprocal(double x) {
     return 1 / x;
 }
 
+static double inverse_root(double x) {
+    return 1 / sqrt(x);
+}
+
+static double square(double x) {
+    return x * x;
+}
+
+static int64_t square_integer(int64_t x, lw_dtype dtype) {
+    (void)dtype;
+    return (int64_t)((uint64_t)x * (uint64_t)x);
+}
+
 static double is_nan(double x) {
     return isnan(x) != 0;
 }
@@ -66,6 +79,8 @@ static const struct function {
     [LW_UNARY_ROUND] = {nearbyint, keep_integer, false},
     [LW_UNARY_RECIPROCAL] = {.of_float = reciprocal},
     [LW_UNARY_SQRT] = {.of_float = sqrt},
+    [LW_UNARY_RSQRT] = {.of_float = inverse_root},
+    [LW_UNARY_SQUARE] = {square, square_integer, false},
     [LW_UNARY_EXP] = {.of_float = exp},
     [LW_UNARY_LOG] = {.of_float = log},
     [LW_UNARY_ERF] = {.of_float = erf},

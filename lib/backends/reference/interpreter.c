@@ -111,6 +111,8 @@ static lw_status call_kernel(lw_interpreter *self, const lw_layer *layer, lw_are
     }
     self->engine.occasion = XXH3_64bits_withSeed(
         self->iteration, self->loop_depth * sizeof *self->iteration, self->sample);
+    self->engine.before_rounding = interference->before_rounding;
+    self->engine.rounding_context = interference->context;
     lw_call call;
     LW_TRY(lw_call_execute(&call, layer, operands, &self->engine, scratch, self->error));
     if (interference->after != NULL) {

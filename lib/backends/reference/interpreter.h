@@ -10,12 +10,13 @@ typedef struct lw_slot_value {
     bool owned;
 } lw_slot_value;
 
-/* Lets a caller change what kernels see and give. Either callback may be NULL. */
+/* Lets a caller change what kernels see and give. Any callback may be NULL. */
 typedef struct lw_interference {
     /* May point operands at other arrays, which it keeps in `scratch`. */
     lw_status (*before)(void *context, const lw_layer *layer, const lw_array **operands,
                         lw_arena *scratch, lw_error *error);
     void (*after)(void *context, const lw_call *call);
+    void (*before_rounding)(void *context, const lw_tensor *tensor, double *steps, size_t count);
     void *context;
 } lw_interference;
 

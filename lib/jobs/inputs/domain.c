@@ -2,6 +2,7 @@
 #include "jobs/inputs/inputs.h"
 #include "ops/op.h"
 
+#include <math.h>
 #include <string.h>
 
 enum {
@@ -115,6 +116,13 @@ static void follow(search *self, const lw_tensor *tensor, int distance) {
 
 lw_input_domain lw_input_find_domain(const lw_tensor *input) {
     search self = {.is_scalar = lw_shape_count(&input->array.shape) == 1};
+    if (lw_tensor_quantisation(input) != NULL) {
+        /* Its codes stand for real numbers, and any of them will do. */
+        const lw_dtype_info *type = lw_dtype_describe(input->array.dtype);
+        narrow(&self, (int64_t)fmax(type->lowest, INT16_MIN),
+               (int64_t)fmin(type->highest, INT16_MAX));
+        return self.domain;
+    }
     follow(&self, input, 0);
     /* Nothing but its name tells a mask from other numbers that are multiplied or added. */
     self.domain.is_mask = self.domain.is_mask || strcasestr(input->name, "mask") != NULL;
