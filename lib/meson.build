@@ -46,6 +46,7 @@ endforeach
 
 # Each python/runners/run_NAME.py is executable, and imports the modules beside it.
 python_runners = [
+  'litert',
 ]
 python_runner_modules = [
   'layerwalk_protocol.py',

@@ -1,0 +1,91 @@
+/* Operators that change how numbers are stored. */
+#include "formats/tflite/convert/tables.h"
+
+#include <math.h>
+
+/* The two kinds take as inputs what the file states of the tensor. */
+static void add_parameters(tflite_op *op, const lw_quantisation *steps, lw_dtype dtype) {
+    size_t count = steps->scales.count;
+    lw_shape shape = count > 1 ? LW_SHAPE((int64_t)count) : (lw_shape){0};
+    lw_array scales = {LW_FLOAT32, shape, lw_draft_scratch(&op->draft, count, sizeof(float))};
+    lw_array zeros = {dtype, shape, lw_draft_scratch(&op->draft, count, sizeof(int64_t))};
+    if (op->draft.status != LW_OK) {
+        return;
+    }
+    lw_array_write(&scales, 0, count, steps->scales.values);
+    lw_array_write_ints(&zeros, 0, count, steps->zero_points.values);
+    const char *scale = lw_draft_add_constant(
+        &op->draft, "scale",
+        (lw_tensor_spec){.dtype = LW_FLOAT32, .shape = shape, .data = scales.data});
+    const char *zero =
+        lw_draft_add_constant(&op->draft, "zero_point",
+                              (lw_tensor_spec){.dtype = dtype, .shape = shape, .data = zeros.data});
+    lw_draft_set_inputs(&op->draft, LW_NAMES(tflite_input(op, 0), scale, zero));
+}
+
+static void convert_quantise(tflite_op *op) {
+    const lw_quantisation *steps = &op->results[0].quantisation;
+    op->draft.declined |= steps->scales.count == 0;
+    if (tflite_expect(op, 1, 1)) {
+        TFLITE_FIELDS(op, quantise)->axis = steps->scales.count > 1 ? steps->axis : 1;
+        add_parameters(op, steps, op->results[0].dtype);
+    }
+}
+
+static void convert_dequantise(tflite_op *op) {
+    if (!tflite_expect(op, 1, 1)) {
+        return;
+    }
+    const lw_tensor *input = lw_draft_input(&op->draft, 0);
+    const lw_quantisation *steps = lw_tensor_quantisation(input);
+    if (steps != NULL) {
+        TFLITE_FIELDS(op, dequantise)->axis = steps->scales.count > 1 ? steps->axis : 1;
+        add_parameters(op, steps, input->array.dtype);
+    } else if (lw_dtype_is_float(input->array.dtype)) {
+        lw_draft_open(&op->draft, LW_KIND_CAST);
+        TFLITE_FIELDS(op, cast)->to = op->results[0].dtype;
+    } else {
+        lw_draft_decline(&op->draft);
+    }
+}
+
+/* The range is moved so that 0 is one of its levels. */
+static void convert_fake_quantise(tflite_op *op) {
+    enum {
+        LOW,
+        HIGH,
+        BITS,
+        IS_NARROW
+    };
+    float low = (float)lw_fb_float(op->options, LOW, 0);
+    float high = (float)lw_fb_float(op->options, HIGH, 0);
+    int64_t bits = tflite_int(op, BITS, 0);
+    op->draft.declined |= !(low < high) || bits < 2 || bits > 16;
+    if (!tflite_expect(op, 1, 1)) {
+        return;
+    }
+    float steps = (float)((1 << bits) - 1 - (tflite_byte(op, IS_NARROW) != 0));
+    float scale = (high - low) / steps;
+    float zero = roundf(fminf(fmaxf(-low / scale, 0), steps));
+    lw_descriptor down = lw_descriptor_default(LW_KIND_UNARY);
+    down.as.unary.function = LW_UNARY_FLOOR;
+    lw_draft_begin_body(&op->draft);
+    const char *level =
+        tflite_activate(op, tflite_input(op, 0),
+                        (lw_activation_descriptor){LW_ACTIVATION_AFFINE, 1.0 / scale, zero + 0.5});
+    level = tflite_activate(op, tflite_step(op, down, LW_NAMES(level)),
+                            (lw_activation_descriptor){LW_ACTIVATION_CLIP, 0, steps});
+    tflite_end_body(op,
+                    LW_NAMES(tflite_activate(op, level,
+                                             (lw_activation_descriptor){LW_ACTIVATION_AFFINE, scale,
+                                                                        -(double)zero * scale})));
+}
+
+static const tflite_converter rows[] = {
+    {{"QUANTIZE", LW_KIND_QUANTISE}, convert_quantise, 0},
+    {{"DEQUANTIZE", LW_KIND_DEQUANTISE}, convert_dequantise, 0},
+    {{"FAKE_QUANT", LW_KIND_CALL}, convert_fake_quantise, 0},
+    {{"DENSIFY", LW_KIND_COPY}, NULL, 0},
+};
+
+const lw_operator_table tflite_quantisation_table = LW_OPERATOR_TABLE(rows);

@@ -1,0 +1,86 @@
+/* An operator that no converter takes keeps its options as attributes. */
+#include "formats/tflite/flex.h"
+#include "formats/tflite/operator.h"
+
+#include <inttypes.h>
+#include <xxhash.h>
+
+enum {
+    MOST_ATTRIBUTES = 64,
+};
+
+typedef struct collection {
+    tflite_op *op;
+    lw_attribute *attributes;
+    size_t count;
+} collection;
+
+static void add(collection *self, const char *name, const char *value) {
+    lw_draft *draft = &self->op->draft;
+    if (lw_draft_try(draft, name != NULL && value != NULL ? LW_OK : LW_NO_MEMORY(draft->error)) &&
+        self->count < MOST_ATTRIBUTES) {
+        self->attributes[self->count++] = (lw_attribute){name, value};
+    }
+}
+
+static void add_number(collection *self, const char *name, double value) {
+    lw_text text = {0};
+    lw_text_number(&text, value);
+    add(self, name, lw_arena_string(self->op->draft.scratch, lw_text_string(&text)));
+    lw_text_free(&text);
+}
+
+/* A table does not say what its fields are. One has four bytes if it is aligned for that and no
+ * other starts among them. */
+static lw_dtype guess_type(lw_fb_table table, unsigned count, const uint8_t *start) {
+    bool is_wide = (start - table.file->bytes.data) % 4 == 0;
+    for (unsigned place = 0; is_wide && place < count; place++) {
+        const uint8_t *other = lw_fb_struct(table, place, 1).data;
+        is_wide = other == NULL || other <= start || other >= start + 4;
+    }
+    return is_wide ? LW_INT32 : LW_INT8;
+}
+
+static void add_builtin_options(collection *self) {
+    lw_fb_table table = self->op->options;
+    unsigned count =
+        lw_fb_field_count(table) < MOST_ATTRIBUTES ? lw_fb_field_count(table) : MOST_ATTRIBUTES;
+    for (unsigned place = 0; place < count; place++) {
+        const uint8_t *start = lw_fb_struct(table, place, 1).data;
+        if (start != NULL) {
+            add_number(self, lw_arena_format(self->op->draft.scratch, "option_%u", place),
+                       (double)lw_fb_int(table, place, guess_type(table, count, start), 0));
+        }
+    }
+}
+
+/* What cannot be spelt out is pinned by a hash. */
+static void add_custom_options(collection *self) {
+    lw_bytes bytes = self->op->custom_options;
+    tflite_flex_entry entry;
+    size_t count = 0;
+    bool is_whole = true;
+    for (; is_whole && tflite_flex_entry_at(bytes, count, &entry); count++) {
+        is_whole = entry.is_number && count < MOST_ATTRIBUTES / 2;
+        if (is_whole) {
+            add_number(self, entry.key, entry.number);
+        }
+    }
+    if (bytes.size > 0 && (count == 0 || !is_whole)) {
+        add(self, "options",
+            lw_arena_format(self->op->draft.scratch, "%zu bytes, hash %016" PRIx64, bytes.size,
+                            XXH3_64bits(bytes.data, bytes.size)));
+    }
+}
+
+void tflite_make_opaque(tflite_op *op) {
+    collection self = {op, lw_draft_scratch(&op->draft, MOST_ATTRIBUTES, sizeof *self.attributes),
+                       0};
+    if (self.attributes == NULL) {
+        return;
+    }
+    add_number(&self, "operator_version", (double)op->code->version);
+    add_custom_options(&self);
+    add_builtin_options(&self);
+    lw_draft_make_opaque(&op->draft, self.attributes, self.count);
+}
