@@ -18,6 +18,7 @@ const cli_command *const cli_commands[] = {
     &cli_merge_command,
     &cli_runs_command,
     &cli_backends_command,
+    &cli_operators_command,
     /* The end. */
     NULL,
 };

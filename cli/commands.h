@@ -19,6 +19,7 @@ extern const cli_command cli_reduce_command;
 extern const cli_command cli_import_command;
 extern const cli_command cli_export_command;
 extern const cli_command cli_merge_command;
+extern const cli_command cli_operators_command;
 
 /* Ends in NULL. */
 extern const cli_command *const cli_commands[];

@@ -14,6 +14,7 @@ cli_sources = files(
   'main.c',
   'merge.c',
   'model.c',
+  'operators.c',
   'progress.c',
   'reduce.c',
   'runs.c',

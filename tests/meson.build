@@ -29,5 +29,6 @@ foreach name : suites
 endforeach
 
 executable('run-cases', 'conformance/run_cases.c', dependencies: core_dependency)
+executable('export-cases', 'conformance/export_cases.c', dependencies: layerwalk_dependency)
 executable('time-reference', 'bench/time_reference.c', dependencies: core_dependency)
 executable('list-kinds', 'conformance/list_kinds.c', dependencies: core_dependency)

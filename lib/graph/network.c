@@ -44,8 +44,8 @@ const char *lw_network_format(const lw_network *network) {
     return network->format;
 }
 
-lw_encoding lw_network_encoding(const lw_network *network) {
-    return network->encoding;
+const lw_network_source *lw_network_get_source(const lw_network *network) {
+    return &network->source;
 }
 
 const char *lw_network_named_weights(const lw_network *network) {

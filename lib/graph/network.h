@@ -78,7 +78,7 @@ struct lw_network {
     lw_arena arena;
     const char *format;
     const char *named_weights;
-    lw_encoding encoding;
+    lw_network_source source;
     lw_graph *main;
     lw_list graphs;     /* lw_graph *, the main graph first. */
     lw_list layers;     /* lw_layer *, by id. */

@@ -20,19 +20,28 @@ def write(folder, model, inputs, outputs):
     return folder
 
 
-def run(folders, relative, absolute):
-    """Each folder's name, with its outcome ("pass", "fail" or "unsupported") and the reason."""
+def rows_from(program, *arguments):
     result = subprocess.run(
-        [BUILD / "tests" / "run-cases", str(relative), str(absolute), *folders],
+        [BUILD / "tests" / program, *map(str, arguments)],
         capture_output=True,
         text=True,
         timeout=600,
         check=False,
     )
     assert result.returncode == 0, result.stdout[-300:] + result.stderr[-4000:]
-    rows = [line.split("\t") for line in result.stdout.splitlines()]
+    return [line.split("\t") for line in result.stdout.splitlines()]
+
+
+def run(folders, relative, absolute):
+    """Each folder's name, with its outcome ("pass", "fail" or "unsupported") and the reason."""
+    rows = rows_from("run-cases", relative, absolute, *folders)
     assert len(rows) == len(folders)
     return {Path(folder).name: (outcome, reason) for folder, outcome, reason in rows}
+
+
+def export(folders, opset):
+    """Replaces each model by its export. Gives the names of those refused, with the reasons."""
+    return {Path(folder).name: why for folder, why in rows_from("export-cases", opset, *folders)}
 
 
 def not_passed(results):

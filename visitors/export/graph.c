@@ -1,241 +1,216 @@
-/* The export visitor. It keeps a frame for each graph that it is inside. */
+/* The export visitor. A layer is written from its descriptor, or repeated from its ONNX file. */
 #include "graph.h"
 
+#include "operands.h"
 #include "wire.h"
 
 #include <layerwalk/source.h>
 
-#include <stdlib.h>
+#include <string.h>
 
 enum {
-    GRAPH_NODE = 1,
-    GRAPH_NAME = 2,
-    GRAPH_INPUT = 11,
-    GRAPH_OUTPUT = 12,
-    GRAPH_VALUE_INFO = 13,
-    NODE_ATTRIBUTE = 5,
-    ATTRIBUTE_NAME = 1,
-    ATTRIBUTE_GRAPH = 6,
-    ATTRIBUTE_TYPE = 20,
-    ATTRIBUTE_TYPE_GRAPH = 5,
-
     /* Runtimes read shapes and axes from the model itself, so small weights stay there. */
     LARGEST_KEPT_INSIDE = 1024,
     FILE_ALIGNMENT = 64,
 };
 
-typedef struct frame {
-    const lw_graph *graph; /* NULL for the written model's main graph. */
-    lw_text fields;
-    lw_text node; /* The last one, which sub-graphs may still be added to. */
-    size_t graphs_in_node;
-} frame;
+/* A sub-graph that is being written. */
+typedef struct lw_frame {
+    const lw_graph *graph;
+    lw_text *fields;
+    struct lw_frame *outer;
+} lw_frame;
 
-typedef struct encoder {
-    const lw_network *network;
-    const lw_export_part *part;
-    size_t next_in_part;
-    lw_weight_file *file;
-    lw_list *weights;
-    bool *is_written; /* By tensor id, for weights. */
-    frame frames[LW_MAX_NESTING + 1];
-    size_t depth;
-} encoder;
-
-lw_status lw_encode_weight(lw_text *buffer, const lw_tensor *weight, lw_weight_file *file,
-                           lw_array *pending, lw_error *error) {
-    const lw_array *array = lw_tensor_constant(weight);
-    if (array == NULL) {
-        return LW_FAIL(error, LW_ERROR_UNSUPPORTED, "weight \"%s\" cannot be written: %s",
-                       lw_tensor_name(weight), lw_tensor_missing(weight));
-    }
+void lw_encode_weight(lw_text *buffer, const lw_weight *weight, lw_weight_file *file,
+                      lw_array *pending) {
+    const lw_array *array = &weight->array;
     lw_text tensor = {0};
     *pending = *array;
-    if (file->location != NULL && lw_array_bytes(array) > LARGEST_KEPT_INSIDE) {
+    if (file != NULL && file->location != NULL && lw_array_bytes(array) > LARGEST_KEPT_INSIDE) {
         for (; file->size % FILE_ALIGNMENT != 0; file->size++) {
             fputc(0, file->stream);
         }
-        lw_wire_external_tensor(&tensor, lw_tensor_name(weight), array, file->location, file->size);
+        lw_wire_external_tensor(&tensor, weight->name, array, file->location, file->size);
         file->size += fwrite(array->data, 1, lw_array_bytes(array), file->stream);
         *pending = (lw_array){0};
     } else {
-        lw_wire_tensor_start(&tensor, lw_tensor_name(weight), array);
+        lw_wire_tensor_start(&tensor, weight->name, array);
     }
-    lw_wire_header(buffer, LW_ONNX_GRAPH_INITIALIZER, tensor.length + lw_array_bytes(pending));
-    lw_text_append_bytes(buffer, tensor.data, tensor.length);
-    buffer->failed |= tensor.failed;
-    lw_text_free(&tensor);
-    return LW_OK;
+    lw_wire_header(buffer, LW_GRAPH_INITIALIZER, tensor.length + lw_array_bytes(pending));
+    lw_wire_append(buffer, &tensor);
 }
 
-/* A weight goes into the graph that it belongs to, or into the main one if that is not written. */
-static lw_status require(encoder *self, const lw_tensor *tensor, lw_error *error) {
-    if (tensor == NULL || lw_tensor_get_role(tensor) != LW_TENSOR_CONSTANT ||
-        self->is_written[lw_tensor_id(tensor)]) {
-        return LW_OK;
+/* Repeated nodes use the file's names, which only a sub-graph of their own keeps apart. */
+static const char *require(lw_encoder *self, const lw_tensor *tensor) {
+    lw_scribe *scribe = &self->scribe;
+    if (tensor == NULL || !self->repeats_source) {
+        return lw_use(scribe, tensor);
     }
-    self->is_written[lw_tensor_id(tensor)] = true;
-    for (size_t depth = self->depth; depth > 0; depth--) {
-        if (self->frames[depth].graph == lw_tensor_graph(tensor)) {
-            lw_array pending;
-            LW_TRY(
-                lw_encode_weight(&self->frames[depth].fields, tensor, self->file, &pending, error));
-            lw_text_append_bytes(&self->frames[depth].fields, pending.data,
-                                 lw_array_bytes(&pending));
-            return LW_OK;
+    size_t listed = scribe->weights.count;
+    lw_use(scribe, tensor);
+    if (scribe->weights.count > listed) {
+        lw_weight *weight = (lw_weight *)scribe->weights.items + listed;
+        weight->name = lw_tensor_name(tensor);
+        for (lw_frame *frame = self->frame; frame != NULL; frame = frame->outer) {
+            if (frame->graph == lw_tensor_graph(tensor)) {
+                lw_array pending;
+                lw_encode_weight(frame->fields, weight, self->file, &pending);
+                lw_text_append_bytes(frame->fields, pending.data, lw_array_bytes(&pending));
+                scribe->weights.count = listed;
+            }
         }
     }
-    return lw_list_push(self->weights, &tensor, sizeof tensor, error);
+    return lw_tensor_name(tensor);
 }
 
-static void declare(encoder *self, unsigned field, const lw_tensor *tensor) {
-    lw_text *fields = &self->frames[self->depth].fields;
+/* The file's own declaration may say more, but an input's sizes may have been settled since. */
+static void declare(lw_encoder *self, lw_text *fields, unsigned field, const lw_tensor *tensor,
+                    const char *name) {
     lw_encoding declared = lw_tensor_encoding(tensor);
-    if (declared.size > 0) {
+    lw_array type = {lw_tensor_dtype(tensor), *lw_tensor_shape(tensor), NULL};
+    bool is_sized = field == LW_GRAPH_INPUT && self->frame == NULL &&
+                    lw_dtype_is_numeric(type.dtype) && type.shape.rank >= 0;
+    if (declared.size > 0 && !is_sized && strcmp(name, lw_tensor_name(tensor)) == 0) {
         lw_wire_bytes(fields, field, declared.bytes, declared.size);
     } else {
-        lw_array type = {lw_tensor_dtype(tensor), *lw_tensor_shape(tensor), NULL};
-        lw_wire_value_info(fields, field, self->network, lw_tensor_name(tensor), &type);
+        lw_wire_value_info(fields, field, self->scribe.network, name, &type);
     }
 }
 
-static void finish_node(frame *current) {
-    if (current->node.length > 0 || current->node.failed) {
-        lw_wire_message(&current->fields, GRAPH_NODE, &current->node);
+/* A sub-graph must make each of its outputs itself, and each separately. */
+static const char *own_output(lw_encoder *self, const lw_graph *graph, size_t index,
+                              lw_text *fields) {
+    const lw_tensor *output = lw_graph_output(graph, index);
+    const char *name = require(self, output);
+    bool is_own = lw_tensor_producer(output) != NULL && lw_tensor_graph(output) == graph;
+    for (size_t earlier = 0; earlier < index; earlier++) {
+        is_own = is_own && lw_graph_output(graph, earlier) != output;
     }
-    current->graphs_in_node = 0;
+    if (is_own || self->repeats_source || self->frame == NULL) {
+        return name;
+    }
+    const char *copy = lw_fresh_name(&self->scribe, "output");
+    lw_wire_identity(fields, name, copy);
+    return copy;
 }
 
-static lw_status finish_graph(encoder *self, const lw_graph *graph, lw_error *error) {
-    finish_node(&self->frames[self->depth]);
-    lw_wire_string(&self->frames[self->depth].fields, GRAPH_NAME,
-                   self->depth > 0 ? lw_graph_role(graph) : "main");
+static void finish_graph(lw_encoder *self, const lw_graph *graph, lw_text *fields) {
+    lw_wire_string(fields, LW_GRAPH_NAME, self->frame != NULL ? lw_graph_role(graph) : "main");
     for (size_t i = 0; i < lw_graph_input_count(graph); i++) {
-        declare(self, GRAPH_INPUT, lw_graph_input(graph, i));
+        const lw_tensor *input = lw_graph_input(graph, i);
+        declare(self, fields, LW_GRAPH_INPUT, input, require(self, input));
     }
     for (size_t i = 0; i < lw_graph_output_count(graph); i++) {
-        LW_TRY(require(self, lw_graph_output(graph, i), error));
-        declare(self, GRAPH_OUTPUT, lw_graph_output(graph, i));
+        const char *name = own_output(self, graph, i, fields);
+        declare(self, fields, LW_GRAPH_OUTPUT, lw_graph_output(graph, i), name);
     }
-    return LW_OK;
 }
 
-static void finish_part(encoder *self) {
+static void encode_layer(lw_encoder *self, const lw_layer *layer, lw_text *fields);
+
+static void write_graph(lw_scribe *scribe, const lw_graph *graph, bool is_inlined,
+                        lw_text *fields) {
+    lw_encoder *self = scribe->owner;
+    lw_frame frame = {graph, fields, self->frame};
+    self->frame = &frame;
+    for (size_t i = 0; i < lw_graph_layer_count(graph); i++) {
+        encode_layer(self, lw_graph_layer(graph, i), fields);
+    }
+    if (!is_inlined) {
+        finish_graph(self, graph, fields);
+    }
+    self->frame = frame.outer;
+}
+
+static void repeat_node(lw_encoder *self, const lw_layer *layer, lw_text *fields) {
+    const lw_layer_source *source = lw_layer_get_source(layer);
+    for (size_t i = 0; i < source->input_count; i++) {
+        require(self, source->inputs[i]);
+    }
+    /* Nothing else can tell a reader what an operator of another domain gives. */
+    bool is_foreign = lw_layer_kind(layer) == LW_KIND_OPAQUE || source->domain[0] != '\0';
+    for (size_t i = 0; is_foreign && i < lw_layer_output_count(layer); i++) {
+        const lw_tensor *output = lw_layer_output(layer, i);
+        if (output != NULL && !lw_tensor_is_output(output) && lw_tensor_encoding(output).size > 0) {
+            declare(self, fields, LW_GRAPH_VALUE_INFO, output, lw_tensor_name(output));
+        }
+    }
+    lw_text node = {0};
+    lw_text_append_bytes(&node, source->encoding.bytes, source->encoding.size);
+    for (size_t i = 0; source->graph_attributes != NULL && i < lw_layer_subgraph_count(layer);
+         i++) {
+        lw_text graph = {0};
+        write_graph(&self->scribe, lw_layer_subgraph(layer, i), false, &graph);
+        lw_attach_graph(&node, source->graph_attributes[i], &graph);
+    }
+    lw_wire_message(fields, LW_GRAPH_NODE, &node);
+}
+
+/* A node of another domain does not depend on the opset. Among rewritten nodes it can stay as it is
+ * in the main graph, where tensors keep their names. */
+static bool can_stay(const lw_layer *layer) {
+    const lw_layer_source *source = lw_layer_get_source(layer);
+    return source->encoding.size > 0 && source->domain[0] != '\0' &&
+           lw_layer_subgraph_count(layer) == 0 && lw_graph_owner(lw_layer_graph(layer)) == NULL;
+}
+
+static void encode_layer(lw_encoder *self, const lw_layer *layer, lw_text *fields) {
+    lw_demand *demand = &self->demands[lw_layer_id(layer)];
+    if (!self->repeats_source && !can_stay(layer)) {
+        demand->opset = lw_write_layer(&self->scribe, layer, fields, &demand->refusal);
+    } else if (lw_layer_get_source(layer)->encoding.size > 0) {
+        repeat_node(self, layer, fields);
+    } else {
+        demand->refusal = "a list of sub-graphs";
+    }
+}
+
+static lw_status visit_layer(void *state, const lw_layer *layer, lw_error *error) {
+    (void)error;
+    lw_encoder *self = state;
+    encode_layer(self, layer, &self->fields);
+    return LW_SKIP;
+}
+
+static void encode_part(lw_encoder *self) {
     const lw_export_part *part = self->part;
-    lw_text *fields = &self->frames[0].fields;
-    finish_node(&self->frames[0]);
-    lw_wire_string(fields, GRAPH_NAME, "part");
+    for (size_t i = 0; i < part->layer_count; i++) {
+        encode_layer(self, part->layers[i], &self->fields);
+    }
+    lw_wire_string(&self->fields, LW_GRAPH_NAME, "part");
     for (size_t i = 0; i < part->input_count + part->output_count; i++) {
         bool is_input = i < part->input_count;
         const lw_value *port = is_input ? &part->inputs[i] : &part->outputs[i - part->input_count];
-        lw_wire_value_info(fields, is_input ? GRAPH_INPUT : GRAPH_OUTPUT, self->network,
-                           lw_tensor_name(port->tensor), &port->array);
+        lw_wire_value_info(&self->fields, is_input ? LW_GRAPH_INPUT : LW_GRAPH_OUTPUT,
+                           self->scribe.network, require(self, port->tensor), &port->array);
     }
 }
 
-static bool is_left_out(encoder *self, const lw_layer *layer) {
-    if (self->part == NULL || self->depth > 0) {
-        return false;
+lw_status lw_encode_graph(lw_encoder *self, lw_error *error) {
+    lw_scribe *scribe = &self->scribe;
+    const lw_network *network = scribe->network;
+    scribe->write_graph = write_graph;
+    scribe->owner = self;
+    scribe->is_listed = lw_scribe_keep(scribe, lw_network_tensor_count(network), sizeof(bool));
+    self->demands = lw_scribe_keep(scribe, lw_network_layer_count(network), sizeof(lw_demand));
+    if (scribe->failed) {
+        return LW_NO_MEMORY(error);
     }
-    bool is_next = self->next_in_part < self->part->layer_count &&
-                   self->part->layers[self->next_in_part] == layer;
-    self->next_in_part += is_next;
-    return !is_next;
+    if (self->part != NULL) {
+        encode_part(self);
+    } else {
+        LW_TRY(lw_walk(network, &(lw_visitor){.layer = visit_layer}, self, error));
+        finish_graph(self, lw_network_graph(network), &self->fields);
+    }
+    if (scribe->missing_weight != NULL) {
+        return LW_FAIL(error, LW_ERROR_UNSUPPORTED, "weight \"%s\" cannot be written: %s",
+                       lw_tensor_name(scribe->missing_weight),
+                       lw_tensor_missing(scribe->missing_weight));
+    }
+    return scribe->failed ? LW_NO_MEMORY(error) : lw_text_status(&self->fields, error);
 }
 
-static lw_status encode_layer(void *state, const lw_layer *layer, lw_error *error) {
-    encoder *self = state;
-    frame *current = &self->frames[self->depth];
-    finish_node(current);
-    if (is_left_out(self, layer)) {
-        return LW_OK;
-    }
-    const lw_layer_source *source = lw_layer_get_source(layer);
-    if (source->encoding.size == 0) {
-        return LW_FAIL(error, LW_ERROR_UNSUPPORTED,
-                       "layer \"%s\" has no ONNX operator of its own to be written as",
-                       lw_layer_name(layer));
-    }
-    for (size_t i = 0; i < source->input_count; i++) {
-        LW_TRY(require(self, source->inputs[i], error));
-    }
-    /* Nothing else can tell a reader what an opaque layer gives. */
-    for (size_t i = 0; lw_layer_kind(layer) == LW_KIND_OPAQUE && i < lw_layer_output_count(layer);
-         i++) {
-        const lw_tensor *output = lw_layer_output(layer, i);
-        if (output != NULL && !lw_tensor_is_output(output) && lw_tensor_encoding(output).size > 0) {
-            declare(self, GRAPH_VALUE_INFO, output);
-        }
-    }
-    lw_text_append_bytes(&current->node, source->encoding.bytes, source->encoding.size);
-    return source->graph_attributes != NULL ? LW_OK : LW_SKIP;
-}
-
-/* A graph whose layer is left out is only passed through, on the way to the part. */
-static lw_status enter_graph(void *state, const lw_graph *graph, lw_error *error) {
-    (void)error;
-    encoder *self = state;
-    const lw_layer *owner = lw_graph_owner(graph);
-    if (self->part == NULL || self->depth > 0 ||
-        (self->next_in_part > 0 && self->part->layers[self->next_in_part - 1] == owner)) {
-        self->frames[++self->depth] = (frame){.graph = graph};
-    }
-    return LW_OK;
-}
-
-static lw_status leave_graph(void *state, const lw_graph *graph, lw_error *error) {
-    encoder *self = state;
-    if (self->depth == 0) {
-        return LW_OK;
-    }
-    LW_TRY(finish_graph(self, graph, error));
-    frame *inner = &self->frames[self->depth--];
-    frame *outer = &self->frames[self->depth];
-    lw_text attribute = {0};
-    lw_wire_string(
-        &attribute, ATTRIBUTE_NAME,
-        lw_layer_get_source(lw_graph_owner(graph))->graph_attributes[outer->graphs_in_node++]);
-    lw_wire_message(&attribute, ATTRIBUTE_GRAPH, &inner->fields);
-    lw_wire_number(&attribute, ATTRIBUTE_TYPE, ATTRIBUTE_TYPE_GRAPH);
-    lw_wire_message(&outer->node, NODE_ATTRIBUTE, &attribute);
-    return LW_OK;
-}
-
-static lw_status end(void *state, lw_status outcome, lw_error *error) {
-    encoder *self = state;
-    if (outcome != LW_OK) {
-        return LW_OK;
-    }
-    if (self->part == NULL) {
-        return finish_graph(self, lw_network_graph(self->network), error);
-    }
-    finish_part(self);
-    if (self->next_in_part < self->part->layer_count) {
-        return LW_FAIL(error, LW_ERROR_INVALID,
-                       "the part's layers are out of order, or one lies inside another");
-    }
-    return LW_OK;
-}
-
-lw_status lw_encode_graph(const lw_network *network, const lw_export_part *part,
-                          lw_weight_file *file, lw_text *buffer, lw_list *weights,
-                          lw_error *error) {
-    static const lw_visitor visitor = {
-        .layer = encode_layer,
-        .end = end,
-        .enter_graph = enter_graph,
-        .leave_graph = leave_graph,
-    };
-    encoder self = {.network = network, .part = part, .file = file, .weights = weights};
-    self.is_written = calloc(lw_network_tensor_count(network) + 1, sizeof *self.is_written);
-    lw_status status =
-        self.is_written != NULL ? lw_walk(network, &visitor, &self, error) : LW_NO_MEMORY(error);
-    *buffer = self.frames[0].fields;
-    self.frames[0].fields = (lw_text){0};
-    for (size_t depth = 0; depth <= self.depth; depth++) {
-        lw_text_free(&self.frames[depth].fields);
-        lw_text_free(&self.frames[depth].node);
-    }
-    free(self.is_written);
-    return status;
+void lw_encoder_free(lw_encoder *self) {
+    lw_text_free(&self->fields);
+    lw_scribe_free(&self->scribe);
 }

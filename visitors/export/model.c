@@ -1,4 +1,5 @@
 /* Writing the model file. The main graph's weights go from their mapping straight to the stream. */
+#include "choose.h"
 #include "graph.h"
 #include "wire.h"
 
@@ -10,7 +11,12 @@
 
 enum {
     MODEL_IR_VERSION = 1,
+    MODEL_PRODUCER = 2,
+    MODEL_PRODUCER_VERSION = 3,
     MODEL_GRAPH = 7,
+    MODEL_OPSET = 8,
+    OPSET_DOMAIN = 1,
+    OPSET_VERSION = 2,
     /* The first in which weights need not be listed among the inputs. */
     LOWEST_IR_VERSION = 4,
 };
@@ -28,8 +34,7 @@ typedef struct writer {
     const lw_network *network;
     const lw_export_part *part;
     lw_weight_file file;
-    lw_text graph;
-    lw_list weights; /* const lw_tensor * */
+    lw_encoder encoder;
     piece *pieces;
     lw_text header;
 } writer;
@@ -61,17 +66,38 @@ static bool needs_weight_file(const writer *self) {
     return bytes > most_weight_bytes;
 }
 
+static int ir_version_for(int opset) {
+    /* The first opset of each version after the lowest. */
+    static const int first_opsets[] = {10, 11, 12, 15, 19, 21, 23, 24, 25};
+    int version = LOWEST_IR_VERSION;
+    for (size_t i = 0; i < LW_COUNT(first_opsets); i++) {
+        version += opset >= first_opsets[i];
+    }
+    return version;
+}
+
+static void import_opset(lw_text *header, const char *domain, int64_t version) {
+    lw_text opset = {0};
+    lw_wire_string(&opset, OPSET_DOMAIN, domain);
+    lw_wire_number(&opset, OPSET_VERSION, (uint64_t)version);
+    lw_wire_message(header, MODEL_OPSET, &opset);
+}
+
 static void encode_header(writer *self, size_t graph_size) {
-    lw_encoding source = lw_network_encoding(self->network);
-    lw_attributes properties = lw_network_properties(self->network);
-    lw_text_append_bytes(&self->header, source.bytes, source.size);
-    for (size_t i = 0; i < properties.count; i++) {
-        int64_t version = 0;
-        if (strcmp(properties.values[i].name, "ir_version") == 0 &&
-            lw_parse_int(properties.values[i].value, &version) && version < LOWEST_IR_VERSION) {
+    const lw_network_source *source = lw_network_get_source(self->network);
+    int opset = self->encoder.scribe.opset;
+    if (self->encoder.repeats_source) {
+        lw_text_append_bytes(&self->header, source->header.bytes, source->header.size);
+        if (source->ir_version < LOWEST_IR_VERSION) {
             /* Of two values of one field, the later counts. */
             lw_wire_number(&self->header, MODEL_IR_VERSION, LOWEST_IR_VERSION);
         }
+    } else {
+        lw_wire_number(&self->header, MODEL_IR_VERSION, (uint64_t)ir_version_for(opset));
+        lw_wire_string(&self->header, MODEL_PRODUCER, "layerwalk");
+        lw_wire_string(&self->header, MODEL_PRODUCER_VERSION, lw_version());
+        import_opset(&self->header, "", opset);
+        lw_text_append_bytes(&self->header, source->notes.bytes, source->notes.size);
     }
     lw_wire_header(&self->header, MODEL_GRAPH, graph_size);
 }
@@ -87,23 +113,23 @@ static lw_status put(FILE *stream, const lw_text *start, const lw_array *element
 }
 
 static lw_status write_model(writer *self, FILE *stream, lw_error *error) {
-    LW_TRY(lw_encode_graph(self->network, self->part, &self->file, &self->graph, &self->weights,
-                           error));
-    self->pieces = calloc(self->weights.count + 1, sizeof *self->pieces);
+    const lw_list *weights = &self->encoder.scribe.weights;
+    LW_TRY(lw_encode_graph(&self->encoder, error));
+    self->pieces = calloc(weights->count + 1, sizeof *self->pieces);
     if (self->pieces == NULL) {
         return LW_NO_MEMORY(error);
     }
-    size_t size = self->graph.length;
-    for (size_t i = 0; i < self->weights.count; i++) {
+    size_t size = self->encoder.fields.length;
+    for (size_t i = 0; i < weights->count; i++) {
         piece *next = &self->pieces[i];
-        LW_TRY(lw_encode_weight(&next->start, ((const lw_tensor **)self->weights.items)[i],
-                                &self->file, &next->elements, error));
+        lw_encode_weight(&next->start, (const lw_weight *)weights->items + i, &self->file,
+                         &next->elements);
         size += next->start.length + lw_array_bytes(&next->elements);
     }
     encode_header(self, size);
     LW_TRY(put(stream, &self->header, NULL, error));
-    LW_TRY(put(stream, &self->graph, NULL, error));
-    for (size_t i = 0; i < self->weights.count; i++) {
+    LW_TRY(put(stream, &self->encoder.fields, NULL, error));
+    for (size_t i = 0; i < weights->count; i++) {
         LW_TRY(put(stream, &self->pieces[i].start, &self->pieces[i].elements, error));
     }
     return LW_OK;
@@ -137,24 +163,29 @@ static lw_status write_with_weight_file(writer *self, FILE *stream, const char *
     return status;
 }
 
-lw_status lw_export(const lw_network *network, const lw_export_part *part, const char *path,
+lw_status lw_export(const lw_network *network, const lw_export_options *options, const char *path,
                     lw_error *error) {
-    if (strcmp(lw_network_format(network), "onnx") != 0) {
-        return LW_FAIL(error, LW_ERROR_UNSUPPORTED,
-                       "only a network that was read from ONNX can be exported");
-    }
+    const lw_export_options defaults = {0};
+    options = options != NULL ? options : &defaults;
+    lw_opset_choice choice;
     lw_output output;
+    LW_TRY(lw_choose_opset(network, options, &choice, error));
     LW_TRY(open_beside(network, path, &output, error));
-    writer self = {.network = network, .part = part};
+    writer self = {.network = network, .part = options->part};
+    self.encoder = (lw_encoder){
+        .scribe = {.network = network, .opset = choice.opset},
+        .part = options->part,
+        .repeats_source = choice.repeats_source,
+        .file = &self.file,
+    };
     lw_status status = needs_weight_file(&self)
                            ? write_with_weight_file(&self, output.stream, path, error)
                            : write_model(&self, output.stream, error);
-    for (size_t i = 0; self.pieces != NULL && i < self.weights.count; i++) {
+    for (size_t i = 0; self.pieces != NULL && i < self.encoder.scribe.weights.count; i++) {
         lw_text_free(&self.pieces[i].start);
     }
     free(self.pieces);
-    lw_list_free(&self.weights);
-    lw_text_free(&self.graph);
+    lw_encoder_free(&self.encoder);
     lw_text_free(&self.header);
     return lw_output_close(&output, status, error);
 }

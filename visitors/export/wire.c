@@ -5,6 +5,7 @@
 
 enum {
     WIRE_BYTES = 2,
+    WIRE_FIXED32 = 5,
 
     VALUE_NAME = 1,
     VALUE_TYPE = 2,
@@ -38,6 +39,11 @@ void lw_wire_number(lw_text *buffer, unsigned field, uint64_t value) {
     append_varint(buffer, value);
 }
 
+void lw_wire_float(lw_text *buffer, unsigned field, float value) {
+    append_varint(buffer, field << 3 | WIRE_FIXED32);
+    lw_text_append_bytes(buffer, &value, sizeof value);
+}
+
 void lw_wire_header(lw_text *buffer, unsigned field, size_t size) {
     append_varint(buffer, field << 3 | WIRE_BYTES);
     append_varint(buffer, size);
@@ -52,10 +58,23 @@ void lw_wire_string(lw_text *buffer, unsigned field, const char *string) {
     lw_wire_bytes(buffer, field, string, strlen(string));
 }
 
+void lw_wire_append(lw_text *buffer, lw_text *fields) {
+    lw_text_append_bytes(buffer, fields->data, fields->length);
+    buffer->failed |= fields->failed;
+    lw_text_free(fields);
+}
+
 void lw_wire_message(lw_text *buffer, unsigned field, lw_text *message) {
-    lw_wire_bytes(buffer, field, message->data, message->length);
-    buffer->failed |= message->failed;
-    lw_text_free(message);
+    lw_wire_header(buffer, field, message->length);
+    lw_wire_append(buffer, message);
+}
+
+void lw_wire_identity(lw_text *buffer, const char *input, const char *output) {
+    lw_text node = {0};
+    lw_wire_string(&node, LW_NODE_INPUT, input);
+    lw_wire_string(&node, LW_NODE_OUTPUT, output);
+    lw_wire_string(&node, LW_NODE_TYPE, "Identity");
+    lw_wire_message(buffer, LW_GRAPH_NODE, &node);
 }
 
 static void append_shape(lw_text *buffer, const lw_network *network, const lw_shape *shape) {

@@ -4,6 +4,22 @@
 
 #include <layerwalk/network.h>
 
+/* The fields of ONNX's messages that several files write. */
+enum {
+    LW_GRAPH_NODE = 1,
+    LW_GRAPH_NAME = 2,
+    LW_GRAPH_INITIALIZER = 5,
+    LW_GRAPH_INPUT = 11,
+    LW_GRAPH_OUTPUT = 12,
+    LW_GRAPH_VALUE_INFO = 13,
+    LW_NODE_INPUT = 1,
+    LW_NODE_OUTPUT = 2,
+    LW_NODE_NAME = 3,
+    LW_NODE_TYPE = 4,
+    LW_NODE_ATTRIBUTE = 5,
+};
+
+void lw_wire_float(lw_text *buffer, unsigned field, float value);
 void lw_wire_number(lw_text *buffer, unsigned field, uint64_t value);
 /* The start of a field of `size` bytes, which the caller supplies. */
 void lw_wire_header(lw_text *buffer, unsigned field, size_t size);
@@ -11,6 +27,11 @@ void lw_wire_bytes(lw_text *buffer, unsigned field, const void *bytes, size_t si
 void lw_wire_string(lw_text *buffer, unsigned field, const char *string);
 /* Appends `message` as a field, and frees it. */
 void lw_wire_message(lw_text *buffer, unsigned field, lw_text *message);
+/* Appends `fields` as they are, and frees them. */
+void lw_wire_append(lw_text *buffer, lw_text *fields);
+
+/* An Identity node, as a field of a graph. */
+void lw_wire_identity(lw_text *buffer, const char *input, const char *output);
 
 /* A ValueInfoProto, as a field. */
 void lw_wire_value_info(lw_text *buffer, unsigned field, const lw_network *network,

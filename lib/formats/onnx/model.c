@@ -101,7 +101,7 @@ static lw_status read_model(lw_onnx_reader *reader, const char *path, lw_bytes f
     header model = {.producer = "", .producer_version = ""};
     LW_TRY(read_header(reader, file, &model));
     LW_TRY(add_properties(reader, &model, text));
-    LW_TRY(lw_onnx_keep_model(reader, file));
+    LW_TRY(lw_onnx_keep_model(reader, file, model.ir_version));
     LW_TRY(lw_index_operators(&lw_format_onnx, &reader->operators, reader->error));
     /* Protobuf merges a repeated message, which is how tools append outputs to a file. */
     lw_pb_cursor cursor = lw_pb_open(file);

@@ -56,7 +56,8 @@ extern const lw_operator_table *const lw_onnx_tables[];
 LW_MUST_USE lw_status lw_onnx_make_opaque(lw_onnx_node *node);
 
 /* These keep what source.h hands out. The node's layer is the one that was added last. */
-LW_MUST_USE lw_status lw_onnx_keep_model(lw_onnx_reader *reader, lw_bytes file);
+LW_MUST_USE lw_status lw_onnx_keep_model(lw_onnx_reader *reader, lw_bytes file,
+                                         uint64_t ir_version);
 LW_MUST_USE lw_status lw_onnx_keep_node(lw_onnx_node *node, lw_bytes message);
 void lw_onnx_keep_declaration(lw_onnx_reader *reader, const char *name, lw_bytes message);
 

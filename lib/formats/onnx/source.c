@@ -6,7 +6,12 @@
 enum {
     NODE_ATTRIBUTE = 5,
     ATTRIBUTE_GRAPH = 6,
+    MODEL_DOMAIN = 4,
+    MODEL_DOCUMENTATION = 6,
     MODEL_GRAPH = 7,
+    MODEL_OPSET = 8,
+    MODEL_METADATA = 14,
+    OPSET_DOMAIN = 1,
     MODEL_TRAINING = 20,
 };
 
@@ -17,6 +22,17 @@ static bool is_graph_attribute(const lw_pb_field *field) {
 /* Training information refers to the graph's weights, and goes with it. */
 static bool is_model_graph(const lw_pb_field *field) {
     return field->number == MODEL_GRAPH || field->number == MODEL_TRAINING;
+}
+
+static bool is_not_a_note(const lw_pb_field *field) {
+    if (field->number == MODEL_OPSET) {
+        lw_pb_cursor cursor = lw_pb_open(field->bytes);
+        lw_pb_field domain;
+        return !lw_pb_find(&cursor, OPSET_DOMAIN, &domain) || domain.bytes.size == 0 ||
+               lw_bytes_equal(domain.bytes, "ai.onnx");
+    }
+    return field->number != MODEL_METADATA &&
+           (field->number < MODEL_DOMAIN || field->number > MODEL_DOCUMENTATION);
 }
 
 /* Copies the fields that are not dropped, if there is a target, and returns their size. */
@@ -46,8 +62,16 @@ static lw_status keep_without(lw_onnx_reader *reader, lw_bytes message,
     return LW_OK;
 }
 
-lw_status lw_onnx_keep_model(lw_onnx_reader *reader, lw_bytes file) {
-    return keep_without(reader, file, is_model_graph, &reader->builder->network->encoding);
+static int as_version(uint64_t number) {
+    return number < INT16_MAX ? (int)number : INT16_MAX;
+}
+
+lw_status lw_onnx_keep_model(lw_onnx_reader *reader, lw_bytes file, uint64_t ir_version) {
+    lw_network_source *source = &reader->builder->network->source;
+    source->opset = as_version((uint64_t)lw_onnx_opset_of(reader->opsets, ""));
+    source->ir_version = as_version(ir_version);
+    LW_TRY(keep_without(reader, file, is_not_a_note, &source->notes));
+    return keep_without(reader, file, is_model_graph, &source->header);
 }
 
 /* In the order in which the layer's sub-graphs were read. Returns how many there are. */
@@ -86,6 +110,7 @@ lw_status lw_onnx_keep_node(lw_onnx_node *node, lw_bytes message) {
         return LW_OK;
     }
     layer->source.encoding = (lw_encoding){message.data, message.size};
+    layer->source.domain = lw_arena_string(&network->arena, node->draft.domain);
     layer->source.input_count = node->draft.inputs.count;
     layer->source_input_names =
         copy_names(&network->arena, node->draft.inputs.values, node->draft.inputs.count);
@@ -93,7 +118,7 @@ lw_status lw_onnx_keep_node(lw_onnx_node *node, lw_bytes message) {
         layer->source.graph_attributes = copy_names(&network->arena, graphs, graph_count);
         LW_TRY(keep_without(node->reader, message, is_graph_attribute, &layer->source.encoding));
     }
-    bool copied = layer->source_input_names != NULL &&
+    bool copied = layer->source_input_names != NULL && layer->source.domain != NULL &&
                   (graph_count == 0 || layer->source.graph_attributes != NULL);
     return copied ? LW_OK : LW_NO_MEMORY(node->reader->error);
 }

@@ -17,10 +17,22 @@ typedef struct lw_export_part {
     size_t output_count;
 } lw_export_part;
 
-/* Writes the network, or only `part` if that is not NULL. Each layer keeps the operator and the
- * opset that it has in its file, so the network must have been read from ONNX. Past 2 GB, the
- * weights go to a second file: the path with ".data" added. */
-LW_API LW_MUST_USE lw_status lw_export(const lw_network *network, const lw_export_part *part,
+enum {
+    LW_LOWEST_OPSET = 7,
+    LW_HIGHEST_OPSET = 27,
+};
+
+/* {0} gives the defaults. */
+typedef struct lw_export_options {
+    int opset;                  /* 0 takes the lowest that can express every layer. */
+    const lw_export_part *part; /* NULL writes the whole network. */
+} lw_export_options;
+
+/* Writes a network of any format, with the names and shapes of its inputs and outputs. A part of an
+ * ONNX model, and one that is written in its own opset, keep the operators of the file. Past 2 GB,
+ * the weights go to a second file: the path with ".data" added. `options` may be NULL. The error
+ * names the layers that ONNX cannot express, or that need a higher opset. */
+LW_API LW_MUST_USE lw_status lw_export(const lw_network *network, const lw_export_options *options,
                                        const char *path, lw_error *error);
 
 /* Writes one array as a TensorProto, the form of ONNX's test data. */

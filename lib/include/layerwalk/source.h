@@ -15,6 +15,7 @@ typedef struct lw_encoding {
 
 typedef struct lw_layer_source {
     lw_encoding encoding; /* In ONNX, the NodeProto without its graph attributes. */
+    const char *domain;   /* Of its operator, if there is an encoding. */
     /* What the encoding refers to, which includes the constants that were lifted into fields. NULL
      * where an optional input is left out. */
     const lw_tensor *const *inputs;
@@ -29,8 +30,14 @@ LW_API const lw_layer_source *lw_layer_get_source(const lw_layer *layer);
 /* In ONNX, the ValueInfoProto that declares it. */
 LW_API lw_encoding lw_tensor_encoding(const lw_tensor *tensor);
 
-/* In ONNX, the ModelProto without its graph: the versions, the opsets and the functions. */
-LW_API lw_encoding lw_network_encoding(const lw_network *network);
+typedef struct lw_network_source {
+    int opset; /* Of ONNX's default domain; 0 for a network of another format. */
+    int ir_version;
+    lw_encoding header; /* The ModelProto without its graph: versions, opsets and functions. */
+    lw_encoding notes;  /* Of those fields, the metadata and the opsets of other domains. */
+} lw_network_source;
+
+LW_API const lw_network_source *lw_network_get_source(const lw_network *network);
 
 LW_END_DECLS
 

@@ -81,6 +81,9 @@ static lw_status add_inputs(lw_reducer *self, const lw_layer *layer, bool *is_us
     for (size_t i = 0; i < source->input_count; i++) {
         LW_TRY(add_input(self, source->inputs[i], is_used, complete));
     }
+    for (size_t i = 0; source->input_count == 0 && i < layer->input_count; i++) {
+        LW_TRY(add_input(self, layer->inputs[i], is_used, complete));
+    }
     for (size_t i = 0; i < layer->captures.count; i++) {
         LW_TRY(add_input(self, lw_layer_capture(layer, i), is_used, complete));
     }

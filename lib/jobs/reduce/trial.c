@@ -43,7 +43,7 @@ static lw_status begin_trial(trial *self) {
     const char *path = NULL;
     self->feed = (lw_feed){.sample_count = 1, .sample = feed_inputs, .self = &reducer->inputs};
     LW_TRY(path_of(reducer, "model.onnx", &path));
-    LW_TRY(lw_export(reducer->network, &part, path, reducer->error));
+    LW_TRY(lw_export(reducer->network, &(lw_export_options){.part = &part}, path, reducer->error));
     LW_TRY(lw_network_load(path, NULL, &self->network, reducer->error));
     return lw_trace_open(NULL, LW_TRACE_APPEND, &self->trace, reducer->error);
 }

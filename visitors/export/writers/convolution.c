@@ -1,0 +1,115 @@
+/* Convolutions, with their weights in ONNX's order. */
+#include "writers.h"
+
+void lw_set_window(lw_scribe *self, lw_ints size, lw_ints strides, lw_padding padding,
+                   lw_ints pads) {
+    lw_set_ints(self, "kernel_shape", size);
+    lw_set_ints(self, "strides", strides);
+    if (padding == LW_PADDING_EXPLICIT) {
+        lw_set_ints(self, "pads", pads);
+    } else {
+        lw_set_string(self, "auto_pad",
+                      padding == LW_PADDING_SAME_UPPER ? "SAME_UPPER" : "SAME_LOWER");
+    }
+}
+
+/* As [o, i, kernel...], or [i, o, kernel...] for a transposed convolution. */
+static const char *ordered_weights(lw_scribe *self, lw_weight_layout layout, bool transposed) {
+    if (layout == (transposed ? LW_WEIGHTS_IOHW : LW_WEIGHTS_OIHW)) {
+        return lw_operand(self, 1);
+    }
+    const lw_field *field = lw_kind_find_field(LW_KIND_CONV, "weight_layout");
+    int rank = lw_input_rank(self, 1);
+    lw_axes order = {.count = (size_t)rank};
+    int axis = 0;
+    for (const char *letter = field->words[layout]; rank > 2 && *letter != '\0'; letter++) {
+        if (*letter == 'o' || *letter == 'i') {
+            order.values[(*letter == 'i') != transposed] = axis++;
+        }
+        for (int spatial = 2; *letter == 'h' && spatial < rank; spatial++) {
+            order.values[spatial] = axis++;
+        }
+    }
+    return lw_permuted_operand(self, 1, lw_listed(&order));
+}
+
+static const char *flat_bias(lw_scribe *self) {
+    const char *bias = lw_operand(self, 2);
+    return lw_input_shape(self, 2)->rank > 1 ? lw_reshape(self, bias, LW_INTS(-1)) : bias;
+}
+
+static void write_conv(lw_scribe *self, const lw_descriptor *descriptor) {
+    const lw_conv_descriptor *conv = &descriptor->as.conv;
+    const char *x = lw_to_channels_first(self, lw_input(self, 0), conv->layout);
+    x = LW_NODE(self, "Conv", x, ordered_weights(self, conv->weight_layout, false),
+                flat_bias(self));
+    lw_set_window(self, conv->kernel, conv->strides, conv->padding, conv->pads);
+    lw_set_ints(self, "dilations", conv->dilations);
+    lw_set_int(self, "group", conv->groups);
+    if (lw_has_input(self, 3)) {
+        x = LW_NODE(self, "Add", x, lw_to_channels_first(self, lw_operand(self, 3), conv->layout));
+    }
+    lw_give(self, 0, lw_from_channels_first(self, LW_FUSED(self, x, conv), conv->layout));
+}
+
+/* ONNX cuts cells off a transposed convolution but adds none, and adds fewer than a stride. */
+static void write_conv_transpose(lw_scribe *self, const lw_descriptor *descriptor) {
+    const lw_conv_transpose_descriptor *conv = &descriptor->as.conv_transpose;
+    size_t count = conv->padding == LW_PADDING_EXPLICIT ? conv->pads.count / 2 : 0;
+    lw_axes cut = {.count = 2 * count};
+    lw_axes added = {.count = 2 * (count + 2)};
+    for (size_t i = 0; i < count; i++) {
+        int64_t before = conv->pads.values[i];
+        int64_t after = conv->pads.values[count + i] - conv->output_padding.values[i];
+        cut.values[i] = before > 0 ? before : 0;
+        cut.values[count + i] = after > 0 ? after : 0;
+        added.values[2 + i] = cut.values[i] - before;
+        added.values[count + 4 + i] = cut.values[count + i] - after;
+    }
+    bool grows = !lw_all_equal(lw_listed(&added), 0);
+    const char *x = lw_to_channels_first(self, lw_input(self, 0), conv->layout);
+    const char *bias = flat_bias(self);
+    x = LW_NODE(self, "ConvTranspose", x, ordered_weights(self, conv->weight_layout, true),
+                grows ? "" : bias);
+    lw_set_window(self, conv->kernel, conv->strides, conv->padding, lw_listed(&cut));
+    lw_set_ints(self, "dilations", conv->dilations);
+    lw_set_int(self, "group", conv->groups);
+    if (conv->padding != LW_PADDING_EXPLICIT) {
+        /* Earlier opsets put the odd cell at the other end. */
+        lw_need(self, 11);
+        lw_set_ints(self, "output_padding", conv->output_padding);
+        lw_set_ints(self, "output_shape", conv->output_size);
+    }
+    x = lw_pad_zeros(self, x, lw_listed(&added));
+    if (grows && lw_has_input(self, 2)) {
+        x = LW_NODE(self, "Add", x, lw_along_channels(self, bias, LW_CHANNELS_FIRST));
+    }
+    lw_give(self, 0, lw_from_channels_first(self, LW_FUSED(self, x, conv), conv->layout));
+}
+
+static void write_deformable_conv(lw_scribe *self, const lw_descriptor *descriptor) {
+    const lw_deformable_conv_descriptor *conv = &descriptor->as.deformable_conv;
+    lw_final_node(self, "DeformConv", lw_inputs_from(self, 0));
+    lw_set_window(self, conv->kernel, conv->strides, LW_PADDING_EXPLICIT, conv->pads);
+    lw_set_ints(self, "dilations", conv->dilations);
+    lw_set_int(self, "group", conv->groups);
+    lw_set_int(self, "offset_group", conv->offset_groups);
+}
+
+static void write_columns_to_image(lw_scribe *self, const lw_descriptor *descriptor) {
+    const lw_columns_to_image_descriptor *fold = &descriptor->as.columns_to_image;
+    lw_final_node(self, "Col2Im",
+                  LW_NAMES(lw_input(self, 0), lw_field_list(self, "sizes", LW_INT64),
+                           lw_field_list(self, "kernel", LW_INT64)));
+    lw_set_ints(self, "strides", fold->strides);
+    lw_set_ints(self, "dilations", fold->dilations);
+    lw_set_ints(self, "pads", fold->pads);
+}
+
+const lw_writer_row lw_convolution_writers[] = {
+    {LW_KIND_CONV, write_conv},
+    {LW_KIND_CONV_TRANSPOSE, write_conv_transpose},
+    {LW_KIND_DEFORMABLE_CONV, write_deformable_conv},
+    {LW_KIND_COLUMNS_TO_IMAGE, write_columns_to_image},
+    {0},
+};

@@ -1,0 +1,212 @@
+/* Arithmetic, comparisons, logic and casts. */
+#include "writers.h"
+
+#include <string.h>
+
+const char *lw_aligned_operand(lw_scribe *self, int64_t broadcast_axis) {
+    if (broadcast_axis < 0) {
+        return lw_operand(self, 1);
+    }
+    lw_axes axes = lw_axis_range(lw_input_rank(self, 1), lw_input_rank(self, 0) - broadcast_axis);
+    return lw_unsqueeze(self, lw_operand(self, 1), lw_listed(&axes));
+}
+
+static const char *combine(lw_scribe *self, lw_arithmetic_operation operation, const char *a,
+                           const char *b) {
+    const char *result = NULL;
+    switch (operation) {
+    case LW_ARITHMETIC_ADD:
+    case LW_ARITHMETIC_MEAN:
+        return LW_NODE(self, "Add", a, b);
+    case LW_ARITHMETIC_SUBTRACT:
+        return LW_NODE(self, "Sub", a, b);
+    case LW_ARITHMETIC_MULTIPLY:
+        return LW_NODE(self, "Mul", a, b);
+    case LW_ARITHMETIC_DIVIDE:
+        return LW_NODE(self, "Div", a, b);
+    case LW_ARITHMETIC_POWER:
+        return LW_NODE(self, "Pow", a, b);
+    case LW_ARITHMETIC_MIN:
+    case LW_ARITHMETIC_MAX:
+        /* Opset 7 does not broadcast them. */
+        lw_need(self, 8);
+        return LW_NODE(self, operation == LW_ARITHMETIC_MIN ? "Min" : "Max", a, b);
+    case LW_ARITHMETIC_MOD:
+        if (lw_dtype_is_float(self->now.dtype)) {
+            const char *whole = LW_NODE(self, "Floor", LW_NODE(self, "Div", a, b));
+            return LW_NODE(self, "Sub", a, LW_NODE(self, "Mul", whole, b));
+        }
+        return LW_NODE(self, "Mod", a, b);
+    case LW_ARITHMETIC_FMOD:
+        result = LW_NODE(self, "Mod", a, b);
+        lw_set_int(self, "fmod", 1);
+        return result;
+    case LW_ARITHMETIC_SHIFT_LEFT:
+    case LW_ARITHMETIC_SHIFT_RIGHT:
+        if (lw_dtype_describe(self->now.dtype)->is_signed) {
+            return lw_refuse(self, "signed integers, which ONNX does not shift");
+        }
+        result = LW_NODE(self, "BitShift", a, b);
+        lw_set_string(self, "direction", operation == LW_ARITHMETIC_SHIFT_LEFT ? "LEFT" : "RIGHT");
+        return result;
+    case LW_ARITHMETIC_BIT_AND:
+        return LW_NODE(self, self->now.dtype == LW_BOOL ? "And" : "BitwiseAnd", a, b);
+    case LW_ARITHMETIC_BIT_OR:
+        return LW_NODE(self, self->now.dtype == LW_BOOL ? "Or" : "BitwiseOr", a, b);
+    case LW_ARITHMETIC_BIT_XOR:
+        return LW_NODE(self, self->now.dtype == LW_BOOL ? "Xor" : "BitwiseXor", a, b);
+    }
+    return a;
+}
+
+static void write_arithmetic(lw_scribe *self, const lw_descriptor *descriptor) {
+    const lw_arithmetic_descriptor *arithmetic = &descriptor->as.arithmetic;
+    size_t count = lw_data_input_count(self->now.layer);
+    const char *result = lw_input(self, 0);
+    /* An integer base keeps a fractional exponent, and a float one an exact integer. */
+    if (arithmetic->operation == LW_ARITHMETIC_POWER &&
+        lw_input_dtype(self, 1) != self->now.dtype) {
+        lw_need(self, 12);
+        lw_give(self, 0, LW_NODE(self, "Pow", result, lw_input(self, 1)));
+        return;
+    }
+    for (size_t i = 1; i < count; i++) {
+        const char *operand =
+            i == 1 ? lw_aligned_operand(self, arithmetic->broadcast_axis) : lw_operand(self, i);
+        result = combine(self, arithmetic->operation, result, operand);
+    }
+    if (arithmetic->operation == LW_ARITHMETIC_MEAN) {
+        result = LW_NODE(self, "Div", result, lw_number(self, (double)count));
+    }
+    lw_give(self, 0, result);
+}
+
+static const char *apply_function(lw_scribe *self, lw_unary_function function, const char *x) {
+    static const char *const types[] = {
+        [LW_UNARY_ABS] = "Abs",
+        [LW_UNARY_NEGATE] = "Neg",
+        [LW_UNARY_SIGN] = "Sign",
+        [LW_UNARY_FLOOR] = "Floor",
+        [LW_UNARY_CEIL] = "Ceil",
+        [LW_UNARY_ROUND] = "Round",
+        [LW_UNARY_RECIPROCAL] = "Reciprocal",
+        [LW_UNARY_SQRT] = "Sqrt",
+        [LW_UNARY_EXP] = "Exp",
+        [LW_UNARY_LOG] = "Log",
+        [LW_UNARY_ERF] = "Erf",
+        [LW_UNARY_SIN] = "Sin",
+        [LW_UNARY_COS] = "Cos",
+        [LW_UNARY_TAN] = "Tan",
+        [LW_UNARY_ASIN] = "Asin",
+        [LW_UNARY_ACOS] = "Acos",
+        [LW_UNARY_ATAN] = "Atan",
+        [LW_UNARY_SINH] = "Sinh",
+        [LW_UNARY_COSH] = "Cosh",
+        [LW_UNARY_ASINH] = "Asinh",
+        [LW_UNARY_ACOSH] = "Acosh",
+        [LW_UNARY_ATANH] = "Atanh",
+        [LW_UNARY_BIT_NOT] = "BitwiseNot",
+        [LW_UNARY_IS_NAN] = "IsNaN",
+        [LW_UNARY_IS_INF] = "IsInf",
+        [LW_UNARY_IS_POSITIVE_INF] = "IsInf",
+        [LW_UNARY_IS_NEGATIVE_INF] = "IsInf",
+    };
+    bool rounds =
+        function == LW_UNARY_FLOOR || function == LW_UNARY_CEIL || function == LW_UNARY_ROUND;
+    if (rounds && lw_dtype_is_integer(self->now.dtype)) {
+        return x;
+    }
+    if (function == LW_UNARY_BIT_NOT && self->now.dtype == LW_BOOL) {
+        return LW_NODE(self, "Not", x);
+    }
+    if (function >= LW_COUNT(types) || types[function] == NULL) {
+        return lw_refuse(self, "a function that ONNX lacks");
+    }
+    const char *result = LW_NODE(self, types[function], x);
+    lw_set_new_int(self, 10, "detect_negative", function != LW_UNARY_IS_POSITIVE_INF, true);
+    lw_set_new_int(self, 10, "detect_positive", function != LW_UNARY_IS_NEGATIVE_INF, true);
+    bool is_half = lw_dtype_describe(self->now.dtype)->bits < 32;
+    lw_need(self, is_half && strcmp(types[function], "IsInf") == 0 ? 20 : 0);
+    return result;
+}
+
+static void write_unary(lw_scribe *self, const lw_descriptor *descriptor) {
+    const lw_unary_descriptor *unary = &descriptor->as.unary;
+    lw_give(self, 0, apply_function(self, unary->function, lw_input(self, 0)));
+}
+
+const char *lw_equal(lw_scribe *self, const char *a, const char *b) {
+    lw_dtype dtype = self->now.dtype;
+    bool is_early = dtype == LW_BOOL || dtype == LW_INT32 || dtype == LW_INT64;
+    lw_need(self, is_early ? 0 : dtype == LW_STRING ? 19 : 11);
+    return LW_NODE(self, "Equal", a, b);
+}
+
+/* With NaN, "less or equal" is not the opposite of "greater". */
+static const char *or_equal(lw_scribe *self, bool is_less, const char *a, const char *b) {
+    if (self->opset >= 12) {
+        return LW_NODE(self, is_less ? "LessOrEqual" : "GreaterOrEqual", a, b);
+    }
+    return LW_NODE(self, "Or", LW_NODE(self, is_less ? "Less" : "Greater", a, b),
+                   lw_equal(self, a, b));
+}
+
+static void write_compare(lw_scribe *self, const lw_descriptor *descriptor) {
+    const lw_compare_descriptor *compare = &descriptor->as.compare;
+    const char *a = lw_input(self, 0);
+    const char *b = lw_operand(self, 1);
+    lw_relation relation = compare->relation;
+    if (relation == LW_RELATION_EQUAL || relation == LW_RELATION_NOT_EQUAL) {
+        const char *equal = lw_equal(self, a, b);
+        lw_give(self, 0, relation == LW_RELATION_EQUAL ? equal : LW_NODE(self, "Not", equal));
+    } else if (relation == LW_RELATION_LESS || relation == LW_RELATION_GREATER) {
+        lw_give(self, 0, LW_NODE(self, relation == LW_RELATION_LESS ? "Less" : "Greater", a, b));
+    } else {
+        lw_give(self, 0, or_equal(self, relation == LW_RELATION_LESS_OR_EQUAL, a, b));
+    }
+}
+
+static void write_logic(lw_scribe *self, const lw_descriptor *descriptor) {
+    const lw_logic_descriptor *logic = &descriptor->as.logic;
+    static const char *const types[] = {[LW_LOGIC_AND] = "And",
+                                        [LW_LOGIC_OR] = "Or",
+                                        [LW_LOGIC_XOR] = "Xor",
+                                        [LW_LOGIC_NOT] = "Not"};
+    lw_final_node(self, types[logic->operation], lw_inputs_from(self, 0));
+}
+
+static void write_where(lw_scribe *self, const lw_descriptor *descriptor) {
+    (void)descriptor;
+    const char *condition = lw_cast(self, lw_input(self, 0), lw_input_dtype(self, 0), LW_BOOL);
+    lw_give(self, 0, LW_NODE(self, "Where", condition, lw_input(self, 1), lw_operand(self, 2)));
+}
+
+static void write_cast(lw_scribe *self, const lw_descriptor *descriptor) {
+    const lw_cast_descriptor *cast = &descriptor->as.cast;
+    static const char *const modes[] = {
+        [LW_EXPONENT_UP] = "up", [LW_EXPONENT_DOWN] = "down", [LW_EXPONENT_NEAREST] = "nearest"};
+    lw_dtype to = lw_output_dtype(self, 0);
+    if (to == LW_DTYPE_UNKNOWN) {
+        lw_refuse(self, "an unknown type");
+    }
+    lw_need(self, to == LW_STRING || self->now.dtype == LW_STRING ? 9 : 0);
+    lw_give(self, 0, lw_cast(self, lw_input(self, 0), LW_DTYPE_UNKNOWN, to));
+    lw_set_new_int(self, 19, "saturate", cast->saturate, true);
+    if (cast->rounding != LW_EXPONENT_UP) {
+        lw_need(self, 24);
+        lw_set_string(self, "round_mode", modes[cast->rounding]);
+    }
+}
+
+static void write_bit_cast(lw_scribe *self, const lw_descriptor *descriptor) {
+    const lw_bit_cast_descriptor *cast = &descriptor->as.bit_cast;
+    lw_final_node(self, "BitCast", lw_inputs_from(self, 0));
+    lw_set_int(self, "to", lw_dtype_to_onnx(cast->to));
+}
+
+const lw_writer_row lw_elementwise_writers[] = {
+    {LW_KIND_ARITHMETIC, write_arithmetic}, {LW_KIND_UNARY, write_unary},
+    {LW_KIND_COMPARE, write_compare},       {LW_KIND_LOGIC, write_logic},
+    {LW_KIND_WHERE, write_where},           {LW_KIND_CAST, write_cast},
+    {LW_KIND_BIT_CAST, write_bit_cast},     {0},
+};
