@@ -31,6 +31,7 @@ visitors_sources = files(
   'export/writers/blocks.c',
   'export/writers/control.c',
   'export/writers/convolution.c',
+  'export/writers/detection.c',
   'export/writers/elementwise.c',
   'export/writers/indexing.c',
   'export/writers/matrix.c',

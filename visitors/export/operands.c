@@ -157,6 +157,10 @@ const char *lw_real(lw_scribe *self, const lw_tensor *tensor) {
     return tensor != NULL ? rescale(self, "DequantizeLinear", tensor, lw_use(self, tensor)) : "";
 }
 
+const char *lw_stored_input(lw_scribe *self, size_t index) {
+    return lw_use(self, input_of(self->now.layer, index));
+}
+
 const char *lw_input(lw_scribe *self, size_t index) {
     return lw_real(self, input_of(self->now.layer, index));
 }

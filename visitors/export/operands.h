@@ -9,6 +9,8 @@ lw_dtype lw_working_dtype(const lw_layer *layer);
 
 /* A tensor's name, with a weight listed if it is one. "" for NULL. */
 const char *lw_use(lw_scribe *self, const lw_tensor *tensor);
+/* An input as it is stored, or "" if it is left out. */
+const char *lw_stored_input(lw_scribe *self, size_t index);
 /* The real numbers that a tensor stands for. */
 const char *lw_real(lw_scribe *self, const lw_tensor *tensor);
 /* An input as the real numbers that it stands for, or "" if it is left out. */

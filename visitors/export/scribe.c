@@ -67,9 +67,13 @@ static void push_node(lw_scribe *self, node *added) {
     }
 }
 
+static bool is_given(const char *name) {
+    return name != NULL && name[0] != '\0';
+}
+
 const char **lw_node_with_results(lw_scribe *self, const char *type, lw_names inputs,
                                   size_t count) {
-    while (inputs.count > 0 && inputs.values[inputs.count - 1][0] == '\0') {
+    while (inputs.count > 0 && !is_given(inputs.values[inputs.count - 1])) {
         inputs.count--;
     }
     const char **names = lw_scribe_keep(self, inputs.count + count, sizeof *names);

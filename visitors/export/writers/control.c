@@ -3,17 +3,13 @@
 
 #include "../wire.h"
 
-static const char *stored_input(lw_scribe *self, size_t index) {
-    return lw_use(self, lw_layer_input(self->now.layer, index));
-}
-
 static void add_node(lw_scribe *self, const char *type, const char *const *first,
                      size_t first_count) {
     size_t count = lw_data_input_count(self->now.layer);
     count = count > first_count ? count : first_count;
     const char **inputs = lw_scribe_keep(self, count, sizeof *inputs);
     for (size_t i = 0; inputs != NULL && i < count; i++) {
-        inputs[i] = i < first_count ? first[i] : stored_input(self, i);
+        inputs[i] = i < first_count ? first[i] : lw_stored_input(self, i);
     }
     self->now.gives_codes = true;
     lw_final_node(self, type, (lw_names){inputs, inputs != NULL ? count : 0});
@@ -68,7 +64,7 @@ static void write_call(lw_scribe *self, const lw_descriptor *descriptor) {
     const lw_graph *body = lw_layer_subgraph(self->now.layer, 0);
     lw_text fields = {0};
     for (size_t i = 0; i < lw_graph_input_count(body); i++) {
-        lw_wire_identity(&fields, stored_input(self, i), lw_tensor_key(lw_graph_input(body, i)));
+        lw_wire_identity(&fields, lw_stored_input(self, i), lw_tensor_key(lw_graph_input(body, i)));
     }
     self->write_graph(self, body, true, &fields);
     lw_add_encoded(self, &fields);

@@ -1,6 +1,7 @@
 /* Arithmetic, comparisons, logic and casts. */
 #include "writers.h"
 
+#include <math.h>
 #include <string.h>
 
 const char *lw_aligned_operand(lw_scribe *self, int64_t broadcast_axis) {
@@ -9,6 +10,24 @@ const char *lw_aligned_operand(lw_scribe *self, int64_t broadcast_axis) {
     }
     lw_axes axes = lw_axis_range(lw_input_rank(self, 1), lw_input_rank(self, 0) - broadcast_axis);
     return lw_unsqueeze(self, lw_operand(self, 1), lw_listed(&axes));
+}
+
+static const char *floor_divide(lw_scribe *self, const char *a, const char *b) {
+    if (lw_dtype_is_float(self->now.dtype)) {
+        return LW_NODE(self, "Floor", LW_NODE(self, "Div", a, b));
+    }
+    return LW_NODE(self, "Div", LW_NODE(self, "Sub", a, LW_NODE(self, "Mod", a, b)), b);
+}
+
+/* Left of the axis the arc tangent is half a turn off. At the origin it would be NaN. */
+static const char *angle_of(lw_scribe *self, const char *y, const char *x) {
+    const char *zero = lw_number(self, 0);
+    const char *slope =
+        LW_NODE(self, "Where", lw_equal(self, y, zero), zero, LW_NODE(self, "Div", y, x));
+    const char *turn = LW_NODE(self, "Where", LW_NODE(self, "Less", y, zero),
+                               lw_number(self, -M_PI), lw_number(self, M_PI));
+    turn = LW_NODE(self, "Where", LW_NODE(self, "Less", x, zero), turn, zero);
+    return LW_NODE(self, "Add", LW_NODE(self, "Atan", slope), turn);
 }
 
 static const char *combine(lw_scribe *self, lw_arithmetic_operation operation, const char *a,
@@ -33,10 +52,16 @@ static const char *combine(lw_scribe *self, lw_arithmetic_operation operation, c
         return LW_NODE(self, operation == LW_ARITHMETIC_MIN ? "Min" : "Max", a, b);
     case LW_ARITHMETIC_MOD:
         if (lw_dtype_is_float(self->now.dtype)) {
-            const char *whole = LW_NODE(self, "Floor", LW_NODE(self, "Div", a, b));
-            return LW_NODE(self, "Sub", a, LW_NODE(self, "Mul", whole, b));
+            return LW_NODE(self, "Sub", a, LW_NODE(self, "Mul", floor_divide(self, a, b), b));
         }
         return LW_NODE(self, "Mod", a, b);
+    case LW_ARITHMETIC_FLOOR_DIVIDE:
+        return floor_divide(self, a, b);
+    case LW_ARITHMETIC_SQUARED_DIFFERENCE:
+        result = LW_NODE(self, "Sub", a, b);
+        return LW_NODE(self, "Mul", result, result);
+    case LW_ARITHMETIC_ATAN2:
+        return angle_of(self, a, b);
     case LW_ARITHMETIC_FMOD:
         result = LW_NODE(self, "Mod", a, b);
         lw_set_int(self, "fmod", 1);
@@ -67,7 +92,8 @@ static void write_arithmetic(lw_scribe *self, const lw_descriptor *descriptor) {
     if (arithmetic->operation == LW_ARITHMETIC_POWER &&
         lw_input_dtype(self, 1) != self->now.dtype) {
         lw_need(self, 12);
-        lw_give(self, 0, LW_NODE(self, "Pow", result, lw_input(self, 1)));
+        lw_give(self, 0,
+                LW_FUSED(self, LW_NODE(self, "Pow", result, lw_input(self, 1)), arithmetic));
         return;
     }
     for (size_t i = 1; i < count; i++) {
@@ -78,7 +104,7 @@ static void write_arithmetic(lw_scribe *self, const lw_descriptor *descriptor) {
     if (arithmetic->operation == LW_ARITHMETIC_MEAN) {
         result = LW_NODE(self, "Div", result, lw_number(self, (double)count));
     }
-    lw_give(self, 0, result);
+    lw_give(self, 0, LW_FUSED(self, result, arithmetic));
 }
 
 static const char *apply_function(lw_scribe *self, lw_unary_function function, const char *x) {
@@ -118,6 +144,12 @@ static const char *apply_function(lw_scribe *self, lw_unary_function function, c
     }
     if (function == LW_UNARY_BIT_NOT && self->now.dtype == LW_BOOL) {
         return LW_NODE(self, "Not", x);
+    }
+    if (function == LW_UNARY_SQUARE) {
+        return LW_NODE(self, "Mul", x, x);
+    }
+    if (function == LW_UNARY_RSQRT) {
+        return LW_NODE(self, "Reciprocal", LW_NODE(self, "Sqrt", x));
     }
     if (function >= LW_COUNT(types) || types[function] == NULL) {
         return lw_refuse(self, "a function that ONNX lacks");
@@ -185,12 +217,14 @@ static void write_cast(lw_scribe *self, const lw_descriptor *descriptor) {
     const lw_cast_descriptor *cast = &descriptor->as.cast;
     static const char *const modes[] = {
         [LW_EXPONENT_UP] = "up", [LW_EXPONENT_DOWN] = "down", [LW_EXPONENT_NEAREST] = "nearest"};
-    lw_dtype to = lw_output_dtype(self, 0);
+    const lw_tensor *output = lw_layer_output(self->now.layer, 0);
+    lw_dtype to = output != NULL ? lw_tensor_dtype(output) : cast->to;
+    self->now.gives_codes = true;
     if (to == LW_DTYPE_UNKNOWN) {
         lw_refuse(self, "an unknown type");
     }
     lw_need(self, to == LW_STRING || self->now.dtype == LW_STRING ? 9 : 0);
-    lw_give(self, 0, lw_cast(self, lw_input(self, 0), LW_DTYPE_UNKNOWN, to));
+    lw_give(self, 0, lw_cast(self, lw_stored_input(self, 0), LW_DTYPE_UNKNOWN, to));
     lw_set_new_int(self, 19, "saturate", cast->saturate, true);
     if (cast->rounding != LW_EXPONENT_UP) {
         lw_need(self, 24);
@@ -200,7 +234,8 @@ static void write_cast(lw_scribe *self, const lw_descriptor *descriptor) {
 
 static void write_bit_cast(lw_scribe *self, const lw_descriptor *descriptor) {
     const lw_bit_cast_descriptor *cast = &descriptor->as.bit_cast;
-    lw_final_node(self, "BitCast", lw_inputs_from(self, 0));
+    self->now.gives_codes = true;
+    lw_final_node(self, "BitCast", LW_NAMES(lw_stored_input(self, 0)));
     lw_set_int(self, "to", lw_dtype_to_onnx(cast->to));
 }
 

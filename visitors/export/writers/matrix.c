@@ -1,14 +1,38 @@
 /* Matrix products and attention. */
 #include "writers.h"
 
+static const char *as_rows(lw_scribe *self, const lw_dense_descriptor *dense) {
+    const lw_shape *weights = lw_input_shape(self, 1);
+    int64_t features = weights->rank == 2 ? weights->dims[dense->transpose_weights] : -1;
+    if (features < 0) {
+        return lw_refuse(self, "weights of unknown size");
+    }
+    return lw_reshape(self, lw_input(self, 0), LW_INTS(-1, features));
+}
+
+/* Gemm takes only matrices. */
+static const char *over_last_axis(lw_scribe *self, const lw_dense_descriptor *dense) {
+    const char *weights =
+        lw_permuted_operand(self, 1, dense->transpose_weights ? LW_INTS(1, 0) : (lw_ints){0});
+    const char *product =
+        lw_times(self, LW_NODE(self, "MatMul", lw_input(self, 0), weights), dense->alpha);
+    const char *bias = lw_times(self, lw_operand(self, 2), dense->beta);
+    return bias[0] != '\0' ? LW_NODE(self, "Add", product, bias) : product;
+}
+
 static void write_dense(lw_scribe *self, const lw_descriptor *descriptor) {
     const lw_dense_descriptor *dense = &descriptor->as.dense;
+    if (dense->rows == LW_ROWS_LAST_AXIS) {
+        lw_give(self, 0, LW_FUSED(self, over_last_axis(self, dense), dense));
+        return;
+    }
+    const char *x = dense->rows == LW_ROWS_MATRIX ? lw_input(self, 0) : as_rows(self, dense);
     const char *bias = lw_operand(self, 2);
     lw_need(self, bias[0] == '\0' && lw_dtype_is_integer(self->now.dtype) ? 11 : 0);
     if (bias[0] == '\0' && self->opset < 11) {
         bias = lw_repeated(self, self->now.dtype, 1, 0);
     }
-    const char *product = LW_NODE(self, "Gemm", lw_input(self, 0), lw_operand(self, 1), bias);
+    const char *product = LW_NODE(self, "Gemm", x, lw_operand(self, 1), bias);
     lw_set_int(self, "transA", dense->transpose_input);
     lw_set_int(self, "transB", dense->transpose_weights);
     lw_set_float(self, "alpha", dense->alpha);

@@ -147,14 +147,40 @@ static void write_reverse_sequence(lw_scribe *self, const lw_descriptor *descrip
     lw_give(self, 0, lw_transpose(self, x, lw_listed(&back)));
 }
 
+static void write_stack(lw_scribe *self, const lw_descriptor *descriptor) {
+    int64_t axis = descriptor->as.stack.axis;
+    lw_names parts = lw_inputs_from(self, 0);
+    for (size_t i = 0; i < parts.count; i++) {
+        ((const char **)parts.values)[i] = lw_unsqueeze(self, parts.values[i], LW_INTS(axis));
+    }
+    lw_give(self, 0, lw_concat(self, parts, axis));
+}
+
+static void write_unstack(lw_scribe *self, const lw_descriptor *descriptor) {
+    const char *x = lw_input(self, 0);
+    for (size_t i = 0; i < lw_layer_output_count(self->now.layer); i++) {
+        const char *index = lw_constant(self, LW_INT64, (lw_shape){0}, LW_FLOATS((double)i));
+        if (lw_layer_output(self->now.layer, i) != NULL) {
+            lw_give(self, i, lw_gather(self, x, index, descriptor->as.unstack.axis));
+        }
+    }
+}
+
+static void write_reverse(lw_scribe *self, const lw_descriptor *descriptor) {
+    lw_ints axes = descriptor->as.reverse.axes;
+    const char *x = lw_input(self, 0);
+    for (size_t i = 0; i < axes.count; i++) {
+        x = lw_slice(self, x, LW_INTS(-1), LW_INTS(INT64_MIN), LW_INTS(axes.values[i]),
+                     LW_INTS(-1));
+    }
+    lw_give(self, 0, x);
+}
+
 const lw_writer_row lw_movement_writers[] = {
-    {LW_KIND_PERMUTE, write_permute},
-    {LW_KIND_TILE, write_tile},
-    {LW_KIND_CONCAT, write_concat},
-    {LW_KIND_SPLIT, write_split},
-    {LW_KIND_PAD, write_pad},
-    {LW_KIND_CENTRE_CROP, write_centre_crop},
-    {LW_KIND_TRIANGLE, write_triangle},
-    {LW_KIND_REVERSE_SEQUENCE, write_reverse_sequence},
-    {0},
+    {LW_KIND_PERMUTE, write_permute},   {LW_KIND_TILE, write_tile},
+    {LW_KIND_CONCAT, write_concat},     {LW_KIND_SPLIT, write_split},
+    {LW_KIND_PAD, write_pad},           {LW_KIND_CENTRE_CROP, write_centre_crop},
+    {LW_KIND_TRIANGLE, write_triangle}, {LW_KIND_REVERSE_SEQUENCE, write_reverse_sequence},
+    {LW_KIND_STACK, write_stack},       {LW_KIND_UNSTACK, write_unstack},
+    {LW_KIND_REVERSE, write_reverse},   {0},
 };

@@ -88,7 +88,7 @@ static void write_pool(lw_scribe *self, const lw_descriptor *descriptor) {
         lw_give(self, 1, pool->layout == LW_CHANNELS_FIRST ? results[1] : NULL);
     }
     x = pool->type == LW_POOL_L2 ? LW_NODE(self, "Sqrt", results[0]) : results[0];
-    lw_give(self, 0, lw_from_channels_first(self, x, pool->layout));
+    lw_give(self, 0, lw_from_channels_first(self, LW_FUSED(self, x, pool), pool->layout));
 }
 
 static void write_global_pool(lw_scribe *self, const lw_descriptor *descriptor) {

@@ -14,6 +14,12 @@ static void set_scaling(lw_scribe *self, int64_t axis, int64_t block_size, lw_dt
 
 static void write_quantise(lw_scribe *self, const lw_descriptor *descriptor) {
     const lw_quantise_descriptor *quantise = &descriptor->as.quantise;
+    const lw_tensor *output = lw_layer_output(self->now.layer, 0);
+    if (output == NULL || lw_tensor_quantisation(output) != NULL) {
+        /* It is rounded to its own parameters, as any result is. */
+        lw_give(self, 0, lw_input(self, 0));
+        return;
+    }
     lw_dtype codes = lw_output_dtype(self, 0);
     lw_final_node(self, "QuantizeLinear", lw_inputs_from(self, 0));
     set_scaling(self, quantise->axis, quantise->block_size, codes);
@@ -29,6 +35,10 @@ static void write_quantise(lw_scribe *self, const lw_descriptor *descriptor) {
 
 static void write_dequantise(lw_scribe *self, const lw_descriptor *descriptor) {
     const lw_dequantise_descriptor *dequantise = &descriptor->as.dequantise;
+    if (lw_tensor_quantisation(lw_layer_input(self->now.layer, 0)) != NULL) {
+        lw_give(self, 0, lw_cast(self, lw_input(self, 0), LW_FLOAT32, lw_output_dtype(self, 0)));
+        return;
+    }
     lw_final_node(self, "DequantizeLinear", lw_inputs_from(self, 0));
     set_scaling(self, dequantise->axis, dequantise->block_size, self->now.dtype);
     lw_set_new_int(self, 23, "output_dtype", lw_dtype_to_onnx(lw_output_dtype(self, 0)),

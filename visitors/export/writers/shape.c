@@ -29,7 +29,7 @@ static void write_expand(lw_scribe *self, const lw_descriptor *descriptor) {
 
 static void write_shape(lw_scribe *self, const lw_descriptor *descriptor) {
     const lw_shape_descriptor *shape = &descriptor->as.shape;
-    const char *sizes = LW_NODE(self, "Shape", lw_use(self, lw_layer_input(self->now.layer, 0)));
+    const char *sizes = LW_NODE(self, "Shape", lw_stored_input(self, 0));
     int rank = lw_input_shape(self, 0)->rank;
     if (shape->first_axis != 0 || shape->end_axis < (rank >= 0 ? rank : INT32_MAX)) {
         sizes = lw_slice_axis(self, sizes, 0, shape->first_axis, shape->end_axis);
@@ -39,7 +39,7 @@ static void write_shape(lw_scribe *self, const lw_descriptor *descriptor) {
 
 static void write_size(lw_scribe *self, const lw_descriptor *descriptor) {
     (void)descriptor;
-    const char *size = LW_NODE(self, "Size", lw_use(self, lw_layer_input(self->now.layer, 0)));
+    const char *size = LW_NODE(self, "Size", lw_stored_input(self, 0));
     lw_give(self, 0, lw_cast(self, size, LW_INT64, lw_output_dtype(self, 0)));
 }
 

@@ -15,6 +15,7 @@ extern const lw_writer_row lw_activation_writers[];
 extern const lw_writer_row lw_blocks_writers[];
 extern const lw_writer_row lw_control_writers[];
 extern const lw_writer_row lw_convolution_writers[];
+extern const lw_writer_row lw_detection_writers[];
 extern const lw_writer_row lw_elementwise_writers[];
 extern const lw_writer_row lw_indexing_writers[];
 extern const lw_writer_row lw_matrix_writers[];
