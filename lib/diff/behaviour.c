@@ -41,6 +41,7 @@ static lw_behaviour of_unary(lw_unary_function function) {
     case LW_UNARY_FLOOR:
     case LW_UNARY_CEIL:
     case LW_UNARY_ROUND:
+    case LW_UNARY_ROUND_AWAY:
         return stepping;
     case LW_UNARY_RECIPROCAL:
     case LW_UNARY_SQRT:
@@ -106,6 +107,8 @@ static lw_behaviour of_float_layer(const lw_descriptor *descriptor) {
         return of_activation(descriptor->as.activation.function);
     case LW_KIND_BIASED_ACTIVATION:
         return approximated;
+    case LW_KIND_DETECTION_OUTPUT:
+    case LW_KIND_FAKE_QUANTISE:
     case LW_KIND_DYNAMIC_QUANTISE:
         return (lw_behaviour){.rounds = true, .steps = true, .selects = true};
     case LW_KIND_PACKED_MATMUL:

@@ -45,6 +45,8 @@ static void order_weights(const convolution *self, int rank, int64_t *order) {
         [LW_WEIGHTS_IHWO] = {rank - 1, 0, 1},
         [LW_WEIGHTS_HWIO] = {rank - 1, rank - 2, 0},
         [LW_WEIGHTS_HWOI] = {rank - 2, rank - 1, 0},
+        [LW_WEIGHTS_GOIHW] = {0, 1, 2},
+        [LW_WEIGHTS_GIOHW] = {1, 0, 2},
     };
     order[self->transposed ? 1 : 0] = places[self->weight_layout].output;
     order[self->transposed ? 0 : 1] = places[self->weight_layout].input;
@@ -53,8 +55,29 @@ static void order_weights(const convolution *self, int rank, int64_t *order) {
     }
 }
 
+/* Folds an axis of groups into the next one. The kernel sees the weights so too. */
+static lw_status fold_groups(lw_call *call, const convolution *self) {
+    const lw_shape *shape = &call->inputs[1]->shape;
+    if ((self->weight_layout != LW_WEIGHTS_GOIHW && self->weight_layout != LW_WEIGHTS_GIOHW) ||
+        shape->rank < 0) {
+        return LW_OK;
+    }
+    LW_TRY(lw_require_rank(call, "weights", call->inputs[1], 4, LW_MAX_SPATIAL + 3));
+    LW_TRY(lw_merge_dim(call, "groups and the weights' first size", &(int64_t){self->groups},
+                        shape->dims[0]));
+    lw_array *folded = NULL;
+    LW_SCRATCH(call, folded, 1);
+    *folded = *call->inputs[1];
+    folded->shape.rank--;
+    memcpy(folded->shape.dims, shape->dims + 1, (size_t)folded->shape.rank * sizeof *shape->dims);
+    folded->shape.dims[0] = lw_dim_product(shape, 0, 2);
+    call->inputs[1] = folded;
+    return LW_OK;
+}
+
 /* Takes the kernel's size from the weights, if they are known, and gives their ordered shape. */
 static lw_status infer_kernel(lw_call *call, convolution *self, lw_shape *ordered) {
+    LW_TRY(fold_groups(call, self));
     const lw_shape *weights = &call->inputs[1]->shape;
     LW_TRY(lw_require_rank(call, "weights", call->inputs[1], 3, LW_MAX_SPATIAL + 2));
     *ordered = LW_SHAPE(LW_DIM_UNKNOWN, LW_DIM_UNKNOWN);

@@ -133,7 +133,9 @@ static lw_status run_mean_variance_norm(lw_call *call) {
     LW_TRY(group_by(call, call->inputs[0], set_of(norm->axes), &groups));
     for (size_t row = 0; row < groups.rows; row++) {
         moments found = moments_of(row_of(&groups, row), groups.size);
-        double factor = norm->divides ? 1 / (sqrt(found.variance) + norm->epsilon) : 1;
+        double deviation = norm->epsilon_in_root ? sqrt(found.variance + norm->epsilon)
+                                                 : sqrt(found.variance) + norm->epsilon;
+        double factor = norm->divides ? 1 / deviation : 1;
         rescale(row_of(&groups, row), groups.size, found.mean, factor, 0);
     }
     return ungroup(call, &groups);

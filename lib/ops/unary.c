@@ -77,6 +77,7 @@ static const struct function {
     [LW_UNARY_FLOOR] = {floor, keep_integer, false},
     [LW_UNARY_CEIL] = {ceil, keep_integer, false},
     [LW_UNARY_ROUND] = {nearbyint, keep_integer, false},
+    [LW_UNARY_ROUND_AWAY] = {round, keep_integer, false},
     [LW_UNARY_RECIPROCAL] = {.of_float = reciprocal},
     [LW_UNARY_SQRT] = {.of_float = sqrt},
     [LW_UNARY_RSQRT] = {.of_float = inverse_root},
