@@ -13,6 +13,14 @@ library_sources += files(
   'runner/scratch.c',
 )
 
+# What the runners in C share.
+serving = files(
+  'runner/library.c',
+  'runner/options.c',
+  'runner/protobuf_write.c',
+  'runner/serve.c',
+)
+
 # Each becomes the program layerwalk-runner-NAME.
 runner_sources = {
   'onnxruntime': files(
@@ -40,6 +48,17 @@ runner_sources = {
     'onnxruntime/runtime.c',
     'onnxruntime/untouched.c',
     'onnxruntime/value.c',
-    'runner/serve.c',
-  ),
+  ) + serving,
+  'openvino': files(
+    'openvino/api.c',
+    'openvino/edit_ir.c',
+    'openvino/edit_onnx.c',
+    'openvino/edit_tflite.c',
+    'openvino/main.c',
+    'openvino/pieces.c',
+    'openvino/runtime.c',
+    'openvino/session.c',
+    'openvino/trace.c',
+    'openvino/untouched.c',
+  ) + serving,
 }

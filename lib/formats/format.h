@@ -38,6 +38,7 @@ typedef struct lw_format {
 extern const lw_format *const lw_formats[];
 
 extern const lw_format lw_format_onnx;
+extern const lw_format lw_format_openvino;
 extern const lw_format lw_format_tflite;
 
 /* Maps the type of each of the format's operators to its row. */

@@ -10,6 +10,7 @@
 /* Each format's own runtime. */
 static const lw_attribute runtimes[] = {
     {"onnx", "onnxruntime"},
+    {"openvino", "openvino"},
     {"tflite", "litert"},
 };
 

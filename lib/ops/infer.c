@@ -110,6 +110,14 @@ static lw_status prepare_call(pass *self, const lw_layer *layer, lw_arena *scrat
     return LW_OK;
 }
 
+static bool lacks_weights(const lw_layer *layer) {
+    bool lacks = false;
+    for (size_t i = 0; i < layer->input_count; i++) {
+        lacks = lacks || (layer->inputs[i] != NULL && layer->inputs[i]->missing != NULL);
+    }
+    return lacks;
+}
+
 /* The file's own statement is trusted only for what no rule knows. It also names the open
  * dimensions of a graph's outputs. */
 static void merge_declared(const lw_tensor *tensor, lw_array *inferred) {
@@ -117,7 +125,8 @@ static void merge_declared(const lw_tensor *tensor, lw_array *inferred) {
     if (inferred->dtype == LW_DTYPE_UNKNOWN) {
         inferred->dtype = declared->dtype;
     }
-    if (tensor->producer->descriptor.kind == LW_KIND_OPAQUE) {
+    if (tensor->producer->descriptor.kind == LW_KIND_OPAQUE ||
+        (lacks_weights(tensor->producer) && lw_shape_allows(&inferred->shape, &declared->shape))) {
         inferred->shape = declared->shape;
     }
     if (!tensor->is_output || tensor->graph->parent != NULL ||

@@ -70,6 +70,33 @@ static lw_status run_concat(lw_call *call) {
 
 const lw_op lw_op_concat = {infer_concat, run_concat, LW_OP_FOLDS_SYMBOLS | LW_OP_EXACT};
 
+static size_t find_rest(lw_ints sizes) {
+    size_t place = 0;
+    while (place < sizes.count && sizes.values[place] != -1) {
+        place++;
+    }
+    return place;
+}
+
+/* One size of -1 takes what the others leave. */
+static lw_status settle_rest(lw_call *call, int64_t total) {
+    lw_ints *sizes = &call->descriptor.as.split.sizes;
+    size_t rest = find_rest(*sizes);
+    if (rest == sizes->count) {
+        return LW_OK;
+    }
+    int64_t *settled = NULL;
+    int64_t others = 0;
+    LW_SCRATCH(call, settled, sizes->count);
+    for (size_t i = 0; i < sizes->count; i++) {
+        settled[i] = sizes->values[i];
+        others = i != rest ? lw_dim_add(others, settled[i]) : others;
+    }
+    settled[rest] = others >= 0 && others <= total ? total - others : -1;
+    sizes->values = settled;
+    return LW_OK;
+}
+
 static lw_status settle_sizes(lw_call *call, int64_t total) {
     lw_ints *sizes = &call->descriptor.as.split.sizes;
     int64_t parts = (int64_t)call->output_count;
@@ -82,6 +109,7 @@ static lw_status settle_sizes(lw_call *call, int64_t total) {
         }
         *sizes = (lw_ints){equal, call->output_count};
     }
+    LW_TRY(settle_rest(call, total));
     LW_TRY(lw_require_length(call, "sizes", sizes->count, call->output_count));
     int64_t sum = 0;
     for (size_t i = 0; i < sizes->count; i++) {
@@ -108,7 +136,8 @@ static lw_status infer_split(lw_call *call) {
     }
     LW_TRY(lw_resolve_axis(call, "axis", &split->axis, input->shape.rank));
     int64_t total = input->shape.dims[split->axis];
-    bool settled = LW_IS_KNOWN(call, sizes) && (split->sizes.count > 0 || total >= 0);
+    bool needs_total = split->sizes.count == 0 || find_rest(split->sizes) < split->sizes.count;
+    bool settled = LW_IS_KNOWN(call, sizes) && (!needs_total || total >= 0);
     if (settled) {
         LW_TRY(settle_sizes(call, total));
     }

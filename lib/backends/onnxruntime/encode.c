@@ -1,6 +1,7 @@
 /* Writing protobuf messages from the inside out. */
 #include "backends/onnxruntime/encode.h"
 
+#include "backends/runner/protobuf_write.h"
 #include "base/protobuf.h"
 #include "base/tensor_proto.h"
 
@@ -30,36 +31,6 @@ enum {
     TENSOR_ELEMENT = 1,
 };
 
-static void put_varint(lw_text *message, uint64_t value) {
-    do {
-        uint8_t byte = (uint8_t)((value & 0x7f) | (value > 0x7f ? 0x80 : 0));
-        lw_text_append_bytes(message, &byte, 1);
-        value >>= 7;
-    } while (value > 0);
-}
-
-static void put_number(lw_text *message, uint64_t field, uint64_t value) {
-    put_varint(message, field << 3 | LW_PB_VARINT);
-    put_varint(message, value);
-}
-
-static void put_bytes(lw_text *message, uint64_t field, const char *bytes, size_t count) {
-    put_varint(message, field << 3 | LW_PB_BYTES);
-    put_varint(message, count);
-    lw_text_append_bytes(message, bytes, count);
-}
-
-static void put_string(lw_text *message, uint64_t field, const char *string) {
-    put_bytes(message, field, string, strlen(string));
-}
-
-/* Releases `inner`. */
-static void put_message(lw_text *message, uint64_t field, lw_text *inner) {
-    put_bytes(message, field, lw_text_string(inner), inner->length);
-    message->failed |= inner->failed;
-    lw_text_free(inner);
-}
-
 bool ort_encode_header(lw_text *model, lw_bytes file) {
     /* Before this version, every weight had to be listed as an input. */
     const uint64_t first_with_overrides = 4;
@@ -69,11 +40,11 @@ bool ort_encode_header(lw_text *model, lw_bytes file) {
         if (field.number == MODEL_IR_VERSION) {
             version = field.value;
         } else if (field.number != MODEL_GRAPH && field.wire == LW_PB_BYTES) {
-            put_bytes(model, field.number, (const char *)field.bytes.data, field.bytes.size);
+            lw_pb_put_bytes(model, field.number, (const char *)field.bytes.data, field.bytes.size);
         }
     }
-    put_number(model, MODEL_IR_VERSION,
-               version > first_with_overrides ? version : first_with_overrides);
+    lw_pb_put_number(model, MODEL_IR_VERSION,
+                     version > first_with_overrides ? version : first_with_overrides);
     return version >= first_with_overrides;
 }
 
@@ -81,9 +52,9 @@ bool ort_encode_header(lw_text *model, lw_bytes file) {
 static void put_renamed(lw_text *message, uint64_t field, lw_bytes part, uint64_t name_field,
                         const char *name) {
     lw_text renaming = {0};
-    put_string(&renaming, name_field, name);
-    put_varint(message, field << 3 | LW_PB_BYTES);
-    put_varint(message, part.size + renaming.length);
+    lw_pb_put_string(&renaming, name_field, name);
+    lw_pb_put_varint(message, field << 3 | LW_PB_BYTES);
+    lw_pb_put_varint(message, part.size + renaming.length);
     lw_text_append_bytes(message, part.size > 0 ? (const char *)part.data : "", part.size);
     lw_text_append_bytes(message, lw_text_string(&renaming), renaming.length);
     message->failed |= renaming.failed;
@@ -91,9 +62,9 @@ static void put_renamed(lw_text *message, uint64_t field, lw_bytes part, uint64_
 }
 
 static void put_field(lw_text *message, const lw_pb_field *field) {
-    put_varint(message, (uint64_t)field->number << 3 | field->wire);
+    lw_pb_put_varint(message, (uint64_t)field->number << 3 | field->wire);
     if (field->wire == LW_PB_BYTES) {
-        put_varint(message, field->bytes.size);
+        lw_pb_put_varint(message, field->bytes.size);
     }
     lw_text_append_bytes(message, field->bytes.data, field->bytes.size);
 }
@@ -116,12 +87,12 @@ static void put_weight(lw_text *graph, const ort_tensor *weight) {
     lw_text part = {0};
     if (definition->number == GRAPH_NODE) {
         put_fields_but(&part, definition->bytes, NODE_OUTPUT);
-        put_string(&part, NODE_OUTPUT, weight->alias);
+        lw_pb_put_string(&part, NODE_OUTPUT, weight->alias);
     } else {
         lw_text_append_bytes(&part, definition->bytes.data, definition->bytes.size);
         put_renamed(&part, SPARSE_VALUES, (lw_bytes){0}, TENSOR_NAME, weight->alias);
     }
-    put_message(graph, definition->number, &part);
+    lw_pb_put_message(graph, definition->number, &part);
 }
 
 static void put_declaration(lw_text *graph, uint64_t field, const ort_tensor *tensor) {
@@ -132,7 +103,7 @@ static void put_node(lw_text *graph, const ort_node *node);
 
 static void put_body(lw_text *attribute, const ort_graph *body) {
     lw_text graph = {0};
-    put_string(&graph, GRAPH_NAME, "body");
+    lw_pb_put_string(&graph, GRAPH_NAME, "body");
     for (size_t i = 0; i < body->all_tensors.count; i++) {
         const ort_tensor *tensor = ort_tensor_at(&body->all_tensors, i);
         if (tensor->is_weight && tensor->outer == NULL) {
@@ -150,7 +121,7 @@ static void put_body(lw_text *attribute, const ort_graph *body) {
     for (size_t i = 0; i < body->outputs.count; i++) {
         put_declaration(&graph, GRAPH_OUTPUT, ort_tensor_at(&body->outputs, i));
     }
-    put_message(attribute, ORT_ATTRIBUTE_GRAPH, &graph);
+    lw_pb_put_message(attribute, ORT_ATTRIBUTE_GRAPH, &graph);
 }
 
 static const ort_graph *body_in(const ort_node *node, const lw_pb_field *field) {
@@ -165,10 +136,12 @@ static const ort_graph *body_in(const ort_node *node, const lw_pb_field *field) 
 static void put_node(lw_text *graph, const ort_node *node) {
     lw_text message = {0};
     for (size_t i = 0; i < node->input_count; i++) {
-        put_string(&message, NODE_INPUT, node->inputs[i] != NULL ? node->inputs[i]->alias : "");
+        lw_pb_put_string(&message, NODE_INPUT,
+                         node->inputs[i] != NULL ? node->inputs[i]->alias : "");
     }
     for (size_t i = 0; i < node->output_count; i++) {
-        put_string(&message, NODE_OUTPUT, node->outputs[i] != NULL ? node->outputs[i]->alias : "");
+        lw_pb_put_string(&message, NODE_OUTPUT,
+                         node->outputs[i] != NULL ? node->outputs[i]->alias : "");
     }
     lw_pb_cursor cursor = lw_pb_open(node->message);
     for (lw_pb_field field; lw_pb_next(&cursor, &field);) {
@@ -177,30 +150,30 @@ static void put_node(lw_text *graph, const ort_node *node) {
             lw_text attribute = {0};
             put_fields_but(&attribute, field.bytes, ORT_ATTRIBUTE_GRAPH);
             put_body(&attribute, body);
-            put_message(&message, ORT_NODE_ATTRIBUTE, &attribute);
+            lw_pb_put_message(&message, ORT_NODE_ATTRIBUTE, &attribute);
         } else if (field.number != NODE_INPUT && field.number != NODE_OUTPUT) {
             put_field(&message, &field);
         }
     }
-    put_message(graph, GRAPH_NODE, &message);
+    lw_pb_put_message(graph, GRAPH_NODE, &message);
 }
 
 void ort_encode_node(lw_text *model, const ort_node *node) {
     lw_text graph = {0};
     put_node(&graph, node);
-    put_message(model, MODEL_GRAPH, &graph);
+    lw_pb_put_message(model, MODEL_GRAPH, &graph);
 }
 
 void ort_encode_weight(lw_text *model, const ort_tensor *weight) {
     lw_text graph = {0};
     put_weight(&graph, weight);
-    put_message(model, MODEL_GRAPH, &graph);
+    lw_pb_put_message(model, MODEL_GRAPH, &graph);
 }
 
 void ort_encode_declared_input(lw_text *model, const ort_tensor *input) {
     lw_text graph = {0};
     put_declaration(&graph, GRAPH_INPUT, input);
-    put_message(model, MODEL_GRAPH, &graph);
+    lw_pb_put_message(model, MODEL_GRAPH, &graph);
 }
 
 void ort_encode_input(lw_text *model, const char *name, lw_dtype dtype) {
@@ -208,44 +181,44 @@ void ort_encode_input(lw_text *model, const char *name, lw_dtype dtype) {
     lw_text type = {0};
     lw_text input = {0};
     lw_text graph = {0};
-    put_number(&tensor, TENSOR_ELEMENT, (uint64_t)lw_dtype_to_onnx(dtype));
-    put_message(&type, TYPE_TENSOR, &tensor);
-    put_string(&input, VALUE_NAME, name);
-    put_message(&input, VALUE_TYPE, &type);
-    put_message(&graph, GRAPH_INPUT, &input);
-    put_message(model, MODEL_GRAPH, &graph);
+    lw_pb_put_number(&tensor, TENSOR_ELEMENT, (uint64_t)lw_dtype_to_onnx(dtype));
+    lw_pb_put_message(&type, TYPE_TENSOR, &tensor);
+    lw_pb_put_string(&input, VALUE_NAME, name);
+    lw_pb_put_message(&input, VALUE_TYPE, &type);
+    lw_pb_put_message(&graph, GRAPH_INPUT, &input);
+    lw_pb_put_message(model, MODEL_GRAPH, &graph);
 }
 
 void ort_encode_output(lw_text *model, const char *name) {
     lw_text value = {0};
     lw_text graph = {0};
-    put_string(&value, VALUE_NAME, name);
-    put_message(&graph, GRAPH_OUTPUT, &value);
-    put_message(model, MODEL_GRAPH, &graph);
+    lw_pb_put_string(&value, VALUE_NAME, name);
+    lw_pb_put_message(&graph, GRAPH_OUTPUT, &value);
+    lw_pb_put_message(model, MODEL_GRAPH, &graph);
 }
 
 static void put_opset(lw_text *model, const char *domain, uint64_t version) {
     lw_text opset = {0};
-    put_string(&opset, OPSET_DOMAIN, domain);
-    put_number(&opset, OPSET_VERSION, version);
-    put_message(model, MODEL_OPSET, &opset);
+    lw_pb_put_string(&opset, OPSET_DOMAIN, domain);
+    lw_pb_put_number(&opset, OPSET_VERSION, version);
+    lw_pb_put_message(model, MODEL_OPSET, &opset);
 }
 
 void ort_encode_unary_model(lw_text *model, const char *domain, const char *op) {
     lw_text graph = {0};
     lw_text node = {0};
-    put_string(&node, NODE_INPUT, "x");
-    put_string(&node, NODE_OUTPUT, "y");
-    put_string(&node, NODE_OP, op);
-    put_string(&node, NODE_DOMAIN, domain);
-    put_message(&graph, GRAPH_NODE, &node);
+    lw_pb_put_string(&node, NODE_INPUT, "x");
+    lw_pb_put_string(&node, NODE_OUTPUT, "y");
+    lw_pb_put_string(&node, NODE_OP, op);
+    lw_pb_put_string(&node, NODE_DOMAIN, domain);
+    lw_pb_put_message(&graph, GRAPH_NODE, &node);
 
-    put_number(model, MODEL_IR_VERSION, 7);
+    lw_pb_put_number(model, MODEL_IR_VERSION, 7);
     put_opset(model, "", 13);
     if (domain[0] != '\0') {
         put_opset(model, domain, 1);
     }
-    put_message(model, MODEL_GRAPH, &graph);
+    lw_pb_put_message(model, MODEL_GRAPH, &graph);
     ort_encode_input(model, "x", LW_FLOAT32);
     ort_encode_output(model, "y");
 }

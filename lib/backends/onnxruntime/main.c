@@ -23,34 +23,9 @@ static const struct level {
     {"all", ORT_LEVEL_ALL},
 };
 
-static lw_status merge_options(lw_attributes given, lw_attribute *options, lw_error *error) {
-    for (size_t i = 0; i < given.count; i++) {
-        size_t known = 0;
-        while (known < OPTION_COUNT && strcmp(options[known].name, given.values[i].name) != 0) {
-            known++;
-        }
-        if (known == OPTION_COUNT) {
-            return LW_FAIL(
-                error, LW_ERROR_INVALID,
-                "there is no option \"%s\"; there are opt, disable, threads, provider and lib",
-                given.values[i].name);
-        }
-        options[known].value = given.values[i].value;
-    }
-    return LW_OK;
-}
-
 static lw_status read_settings(const lw_attribute *options, ort_settings *settings,
                                lw_error *error) {
-    const int most_threads = 1024;
-    int64_t threads = 0;
-    if (!lw_parse_int(options[OPTION_THREADS].value, &threads) || threads < 0 ||
-        threads > most_threads) {
-        return LW_FAIL(error, LW_ERROR_INVALID,
-                       "threads is \"%s\"; it must be a whole number from 0 to %d",
-                       options[OPTION_THREADS].value, most_threads);
-    }
-    settings->threads = (int)threads;
+    LW_TRY(lw_parse_threads(options[OPTION_THREADS].value, &settings->threads, error));
     for (size_t i = 0; i < LW_COUNT(levels); i++) {
         if (strcmp(levels[i].name, options[OPTION_OPT].value) == 0) {
             settings->level = levels[i].level;
@@ -97,7 +72,7 @@ static lw_status trace(ort_tracer *tracer) {
         [OPTION_THREADS] = {"threads", "0"}, [OPTION_PROVIDER] = {"provider", "cpu"},
         [OPTION_LIB] = {"lib", NULL},
     };
-    LW_TRY(merge_options(server->options, options, tracer->error));
+    LW_TRY(lw_server_options(server, options, OPTION_COUNT));
     LW_TRY(read_settings(options, &tracer->settings, tracer->error));
     LW_TRY(ort_start(&tracer->runtime, options[OPTION_LIB].value, tracer->settings.threads,
                      tracer->error));

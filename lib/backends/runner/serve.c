@@ -103,6 +103,7 @@ static lw_status read_graphs(lw_server *server, const json_t *graphs) {
 static lw_status read_request(lw_server *server, const json_t *request) {
     lw_message_reader reader = {request, &server->arena, server->error};
     LW_TRY(lw_message_string(reader, "model", &server->model));
+    LW_TRY(lw_message_strings(reader, "weights", &server->weights));
     LW_TRY(lw_message_string(reader, "format", &server->format));
     LW_TRY(lw_message_string(reader, "scratch", &server->scratch));
     LW_TRY(lw_message_attributes(reader, "options", &server->options));

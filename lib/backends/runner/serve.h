@@ -22,6 +22,7 @@ typedef struct lw_server {
     lw_error *error;
 
     const char *model;
+    lw_strings weights;
     const char *format;
     const char *scratch;
     lw_attributes options;
@@ -45,6 +46,11 @@ int lw_serve(const lw_service *service);
 /* Releases `message`. `payload` may be NULL. */
 LW_MUST_USE lw_status lw_server_send(lw_server *server, json_t *message, const lw_array *payload);
 LW_MUST_USE lw_status lw_server_note(lw_server *server, const char *text);
+
+/* Replaces defaults by the user's values. An option that is not among them is an error. */
+LW_MUST_USE lw_status lw_server_options(const lw_server *server, lw_attribute *options,
+                                        size_t count);
+LW_MUST_USE lw_status lw_parse_threads(const char *option, int *threads, lw_error *error);
 
 /* Fills an array for each input, after freeing what it held. The caller frees the last ones. */
 LW_MUST_USE lw_status lw_server_fetch(lw_server *server, size_t sample, lw_array *inputs);

@@ -18,6 +18,15 @@ static const char *ordered_weights(lw_scribe *self, lw_weight_layout layout, boo
     if (layout == (transposed ? LW_WEIGHTS_IOHW : LW_WEIGHTS_OIHW)) {
         return lw_operand(self, 1);
     }
+    if (layout == LW_WEIGHTS_GOIHW || layout == LW_WEIGHTS_GIOHW) {
+        const lw_shape *shape = lw_input_shape(self, 1);
+        if (shape->rank < 2 || lw_shape_count(shape) < 0) {
+            return lw_refuse(self, "grouped weights of an open shape");
+        }
+        lw_axes folded = lw_axes_of((lw_ints){shape->dims + 1, (size_t)shape->rank - 1});
+        folded.values[0] *= shape->dims[0];
+        return lw_reshape(self, lw_operand(self, 1), lw_listed(&folded));
+    }
     const lw_field *field = lw_kind_find_field(LW_KIND_CONV, "weight_layout");
     int rank = lw_input_rank(self, 1);
     lw_axes order = {.count = (size_t)rank};

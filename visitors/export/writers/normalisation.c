@@ -138,8 +138,10 @@ static void write_mean_variance_norm(lw_scribe *self, const lw_descriptor *descr
     const char *x = lw_input(self, 0);
     x = LW_NODE(self, "Sub", x, lw_reduce_over(self, "ReduceMean", x, norm->axes, true));
     if (norm->divides) {
-        const char *deviation = LW_NODE(self, "Sqrt", mean_square(self, x, norm->axes));
-        x = LW_NODE(self, "Div", x, lw_plus(self, deviation, norm->epsilon));
+        double inside = norm->epsilon_in_root ? norm->epsilon : 0;
+        const char *variance = lw_plus(self, mean_square(self, x, norm->axes), inside);
+        const char *deviation = LW_NODE(self, "Sqrt", variance);
+        x = LW_NODE(self, "Div", x, lw_plus(self, deviation, norm->epsilon - inside));
     }
     lw_give(self, 0, x);
 }

@@ -1,0 +1,149 @@
+/* layerwalk-runner-openvino: its options, and the course of a run. */
+#include "backends/openvino/tracer.h"
+#include "formats/openvino/document.h"
+
+#include <string.h>
+
+enum {
+    OPTION_DEVICE,
+    OPTION_PRECISION,
+    OPTION_THREADS,
+    OPTION_LIB,
+    OPTION_COUNT,
+};
+
+static const struct format {
+    const char *name;
+    vino_editor *read;
+} formats[] = {
+    {"openvino", vino_read_ir},
+    {"onnx", vino_read_onnx},
+    {"tflite", vino_read_tflite},
+};
+
+static lw_status read_settings(const lw_attribute *options, vino_runtime *runtime) {
+    const char *precision = options[OPTION_PRECISION].value;
+    int threads = 0;
+    LW_TRY(lw_parse_threads(options[OPTION_THREADS].value, &threads, runtime->error));
+    runtime->threads = threads > 0 ? options[OPTION_THREADS].value : NULL;
+    runtime->device = options[OPTION_DEVICE].value;
+    if (strcmp(precision, "auto") == 0) {
+        return LW_OK;
+    }
+    lw_dtype dtype = lw_ir_dtype(precision);
+    if (dtype != LW_FLOAT32 && dtype != LW_FLOAT16 && dtype != LW_BFLOAT16) {
+        return LW_FAIL(runtime->error, LW_ERROR_INVALID,
+                       "precision is \"%s\"; it can be auto, f32, fp16 or bf16", precision);
+    }
+    runtime->precision = lw_ir_dtype_name(dtype);
+    return LW_OK;
+}
+
+static lw_status send_prepared(vino_tracer *tracer, lw_attribute *options) {
+    lw_dtype precision = lw_ir_dtype(tracer->precision != NULL ? tracer->precision : "");
+    options[OPTION_LIB].value = tracer->runtime.api.path;
+    if (precision != LW_DTYPE_UNKNOWN) {
+        options[OPTION_PRECISION].value = precision == LW_FLOAT16 ? "fp16" : tracer->precision;
+    }
+    const char *method = tracer->pieces.count > 1
+                             ? "tensors made outputs of the model, cut into pieces"
+                             : "tensors made outputs of the model";
+    json_t *prepared = json_pack(
+        "{ss ss so ss ss?}", "type", "prepared", "version", tracer->runtime.api.version, "options",
+        lw_json_attributes((lw_attributes){options, OPTION_COUNT}), "method", method, "precision",
+        precision != LW_DTYPE_UNKNOWN ? lw_dtype_name(precision) : NULL);
+    return lw_server_send(tracer->server, prepared, NULL);
+}
+
+static lw_status note_limits(const vino_tracer *tracer) {
+    const char *asked = tracer->runtime.precision;
+    if (asked != NULL && tracer->precision != NULL && strcmp(asked, tracer->precision) != 0) {
+        const char *note =
+            lw_arena_format(&tracer->server->arena, "%s computed in %s, and not in %s",
+                            tracer->runtime.device, tracer->precision, asked);
+        LW_TRY(note != NULL ? lw_server_note(tracer->server, note) : LW_NO_MEMORY(tracer->error));
+    }
+    return tracer->changed
+               ? lw_server_note(tracer->server, "tracing changed the outputs, so the values may "
+                                                "not be those of an untouched run")
+               : LW_OK;
+}
+
+/* With the sizes of the largest sample, which tell those of the tensors. */
+static lw_status load_network(vino_tracer *tracer) {
+    const lw_server *server = tracer->server;
+    lw_load_options options = {
+        .shapes = tracer->largest,
+        .shape_count = server->sample_count > 0 ? server->inputs.count : 0,
+        .weights = tracer->read == vino_read_ir && server->weights.count > 0
+                       ? server->weights.values[0]
+                       : NULL,
+    };
+    return lw_network_load(server->model, &options, &tracer->network, tracer->error);
+}
+
+static lw_status trace(vino_tracer *tracer) {
+    lw_attribute options[OPTION_COUNT] = {
+        [OPTION_DEVICE] = {"device", "CPU"},
+        [OPTION_PRECISION] = {"precision", "auto"},
+        [OPTION_THREADS] = {"threads", "0"},
+        [OPTION_LIB] = {"lib", NULL},
+    };
+    LW_TRY(lw_server_options(tracer->server, options, OPTION_COUNT));
+    LW_TRY(read_settings(options, &tracer->runtime));
+    LW_TRY(vino_start(&tracer->runtime, options[OPTION_LIB].value));
+    LW_TRY(vino_run_untouched(tracer));
+    LW_TRY(load_network(tracer));
+    LW_TRY(vino_cut_into_pieces(tracer));
+    LW_TRY(send_prepared(tracer, options));
+    for (size_t sample = 0; sample < tracer->server->sample_count; sample++) {
+        LW_TRY(vino_trace_sample(tracer, sample));
+    }
+    return note_limits(tracer);
+}
+
+static lw_status run(lw_server *server) {
+    vino_tracer tracer = {
+        .server = server,
+        .error = server->error,
+        .runtime = {.error = server->error},
+        .inputs = lw_arena_alloc(&server->arena, server->inputs.count, sizeof(lw_array)),
+        .largest = lw_arena_alloc(&server->arena, server->inputs.count, sizeof(lw_named_shape)),
+    };
+    for (size_t i = 0; i < LW_COUNT(formats); i++) {
+        tracer.read = strcmp(server->format, formats[i].name) == 0 ? formats[i].read : tracer.read;
+    }
+    if (tracer.read == NULL) {
+        return LW_FAIL(server->error, LW_ERROR_UNSUPPORTED,
+                       "it runs IR, ONNX and TFLite models, and the format of this one is %s",
+                       server->format);
+    }
+    if (tracer.inputs == NULL || tracer.largest == NULL) {
+        return LW_NO_MEMORY(server->error);
+    }
+    lw_status status = trace(&tracer);
+    vino_close(&tracer.runtime, &tracer.session);
+    vino_stop(&tracer.runtime);
+    vino_free_pieces(&tracer);
+    lw_network_free(tracer.network);
+    for (size_t i = 0; i < server->inputs.count; i++) {
+        lw_array_free(&tracer.inputs[i]);
+    }
+    if (tracer.untouched != NULL) {
+        fclose(tracer.untouched);
+    }
+    return status;
+}
+
+static lw_status probe(lw_server *server) {
+    vino_api api;
+    LW_TRY(vino_api_load(NULL, &api, server->error));
+    json_t *found = json_pack("{ss ss so}", "type", "found", "version", api.version, "detail",
+                              lw_json_string(api.path));
+    return lw_server_send(server, found, NULL);
+}
+
+int main(void) {
+    static const lw_service service = {probe, run};
+    return lw_serve(&service);
+}

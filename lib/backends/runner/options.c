@@ -1,0 +1,46 @@
+/* The options that a user gave a runner. This is part of a runner's process. */
+#include "backends/runner/serve.h"
+
+#include <string.h>
+
+static lw_status no_such_option(const char *name, const lw_attribute *options, size_t count,
+                                lw_error *error) {
+    lw_text names = {0};
+    for (size_t i = 0; i < count; i++) {
+        lw_text_append(&names, i + 1 < count ? ", " : " and ");
+        if (i == 0) {
+            lw_text_clear(&names);
+        }
+        lw_text_append(&names, options[i].name);
+    }
+    lw_error_set(error, LW_ERROR_INVALID, "there is no option \"%s\"; there are %s", name,
+                 lw_text_string(&names));
+    lw_text_free(&names);
+    return LW_ERROR_INVALID;
+}
+
+lw_status lw_server_options(const lw_server *server, lw_attribute *options, size_t count) {
+    for (size_t i = 0; i < server->options.count; i++) {
+        const lw_attribute *given = &server->options.values[i];
+        size_t known = 0;
+        while (known < count && strcmp(options[known].name, given->name) != 0) {
+            known++;
+        }
+        if (known == count) {
+            return no_such_option(given->name, options, count, server->error);
+        }
+        options[known].value = given->value;
+    }
+    return LW_OK;
+}
+
+lw_status lw_parse_threads(const char *option, int *threads, lw_error *error) {
+    const int most = 1024;
+    int64_t count = 0;
+    if (!lw_parse_int(option, &count) || count < 0 || count > most) {
+        return LW_FAIL(error, LW_ERROR_INVALID,
+                       "threads is \"%s\"; it must be a whole number from 0 to %d", option, most);
+    }
+    *threads = (int)count;
+    return LW_OK;
+}

@@ -1,0 +1,14 @@
+/* Writing protobuf messages from the inside out, for the runners that edit ONNX models. */
+#ifndef LW_BACKENDS_RUNNER_PROTOBUF_WRITE_H
+#define LW_BACKENDS_RUNNER_PROTOBUF_WRITE_H
+
+#include <layerwalk/text.h>
+
+void lw_pb_put_varint(lw_text *message, uint64_t value);
+void lw_pb_put_number(lw_text *message, uint64_t field, uint64_t value);
+void lw_pb_put_bytes(lw_text *message, uint64_t field, const char *bytes, size_t count);
+void lw_pb_put_string(lw_text *message, uint64_t field, const char *string);
+/* Releases `inner`. */
+void lw_pb_put_message(lw_text *message, uint64_t field, lw_text *inner);
+
+#endif

@@ -1,0 +1,95 @@
+/* Operations on shapes, and those that make a tensor or pass one on. */
+#include "formats/openvino/convert/tables.h"
+
+static void convert_reshape(lw_ir_node *node, int variant) {
+    (void)variant;
+    node->draft.descriptor.as.reshape.allow_zero = !lw_ir_bool(node, "special_zero", false);
+    lw_draft_bind(&node->draft, "shape", 1);
+}
+
+static void convert_shape_of(lw_ir_node *node, int variant) {
+    (void)variant;
+    node->draft.descriptor.as.shape.dtype =
+        lw_ir_says(node, "output_type", "i32") ? LW_INT32 : LW_INT64;
+}
+
+/* An axis whose size is not 1 is passed over. */
+static void convert_squeeze(lw_ir_node *node, int variant) {
+    (void)variant;
+    lw_ints axes = lw_ir_constant_ints(node, 1);
+    int64_t *removed = lw_draft_scratch(&node->draft, axes.count, sizeof *removed);
+    size_t count = 0;
+    for (size_t i = 0; removed != NULL && i < axes.count; i++) {
+        int64_t size = lw_ir_input_dim(node, 0, axes.values[i]);
+        if (size == 1 || size < 0) {
+            removed[count++] = axes.values[i];
+        }
+    }
+    if (count == axes.count) {
+        lw_draft_bind(&node->draft, "axes", 1);
+        return;
+    }
+    node->draft.descriptor.as.squeeze.axes = (lw_ints){removed, count};
+    if (count == 0) {
+        lw_draft_open(&node->draft, LW_KIND_COPY);
+    }
+    lw_draft_select_inputs(&node->draft, LW_INTS(0));
+}
+
+static void convert_unsqueeze(lw_ir_node *node, int variant) {
+    (void)variant;
+    lw_draft_bind(&node->draft, "axes", 1);
+}
+
+static void convert_range(lw_ir_node *node, int variant) {
+    (void)variant;
+    lw_dtype dtype = lw_ir_output_port(node, 0)->dtype;
+    bool is_mixed = false;
+    for (size_t i = 0; i < 3; i++) {
+        is_mixed = is_mixed || lw_ir_input_port(node, i)->dtype != dtype;
+    }
+    if (!is_mixed || !lw_ir_require(node, lw_dtype_is_numeric(dtype))) {
+        return;
+    }
+    lw_draft_begin_body(&node->draft);
+    const char *bounds[3];
+    for (size_t i = 0; i < 3; i++) {
+        bounds[i] = lw_ir_cast(node, lw_ir_input(node, i), dtype);
+    }
+    const char *range =
+        lw_ir_step(node, lw_descriptor_default(LW_KIND_RANGE), (lw_names){bounds, 3});
+    lw_draft_end_body(&node->draft, LW_NAMES(range));
+}
+
+/* Each sample starts from the initial state, which is zeros unless an input gives it. */
+static void convert_read_value(lw_ir_node *node, int variant) {
+    (void)variant;
+    const lw_ir_port *state = lw_ir_output_port(node, 0);
+    if (!lw_draft_has_input(&node->draft, 0) &&
+        lw_ir_require(node,
+                      lw_shape_count(&state->shape) >= 0 && lw_dtype_is_numeric(state->dtype))) {
+        lw_draft_open(&node->draft, LW_KIND_FILL);
+        node->draft.descriptor.as.fill.shape =
+            (lw_ints){state->shape.dims, (size_t)state->shape.rank};
+        node->draft.descriptor.as.fill.value = 0;
+        node->draft.descriptor.as.fill.dtype = state->dtype;
+    }
+}
+
+static void convert_assign(lw_ir_node *node, int variant) {
+    (void)variant;
+    lw_ir_require(node, node->layer->output_count == 1);
+}
+
+static const lw_ir_operator rows[] = {
+    {{"Assign", LW_KIND_COPY}, convert_assign, 0},
+    {{"Identity", LW_KIND_COPY}, NULL, 0},
+    {{"Range", LW_KIND_RANGE}, convert_range, 0},
+    {{"ReadValue", LW_KIND_COPY}, convert_read_value, 0},
+    {{"Reshape", LW_KIND_RESHAPE}, convert_reshape, 0},
+    {{"ShapeOf", LW_KIND_SHAPE}, convert_shape_of, 0},
+    {{"Squeeze", LW_KIND_SQUEEZE}, convert_squeeze, 0},
+    {{"Unsqueeze", LW_KIND_UNSQUEEZE}, convert_unsqueeze, 0},
+};
+
+const lw_operator_table lw_ir_shape_table = LW_OPERATOR_TABLE(rows);
