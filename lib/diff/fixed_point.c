@@ -55,13 +55,14 @@ lw_slack lw_slack_of(const lw_tensor *result) {
     return slack;
 }
 
-static size_t row_length(const lw_layer *layer, const lw_array *input) {
+static size_t row_length(const lw_layer *layer, const lw_array *input, lw_hybrid_scheme scheme) {
     const lw_dense_descriptor *dense = lw_as_dense(&layer->descriptor);
     const lw_shape *weights = &layer->inputs[1]->array.shape;
     if (input->shape.rank < 1 || lw_array_count(input) == 0) {
         return 1;
     }
-    if (lw_kind_describe(layer->descriptor.kind)->family == LW_FAMILY_CONVOLUTION) {
+    if (scheme != LW_HYBRID_BY_PIXEL &&
+        lw_kind_describe(layer->descriptor.kind)->family == LW_FAMILY_CONVOLUTION) {
         return lw_array_count(input) / (size_t)input->shape.dims[0];
     }
     int64_t features =
@@ -69,10 +70,10 @@ static size_t row_length(const lw_layer *layer, const lw_array *input) {
     return (size_t)(features > 0 ? features : input->shape.dims[input->shape.rank - 1]);
 }
 
-void lw_round_hybrid_input(const lw_layer *layer, const lw_array *input, bool symmetric,
+void lw_round_hybrid_input(const lw_layer *layer, const lw_array *input, lw_hybrid_scheme scheme,
                            lw_array *rounded) {
     size_t count = lw_array_count(input);
-    size_t length = row_length(layer, input);
+    size_t length = row_length(layer, input, scheme);
     for (size_t start = 0; start < count; start += length) {
         size_t end = count - start < length ? count : start + length;
         double low = 0;
@@ -81,7 +82,8 @@ void lw_round_hybrid_input(const lw_layer *layer, const lw_array *input, bool sy
             low = fmin(low, lw_array_get(input, i));
             high = fmax(high, lw_array_get(input, i));
         }
-        double step = symmetric ? fmax(-low, high) / INT8_MAX : (high - low) / UINT8_MAX;
+        double step =
+            scheme == LW_HYBRID_SYMMETRIC ? fmax(-low, high) / INT8_MAX : (high - low) / UINT8_MAX;
         for (size_t i = start; i < end; i++) {
             double value = lw_array_get(input, i);
             lw_array_set(rounded, i, step > 0 ? round(value / step) * step : value);

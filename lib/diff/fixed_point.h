@@ -14,9 +14,17 @@ typedef struct lw_slack {
  * one of the two codes around it, and one that is a code already cannot move. */
 lw_slack lw_slack_of(const lw_tensor *result);
 
-/* Fills `rounded` with a hybrid layer's float input as a runtime sees it, which quantises each row
- * to 8 bits: over a range that is symmetric about 0, or over the least one that holds 0. */
-void lw_round_hybrid_input(const lw_layer *layer, const lw_array *input, bool symmetric,
+/* How a runtime quantises a hybrid layer's float input to 8 bits, a row at a time. The rows of a
+ * convolution are its samples, unless it is taken as a matrix product. */
+typedef enum lw_hybrid_scheme {
+    LW_HYBRID_SYMMETRIC,  /* Over a range that is symmetric about 0. */
+    LW_HYBRID_ASYMMETRIC, /* Over the least range that holds 0. */
+    LW_HYBRID_BY_PIXEL,   /* The same, along the last axis alone. */
+    LW_HYBRID_SCHEME_COUNT,
+} lw_hybrid_scheme;
+
+/* Fills `rounded` with the input as the runtime sees it. */
+void lw_round_hybrid_input(const lw_layer *layer, const lw_array *input, lw_hybrid_scheme scheme,
                            lw_array *rounded);
 
 #endif

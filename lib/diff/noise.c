@@ -93,8 +93,9 @@ static bool should_disturb(const lw_layer *layer, size_t position, const lw_arra
  * ties differ from those. */
 static void disturb_hybrid_input(const lw_layer *layer, const lw_array *input, lw_array *disturbed,
                                  unsigned trial) {
-    lw_round_hybrid_input(layer, input, trial % 2 == 1, disturbed);
-    if (trial <= 2) {
+    lw_round_hybrid_input(layer, input, (lw_hybrid_scheme)((trial - 1) % LW_HYBRID_SCHEME_COUNT),
+                          disturbed);
+    if (trial <= LW_HYBRID_SCHEME_COUNT) {
         return;
     }
     for (size_t i = 0; i < lw_array_count(input); i++) {

@@ -92,8 +92,11 @@ static lw_status start_allowance(hearing *self) {
 
 /* Returns the largest allowance that this trial asked for. */
 static double widen_allowance(hearing *self) {
-    /* A few trials fall short of the full range of a smooth result, but a step is a step. */
-    double margin = lw_is_precision(self->expected.dtype) ? 2 : 1;
+    /* A few trials fall short of the full range of a smooth result, but a step is a step. After
+     * many layers, the codes of a quantised tensor spread as the real numbers behind them do. */
+    bool is_smooth = lw_is_precision(self->expected.dtype) ||
+                     lw_tensor_quantisation(self->replayer->region.target) != NULL;
+    double margin = is_smooth ? 2 : 1;
     double largest = 0;
     size_t count = self->disturbed.data != NULL ? lw_array_count(&self->expected) : 0;
     for (size_t start = 0; start < count; start += BLOCK) {

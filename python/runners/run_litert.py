@@ -39,11 +39,26 @@ def name_tensors(graph: Any) -> dict[str, int]:
     return indices
 
 
-def written_once(graph: Any) -> set[int]:
+def count_writes(graph: Any) -> Counter[int]:
     operators = map(graph.Operators, range(graph.OperatorsLength()))
     writes = Counter(op.Outputs(i) for op in operators for i in range(op.OutputsLength()))
     writes.update(graph.Inputs(i) for i in range(graph.InputsLength()))
-    return {index for index, count in writes.items() if count == 1}
+    return writes
+
+
+def unpacked_weights(model: Any, written: set[int]) -> set[int]:
+    """XNNPACK keeps its own copy of these results, and never fills in the tensors."""
+    from ai_edge_litert.schema_py_generated import BuiltinOperator
+
+    graph = model.Subgraphs(0)
+    unpacked: set[int] = set()
+    for op in map(graph.Operators, range(graph.OperatorsLength())):
+        code = model.OperatorCodes(op.OpcodeIndex())
+        builtin = max(code.BuiltinCode(), code.DeprecatedBuiltinCode())
+        unpacks = builtin in (BuiltinOperator.DEQUANTIZE, BuiltinOperator.DENSIFY)
+        if unpacks and (op.Inputs(0) not in written or op.Inputs(0) in unpacked):
+            unpacked.add(op.Outputs(0))
+    return unpacked
 
 
 def with_outputs(model: bytes, graph: Any, outputs: list[int]) -> bytes:
@@ -84,7 +99,8 @@ class LiteRT(Runtime):
         if not threads.isdecimal() or int(threads) < 1:
             raise Refusal(f'threads is "{threads}"; it must be a whole number from 1')
         model = Path(request.model).read_bytes()
-        graph = schema.Model.GetRootAs(model).Subgraphs(0)
+        root = schema.Model.GetRootAs(model)
+        graph = root.Subgraphs(0)
         self.indices = name_tensors(graph)
         outputs = [graph.Outputs(i) for i in range(graph.OutputsLength())]
         if not outputs:
@@ -93,7 +109,12 @@ class LiteRT(Runtime):
 
         types = schema.TensorType
         unreadable = {types.STRING, types.RESOURCE, types.VARIANT, types.INT4, types.BFLOAT16}
-        certain = {i for i in written_once(graph) if graph.Tensors(i).Type() not in unreadable}
+        writes = count_writes(graph)
+        certain = {
+            i for i in writes if writes[i] == 1 and graph.Tensors(i).Type() not in unreadable
+        }
+        if kernels == "xnnpack":
+            certain -= unpacked_weights(root, set(writes))
         self.exposed = {
             name: self.indices[name]
             for name in request.tensors

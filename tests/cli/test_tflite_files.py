@@ -1,0 +1,129 @@
+"""TFLite files as a whole: public models, odd and damaged files, and the runner's options."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from flatbuffers import flexbuffers
+from pictures import draw_whole
+from tflite_models import Model, assert_agrees, options, schema, write_common
+
+FOLDER = Path(__file__).resolve().parents[3] / "shared" / "models" / "tflite"
+NAMES = sorted(path.name for path in FOLDER.glob("*.tflite")) or ["absent"]
+
+
+@pytest.fixture(params=NAMES)
+def model(request, shared):
+    return shared / "models" / "tflite" / request.param
+
+
+def test_public_model_shows_draws_and_checks(layerwalk, shared, model):
+    inventory = json.loads((shared / "models" / "inventory.json").read_text())
+    shown = layerwalk.json("show", model)
+    assert shown["format"] == "tflite"
+    assert shown["source_ops"] == inventory[f"tflite/{model.name}"]["by_type"]
+    assert "opaque" not in {layer["kind"] for layer in shown["layers"]}
+    draw_whole(layerwalk, model)
+    layerwalk("snapshot", model, "-o", "model.xml")
+    assert layerwalk("check", model, "model.xml").stdout.startswith("passed: 0 mismatches")
+
+
+@pytest.mark.parametrize("kernels", ["reference", "builtin", "xnnpack"])
+def test_public_model_agrees_with_litert(layerwalk, model, kernels):
+    report = layerwalk.json("compare", model, "-b", f"litert:kernels={kernels}")
+    assert report["verdict"] == "agree"
+    if kernels != "xnnpack" and not model.name.startswith(("mnist-lstm", "nested-while")):
+        assert report["unmatched"] == {"a": [], "b": []}
+
+
+def test_the_common_layers(layerwalk, tmp_path):
+    assert assert_agrees(layerwalk, write_common(tmp_path), kernels="xnnpack")["compared"] == 5
+
+
+def test_names_that_are_empty_repeated_or_not_text(layerwalk, tmp_path):
+    m = Model()
+    x = m.input([-1, 3], name="")
+    for kind, name in (("SIN", "y"), ("COS", "y"), ("EXP", b"a\xff"), ("ABS", "tensor_0")):
+        x = m.op(kind, [x], name=name)
+    path = m.gives(x).save(tmp_path / "m.tflite")
+    report = layerwalk.json("compare", path, "--shape", "tensor_0=5x3")
+    assert (report["compared"], report["unmatched"]) == (4, {"a": [], "b": []})
+
+
+def scaled(weights):
+    m = Model()
+    m.op("MUL", [m.input([4], name="x"), weights], options("Mul"), [4], name="y")
+    return m.gives_everything()
+
+
+def test_buffers_after_the_flatbuffer(layerwalk, tmp_path):
+    weights = np.float32([1, 2, 3, 4])
+    m = scaled(weights)
+    buffer = m.model.buffers[1]
+    buffer.data, buffer.offset, buffer.size = None, 4096, weights.nbytes
+    path = tmp_path / "m.tflite"
+    path.write_bytes(m.encode().ljust(4096, b"\0") + weights.tobytes())
+    assert_agrees(layerwalk, path, "--value", "x=2")
+    assert np.load(tmp_path / "litert.npz")["y"].tolist() == [2, 4, 6, 8]
+    path.write_bytes(path.read_bytes()[:-1])
+    assert "cut short" in layerwalk("show", path, status=2).stderr
+
+
+def test_a_file_without_its_weights_shows_but_does_not_run(layerwalk, tmp_path):
+    m = scaled(np.float32([1, 2, 3, 4]))
+    m.model.buffers[1].data = None
+    path = m.save(tmp_path / "m.tflite")
+    assert layerwalk.json("show", path)["outputs"][0]["shape"] == [4]
+    assert "holds no data" in layerwalk("trace", path, "-o", "t.db", status=2).stderr
+
+
+def test_signatures_are_shown(layerwalk, tmp_path):
+    m = scaled(np.float32(2))
+    port = schema.TensorMapT()
+    port.name, port.tensorIndex = "image", 0
+    signature = schema.SignatureDefT()
+    signature.signatureKey, signature.inputs = "serve", [port]
+    m.model.signatureDefs = [signature]
+    assert "serve(image: x)" in layerwalk("show", m.save(tmp_path / "m.tflite"), "--json").stdout
+
+
+def test_unknown_operators_keep_their_options(layerwalk, tmp_path):
+    m = Model()
+    x = m.input([2])
+    m.node("Mystery", [x], [m.tensor([7])], custom=flexbuffers.Dumps({"depth": 300, "rate": 0.5}))
+    m.op("SKIP_GRAM", [x], options("SkipGram", ngramSize=700, includeAllNgrams=True))
+    shown = layerwalk.json("show", m.save(tmp_path / "m.tflite"))
+    assert [layer["descriptor"]["attributes"] for layer in shown["layers"]] == [
+        {"depth": "300", "operator_version": "1", "rate": "0.5"},
+        {"operator_version": "1", "option_0": "700", "option_2": "1"},
+    ]
+    assert shown["outputs"][0]["shape"] == [7]
+
+
+def test_a_sub_graph_that_calls_itself_is_refused(layerwalk, tmp_path):
+    m = Model()
+    condition = m.input([], bool)
+    m.op("IF", [condition, condition], options("If"), dtype=bool)
+    assert (
+        "too often or too deeply"
+        in layerwalk("show", m.save(tmp_path / "m.tflite"), status=2).stderr
+    )
+
+
+def test_a_cut_file_says_so(layerwalk, tmp_path):
+    whole = write_common(tmp_path).read_bytes()
+    for size in range(8, len(whole) - 16, 97):
+        (tmp_path / "cut.tflite").write_bytes(whole[:size])
+        assert "damaged" in layerwalk("show", "cut.tflite", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("backend", "message"),
+    [("litert:kernels=gpu", "xnnpack, builtin, reference"), ("litert:threads=0", "from 1")],
+)
+def test_bad_options(layerwalk, tmp_path, backend, message):
+    assert (
+        message
+        in layerwalk("trace", write_common(tmp_path), "-b", backend, "-o", "t.db", status=2).stderr
+    )
