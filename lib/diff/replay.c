@@ -11,6 +11,9 @@
 
 enum {
     TRIALS = 16,
+    /* Codes that were rounded more than once need several ties to tip together. */
+    TRIALS_OF_CHAINED_CODES = 256,
+    FEW_STEPS = 4,
     /* Without steps, no further trial can stretch a limit by this factor. */
     HOPELESS = 1000,
     BLOCK = 1024,
@@ -137,13 +140,25 @@ static bool is_beyond_appeal(const lw_measure *measure) {
     return measure->shapes_differ || measure->types_differ || lw_measure_has_nonfinite(measure);
 }
 
+/* The further trials are only for a near miss. */
+static unsigned most_trials(const hearing *self) {
+    const lw_region *region = &self->replayer->region;
+    bool is_chained = region->layers.count > 1 ||
+                      (region->layers.count == 1 && region->target->producer->subgraph_count > 0);
+    const lw_measure *measure = &self->result->measure;
+    bool is_near = measure->max_error <= FEW_STEPS && measure->outside <= 1 + measure->count / 16;
+    return lw_tensor_quantisation(region->target) != NULL && is_chained && is_near
+               ? TRIALS_OF_CHAINED_CODES
+               : TRIALS;
+}
+
 static lw_status appeal(hearing *self, lw_limit limit) {
     lw_measure *measure = &self->result->measure;
     LW_TRY(start_allowance(self));
     limit.allowance = self->allowance;
     bool steps = self->replayer->region.behaviour.steps;
     double largest = 0;
-    for (unsigned trial = 1; trial <= TRIALS && !lw_measure_passes(measure); trial++) {
+    for (unsigned trial = 1; trial <= most_trials(self) && !lw_measure_passes(measure); trial++) {
         LW_TRY(run_trial(self, trial));
         if (lw_is_precision(self->expected.dtype)) {
             largest = fmax(largest, widen_allowance(self));

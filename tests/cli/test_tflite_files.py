@@ -78,14 +78,50 @@ def test_a_file_without_its_weights_shows_but_does_not_run(layerwalk, tmp_path):
     assert "holds no data" in layerwalk("trace", path, "-o", "t.db", status=2).stderr
 
 
-def test_signatures_are_shown(layerwalk, tmp_path):
-    m = scaled(np.float32(2))
-    port = schema.TensorMapT()
-    port.name, port.tensorIndex = "image", 0
-    signature = schema.SignatureDefT()
-    signature.signatureKey, signature.inputs = "serve", [port]
-    m.model.signatureDefs = [signature]
-    assert "serve(image: x)" in layerwalk("show", m.save(tmp_path / "m.tflite"), "--json").stdout
+def signature(key, graph):
+    def port(name, index):
+        entry = schema.TensorMapT()
+        entry.name, entry.tensorIndex = name, index
+        return entry
+
+    table = schema.SignatureDefT()
+    table.signatureKey, table.subgraphIndex = key, graph.index
+    table.inputs = [port("given", graph.table.inputs[0])]
+    table.outputs = [port("total", graph.table.outputs[0])]
+    return table
+
+
+@pytest.mark.parametrize("kernels", ["builtin", "xnnpack"])
+def test_every_signature_runs_in_turn_on_the_same_variables(layerwalk, tmp_path, kernels):
+    m = Model()
+    second, setup = m.graph(), m.graph()
+
+    def handle(graph):
+        table = options("VarHandle", container="", sharedName="total")
+        return graph.op("VAR_HANDLE", [], table, dtype="resource")
+
+    setup.node("ASSIGN_VARIABLE", [handle(setup), np.float32([100])], [])
+    for graph in (m, second):
+        graph.node("CALL_ONCE", [], [], options("CallOnce", initSubgraphIndex=setup.index))
+        total = handle(graph)
+        terms = [
+            graph.op("READ_VARIABLE", [total], shape=[1]),
+            graph.input([1], name=f"x{graph.index}"),
+        ]
+        result = graph.op("ADD", terms, options("Add"), [1], name="sum")
+        graph.node("ASSIGN_VARIABLE", [total, result], [])
+        graph.gives(result)
+    m.model.signatureDefs = [signature("first", m), signature("second", second)]
+    path = m.save(tmp_path / "m.tflite")
+    assert "second(given: x1) -> (total: sum)" in layerwalk("show", path, "--json").stdout
+    assert_agrees(
+        layerwalk, path, "--value", "x0=1", "--value", "x1=20", "--samples", 2, kernels=kernels
+    )
+    arrays = np.load(tmp_path / "litert.npz")
+    assert [arrays[port["name"]].item() for port in layerwalk.json("show", path)["outputs"]] == [
+        101,
+        121,
+    ]
 
 
 def test_unknown_operators_keep_their_options(layerwalk, tmp_path):

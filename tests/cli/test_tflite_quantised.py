@@ -244,3 +244,12 @@ def test_a_hybrid_layer_that_is_off_by_a_twentieth_is_a_fault(layerwalk, tmp_pat
         for name, array in traced_arrays(layerwalk, path).items()
     }
     assert len(audit(layerwalk, path, arrays, 1)["culprits"]) == 5
+
+
+def test_an_integer_lstm_agrees_over_many_samples_and_its_faults_are_found(layerwalk, shared):
+    path = shared / "models" / "tflite" / "mnist-lstm-int8.tflite"
+    layerwalk("compare", path, "--samples", 60, "--seed", 5)
+    arrays = traced_arrays(layerwalk, path)
+    name = "tfl.unidirectional_sequence_lstm"
+    arrays[name][0, 5, 3] += -4 if arrays[name][0, 5, 3] > 0 else 4
+    assert audit(layerwalk, path, arrays, 1)["culprits"][0]["tensors"] == [name]

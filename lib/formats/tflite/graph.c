@@ -20,7 +20,7 @@ tflite_slot *tflite_slot_at(const tflite_scope *scope, const lw_array *list, siz
     return index >= 0 ? &scope->slots[index] : NULL;
 }
 
-/* The litert runner names the main graph's tensors in the same way. */
+/* The litert runner names tensors in the same way. */
 static lw_status name_slots(tflite_scope *scope) {
     tflite_reader *reader = scope->reader;
     scope->slots = lw_arena_alloc(&reader->arena, scope->slot_count, sizeof *scope->slots);

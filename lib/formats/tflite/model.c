@@ -1,4 +1,5 @@
-/* The top of a TFLite file: its operator codes, what it says of itself, and its first sub-graph. */
+/* The top of a TFLite file: its operator codes, what it says of itself, and the sub-graphs
+ * that can be called from outside. */
 #include "formats/tflite/convert/tables.h"
 
 #include <inttypes.h>
@@ -111,7 +112,6 @@ static lw_status add_signatures(const tflite_reader *self) {
         append_ports(&text, signature, SIGNATURE_INPUTS, graph);
         lw_text_append(&text, " -> ");
         append_ports(&text, signature, SIGNATURE_OUTPUTS, graph);
-        lw_text_append(&text, index > 0 ? ", which is not loaded" : "");
     }
     return add_property(self, "signatures", &text);
 }
@@ -135,24 +135,53 @@ static lw_status add_properties(const tflite_reader *self) {
     return add_signatures(self);
 }
 
+static lw_status read_entry(tflite_scope *scope) {
+    const tflite_reader *reader = scope->reader;
+    for (size_t i = 0; i < lw_array_count(&scope->inputs); i++) {
+        bool is_repeat = tflite_slot_at(scope, &scope->inputs, i)->is_defined;
+        LW_TRY(is_repeat ? LW_OK : tflite_add_input(scope, i));
+    }
+    LW_TRY(tflite_read_operators(scope));
+    for (size_t i = 0; i < lw_array_count(&scope->outputs); i++) {
+        const char *name = tflite_slot_at(scope, &scope->outputs, i)->name;
+        LW_TRY(lw_builder_add_output(reader->builder, name, reader->error));
+    }
+    return LW_OK;
+}
+
+/* The first sub-graph and those of the signatures stand side by side in the main graph, as if they
+ * were called in the order of their indices. All are opened first, so that their tensors' names do
+ * not depend on what they call. */
+static lw_status read_entries(tflite_reader *self) {
+    size_t count = lw_fb_count(self->model, MODEL_GRAPHS);
+    tflite_scope *scopes = lw_arena_alloc(&self->arena, count + 1, sizeof *scopes);
+    bool *is_entry = lw_arena_alloc(&self->arena, count + 1, sizeof *is_entry);
+    self->was_called = lw_arena_alloc(&self->arena, count, sizeof *self->was_called);
+    if (scopes == NULL || is_entry == NULL || self->was_called == NULL) {
+        return LW_NO_MEMORY(self->error);
+    }
+    is_entry[0] = true;
+    for (size_t i = 0; i < lw_fb_count(self->model, MODEL_SIGNATURES); i++) {
+        lw_fb_table signature = lw_fb_child_at(self->model, MODEL_SIGNATURES, i);
+        size_t index = (size_t)lw_fb_int(signature, SIGNATURE_GRAPH, LW_UINT32, 0);
+        is_entry[index < count ? index : count] = true;
+    }
+    for (size_t i = 0; i <= count; i++) {
+        LW_TRY(is_entry[i] ? tflite_open_scope(self, (int64_t)i, &scopes[i]) : LW_OK);
+    }
+    for (size_t i = 0; i < count; i++) {
+        LW_TRY(is_entry[i] ? read_entry(&scopes[i]) : LW_OK);
+    }
+    return LW_OK;
+}
+
 static lw_status read_model(tflite_reader *self) {
     self->model = lw_fb_root(&self->file);
     LW_TRY(lw_index_operators(&lw_format_tflite, &self->converters, self->error));
     LW_TRY(read_codes(self));
     LW_TRY(count_operators(self));
     LW_TRY(add_properties(self));
-    tflite_scope scope;
-    LW_TRY(tflite_open_scope(self, 0, &scope));
-    for (size_t i = 0; i < lw_array_count(&scope.inputs); i++) {
-        LW_TRY(tflite_slot_at(&scope, &scope.inputs, i)->is_defined ? LW_OK
-                                                                    : tflite_add_input(&scope, i));
-    }
-    LW_TRY(tflite_read_operators(&scope));
-    for (size_t i = 0; i < lw_array_count(&scope.outputs); i++) {
-        LW_TRY(lw_builder_add_output(self->builder, tflite_slot_at(&scope, &scope.outputs, i)->name,
-                                     self->error));
-    }
-    return LW_OK;
+    return read_entries(self);
 }
 
 static lw_status read_file(lw_builder *builder, const lw_model_file *file, lw_error *error) {

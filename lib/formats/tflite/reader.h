@@ -8,7 +8,6 @@
 
 /* The places of fields in their tables. */
 enum {
-    MODEL_VERSION = 0,
     MODEL_OPERATOR_CODES = 1,
     MODEL_GRAPHS = 2,
     MODEL_DESCRIPTION = 3,
@@ -57,6 +56,7 @@ typedef struct tflite_reader {
     lw_map names;      /* Every tensor name that is taken, in any graph. */
     lw_map variables;  /* Container and name to tflite_variable *. */
     size_t budget;     /* How many more tensors and operators may be read. */
+    bool *was_called;  /* By sub-graph: whether a CALL_ONCE has run it. */
     int depth;
 } tflite_reader;
 

@@ -172,9 +172,13 @@ static void convert_composite(tflite_op *op) {
 
 /* Every sample runs from a fresh state, so what is called once is simply part of the graph. */
 static void convert_call_once(tflite_op *op) {
-    ports results;
+    const tflite_reader *reader = op->scope->reader;
+    size_t index = (size_t)tflite_int(op, 0, 0);
+    op->draft.declined |= index >= lw_fb_count(reader->model, MODEL_GRAPHS);
     op->has_no_layer = tflite_expect(op, 0, 0);
-    if (op->has_no_layer) {
+    if (op->has_no_layer && !reader->was_called[index]) {
+        ports results;
+        reader->was_called[index] = true;
         lw_draft_try(&op->draft, splice(op, 0, (ports){0}, 0, &results));
     }
 }
