@@ -55,16 +55,6 @@ lw_slack lw_slack_of(const lw_tensor *result) {
     return slack;
 }
 
-double lw_inner_slack_of(const lw_layer *layer) {
-    const lw_layer *owner = layer->graph->owner;
-    /* A gate has 12 bits after the point. */
-    bool is_gate = layer->descriptor.kind == LW_KIND_DENSE && owner != NULL &&
-                   owner->output_count > 0 &&
-                   lw_is_quantised(owner->outputs[owner->output_count - 1]) &&
-                   lw_is_quantised(layer->inputs[0]);
-    return is_gate ? 0x1p-12 : 0;
-}
-
 static size_t row_length(const lw_layer *layer, const lw_array *input, lw_hybrid_scheme scheme) {
     const lw_dense_descriptor *dense = lw_as_dense(&layer->descriptor);
     const lw_shape *weights = &layer->inputs[1]->array.shape;

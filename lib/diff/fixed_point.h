@@ -14,10 +14,6 @@ typedef struct lw_slack {
  * one of the two codes around it, and one that is a code already cannot move. */
 lw_slack lw_slack_of(const lw_tensor *result);
 
-/* How far a float result may be off if it is a step of an integer operator, such as the gate of a
- * quantised LSTM, which runtimes hold in fixed point. 0 for any other layer. */
-double lw_inner_slack_of(const lw_layer *layer);
-
 /* How a runtime quantises a hybrid layer's float input to 8 bits, a row at a time. The rows of a
  * convolution are its samples, unless it is taken as a matrix product. */
 typedef enum lw_hybrid_scheme {

@@ -206,7 +206,7 @@ static void finish_output(const lw_noise *noise, const lw_call *call, const lw_t
         size.relative += behaviour.sums ? summation_error(layer, call->inputs[0], output) : 0;
         size.absolute =
             behaviour.is_approximated ? 4 * lw_dtype_describe(output->dtype)->epsilon : 0;
-        size.absolute += chirp_error(call, output) + lw_inner_slack_of(layer);
+        size.absolute += chirp_error(call, output);
         disturb(output, output, size, noise->trial);
     }
     const lw_tolerance *tolerance = lw_find_tolerance(noise->options, layer->name, tensor->key);

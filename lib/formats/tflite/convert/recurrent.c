@@ -66,6 +66,12 @@ static lw_tensor_spec spec_of(const tflite_op *op, size_t place) {
                             .quantisation = state->quantisation};
 }
 
+/* An integer cell without a norm keeps each partial sum of a gate in 16 bits, so within [-8, 8). */
+static const char *hold(tflite_op *op, const char *sum, bool is_narrow) {
+    lw_tensor_spec fixed = {.dtype = LW_INT16, .quantisation = {LW_FLOATS(0x1p-12), LW_INTS(0), 0}};
+    return is_narrow ? tflite_round_like(op, sum, fixed) : sum;
+}
+
 static const char *gate(const cell *self, size_t which, const char *memory) {
     tflite_op *op = self->op;
     const char *norm = self->has_norms ? weight(self, LSTM_NORMS + which) : NULL;
@@ -73,10 +79,15 @@ static const char *gate(const cell *self, size_t which, const char *memory) {
     const char *peephole = which != GATE_CELL
                                ? weight(self, LSTM_PEEPHOLES + (which == GATE_OUTPUT ? 2 : which))
                                : NULL;
+    bool is_narrow = norm == NULL && lw_dtype_is_integer(tflite_stated(op, 0).dtype);
     const char *sum =
         project(op, self->input, weight(self, LSTM_WEIGHTS + which), norm == NULL ? bias : NULL);
-    sum = add(op, sum, project(op, self->states[0], weight(self, LSTM_RECURRENCE + which), NULL));
-    sum = add(op, sum, peephole != NULL ? multiply(op, memory, peephole) : NULL);
+    const char *recurrent =
+        project(op, self->states[0], weight(self, LSTM_RECURRENCE + which), NULL);
+    sum = hold(op, add(op, hold(op, sum, is_narrow), recurrent), is_narrow);
+    if (peephole != NULL) {
+        sum = hold(op, add(op, sum, multiply(op, memory, peephole)), is_narrow);
+    }
     if (norm != NULL) {
         lw_descriptor normalise = lw_descriptor_default(LW_KIND_LAYER_NORM);
         normalise.as.layer_norm.epsilon = 1e-8;
