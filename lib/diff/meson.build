@@ -3,6 +3,7 @@ library_sources += files(
   'behaviour.c',
   'blame.c',
   'cause.c',
+  'detections.c',
   'draws.c',
   'drift.c',
   'estimate.c',

@@ -3,6 +3,7 @@
 #include "diff/replay.h"
 
 #include "diff/cause.h"
+#include "diff/detections.h"
 #include "diff/measure.h"
 #include "diff/order.h"
 
@@ -244,10 +245,44 @@ static lw_status judge_drift(hearing *self) {
     return LW_OK;
 }
 
+static bool has_products(const lw_region *region) {
+    bool found = false;
+    for (size_t i = 0; i < region->layers.count; i++) {
+        const lw_layer *layer = ((const lw_layer **)region->layers.items)[i];
+        lw_family family = lw_kind_describe(layer->descriptor.kind)->family;
+        found = found || family == LW_FAMILY_CONVOLUTION || family == LW_FAMILY_MATRIX;
+    }
+    return found;
+}
+
+/* Behind layers that round, detections change places and come and go at the threshold. They are
+ * then a set, which may be as far from the expected one as simulated rounding takes it. */
+static lw_status appeal_as_detections(hearing *self) {
+    const lw_region *region = &self->replayer->region;
+    const lw_layer *producer = region->target->producer;
+    lw_replay *result = self->result;
+    if (producer == NULL || producer->descriptor.kind != LW_KIND_DETECTION_OUTPUT ||
+        !has_products(region) || is_beyond_appeal(&result->measure)) {
+        return LW_OK;
+    }
+    double distance = lw_detections_distance(&self->expected, &self->recorded);
+    for (unsigned trial = 1; trial <= TRIALS && result->judgement == LW_REPLAY_FAULT; trial++) {
+        LW_TRY(run_trial(self, trial));
+        if (self->disturbed.data != NULL &&
+            distance <= lw_detections_distance(&self->expected, &self->disturbed)) {
+            result->judgement = LW_REPLAY_TIE;
+        }
+    }
+    return LW_OK;
+}
+
 static lw_status hear(hearing *self, lw_status (*judge)(hearing *self)) {
     lw_status status = begin_hearing(self);
     if (status == LW_OK && self->recorded.data != NULL) {
         status = judge(self);
+    }
+    if (status == LW_OK && self->result->judgement == LW_REPLAY_FAULT) {
+        status = appeal_as_detections(self);
     }
     end_hearing(self);
     return status;

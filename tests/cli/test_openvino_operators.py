@@ -198,17 +198,15 @@ def resizing(m):
         m.add(rounding, op.interpolate(x, real([2, 0.5]), "nearest", "scales", **options))
     for mode in ("bilinear_pillow", "bicubic_pillow"):
         m.add(mode, op.interpolate(x, ints(7, 3), mode, "sizes", cube_coeff=-0.5, axes=axes))
-    smooth = op.interpolate(x, ints(2, 3), "linear", "sizes", antialias=True, axes=axes)
-    m.add("antialias", smooth)
     both = (ints(7, 12), real([1.5, 1.5]))
     m.add("fourth", make(4, "Interpolate", x, *both, axes, mode="linear_onnx", shape_calculation_mode="scales"))
     for mode, corners in itertools.product(("nearest", "linear"), (True, False)):
         options = {"axes": [2, 3], "mode": mode, "align_corners": corners}
         m.add(f"first {mode} {corners}", opset1.interpolate(x, ints(12, 3), options))
     points = m.uniform(-1.3, 1.3, 1, 3, 4, 2)
-    for mode, outside in (("bilinear", "zeros"), ("bicubic", "reflection"), ("nearest", "border")):
+    for mode, outside in itertools.product(("bilinear", "bicubic", "nearest"), ("zeros", "reflection", "border")):
         options = {"mode": mode, "padding_mode": outside, "align_corners": mode == "nearest"}
-        m.add(f"grid {mode}", op.grid_sample(x, points, options))
+        m.add(f"grid {mode} {outside}", op.grid_sample(x, points, options))
     regions = m.given(np.array([[1.2, 0.4, 9.1, 7.3]], np.float32))
     for mode in ("asymmetric", "half_pixel_for_nn"):
         m.add(f"roi {mode}", op.roi_align(x, regions, ints(0), 2, 3, 2, 0.5, "avg", mode))

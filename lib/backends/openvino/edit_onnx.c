@@ -62,30 +62,43 @@ static void put_input(lw_text *graph, const char *name, const lw_array *array) {
     lw_pb_put_message(graph, GRAPH_INPUT, &value);
 }
 
-/* A message that occurs again is merged into the first, so the graph can be written in parts. */
-static void put_ports(const vino_tracer *tracer, const vino_piece *piece, lw_text *model) {
-    lw_text graph = {0};
-    for (size_t i = 0; i < piece->inputs.count; i++) {
-        const lw_tensor *tensor = vino_tensor_at(&piece->inputs, i);
-        put_input(&graph, tensor->name, &tracer->tensors[tensor->id].held);
-    }
-    for (size_t i = 0; i < piece->outputs.count; i++) {
-        lw_text value = {0};
-        lw_pb_put_string(&value, VALUE_NAME, vino_tensor_at(&piece->outputs, i)->name);
-        lw_pb_put_message(&graph, GRAPH_OUTPUT, &value);
-    }
-    lw_pb_put_message(model, MODEL_GRAPH, &graph);
-}
-
 static void put_graph(const vino_tracer *tracer, const vino_piece *piece, lw_bytes source,
-                      lw_text *model) {
+                      lw_text *graph) {
     lw_pb_cursor cursor = lw_pb_open(source);
     for (lw_pb_field field; lw_pb_next(&cursor, &field);) {
         if (field.number != GRAPH_OUTPUT &&
             (field.number != GRAPH_NODE || !drops_node(tracer, piece, field.bytes))) {
-            lw_text part = {0};
-            copy_field(&part, &field);
-            lw_pb_put_message(model, MODEL_GRAPH, &part);
+            copy_field(graph, &field);
+        }
+    }
+}
+
+static void put_ports(const vino_tracer *tracer, const vino_piece *piece, lw_text *graph) {
+    for (size_t i = 0; i < piece->inputs.count; i++) {
+        const lw_tensor *tensor = vino_tensor_at(&piece->inputs, i);
+        put_input(graph, tensor->name, &tracer->tensors[tensor->id].held);
+    }
+    for (size_t i = 0; i < piece->outputs.count; i++) {
+        lw_text value = {0};
+        lw_pb_put_string(&value, VALUE_NAME, vino_tensor_at(&piece->outputs, i)->name);
+        lw_pb_put_message(graph, GRAPH_OUTPUT, &value);
+    }
+}
+
+/* OpenVINO recognises a model by its first fields, which must differ, so the graph goes early. */
+static void put_model(const vino_tracer *tracer, const vino_piece *piece, lw_text *model) {
+    lw_bytes file = ((const lw_network_file_entry *)tracer->network->files.items)->bytes;
+    lw_text graph = {0};
+    lw_pb_cursor cursor = lw_pb_open(file);
+    for (lw_pb_field field; lw_pb_find(&cursor, MODEL_GRAPH, &field);) {
+        put_graph(tracer, piece, field.bytes, &graph);
+    }
+    put_ports(tracer, piece, &graph);
+    lw_pb_put_message(model, MODEL_GRAPH, &graph);
+    cursor = lw_pb_open(file);
+    for (lw_pb_field field; lw_pb_next(&cursor, &field);) {
+        if (field.number != MODEL_GRAPH) {
+            copy_field(model, &field);
         }
     }
 }
@@ -113,16 +126,7 @@ lw_status vino_read_onnx(vino_tracer *tracer, const vino_piece *piece, void **mo
     LW_TRY(tracer->server->weights.count > 0 && !tracer->is_in_folder ? enter_folder(tracer)
                                                                       : LW_OK);
     lw_text edited = {0};
-    lw_pb_cursor cursor =
-        lw_pb_open(((const lw_network_file_entry *)tracer->network->files.items)->bytes);
-    for (lw_pb_field field; lw_pb_next(&cursor, &field);) {
-        if (field.number == MODEL_GRAPH) {
-            put_graph(tracer, piece, field.bytes, &edited);
-        } else {
-            copy_field(&edited, &field);
-        }
-    }
-    put_ports(tracer, piece, &edited);
+    put_model(tracer, piece, &edited);
     lw_status status = lw_text_status(&edited, tracer->error);
     if (status == LW_OK) {
         status = VINO_CALL(runtime, core_read_model_from_memory_buffer, runtime->core, edited.data,

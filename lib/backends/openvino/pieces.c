@@ -50,7 +50,8 @@ static lw_status survey(vino_tracer *tracer) {
     return LW_OK;
 }
 
-/* Exposing what only computes a weight would keep OpenVINO from using it in its compressed form. */
+/* Exposing what only computes a weight would keep OpenVINO from using it in its compressed form,
+ * and it refuses a Multinomial whose result goes to a second place. */
 static bool is_exposed(const vino_tracer *tracer, const lw_tensor *tensor, size_t end) {
     if (tensor == NULL || tracer->tensors[tensor->id].is_fixed) {
         return false;
@@ -59,7 +60,9 @@ static bool is_exposed(const vino_tracer *tracer, const lw_tensor *tensor, size_
     bool is_plain = tensor->array.dtype == LW_DTYPE_UNKNOWN ||
                     lw_dtype_is_float(tensor->array.dtype) ||
                     lw_dtype_is_integer(tensor->array.dtype);
-    return known->last_use >= end || (known->is_wanted && is_plain && known->last_use > 0);
+    return known->last_use >= end ||
+           (known->is_wanted && is_plain &&
+            tensor->producer->descriptor.kind != LW_KIND_MULTINOMIAL && known->last_use > 0);
 }
 
 static lw_status list_ports(vino_tracer *tracer, const lw_layer *layer, vino_piece *piece) {

@@ -38,8 +38,9 @@ static void choose_filter(lw_ir_node *node) {
         lw_ir_says(node, "mode", "bilinear_pillow") || lw_ir_says(node, "mode", "bicubic_pillow");
     resize->coordinates =
         is_pillow ? LW_HALF_PIXEL : LW_IR_CHOICE(node, "coordinate_transformation_mode", grids);
-    resize->antialias =
-        is_pillow || (lw_ir_says(node, "mode", "linear") && lw_ir_bool(node, "antialias", false));
+    resize->antialias = is_pillow;
+    lw_ir_require(node,
+                  !lw_ir_says(node, "mode", "linear") || !lw_ir_bool(node, "antialias", false));
     resize->exclude_outside = resize->antialias;
     if (resize->method == LW_RESIZE_NEAREST) {
         resize->rounding = LW_IR_CHOICE(node, "nearest_mode", roundings);

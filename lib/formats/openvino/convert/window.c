@@ -46,7 +46,8 @@ static void convert_backprop(lw_ir_node *node, int variant) {
     conv->weight_layout = variant != 0 ? LW_WEIGHTS_GIOHW : LW_WEIGHTS_IOHW;
     if (lw_draft_has_input(&node->draft, 2)) {
         lw_ir_require(node, padding_of(node) != LW_PADDING_EXPLICIT);
-        conv->padding = padding_of(node) == LW_PADDING_SAME_UPPER ? LW_PADDING_SAME_LOWER : LW_PADDING_SAME_UPPER;
+        conv->padding = padding_of(node) == LW_PADDING_SAME_UPPER ? LW_PADDING_SAME_LOWER
+                                                                  : LW_PADDING_SAME_UPPER;
         lw_draft_bind(&node->draft, "output_size", 2);
     }
 }
@@ -64,24 +65,67 @@ static void convert_deformable(lw_ir_node *node, int variant) {
     lw_draft_select_inputs(&node->draft, LW_INTS(0, 2, 1, -1, 3));
 }
 
-static bool is_small(int64_t value, int64_t lowest) {
-    return value >= lowest && value <= INT16_MAX;
+typedef struct window_axis {
+    int64_t size;
+    int64_t stride;
+    int64_t extent;
+    int64_t before;
+    int64_t after;
+} window_axis;
+
+/* Declines a value that is out of all reason, so that no arithmetic on it can overflow. */
+static int64_t entry_of(lw_ir_node *node, lw_ints list, size_t index, int64_t lowest) {
+    int64_t value = index < list.count ? list.values[index] : lowest;
+    return lw_ir_require(node, value >= lowest && value <= INT32_MAX) ? value : lowest;
 }
 
-/* "ceil" keeps a last window that starts beyond the input, which the pool kind drops. */
-static bool may_start_outside(const lw_ir_node *node, const lw_pool_descriptor *pool, size_t axis) {
+static window_axis axis_of(lw_ir_node *node, const lw_pool_descriptor *pool, size_t axis) {
+    return (window_axis){
+        .size =
+            entry_of(node, LW_INTS(lw_ir_input_dim(node, 0, 2 + (int64_t)axis)), 0, LW_DIM_UNKNOWN),
+        .stride = entry_of(node, pool->strides, axis, 1),
+        .extent =
+            (entry_of(node, pool->size, axis, 1) - 1) * entry_of(node, pool->dilations, axis, 1) +
+            1,
+        .before = entry_of(node, pool->pads, axis, 0),
+        .after = entry_of(node, pool->pads, pool->size.count + axis, 0),
+    };
+}
+
+/* "ceil" keeps a last window that starts beyond the input. "ceil_torch" and the pool kind drop it.
+ */
+static bool may_start_outside(window_axis window) {
+    int64_t reach = window.after - window.extent + window.stride - 1;
+    int64_t end = window.size + window.before;
+    return window.size < 0 ? reach >= 0 : (end + reach) / window.stride * window.stride >= end;
+}
+
+/* Where a mean counts the pads, it also counts what a last window overhangs, so that becomes pads.
+ */
+static void pad_overhang(lw_ir_node *node, lw_pool_descriptor *pool) {
     size_t count = pool->size.count;
-    int64_t size = lw_ir_input_dim(node, 0, 2 + (int64_t)axis);
-    int64_t stride = pool->strides.count == count ? pool->strides.values[axis] : 1;
-    int64_t dilation = pool->dilations.count == count ? pool->dilations.values[axis] : 1;
-    int64_t before = pool->pads.count == 2 * count ? pool->pads.values[axis] : 0;
-    int64_t after = pool->pads.count == 2 * count ? pool->pads.values[count + axis] : 0;
-    if (!is_small(stride, 1) || !is_small(dilation, 1) || !is_small(before, 0) ||
-        !is_small(after, 0) || !is_small(pool->size.values[axis], 1) || size > INT32_MAX) {
-        return true;
+    int64_t *pads = lw_draft_scratch(&node->draft, 2 * count, sizeof *pads);
+    for (size_t axis = 0; pads != NULL && axis < count; axis++) {
+        window_axis window = axis_of(node, pool, axis);
+        int64_t room = window.size + window.before + window.after - window.extent;
+        pads[axis] = window.before;
+        pads[count + axis] =
+            window.after + (window.size < 0
+                                ? window.stride - 1
+                                : (window.stride - room % window.stride) % window.stride);
     }
-    int64_t overhang = after - (pool->size.values[axis] - 1) * dilation + stride - 2;
-    return size < 0 ? overhang >= 0 : (size + before + overhang) / stride * stride >= size + before;
+    pool->pads = (lw_ints){pads, pads != NULL ? 2 * count : 0};
+    pool->rounding = LW_ROUND_FLOOR;
+}
+
+static void settle_ceiling(lw_ir_node *node, lw_pool_descriptor *pool) {
+    bool keeps_last = lw_ir_says(node, "rounding_type", "ceil");
+    for (size_t axis = 0; keeps_last != pool->count_pads && axis < pool->size.count; axis++) {
+        lw_ir_require(node, !may_start_outside(axis_of(node, pool, axis)));
+    }
+    if (pool->count_pads) {
+        pad_overhang(node, pool);
+    }
 }
 
 static void convert_pool(lw_ir_node *node, int variant) {
@@ -97,10 +141,8 @@ static void convert_pool(lw_ir_node *node, int variant) {
     pool->rounding = LW_IR_CHOICE(node, "rounding_type", roundings);
     pool->count_pads = pool->type == LW_POOL_AVERAGE &&
                        !lw_ir_bool(node, "exclude-pad", lw_ir_bool(node, "exclude_pad", true));
-    bool keeps_last =
-        lw_ir_says(node, "rounding_type", "ceil") && pool->padding == LW_PADDING_EXPLICIT;
-    for (size_t axis = 0; keeps_last && axis < pool->size.count; axis++) {
-        lw_ir_require(node, !may_start_outside(node, pool, axis));
+    if (pool->rounding == LW_ROUND_CEIL && pool->padding == LW_PADDING_EXPLICIT) {
+        settle_ceiling(node, pool);
     }
     if (lw_ir_output_port(node, 1)->is_used) {
         lw_ir_require(node, lw_ir_int(node, "axis", 0) == 0 &&
