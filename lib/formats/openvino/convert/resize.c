@@ -78,9 +78,13 @@ static void convert_grid_sample(lw_ir_node *node, int variant) {
                                            {"nearest", LW_RESIZE_NEAREST}};
     static const lw_ir_option outsides[] = {
         {"zeros", LW_PAD_CONSTANT}, {"border", LW_PAD_EDGE}, {"reflection", LW_PAD_REFLECT}};
-    node->draft.descriptor.as.grid_sample.method = LW_IR_CHOICE(node, "mode", methods);
-    node->draft.descriptor.as.grid_sample.outside = LW_IR_CHOICE(node, "padding_mode", outsides);
-    node->draft.descriptor.as.grid_sample.align_corners = lw_ir_bool(node, "align_corners", false);
+    lw_grid_sample_descriptor *sample = &node->draft.descriptor.as.grid_sample;
+    sample->method = LW_IR_CHOICE(node, "mode", methods);
+    sample->outside = LW_IR_CHOICE(node, "padding_mode", outsides);
+    sample->align_corners = lw_ir_bool(node, "align_corners", false);
+    if (sample->outside == LW_PAD_REFLECT && !sample->align_corners) {
+        sample->outside = LW_PAD_SYMMETRIC;
+    }
 }
 
 static void convert_roi_align(lw_ir_node *node, int variant) {
