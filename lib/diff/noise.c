@@ -225,16 +225,19 @@ static void after_kernel(void *context, const lw_call *call) {
     }
 }
 
-/* The first two trials use all of the slack, so that they tip every tie within its reach. */
+/* The first two trials use all of the slack, so that they tip every tie within its reach. Any
+ * after the sixteenth use a part, as real kernels mostly do: a recurrence that keeps using all of
+ * it strays from their path. */
 static void before_rounding(void *context, const lw_tensor *tensor, double *steps, size_t count) {
     const lw_noise *noise = context;
     if (noise->trial == 0) {
         return;
     }
     lw_slack slack = lw_slack_of(tensor);
+    double share = noise->trial <= 16 ? 1 : 1.0 / (1 << (noise->trial - 1) / 2 % 4);
     for (size_t i = 0; i < count; i++) {
         double side = noise->trial <= 2 ? 1.5 - noise->trial : draw(steps[i], noise->trial);
-        steps[i] += copysign(slack.absolute + slack.relative * fabs(steps[i]), side);
+        steps[i] += share * copysign(slack.absolute + slack.relative * fabs(steps[i]), side);
     }
 }
 

@@ -144,8 +144,9 @@ static bool is_beyond_appeal(const lw_measure *measure) {
 /* The further trials are only for a near miss. */
 static unsigned most_trials(const hearing *self) {
     const lw_region *region = &self->replayer->region;
-    bool is_chained = region->layers.count > 1 ||
-                      (region->layers.count == 1 && region->target->producer->subgraph_count > 0);
+    const lw_layer *producer = region->target->producer;
+    bool is_chained =
+        region->layers.count > 1 || (producer != NULL && producer->subgraph_count > 0);
     const lw_measure *measure = &self->result->measure;
     bool is_near = measure->max_error <= FEW_STEPS && measure->outside <= 1 + measure->count / 16;
     return lw_tensor_quantisation(region->target) != NULL && is_chained && is_near

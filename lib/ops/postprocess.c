@@ -77,7 +77,8 @@ static lw_status suppress(job *self, const lw_array *scores, int64_t most) {
     inner.descriptor.as.non_max_suppression = (lw_non_max_suppression_descriptor){
         .max_boxes = most,
         .iou_threshold = self->rules->iou_threshold,
-        .score_threshold = nextafter((float)self->rules->score_threshold, -INFINITY),
+        .score_threshold =
+            nextafter(lw_dtype_round(LW_FLOAT32, self->rules->score_threshold), -HUGE_VAL),
     };
     inner.inputs = (const lw_array *[]){&self->boxes, scores};
     inner.input_count = 2;

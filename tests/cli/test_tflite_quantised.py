@@ -248,7 +248,7 @@ def test_a_hybrid_layer_that_is_off_by_a_twentieth_is_a_fault(layerwalk, tmp_pat
 
 def test_an_integer_lstm_agrees_over_many_samples_and_its_faults_are_found(layerwalk, shared):
     path = shared / "models" / "tflite" / "mnist-lstm-int8.tflite"
-    layerwalk("compare", path, "--samples", 60, "--seed", 5)
+    layerwalk("compare", path, "--samples", 200, "--seed", 5)
     arrays = traced_arrays(layerwalk, path)
     name = "tfl.unidirectional_sequence_lstm"
     arrays[name][0, 5, 3] += -4 if arrays[name][0, 5, 3] > 0 else 4
