@@ -166,7 +166,11 @@ static bool is_tie_between_runs(const lw_inquiry *self, const suspect *who,
         precision =
             lw_coarser(precision, lw_coarser(input->tensor->array.dtype, input->value->dtype));
     }
-    return who->pair->error_in <= lw_limits_of(precision)->close;
+    /* Detections are sorted by scores that a whole network has rounded, so any drift moves them. */
+    const lw_layer *producer = region->target->producer;
+    bool detects = producer != NULL && producer->descriptor.kind == LW_KIND_DETECTION_OUTPUT;
+    const lw_precision_limits *limits = lw_limits_of(precision);
+    return who->pair->error_in <= (detects ? limits->drift : limits->close);
 }
 
 static lw_status examine(lw_inquiry *self, const suspect *who) {

@@ -4,6 +4,18 @@ import numpy as np
 import openvino as ov
 import openvino.opset16 as op
 
+PUBLIC = [
+    "face-adas-0001-fp16",
+    "face-retail-0004-fp16",
+    "face-retail-0004-int8",
+    "gesture-classifier",
+    "gesture-embedder",
+    "landmarks-0009-fp16",
+    "landmarks-0009-fp32",
+    "open-closed-eye-fp16",
+    "open-closed-eye-fp32",
+]
+
 
 def ints(*values):
     return op.constant(np.array(values, np.int64))
@@ -49,7 +61,9 @@ class Model:
         for name, output in self.results.items():
             output.set_names({name})
         results = [op.result(output) for output in self.results.values()]
-        ov.save_model(ov.Model(results, self.sinks, self.parameters), path, compress_to_fp16=compress)
+        ov.save_model(
+            ov.Model(results, self.sinks, self.parameters), path, compress_to_fp16=compress
+        )
         np.savez(path.with_suffix(".npz"), **self.inputs)
         return path
 

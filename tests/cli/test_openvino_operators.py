@@ -136,7 +136,9 @@ def movement(m):
     for mode in ("blocks_first", "depth_first"):
         m.add(f"spread {mode}", op.depth_to_space(image, mode, 2))
         m.add(f"gathered {mode}", op.space_to_depth(image, mode, 2))
-    m.add("to batch", op.space_to_batch(image, ints(1, 1, 2, 4), ints(0, 0, 0, 2), ints(0, 0, 2, 0)))
+    m.add(
+        "to batch", op.space_to_batch(image, ints(1, 1, 2, 4), ints(0, 0, 0, 2), ints(0, 0, 2, 0))
+    )
     blocks = (ints(1, 2, 2, 1), ints(0, 1, 0, 0), ints(0, 0, 1, 0))
     m.add("to space", op.batch_to_space(m.input(8, 2, 3, 2), *blocks))
     m.add("shuffle", op.shuffle_channels(image, 1, 2))
@@ -199,19 +201,27 @@ def resizing(m):
     for mode in ("bilinear_pillow", "bicubic_pillow"):
         m.add(mode, op.interpolate(x, ints(7, 3), mode, "sizes", cube_coeff=-0.5, axes=axes))
     both = (ints(7, 12), real([1.5, 1.5]))
-    m.add("fourth", make(4, "Interpolate", x, *both, axes, mode="linear_onnx", shape_calculation_mode="scales"))
+    m.add(
+        "fourth",
+        make(4, "Interpolate", x, *both, axes, mode="linear_onnx", shape_calculation_mode="scales"),
+    )
     for mode, corners in itertools.product(("nearest", "linear"), (True, False)):
         options = {"axes": [2, 3], "mode": mode, "align_corners": corners}
         m.add(f"first {mode} {corners}", opset1.interpolate(x, ints(12, 3), options))
     points = m.uniform(-1.3, 1.3, 1, 3, 4, 2)
-    for mode, outside in itertools.product(("bilinear", "bicubic", "nearest"), ("zeros", "reflection", "border")):
+    for mode, outside in itertools.product(
+        ("bilinear", "bicubic", "nearest"), ("zeros", "reflection", "border")
+    ):
         options = {"mode": mode, "padding_mode": outside, "align_corners": mode == "nearest"}
         m.add(f"grid {mode} {outside}", op.grid_sample(x, points, options))
     regions = m.given(np.array([[1.2, 0.4, 9.1, 7.3]], np.float32))
     for mode in ("asymmetric", "half_pixel_for_nn"):
         m.add(f"roi {mode}", op.roi_align(x, regions, ints(0), 2, 3, 2, 0.5, "avg", mode))
     regions = m.given(np.array([[0, 1, 0, 6, 4]], np.float32))
-    m.add("roi max", make(2, "ROIPooling", x, regions, output_size=[2, 2], spatial_scale=1.0, method="max"))
+    m.add(
+        "roi max",
+        make(2, "ROIPooling", x, regions, output_size=[2, 2], spatial_scale=1.0, method="max"),
+    )
 
 
 def detection(m):
@@ -223,7 +233,9 @@ def detection(m):
     }.items():
         m.add(name, make(8, "PriorBox", *sizes, offset=0.25, **shapes, **options))
     shapes = {"width": [20.0, 45], "height": [30.0, 25], "variance": [0.1, 0.1, 0.2, 0.2]}
-    priors = make(1, "PriorBoxClustered", *sizes, offset=0.5, clip=False, step=16.0, step_w=24.0, **shapes)
+    priors = make(
+        1, "PriorBoxClustered", *sizes, offset=0.5, clip=False, step=16.0, step_w=24.0, **shapes
+    )
     m.add("clustered", priors)
     priors = op.unsqueeze(priors, ints(0))
     scores = m.uniform(0, 1, 2, 24 * 3)
@@ -254,7 +266,9 @@ def recurrence(m):
         h, c = m.input(2, count, 5), m.input(2, count, 5)
         lstm = op.lstm_sequence(x, h, c, lengths, *weights(4, 4, count), 5, direction)
         m.add(f"lstm {direction}", lstm)
-        m.add(f"rnn {direction}", op.rnn_sequence(x, h, lengths, *weights(1, 1, count), 5, direction))
+        m.add(
+            f"rnn {direction}", op.rnn_sequence(x, h, lengths, *weights(1, 1, count), 5, direction)
+        )
         for late in (False, True):
             operands = (x, h, lengths, *weights(3, 3 + late, count), 5, direction)
             m.add(f"gru {direction} {late}", op.gru_sequence(*operands, linear_before_reset=late))
@@ -274,7 +288,10 @@ def add_branch(m, x, truth):
 
 
 def add_loop(m, x, trips):
-    number, state, step = op.parameter([], np.int32), *(op.parameter([2, 3], np.float32) for _ in "ab")
+    number, state, step = (
+        op.parameter([], np.int32),
+        *(op.parameter([2, 3], np.float32) for _ in "ab"),
+    )
     new = op.add(op.multiply(state, step), op.convert(number, np.float32))
     nodes = (op.less(number, scalar(3, np.int32)), new, op.unsqueeze(new, ints(0)), op.abs(state))
     results = [op.result(node) for node in nodes]
@@ -336,7 +353,9 @@ def build(family, folder):
 def fits(inferred, shape):
     return inferred is None or (
         len(inferred) == len(shape)
-        and all(not isinstance(a, int) or a < 0 or a == b for a, b in zip(inferred, shape, strict=True))
+        and all(
+            not isinstance(a, int) or a < 0 or a == b for a, b in zip(inferred, shape, strict=True)
+        )
     )
 
 
@@ -356,12 +375,16 @@ def test_the_reference_computes_what_openvino_does(layerwalk, tmp_path, family):
     actual, expected = np.load(tmp_path / "t.npz"), model.run(path)
     assert [name for name in expected if not is_close(actual[name], expected[name])] == []
     outputs = shown["outputs"]
-    assert [out["name"] for out in outputs if not fits(out["shape"], expected[out["name"]].shape)] == []
+    assert [
+        out["name"] for out in outputs if not fits(out["shape"], expected[out["name"]].shape)
+    ] == []
 
 
 def test_every_converter_is_tried(tmp_path):
     sources = (ROOT / "lib/formats/openvino/convert").glob("*.c")
-    rows = {row for path in sources for row in re.findall(r'\{\{"(\w+)", LW_KIND', path.read_text())}
+    rows = {
+        row for path in sources for row in re.findall(r'\{\{"(\w+)", LW_KIND', path.read_text())
+    }
     texts = [build(family, tmp_path)[1].read_text() for family in FAMILIES]
     tried = {kind.lower() for text in texts for kind in re.findall(r' type="(\w+)"', text)}
     assert len(rows) >= 80
