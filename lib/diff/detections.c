@@ -18,7 +18,7 @@ static size_t count_rows(const lw_array *list) {
     return count;
 }
 
-static double squares_to_nearest(const lw_array *from, const lw_array *to) {
+static double sum_of_roots(const lw_array *from, const lw_array *to) {
     size_t from_count = count_rows(from);
     size_t to_count = count_rows(to);
     double total = 0;
@@ -36,11 +36,11 @@ static double squares_to_nearest(const lw_array *from, const lw_array *to) {
             }
             nearest = squares < nearest ? squares : nearest;
         }
-        total += nearest;
+        total += pow(nearest, 0.25);
     }
     return total;
 }
 
 double lw_detections_distance(const lw_array *a, const lw_array *b) {
-    return sqrt(squares_to_nearest(a, b) + squares_to_nearest(b, a));
+    return sum_of_roots(a, b) + sum_of_roots(b, a);
 }

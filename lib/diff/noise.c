@@ -201,7 +201,8 @@ static void finish_output(const lw_noise *noise, const lw_call *call, const lw_t
     if (noise->trial == 0) {
         return;
     }
-    if (behaviour.rounds || narrows) {
+    /* A row of detections also holds whole numbers, which no rounding moves. */
+    if ((behaviour.rounds || narrows) && layer->descriptor.kind != LW_KIND_DETECTION_OUTPUT) {
         disturbance size = rounding_in(precision_of(noise, layer));
         size.relative += behaviour.sums ? summation_error(layer, call->inputs[0], output) : 0;
         size.absolute =

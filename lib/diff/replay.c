@@ -256,14 +256,24 @@ static bool has_products(const lw_region *region) {
     return found;
 }
 
-/* Behind layers that round, detections change places and come and go at the threshold. They are
- * then a set, which may be as far from the expected one as simulated rounding takes it. */
-static lw_status appeal_as_detections(hearing *self) {
+/* Behind layers that round, detections change places, and come and go at the threshold. */
+static bool is_set_of_detections(const hearing *self) {
     const lw_region *region = &self->replayer->region;
     const lw_layer *producer = region->target->producer;
+    return producer != NULL && producer->descriptor.kind == LW_KIND_DETECTION_OUTPUT &&
+           has_products(region) &&
+           lw_find_tolerance(self->replayer->noise.options, producer->name, region->target->key) ==
+               NULL;
+}
+
+/* The set may be as far from the expected one as simulated rounding takes it. Allowing each element
+ * what the trials do to it would excuse anything once two rows change places. */
+static lw_status judge_detections(hearing *self) {
     lw_replay *result = self->result;
-    if (producer == NULL || producer->descriptor.kind != LW_KIND_DETECTION_OUTPUT ||
-        !has_products(region) || is_beyond_appeal(&result->measure)) {
+    result->measure = lw_measure_arrays(&self->expected, &self->recorded, own_limit(self));
+    result->judgement = lw_measure_passes(&result->measure) ? LW_REPLAY_CLEAN : LW_REPLAY_FAULT;
+    result->cause = lw_measure_cause(&result->measure);
+    if (is_beyond_appeal(&result->measure)) {
         return LW_OK;
     }
     double distance = lw_detections_distance(&self->expected, &self->recorded);
@@ -280,10 +290,7 @@ static lw_status appeal_as_detections(hearing *self) {
 static lw_status hear(hearing *self, lw_status (*judge)(hearing *self)) {
     lw_status status = begin_hearing(self);
     if (status == LW_OK && self->recorded.data != NULL) {
-        status = judge(self);
-    }
-    if (status == LW_OK && self->result->judgement == LW_REPLAY_FAULT) {
-        status = appeal_as_detections(self);
+        status = is_set_of_detections(self) ? judge_detections(self) : judge(self);
     }
     end_hearing(self);
     return status;

@@ -1,4 +1,4 @@
-"""The OpenVINO backend: its options, public models in three formats, and the cases it gets wrong."""
+"""The OpenVINO backend: its options, public models in three formats, and known faults."""
 
 import re
 import subprocess
@@ -16,7 +16,7 @@ from traced import rows
 
 EXACT = "openvino:precision=f32"
 PACKAGE = Path(ov.__file__).parent
-# OpenVINO loads none of these but the first, on which it is wrong.
+# OpenVINO is wrong on the first, by the fault in SHARED_SLICE, and loads none of the others.
 LEFT_OUT = {
     *("qlstm-scan-int8", "qtdnn-int8", "silero-vad"),
     *("tiny-gpt2-fp16", "tiny-gpt2-fp32", "xgboost-classifier"),
@@ -24,7 +24,7 @@ LEFT_OUT = {
 
 
 def test_the_declared_functions_are_those_of_the_headers(tmp_path):
-    """Any two pointers match here, so it is the number and the kind of arguments that is checked."""
+    """Handles are untyped here, so pointers are compared by their depth."""
     source = tmp_path / "check.c"
     source.write_text("""
         #include "backends/openvino/api.h"
@@ -49,10 +49,12 @@ def test_the_declared_functions_are_those_of_the_headers(tmp_path):
     subprocess.run(["gcc", "-fsyntax-only", "-aux-info", listing, *folders, source], check=True)
     found = {"real": {}, "ours": {}}
     for side, name, parameters in re.findall(r"(real|ours)_(\w+) \((.*)\);", listing.read_text()):
-        kinds = [item.replace("const ", "") for item in parameters.split(", ")]
+        kinds = [item.replace("const ", "").strip() for item in parameters.split(", ")]
         found[side][name] = [
             item.count("*") or item.replace("ov_element_type_e", "int") for item in kinds
         ]
+    for side in found.values():
+        del side["get_last_err_msg"]  # The header does not state its parameters.
     assert len(found["ours"]) > 30 and found["ours"] == found["real"]
 
 
@@ -70,7 +72,7 @@ def test_the_options_that_took_effect_are_recorded(layerwalk, tmp_path):
         )
         [run] = rows(tmp_path / f"{asked}.db", "SELECT * FROM runs WHERE backend = 'openvino'")
         assert run["precision"] == {"f32": "float32", "bf16": "bfloat16"}[real.get_type_name()]
-        assert ov.get_version().startswith(run["version"])
+        assert ov.get_version().startswith(report["runs"]["b"]["version"])
 
 
 @pytest.mark.parametrize(
@@ -175,6 +177,31 @@ def test_the_plugin_does_not_floor_an_integer_division(layerwalk, tmp_path):
     path = model.save(tmp_path / "divide.xml")
     text = layerwalk("compare", path, "--inputs", "divide.npz", status=1).stdout
     assert "-3, and should be -4" in text
+
+
+SHARED_SLICE = """
+    <ir_version: 7, opset_import: ["": 13]>
+    main (int8[1, 3, 1] x) => (int8[1, 3] last, int8[1, 3, 1] y)
+    <int8[1, 3] first = {0, 0, 0}, int8[3] w = {3, -64, -7}, float s = {0.03125}, int8 z = {0}> {
+        last, y = Scan <num_scan_inputs = 1, scan_input_axes = [2], scan_output_axes = [2],
+            body = body (int8[1, 3] state, int8[1, 3] slice) => (int8[1, 3] new, int8[1, 3] out) {
+                a = DequantizeLinear(slice, s, z)
+                sum = Add(a, a)
+                new = QuantizeLinear(sum, s, z)
+                b = DequantizeLinear(w, s, z)
+                product = Mul(b, a)
+                out = QuantizeLinear(product, s, z)
+            }> (first, x)
+    }
+"""
+
+
+def test_a_quantised_product_in_a_scan_is_wrong(layerwalk, tmp_path):
+    onnx.save(onnx.parser.parse_model(SHARED_SLICE), tmp_path / "scan.onnx")
+    np.save(tmp_path / "x.npy", np.array([[[32], [16], [-32]]], np.int8))
+    command = ["compare", "scan.onnx", "--input", "x=x.npy", "-b"]
+    layerwalk(*command, "onnxruntime")
+    assert "at [0, 1, 0]: 2, and should be -32" in layerwalk(*command, EXACT, status=1).stdout
 
 
 def write_detector(path):

@@ -42,7 +42,7 @@ def elementwise(m):
     a, b = (m.given(np.array(row, np.int32)) for row in ([7, -7, 3, 12], [2, 2, 3, 5]))
     for kind in ("BitwiseAnd", "BitwiseOr", "BitwiseXor", "Equal", "NotEqual", "FloorMod"):
         m.add(f"integer {kind}", make(16, kind, a, b))
-    # The CPU plugin departs from the specification on this and on "binary"; constant folding does not.
+    # Folded constants follow the specification here and in "binary", and the CPU plugin does not.
     m.add("floored", op.divide(ints(7, -7), ints(2, 2)))
     m.add("not", op.bitwise_not(a))
     m.add("left", opset15.bitwise_left_shift(b, b))

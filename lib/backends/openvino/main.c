@@ -82,6 +82,22 @@ static lw_status load_network(vino_tracer *tracer) {
     return lw_network_load(server->model, &options, &tracer->network, tracer->error);
 }
 
+static lw_status require_weights(const vino_tracer *tracer) {
+    lw_network *network = NULL;
+    if (tracer->read != vino_read_ir || tracer->server->weights.count > 0) {
+        return LW_OK;
+    }
+    lw_status status = lw_network_load(tracer->server->model, NULL, &network, tracer->error);
+    for (size_t id = 0; status == LW_OK && id < lw_network_tensor_count(network); id++) {
+        const char *missing = lw_tensor_missing(lw_network_tensor(network, id));
+        status = missing != NULL ? LW_FAIL(tracer->error, LW_ERROR_INVALID,
+                                           "the weights are missing: %s", missing)
+                                 : LW_OK;
+    }
+    lw_network_free(network);
+    return status;
+}
+
 static lw_status trace(vino_tracer *tracer) {
     lw_attribute options[OPTION_COUNT] = {
         [OPTION_DEVICE] = {"device", "CPU"},
@@ -91,6 +107,7 @@ static lw_status trace(vino_tracer *tracer) {
     };
     LW_TRY(lw_server_options(tracer->server, options, OPTION_COUNT));
     LW_TRY(read_settings(options, &tracer->runtime));
+    LW_TRY(require_weights(tracer));
     LW_TRY(vino_start(&tracer->runtime, options[OPTION_LIB].value));
     LW_TRY(vino_run_untouched(tracer));
     LW_TRY(load_network(tracer));

@@ -60,9 +60,11 @@ static bool is_exposed(const vino_tracer *tracer, const lw_tensor *tensor, size_
     bool is_plain = tensor->array.dtype == LW_DTYPE_UNKNOWN ||
                     lw_dtype_is_float(tensor->array.dtype) ||
                     lw_dtype_is_integer(tensor->array.dtype);
+    /* OpenVINO does not make all the optional outputs of ONNX's operators. */
+    lw_kind kind = tensor->producer->descriptor.kind;
+    bool is_made = known->last_use > 0 || kind == LW_KIND_SPLIT || tracer->read != vino_read_onnx;
     return known->last_use >= end ||
-           (known->is_wanted && is_plain &&
-            tensor->producer->descriptor.kind != LW_KIND_MULTINOMIAL && known->last_use > 0);
+           (known->is_wanted && is_plain && is_made && kind != LW_KIND_MULTINOMIAL);
 }
 
 static lw_status list_ports(vino_tracer *tracer, const lw_layer *layer, vino_piece *piece) {
