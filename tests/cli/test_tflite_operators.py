@@ -342,7 +342,17 @@ def control(m):
 def detection(m):
     offsets, scores = m.input([1, 60, 4]), m.input([1, 60, 4])
     anchors = np.abs(m.floats(60, 4)) * F32([1, 1, 0.5, 0.5]) + F32(0.2)
-    for regular, per_box in ((False, 1), (False, 2), (True, 1)):
+    floats = [offsets, scores, anchors]
+    codes = [
+        m.input([1, 60, 4], "uint8", (0.02, 128)),
+        m.input([1, 60, 4], "uint8", (1 / 256, 0)),
+        m.constant((anchors * 200).astype(np.uint8), (0.005, 0)),
+    ]
+    # LiteRT lists a box's classes of equal score in no fixed order, and codes are often equal.
+    for inputs, regular, per_box in (
+        *itertools.product((floats, codes), (False, True), [1]),
+        (floats, False, 2),
+    ):
         fields = {
             "max_detections": 8,
             "max_classes_per_detection": per_box,
@@ -358,7 +368,7 @@ def detection(m):
         }
         m.node(
             "TFLite_Detection_PostProcess",
-            [offsets, scores, anchors],
+            inputs,
             [m.tensor([]) for _ in range(4)],
             custom=flexbuffers.Dumps(fields),
         )

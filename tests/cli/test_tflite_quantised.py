@@ -5,6 +5,7 @@ import pytest
 from tflite_models import (
     RELU,
     RELU6,
+    TANH,
     Model,
     assert_agrees,
     conv_options,
@@ -106,6 +107,18 @@ def quantised(dtype):
             **same,
         )
         m.op("GELU", [x], options("Gelu"), **other)
+    m.op("RESIZE_BILINEAR", [x, ints(15, 29)], options("ResizeBilinear", alignCorners=True), **same)
+    m.op("MEAN", [x, ints(3)], options("Reducer"), **same)
+    m.op("MAXIMUM", [x, m.input([4], **same)], **same)
+    if dtype == "int8":
+        m.op("SQUARED_DIFFERENCE", [x, y], **like(0.1, -128))
+        m.op(
+            "RSQRT", [m.op("ABS", [x], shape=[2, 8, 8, 4], **like(0.02, -128))], **like(0.013, -128)
+        )
+        m.op("EXP", [x], **like(0.2, -128))
+        m.op("ELU", [x], **other)
+        m.op("LOG_SOFTMAX", [x], **like(1 / 16, 127))
+        m.op("LESS", [x, m.input([4], **like(0.062, 3))], dtype=bool)
     if dtype != "int16":
         m.op("HARD_SWISH", [x], **other)
         m.op("PRELU", [x, y], **other)
@@ -128,12 +141,36 @@ def test_layers_are_within_a_tie_of_litert_s_reference_kernels(layerwalk, tmp_pa
             assert row["error"]["max_error"] <= 1, row
 
 
-@pytest.mark.parametrize("kernels", ["reference", "builtin", "xnnpack"])
-def test_hybrid_layers(layerwalk, tmp_path, kernels):
+def hybrid():
     m = Model()
     products(m, m.input([2, 8, 8, 4]), "float32", 1, {})
+    sequence = m.input([2, 6, 16])
+    table = options("BatchMatMul", asymmetricQuantizeInputs=True)
+    m.op("BATCH_MATMUL", [sequence, m.constant(m.codes(16, 9), (0.004, 0))], table)
+    gates = [m.constant(m.codes(16, 16), (0.004, 0)) for _ in range(8)]
+    biases = [m.floats(16) for _ in range(4)]
+    inputs = [
+        sequence,
+        *gates,
+        *[None] * 3,
+        *biases,
+        None,
+        None,
+        m.state([2, 16]),
+        m.state([2, 16]),
+    ]
+    m.op(
+        "UNIDIRECTIONAL_SEQUENCE_LSTM",
+        inputs,
+        options("UnidirectionalSequenceLSTM", fusedActivationFunction=TANH),
+    )
     m.op("EMBEDDING_LOOKUP", [ints(3, 0), m.constant(m.codes(5, 4), (0.01, 0))])
-    assert_agrees(layerwalk, m.save(tmp_path / "m.tflite"), "--samples", 4, kernels=kernels)
+    return m
+
+
+@pytest.mark.parametrize("kernels", ["reference", "builtin", "xnnpack"])
+def test_hybrid_layers(layerwalk, tmp_path, kernels):
+    assert_agrees(layerwalk, hybrid().save(tmp_path / "m.tflite"), "--samples", 4, kernels=kernels)
 
 
 def sparsity(order, block_axes, *levels):
@@ -253,3 +290,33 @@ def test_an_integer_lstm_agrees_over_many_samples_and_its_faults_are_found(layer
     name = "tfl.unidirectional_sequence_lstm"
     arrays[name][0, 5, 3] += -4 if arrays[name][0, 5, 3] > 0 else 4
     assert audit(layerwalk, path, arrays, 1)["culprits"][0]["tensors"] == [name]
+
+
+def test_litert_s_coarse_fixed_point_is_a_fault_where_it_loses_more_than_a_tie(layerwalk, tmp_path):
+    """It holds a resize's ratio in 10 bits, and compares real numbers in units of 1/256."""
+    m = Model()
+    steps = {"dtype": "int8", "steps": (0.001, 0)}
+    x = m.input([1, 1, 2, 1], name="x", **steps)
+    m.op(
+        "RESIZE_BILINEAR",
+        [x, ints(1, 700)],
+        options("ResizeBilinear", alignCorners=True),
+        name="resized",
+        **steps,
+    )
+    m.op("LESS", [x, m.constant(np.int8([1]), steps["steps"])], dtype=bool, name="less")
+    report = layerwalk.json(
+        "compare",
+        m.save(tmp_path / "m.tflite"),
+        "-b",
+        "litert:kernels=reference",
+        "--value",
+        "x=0,100",
+        status=1,
+    )
+    found = {
+        c["layers"][0]: (c["side"], c["error"]["expected"], c["error"]["actual"])
+        for c in report["culprits"]
+    }
+    assert found["less"] == ("b", 1, 0)
+    assert found["resized"][1] - found["resized"][2] > 30

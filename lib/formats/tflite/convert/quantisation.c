@@ -67,24 +67,16 @@ static void convert_fake_quantise(tflite_op *op) {
     float steps = (float)((1 << bits) - 1 - (tflite_byte(op, IS_NARROW) != 0));
     float scale = (high - low) / steps;
     float zero = roundf(fminf(fmaxf(-low / scale, 0), steps));
-    lw_descriptor down = lw_descriptor_default(LW_KIND_UNARY);
-    down.as.unary.function = LW_UNARY_FLOOR;
-    lw_draft_begin_body(&op->draft);
-    const char *level =
-        tflite_activate(op, tflite_input(op, 0),
-                        (lw_activation_descriptor){LW_ACTIVATION_AFFINE, 1.0 / scale, zero + 0.5});
-    level = tflite_activate(op, tflite_step(op, down, LW_NAMES(level)),
-                            (lw_activation_descriptor){LW_ACTIVATION_CLIP, 0, steps});
-    tflite_end_body(op,
-                    LW_NAMES(tflite_activate(op, level,
-                                             (lw_activation_descriptor){LW_ACTIVATION_AFFINE, scale,
-                                                                        -(double)zero * scale})));
+    const char *bottom = tflite_number(op, LW_FLOAT32, -zero * scale);
+    const char *top = tflite_number(op, LW_FLOAT32, (steps - zero) * scale);
+    TFLITE_FIELDS(op, fake_quantise)->levels = (int64_t)steps + 1;
+    lw_draft_set_inputs(&op->draft, LW_NAMES(tflite_input(op, 0), bottom, top, bottom, top));
 }
 
 static const tflite_converter rows[] = {
     {{"QUANTIZE", LW_KIND_QUANTISE}, convert_quantise, 0},
     {{"DEQUANTIZE", LW_KIND_DEQUANTISE}, convert_dequantise, 0},
-    {{"FAKE_QUANT", LW_KIND_CALL}, convert_fake_quantise, 0},
+    {{"FAKE_QUANT", LW_KIND_FAKE_QUANTISE}, convert_fake_quantise, 0},
     {{"DENSIFY", LW_KIND_COPY}, NULL, 0},
 };
 
