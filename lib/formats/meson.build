@@ -73,6 +73,7 @@ library_sources += files(
   'tflite/convert/recurrent.c',
   'tflite/convert/reduction.c',
   'tflite/convert/shape.c',
+  'tflite/convert/slice.c',
   'tflite/convert/tables.c',
   'tflite/convert/window.c',
   'tflite/flex.c',

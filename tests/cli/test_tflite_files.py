@@ -39,6 +39,14 @@ def test_public_model_agrees_with_litert(layerwalk, model, kernels):
 
 def test_the_common_layers(layerwalk, tmp_path):
     assert assert_agrees(layerwalk, write_common(tmp_path), kernels="xnnpack")["compared"] == 5
+    sliced = layerwalk.json("show", "common.tflite")["layers"][0]["descriptor"]
+    assert [sliced[field] for field in ("axes", "begin", "end", "steps", "begin_mask")] == [
+        [1, 2],
+        [1, 2],
+        [7, 6],
+        [2, 1],
+        0,
+    ]
 
 
 def test_names_that_are_empty_repeated_or_not_text(layerwalk, tmp_path):

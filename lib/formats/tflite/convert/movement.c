@@ -59,67 +59,6 @@ static void convert_sized_split(tflite_op *op) {
     TFLITE_FIELDS(op, split)->sizes = sizes;
 }
 
-static void convert_strided_slice(tflite_op *op) {
-    enum {
-        BEGIN,
-        END,
-        ELLIPSIS,
-        NEW_AXIS,
-        SHRINK,
-        END_IS_OFFSET
-    };
-    lw_strided_slice_descriptor *slice = TFLITE_FIELDS(op, strided_slice);
-    slice->begin_mask = tflite_int(op, BEGIN, 0);
-    slice->end_mask = tflite_int(op, END, 0);
-    slice->ellipsis_mask = tflite_int(op, ELLIPSIS, 0);
-    slice->new_axis_mask = tflite_int(op, NEW_AXIS, 0);
-    slice->shrink_axis_mask = tflite_int(op, SHRINK, 0);
-    lw_draft_select_inputs(&op->draft, LW_INTS(0));
-    lw_draft_bind(&op->draft, "begin", 1);
-    lw_draft_bind(&op->draft, "steps", 3);
-    if (tflite_byte(op, END_IS_OFFSET) == 0) {
-        lw_draft_bind(&op->draft, "end", 2);
-    } else if (tflite_expect(op, 4, 1)) {
-        lw_layer_spec layer = tflite_begin_wrapper(op);
-        tflite_end_wrapper(
-            op, layer, "end",
-            tflite_combine(op, tflite_input(op, 1), LW_ARITHMETIC_ADD, tflite_input(op, 2)));
-    }
-}
-
-/* A size of -1 goes to the end. */
-static void convert_slice(tflite_op *op) {
-    lw_ints begin = lw_draft_read_ints(&op->draft, lw_draft_constant_input(&op->draft, 1));
-    lw_ints sizes = lw_draft_read_ints(&op->draft, lw_draft_constant_input(&op->draft, 2));
-    int64_t *end = lw_draft_scratch(&op->draft, begin.count, sizeof *end);
-    if (!tflite_expect(op, 3, 1) || end == NULL) {
-        return;
-    }
-    lw_draft_select_inputs(&op->draft, LW_INTS(0));
-    lw_draft_bind(&op->draft, "begin", 1);
-    if (begin.count > 0 && begin.count == sizes.count) {
-        for (size_t i = 0; i < begin.count; i++) {
-            end[i] = sizes.values[i] < 0
-                         ? INT64_MAX
-                         : (int64_t)((uint64_t)begin.values[i] + (uint64_t)sizes.values[i]);
-        }
-        TFLITE_FIELDS(op, strided_slice)->end = (lw_ints){end, begin.count};
-        return;
-    }
-    lw_dtype dtype = tflite_stated(op, 2).dtype;
-    lw_descriptor less = lw_descriptor_default(LW_KIND_COMPARE);
-    less.as.compare.relation = LW_RELATION_LESS;
-    lw_layer_spec layer = tflite_begin_wrapper(op);
-    const char *is_open =
-        tflite_step(op, less, LW_NAMES(tflite_input(op, 2), tflite_number(op, dtype, 0)));
-    const char *sum =
-        tflite_combine(op, tflite_input(op, 1), LW_ARITHMETIC_ADD, tflite_input(op, 2));
-    const char *far = tflite_number(op, dtype, INT32_MAX);
-    tflite_end_wrapper(
-        op, layer, "end",
-        tflite_step(op, lw_descriptor_default(LW_KIND_WHERE), LW_NAMES(is_open, far, sum)));
-}
-
 static void convert_update_slice(tflite_op *op) {
     lw_draft_bind(&op->draft, "begin", 2);
 }
@@ -199,8 +138,6 @@ static const tflite_converter rows[] = {
     {{"UNPACK", LW_KIND_UNSTACK}, convert_unstack, 0},
     {{"SPLIT", LW_KIND_SPLIT}, convert_split, 0},
     {{"SPLIT_V", LW_KIND_SPLIT}, convert_sized_split, 0},
-    {{"STRIDED_SLICE", LW_KIND_STRIDED_SLICE}, convert_strided_slice, 0},
-    {{"SLICE", LW_KIND_STRIDED_SLICE}, convert_slice, 0},
     {{"DYNAMIC_UPDATE_SLICE", LW_KIND_UPDATE_SLICE}, convert_update_slice, 0},
     {{"PAD", LW_KIND_PAD}, convert_pad, 0},
     {{"PADV2", LW_KIND_PAD}, convert_pad, 0},

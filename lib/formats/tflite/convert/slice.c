@@ -1,0 +1,137 @@
+/* The two slices. They list a range for every axis, where other formats list only those they cut.
+ */
+#include "formats/tflite/convert/tables.h"
+
+typedef struct ranges {
+    int64_t begin[LW_MAX_RANK];
+    int64_t end[LW_MAX_RANK];
+    int64_t steps[LW_MAX_RANK];
+    size_t count;
+} ranges;
+
+static bool read_list(const tflite_op *op, size_t place, size_t count, int64_t *values) {
+    const lw_array *list = lw_draft_constant_input(&op->draft, place);
+    bool fits = list != NULL && count > 0 && count <= LW_MAX_RANK && lw_array_count(list) == count;
+    if (fits) {
+        lw_array_read_ints(list, 0, count, values);
+    }
+    return fits;
+}
+
+/* Leaves out the axes that are taken whole, but keeps at least one. */
+static void set_ranges(tflite_op *op, ranges given, uint64_t dropped_axes) {
+    lw_strided_slice_descriptor *slice = TFLITE_FIELDS(op, strided_slice);
+    lw_shape input = tflite_stated(op, 0).shape;
+    int64_t axes[LW_MAX_RANK];
+    size_t count = 0;
+    for (size_t axis = 0; axis < given.count; axis++) {
+        int64_t size =
+            (int)axis < input.rank && input.dims[axis] >= 0 ? input.dims[axis] : INT32_MAX;
+        int64_t is_dropped = (int64_t)(dropped_axes >> axis & 1);
+        bool is_whole = given.begin[axis] == 0 && given.steps[axis] == 1 && given.end[axis] >= size;
+        if (!is_whole || is_dropped || (count == 0 && axis + 1 == given.count)) {
+            given.begin[count] = given.begin[axis];
+            given.end[count] = given.end[axis];
+            given.steps[count] = given.steps[axis];
+            slice->shrink_axis_mask |= is_dropped << count;
+            axes[count++] = (int64_t)axis;
+        }
+    }
+    slice->begin = lw_draft_ints(&op->draft, (lw_ints){given.begin, count});
+    slice->end = lw_draft_ints(&op->draft, (lw_ints){given.end, count});
+    slice->steps = lw_draft_ints(&op->draft, (lw_ints){given.steps, count});
+    slice->axes = lw_draft_ints(&op->draft, (lw_ints){axes, count});
+}
+
+static ranges open_ranges(tflite_op *op) {
+    lw_array begin = tflite_stated(op, 1);
+    lw_draft_select_inputs(&op->draft, LW_INTS(0));
+    return (ranges){.count = lw_array_count(&begin)};
+}
+
+enum {
+    BEGIN_MASK,
+    END_MASK,
+    ELLIPSIS_MASK,
+    NEW_AXIS_MASK,
+    SHRINK_MASK,
+    END_IS_OFFSET,
+};
+
+static bool resolve_masks(tflite_op *op) {
+    ranges given = open_ranges(op);
+    if (tflite_int(op, ELLIPSIS_MASK, 0) != 0 || tflite_int(op, NEW_AXIS_MASK, 0) != 0 ||
+        tflite_byte(op, END_IS_OFFSET) != 0 || !read_list(op, 1, given.count, given.begin) ||
+        !read_list(op, 2, given.count, given.end) || !read_list(op, 3, given.count, given.steps)) {
+        return false;
+    }
+    for (size_t i = 0; i < given.count; i++) {
+        if ((uint64_t)tflite_int(op, BEGIN_MASK, 0) >> i & 1) {
+            given.begin[i] = given.steps[i] > 0 ? 0 : -1;
+        }
+        if ((uint64_t)tflite_int(op, END_MASK, 0) >> i & 1) {
+            given.end[i] = given.steps[i] > 0 ? INT64_MAX : INT64_MIN;
+        }
+    }
+    set_ranges(op, given, (uint64_t)tflite_int(op, SHRINK_MASK, 0));
+    return true;
+}
+
+static void convert_strided_slice(tflite_op *op) {
+    if (resolve_masks(op)) {
+        return;
+    }
+    lw_strided_slice_descriptor *slice = TFLITE_FIELDS(op, strided_slice);
+    slice->begin_mask = tflite_int(op, BEGIN_MASK, 0);
+    slice->end_mask = tflite_int(op, END_MASK, 0);
+    slice->ellipsis_mask = tflite_int(op, ELLIPSIS_MASK, 0);
+    slice->new_axis_mask = tflite_int(op, NEW_AXIS_MASK, 0);
+    slice->shrink_axis_mask = tflite_int(op, SHRINK_MASK, 0);
+    lw_draft_bind(&op->draft, "begin", 1);
+    lw_draft_bind(&op->draft, "steps", 3);
+    if (tflite_byte(op, END_IS_OFFSET) == 0) {
+        lw_draft_bind(&op->draft, "end", 2);
+    } else if (tflite_expect(op, 4, 1)) {
+        lw_layer_spec layer = tflite_begin_wrapper(op);
+        tflite_end_wrapper(
+            op, layer, "end",
+            tflite_combine(op, tflite_input(op, 1), LW_ARITHMETIC_ADD, tflite_input(op, 2)));
+    }
+}
+
+/* A size of -1 goes to the end. */
+static void convert_slice(tflite_op *op) {
+    ranges given = open_ranges(op);
+    if (!tflite_expect(op, 3, 1)) {
+        return;
+    }
+    if (read_list(op, 1, given.count, given.begin) && read_list(op, 2, given.count, given.end)) {
+        for (size_t i = 0; i < given.count; i++) {
+            uint64_t end = (uint64_t)given.begin[i] + (uint64_t)given.end[i];
+            given.end[i] = given.end[i] < 0 ? INT64_MAX : (int64_t)end;
+            given.steps[i] = 1;
+        }
+        set_ranges(op, given, 0);
+        return;
+    }
+    lw_draft_bind(&op->draft, "begin", 1);
+    lw_dtype dtype = tflite_stated(op, 2).dtype;
+    lw_descriptor less = lw_descriptor_default(LW_KIND_COMPARE);
+    less.as.compare.relation = LW_RELATION_LESS;
+    lw_layer_spec layer = tflite_begin_wrapper(op);
+    const char *is_open =
+        tflite_step(op, less, LW_NAMES(tflite_input(op, 2), tflite_number(op, dtype, 0)));
+    const char *sum =
+        tflite_combine(op, tflite_input(op, 1), LW_ARITHMETIC_ADD, tflite_input(op, 2));
+    const char *far = tflite_number(op, dtype, INT32_MAX);
+    tflite_end_wrapper(
+        op, layer, "end",
+        tflite_step(op, lw_descriptor_default(LW_KIND_WHERE), LW_NAMES(is_open, far, sum)));
+}
+
+static const tflite_converter rows[] = {
+    {{"STRIDED_SLICE", LW_KIND_STRIDED_SLICE}, convert_strided_slice, 0},
+    {{"SLICE", LW_KIND_STRIDED_SLICE}, convert_slice, 0},
+};
+
+const lw_operator_table tflite_slice_table = LW_OPERATOR_TABLE(rows);
