@@ -46,6 +46,7 @@ library_sources += files(
   'openvino/convert/movement.c',
   'openvino/convert/normalisation.c',
   'openvino/convert/port_map.c',
+  'openvino/convert/random.c',
   'openvino/convert/recurrent.c',
   'openvino/convert/reduction.c',
   'openvino/convert/resize.c',

@@ -11,7 +11,7 @@ import pytest
 from conftest import ROOT
 from openvino_models import PUBLIC, Model, ints, op, write_common
 from test_onnxruntime_models import MODELS
-from test_openvino_operators import make
+from test_openvino_operators import build, control, make
 from traced import rows
 
 EXACT = "openvino:precision=f32"
@@ -135,6 +135,11 @@ def test_pieces_give_every_tensor_that_the_whole_does(layerwalk, shared, tmp_pat
     assert (cut["verdict"], cut["compared"]) == ("agree", whole["compared"])
     [run] = rows(tmp_path / "cut.db", "SELECT * FROM runs WHERE backend = 'openvino'")
     assert "pieces" in run["method"]
+
+
+def test_bodies_and_state_start_afresh_in_each_sample(layerwalk, tmp_path):
+    report = layerwalk.json("compare", build(control, tmp_path)[1], "-b", EXACT, "--samples", 3)
+    assert (report["verdict"], report["runs"]["b"]["fidelity"]) == ("agree", "exact")
 
 
 def test_external_weights_are_found(layerwalk, fixtures, tmp_path):

@@ -91,6 +91,12 @@ def windows(m):
         m.add(f"back {pad}", op.convolution_backprop_data(x, m.weights(4, 3, 3, 2), **back))
         weights = m.weights(2, 2, 3, 3, 2)
         m.add(f"group back {pad}", op.group_convolution_backprop_data(x, weights, **back))
+    for size in ((16, 14), (19, 16)):
+        back = {"pads_begin": [1, 0], "pads_end": [0, 0], "output_shape": ints(*size)}
+        m.add(
+            f"sized {size[0]}",
+            op.convolution_backprop_data(x, m.weights(4, 3, 3, 2), [2, 2], **back),
+        )
     m.add("line", op.convolution(m.input(2, 3, 7), m.weights(2, 3, 3), [1], [1], [1], [1]))
     for rounding, excludes in itertools.product(("floor", "ceil", "ceil_torch"), (True, False)):
         pooled = opset14.avg_pool(x, [2, 2], [1, 1], [1, 1], [3, 3], excludes, rounding)
@@ -163,6 +169,9 @@ def statistics(m):
     for kind in ("L1", "L2", "Max", "Mean", "Min", "Prod", "Sum"):
         m.add(kind, make(16, f"Reduce{kind}", x, ints(-1, 1), keep_dims=kind < "Me"))
     m.add("no axes", op.reduce_sum(x, op.constant(np.zeros(0, np.int64)), True))
+    certain = m.given(np.array([[-50, 0, -50], [0, -50, -50]], np.float32))
+    m.add("classes", op.multinomial(certain, ints(4), "i64", True, True))
+    m.add("draws", op.floor(op.random_uniform(ints(2, 3), real(2.1), real(2.9), "f32")))
     m.add("all", op.reduce_logical_and(flags, scalar(0)))
     m.add("any", op.reduce_logical_or(flags, scalar(1), True))
     m.add("cum", op.cum_sum(x, scalar(-1), True, True))

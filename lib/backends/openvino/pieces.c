@@ -1,6 +1,8 @@
 /* Choosing what to expose, and cutting the model where its tensors exceed the memory. */
 #include "backends/openvino/tracer.h"
 
+#include <string.h>
+
 static size_t operand_count(const lw_layer *layer) {
     return layer->input_count + layer->captures.count;
 }
@@ -50,21 +52,25 @@ static lw_status survey(vino_tracer *tracer) {
     return LW_OK;
 }
 
-/* Exposing what only computes a weight would keep OpenVINO from using it in its compressed form,
- * and it refuses a Multinomial whose result goes to a second place. */
+/* OpenVINO does not make all the optional outputs of ONNX's operators, and refuses a further use of
+ * the result of a Multinomial or an Assign. */
+static bool can_expose(const vino_tracer *tracer, const lw_tensor *tensor) {
+    const lw_layer *producer = tensor->producer;
+    bool is_made = tracer->tensors[tensor->id].last_use > 0 ||
+                   producer->descriptor.kind == LW_KIND_SPLIT || tracer->read != vino_read_onnx;
+    return is_made &&
+           (tensor->array.dtype == LW_DTYPE_UNKNOWN || lw_dtype_is_numeric(tensor->array.dtype)) &&
+           strcmp(producer->source_op, "Multinomial") != 0 &&
+           strcmp(producer->source_op, "Assign") != 0;
+}
+
+/* Exposing what only computes a weight would keep OpenVINO from using it in its compressed form. */
 static bool is_exposed(const vino_tracer *tracer, const lw_tensor *tensor, size_t end) {
     if (tensor == NULL || tracer->tensors[tensor->id].is_fixed) {
         return false;
     }
     const vino_tensor *known = &tracer->tensors[tensor->id];
-    bool is_plain = tensor->array.dtype == LW_DTYPE_UNKNOWN ||
-                    lw_dtype_is_float(tensor->array.dtype) ||
-                    lw_dtype_is_integer(tensor->array.dtype);
-    /* OpenVINO does not make all the optional outputs of ONNX's operators. */
-    lw_kind kind = tensor->producer->descriptor.kind;
-    bool is_made = known->last_use > 0 || kind == LW_KIND_SPLIT || tracer->read != vino_read_onnx;
-    return known->last_use >= end ||
-           (known->is_wanted && is_plain && is_made && kind != LW_KIND_MULTINOMIAL);
+    return known->last_use >= end || (known->is_wanted && can_expose(tracer, tensor));
 }
 
 static lw_status list_ports(vino_tracer *tracer, const lw_layer *layer, vino_piece *piece) {

@@ -11,6 +11,7 @@ extern const lw_operator_table lw_ir_elementwise_table;
 extern const lw_operator_table lw_ir_indexing_table;
 extern const lw_operator_table lw_ir_movement_table;
 extern const lw_operator_table lw_ir_normalisation_table;
+extern const lw_operator_table lw_ir_random_table;
 extern const lw_operator_table lw_ir_recurrent_table;
 extern const lw_operator_table lw_ir_reduction_table;
 extern const lw_operator_table lw_ir_resize_table;

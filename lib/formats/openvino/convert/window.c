@@ -34,6 +34,31 @@ static void convert_convolution(lw_ir_node *node, int variant) {
     conv->weight_layout = variant != 0 ? LW_WEIGHTS_GOIHW : LW_WEIGHTS_OIHW;
 }
 
+/* Declines a value that is out of all reason, so that no arithmetic on it can overflow. */
+static int64_t entry_of(lw_ir_node *node, lw_ints list, size_t index, int64_t lowest) {
+    int64_t value = index < list.count ? list.values[index] : lowest;
+    return lw_ir_require(node, value >= lowest && value <= INT32_MAX) ? value : lowest;
+}
+
+/* With explicit pads and a size, the pads at the end are whatever gives that size. */
+static void cut_to_size(lw_ir_node *node, lw_conv_transpose_descriptor *conv) {
+    lw_ints sizes = lw_ir_constant_ints(node, 2);
+    int64_t *pads = lw_draft_scratch(&node->draft, 2 * sizes.count, sizeof *pads);
+    lw_ir_require(node, sizes.count > 0);
+    for (size_t i = 0; pads != NULL && i < sizes.count; i++) {
+        int64_t from_end = (int64_t)i - (int64_t)sizes.count;
+        int64_t cells = entry_of(node, LW_INTS(lw_ir_input_dim(node, 0, from_end)), 0, 1);
+        int64_t taps = entry_of(node, LW_INTS(lw_ir_input_dim(node, 1, from_end)), 0, 1);
+        int64_t spread = (cells - 1) * entry_of(node, conv->strides, i, 1) +
+                         (taps - 1) * entry_of(node, conv->dilations, i, 1) + 1 +
+                         entry_of(node, conv->output_padding, i, 0);
+        pads[i] = entry_of(node, conv->pads, i, 0);
+        pads[sizes.count + i] = spread - pads[i] - entry_of(node, sizes, i, 1);
+    }
+    conv->pads = (lw_ints){pads, pads != NULL ? 2 * sizes.count : 0};
+    lw_draft_select_inputs(&node->draft, LW_INTS(0, 1));
+}
+
 /* Automatic padding needs a size to aim for, and pads nothing without one. Here same_upper cuts the
  * odd cell from the beginning. */
 static void convert_backprop(lw_ir_node *node, int variant) {
@@ -44,8 +69,9 @@ static void convert_backprop(lw_ir_node *node, int variant) {
     conv->output_padding = lw_ir_ints(node, "output_padding");
     conv->groups = groups_of(node, variant != 0);
     conv->weight_layout = variant != 0 ? LW_WEIGHTS_GIOHW : LW_WEIGHTS_IOHW;
-    if (lw_draft_has_input(&node->draft, 2)) {
-        lw_ir_require(node, padding_of(node) != LW_PADDING_EXPLICIT);
+    if (lw_draft_has_input(&node->draft, 2) && padding_of(node) == LW_PADDING_EXPLICIT) {
+        cut_to_size(node, conv);
+    } else if (lw_draft_has_input(&node->draft, 2)) {
         conv->padding = padding_of(node) == LW_PADDING_SAME_UPPER ? LW_PADDING_SAME_LOWER
                                                                   : LW_PADDING_SAME_UPPER;
         lw_draft_bind(&node->draft, "output_size", 2);
@@ -72,12 +98,6 @@ typedef struct window_axis {
     int64_t before;
     int64_t after;
 } window_axis;
-
-/* Declines a value that is out of all reason, so that no arithmetic on it can overflow. */
-static int64_t entry_of(lw_ir_node *node, lw_ints list, size_t index, int64_t lowest) {
-    int64_t value = index < list.count ? list.values[index] : lowest;
-    return lw_ir_require(node, value >= lowest && value <= INT32_MAX) ? value : lowest;
-}
 
 static window_axis axis_of(lw_ir_node *node, const lw_pool_descriptor *pool, size_t axis) {
     return (window_axis){
