@@ -2,6 +2,7 @@
 #include "backends/openvino/tracer.h"
 #include "formats/openvino/document.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -162,5 +163,9 @@ static lw_status probe(lw_server *server) {
 
 int main(void) {
     static const lw_service service = {probe, run};
+#ifdef LW_SANITISED
+    /* Otherwise OpenVINO's thread pool loads its parts in a way that ASan refuses. */
+    setenv("TBB_ENABLE_SANITIZERS", "1", 1);
+#endif
     return lw_serve(&service);
 }
