@@ -24,6 +24,7 @@ static const cli_option output_option = {
 typedef struct comparison {
     cli_subject subject;
     cli_judging judging;
+    lw_network *first;
     lw_network *second;
     lw_trace *trace;
 } comparison;
@@ -46,6 +47,29 @@ static void say_where_kept(const char *path, const lw_diff *diff) {
     lw_text_free(&text);
 }
 
+/* More for a network whose inputs have fixed sizes, and most if they are codes. */
+static int strictness(const lw_network *network) {
+    const lw_graph *graph = lw_network_graph(network);
+    int strictest = 0;
+    for (size_t i = 0; i < lw_graph_input_count(graph); i++) {
+        const lw_tensor *input = lw_graph_input(graph, i);
+        int own =
+            lw_tensor_quantisation(input) != NULL ? 2 : lw_shape_count(lw_tensor_shape(input)) >= 0;
+        strictest = own > strictest ? own : strictest;
+    }
+    return strictest;
+}
+
+/* Inputs that the user describes are the first model's. Others are made to suit the stricter. */
+static lw_side choose_fed_side(const cli_arguments *arguments, const comparison *self) {
+    size_t described =
+        cli_count(arguments, &cli_input_option) + cli_count(arguments, &cli_inputs_option) +
+        cli_count(arguments, &cli_value_option) + cli_count(arguments, &cli_shape_option);
+    bool second = self->second != NULL && described == 0 &&
+                  strictness(self->second) > strictness(self->first);
+    return second ? LW_SIDE_B : LW_SIDE_A;
+}
+
 static lw_status compare(const cli_arguments *arguments, comparison *self, bool *differ,
                          lw_error *error) {
     size_t backends = cli_count(arguments, &backend_option);
@@ -56,22 +80,27 @@ static lw_status compare(const cli_arguments *arguments, comparison *self, bool 
     size_t memory = 0;
     LW_TRY(cli_read_memory(arguments, &memory, error));
     LW_TRY(cli_read_judging(arguments, &self->judging, error));
-    LW_TRY(cli_open_subject(arguments, arguments->operands[0], &self->subject, error));
+    LW_TRY(cli_load_unsized(arguments, arguments->operands[0], 0, &self->first, error));
     if (arguments->operand_count == 2) {
         LW_TRY(cli_load_unsized(arguments, arguments->operands[1], 1, &self->second, error));
     }
+    lw_side fed = choose_fed_side(arguments, self);
+    LW_TRY(cli_open_inputs(arguments, fed == LW_SIDE_A ? self->first : self->second, &self->subject,
+                           error));
     if (output != NULL) {
         LW_TRY(open_output(output, self, error));
     }
     cli_progress progress = {.sample_count = lw_inputs_feed(self->subject.inputs)->sample_count};
     lw_compare_options options = {
-        .networks = {self->subject.network, self->second},
+        .networks = {self->first, self->second},
+        .feed_side = fed,
         .backends = {backends == 2 ? cli_value(arguments, &backend_option, 0) : NULL,
                      backends > 0 ? cli_value(arguments, &backend_option, backends - 1) : NULL},
         .feed = lw_inputs_feed(self->subject.inputs),
         .trace = self->trace,
         .memory = memory,
         .observer = cli_progress_visitor(&progress),
+        .pairs = self->judging.options.pairs,
         .tolerances = self->judging.options.tolerances,
         .tolerance_count = self->judging.options.tolerance_count,
     };
@@ -86,9 +115,10 @@ static lw_status run(const cli_arguments *arguments, bool *differ, lw_error *err
     comparison self = {0};
     lw_status status = compare(arguments, &self, differ, error);
     lw_trace_close(self.trace);
-    lw_network_free(self.second);
     cli_close_judging(&self.judging);
     cli_close_subject(&self.subject);
+    lw_network_free(self.second);
+    lw_network_free(self.first);
     return status;
 }
 
@@ -100,9 +130,11 @@ const cli_command cli_compare_command = {
     .summary = "Run a model on two backends, and name the layers that are wrong.",
     .examples =
         "  layerwalk compare model.onnx\n"
+        "  layerwalk compare model.onnx model.tflite\n"
         "  layerwalk compare model.onnx -b reference:precision=fp16 --inputs cat.npz\n"
         "  layerwalk compare model.onnx -b onnxruntime:opt=none -b onnxruntime -o runs.db\n",
     .options = (const cli_option *const[]){&backend_option, &output_option, &cli_memory_option,
-                                           CLI_INPUT_OPTIONS, CLI_VERDICT_OPTIONS, NULL},
+                                           &cli_pairs_option, CLI_INPUT_OPTIONS,
+                                           CLI_VERDICT_OPTIONS, NULL},
     .run = run,
 };

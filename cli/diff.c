@@ -11,6 +11,6 @@ const cli_command cli_diff_command = {
     .examples = "  layerwalk diff good.db device.db\n"
                 "  layerwalk diff runs.db@reference runs.db@onnxruntime --json\n",
     .options = (const cli_option *const[]){CLI_VERDICT_OPTIONS, &cli_model_option,
-                                           &cli_witness_option, NULL},
+                                           &cli_pairs_option, &cli_witness_option, NULL},
     .run = cli_run_on_traces,
 };

@@ -135,7 +135,12 @@ lw_status cli_open_subject(const cli_arguments *arguments, const char *model, cl
                            lw_error *error) {
     /* The shapes go to the inputs and not to the model, whose descriptors stay the file's. */
     LW_TRY(cli_load_unsized(arguments, model, 0, &subject->network, error));
-    const lw_graph *graph = lw_network_graph(subject->network);
+    return cli_open_inputs(arguments, subject->network, subject, error);
+}
+
+lw_status cli_open_inputs(const cli_arguments *arguments, const lw_network *network,
+                          cli_subject *subject, lw_error *error) {
+    const lw_graph *graph = lw_network_graph(network);
     int64_t seed = 0;
     int64_t samples = 0;
     LW_TRY(cli_integer(arguments, &cli_seed_option, 0, &seed, error));
@@ -159,7 +164,7 @@ lw_status cli_open_subject(const cli_arguments *arguments, const char *model, cl
     LW_TRY(
         read_channels(arguments, &cli_scale_option, subject->scale, &options.image.scale, error));
     options.image.bgr = cli_count(arguments, &cli_bgr_option) > 0;
-    LW_TRY(lw_inputs_open(subject->network, &options, &subject->inputs, error));
+    LW_TRY(lw_inputs_open(network, &options, &subject->inputs, error));
     if (lw_inputs_choices(subject->inputs)[0] != '\0') {
         cli_say(lw_inputs_choices(subject->inputs));
     }

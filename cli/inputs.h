@@ -41,6 +41,9 @@ typedef struct cli_subject {
  */
 lw_status cli_open_subject(const cli_arguments *arguments, const char *model, cli_subject *subject,
                            lw_error *error);
+/* The same for a model that the caller keeps. */
+lw_status cli_open_inputs(const cli_arguments *arguments, const lw_network *network,
+                          cli_subject *subject, lw_error *error);
 void cli_close_subject(cli_subject *subject);
 
 #endif

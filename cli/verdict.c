@@ -36,6 +36,11 @@ const cli_option cli_model_option = {
     .help = "Where a run's model is now, if it has moved.",
     .repeats = true,
 };
+const cli_option cli_pairs_option = {
+    .name = "pairs",
+    .value = "FILE.xml",
+    .help = "Which tensors of two different files are the same, where that is not found.",
+};
 const cli_option cli_witness_option = {
     .name = "witness",
     .value = "TRACE",
@@ -90,7 +95,8 @@ lw_status cli_read_judging(const cli_arguments *arguments, cli_judging *judging,
         .tolerances = judging->tolerances.items,
         .tolerance_count = judging->tolerances.count,
     };
-    return LW_OK;
+    const char *pairs = cli_value(arguments, &cli_pairs_option, 0);
+    return pairs != NULL ? lw_tensor_pairs_read(pairs, &judging->options.pairs, error) : LW_OK;
 }
 
 lw_status cli_judge_traces(const cli_arguments *arguments, cli_judging *judging, lw_error *error) {
@@ -154,6 +160,7 @@ void cli_close_judging(cli_judging *judging) {
     }
     lw_list_free(&judging->tolerances);
     lw_list_free(&judging->models);
+    free((void *)judging->options.pairs.values);
     lw_recording_free(judging->recordings[0]);
     lw_recording_free(judging->recordings[1]);
     lw_diff_free(judging->diff);

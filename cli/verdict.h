@@ -12,6 +12,7 @@ extern const cli_option cli_atol_option;
 extern const cli_option cli_rtol_option;
 extern const cli_option cli_tolerance_option;
 extern const cli_option cli_model_option;
+extern const cli_option cli_pairs_option;
 extern const cli_option cli_witness_option;
 
 #define CLI_VERDICT_OPTIONS                                                                        \

@@ -1,17 +1,23 @@
 /* Recording a culprit. One layer that is wrong in many samples or iterations is one culprit. */
 #include "diff/inquiry.h"
 
+#include <string.h>
+
 static lw_status describe_layers(lw_inquiry *self, const lw_accusation *accusation, lw_text *text,
                                  lw_culprit *culprit) {
     lw_diff_storage *storage = self->storage;
-    const lw_recording *recording = accusation->party->recording;
-    lw_blamed_layer *layers =
-        lw_arena_alloc(&storage->arena, accusation->layer_count, sizeof *layers);
+    size_t count = accusation->layer_count + accusation->twin_layer_count;
+    lw_blamed_layer *layers = lw_arena_alloc(&storage->arena, count, sizeof *layers);
     if (layers == NULL) {
         return LW_NO_MEMORY(self->error);
     }
-    for (size_t i = 0; i < accusation->layer_count; i++) {
-        const lw_recorded_layer *layer = &recording->layers[accusation->layers[i]];
+    for (size_t i = 0; i < count; i++) {
+        bool is_own = i < accusation->layer_count;
+        const lw_party *party = is_own ? accusation->party : &self->parties[LW_SIDE_B];
+        const lw_recording *recording = party->recording;
+        size_t id =
+            is_own ? accusation->layers[i] : accusation->twin_layers[i - accusation->layer_count];
+        const lw_recorded_layer *layer = &recording->layers[id];
         LW_TRY(lw_recording_describe_layer(recording, layer, text, self->error));
         layers[i] = (lw_blamed_layer){
             .name = lw_diff_string(storage, layer->name),
@@ -19,10 +25,12 @@ static lw_status describe_layers(lw_inquiry *self, const lw_accusation *accusati
             .title = lw_diff_string(storage, layer->title),
             .source_op = lw_diff_string(storage, layer->source_op),
             .descriptor = lw_diff_string(storage, lw_text_string(text)),
+            .side =
+                accusation->twin_value != NULL ? (lw_side)(party - self->parties) : LW_SIDE_UNKNOWN,
         };
     }
     culprit->layers = layers;
-    culprit->layer_count = accusation->layer_count;
+    culprit->layer_count = count;
     return LW_OK;
 }
 
@@ -46,6 +54,9 @@ static lw_status open_case(lw_inquiry *self, const lw_accusation *accusation, si
     culprit->occurrences = 1;
     culprit->detail = culprit->detail != NULL ? lw_diff_string(storage, culprit->detail) : NULL;
     lw_diff_add_name(storage, &culprit->tensors, accusation->value->tensor);
+    if (accusation->twin_value != NULL) {
+        lw_diff_add_name(storage, &culprit->tensors, accusation->twin_value->tensor);
+    }
     lw_text text = {0};
     lw_status status = describe_layers(self, accusation, &text, culprit);
     lw_text_free(&text);
@@ -54,6 +65,32 @@ static lw_status open_case(lw_inquiry *self, const lw_accusation *accusation, si
     LW_TRY(place != NULL ? lw_map_put(&self->case_places, key, place, self->error)
                          : LW_NO_MEMORY(self->error));
     return lw_list_push(&storage->cases, &opened, sizeof opened, self->error);
+}
+
+static bool names_layer(const lw_culprit *culprit, lw_side side, const char *name) {
+    for (size_t i = 0; i < culprit->layer_count; i++) {
+        if (culprit->layers[i].side == side && strcmp(culprit->layers[i].name, name) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Between twins, one layer can feed several pairs, as a pad does that two convolutions share. */
+static lw_culprit *find_overlap(const lw_inquiry *self, const lw_accusation *accusation) {
+    lw_case *cases = self->storage->cases.items;
+    for (size_t i = 0; accusation->twin_value != NULL && i < self->storage->cases.count; i++) {
+        for (size_t j = 0; j < accusation->layer_count + accusation->twin_layer_count; j++) {
+            lw_side side = j < accusation->layer_count ? LW_SIDE_A : LW_SIDE_B;
+            size_t id = side == LW_SIDE_A ? accusation->layers[j]
+                                          : accusation->twin_layers[j - accusation->layer_count];
+            if (names_layer(&cases[i].culprit, side,
+                            self->parties[side].recording->layers[id].name)) {
+                return &cases[i].culprit;
+            }
+        }
+    }
+    return NULL;
 }
 
 lw_status lw_accuse(lw_inquiry *inquiry, const lw_accusation *accusation) {
@@ -75,10 +112,11 @@ lw_status lw_accuse(lw_inquiry *inquiry, const lw_accusation *accusation) {
         return LW_NO_MEMORY(inquiry->error);
     }
     const size_t *place = lw_map_get(&inquiry->case_places, key);
-    if (place == NULL) {
+    lw_culprit *known = place != NULL ? &((lw_case *)inquiry->storage->cases.items)[*place].culprit
+                                      : find_overlap(inquiry, accusation);
+    if (known == NULL) {
         return open_case(inquiry, accusation, layer_id, key);
     }
-    lw_culprit *known = &((lw_case *)inquiry->storage->cases.items)[*place].culprit;
     bool same_side = known->side == accusation->culprit.side;
     known->side = same_side ? known->side : LW_SIDE_BOTH;
     known->occurrences += same_side;

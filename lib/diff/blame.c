@@ -108,6 +108,9 @@ static lw_status convict(lw_inquiry *self, const suspect *who, lw_region *region
     if (strcmp(who->party->recording->summary.backend, "import") == 0) {
         suggest_precision(self, who, replay);
     }
+    if (region->target->producer != NULL) {
+        who->party->is_culprit[region->target->producer->id] = true;
+    }
     who->party->poisoned |= lw_measure_has_nonfinite(&replay->measure);
     return lw_accuse_region(self, region,
                             (lw_accusation){who->party, who->value, .culprit = culprit});

@@ -58,8 +58,8 @@ static lw_status check_draw(lw_inquiry *self, const lw_pair *pair,
     culprit.detail = "It depends on a random draw, but no draw explains this.";
     lw_comparison_of(self, pair)->measure = culprit.measure;
     lw_comparison_of(self, pair)->reason = NULL;
-    return lw_accuse(self,
-                     &(lw_accusation){&self->parties[0], values[0], &producer->id, 1, culprit, 0});
+    return lw_accuse(
+        self, &(lw_accusation){&self->parties[0], values[0], &producer->id, 1, .culprit = culprit});
 }
 
 lw_status lw_check_draws(lw_inquiry *inquiry) {

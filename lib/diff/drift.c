@@ -1,6 +1,6 @@
 /* Errors that are each within limits can still add up. An output that differs must be explained by
  * simulated rounding of the whole network. */
-#include "diff/inquiry.h"
+#include "diff/twins/twins.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -49,7 +49,7 @@ static size_t find_growth(const lw_inquiry *self, size_t *layers, lw_text *text)
         }
         const lw_comparison *comparison = lw_comparison_of(self, worst);
         layers[count] = lw_producer_of(&self->parties[0], worst->values[0])->id;
-        lw_text_format(text, "%s \"%s\" (", count == 0 ? " It grows most in" : ",",
+        lw_text_format(text, "%s \"%.60s\" (", count == 0 ? " It grows most in" : ",",
                        comparison->layer);
         if (self->party_count == 2) {
             lw_text_format(text, "from %.2g to ", worst->error_in);
@@ -66,8 +66,8 @@ static lw_status accuse_drift(lw_inquiry *self, const lw_pair *pair, lw_culprit 
     size_t layers[SHOWN];
     lw_text text = {0};
     lw_text_format(&text, "A relative error of up to %.2g would be explained.", explained);
-    lw_accusation accusation = {
-        &self->parties[0], pair->values[0], layers, find_growth(self, layers, &text), culprit, 0};
+    lw_accusation accusation = {&self->parties[0], pair->values[0], layers,
+                                find_growth(self, layers, &text), .culprit = culprit};
     accusation.culprit.cause = LW_CAUSE_DRIFT;
     accusation.culprit.detail = lw_text_string(&text);
     lw_status status = lw_accuse(self, &accusation);
@@ -75,24 +75,28 @@ static lw_status accuse_drift(lw_inquiry *self, const lw_pair *pair, lw_culprit 
     return status;
 }
 
-/* Sets `simulated` unless a side that needed it could not be run from its inputs. */
+/* Sets `simulated` unless a side that needed it could not be run from its inputs. If the models
+ * differ, one side's values are held against the other's model. */
 static lw_status simulate(lw_inquiry *self, const lw_pair *pair, bool *simulated) {
+    const lw_twins *twins = self->twins;
+    size_t crossed = twins != NULL ? twins->guest.side : self->models_differ ? LW_SIDE_B : SIZE_MAX;
     *simulated = true;
     for (size_t side = 0; side < self->party_count; side++) {
-        lw_replayer *replayer = side == LW_SIDE_B ? self->cross : NULL;
-        if (!(self->models_differ && side == LW_SIDE_B)) {
+        lw_replayer *replayer = self->cross;
+        const lw_recorded_value *value = pair->values[side];
+        if (side != crossed) {
             if (self->party_count == 2 && lw_party_is_reference(&self->parties[side]) &&
                 !self->models_differ && !lw_party_is_reference(&self->parties[1 - side])) {
                 continue;
             }
             LW_TRY(lw_party_replayer(self, (lw_side)side, &replayer));
+        } else if (twins != NULL) {
+            value = &twins->lent[pair->values[twins->host.side]->tensor_id];
         }
         lw_replay replay = {.judgement = LW_REPLAY_IMPOSSIBLE};
         if (replayer != NULL) {
-            LW_TRY(
-                lw_region_find(&replayer->region, pair->values[side], LW_FROM_INPUTS, self->error));
-            LW_TRY(lw_replay_drift(replayer, pair->values[side], self->sample_has_tie, &replay,
-                                   self->error));
+            LW_TRY(lw_region_find(&replayer->region, value, LW_FROM_INPUTS, self->error));
+            LW_TRY(lw_replay_drift(replayer, value, self->sample_has_tie, &replay, self->error));
         }
         *simulated = *simulated && replay.judgement != LW_REPLAY_IMPOSSIBLE;
         if (replay.judgement == LW_REPLAY_FAULT) {
@@ -114,6 +118,42 @@ static lw_side coarser_side(const lw_inquiry *self) {
         return LW_SIDE_UNKNOWN;
     }
     return coarser == a ? LW_SIDE_A : LW_SIDE_B;
+}
+
+/* A list of boxes or of the best few is reshuffled by any error at all. */
+static bool is_a_selection(const lw_twins *twins, const lw_spot *host) {
+    const lw_network *network = twins->host.party->network;
+    const lw_layer *layer =
+        network != NULL ? lw_network_layer(network, host->tensor->producer->id) : NULL;
+    return layer != NULL &&
+           lw_kind_describe(layer->descriptor.kind)->family == LW_FAMILY_REDUCTION &&
+           lw_behaviour_of(layer).steps && host->steps.scale == 0;
+}
+
+/* Where the weights of twins are meant to differ, they may move the outputs, but not drown them. */
+static lw_status check_ceiling(lw_inquiry *self, const lw_pair *pair) {
+    double ceiling = self->twins->is_quantised ? 0.3 : lw_limits_of(LW_FLOAT32)->drift_ceiling;
+    const lw_measure *measure = &lw_comparison_of(self, pair)->measure;
+    const lw_spot *host = lw_host_spot(self->twins, pair);
+    bool is_faint = measure->max_error <=
+                    fmax(negligible, 2 * fmax(host->steps.scale, host->partner->steps.scale));
+    if (!lw_is_precision(measure->expected_dtype) || measure->relative_l2 <= ceiling || is_faint) {
+        return LW_OK;
+    }
+    if (is_a_selection(self->twins, host)) {
+        lw_diff_note(self->storage,
+                     "Output \"%s\" is a selection that any error reshuffles, so only the layers "
+                     "before it were judged.",
+                     pair->values[0]->tensor);
+        return LW_OK;
+    }
+    if (self->twins->is_quantised) {
+        lw_diff_note(
+            self->storage,
+            "Quantised ranges suit the data that they were calibrated on: judge by real inputs.");
+    }
+    return accuse_drift(self, pair, (lw_culprit){.side = LW_SIDE_UNKNOWN, .measure = *measure},
+                        ceiling);
 }
 
 /* What holds of an output whatever the simulation says. */
@@ -162,7 +202,7 @@ static lw_status check_nonfinite(lw_inquiry *self) {
                       "brought them to where it has no finite result.",
         };
         return lw_accuse(self, &(lw_accusation){&self->parties[0], pair->values[0], &producer->id,
-                                                1, culprit, 0});
+                                                1, .culprit = culprit});
     }
     return LW_OK;
 }
@@ -196,6 +236,11 @@ lw_status lw_check_drift(lw_inquiry *inquiry) {
         bool settled = inquiry->party_count == 2 && comparison->outcome <= LW_OUTCOME_CLOSE;
         if (!(comparison->is_output || pair == stand_in) || settled || pair->after_random ||
             comparison->outcome == LW_OUTCOME_NOT_COMPARABLE) {
+            continue;
+        }
+        if (inquiry->twins != NULL && (inquiry->twins->is_quantised || inquiry->twins->has_nudge) &&
+            inquiry->options.tolerance_count == 0) {
+            LW_TRY(check_ceiling(inquiry, pair));
             continue;
         }
         bool simulated = false;

@@ -1,6 +1,7 @@
 /* A diff or an audit from start to finish. */
 #include "diff/inquiry.h"
 
+#include "diff/twins/twins.h"
 #include "trace/chunks.h"
 
 #include <stdlib.h>
@@ -13,10 +14,11 @@ static lw_status prepare(lw_inquiry *self) {
         party->pair_of = lw_arena_alloc(&self->arena, recording->values.count, sizeof(size_t));
         party->layer_replayed = lw_arena_alloc(&self->arena, recording->layer_count, sizeof(bool));
         party->holds_culprit = lw_arena_alloc(&self->arena, recording->layer_count, sizeof(bool));
+        party->is_culprit = lw_arena_alloc(&self->arena, recording->layer_count, sizeof(bool));
         party->tensor_compared =
             lw_arena_alloc(&self->arena, recording->tensor_count, sizeof(bool));
         self->buffers[side] = lw_arena_alloc(&self->arena, LW_CHUNK_MAX_BYTES, 1);
-        if (party->pair_of == NULL || party->holds_culprit == NULL ||
+        if (party->pair_of == NULL || party->holds_culprit == NULL || party->is_culprit == NULL ||
             party->layer_replayed == NULL || party->tensor_compared == NULL ||
             self->buffers[side] == NULL) {
             return LW_NO_MEMORY(self->error);
@@ -31,10 +33,12 @@ static lw_status prepare(lw_inquiry *self) {
                                           self->parties[1].recording->summary.model_hash) != 0 ||
                                    (self->parties[0].recording->summary.model_hash[0] == '\0' &&
                                     self->options.networks[0] != self->options.networks[1]));
-    if (self->models_differ) {
+    if (self->models_differ && self->parties[0].recording->summary.model_path[0] != '\0' &&
+        self->parties[1].recording->summary.model_path[0] != '\0') {
         lw_diff_note(self->storage, "The runs are of different model files.");
     }
-    return lw_adopt_models(self);
+    LW_TRY(lw_adopt_models(self));
+    return self->party_count == 2 ? lw_twins_open(self) : LW_OK;
 }
 
 /* Moves the party on to its first sample from `sample` on. False if it has none. */
@@ -75,6 +79,7 @@ static lw_status examine_sample(lw_inquiry *self) {
     for (size_t side = 0; side < self->party_count; side++) {
         lw_party *party = &self->parties[side];
         party->poisoned = false;
+        memset(party->is_culprit, 0, party->recording->layer_count * sizeof(bool));
         memset(party->holds_culprit, 0, party->recording->layer_count * sizeof(bool));
     }
     LW_TRY(lw_match_sample(self));
@@ -82,7 +87,11 @@ static lw_status examine_sample(lw_inquiry *self) {
         /* Blame uses what the pairs show, and then adds what only replay finds. */
         LW_TRY(lw_trace_errors(self));
         LW_TRY(lw_blame_sample(self));
-        LW_TRY(self->models_differ ? lw_blame_models(self) : LW_OK);
+        if (self->twins != NULL) {
+            LW_TRY(lw_blame_twins(self->twins));
+        } else if (self->models_differ) {
+            LW_TRY(lw_blame_models(self));
+        }
         LW_TRY(lw_trace_errors(self));
         LW_TRY(lw_estimate_sample(self));
         LW_TRY(self->sample_has_culprit ? LW_OK : lw_check_drift(self));
@@ -142,8 +151,9 @@ static lw_status refuse_nothing(const lw_inquiry *self) {
     }
     if (first == NULL) {
         return LW_FAIL(self->error, LW_ERROR_INVALID, "nothing was compared: %s",
-                       self->party_count == 2 ? "no computed tensor has the same name in both runs"
-                                              : "the run has no computed tensor");
+                       self->party_count == 2
+                           ? "no computed tensor of one run could be paired with one of the other"
+                           : "the run has no computed tensor");
     }
     return LW_FAIL(self->error, LW_ERROR_INVALID,
                    "nothing was compared; \"%s\" was not, because %s", first->tensor,
@@ -198,6 +208,7 @@ static lw_status inquire(const lw_recording *a, const lw_recording *b,
     }
     lw_status status = self.storage != NULL ? investigate(&self) : LW_NO_MEMORY(error);
     lw_replayer_free(self.cross);
+    lw_twins_close(self.twins);
     lw_replayer_free(self.parties[0].replayer);
     lw_replayer_free(self.parties[1].replayer);
     lw_network_free(self.parties[0].loaded);

@@ -19,6 +19,7 @@ typedef struct lw_party {
     size_t *pair_of;       /* By value: 1 + its place among the sample's pairs, or 0. */
     bool *layer_replayed;  /* By layer id. */
     bool *holds_culprit;   /* By layer id: one inside its sub-graphs was blamed in this sample. */
+    bool *is_culprit;      /* By layer id: its runtime was blamed for it in this sample. */
     bool *tensor_compared; /* By tensor id. */
     bool poisoned; /* A fault in this sample made a NaN or an infinity, which hides what follows. */
 } lw_party;
@@ -39,7 +40,8 @@ typedef struct lw_inquiry {
     lw_party parties[2];
     size_t party_count;
     bool models_differ;
-    lw_replayer *cross; /* Side b's values on side a's model, if the models differ. */
+    lw_replayer *cross;     /* Side b's values on side a's model, if the models differ. */
+    struct lw_twins *twins; /* NULL if names alone pair the tensors. It chooses what `cross` is. */
     size_t sample;
     lw_list pairs;       /* lw_pair, of the current sample. */
     bool sample_differs; /* Some pair is not within rounding. */
@@ -67,6 +69,9 @@ static inline const lw_recorded_layer *lw_producer_of(const lw_party *party,
 
 /* match.c: pairs the sample's values and measures each pair. */
 LW_MUST_USE lw_status lw_match_sample(lw_inquiry *inquiry);
+/* Fails, since an input has what `how` says. */
+LW_MUST_USE lw_status lw_refuse_inputs(const lw_inquiry *inquiry, const char *input,
+                                       const char *how);
 
 /* models.c */
 
@@ -110,6 +115,10 @@ typedef struct lw_accusation {
     size_t layer_count;
     lw_culprit culprit; /* With its side, cause, measure and detail. */
     double growth;
+    /* Between twins: the same place in run b. */
+    const size_t *twin_layers;
+    size_t twin_layer_count;
+    const lw_recorded_value *twin_value;
 } lw_accusation;
 
 /* Adds a culprit, or another occurrence of one. */

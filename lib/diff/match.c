@@ -1,10 +1,23 @@
-/* Pairing the values of two runs by name, and measuring each pair a chunk at a time. */
+/* Pairing the values of two runs, and measuring each pair a chunk at a time. */
 #include "diff/inquiry.h"
+#include "diff/twins/twins.h"
 #include "trace/chunks.h"
 
 #include <math.h>
 
 static const char statistics_only[] = "only its statistics were recorded";
+
+static lw_status measure_twins(lw_twins *twins, const lw_pair *pair, lw_limit limit,
+                               lw_measure *measure) {
+    lw_array arrays[2];
+    lw_status status = lw_read_pair(twins, lw_host_spot(twins, pair), arrays);
+    if (status == LW_OK) {
+        *measure = lw_measure_arrays(&arrays[0], &arrays[1], limit);
+    }
+    lw_array_free(&arrays[0]);
+    lw_array_free(&arrays[1]);
+    return status;
+}
 
 static lw_status measure_values(lw_inquiry *self, const lw_recorded_value *const *values,
                                 lw_limit limit, lw_measure *measure) {
@@ -31,7 +44,7 @@ static lw_status measure_values(lw_inquiry *self, const lw_recorded_value *const
 }
 
 static lw_dtype precision_of(const lw_inquiry *self, const lw_recorded_value *const *values) {
-    lw_dtype precision = LW_DTYPE_UNKNOWN;
+    lw_dtype precision = self->twins != NULL ? self->twins->precision : LW_DTYPE_UNKNOWN;
     for (size_t side = 0; side < 2 && values[side] != NULL; side++) {
         const lw_recording *recording = self->parties[side].recording;
         precision = lw_coarser(precision, recording->summary.precision);
@@ -39,6 +52,14 @@ static lw_dtype precision_of(const lw_inquiry *self, const lw_recorded_value *co
         precision = lw_coarser(precision, values[side]->dtype);
     }
     return precision;
+}
+
+lw_status lw_refuse_inputs(const lw_inquiry *inquiry, const char *input, const char *how) {
+    return LW_FAIL(inquiry->error, LW_ERROR_INVALID,
+                   "the runs had different inputs, so their layers cannot be compared: \"%s\" of "
+                   "sample %zu has %s\nto use one run's inputs for the other, `dump` it and pass "
+                   "that file to --inputs",
+                   input, inquiry->sample, how);
 }
 
 /* A run may hold its inputs as it rounded them. */
@@ -53,13 +74,9 @@ static lw_status check_same_input(lw_inquiry *self, const lw_recorded_value *con
     if (lw_measure_passes(&measure)) {
         return LW_OK;
     }
-    return LW_FAIL(self->error, LW_ERROR_INVALID,
-                   "the runs had different inputs, so their layers cannot be compared: \"%s\" of "
-                   "sample %zu has %s\nto use one run's inputs for the other, `dump` it and pass "
-                   "that file to --inputs",
-                   values[0]->tensor, self->sample,
-                   measure.shapes_differ || measure.types_differ ? "another shape or type"
-                                                                 : "other values");
+    return lw_refuse_inputs(self, values[0]->tensor,
+                            measure.shapes_differ || measure.types_differ ? "another shape or type"
+                                                                          : "other values");
 }
 
 static const char *why_not_comparable(const lw_inquiry *self, const lw_pair *pair) {
@@ -93,7 +110,8 @@ static lw_status screen(lw_inquiry *self, const lw_pair *pair, lw_comparison *co
     } else if (lw_is_precision(pair->values[0]->dtype)) {
         limit = (lw_limit){limits->absolute, limits->close, limits->close, NULL};
     }
-    LW_TRY(measure_values(self, pair->values, limit, &comparison->measure));
+    LW_TRY(self->twins != NULL ? measure_twins(self->twins, pair, limit, &comparison->measure)
+                               : measure_values(self, pair->values, limit, &comparison->measure));
     if (!lw_measure_passes(&comparison->measure)) {
         self->sample_differs = true;
     } else {
@@ -146,7 +164,18 @@ static lw_status add_pair(lw_inquiry *self, lw_pair pair) {
         .outcome = LW_OUTCOME_INHERITED,
         .reason = why_not_comparable(self, &pair),
         .own_error = NAN,
+        .added_sqnr = NAN,
+        .saturated = NAN,
     };
+    comparison.partner = comparison.tensor;
+    comparison.main_layer = comparison.layer;
+    if (self->twins != NULL) {
+        const lw_spot *host = lw_host_spot(self->twins, &pair);
+        comparison.partner = lw_diff_string(storage, pair.values[LW_SIDE_B]->tensor);
+        comparison.pairing = host->pairing;
+        comparison.is_reordered = lw_order_moves(&host->order, &host->partner->value->shape);
+        comparison.is_output |= host->tensor->is_output || host->partner->tensor->is_output;
+    }
     if (comparison.reason != NULL) {
         comparison.outcome = LW_OUTCOME_NOT_COMPARABLE;
     }
@@ -196,7 +225,24 @@ static lw_status match_value(lw_inquiry *self, const lw_recorded_value *value) {
     return is_given(&self->parties[0], value) ? LW_OK : add_pair(self, pair);
 }
 
+static lw_status match_twins(lw_inquiry *self) {
+    lw_twins *twins = self->twins;
+    LW_TRY(lw_twins_pair(twins));
+    const lw_twin *first = twins->host.side == LW_SIDE_A ? &twins->host : &twins->guest;
+    for (size_t place = 0; place < first->count; place++) {
+        const lw_spot *spot = first->order[place];
+        if (spot->partner != NULL && spot->tensor->producer != NULL &&
+            spot->partner->tensor->producer != NULL) {
+            LW_TRY(add_pair(self, (lw_pair){.values = {spot->value, spot->partner->value}}));
+        }
+    }
+    return LW_OK;
+}
+
 lw_status lw_match_sample(lw_inquiry *inquiry) {
+    if (inquiry->twins != NULL) {
+        return match_twins(inquiry);
+    }
     const lw_party *party = &inquiry->parties[0];
     for (size_t i = party->first_value; i < party->end_value; i++) {
         LW_TRY(match_value(inquiry, lw_recording_value(party->recording, i)));

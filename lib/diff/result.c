@@ -18,6 +18,16 @@ const char *lw_outcome_name(lw_outcome outcome) {
     return names[outcome];
 }
 
+const char *lw_pairing_name(lw_pairing pairing) {
+    static const char *const names[] = {
+        [LW_PAIRED_BY_NAME] = "name",
+        [LW_PAIRED_BY_STRUCTURE] = "structure",
+        [LW_PAIRED_BY_VALUES] = "values",
+        [LW_PAIRED_BY_MAPPING] = "mapping",
+    };
+    return (size_t)pairing < LW_COUNT(names) ? names[pairing] : "";
+}
+
 const char *lw_cause_name(lw_cause cause) {
     static const char *const names[] = {
         [LW_CAUSE_VALUES] = "values",

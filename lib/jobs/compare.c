@@ -46,7 +46,7 @@ static lw_status record_side(job *self, lw_side which, lw_error *error) {
     *side = (lw_defendant){
         .network = options->networks[which],
         .backend = options->backends[which],
-        .feed = which == LW_SIDE_A ? options->feed : &self->relay.feed,
+        .feed = which == options->feed_side ? options->feed : &self->relay.feed,
         .memory = options->memory,
     };
     lw_recorder recorder = {.trace = options->trace};
@@ -65,8 +65,7 @@ static lw_status record_side(job *self, lw_side which, lw_error *error) {
 static lw_status compare(job *self, lw_diff **diff, lw_error *error) {
     lw_compare_options *options = &self->options;
     LW_TRY(fill_defaults(options, error));
-    LW_TRY(lw_relay_open(&self->relay, options->feed, options->networks[LW_SIDE_A],
-                         options->networks[LW_SIDE_B], error));
+    LW_TRY(lw_relay_open(&self->relay, options, error));
     if (options->trace == NULL) {
         LW_TRY(lw_trace_open(NULL, LW_TRACE_APPEND, &self->temporary, error));
         options->trace = self->temporary;
@@ -75,6 +74,7 @@ static lw_status compare(job *self, lw_diff **diff, lw_error *error) {
     LW_TRY(record_side(self, LW_SIDE_B, error));
     lw_diff_options diffing = {
         .networks = {options->networks[LW_SIDE_A], options->networks[LW_SIDE_B]},
+        .pairs = options->pairs,
         .tolerances = options->tolerances,
         .tolerance_count = options->tolerance_count,
     };

@@ -3,6 +3,7 @@ library_sources += files(
   'find_pass.c',
   'import/import.c',
   'import/names.c',
+  'inputs/counterpart.c',
   'inputs/domain.c',
   'inputs/fill.c',
   'inputs/image.c',
@@ -10,6 +11,7 @@ library_sources += files(
   'inputs/read.c',
   'inputs/relay.c',
   'inputs/sizes.c',
+  'pairs.c',
   'reduce/part.c',
   'reduce/reduce.c',
   'reduce/search.c',
@@ -19,6 +21,7 @@ library_sources += files(
   'report/diff_junit.c',
   'report/diff_text.c',
   'report/json.c',
+  'report/ranking.c',
   'report/runs.c',
   'trial.c',
 )

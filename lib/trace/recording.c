@@ -202,6 +202,10 @@ const lw_recorded_value *lw_recording_value(const lw_recording *recording, size_
 const lw_recorded_value *lw_recording_find(const lw_recording *recording, size_t sample,
                                            const char *tensor, const char *iteration,
                                            lw_value_role role) {
+    if (recording->lender.find != NULL) {
+        return iteration[0] == '\0' ? recording->lender.find(recording->lender.context, tensor)
+                                    : NULL;
+    }
     const lw_recorded_tensor *known = lw_map_get(&recording->tensors_by_name, tensor);
     if (known == NULL) {
         return NULL;
@@ -235,6 +239,9 @@ bool lw_values_identical(const lw_recorded_value *a, const lw_recorded_value *b)
 lw_status lw_recording_read(const lw_recording *recording, const lw_recorded_value *value,
                             lw_array *array, lw_error *error) {
     *array = (lw_array){value->dtype, value->shape, NULL};
+    if (recording->lender.read != NULL) {
+        return recording->lender.read(recording->lender.context, value, array, error);
+    }
     if (!value->has_elements) {
         return LW_FAIL(error, LW_ERROR_INVALID, "only the statistics of \"%s\" were recorded",
                        value->tensor);

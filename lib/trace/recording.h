@@ -26,7 +26,16 @@ struct lw_recorded_layer {
     size_t input_count;
 };
 
+/* Stands in for the values of a recording that is in no trace. Loops have none. */
+typedef struct lw_lender {
+    const lw_recorded_value *(*find)(void *context, const char *tensor);
+    lw_status (*read)(void *context, const lw_recorded_value *value, lw_array *array,
+                      lw_error *error);
+    void *context;
+} lw_lender;
+
 struct lw_recording {
+    lw_lender lender;
     lw_trace *trace;
     bool owns_trace;
     lw_run_summary summary;

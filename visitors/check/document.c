@@ -36,7 +36,7 @@ static void refuse_doctype(void *parser, const xmlChar *name, const xmlChar *pub
     (void)name;
     (void)public_id;
     (void)system_id;
-    fail(parser, xmlSAX2GetLineNumber(parser), "a specification may not have a DOCTYPE");
+    fail(parser, xmlSAX2GetLineNumber(parser), "the file may not have a DOCTYPE");
     xmlStopParser(parser);
 }
 

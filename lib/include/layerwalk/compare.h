@@ -8,13 +8,15 @@
 LW_BEGIN_DECLS
 
 typedef struct lw_compare_options {
-    /* The second may be NULL, for the same network on both sides. If it is another, its inputs must
-     * have names that the first has too. */
+    /* The second may be NULL, for the same network on both sides. */
     const lw_network *networks[2];
     /* NULL is `reference` on side a, and the format's own runtime on side b. */
     const char *backends[2];
-    const lw_feed *feed; /* For the first network. */
-    lw_trace *trace;     /* Gets both runs. If it is NULL, they are not kept. */
+    /* For the network of `feed_side`. The other gets the same inputs in its own layout and type. */
+    const lw_feed *feed;
+    lw_side feed_side;
+    lw_tensor_pairs pairs;
+    lw_trace *trace; /* Gets both runs. If it is NULL, they are not kept. */
     const lw_tolerance *tolerances;
     size_t tolerance_count;
     size_t memory;             /* As in lw_run_within(). */

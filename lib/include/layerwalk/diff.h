@@ -59,6 +59,15 @@ typedef enum lw_outcome {
     LW_OUTCOME_COUNT,
 } lw_outcome;
 
+/* How it is known that two tensors are the same one. */
+typedef enum lw_pairing {
+    LW_PAIRED_BY_NAME,
+    LW_PAIRED_BY_STRUCTURE, /* Layers and weights lead to both from the same pairs. */
+    LW_PAIRED_BY_VALUES,
+    LW_PAIRED_BY_MAPPING,
+    LW_PAIRING_COUNT,
+} lw_pairing;
+
 /* One value in both runs; in an audit, one value against its replay. */
 typedef struct lw_comparison {
     const char *tensor;
@@ -71,6 +80,14 @@ typedef struct lw_comparison {
     const char *reason; /* Why it is not comparable, or NULL. */
     lw_measure measure; /* With side a as expected. */
     double own_error; /* The relative L2 error that survived replay; NaN if it was not replayed. */
+    const char *partner; /* Its name in run b. */
+    lw_pairing pairing;
+    bool is_reordered; /* Run b has its axes in another order. */
+    /* Where a model is quantised: the SQNR of what these layers add by themselves, in decibels, and
+     * the share of their results that lay outside the range of the codes. Otherwise NaN. */
+    double added_sqnr;
+    double saturated;
+    const char *main_layer; /* The convolution or product among those layers, or else `layer`. */
 } lw_comparison;
 
 typedef enum lw_cause {
@@ -93,6 +110,7 @@ typedef struct lw_blamed_layer {
     const char *title;
     const char *source_op;
     const char *descriptor; /* The fields that are not at their defaults. */
+    lw_side side; /* Whose model it is in, if the two have different layers; else unknown. */
 } lw_blamed_layer;
 
 typedef struct lw_culprit {
@@ -100,7 +118,8 @@ typedef struct lw_culprit {
     lw_cause cause;
     /* Found by how much the error grows, because it could not be replayed. */
     bool is_estimate;
-    /* Several where the backend fused them, in order; the last computes the tensors. */
+    /* Several where the backend fused them, in order; the last computes the tensors. Where the
+     * models have different layers, those of a are followed by those of b. */
     const lw_blamed_layer *layers;
     size_t layer_count;
     lw_names tensors;
@@ -147,6 +166,21 @@ typedef struct lw_tolerance {
     double relative;
 } lw_tolerance;
 
+/* A tensor of run a and the one of run b that it is. If one is NULL, the other stays unpaired. */
+typedef struct lw_tensor_pair {
+    const char *names[2];
+} lw_tensor_pair;
+
+typedef struct lw_tensor_pairs {
+    const lw_tensor_pair *values;
+    size_t count;
+} lw_tensor_pairs;
+
+/* Reads <pairs><pair a="x" b="y"/></pairs>. The caller frees `pairs->values`, and with it the
+ * names. */
+LW_API LW_MUST_USE lw_status lw_tensor_pairs_read(const char *path, lw_tensor_pairs *pairs,
+                                                  lw_error *error);
+
 /* {0} gives the defaults. */
 typedef struct lw_diff_options {
     /* Where else to look for the models. Each must be the model of one of the runs. */
@@ -155,9 +189,11 @@ typedef struct lw_diff_options {
     const lw_network *networks[2];
     const lw_tolerance *tolerances; /* The last that matches applies. */
     size_t tolerance_count;
+    lw_tensor_pairs pairs; /* Override the pairs that would be found. */
 } lw_diff_options;
 
-/* Pairs values by sample, tensor name and loop iteration. Fails if the runs had different inputs,
+/* Pairs values by sample, tensor name and loop iteration; and between two files of one network, by
+ * structure and values too. Fails if the runs had different inputs,
  * or if nothing can be compared. `options` may be NULL. The caller frees the result. */
 LW_API LW_MUST_USE lw_status lw_diff_runs(const lw_recording *a, const lw_recording *b,
                                           const lw_diff_options *options, lw_diff **diff,
@@ -172,6 +208,7 @@ LW_API void lw_diff_free(lw_diff *diff);
 /* The words that reports use: "a", "inherited", "models_differ". */
 LW_API const char *lw_side_name(lw_side side);
 LW_API const char *lw_outcome_name(lw_outcome outcome);
+LW_API const char *lw_pairing_name(lw_pairing pairing);
 LW_API const char *lw_cause_name(lw_cause cause);
 
 LW_END_DECLS

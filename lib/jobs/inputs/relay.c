@@ -1,61 +1,75 @@
-/* Giving a second model the first one's inputs. */
+/* Giving one model the inputs of another. */
 #include "jobs/inputs/relay.h"
 
+#include "diff/twins/steps.h"
+#include "jobs/inputs/counterpart.h"
 #include "jobs/inputs/inputs.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-static lw_status find_source(const lw_relay *self, size_t input, size_t *source, lw_error *error) {
-    const char *name = lw_graph_input(self->to, input)->name;
-    for (*source = 0; *source < lw_graph_input_count(self->from); ++*source) {
-        if (strcmp(lw_graph_input(self->from, *source)->name, name) == 0) {
-            return LW_OK;
-        }
+static lw_status refuse_shape(const lw_tensor *from, const lw_shape *given, const lw_tensor *to,
+                              lw_error *error) {
+    lw_text text = {0};
+    lw_text_format(&text, "input \"%s\" is ", from->name);
+    lw_text_shape(&text, NULL, given);
+    lw_text_format(&text, ", which does not fit the other model's \"%s\" of ", to->name);
+    lw_text_shape(&text, NULL, &to->array.shape);
+    lw_error_set(error, LW_ERROR_INVALID, "%s", lw_text_string(&text));
+    lw_text_free(&text);
+    return LW_ERROR_INVALID;
+}
+
+static lw_status convert(const lw_tensor *from, const lw_array *given, const lw_tensor *to,
+                         lw_array *result, lw_error *error) {
+    lw_order order;
+    lw_shape shape;
+    if (!lw_input_order(from, &given->shape, to, &order, &shape)) {
+        return refuse_shape(from, &given->shape, to, error);
     }
-    return LW_FAIL(error, LW_ERROR_INVALID,
-                   "the second model has an input \"%s\", and the first has none of that name",
-                   name);
+    lw_steps own = lw_steps_of(from);
+    lw_steps other = lw_steps_of(to);
+    LW_TRY(lw_array_convert(given, given->dtype, result, error));
+    LW_TRY(lw_reorder(result, &order, &shape, error));
+    LW_TRY(lw_decode(result, &own, error));
+    LW_TRY(lw_encode(result, &other, to->array.dtype, error));
+    return result->dtype != to->array.dtype ? lw_array_adapt(result, to->array.dtype, error)
+                                            : LW_OK;
 }
 
 static lw_status relay_sample(void *context, size_t index, lw_array *inputs, lw_error *error) {
     lw_relay *self = context;
+    if (self->from == self->to) {
+        return self->source->sample(self->source->self, index, inputs, error);
+    }
     LW_TRY(self->source->sample(self->source->self, index, self->given, error));
     for (size_t i = 0; i < lw_graph_input_count(self->to); i++) {
-        size_t source = 0;
-        LW_TRY(find_source(self, i, &source, error));
-        inputs[i] = self->given[source];
-        lw_dtype dtype = lw_graph_input(self->to, i)->array.dtype;
-        if (inputs[i].dtype != dtype) {
-            lw_array_free(&self->converted[i]);
-            LW_TRY(lw_array_convert(&inputs[i], inputs[i].dtype, &self->converted[i], error));
-            LW_TRY(lw_array_adapt(&self->converted[i], dtype, error));
-            inputs[i] = self->converted[i];
-        }
+        size_t source = self->sources[i];
+        lw_array_free(&self->converted[i]);
+        LW_TRY(convert(lw_graph_input(self->from, source), &self->given[source],
+                       lw_graph_input(self->to, i), &self->converted[i], error));
+        inputs[i] = self->converted[i];
     }
     return LW_OK;
 }
 
-lw_status lw_relay_open(lw_relay *relay, const lw_feed *source, const lw_network *from,
-                        const lw_network *to, lw_error *error) {
+lw_status lw_relay_open(lw_relay *relay, const lw_compare_options *options, lw_error *error) {
+    const lw_graph *from = options->networks[options->feed_side == LW_SIDE_B]->main;
+    const lw_graph *to = options->networks[options->feed_side != LW_SIDE_B]->main;
     *relay = (lw_relay){
-        .feed = *source,
-        .source = source,
-        .from = from->main,
-        .to = to->main,
-        .given = calloc(from->main->inputs.count + 1, sizeof(lw_array)),
-        .converted = calloc(to->main->inputs.count + 1, sizeof(lw_array)),
+        .feed = *options->feed,
+        .source = options->feed,
+        .from = from,
+        .to = to,
+        .given = calloc(from->inputs.count + 1, sizeof(lw_array)),
+        .sources = calloc(to->inputs.count + 1, sizeof(size_t)),
+        .converted = calloc(to->inputs.count + 1, sizeof(lw_array)),
     };
     relay->feed.sample = relay_sample;
     relay->feed.self = relay;
-    if (relay->given == NULL || relay->converted == NULL) {
+    if (relay->given == NULL || relay->sources == NULL || relay->converted == NULL) {
         return LW_NO_MEMORY(error);
     }
-    for (size_t i = 0; i < to->main->inputs.count; i++) {
-        size_t position = 0;
-        LW_TRY(find_source(relay, i, &position, error));
-    }
-    return LW_OK;
+    return lw_find_counterparts(options, relay->sources, error);
 }
 
 void lw_relay_close(lw_relay *relay) {
@@ -63,5 +77,6 @@ void lw_relay_close(lw_relay *relay) {
         lw_array_free(&relay->converted[i]);
     }
     free(relay->given);
+    free(relay->sources);
     free(relay->converted);
 }

@@ -1,8 +1,8 @@
-/* A feed for one network that passes on the inputs of another, by name and in its own types. */
+/* A feed for one network that passes on the inputs of another, in its own layouts and types. */
 #ifndef LW_JOBS_INPUTS_RELAY_H
 #define LW_JOBS_INPUTS_RELAY_H
 
-#include <layerwalk/backend.h>
+#include <layerwalk/compare.h>
 
 typedef struct lw_relay {
     lw_feed feed;
@@ -10,12 +10,14 @@ typedef struct lw_relay {
     const lw_graph *from;
     const lw_graph *to;
     lw_array *given;     /* One for each input of `from`. */
-    lw_array *converted; /* One for each input of `to`. */
+    size_t *sources;     /* For each input of `to`: its place among those. */
+    lw_array *converted; /* Likewise. */
 } lw_relay;
 
-/* The relay must not move. Close it even if this fails. */
-LW_MUST_USE lw_status lw_relay_open(lw_relay *relay, const lw_feed *source, const lw_network *from,
-                                    const lw_network *to, lw_error *error);
+/* For the side that the options' feed is not for. The relay must not move. Close it even if this
+ * fails. */
+LW_MUST_USE lw_status lw_relay_open(lw_relay *relay, const lw_compare_options *options,
+                                    lw_error *error);
 void lw_relay_close(lw_relay *relay);
 
 #endif

@@ -31,16 +31,57 @@ static const char *const explanations[LW_COUNT(headlines)] = {
     [LW_CAUSE_HIDDEN_BY_TRACING] = "The traced run is right, so the layer cannot be narrowed down.",
 };
 
+void lw_text_short_name(lw_text *text, const char *name, bool in_full) {
+    const size_t longest = 100;
+    const size_t kept = 60;
+    size_t length = strlen(name);
+    if (in_full || length <= longest) {
+        lw_text_printable(text, name);
+        return;
+    }
+    /* TFLite joins the names of all that it fused into a tensor. */
+    size_t cut = strcspn(name, ";") < longest ? strcspn(name, ";") : kept;
+    while (cut > 0 && (name[cut] & 0xc0) == 0x80) {
+        cut--;
+    }
+    lw_text start = {0};
+    lw_text_append_bytes(&start, name, cut);
+    lw_text_printable(text, lw_text_string(&start));
+    lw_text_append(text, "...");
+    lw_text_free(&start);
+}
+
 static void append_layer_name(lw_text *text, const lw_blamed_layer *layer) {
     lw_text_append(text, "\"");
-    lw_text_printable(text, layer->name);
+    lw_text_short_name(text, layer->name, false);
     lw_text_append(text, "\" (");
     lw_text_printable(text, layer->source_op[0] != '\0' ? layer->source_op : layer->title);
     lw_text_append(text, ")");
 }
 
+static bool is_between_twins(const lw_culprit *culprit) {
+    return culprit->layer_count > 0 && culprit->layers[0].side <= LW_SIDE_B;
+}
+
+/* Each side's first layer, unless that only pads for the next. */
+static void append_twin_layers(lw_text *text, const lw_culprit *culprit) {
+    const lw_blamed_layer *end = culprit->layers + culprit->layer_count;
+    const lw_blamed_layer *named = NULL;
+    for (const lw_blamed_layer *layer = culprit->layers; layer < end; layer++) {
+        bool pads_next =
+            strcmp(layer->kind, "pad") == 0 && layer + 1 < end && layer[1].side == layer->side;
+        if (!pads_next && (named == NULL || named->side != layer->side)) {
+            lw_text_append(text, named == NULL ? " at " : " and ");
+            append_layer_name(text, layer);
+            lw_text_format(text, " of %s", lw_side_name(layer->side));
+            named = layer;
+        }
+    }
+}
+
 void lw_text_headline(lw_text *text, const lw_diff *diff, const lw_culprit *culprit) {
-    bool is_difference = culprit->is_estimate && culprit->cause == LW_CAUSE_VALUES;
+    bool is_difference =
+        (culprit->is_estimate || is_between_twins(culprit)) && culprit->cause == LW_CAUSE_VALUES;
     lw_text_append(text, is_difference ? "Different values" : headlines[culprit->cause]);
     if (culprit->side == LW_SIDE_BOTH) {
         lw_text_append(text, " on both sides");
@@ -48,6 +89,10 @@ void lw_text_headline(lw_text *text, const lw_diff *diff, const lw_culprit *culp
         lw_text_format(text, " in %s (", lw_side_name(culprit->side));
         lw_text_printable(text, diff->sides[culprit->side].run.backend);
         lw_text_append(text, ")");
+    }
+    if (is_between_twins(culprit)) {
+        append_twin_layers(text, culprit);
+        return;
     }
     bool is_spread =
         culprit->cause == LW_CAUSE_DRIFT || culprit->cause == LW_CAUSE_HIDDEN_BY_TRACING;
@@ -71,7 +116,10 @@ static void start_line(lw_text *text, const char *label) {
 }
 
 static void append_layer(lw_text *text, const lw_blamed_layer *layer, bool in_full) {
-    lw_text_printable(text, layer->name);
+    if (layer->side <= LW_SIDE_B) {
+        lw_text_format(text, "in %s, ", lw_side_name(layer->side));
+    }
+    lw_text_short_name(text, layer->name, in_full);
     lw_text_append(text, ": ");
     lw_text_printable(text, layer->kind);
     size_t length = strlen(layer->descriptor);

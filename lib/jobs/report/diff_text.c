@@ -117,6 +117,32 @@ static void append_counts(report *self) {
     lw_text_append(&self->text, "\n");
 }
 
+static void append_pairings(report *self) {
+    const lw_diff *diff = self->diff;
+    size_t counts[LW_PAIRING_COUNT] = {0};
+    size_t reordered = 0;
+    for (size_t i = 0; i < diff->comparison_count; i++) {
+        counts[diff->comparisons[i].pairing]++;
+        reordered += diff->comparisons[i].is_reordered;
+    }
+    if (counts[LW_PAIRED_BY_NAME] == diff->comparison_count && reordered == 0) {
+        return;
+    }
+    start_line(self, "Paired");
+    const char *separator = "";
+    for (size_t pairing = 0; pairing < LW_PAIRING_COUNT; pairing++) {
+        if (counts[pairing] > 0) {
+            lw_text_format(&self->text, "%s%zu by %s", separator, counts[pairing],
+                           lw_pairing_name((lw_pairing)pairing));
+            separator = ", ";
+        }
+    }
+    if (reordered > 0) {
+        lw_text_format(&self->text, "; %zu in another layout", reordered);
+    }
+    lw_text_append(&self->text, "\n");
+}
+
 static void append_not_compared(report *self) {
     const lw_diff *diff = self->diff;
     const char *label = "Not compared";
@@ -130,7 +156,7 @@ static void append_not_compared(report *self) {
         lw_text_format(&self->text, "%zu only in %s", names.count, lw_side_name((lw_side)side));
         for (size_t i = 0; i < names.count && (self->in_full || i < NAMES_SHOWN); i++) {
             lw_text_append(&self->text, i == 0 ? ": " : ", ");
-            lw_text_printable(&self->text, names.values[i]);
+            lw_text_short_name(&self->text, names.values[i], self->in_full);
         }
         lw_text_append(&self->text, !self->in_full && names.count > NAMES_SHOWN ? ", ...\n" : "\n");
     }
@@ -236,7 +262,13 @@ static void append_table(report *self) {
         append_name(self, comparison);
         lw_text_append(&self->text, " (");
         lw_text_printable(&self->text, comparison->title);
-        lw_text_append(&self->text, ")\n");
+        lw_text_append(&self->text, ")");
+        if (comparison->pairing != LW_PAIRED_BY_NAME) {
+            lw_text_append(&self->text, " = ");
+            lw_text_printable(&self->text, comparison->partner);
+            lw_text_format(&self->text, ", by %s", lw_pairing_name(comparison->pairing));
+        }
+        lw_text_append(&self->text, "\n");
     }
 }
 
@@ -249,10 +281,12 @@ lw_status lw_report_diff(const lw_diff *diff, bool in_full, FILE *stream, lw_err
     append_culprits(&self);
     lw_text_append(&self.text, "\n");
     append_counts(&self);
+    append_pairings(&self);
     append_not_compared(&self);
     append_replayed(&self);
     append_highlights(&self);
     append_notes(&self);
+    lw_text_ranking(&self.text, diff, in_full);
     if (in_full) {
         append_table(&self);
     }

@@ -1,0 +1,332 @@
+/* Lines up the layers of two stretches, and compares their fields and their small weights. */
+#include "diff/twins/explain.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    LONGEST_EXPLAINED = 64,
+    MOST_EXTRAS_NAMED = 4,
+};
+
+/* A layer, or the activation that is fused into one. */
+typedef struct step {
+    size_t place;
+    lw_descriptor descriptor;
+    bool is_fused;
+    bool is_matched;
+} step;
+
+bool lw_layer_only_moves(const lw_layer *layer) {
+    lw_kind kind = layer->descriptor.kind;
+    lw_family family = lw_kind_describe(kind)->family;
+    return kind == LW_KIND_PERMUTE || kind == LW_KIND_CAST || kind == LW_KIND_DROPOUT ||
+           family == LW_FAMILY_SHAPE || family == LW_FAMILY_QUANTISATION;
+}
+
+const char *lw_weight_name(const lw_tensor *tensor) {
+    while (tensor->producer != NULL && lw_layer_input(tensor->producer, 0) != NULL) {
+        tensor = tensor->producer->inputs[0];
+    }
+    return tensor->name;
+}
+
+bool lw_weights_differ(const lw_explainer *self, double a, double b, double peak) {
+    double rounding = 8 * lw_dtype_describe(self->twins->precision)->epsilon;
+    double allowed = self->twins->is_quantised ? peak / 100 : rounding * (fabs(a) + peak / 16);
+    return !(fabs(a - b) <= allowed) && a != b;
+}
+
+static lw_status compute_weight(lw_explainer *self, lw_replayer *replayer, const lw_tensor *tensor,
+                                lw_array *computed) {
+    lw_recorded_value wanted = {
+        .tensor = tensor->key, .sample = SIZE_MAX, .iteration = "", .dtype = tensor->array.dtype};
+    LW_TRY(lw_region_find(&replayer->region, &wanted, LW_FROM_INPUTS, self->error));
+    if (replayer->region.obstacle != NULL || replayer->region.is_random) {
+        return LW_OK;
+    }
+    lw_status status = lw_replayer_load(replayer, &wanted, self->error);
+    status = status == LW_OK ? lw_replayer_evaluate(replayer, 0, computed, self->error) : status;
+    lw_replayer_unload(replayer);
+    return status;
+}
+
+static void dequantise(lw_array *weight, const lw_quantisation *steps) {
+    size_t stretch = 1;
+    for (int axis = steps->axis + 1; axis > 0 && axis < weight->shape.rank; axis++) {
+        stretch *= (size_t)weight->shape.dims[axis];
+    }
+    double *values = weight->data;
+    for (size_t i = 0, count = steps->scales.count > 0 ? lw_array_count(weight) : 0; i < count;
+         i++) {
+        size_t channel = i / stretch % steps->scales.count;
+        values[i] = (values[i] - (double)steps->zero_points.values[channel]) *
+                    steps->scales.values[channel];
+    }
+}
+
+lw_status lw_explainer_weight(lw_explainer *self, lw_side side, const lw_tensor *tensor,
+                              lw_array *weight) {
+    const lw_twin *twin = side == self->twins->host.side ? &self->twins->host : &self->twins->guest;
+    *weight = (lw_array){0};
+    if (tensor == NULL || twin->spots[tensor->id].is_data) {
+        return LW_OK;
+    }
+    lw_array computed = {0};
+    LW_TRY(tensor->producer != NULL
+               ? compute_weight(self, self->sides[side].replayer, tensor, &computed)
+               : LW_OK);
+    const lw_array *source = computed.data != NULL ? &computed : lw_tensor_constant(tensor);
+    if (source != NULL) {
+        *weight = (lw_array){LW_FLOAT64, source->shape,
+                             lw_arena_alloc(&self->arena, lw_array_count(source), sizeof(double))};
+    }
+    if (weight->data != NULL) {
+        lw_array_read(source, 0, lw_array_count(source), weight->data);
+        dequantise(weight, &tensor->quantisation);
+    }
+    lw_array_free(&computed);
+    return source == NULL || weight->data != NULL ? LW_OK : LW_NO_MEMORY(self->error);
+}
+
+void lw_explain_field(lw_explainer *self, const lw_descriptor *a, const lw_descriptor *b,
+                      const char *name) {
+    const lw_field *field = lw_kind_find_field(a->kind, name);
+    if (a->kind == b->kind && field != NULL && !lw_field_equal(a, b, field)) {
+        lw_text_format(self->text, "Field %s is ", name);
+        lw_text_field(self->text, a, field);
+        lw_text_append(self->text, " in a and ");
+        lw_text_field(self->text, b, field);
+        lw_text_append(self->text, " in b. ");
+    }
+}
+
+/* These can differ with the layout alone. */
+static bool is_about_axes(lw_kind kind, const char *field) {
+    return strstr(field, "axis") != NULL || strstr(field, "axes") != NULL ||
+           strstr(field, "mask") != NULL || lw_kind_describe(kind)->family == LW_FAMILY_MOVEMENT;
+}
+
+static void explain_fields(lw_explainer *self, const step *a, const step *b, bool about_axes) {
+    const lw_kind_info *kind = lw_kind_describe(a->descriptor.kind);
+    for (const lw_field *field = kind->fields; field < kind->fields + kind->field_count; field++) {
+        bool is_skipped = strstr(field->name, "layout") != NULL ||
+                          strcmp(field->name, "origins") == 0 ||
+                          strncmp(field->name, "activation", strlen("activation")) == 0;
+        if (!is_skipped && is_about_axes(a->descriptor.kind, field->name) == about_axes) {
+            lw_explain_field(self, &a->descriptor, &b->descriptor, field->name);
+        }
+    }
+}
+
+static lw_status explain_weight(lw_explainer *self, const lw_tensor *a, const lw_tensor *b) {
+    lw_array weights[2];
+    LW_TRY(lw_explainer_weight(self, LW_SIDE_A, a, &weights[0]));
+    LW_TRY(lw_explainer_weight(self, LW_SIDE_B, b, &weights[1]));
+    size_t count = lw_array_count(&weights[0]);
+    if (weights[0].data == NULL || weights[1].data == NULL ||
+        count != lw_array_count(&weights[1])) {
+        return LW_OK;
+    }
+    const double *left = weights[0].data;
+    const double *right = weights[1].data;
+    size_t different = 0;
+    double largest = 0;
+    for (size_t i = 0; i < count; i++) {
+        different += lw_weights_differ(self, left[i], right[i], fabs(left[i]));
+        largest = fmax(largest, fabs(left[i] - right[i]));
+    }
+    if (different > 0 && count == 1) {
+        lw_text_format(self->text, "Weight \"%.60s\" is %.7g in a and %.7g in b. ",
+                       lw_weight_name(a), left[0], right[0]);
+    } else if (different > 0) {
+        lw_text_format(self->text,
+                       "Weight \"%.60s\" of a and \"%.60s\" of b differ in %zu of %zu elements, by "
+                       "up to %.3g. ",
+                       lw_weight_name(a), lw_weight_name(b), different, count, largest);
+    }
+    return LW_OK;
+}
+
+static lw_status explain_match(lw_explainer *self, const step *a, const step *b, bool about_axes) {
+    const lw_layer *left = self->sides[LW_SIDE_A].layers[a->place];
+    const lw_layer *right = self->sides[LW_SIDE_B].layers[b->place];
+    size_t before = self->text->length;
+    explain_fields(self, a, b, about_axes);
+    for (size_t i = 0;
+         !about_axes && !a->is_fused && !b->is_fused && i < lw_layer_data_input_count(left); i++) {
+        LW_TRY(explain_weight(self, left->inputs[i], lw_layer_input(right, i)));
+    }
+    self->sides[LW_SIDE_A].is_named[a->place] |= self->text->length > before;
+    self->sides[LW_SIDE_B].is_named[b->place] |= self->text->length > before;
+    return LW_OK;
+}
+
+static lw_descriptor plain_activation(lw_activation_descriptor function) {
+    lw_descriptor descriptor = lw_descriptor_default(LW_KIND_ACTIVATION);
+    bool is_relu =
+        function.function == LW_ACTIVATION_RELU ||
+        (function.function == LW_ACTIVATION_CLIP && function.alpha == 0 && function.beta > 1e38);
+    descriptor.as.activation =
+        is_relu ? (lw_activation_descriptor){.function = LW_ACTIVATION_RELU} : function;
+    return descriptor;
+}
+
+static double number_field(const lw_descriptor *descriptor, const char *name) {
+    const lw_field *field = lw_kind_find_field(descriptor->kind, name);
+    lw_field_value value = field != NULL ? lw_field_get(descriptor, field) : (lw_field_value){0};
+    return field != NULL && field->type == LW_FIELD_FLOAT ? value.real : (double)value.integer;
+}
+
+static size_t list_steps(const lw_stretch *side, step *steps) {
+    size_t count = 0;
+    for (size_t place = 0; place < side->count; place++) {
+        const lw_descriptor *descriptor = &side->layers[place]->descriptor;
+        if (!side->is_accounted[place]) {
+            steps[count++] = (step){place,
+                                    lw_as_activation(descriptor) != NULL
+                                        ? plain_activation(descriptor->as.activation)
+                                        : *descriptor,
+                                    false, false};
+        }
+        lw_activation_descriptor fused = {(lw_activation)number_field(descriptor, "activation"),
+                                          number_field(descriptor, "activation_alpha"),
+                                          number_field(descriptor, "activation_beta")};
+        if (fused.function != LW_ACTIVATION_NONE) {
+            steps[count++] = (step){place, plain_activation(fused), true, false};
+        }
+    }
+    return count;
+}
+
+static bool same_title(const lw_descriptor *a, const lw_descriptor *b) {
+    const lw_kind_info *kind = lw_kind_describe(a->kind);
+    return a->kind == b->kind &&
+           (strstr(kind->title, "{}") == NULL || lw_field_equal(a, b, &kind->fields[0]));
+}
+
+static void name_extras(lw_explainer *self, lw_side which, const step *steps, size_t count) {
+    lw_stretch *side = &self->sides[which];
+    size_t named = 0;
+    for (const step *extra = steps; extra < steps + count; extra++) {
+        side->is_named[extra->place] |= !extra->is_matched;
+        if (extra->is_matched || named++ >= MOST_EXTRAS_NAMED) {
+            continue;
+        }
+        lw_text_format(self->text, named == 1 ? "Only %s has " : ", ", lw_side_name(which));
+        lw_text_title(self->text, &extra->descriptor);
+        lw_text_format(self->text, " %s\"%.60s\"", extra->is_fused ? "in " : "",
+                       side->layers[extra->place]->name);
+    }
+    if (named > MOST_EXTRAS_NAMED) {
+        lw_text_format(self->text, " and %zu more", named - MOST_EXTRAS_NAMED);
+    }
+    lw_text_append(self->text, named > 0 ? ". " : "");
+}
+
+static lw_status explain_steps(lw_explainer *self, bool about_axes) {
+    step *steps[2];
+    size_t counts[2];
+    for (size_t side = 0; side < 2; side++) {
+        steps[side] = lw_arena_alloc(&self->arena, 2 * self->sides[side].count, sizeof(step));
+        if (steps[side] == NULL) {
+            return LW_NO_MEMORY(self->error);
+        }
+        counts[side] = list_steps(&self->sides[side], steps[side]);
+    }
+    /* From the end, since both stretches end in the same result. */
+    for (size_t i = counts[0]; i-- > 0;) {
+        for (size_t j = counts[1]; j-- > 0 && !steps[0][i].is_matched;) {
+            if (!steps[1][j].is_matched &&
+                same_title(&steps[0][i].descriptor, &steps[1][j].descriptor)) {
+                steps[0][i].is_matched = steps[1][j].is_matched = true;
+                LW_TRY(explain_match(self, &steps[0][i], &steps[1][j], about_axes));
+            }
+        }
+    }
+    for (size_t side = 0; !about_axes && side < 2; side++) {
+        name_extras(self, (lw_side)side, steps[side], counts[side]);
+    }
+    return LW_OK;
+}
+
+static size_t next_anchor(const lw_stretch *side, size_t place) {
+    while (place < side->count && !lw_kind_is_anchor(side->layers[place]->descriptor.kind)) {
+        place++;
+    }
+    return place;
+}
+
+static bool anchors_line_up(const lw_stretch *a, const lw_stretch *b) {
+    size_t places[2] = {next_anchor(a, 0), next_anchor(b, 0)};
+    while (places[0] < a->count && places[1] < b->count) {
+        places[0] = next_anchor(a, places[0] + 1);
+        places[1] = next_anchor(b, places[1] + 1);
+    }
+    return places[0] == a->count && places[1] == b->count;
+}
+
+static lw_status open_stretch(lw_explainer *self, lw_side which, const lw_list *ids) {
+    const lw_party *party = &self->twins->inquiry->parties[which];
+    lw_stretch *side = &self->sides[which];
+    *side = (lw_stretch){
+        .layers = lw_arena_alloc(&self->arena, ids->count, sizeof *side->layers),
+        .is_accounted = lw_arena_alloc(&self->arena, ids->count, sizeof(bool)),
+        .is_named = lw_arena_alloc(&self->arena, ids->count, sizeof(bool)),
+        .count = ids->count,
+        .replayer = party->replayer,
+    };
+    if (side->layers == NULL || side->is_accounted == NULL || side->is_named == NULL) {
+        return LW_NO_MEMORY(self->error);
+    }
+    for (size_t i = 0; i < ids->count; i++) {
+        side->layers[i] = lw_network_layer(party->network, ((const size_t *)ids->items)[i]);
+        side->is_accounted[i] = lw_layer_only_moves(side->layers[i]);
+    }
+    return LW_OK;
+}
+
+static void narrow(const lw_stretch *side, lw_list *ids) {
+    size_t count = 0;
+    for (size_t i = 0; i < side->count; i++) {
+        if (side->is_named[i]) {
+            ((size_t *)ids->items)[count++] = side->layers[i]->id;
+        }
+    }
+    ids->count = count;
+}
+
+static lw_status explain(lw_explainer *self, lw_list layers[2]) {
+    LW_TRY(open_stretch(self, LW_SIDE_A, &layers[LW_SIDE_A]));
+    LW_TRY(open_stretch(self, LW_SIDE_B, &layers[LW_SIDE_B]));
+    const lw_stretch *a = &self->sides[LW_SIDE_A];
+    const lw_stretch *b = &self->sides[LW_SIDE_B];
+    size_t places[2] = {next_anchor(a, 0), next_anchor(b, 0)};
+    for (bool line_up = anchors_line_up(a, b); line_up && places[0] < a->count;) {
+        LW_TRY(lw_explain_anchors(self, places));
+        places[0] = next_anchor(a, places[0] + 1);
+        places[1] = next_anchor(b, places[1] + 1);
+    }
+    size_t before = self->text->length;
+    bool is_exact = self->twins->precision == LW_FLOAT32 && !self->twins->is_quantised;
+    LW_TRY(is_exact ? lw_explain_leftovers(self) : LW_OK);
+    LW_TRY(self->text->length == before ? explain_steps(self, false) : LW_OK);
+    LW_TRY(self->text->length == 0 ? explain_steps(self, true) : LW_OK);
+    if (self->text->length > 0) {
+        self->text->data[--self->text->length] = '\0';
+        narrow(a, &layers[LW_SIDE_A]);
+        narrow(b, &layers[LW_SIDE_B]);
+    }
+    return LW_OK;
+}
+
+lw_status lw_explain_twins(lw_twins *twins, lw_list layers[2], lw_text *text, bool *is_nudge) {
+    if (layers[0].count > LONGEST_EXPLAINED || layers[1].count > LONGEST_EXPLAINED) {
+        return LW_OK;
+    }
+    lw_explainer self = {.twins = twins, .text = text, .error = twins->error};
+    lw_status status = explain(&self, layers);
+    *is_nudge = self.has_nudge && text->length == 0;
+    lw_arena_free(&self.arena);
+    return status;
+}

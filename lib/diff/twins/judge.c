@@ -1,0 +1,180 @@
+/* What the host's layers make of the guest's values must be the guest's next value. */
+#include "diff/twins/explain.h"
+#include "diff/twins/twins.h"
+
+#include <math.h>
+
+/* Quantised weights move a result by a few hundredths; this is a quarter, or 12 dB. */
+static const double beyond_quantisation = 0.25;
+
+static lw_side other_side(lw_side side) {
+    return side == LW_SIDE_A ? LW_SIDE_B : LW_SIDE_A;
+}
+
+/* Fills in the comparison's account of quantisation, and tells whether that explains the pair. */
+static bool is_quantisation(const lw_spot *host, const lw_array *predicted, const lw_array *actual,
+                            lw_comparison *comparison, lw_measure *measure) {
+    const lw_steps *steps = &host->partner->steps;
+    *measure = lw_measure_arrays(
+        predicted, actual, (lw_limit){.absolute = steps->scale, .spread = beyond_quantisation});
+    if (measure->shapes_differ || measure->types_differ || lw_measure_has_nonfinite(measure)) {
+        return false;
+    }
+    size_t saturated = 0;
+    double excess = 0;
+    double energy = 0;
+    for (size_t i = 0; i < measure->count; i++) {
+        double real = lw_array_get(predicted, i);
+        double beyond = isfinite(real) ? lw_steps_excess(steps, real, lw_array_get(actual, i)) : 0;
+        beyond = fmax(0, beyond - steps->scale / 2 - host->steps.scale);
+        saturated += steps->scale > 0 &&
+                     (real < steps->lowest - steps->scale || real > steps->highest + steps->scale);
+        excess += beyond * beyond;
+        energy += isfinite(real) ? real * real : 0;
+    }
+    comparison->added_sqnr = measure->sqnr;
+    comparison->saturated = measure->count > 0 ? (double)saturated / (double)measure->count : 0;
+    return !lw_is_precision(predicted->dtype) ||
+           excess <= energy * beyond_quantisation * beyond_quantisation;
+}
+
+static lw_status judge_quantised(lw_twins *self, const lw_spot *host, lw_comparison *comparison,
+                                 lw_replay *replay) {
+    lw_array predicted = {0};
+    lw_array actual = {0};
+    *replay = (lw_replay){.judgement = LW_REPLAY_IMPOSSIBLE};
+    lw_status status = lw_predict(self, host, &predicted);
+    if (status == LW_OK && predicted.data != NULL) {
+        status = lw_read_partner(self, host, &actual);
+    }
+    if (status == LW_OK && predicted.data != NULL) {
+        bool explained = is_quantisation(host, &predicted, &actual, comparison, &replay->measure);
+        replay->judgement = explained ? LW_REPLAY_CLEAN : LW_REPLAY_FAULT;
+    }
+    lw_array_free(&predicted);
+    lw_array_free(&actual);
+    return status;
+}
+
+static lw_status judge(lw_twins *self, const lw_spot *host, lw_comparison *comparison,
+                       lw_replay *replay) {
+    lw_replayer *cross = self->inquiry->cross;
+    if (host->is_misshapen) {
+        *replay = (lw_replay){.judgement = LW_REPLAY_FAULT, .measure = comparison->measure};
+        return LW_OK;
+    }
+    bool is_tolerated =
+        lw_find_tolerance(&self->inquiry->options, comparison->layer, comparison->tensor) != NULL;
+    if (cross == NULL || (self->is_quantised && !is_tolerated)) {
+        return judge_quantised(self, host, comparison, replay);
+    }
+    const lw_recorded_value *lent = &self->lent[host->value->tensor_id];
+    LW_TRY(lw_region_find(&cross->region, lent, LW_FROM_NEAREST, self->error));
+    if (cross->region.has_nonfinite && self->inquiry->sample_has_culprit) {
+        *replay = (lw_replay){.judgement = LW_REPLAY_CLEAN};
+        return LW_OK;
+    }
+    return lw_replay_region(cross, lent, replay, self->error);
+}
+
+/* A fault of the guest's runtime in a tensor that has no partner shows in the next pair. */
+static bool holds_convict(const lw_twin *twin, const lw_list *layers) {
+    for (size_t i = 0; i < layers->count; i++) {
+        size_t id = ((const size_t *)layers->items)[i];
+        if (twin->party->holds_culprit[id] || twin->party->is_culprit[id]) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static lw_status accuse(lw_twins *self, const lw_pair *pair, const lw_replay *replay,
+                        lw_list layers[2], lw_text *detail) {
+    lw_inquiry *inquiry = self->inquiry;
+    lw_spot *host = lw_host_spot(self, pair);
+    lw_sources sources;
+    LW_TRY(lw_find_sources(self, &self->host, host, &sources, &layers[self->host.side]));
+    LW_TRY(lw_find_sources(self, &self->guest, host->partner, &sources, &layers[self->guest.side]));
+    if (holds_convict(&self->guest, &layers[self->guest.side])) {
+        return LW_OK;
+    }
+    bool has_models = self->guest.party->network != NULL && self->host.party->network != NULL;
+    if (has_models) {
+        bool is_nudge = false;
+        LW_TRY(lw_explain_twins(self, layers, detail, &is_nudge));
+        if (is_nudge && replay->measure.max_error <= 1e-3 * replay->measure.peak) {
+            lw_diff_note(inquiry->storage,
+                         "Some channels are scaled by up to 0.05%% between the two, as when "
+                         "TensorFlow raises a batch norm's epsilon to 1.001e-5.");
+            inquiry->twins->has_nudge = true;
+            return LW_OK;
+        }
+    } else {
+        lw_text_format(
+            detail,
+            "Given the values that run %s had before it, the layers of %s give another result.",
+            lw_side_name(self->guest.side), lw_side_name(other_side(self->guest.side)));
+    }
+    LW_TRY(lw_text_status(detail, self->error));
+    lw_accusation accusation = {
+        .party = &inquiry->parties[LW_SIDE_A],
+        .value = pair->values[LW_SIDE_A],
+        .layers = layers[LW_SIDE_A].items,
+        .layer_count = layers[LW_SIDE_A].count,
+        .culprit = {.side = LW_SIDE_UNKNOWN,
+                    .cause =
+                        has_models ? LW_CAUSE_MODELS_DIFFER : lw_measure_cause(&replay->measure),
+                    .measure = self->host.side == LW_SIDE_A
+                                   ? replay->measure
+                                   : lw_comparison_of(inquiry, pair)->measure,
+                    .detail = detail->length > 0 ? lw_text_string(detail) : NULL},
+        .twin_layers = layers[LW_SIDE_B].items,
+        .twin_layer_count = layers[LW_SIDE_B].count,
+        .twin_value = pair->values[LW_SIDE_B],
+    };
+    return lw_accuse(inquiry, &accusation);
+}
+
+static lw_status examine(lw_twins *self, lw_pair *pair) {
+    lw_comparison *comparison = lw_comparison_of(self->inquiry, pair);
+    lw_replay replay;
+    LW_TRY(judge(self, lw_host_spot(self, pair), comparison, &replay));
+    pair->unexplained = replay.judgement == LW_REPLAY_IMPOSSIBLE && !self->is_quantised;
+    lw_sources sources = {0};
+    const lw_twin *first = self->host.side == LW_SIDE_A ? &self->host : &self->guest;
+    LW_TRY(lw_find_sources(self, first, lw_twins_spot(self, LW_SIDE_A, pair->values[LW_SIDE_A]),
+                           &sources, NULL));
+    if (sources.anchor != NULL) {
+        comparison->main_layer = lw_diff_string(self->inquiry->storage, sources.anchor->name);
+    }
+    if (replay.judgement == LW_REPLAY_TIE) {
+        comparison->outcome = LW_OUTCOME_TIE;
+        self->inquiry->sample_has_tie = true;
+    }
+    if (replay.judgement != LW_REPLAY_IMPOSSIBLE) {
+        comparison->own_error = fmax(comparison->own_error, replay.measure.relative_l2);
+    }
+    if (replay.judgement != LW_REPLAY_FAULT) {
+        return LW_OK;
+    }
+    lw_list layers[2] = {0};
+    lw_text detail = {0};
+    lw_status status = accuse(self, pair, &replay, layers, &detail);
+    lw_list_free(&layers[0]);
+    lw_list_free(&layers[1]);
+    lw_text_free(&detail);
+    return status;
+}
+
+lw_status lw_blame_twins(lw_twins *self) {
+    for (size_t i = 0; i < self->inquiry->pairs.count; i++) {
+        lw_pair *pair = lw_pair_at(self->inquiry, i);
+        lw_comparison *comparison = lw_comparison_of(self->inquiry, pair);
+        /* Between twins, a tie that a runtime tipped does not account for the whole difference. */
+        if (comparison->outcome == LW_OUTCOME_TIE) {
+            comparison->outcome = LW_OUTCOME_INHERITED;
+        }
+        LW_TRY(comparison->outcome == LW_OUTCOME_INHERITED ? examine(self, pair) : LW_OK);
+    }
+    return LW_OK;
+}

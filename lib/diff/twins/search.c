@@ -1,0 +1,241 @@
+/* Finding the guest tensor that has a host tensor's values. A few hundred elements decide. */
+#include "diff/twins/twins.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    STRIPES = 128,
+    SKETCHED = 2 * STRIPES,
+    MOST_CANDIDATES = 256, /* Of the right size, after the pairs that the host is computed from. */
+    LOOKAHEAD = 4,
+    DEEPEST_PREDICTION = 4, /* In anchors. */
+};
+
+/* Only a clearly better match beats an earlier one. */
+static const double clearly = 0.7;
+
+/* From each stripe of a tensor, its largest element and one other. */
+typedef struct lw_sketch {
+    size_t places[SKETCHED];
+    double values[SKETCHED];
+    size_t count;
+    double spread;
+} lw_sketch;
+
+static void take_elements(lw_sketch *sketch, const lw_array *array) {
+    size_t count = lw_array_count(array);
+    for (size_t i = 0; count <= SKETCHED && i < count; i++) {
+        sketch->places[sketch->count++] = i;
+    }
+    for (size_t stripe = 0; count > SKETCHED && stripe < STRIPES; stripe++) {
+        size_t first = count * stripe / STRIPES;
+        size_t end = count * (stripe + 1) / STRIPES;
+        size_t peak = first;
+        double largest = 0;
+        for (size_t i = first; i < end; i++) {
+            double size = fabs(lw_array_get(array, i));
+            peak = size > largest ? i : peak;
+            largest = size > largest ? size : largest;
+        }
+        sketch->places[sketch->count++] = peak;
+        sketch->places[sketch->count++] = first + stripe * 2654435761U % (end - first);
+    }
+    double sum = 0;
+    double squares = 0;
+    for (size_t i = 0; i < sketch->count; i++) {
+        double value = lw_array_get(array, sketch->places[i]);
+        sketch->values[i] = value;
+        sum += isfinite(value) ? value / (double)sketch->count : 0;
+        squares += isfinite(value) ? value * value / (double)sketch->count : 0;
+    }
+    /* A mean that two tensors share says little, but their rounding grows with it. */
+    sketch->spread = sqrt(fmax(squares - sum * sum, squares / 100));
+}
+
+static lw_status make_sketch(lw_twins *self, lw_spot *guest) {
+    if (guest->sketch != NULL) {
+        return LW_OK;
+    }
+    lw_array array = {0};
+    guest->sketch = lw_arena_alloc(&self->arena, 1, sizeof *guest->sketch);
+    lw_status status = guest->sketch != NULL ? lw_read_real(self, &self->guest, guest, &array)
+                                             : LW_NO_MEMORY(self->error);
+    if (status == LW_OK) {
+        take_elements(guest->sketch, &array);
+    }
+    lw_array_free(&array);
+    return status;
+}
+
+static double relative(double squares, const lw_sketch *sketch) {
+    return squares > 0 ? sqrt(squares / (double)sketch->count) / sketch->spread : 0;
+}
+
+static lw_match measure_order(const lw_spot *host, const lw_array *values, lw_spot *guest,
+                              const lw_order *order) {
+    const lw_sketch *sketch = guest->sketch;
+    double excess = 0;
+    double whole = 0;
+    for (size_t i = 0; i < sketch->count; i++) {
+        double own =
+            lw_array_get(values, lw_order_locate(order, &guest->value->shape, sketch->places[i]));
+        double other = sketch->values[i];
+        double beyond = fmin(lw_steps_excess(&guest->steps, own, other),
+                             lw_steps_excess(&host->steps, other, own));
+        double plain = lw_steps_excess(&(lw_steps){0}, own, other);
+        excess += beyond * beyond;
+        whole += plain * plain;
+    }
+    lw_match match = {guest, *order, relative(excess, sketch), 0};
+    /* Saturation can stand in for an activation, but the activation's own result is nearer. */
+    match.score = match.distance + fmin(relative(whole, sketch), 1) / 10 + 1e-7;
+    match.score *= order->keeps_sizes ? 1 : 4;
+    match.score *= host->tensor->is_output == guest->tensor->is_output ? 1 : 2;
+    match.score *= strcmp(host->tensor->name, guest->tensor->name) == 0 ? 0.5 : 1;
+    return match;
+}
+
+lw_status lw_measure_match(lw_twins *self, const lw_spot *host, const lw_array *values,
+                           lw_spot *guest, lw_match *match) {
+    *match = (lw_match){.distance = INFINITY, .score = INFINITY};
+    lw_orders orders = lw_find_orders(&guest->value->shape, &values->shape);
+    LW_TRY(orders.count > 0 ? make_sketch(self, guest) : LW_OK);
+    for (size_t i = 0; i < orders.count; i++) {
+        lw_match next = measure_order(host, values, guest, &orders.items[i]);
+        *match = match->guest == NULL || next.score < match->score ? next : *match;
+    }
+    return LW_OK;
+}
+
+static double tolerance(const lw_twins *self) {
+    return self->is_quantised ? 0.2 : 2 * lw_limits_of(self->precision)->drift / 5;
+}
+
+/* Values that could be alike by chance need the graphs to agree. */
+static lw_status is_convincing(lw_twins *self, const lw_match *match, const lw_sources *own,
+                               bool *convincing) {
+    const lw_recorded_value *value = match->guest->value;
+    bool is_plain =
+        value->statistics.min == value->statistics.max || lw_shape_count(&value->shape) < 4;
+    *convincing = match->distance <= tolerance(self);
+    if (*convincing && (is_plain || match->distance > 0.02)) {
+        lw_sources other;
+        LW_TRY(lw_find_sources(self, &self->guest, match->guest, &other, NULL));
+        *convincing = other.signature == own->signature && other.anchors == own->anchors;
+        *convincing |=
+            match->distance < 1e-4 && value->statistics.max != 0 && match->guest->tensor->is_output;
+    }
+    return LW_OK;
+}
+
+lw_status lw_find_match(lw_twins *self, lw_spot *host, const lw_array *values, lw_match *match) {
+    *match = (lw_match){.distance = INFINITY, .score = INFINITY};
+    lw_sources sources;
+    LW_TRY(lw_find_sources(self, &self->host, host, &sources, NULL));
+    int64_t count = lw_shape_count(&values->shape);
+    size_t candidates = 0;
+    for (size_t place = sources.last_place;
+         place < self->guest.count && candidates < MOST_CANDIDATES; place++) {
+        lw_spot *guest = self->guest.order[place];
+        if (guest->value == NULL || guest->partner != NULL || guest->tensor->producer == NULL ||
+            lw_shape_count(&guest->value->shape) != count) {
+            continue;
+        }
+        candidates++;
+        lw_match next;
+        bool convincing = false;
+        LW_TRY(lw_measure_match(self, host, values, guest, &next));
+        if (next.score < clearly * match->score) {
+            LW_TRY(is_convincing(self, &next, &sources, &convincing));
+        }
+        *match = convincing ? next : *match;
+    }
+    return LW_OK;
+}
+
+static lw_status fetch(lw_twins *self, const lw_spot *host, bool predicts, lw_array *values) {
+    return predicts ? lw_predict(self, host, values)
+                    : lw_read_real(self, &self->host, host, values);
+}
+
+/* A small bias after a convolution leaves both results near the guest's folded one. */
+static lw_status is_outdone(lw_twins *self, const lw_spot *host, bool predicts,
+                            const lw_match *match, bool *outdone) {
+    *outdone = false;
+    const lw_spot *later = host->next;
+    for (int step = 0; step < LOOKAHEAD && later != NULL && !*outdone && match->score > 2e-7;
+         step++, later = later->next) {
+        if (later->value == NULL || later->partner != NULL ||
+            lw_shape_count(&later->value->shape) != lw_shape_count(&host->value->shape)) {
+            continue;
+        }
+        lw_array values = {0};
+        lw_match rival = {.score = INFINITY};
+        lw_status status = fetch(self, later, predicts, &values);
+        if (status == LW_OK && values.data != NULL) {
+            status = lw_measure_match(self, later, &values, match->guest, &rival);
+        }
+        lw_array_free(&values);
+        LW_TRY(status);
+        *outdone = rival.score < clearly * match->score;
+    }
+    return LW_OK;
+}
+
+static lw_status settle(lw_twins *self, lw_spot *host, const lw_match *match) {
+    lw_sources own;
+    lw_sources other;
+    LW_TRY(lw_find_sources(self, &self->host, host, &own, NULL));
+    LW_TRY(lw_find_sources(self, &self->guest, match->guest, &other, NULL));
+    lw_pairing pairing =
+        own.signature == other.signature ? LW_PAIRED_BY_STRUCTURE : LW_PAIRED_BY_VALUES;
+    bool is_namesake = strcmp(host->tensor->name, match->guest->tensor->name) == 0;
+    lw_link(self, host, match->guest, &match->order, is_namesake ? LW_PAIRED_BY_NAME : pairing);
+    return LW_OK;
+}
+
+static lw_status pair_equal(lw_twins *self, lw_spot *host, bool predicts) {
+    lw_array values = {0};
+    lw_match match = {0};
+    lw_status status = fetch(self, host, predicts, &values);
+    if (status == LW_OK && values.data != NULL) {
+        status = lw_find_match(self, host, &values, &match);
+    }
+    lw_array_free(&values);
+    if (status != LW_OK || match.guest == NULL) {
+        return status;
+    }
+    bool outdone = false;
+    LW_TRY(is_outdone(self, host, predicts, &match, &outdone));
+    return outdone ? LW_OK : settle(self, host, &match);
+}
+
+bool lw_spot_is_open(const lw_spot *spot) {
+    return spot->value != NULL && spot->partner == NULL && spot->tensor->producer != NULL &&
+           spot->depth + spot->ahead >= 2;
+}
+
+lw_status lw_pair_equals(lw_twins *self, bool predicts) {
+    lw_twin_measure(&self->host);
+    for (size_t place = 0; place < self->host.count; place++) {
+        self->host.order[place]->was_open |= predicts && lw_spot_is_open(self->host.order[place]);
+    }
+    for (size_t place = 0; place < self->host.count; place++) {
+        lw_spot *host = self->host.order[place];
+        lw_spot_deepen(&self->host, host);
+        if (host->value == NULL || host->partner != NULL || host->tensor->producer == NULL ||
+            (predicts && host->depth > DEEPEST_PREDICTION)) {
+            continue;
+        }
+        lw_sources sources = {.signature = 1};
+        LW_TRY(predicts ? lw_find_sources(self, &self->host, host, &sources, NULL) : LW_OK);
+        /* The same pairs would give the same prediction again. */
+        if (!predicts || (sources.signature != host->sources_tried && host->was_open)) {
+            host->sources_tried = predicts ? sources.signature : 0;
+            LW_TRY(pair_equal(self, host, predicts));
+            lw_spot_deepen(&self->host, host);
+        }
+    }
+    return LW_OK;
+}

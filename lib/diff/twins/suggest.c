@@ -1,0 +1,329 @@
+/* Pairs whose values differ. The graphs suggest them, and what follows must bear them out. */
+#include "diff/twins/twins.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    WIDEST_FRONT = 64,
+    MOST_TRIALS = 32,
+    MOST_WITNESSES = 24,
+};
+
+/* A tensor just past the pairs. */
+typedef struct candidate {
+    lw_spot *spot;
+    lw_sources sources;
+} candidate;
+
+typedef struct front {
+    candidate items[WIDEST_FRONT];
+    size_t count;
+} front;
+
+typedef struct suggestion {
+    lw_spot *host;
+    lw_match match;
+    int depth;
+    bool is_sound; /* The graphs alone would justify it. */
+} suggestion;
+
+static bool is_at_front(const lw_spot *spot) {
+    return lw_spot_is_open(spot) && spot->depth <= 1 && !spot->was_tried;
+}
+
+/* Those that are computed from the same pairs as the host's first, or from what is not known. */
+static lw_status find_front(lw_twins *self, const lw_twin *twin, const lw_sources *wanted,
+                            front *found) {
+    found->count = 0;
+    for (size_t place = 0; place < twin->count && found->count < WIDEST_FRONT; place++) {
+        candidate next = {twin->order[place], {0}};
+        if (is_at_front(next.spot)) {
+            LW_TRY(lw_find_sources(self, twin, next.spot, &next.sources, NULL));
+            if (next.sources.signature == wanted->signature || next.sources.signature == 0) {
+                found->items[found->count++] = next;
+            }
+        }
+    }
+    return LW_OK;
+}
+
+/* Whether no later tensor is only this one with a bias, a norm or an activation applied. */
+static bool ends_its_run(const lw_spot *spot) {
+    const lw_spot *later = spot->next;
+    while (later != NULL && later->value == NULL) {
+        later = later->next;
+    }
+    if (later == NULL) {
+        return true;
+    }
+    lw_kind kind = LW_KIND_OPAQUE;
+    lw_kind_from_name(later->tensor->producer->kind, &kind);
+    lw_family family = lw_kind_describe(kind)->family;
+    return kind == LW_KIND_SOFTMAX ||
+           (family != LW_FAMILY_ACTIVATION && family != LW_FAMILY_NORMALISATION &&
+            family != LW_FAMILY_ELEMENTWISE);
+}
+
+static bool is_sound(const candidate *host, const candidate *guest) {
+    return host->sources.signature == guest->sources.signature &&
+           host->spot->depth == guest->spot->depth && host->spot->ahead >= LW_NEVER &&
+           ends_its_run(host->spot) && ends_its_run(guest->spot);
+}
+
+static lw_status add_suggestions(lw_twins *self, const candidate *host, const lw_array *values,
+                                 const front *guests, lw_list *suggestions) {
+    for (const candidate *guest = guests->items; guest < guests->items + guests->count; guest++) {
+        suggestion next = {host->spot, {0}, host->spot->depth, is_sound(host, guest)};
+        if (guest->sources.signature != 0 && guest->spot->depth != host->spot->depth) {
+            continue;
+        }
+        LW_TRY(lw_measure_match(self, host->spot, values, guest->spot, &next.match));
+        lw_orders orders = lw_find_orders(&guest->spot->value->shape, &values->shape);
+        if (orders.count == 0 && next.is_sound && next.depth > 0) {
+            next.match = (lw_match){guest->spot, lw_order_unchanged(), INFINITY, INFINITY};
+            LW_TRY(lw_list_push(suggestions, &next, sizeof next, self->error));
+        }
+        /* Values that differ much do not tell the layout, so each is tried, the nearest first. */
+        lw_match nearest = next.match;
+        for (size_t i = 0; i < orders.count; i++) {
+            bool is_nearest =
+                memcmp(orders.items[i].axes, nearest.order.axes, sizeof nearest.order.axes) == 0;
+            next.match.order = orders.items[i];
+            next.match.score = fmin(nearest.score, 1e6) + (is_nearest ? 0 : 1);
+            if (orders.items[i].keeps_sizes || (is_nearest && nearest.distance < 0.5)) {
+                LW_TRY(lw_list_push(suggestions, &next, sizeof next, self->error));
+            }
+        }
+    }
+    return LW_OK;
+}
+
+static lw_status gather(lw_twins *self, const front *hosts, const front *guests,
+                        lw_list *suggestions) {
+    for (const candidate *host = hosts->items; host < hosts->items + hosts->count; host++) {
+        lw_array values = {0};
+        lw_status status = lw_predict(self, host->spot, &values);
+        if (status == LW_OK && values.data == NULL) {
+            status = lw_read_real(self, &self->host, host->spot, &values);
+        }
+        status =
+            status == LW_OK ? add_suggestions(self, host, &values, guests, suggestions) : status;
+        lw_array_free(&values);
+        LW_TRY(status);
+    }
+    return LW_OK;
+}
+
+/* The earliest difference first, and then the nearest values. */
+static int compare_suggestions(const void *left, const void *right) {
+    const suggestion *a = left;
+    const suggestion *b = right;
+    if (a->depth != b->depth) {
+        return a->depth - b->depth;
+    }
+    if (a->match.score != b->match.score) {
+        return a->match.score < b->match.score ? -1 : 1;
+    }
+    size_t first = a->host->place * WIDEST_FRONT + a->match.guest->place;
+    size_t second = b->host->place * WIDEST_FRONT + b->match.guest->place;
+    return (first > second) - (first < second);
+}
+
+static bool follows(const lw_twins *self, const lw_spot *spot, const bool *after) {
+    const lw_recorded_layer *layer = spot->tensor->producer;
+    for (size_t i = 0; layer != NULL && i < layer->input_count; i++) {
+        const lw_spot *input = &self->host.spots[layer->inputs[i]];
+        if (input->is_data && after[input->place]) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Whether a later host tensor, predicted from the pair, is one of the guest's. Element-wise layers
+ * would be so in a wrong layout too, so it must lie past an anchor or be an output. */
+static lw_status bear_out(lw_twins *self, const lw_spot *host, bool *after, bool *borne) {
+    size_t witnesses = 0;
+    after[host->place] = true;
+    for (size_t place = host->place;
+         place < self->host.count && witnesses < MOST_WITNESSES && !*borne; place++) {
+        lw_spot *later = self->host.order[place];
+        lw_spot_deepen(&self->host, later);
+        if (later == host || !follows(self, later, after) || later->depth > 1) {
+            continue;
+        }
+        after[place] = later->partner == NULL;
+        if (later->value == NULL || later->partner != NULL ||
+            (later->depth == 0 && !later->tensor->is_output)) {
+            continue;
+        }
+        lw_array values = {0};
+        lw_match match = {0};
+        lw_status status = lw_predict(self, later, &values);
+        if (status == LW_OK && values.data != NULL) {
+            status = lw_find_match(self, later, &values, &match);
+        }
+        lw_array_free(&values);
+        LW_TRY(status);
+        *borne = match.guest != NULL;
+        witnesses++;
+    }
+    return LW_OK;
+}
+
+static void adopt(lw_twins *self, const suggestion *chosen) {
+    bool is_namesake = strcmp(chosen->host->tensor->name, chosen->match.guest->tensor->name) == 0;
+    lw_link(self, chosen->host, chosen->match.guest, &chosen->match.order,
+            is_namesake ? LW_PAIRED_BY_NAME : LW_PAIRED_BY_STRUCTURE);
+}
+
+static lw_status choose(lw_twins *self, suggestion *suggestions, size_t count, bool *paired) {
+    bool *after = calloc(self->host.count + 1, sizeof *after);
+    lw_status status = after != NULL ? LW_OK : LW_NO_MEMORY(self->error);
+    if (count > 1) {
+        qsort(suggestions, count, sizeof *suggestions, compare_suggestions);
+    }
+    for (size_t i = 0; status == LW_OK && self->inquiry->cross != NULL && i < count &&
+                       i < MOST_TRIALS && !*paired;
+         i++) {
+        adopt(self, &suggestions[i]);
+        memset(after, 0, self->host.count * sizeof *after);
+        status = bear_out(self, suggestions[i].host, after, paired);
+        if (!*paired) {
+            lw_unlink(suggestions[i].host);
+        }
+    }
+    free(after);
+    /* Where the next layer differs too, or there is none, the graphs have the last word. */
+    const suggestion *best = NULL;
+    for (size_t i = 0; !*paired && i < count; i++) {
+        if (suggestions[i].is_sound &&
+            (best == NULL || suggestions[i].match.score < best->match.score)) {
+            best = &suggestions[i];
+        }
+    }
+    if (best != NULL) {
+        adopt(self, best);
+        *paired = true;
+    }
+    return status;
+}
+
+static lw_status suggest_after(lw_twins *self, lw_spot *first, bool *paired) {
+    lw_sources sources;
+    front hosts;
+    front guests;
+    LW_TRY(lw_find_sources(self, &self->host, first, &sources, NULL));
+    LW_TRY(find_front(self, &self->host, &sources, &hosts));
+    LW_TRY(find_front(self, &self->guest, &sources, &guests));
+    lw_list suggestions = {0};
+    lw_status status = guests.count > 0 ? gather(self, &hosts, &guests, &suggestions) : LW_OK;
+    if (status == LW_OK) {
+        status = choose(self, suggestions.items, suggestions.count, paired);
+    }
+    lw_list_free(&suggestions);
+    for (size_t i = 0; !*paired && i < hosts.count; i++) {
+        hosts.items[i].spot->was_tried = true;
+    }
+    return status;
+}
+
+lw_status lw_suggest_pair(lw_twins *self, bool *paired) {
+    *paired = false;
+    lw_twin_measure(&self->host);
+    lw_twin_measure(&self->guest);
+    for (size_t place = 0; place < self->host.count && !*paired; place++) {
+        if (is_at_front(self->host.order[place])) {
+            LW_TRY(suggest_after(self, self->host.order[place], paired));
+            lw_twin_measure(&self->host);
+        }
+    }
+    for (size_t place = 0; *paired && place < self->host.count; place++) {
+        lw_spot *spot = self->host.order[place];
+        /* What lies past the new pair is computed from other pairs now. */
+        spot->was_tried = spot->was_tried && spot->ahead < LW_NEVER;
+    }
+    return LW_OK;
+}
+
+static bool is_spare_output(const lw_spot *spot) {
+    return spot->tensor->is_output && spot->value != NULL && spot->tensor->producer != NULL &&
+           (spot->partner == NULL || !spot->partner->tensor->is_output);
+}
+
+/* One that is paired already is given up only for an output that is made from its partner alone. */
+static lw_status may_pair(lw_twins *self, lw_spot *host, lw_spot *guest, bool *may) {
+    *may = host->partner == NULL && guest->partner == NULL;
+    lw_spot *taken = host->partner != NULL ? host->partner : guest->partner;
+    if ((host->partner == NULL) != (guest->partner == NULL) &&
+        lw_shape_count(&host->value->shape) == lw_shape_count(&guest->value->shape)) {
+        lw_sources sources;
+        bool host_is_free = host->partner == NULL;
+        LW_TRY(lw_find_sources(self, host_is_free ? &self->host : &self->guest,
+                               host_is_free ? host : guest, &sources, NULL));
+        *may = sources.anchors == 0 && taken->seen == self->search;
+    }
+    return LW_OK;
+}
+
+/* Whether it only rearranges what is paired, as when one file joins outputs that the other lists.
+ */
+static lw_status is_rearranged(lw_twins *self, const lw_twin *twin, lw_spot *spot,
+                               bool *rearranged) {
+    lw_sources sources;
+    lw_list layers = {0};
+    lw_status status = lw_find_sources(self, twin, spot, &sources, &layers);
+    *rearranged = sources.signature != 0;
+    for (size_t i = 0; i < layers.count; i++) {
+        lw_kind kind = LW_KIND_OPAQUE;
+        lw_kind_from_name(twin->party->recording->layers[((size_t *)layers.items)[i]].kind, &kind);
+        lw_family family = lw_kind_describe(kind)->family;
+        *rearranged = *rearranged && (family == LW_FAMILY_SHAPE || family == LW_FAMILY_MOVEMENT);
+    }
+    lw_list_free(&layers);
+    return status;
+}
+
+static lw_status pair_output(lw_twins *self, lw_spot *host, const lw_array *values, bool any_size) {
+    suggestion best = {host, {.score = INFINITY}, 0, false};
+    for (size_t place = 0; place < self->guest.count; place++) {
+        lw_spot *guest = self->guest.order[place];
+        bool may = false;
+        lw_match next = {0};
+        LW_TRY(is_spare_output(guest) ? may_pair(self, host, guest, &may) : LW_OK);
+        LW_TRY(may ? lw_measure_match(self, host, values, guest, &next) : LW_OK);
+        bool rearranged[2] = {true, true};
+        if (may && next.guest == NULL && any_size) {
+            LW_TRY(is_rearranged(self, &self->host, host, &rearranged[0]));
+            LW_TRY(is_rearranged(self, &self->guest, guest, &rearranged[1]));
+        }
+        if (!rearranged[0] && !rearranged[1]) {
+            next = (lw_match){guest, lw_order_unchanged(), INFINITY, INFINITY};
+        }
+        if (next.guest != NULL && (best.match.guest == NULL || next.score < best.match.score)) {
+            best.match = next;
+        }
+    }
+    if (best.match.guest != NULL) {
+        adopt(self, &best);
+    }
+    return LW_OK;
+}
+
+lw_status lw_pair_outputs(lw_twins *self) {
+    for (int any_size = 0; any_size < 2; any_size++) {
+        for (size_t place = 0; place < self->host.count; place++) {
+            lw_spot *host = self->host.order[place];
+            if (is_spare_output(host)) {
+                lw_array values = {0};
+                lw_status status = lw_read_real(self, &self->host, host, &values);
+                status = status == LW_OK ? pair_output(self, host, &values, any_size) : status;
+                lw_array_free(&values);
+                LW_TRY(status);
+            }
+        }
+    }
+    return LW_OK;
+}
