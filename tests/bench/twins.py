@@ -94,7 +94,9 @@ def alter_tflite(source: Path, target: Path, pads: bool, random: np.random.Gener
 
 def culprits_of(a: Path, b: Path, options: str) -> Any:
     command = [str(LAYERWALK), "compare", str(a), str(b), "-b", "reference", "-b", "reference"]
-    result = subprocess.run([*command, "--json", *options.split()], capture_output=True, check=False)
+    result = subprocess.run(
+        [*command, "--json", *options.split()], capture_output=True, check=False
+    )
     if result.returncode > 1:
         raise SystemExit(result.stderr.decode())
     return json.loads(result.stdout)["culprits"]

@@ -36,12 +36,16 @@ def write_tflite(path, pads=(1, 1), activation=lite.RELU):
     model = lite.Model()
 
     def convolve(x, weights, bias, padding, fused, name):
-        table = lite.options("Conv2D", padding=padding, strideH=1, strideW=1, fusedActivationFunction=fused)
+        table = lite.options(
+            "Conv2D", padding=padding, strideH=1, strideW=1, fusedActivationFunction=fused
+        )
         inputs = [x, np.ascontiguousarray(weights.transpose(0, 2, 3, 1)), bias]
         return model.op("CONV_2D", inputs, table, name=name)
 
     x = model.input([1, SIZE, SIZE, SIZE], name="pixels")
-    x = convolve(x, FIRST * factor[:, None, None, None], BETA - MEAN * factor, lite.SAME, activation, "fused")
+    x = convolve(
+        x, FIRST * factor[:, None, None, None], BETA - MEAN * factor, lite.SAME, activation, "fused"
+    )
     x = model.op("PAD", [x, lite.ints((0, 0), pads, (1, 1), (0, 0))], name="padded")
     model.gives(convolve(x, SECOND, np.zeros(SIZE, "f4"), lite.VALID, 0, "last"))
     return model.save(path)
@@ -56,7 +60,9 @@ def test_a_conversion_agrees_through_folding_and_an_ambiguous_layout(layerwalk, 
     files = write_onnx(tmp_path / "m.onnx"), write_tflite(tmp_path / "m.tflite")
     report = layerwalk.json("compare", *files, *backends, "--samples", 2)
     assert pairs_of(report) == {"r1": "fused", "c2": "last"}
-    assert {(item["paired_by"], item["reordered"]) for item in report["comparisons"]} == {("structure", True)}
+    assert {(item["paired_by"], item["reordered"]) for item in report["comparisons"]} == {
+        ("structure", True)
+    }
     assert "by structure" in layerwalk("compare", *files[::-1], *ON_REFERENCE).stdout
 
 
@@ -66,7 +72,7 @@ ONE_ELEMENT = SECOND + (np.arange(SECOND.size) == 7).reshape(SECOND.shape).astyp
 @pytest.mark.parametrize(
     ("in_onnx", "in_tflite", "layer", "detail"),
     [
-        ({"second": ONE_ELEMENT}, {}, "head", '"w2" of a and "t0_6" of b differ in 1 of 144'),
+        ({"second": ONE_ELEMENT}, {}, "head", "of b differ in 1 of 144 elements, by up to 1."),
         ({"epsilon": 1e-3}, {}, "bn", "is 0.001 in a, and b's weights are those of"),
         ({}, {"pads": (0, 2)}, "padded", "Field pads is [1, 1, 1, 1] in a and [0, 1, 2, 1] in b"),
         ({}, {"activation": 0}, "r1", "Only a has relu"),
@@ -76,7 +82,10 @@ ONE_ELEMENT = SECOND + (np.arange(SECOND.size) == 7).reshape(SECOND.shape).astyp
     ids=["weight", "epsilon", "pads", "activation", "strides", "extra-layer"],
 )
 def test_a_difference_is_named(layerwalk, tmp_path, in_onnx, in_tflite, layer, detail):
-    files = write_onnx(tmp_path / "m.onnx", **in_onnx), write_tflite(tmp_path / "m.tflite", **in_tflite)
+    files = (
+        write_onnx(tmp_path / "m.onnx", **in_onnx),
+        write_tflite(tmp_path / "m.tflite", **in_tflite),
+    )
     (culprit,) = layerwalk.json("compare", *files, *ON_REFERENCE, status=1)["culprits"]
     assert culprit["cause"] == "models_differ" and layer in culprit["layers"]
     assert detail in culprit["detail"]
@@ -138,7 +147,10 @@ class Calibration(CalibrationDataReader):
 @pytest.mark.parametrize("form", [QuantFormat.QDQ, QuantFormat.QOperator], ids=str)
 def test_quantised_layers_are_ranked_by_the_error_that_each_adds(layerwalk, tmp_path, form):
     """One outlier on a dead channel makes the middle layer's other weights coarse."""
-    weights = {name: np.random.default_rng(i).normal(0, 0.3, FIRST.shape).astype("f4") for i, name in enumerate("uvw")}
+    weights = {
+        name: np.random.default_rng(i).normal(0, 0.3, FIRST.shape).astype("f4")
+        for i, name in enumerate("uvw")
+    }
     weights["u"][0] = 0
     weights["v"][0, 0, 0, 0] = 10
     nodes = [
@@ -156,7 +168,9 @@ def test_quantised_layers_are_ranked_by_the_error_that_each_adds(layerwalk, tmp_
     ranked = ranking(1, 0)
     assert [item["main_layer"] for item in ranked][0] == "conv_v" and len(ranked) == 3
     # Weights of spread 0.3 in steps of 10 / 127 have this much noise.
-    assert ranked[0]["added_sqnr"] == pytest.approx(20 * np.log10(0.3 / (10 / 127 / 12**0.5)), abs=4)
+    assert ranked[0]["added_sqnr"] == pytest.approx(
+        20 * np.log10(0.3 / (10 / 127 / 12**0.5)), abs=4
+    )
     assert max(item["saturated"] for item in ranked) < 0.02
     assert "own SQNR" in layerwalk("compare", source, "int8.onnx", *ON_REFERENCE).stdout
     assert max(item["saturated"] for item in ranking(0.05, 1)) > 0.3
@@ -165,11 +179,15 @@ def test_quantised_layers_are_ranked_by_the_error_that_each_adds(layerwalk, tmp_
 def anchors_paired(layerwalk, path, paired):
     """The share of a file's convolutions and dense layers whose results lead to a pair directly."""
     layers = layerwalk.json("show", path)["layers"]
-    anchors = [item for item in layers if item["kind"] in ("conv", "conv_transpose", "dense", "matmul")]
+    anchors = [
+        item for item in layers if item["kind"] in ("conv", "conv_transpose", "dense", "matmul")
+    ]
 
     def is_paired(layer):
         users = [item for item in layers if layer["outputs"][0] in item["inputs"]]
-        return layer["outputs"][0] in paired or any(item not in anchors and is_paired(item) for item in users)
+        return layer["outputs"][0] in paired or any(
+            item not in anchors and is_paired(item) for item in users
+        )
 
     return sum(map(is_paired, anchors)) / len(anchors)
 
@@ -195,7 +213,10 @@ def test_public_twins_pair_and_agree(layerwalk, shared, first, second, options):
 
 
 def test_extra_preprocessing_is_said(layerwalk, shared):
-    files = shared / "models/onnx/open-closed-eye.onnx", shared / "models/openvino/open-closed-eye-fp32.xml"
+    files = (
+        shared / "models/onnx/open-closed-eye.onnx",
+        shared / "models/openvino/open-closed-eye-fp32.xml",
+    )
     (culprit,) = layerwalk.json("compare", *files, status=1)["culprits"]
     assert culprit["detail"].startswith("Only b has multiply") and "add" in culprit["detail"]
 

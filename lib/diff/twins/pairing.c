@@ -181,6 +181,8 @@ static lw_status has_same_elements(lw_twins *self, const lw_spot *host, bool *sa
     lw_status status = lw_read_pair(self, host, arrays);
     const lw_array *own = &arrays[self->host.side];
     const lw_array *other = &arrays[self->guest.side];
+    const lw_dtype_info *type =
+        lw_dtype_describe(lw_coarser(lw_coarser(own->dtype, other->dtype), LW_FLOAT32));
     double rounding = lw_dtype_describe(self->precision)->epsilon;
     *same = status == LW_OK && !host->is_misshapen;
     for (size_t i = 0, count = *same ? lw_array_count(own) : 0; *same && i < count; i++) {
@@ -188,8 +190,7 @@ static lw_status has_same_elements(lw_twins *self, const lw_spot *host, bool *sa
         double b = lw_array_get(other, i);
         double excess =
             fmin(lw_steps_excess(&host->partner->steps, a, b), lw_steps_excess(&host->steps, b, a));
-        *same = excess == 0 ||
-                excess <= rounding * fabs(a) + lw_dtype_describe(self->precision)->smallest;
+        *same = excess == 0 || excess <= rounding * fabs(a) + type->smallest;
     }
     lw_array_free(&arrays[0]);
     lw_array_free(&arrays[1]);

@@ -250,7 +250,8 @@ lw_status lw_suggest_pair(lw_twins *self, bool *paired) {
 
 static bool is_spare_output(const lw_spot *spot) {
     return spot->tensor->is_output && spot->value != NULL && spot->tensor->producer != NULL &&
-           (spot->partner == NULL || !spot->partner->tensor->is_output);
+           (spot->partner == NULL ||
+            (!spot->partner->tensor->is_output && spot->pairing != LW_PAIRED_BY_MAPPING));
 }
 
 /* One that is paired already is given up only for an output that is made from its partner alone. */

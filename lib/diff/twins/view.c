@@ -102,7 +102,7 @@ void lw_link(lw_twins *self, lw_spot *host, lw_spot *guest, const lw_order *orde
     host->partner = guest;
     guest->partner = host;
     host->order = *order;
-    host->pairing = pairing;
+    host->pairing = guest->pairing = pairing;
     host->is_misshapen =
         lw_shape_count(&host->value->shape) != lw_shape_count(&guest->value->shape);
     lw_recorded_value *lent = &self->lent[host->value->tensor_id];
