@@ -77,8 +77,8 @@ static lw_status compare(const cli_arguments *arguments, comparison *self, bool 
     if (backends > 2) {
         return LW_FAIL(error, LW_ERROR_INVALID, "compare takes at most two backends");
     }
-    size_t memory = 0;
-    LW_TRY(cli_read_memory(arguments, &memory, error));
+    lw_run_limits limits = {0};
+    LW_TRY(cli_read_limits(arguments, &limits, error));
     LW_TRY(cli_read_judging(arguments, &self->judging, error));
     LW_TRY(cli_load_unsized(arguments, arguments->operands[0], 0, &self->first, error));
     if (arguments->operand_count == 2) {
@@ -98,7 +98,7 @@ static lw_status compare(const cli_arguments *arguments, comparison *self, bool 
                      backends > 0 ? cli_value(arguments, &backend_option, backends - 1) : NULL},
         .feed = lw_inputs_feed(self->subject.inputs),
         .trace = self->trace,
-        .memory = memory,
+        .limits = limits,
         .observer = cli_progress_visitor(&progress),
         .pairs = self->judging.options.pairs,
         .tolerances = self->judging.options.tolerances,
@@ -134,7 +134,7 @@ const cli_command cli_compare_command = {
         "  layerwalk compare model.onnx -b reference:precision=fp16 --inputs cat.npz\n"
         "  layerwalk compare model.onnx -b onnxruntime:opt=none -b onnxruntime -o runs.db\n",
     .options = (const cli_option *const[]){&backend_option, &output_option, &cli_memory_option,
-                                           &cli_pairs_option, CLI_INPUT_OPTIONS,
-                                           CLI_VERDICT_OPTIONS, NULL},
+                                           &cli_timeout_option, &cli_pairs_option,
+                                           CLI_INPUT_OPTIONS, CLI_VERDICT_OPTIONS, NULL},
     .run = run,
 };

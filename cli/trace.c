@@ -21,8 +21,8 @@ static const cli_option verbose_option = {
 static lw_status record(const cli_arguments *arguments, cli_subject *subject,
                         cli_recording *recording, lw_error *error) {
     const char *backend = cli_value(arguments, &backend_option, 0);
-    size_t memory = 0;
-    LW_TRY(cli_read_memory(arguments, &memory, error));
+    lw_run_limits limits = {0};
+    LW_TRY(cli_read_limits(arguments, &limits, error));
     LW_TRY(cli_open_subject(arguments, arguments->operands[0], subject, error));
     LW_TRY(cli_open_recording(arguments, subject->network, recording, error));
     const lw_feed *feed = lw_inputs_feed(subject->inputs);
@@ -34,7 +34,7 @@ static lw_status record(const cli_arguments *arguments, cli_subject *subject,
         visitors[1] = (lw_bound_visitor){lw_verbose_visitor(), &verbose};
     }
     lw_visitor_stack stack = {visitors, LW_COUNT(visitors)};
-    LW_TRY(lw_run_within(subject->network, backend != NULL ? backend : "reference", memory, feed,
+    LW_TRY(lw_run_within(subject->network, backend != NULL ? backend : "reference", limits, feed,
                          lw_stack_visitor(), &stack, error));
     return cli_report_recording(recording, error);
 }
@@ -59,6 +59,7 @@ const cli_command cli_trace_command = {
         "  layerwalk trace model.onnx -o good.db\n"
         "  layerwalk trace model.onnx -b onnxruntime:threads=1 --inputs cat.npz -o runs.db@cat\n",
     .options = (const cli_option *const[]){&backend_option, &verbose_option, CLI_RECORDING_OPTIONS,
-                                           &cli_memory_option, CLI_INPUT_OPTIONS, NULL},
+                                           &cli_memory_option, &cli_timeout_option,
+                                           CLI_INPUT_OPTIONS, NULL},
     .run = run,
 };

@@ -28,8 +28,13 @@ const cli_option cli_memory_option = {
     .value = "SIZE",
     .help = "How much a runtime may hold of traced tensors at once (default: 512M).",
 };
+const cli_option cli_timeout_option = {
+    .name = "timeout",
+    .value = "SECONDS",
+    .help = "How long a runtime may send nothing before it is stopped (default: 1800).",
+};
 
-lw_status cli_read_memory(const cli_arguments *arguments, size_t *memory, lw_error *error) {
+static lw_status read_memory(const cli_arguments *arguments, size_t *memory, lw_error *error) {
     static const char units[] = "KMGT";
     const char *given = cli_value(arguments, &cli_memory_option, 0);
     *memory = 0;
@@ -50,6 +55,15 @@ lw_status cli_read_memory(const cli_arguments *arguments, size_t *memory, lw_err
     }
     *memory = (size_t)bytes;
     return LW_OK;
+}
+
+lw_status cli_read_limits(const cli_arguments *arguments, lw_run_limits *limits, lw_error *error) {
+    const char *given = cli_value(arguments, &cli_timeout_option, 0);
+    if (given != NULL && !(lw_parse_double(given, &limits->timeout) && limits->timeout > 0)) {
+        return LW_FAIL(error, LW_ERROR_INVALID,
+                       "--timeout is \"%s\"; it must be a number of seconds above 0", given);
+    }
+    return read_memory(arguments, &limits->memory, error);
 }
 
 lw_status cli_open_trace(const char *address, lw_trace **trace, const char **run_name,

@@ -4,12 +4,14 @@
 
 #include "cli.h"
 
+#include <layerwalk/backend.h>
 #include <layerwalk/record.h>
 
 extern const cli_option cli_trace_output_option;
 extern const cli_option cli_only_option;
 extern const cli_option cli_stats_only_option;
 extern const cli_option cli_memory_option;
+extern const cli_option cli_timeout_option;
 
 #define CLI_RECORDING_OPTIONS &cli_trace_output_option, &cli_only_option, &cli_stats_only_option
 
@@ -24,8 +26,8 @@ typedef struct cli_recording {
 lw_status cli_open_trace(const char *address, lw_trace **trace, const char **run_name,
                          lw_error *error);
 
-/* In bytes; 0 if the option is not given. */
-lw_status cli_read_memory(const cli_arguments *arguments, size_t *memory, lw_error *error);
+/* Reads --memory and --timeout. */
+lw_status cli_read_limits(const cli_arguments *arguments, lw_run_limits *limits, lw_error *error);
 
 /* Sets the recorder up by CLI_RECORDING_OPTIONS. */
 lw_status cli_open_recording(const cli_arguments *arguments, const lw_network *network,

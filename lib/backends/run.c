@@ -81,20 +81,22 @@ static lw_status run(lw_session *session, const char *backend) {
 
 lw_status lw_run(const lw_network *network, const char *backend, const lw_feed *feed,
                  const lw_visitor *visitor, void *self, lw_error *error) {
-    return lw_run_within(network, backend, 0, feed, visitor, self, error);
+    return lw_run_within(network, backend, (lw_run_limits){0}, feed, visitor, self, error);
 }
 
-lw_status lw_run_within(const lw_network *network, const char *backend, size_t memory,
+lw_status lw_run_within(const lw_network *network, const char *backend, lw_run_limits limits,
                         const lw_feed *feed, const lw_visitor *visitor, void *self,
                         lw_error *error) {
     const size_t default_memory = (size_t)512 << 20;
     const size_t most_memory = SIZE_MAX / 2;
-    memory = memory < most_memory ? memory : most_memory;
+    const double default_timeout = 1800;
+    size_t memory = limits.memory < most_memory ? limits.memory : most_memory;
     lw_error unread = {0};
     lw_session session = {
         .network = network,
         .feed = feed,
         .memory = memory > 0 ? memory : default_memory,
+        .timeout = limits.timeout > 0 ? limits.timeout : default_timeout,
         .info.numbering = feed->numbering,
         .visit = {visitor, self, error != NULL ? error : &unread},
     };

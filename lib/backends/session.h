@@ -12,6 +12,7 @@ typedef struct lw_session {
     lw_attributes options; /* As the user gave them. */
     const lw_feed *feed;
     size_t memory;
+    double timeout;
     lw_visit visit;   /* `begin` and `end` are called for the backend; the rest is its job. */
     lw_run_info info; /* With `backend` filled in. */
     lw_arena arena;   /* Lasts until the visitor has ended, so `info` may point into it. */

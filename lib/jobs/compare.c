@@ -1,4 +1,5 @@
 /* Tracing a model on two backends, diffing the runs, and looking for the passes at fault. */
+#include "jobs/bracket.h"
 #include "jobs/find_pass.h"
 #include "jobs/inputs/relay.h"
 
@@ -47,13 +48,13 @@ static lw_status record_side(job *self, lw_side which, lw_error *error) {
         .network = options->networks[which],
         .backend = options->backends[which],
         .feed = which == options->feed_side ? options->feed : &self->relay.feed,
-        .memory = options->memory,
+        .limits = options->limits,
     };
     lw_recorder recorder = {.trace = options->trace};
     lw_bound_visitor visitors[] = {
         {lw_record_visitor(), &recorder}, lw_defendant_visitor(side), options->observer};
     lw_visitor_stack stack = {visitors, options->observer.visitor != NULL ? 3 : 2};
-    lw_status status = lw_run_within(side->network, side->backend, side->memory, side->feed,
+    lw_status status = lw_run_within(side->network, side->backend, side->limits, side->feed,
                                      lw_stack_visitor(), &stack, error);
     if (status == LW_ERROR_BACKEND && !side->was_prepared) {
         lw_explain_failure(side, error);
@@ -80,7 +81,8 @@ static lw_status compare(job *self, lw_diff **diff, lw_error *error) {
     };
     LW_TRY(lw_diff_runs(self->sides[LW_SIDE_A].recording, self->sides[LW_SIDE_B].recording,
                         &diffing, diff, error));
-    return lw_find_passes(self->sides, &diffing, *diff, error);
+    LW_TRY(lw_find_passes(self->sides, &diffing, *diff, error));
+    return lw_bracket_hidden_faults(self->sides, &diffing, *diff, error);
 }
 
 lw_status lw_compare(const lw_compare_options *options, lw_diff **diff, lw_error *error) {

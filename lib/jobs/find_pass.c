@@ -85,8 +85,8 @@ static bool run_trial(const search *self, trial *result) {
     lw_error ignored = {0};
     bool ran =
         (self->diff == NULL || lw_trace_open(NULL, LW_TRACE_APPEND, &trace, &ignored) == LW_OK) &&
-        lw_trial_run(&self->sides[result->side], result->backend, result->sample, trace, &recording,
-                     &ignored) == LW_OK &&
+        lw_trial_run(&self->sides[result->side], result->backend, result->sample, (lw_names){0},
+                     trace, &recording, &ignored) == LW_OK &&
         (self->diff == NULL || judge(self, recording, result, &ignored) == LW_OK);
     lw_recording_free(recording);
     lw_trace_close(trace);

@@ -1,4 +1,5 @@
 library_sources += files(
+  'bracket.c',
   'compare.c',
   'find_pass.c',
   'import/import.c',

@@ -90,16 +90,16 @@ static lw_status stop(void *self, const lw_run_info *info, lw_error *error) {
 }
 
 lw_status lw_trial_run(const lw_defendant *defendant, const char *backend, size_t sample,
-                       lw_trace *trace, lw_recording **recording, lw_error *error) {
+                       lw_names only, lw_trace *trace, lw_recording **recording, lw_error *error) {
     lw_numbering numbering = defendant->feed->numbering;
     one_sample one = {defendant->feed, (sample - numbering.first) / (numbering.skipped + 1)};
     lw_feed feed = {1, give_sample, &one, {.first = sample}};
     if (trace == NULL) {
-        return lw_run_within(defendant->network, backend, defendant->memory, &feed,
+        return lw_run_within(defendant->network, backend, defendant->limits, &feed,
                              &(lw_visitor){.prepared = stop}, NULL, error);
     }
-    lw_recorder recorder = {.trace = trace};
-    LW_TRY(lw_run_within(defendant->network, backend, defendant->memory, &feed, lw_record_visitor(),
+    lw_recorder recorder = {.trace = trace, .only = only};
+    LW_TRY(lw_run_within(defendant->network, backend, defendant->limits, &feed, lw_record_visitor(),
                          &recorder, error));
     return lw_trace_load(trace, recorder.summary->name, recording, error);
 }

@@ -12,7 +12,7 @@ typedef struct lw_defendant {
     const lw_network *network;
     const char *backend;
     const lw_feed *feed;
-    size_t memory;
+    lw_run_limits limits;
     lw_recording *recording; /* NULL if the run failed. */
     lw_optimiser optimiser;  /* Without a `setting` if the backend has none to turn off. */
     bool was_prepared;
@@ -27,9 +27,10 @@ lw_bound_visitor lw_defendant_visitor(lw_defendant *defendant);
 const char *lw_trial_backend(lw_defendant *defendant, lw_names passes);
 
 /* Runs the sample of this number, records it in `trace`, and gives a recording for the caller to
- * free. If `trace` is NULL, it only sees whether the backend gets as far as `prepared`. */
+ * free. `only` is as in lw_recorder. If `trace` is NULL, it only sees whether the backend gets as
+ * far as `prepared`. */
 LW_MUST_USE lw_status lw_trial_run(const lw_defendant *defendant, const char *backend,
-                                   size_t sample, lw_trace *trace, lw_recording **recording,
-                                   lw_error *error);
+                                   size_t sample, lw_names only, lw_trace *trace,
+                                   lw_recording **recording, lw_error *error);
 
 #endif

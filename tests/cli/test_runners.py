@@ -278,3 +278,54 @@ def test_the_runner_is_found_once_installed(tmp_path):
     (command,) = tmp_path.glob("**/bin/layerwalk")
     listing = subprocess.run([command, "backends", "--json"], check=True, capture_output=True)
     assert {item["name"]: item["available"] for item in json.loads(listing.stdout)}["onnxruntime"]
+
+
+@pytest.mark.parametrize("script", ["hello()", "begin(); value(payload=b'half')"])
+def test_a_silent_runner_is_stopped_with_what_it_printed(trace, tmp_path, script):
+    install(tmp_path, f"{PRELUDE}{script}\nprint('waiting for the GPU', flush=True)\ntime.sleep(600)")
+    message = trace("fake", "--timeout", "0.5", status=2)
+    assert "sent nothing for 0.5 s" in message and "waiting for the GPU" in message
+    assert not (tmp_path / "t.db").exists()
+
+
+NAIVE = """
+import numpy, onnx, onnxruntime
+def session(exposed):
+    model = onnx.load(request["model"])
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in exposed)
+    return onnxruntime.InferenceSession(model.SerializeToString())
+def send_array(type, name, array):
+    value(name, type, array.tobytes(), shape=array.shape, bytes=array.nbytes)
+hello()
+send("prepared", version="1", options=dict(), method="the source graph, exposed")
+send("fetch", sample=0)
+header = json.loads(incoming.readline())
+x = numpy.frombuffer(incoming.read(header["bytes"]), "f4").reshape(header["shape"])
+(untouched,) = session([]).run(None, {"x": x})
+names = [name for name in request["tensors"] if name != "y"]
+traced = session(names).run([*names, "y"], {"x": x})
+send("begin_sample", sample=0)
+for name, array in zip([*names, "y"], traced):
+    send_array("value", name, array)
+send_array("output", "y", untouched)
+send("end_sample", fidelity="exact" if (untouched == traced[-1]).all() else "changed")
+send("end")
+"""
+
+
+def test_a_fault_that_tracing_hides_is_bracketed(layerwalk, tmp_path, environment):
+    """This runner exposes ONNX Runtime's tensors naively, which turns the faulty fusion off."""
+    steps = ["Sin", "Exp", "Neg", "Pad", "MaxPool", "Tanh", "Exp"]
+    names = ["x", *(f"t{index}" for index in range(1, len(steps))), "y"]
+    extras = {"MaxPool": {"kernel_shape": [2, 2], "strides": [2, 2]}}
+    nodes = [
+        graphs.node(op, [source, "pads"] if op == "Pad" else source, result, **extras.get(op, {}))
+        for op, source, result in zip(steps, names, names[1:], strict=False)
+    ]
+    ports = [graphs.value("x", [1, 1, 4, 4])]
+    graphs.save(tmp_path / "m.onnx", nodes, ports, ["y"], {"pads": [0, 0, 1, 1, 0, 0, 1, 1]})
+    install(tmp_path, PRELUDE + NAIVE)
+    report = layerwalk.json("compare", "m.onnx", "-b", "fake", status=1, env=environment)
+    (culprit,) = report["culprits"]
+    assert (culprit["side"], culprit["layers"], culprit["tensors"]) == ("b", ["t4", "t5"], ["t5"])
+    assert culprit["detail"].endswith("--only 't3' --only 't5'")

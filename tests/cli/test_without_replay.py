@@ -144,6 +144,7 @@ def test_statistics_show_a_difference_but_never_agreement(bench, layerwalk):
 
 def test_nothing_compared_is_an_error(layerwalk, tmp_path):
     for name in "ab":
-        save(tmp_path / f"{name}.onnx", [node("Neg", "x", name)], [value("x", [2])], [name])
+        nodes = [node("RandomNormalLike", "x", name)]
+        save(tmp_path / f"{name}.onnx", nodes, [value("x", [2])], [name])
     result = layerwalk("compare", "a.onnx", "b.onnx", "-b", "reference", status=2)
     assert "nothing was compared" in result.stderr

@@ -117,14 +117,27 @@ static int wait_for(lw_child *child, short events, int milliseconds) {
     return watched[0].revents;
 }
 
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+static void check_patience(lw_child *child, double since) {
+    if (!child->ended && now() - since > child->timeout) {
+        child->timed_out = child->ended = true;
+    }
+}
+
 /* At least one byte, or 0 at the end of the stream. */
 static size_t read_some(lw_child *child, void *bytes, size_t capacity) {
-    while (!child->ended) {
+    for (double since = now(); !child->ended;) {
         ssize_t count = recv(child->socket, bytes, capacity, MSG_DONTWAIT);
         if (count > 0) {
             return (size_t)count;
         }
         child->ended = count == 0 || (errno != EAGAIN && errno != EINTR) || child->process == 0;
+        check_patience(child, since);
         if (!child->ended) {
             wait_for(child, POLLIN, CHECK_MILLISECONDS);
         }
@@ -151,15 +164,18 @@ static lw_status read_ahead(lw_child *child) {
 }
 
 static lw_status write_all(lw_child *child, const char *bytes, size_t count) {
-    while (count > 0 && !child->ended && child->process != 0) {
+    for (double since = now(); count > 0 && !child->ended && child->process != 0;) {
         ssize_t sent = send(child->socket, bytes, count, MSG_DONTWAIT | MSG_NOSIGNAL);
         if (sent >= 0) {
             bytes += sent;
             count -= (size_t)sent;
+            since = now();
         } else if (errno != EAGAIN && errno != EINTR) {
             break;
         } else if (wait_for(child, POLLIN | POLLOUT, CHECK_MILLISECONDS) & POLLIN) {
             LW_TRY(read_ahead(child));
+        } else {
+            check_patience(child, since);
         }
     }
     return LW_OK;
@@ -178,15 +194,9 @@ lw_status lw_child_send(lw_child *child, json_t *message, const lw_array *payloa
     return status;
 }
 
-static time_t now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec;
-}
-
 /* Fails if it crashed or exited with a failure. One that lingers is left to lw_child_stop(). */
 static lw_status await_exit(lw_child *child, const char *when) {
-    time_t deadline = now() + EXIT_SECONDS;
+    double deadline = now() + EXIT_SECONDS;
     while (child->process != 0 && now() < deadline) {
         wait_for(child, 0, 1);
     }
@@ -205,6 +215,12 @@ static lw_status await_exit(lw_child *child, const char *when) {
 }
 
 static lw_status ended_early(lw_child *child) {
+    if (child->timed_out) {
+        return LW_FAIL(
+            child->error, LW_ERROR_BACKEND,
+            "the runner sent nothing for %g s, and was stopped; --timeout allows it longer",
+            child->timeout);
+    }
     LW_TRY(await_exit(child, "before it had finished"));
     return LW_FAIL(child->error, LW_ERROR_BACKEND, "the runner stopped before it had finished");
 }
@@ -273,8 +289,9 @@ static lw_status check_greeting(const json_t *message, lw_error *error) {
     return LW_OK;
 }
 
-lw_status lw_child_start(lw_child *child, const char *program, json_t *request, lw_error *error) {
-    *child = (lw_child){.socket = -1, .log = -1, .error = error};
+lw_status lw_child_start(lw_child *child, const char *program, json_t *request, double timeout,
+                         lw_error *error) {
+    *child = (lw_child){.timeout = timeout, .socket = -1, .log = -1, .error = error};
     lw_status status = launch(child, program);
     if (status != LW_OK) {
         json_decref(request);

@@ -14,6 +14,8 @@ typedef struct lw_child {
     lw_text received; /* Read from the socket, and consumed up to `taken`. */
     size_t taken;
     bool ended; /* Nothing more will come from the socket. */
+    double timeout;
+    bool timed_out; /* It has ended because it was silent for that long. */
     char tail[1024];
     size_t tail_length;
     bool tail_is_cut;
@@ -23,7 +25,7 @@ typedef struct lw_child {
 /* Starts the program, sends it `request`, which it releases, and checks its greeting. Call
  * lw_child_stop() whether or not this succeeds. */
 LW_MUST_USE lw_status lw_child_start(lw_child *child, const char *program, json_t *request,
-                                     lw_error *error);
+                                     double timeout, lw_error *error);
 
 /* Releases `message`. `payload` may be NULL. A runner that has gone is not an error until the next
  * message is due, since it may have left one that says why. */

@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+static const double probe_seconds = 60;
+
 static lw_status expect(lw_child *child, const char *type, json_t **message) {
     LW_TRY(lw_child_receive(child, message));
     if (!lw_message_is(*message, type)) {
@@ -46,7 +48,7 @@ static void probe(const lw_runner *runner, lw_arena *arena, lw_backend_status *b
     lw_error error = {0};
     lw_child child;
     json_t *request = json_pack("{ss si}", "type", "probe", "protocol", LW_PROTOCOL_VERSION);
-    lw_status status = lw_child_start(&child, runner->program, request, &error);
+    lw_status status = lw_child_start(&child, runner->program, request, probe_seconds, &error);
     if (status == LW_OK) {
         status = ask(&child, arena, backend);
     }

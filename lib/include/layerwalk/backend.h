@@ -25,10 +25,16 @@ LW_API LW_MUST_USE lw_status lw_run(const lw_network *network, const char *backe
                                     const lw_feed *feed, const lw_visitor *visitor, void *self,
                                     lw_error *error);
 
-/* The same, with the bytes of traced tensors that a runner may hold at once; 0 is the default,
- * 512 MiB. Weights, and the tensors that later layers still need, come on top. */
+/* What a real runtime is allowed. {0} gives the defaults. */
+typedef struct lw_run_limits {
+    /* The bytes of traced tensors that it may hold at once; by default 512 MiB. Weights, and the
+     * tensors that later layers still need, come on top. */
+    size_t memory;
+    double timeout; /* The seconds for which it may send nothing; by default 1,800. */
+} lw_run_limits;
+
 LW_API LW_MUST_USE lw_status lw_run_within(const lw_network *network, const char *backend,
-                                           size_t memory, const lw_feed *feed,
+                                           lw_run_limits limits, const lw_feed *feed,
                                            const lw_visitor *visitor, void *self, lw_error *error);
 
 typedef struct lw_backend_status {

@@ -19,7 +19,7 @@ typedef struct lw_compare_options {
     lw_trace *trace; /* Gets both runs. If it is NULL, they are not kept. */
     const lw_tolerance *tolerances;
     size_t tolerance_count;
-    size_t memory;             /* As in lw_run_within(). */
+    lw_run_limits limits;
     lw_bound_visitor observer; /* Optional: also taken through both runs. */
 } lw_compare_options;
 

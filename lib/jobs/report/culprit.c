@@ -28,7 +28,7 @@ static const char *const explanations[LW_COUNT(headlines)] = {
         "A NaN came in, and the specification is silent on what comes out.",
     [LW_CAUSE_MODELS_DIFFER] = "Each run is right by its own model.",
     [LW_CAUSE_DRIFT] = "Each layer is within its limit, but the output is not.",
-    [LW_CAUSE_HIDDEN_BY_TRACING] = "The traced run is right, so the layer cannot be narrowed down.",
+    [LW_CAUSE_HIDDEN_BY_TRACING] = "The traced run is right: exposing tensors hides the fault.",
 };
 
 void lw_text_short_name(lw_text *text, const char *name, bool in_full) {
