@@ -47,6 +47,7 @@ endforeach
 # Each python/runners/run_NAME.py is executable, and imports the modules beside it.
 python_runners = [
   'litert',
+  'paddle',
 ]
 python_runner_modules = [
   'layerwalk_protocol.py',

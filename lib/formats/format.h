@@ -39,6 +39,7 @@ extern const lw_format *const lw_formats[];
 
 extern const lw_format lw_format_onnx;
 extern const lw_format lw_format_openvino;
+extern const lw_format lw_format_paddle;
 extern const lw_format lw_format_tflite;
 
 /* Maps the type of each of the format's operators to its row. */

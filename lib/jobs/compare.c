@@ -12,6 +12,7 @@
 static const lw_attribute runtimes[] = {
     {"onnx", "onnxruntime"},
     {"openvino", "openvino"},
+    {"paddle", "paddle"},
     {"tflite", "litert"},
 };
 

@@ -1,0 +1,133 @@
+/* Operators that make a tensor from numbers. Small ones become weights, so that the axes and sizes
+ * which they hold reach the descriptors of the layers that use them. */
+#include "formats/paddle/convert/tables.h"
+
+#include <stdlib.h>
+
+enum {
+    LARGEST_FILLED = 64
+};
+
+static lw_shape shape_from(lw_ints sizes) {
+    lw_shape shape = {.rank = sizes.count <= LW_MAX_RANK ? (int)sizes.count : LW_RANK_UNKNOWN};
+    for (int axis = 0; axis < shape.rank; axis++) {
+        shape.dims[axis] = sizes.values[axis];
+    }
+    return shape;
+}
+
+/* `values` has a number for each element, or one for all. */
+static void become_constant(lw_paddle_op *op, lw_shape shape, const lw_paddle_attribute *values) {
+    lw_array array = {op->result->dtype, shape, NULL};
+    int64_t count = lw_shape_count(&shape);
+    if (!lw_dtype_is_numeric(array.dtype) || count < 0 ||
+        (values->ints.count != (size_t)count &&
+         (values->ints.count != 1 || count > LARGEST_FILLED))) {
+        lw_draft_decline(&op->draft);
+        return;
+    }
+    array.data = lw_draft_scratch(&op->draft, lw_array_bytes(&array), 1);
+    for (size_t i = 0; array.data != NULL && i < (size_t)count; i++) {
+        size_t source = i % values->ints.count;
+        if (values->is_real) {
+            lw_array_set(&array, i, values->floats.values[source]);
+        } else {
+            lw_array_set_int(&array, i, values->ints.values[source]);
+        }
+    }
+    lw_tensor_spec spec = {.name = op->draft.outputs.values[0],
+                           .dtype = array.dtype,
+                           .shape = shape,
+                           .data = array.data};
+    if (op->draft.status == LW_OK) {
+        op->draft.status = lw_builder_add_constant(op->draft.builder, &spec, op->draft.error);
+    }
+    op->is_constant = true;
+}
+
+static void convert_values(lw_paddle_op *op) {
+    static const char *const names[] = {
+        "values",       "value",        "fp32_values", "fp64_values",
+        "int32_values", "int64_values", "bool_values",
+    };
+    const lw_paddle_attribute *values = &(lw_paddle_attribute){0};
+    for (size_t i = 0; i < LW_COUNT(names) && values->ints.count == 0; i++) {
+        const lw_paddle_attribute *found = lw_paddle_find(op->node, names[i]);
+        values = found != NULL ? found : values;
+    }
+    bool has_shape = lw_paddle_find(op->node, "shape") != NULL;
+    become_constant(op,
+                    has_shape ? shape_from(lw_paddle_ints(op, "shape"))
+                              : LW_SHAPE((int64_t)values->ints.count),
+                    values);
+}
+
+static void convert_fill(lw_paddle_op *op) {
+    lw_fill_descriptor *fill = &op->draft.descriptor.as.fill;
+    fill->dtype = op->result->dtype;
+    fill->value = 0;
+    lw_paddle_supply(op, "value", 0, "value");
+    lw_paddle_supply(op, "shape", 1, "shape");
+    /* The attribute `value` is a float32, so integers are also written out. */
+    const char *digits = lw_paddle_text(op, "str_value", "");
+    char *end = NULL;
+    int64_t whole = strtoll(digits, &end, 10);
+    bool is_spelt = end != digits && (*end == '\0' || *end == '.') &&
+                    lw_dtype_is_integer(fill->dtype) && op->operands[0].count == 0;
+    fill->value = is_spelt ? (double)whole : fill->value;
+    lw_shape shape = shape_from(fill->shape);
+    int64_t count = lw_shape_count(&shape);
+    if (op->draft.binding_count == 0 && count >= 0 && count <= LARGEST_FILLED) {
+        lw_paddle_attribute value = {
+            .ints = LW_INTS(whole), .floats = LW_FLOATS(fill->value), .is_real = !is_spelt};
+        become_constant(op, shape, &value);
+    }
+}
+
+static void convert_fill_like(lw_paddle_op *op) {
+    op->draft.descriptor.as.fill.dtype = op->result->dtype;
+    op->draft.descriptor.as.fill.value = 0;
+    lw_paddle_supply(op, "value", 1, "value");
+}
+
+static void convert_fill_batch(lw_paddle_op *op) {
+    lw_ints shape = lw_paddle_ints(op, "shape");
+    lw_descriptor batch = lw_descriptor_default(LW_KIND_SHAPE);
+    batch.as.shape.first_axis = lw_paddle_axis(op, lw_paddle_int(op, "input_dim_idx", 0));
+    batch.as.shape.end_axis = batch.as.shape.first_axis + 1;
+    size_t place = (size_t)lw_paddle_int(op, "output_dim_idx", 0);
+    if (place >= shape.count || op->draft.declined) {
+        lw_draft_decline(&op->draft);
+        return;
+    }
+    const char *before = lw_paddle_list(op, (lw_ints){shape.values, place});
+    const char *size = lw_paddle_step(op, batch, LW_NAMES(lw_paddle_name(op, 0)));
+    const char *after =
+        lw_paddle_list(op, (lw_ints){shape.values + place + 1, shape.count - place - 1});
+    lw_descriptor concat = lw_descriptor_default(LW_KIND_CONCAT);
+    concat.as.concat.axis = 0;
+    lw_paddle_bind(op, "shape", lw_paddle_step(op, concat, LW_NAMES(before, size, after)));
+    op->draft.descriptor.as.fill.dtype = op->result->dtype;
+    op->draft.descriptor.as.fill.value = lw_paddle_float(op, "value", 0);
+}
+
+static void convert_range(lw_paddle_op *op) {
+    for (size_t i = 0; i < 3; i++) {
+        if (lw_paddle_operand(op, i)->dtype != op->result->dtype) {
+            lw_draft_decline(&op->draft);
+        }
+    }
+}
+
+static const lw_paddle_converter rows[] = {
+    LW_PADDLE_ROWS("fill_constant", "full", FILL, convert_fill, 0,
+                   ";ValueTensor ShapeTensor|ShapeTensorList", "Out"),
+    LW_PADDLE_ROW("1.full_with_tensor", FILL, convert_fill, 0, ";value shape", "Out"),
+    LW_PADDLE_ROW("1.full_int_array", FILL, convert_values, 0, "", "Out"),
+    LW_PADDLE_ROWS("assign_value", "assign_value_", FILL, convert_values, 0, ";output", "Out"),
+    LW_PADDLE_ROWS("fill_any_like", "full_like", FILL, convert_fill_like, 0, "X;value", "Out"),
+    LW_PADDLE_ROW("fill_constant_batch_size_like", FILL, convert_fill_batch, 0, ";Input", "Out"),
+    LW_PADDLE_ROWS("range", "arange", RANGE, convert_range, 0, "Start End Step", "Out"),
+};
+
+const lw_operator_table lw_paddle_generators = LW_OPERATOR_TABLE(rows);

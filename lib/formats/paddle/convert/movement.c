@@ -1,0 +1,229 @@
+/* Operators that move, repeat, join, cut or pad. */
+#include "formats/paddle/convert/tables.h"
+
+static void convert_transpose(lw_paddle_op *op) {
+    op->draft.descriptor.as.permute.order = lw_paddle_ints(op, "perm|axis");
+}
+
+static void convert_axis(lw_paddle_op *op) {
+    lw_field_set(&op->draft.descriptor, lw_kind_find_field(op->draft.descriptor.kind, "axis"),
+                 (lw_field_value){0});
+    lw_paddle_supply(op, "axis", 1, "axis");
+}
+
+/* The operand that `variant` numbers gives the axis. One size may be -1, for what is left. */
+static void convert_split(lw_paddle_op *op) {
+    lw_split_descriptor *split = &op->draft.descriptor.as.split;
+    split->axis = 0;
+    lw_paddle_supply(op, "axis", (size_t)op->variant, "axis");
+    if (op->variant == 1) {
+        return;
+    }
+    lw_paddle_supply(op, "sizes", 1, "sections");
+    split->sizes = lw_draft_ints(&op->draft, split->sizes);
+    int64_t *sizes = (int64_t *)split->sizes.values;
+    for (size_t open = 0; open < split->sizes.count; open++) {
+        if (sizes[open] != -1) {
+            continue;
+        }
+        int64_t left = lw_paddle_operand(op, 0)->shape.dims[lw_paddle_axis(op, split->axis)];
+        for (size_t i = 0; i < split->sizes.count && left >= 0; i++) {
+            left -= sizes[i] > 0 ? sizes[i] : 0;
+        }
+        if (left < 0 || op->draft.binding_count > 0) {
+            lw_draft_decline(&op->draft);
+        }
+        sizes[open] = left;
+    }
+}
+
+static void swap(lw_ints list, size_t i) {
+    int64_t *values = (int64_t *)list.values;
+    if (i < list.count) {
+        int64_t kept = values[i];
+        values[i] = values[i - 1];
+        values[i - 1] = kept;
+    }
+}
+
+static void sort_ranges(lw_draft *draft, lw_strided_slice_descriptor *slice) {
+    lw_ints *lists[] = {&slice->begin, &slice->end, &slice->steps, &slice->axes};
+    for (size_t k = 0; k < LW_COUNT(lists); k++) {
+        *lists[k] = lw_draft_ints(draft, *lists[k]);
+    }
+    for (size_t next = 1; next < slice->axes.count; next++) {
+        for (size_t i = next; i > 0 && slice->axes.values[i] < slice->axes.values[i - 1]; i--) {
+            for (size_t k = 0; k < LW_COUNT(lists); k++) {
+                swap(*lists[k], i);
+            }
+        }
+    }
+}
+
+static void convert_slice(lw_paddle_op *op) {
+    lw_strided_slice_descriptor *slice = &op->draft.descriptor.as.strided_slice;
+    slice->axes = lw_draft_ints(&op->draft, lw_paddle_ints(op, "axes"));
+    for (size_t i = 0; i < slice->axes.count; i++) {
+        ((int64_t *)slice->axes.values)[i] = lw_paddle_axis(op, slice->axes.values[i]);
+    }
+    if (op->draft.declined || slice->axes.count > LW_MAX_RANK) {
+        lw_draft_decline(&op->draft);
+        return;
+    }
+    lw_paddle_supply(op, "begin", 1, "starts");
+    lw_paddle_supply(op, "end", 2, "ends");
+    lw_paddle_supply(op, "steps", 3, "strides");
+    if (op->draft.binding_count == 0) {
+        sort_ranges(&op->draft, slice);
+    }
+    /* Before Paddle had scalars, one axis always stayed. */
+    lw_ints dropped = lw_paddle_ints(op, "decrease_axis");
+    bool keeps_one =
+        (int)dropped.count == lw_paddle_operand(op, 0)->shape.rank && op->result->shape.rank == 1;
+    for (size_t k = keeps_one ? 1 : 0; k < dropped.count; k++) {
+        int64_t axis = lw_paddle_axis(op, dropped.values[k]);
+        for (size_t i = 0; i < slice->axes.count; i++) {
+            slice->shrink_axis_mask |= slice->axes.values[i] == axis ? 1 << i : 0;
+        }
+    }
+}
+
+/* A size of -1 keeps the input's, as 1 does in a broadcast. */
+static void convert_expand(lw_paddle_op *op) {
+    lw_paddle_numbers sizes = lw_paddle_numbers_of(op, 1, "shape|target_shape");
+    if (!sizes.known) {
+        lw_descriptor magnitude = lw_descriptor_default(LW_KIND_UNARY);
+        magnitude.as.unary.function = LW_UNARY_ABS;
+        const char *joined = lw_paddle_joined(op, 1);
+        lw_paddle_bind(op, "shape", lw_paddle_step(op, magnitude, LW_NAMES(joined)));
+        return;
+    }
+    lw_ints shape = lw_draft_ints(&op->draft, sizes.ints);
+    for (size_t i = 0; i < shape.count; i++) {
+        ((int64_t *)shape.values)[i] = shape.values[i] == -1 ? 1 : shape.values[i];
+    }
+    op->draft.descriptor.as.expand.shape = shape;
+}
+
+static void convert_expand_as(lw_paddle_op *op) {
+    if (lw_paddle_name(op, 1) == NULL) {
+        convert_expand(op);
+        return;
+    }
+    lw_descriptor shape = lw_descriptor_default(LW_KIND_SHAPE);
+    lw_paddle_bind(op, "shape", lw_paddle_step(op, shape, LW_NAMES(lw_paddle_name(op, 1))));
+}
+
+/* The shorter of the input's shape and the repeats gets leading ones. */
+static void convert_tile(lw_paddle_op *op) {
+    static const int64_t first_axes[LW_MAX_RANK] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11};
+    lw_paddle_numbers repeats = lw_paddle_numbers_of(op, 1, "repeat_times");
+    int rank = lw_paddle_operand(op, 0)->shape.rank;
+    if (rank < 0 || repeats.count > LW_MAX_RANK || (!repeats.known && repeats.count < rank)) {
+        lw_draft_decline(&op->draft);
+        return;
+    }
+    if (repeats.count > rank) {
+        lw_descriptor widen = lw_descriptor_default(LW_KIND_UNSQUEEZE);
+        widen.as.unsqueeze.axes = (lw_ints){first_axes, (size_t)(repeats.count - rank)};
+        const char *input = lw_paddle_step(op, widen, LW_NAMES(lw_paddle_name(op, 0)));
+        lw_draft_set_inputs(&op->draft, LW_NAMES(input));
+    }
+    lw_paddle_supply(op, "repeats", 1, "repeat_times");
+    if (repeats.count < rank) {
+        int64_t all[LW_MAX_RANK];
+        for (int64_t axis = 0, spare = rank - repeats.count; axis < rank; axis++) {
+            all[axis] = axis < spare ? 1 : repeats.ints.values[axis - spare];
+        }
+        op->draft.descriptor.as.tile.repeats =
+            lw_draft_ints(&op->draft, (lw_ints){all, (size_t)rank});
+    }
+}
+
+static void convert_flip(lw_paddle_op *op) {
+    op->draft.descriptor.as.reverse.axes = lw_paddle_ints(op, "axis");
+}
+
+static void convert_triangle(lw_paddle_op *op) {
+    op->draft.descriptor.as.triangle.upper = !lw_paddle_int(op, "lower", op->variant);
+    op->draft.descriptor.as.triangle.diagonal = lw_paddle_int(op, "diagonal", 0);
+}
+
+/* `pairs` has the pads before and after each axis from `first` on, in steps of `step`. */
+static void set_pads(lw_paddle_op *op, lw_ints pairs, int first, int step) {
+    int64_t rank = lw_paddle_operand(op, 0)->shape.rank;
+    int64_t last = first + step * ((int64_t)pairs.count / 2 - 1);
+    if (pairs.count < 2 || first >= rank || last < 0 || last >= rank) {
+        lw_draft_decline(&op->draft);
+        return;
+    }
+    int64_t pads[2 * LW_MAX_RANK] = {0};
+    for (int64_t i = 0; i < (int64_t)pairs.count / 2; i++) {
+        pads[first + step * i] = pairs.values[2 * i];
+        pads[rank + first + step * i] = pairs.values[2 * i + 1];
+    }
+    op->draft.descriptor.as.pad.pads = lw_draft_ints(&op->draft, (lw_ints){pads, 2 * (size_t)rank});
+}
+
+static void convert_pad(lw_paddle_op *op) {
+    set_pads(op, lw_paddle_ints(op, "paddings"), 0, 1);
+    lw_paddle_supply(op, "value", 1, "pad_value");
+}
+
+/* Its pairs start with the last spatial axis. */
+static void convert_pad3d(lw_paddle_op *op) {
+    static const char *const modes[] = {
+        [LW_PAD_CONSTANT] = "constant",   [LW_PAD_REFLECT] = "reflect",
+        [LW_PAD_SYMMETRIC] = "symmetric", [LW_PAD_EDGE] = "replicate",
+        [LW_PAD_WRAP] = "circular",
+    };
+    lw_pad_descriptor *pad = &op->draft.descriptor.as.pad;
+    for (size_t i = 0; i < LW_COUNT(modes); i++) {
+        pad->mode = lw_paddle_says(op, "mode", modes[i]) ? (lw_pad_mode)i : pad->mode;
+    }
+    pad->value = lw_paddle_float(op, "pad_value|value", 0);
+    set_pads(op, lw_paddle_numbers_of(op, 1, "paddings").ints,
+             lw_paddle_layout(op) == LW_CHANNELS_FIRST ? 4 : 3, -1);
+}
+
+static void convert_shuffle(lw_paddle_op *op) {
+    op->draft.descriptor.as.depth_to_space = (lw_depth_to_space_descriptor){
+        lw_paddle_int(op, "upscale_factor", 1), LW_BLOCKS_LAST, lw_paddle_layout(op)};
+}
+
+static void convert_unshuffle(lw_paddle_op *op) {
+    op->draft.descriptor.as.space_to_depth = (lw_space_to_depth_descriptor){
+        lw_paddle_int(op, "downscale_factor", 1), LW_BLOCKS_LAST, lw_paddle_layout(op)};
+}
+
+#define BOUNDS "Input;StartsTensor|StartsTensorList EndsTensor|EndsTensorList"
+
+static const lw_paddle_converter rows[] = {
+    LW_PADDLE_ROWS("transpose2", "transpose", PERMUTE, convert_transpose, 0, "X", "Out"),
+    LW_PADDLE_ROWS("concat", "concat", CONCAT, convert_axis, 0, "X;AxisTensor", "Out"),
+    LW_PADDLE_ROWS("stack", "stack", STACK, convert_axis, 0, "X", "Y"),
+    LW_PADDLE_ROWS("unstack", "unstack", UNSTACK, convert_axis, 0, "X", "Y"),
+    LW_PADDLE_ROWS("unbind", "unbind", UNSTACK, convert_axis, 0, "X", "Out"),
+    LW_PADDLE_ROWS("split", "split", SPLIT, convert_split, 2, "X;SectionsTensorList AxisTensor",
+                   "Out"),
+    LW_PADDLE_ROW("1.split_with_num", SPLIT, convert_split, 1, "x;axis", "Out"),
+    LW_PADDLE_ROWS("slice", "slice", STRIDED_SLICE, convert_slice, 0, BOUNDS, "Out"),
+    LW_PADDLE_ROWS("strided_slice", "strided_slice", STRIDED_SLICE, convert_slice, 0,
+                   BOUNDS " StridesTensor|StridesTensorList", "Out"),
+    LW_PADDLE_ROWS("expand_v2", "expand", EXPAND, convert_expand, 0, "X;Shape|expand_shapes_tensor",
+                   "Out"),
+    LW_PADDLE_ROWS("expand_as_v2", "expand_as", EXPAND, convert_expand_as, 0, "X;Y", "Out"),
+    LW_PADDLE_ROWS("tile", "tile", TILE, convert_tile, 0, "X;RepeatTimes|repeat_times_tensor",
+                   "Out"),
+    LW_PADDLE_ROWS("flip", "flip", REVERSE, convert_flip, 0, "X", "Out"),
+    LW_PADDLE_ROWS("tril_triu", "tril", TRIANGLE, convert_triangle, 1, "X", "Out"),
+    LW_PADDLE_ROW("1.triu", TRIANGLE, convert_triangle, 0, "X", "Out"),
+    LW_PADDLE_ROWS("pad", "pad", PAD, convert_pad, 0, "X;pad_value", "Out"),
+    LW_PADDLE_ROWS("pad3d", "pad3d", PAD, convert_pad3d, 0, "X;Paddings", "Out"),
+    LW_PADDLE_ROWS("pixel_shuffle", "pixel_shuffle", DEPTH_TO_SPACE, convert_shuffle, 0, "X",
+                   "Out"),
+    LW_PADDLE_ROWS("pixel_unshuffle", "pixel_unshuffle", SPACE_TO_DEPTH, convert_unshuffle, 0, "X",
+                   "Out"),
+};
+
+const lw_operator_table lw_paddle_movement = LW_OPERATOR_TABLE(rows);

@@ -1,0 +1,90 @@
+/* Interpolation and sampling. */
+#include "formats/paddle/convert/tables.h"
+
+#include <math.h>
+
+enum {
+    OUT_SIZE = 1,
+    SIZE_LIST,
+    SCALE
+};
+
+static void set_grid(lw_paddle_op *op, lw_resize_descriptor *resize) {
+    resize->method = (lw_resize_method)op->variant;
+    resize->layout = lw_paddle_layout(op);
+    bool aligns = lw_paddle_int(op, "align_corners", 1) != 0;
+    bool is_centred =
+        resize->method == LW_RESIZE_CUBIC ||
+        (resize->method == LW_RESIZE_LINEAR && lw_paddle_int(op, "align_mode", 1) == 0);
+    resize->coordinates = is_centred ? LW_HALF_PIXEL : LW_ASYMMETRIC;
+    resize->coordinates = aligns ? LW_ALIGN_CORNERS : resize->coordinates;
+    if (resize->method == LW_RESIZE_NEAREST) {
+        resize->rounding = aligns ? LW_NEAREST_HALF_UP : LW_NEAREST_FLOOR;
+    }
+}
+
+/* A list of sizes wins over a tensor of sizes, that over a scale, and that over the attributes. */
+static void convert_resize(lw_paddle_op *op) {
+    lw_resize_descriptor *resize = &op->draft.descriptor.as.resize;
+    int spatial = lw_paddle_operand(op, 0)->shape.rank - 2;
+    lw_paddle_numbers scale = lw_paddle_numbers_of(op, SCALE, "scale");
+    if (spatial < 1 || spatial > 3 || (!scale.known && scale.count != spatial)) {
+        lw_draft_decline(&op->draft);
+        return;
+    }
+    set_grid(op, resize);
+    if (op->operands[SIZE_LIST].count + op->operands[OUT_SIZE].count > 0) {
+        lw_paddle_supply(op, "sizes", op->operands[SIZE_LIST].count > 0 ? SIZE_LIST : OUT_SIZE, "");
+    } else if (!scale.known) {
+        lw_paddle_supply(op, "scales", SCALE, "");
+    } else if (scale.floats.count > 0 && scale.floats.values[0] > 0) {
+        double scales[3];
+        for (size_t i = 0; i < (size_t)spatial; i++) {
+            scales[i] = scale.floats.values[i % scale.floats.count];
+        }
+        resize->scales = lw_draft_floats(&op->draft, (lw_floats){scales, (size_t)spatial});
+    } else {
+        int64_t sizes[] = {lw_paddle_int(op, "out_d", -1), lw_paddle_int(op, "out_h", -1),
+                           lw_paddle_int(op, "out_w", -1)};
+        resize->sizes = lw_draft_ints(&op->draft, (lw_ints){sizes + 3 - spatial, (size_t)spatial});
+    }
+}
+
+/* The first version spaces its samples by the sizes, which only a whole scale is sure to equal. */
+static void convert_old_resize(lw_paddle_op *op) {
+    convert_resize(op);
+    lw_floats scales = op->draft.descriptor.as.resize.scales;
+    if (op->operands[SCALE].count > 0 ||
+        (scales.count > 0 && scales.values[0] != floor(scales.values[0]))) {
+        lw_draft_decline(&op->draft);
+    }
+}
+
+static void convert_grid_sample(lw_paddle_op *op) {
+    lw_grid_sample_descriptor *sample = &op->draft.descriptor.as.grid_sample;
+    sample->method = lw_paddle_says(op, "mode", "nearest") ? LW_RESIZE_NEAREST : LW_RESIZE_LINEAR;
+    sample->align_corners = lw_paddle_int(op, "align_corners", 1) != 0;
+    if (lw_paddle_says(op, "padding_mode", "border")) {
+        sample->outside = LW_PAD_EDGE;
+    } else if (lw_paddle_says(op, "padding_mode", "reflection")) {
+        sample->outside = LW_PAD_REFLECT;
+    }
+}
+
+#define INPUTS "X;OutSize SizeTensor Scale"
+#define RESIZE(type, method)                                                                       \
+    LW_PADDLE_ROWS(type "_v2", type, RESIZE, convert_resize, LW_RESIZE_##method, INPUTS, "Out")
+
+static const lw_paddle_converter rows[] = {
+    RESIZE("nearest_interp", NEAREST),
+    RESIZE("linear_interp", LINEAR),
+    RESIZE("bilinear_interp", LINEAR),
+    RESIZE("trilinear_interp", LINEAR),
+    RESIZE("bicubic_interp", CUBIC),
+    LW_PADDLE_ROW("nearest_interp", RESIZE, convert_old_resize, LW_RESIZE_NEAREST, INPUTS, "Out"),
+    LW_PADDLE_ROW("bilinear_interp", RESIZE, convert_old_resize, LW_RESIZE_LINEAR, INPUTS, "Out"),
+    LW_PADDLE_ROWS("grid_sampler", "grid_sample", GRID_SAMPLE, convert_grid_sample, 0, "X Grid",
+                   "Output"),
+};
+
+const lw_operator_table lw_paddle_resampling = LW_OPERATOR_TABLE(rows);

@@ -1,0 +1,153 @@
+#!/usr/bin/env python3
+"""The `paddle` backend: both forms of Paddle program on Paddle Inference, on the CPU."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from layerwalk_protocol import Array, Refusal, Request, Runner, Runtime, Value
+
+SWITCHES = {"on": True, "off": False}
+KEEP_THEIR_INPUT = {"1.batch_norm_", "1.sync_batch_norm_"}
+
+
+def all_operators(block: Any) -> Iterator[Any]:
+    for op in block["ops"]:
+        yield op
+        for region in op.get("regions", []):
+            for inner in region["blocks"]:
+                yield from all_operators(inner)
+
+
+def name_values(block: Any) -> dict[str, Any]:
+    """The tensors of a JSON program's main block that nothing overwrites, by Layerwalk's names."""
+    names: dict[int, str] = {}
+    values = {}
+    overwritten = set()
+    for op in all_operators(block):
+        if op["#"] == "1.while" or (op["#"].endswith("_") and op["#"] not in KEEP_THEIR_INPUT):
+            overwritten |= {operand["%"] for operand in op["I"]}
+    for op in block["ops"]:
+        for index, result in enumerate(op["O"] if op["#"] != "p" else []):
+            name = f"{op['#'].partition('.')[2]}_{result['%']}"
+            if op["#"] == "0.split":
+                name = f"{names.get(op['I'][0]['%'])}.{index}"
+            names[result["%"]] = name
+            if result["TT"]["#"] == "0.t_dtensor" and result["%"] not in overwritten:
+                values[name] = result
+    return values
+
+
+def add_fetches(block: Any, wanted: list[str]) -> None:
+    values = name_values(block)
+    results = (op["O"] if op["#"] != "p" else [op["O"]] for op in all_operators(block))
+    number = max(result["%"] for group in results for result in group)
+    fetches = [op for op in block["ops"] if op["#"] == "1.fetch"]
+    for index, name in enumerate(name for name in wanted if name in values):
+        attributes = [
+            {"N": "name", "AT": {"#": "0.a_str", "D": name}},
+            {"N": "col", "AT": {"#": "0.a_i32", "D": len(fetches) + index}},
+        ]
+        result = {**values[name], "%": number + 1 + index}
+        operand = {"%": values[name]["%"]}
+        block["ops"].append({**fetches[0], "A": attributes, "I": [operand], "O": [result]})
+
+
+class Paddle(Runtime):
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.options = request.choose_options({"opt": "on", "onednn": "on", "threads": "1"})
+        for name in ("opt", "onednn"):
+            if self.options[name] not in SWITCHES:
+                raise Refusal(f'{name} is "{self.options[name]}"; it must be on or off')
+        threads = self.options["threads"]
+        if not threads.isdecimal() or int(threads) < 1:
+            raise Refusal(f'threads is "{threads}"; it must be a whole number from 1')
+        self.seen: dict[str, Array] = {}
+        self.lists_of_one: set[str] = set()
+        content = Path(request.model).read_bytes()
+        if content.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
+            self.load_json(json.loads(content))
+        else:
+            self.load_program_desc(content)
+
+    def load_json(self, program: Any) -> None:
+        """Its values have no names that a hook could report."""
+        self.method = "the wanted tensors as further outputs"
+        weights = self.request.weights[0] if self.request.weights else ""
+        path = Path(self.request.scratch, "untouched.json")
+        path.write_text(json.dumps(program))
+        self.untouched = self.predictor(str(path), weights)
+        add_fetches(program["program"]["regions"][0]["blocks"][0], self.request.tensors)
+        path = path.with_stem("traced")
+        path.write_text(json.dumps(program))
+        self.traced = self.predictor(str(path), weights)
+
+    def load_program_desc(self, content: bytes) -> None:
+        from paddle.base.proto import framework_pb2
+
+        self.method = "a hook after each operator that is executed"
+        blocks = framework_pb2.ProgramDesc.FromString(content).blocks
+        slots = (slot for block in blocks for op in block.ops for slot in op.outputs)
+        writes = Counter(name for slot in slots for name in slot.arguments)
+        self.certain = {name for name in self.request.tensors if writes[name] == 1}
+        self.lists_of_one = {v.name for v in blocks[0].vars if v.type.dense_tensor.tensor.dims == [1]}
+        weights = self.request.weights
+        variables = {variable.name for block in blocks for variable in block.vars}
+        if weights and Path(weights[0]).name not in variables:
+            source = [self.request.model, weights[0]]
+        else:
+            folder = Path(self.request.scratch, "model")
+            folder.mkdir()
+            (folder / "__model__").write_bytes(content)
+            for weight in map(Path, weights):
+                (folder / weight.name).symlink_to(weight.resolve())
+            source = [str(folder)]
+        self.untouched = self.predictor(*source)
+        self.traced = self.predictor(*source)
+        self.traced.register_output_hook(self.observe)
+
+    def predictor(self, *source: str) -> Any:
+        from paddle import inference
+
+        config = inference.Config(*source)
+        config.disable_glog_info()
+        config.disable_gpu()
+        config.switch_ir_optim(SWITCHES[self.options["opt"]])
+        config.set_cpu_math_library_num_threads(int(self.options["threads"]))
+        if not SWITCHES[self.options["onednn"]]:
+            config.disable_onednn()
+        return inference.create_predictor(config)
+
+    def observe(self, _operator: str, name: str, _tensor: Any) -> None:
+        """A handle undoes oneDNN's blocked layouts, which the hook's own tensor does not."""
+        if name in self.certain:
+            self.seen[name] = self.read(self.traced, name)
+
+    def read(self, predictor: Any, name: str) -> Array:
+        """Paddle now gives a scalar where an old program declares a list of one."""
+        array: Array = predictor.get_output_handle(name).copy_to_cpu()
+        return array.reshape(1) if array.ndim == 0 and name in self.lists_of_one else array
+
+    def invoke(self, predictor: Any, inputs: dict[str, Array]) -> dict[str, Array]:
+        for name in predictor.get_input_names():
+            predictor.get_input_handle(name).copy_from_cpu(inputs[name])
+        predictor.run()
+        return {name: self.read(predictor, name) for name in predictor.get_output_names()}
+
+    def run_untouched(self, inputs: dict[str, Array]) -> dict[str, Array]:
+        return self.invoke(self.untouched, inputs)
+
+    def run_traced(self, inputs: dict[str, Array]) -> Iterator[Value]:
+        self.seen = {}
+        outputs = self.invoke(self.traced, inputs)
+        values = self.seen | outputs
+        for name in dict.fromkeys([*self.request.tensors, *self.request.outputs]):
+            if name in values:
+                yield Value(name, values[name])
+
+
+if __name__ == "__main__":
+    Runner("paddlepaddle", ("paddle",), Paddle).serve()
