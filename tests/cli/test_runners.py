@@ -189,7 +189,7 @@ def test_names_that_are_not_unicode_survive(trace, model, tmp_path):
 
 def test_an_unknown_backend_lists_those_there_are(trace, tmp_path):
     install(tmp_path, PRELUDE)
-    assert "the backends are: reference, fake, onnxruntime" in trace("absent", status=2)
+    assert re.search("the backends are: reference, fake, .*onnxruntime", trace("absent", status=2))
 
 
 @pytest.mark.parametrize(
@@ -230,7 +230,8 @@ def test_no_code_runs_from_the_working_directory(trace, tmp_path):
 
 
 def test_backends_says_what_is_here_and_how_to_get_the_rest(layerwalk, trace, tmp_path):
-    reference, runtime = layerwalk.json("backends")[:2]
+    reference, *others = layerwalk.json("backends")
+    [runtime] = [item for item in others if item["name"] == "onnxruntime"]
     assert (reference["name"], reference["available"]) == ("reference", True)
     assert runtime == {
         "name": "onnxruntime",
@@ -241,6 +242,7 @@ def test_backends_says_what_is_here_and_how_to_get_the_rest(layerwalk, trace, tm
     without_python = {"PATH": str(tmp_path)}
     listing = layerwalk("backends", env=without_python).stdout
     assert re.search(r"(?s)onnxruntime +missing.*pip install onnxruntime", listing)
+    assert re.search(r"(?s)openvino +missing.*pip install openvino", listing)
     assert "pip install onnxruntime" in trace("onnxruntime", status=2, **without_python)
 
 
