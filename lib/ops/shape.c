@@ -140,6 +140,17 @@ static lw_status infer_flatten(lw_call *call) {
 
 const lw_op lw_op_flatten = {infer_flatten, lw_run_copy, LW_OP_FOLDS_SYMBOLS | LW_OP_EXACT};
 
+/* False if the size of one of the axes is open. */
+static bool spare_longer_axes(const lw_shape *input, unsigned *removed) {
+    for (int axis = 0; axis < input->rank; axis++) {
+        if (lw_has_bit(*removed, axis) && input->dims[axis] < 0) {
+            return false;
+        }
+        *removed &= input->dims[axis] != 1 ? ~(1U << axis) : ~0U;
+    }
+    return true;
+}
+
 static lw_status infer_squeeze(lw_call *call) {
     lw_ints *axes = &call->descriptor.as.squeeze.axes;
     const lw_shape *input = &call->inputs[0]->shape;
@@ -154,6 +165,18 @@ static lw_status infer_squeeze(lw_call *call) {
             return LW_OK;
         }
         removed |= input->dims[axis] == 1 ? 1U << axis : 0;
+    }
+    bool *keeps_longer = &call->descriptor.as.squeeze.keeps_longer;
+    if (*keeps_longer) {
+        LW_TRY(lw_list_axes(call, removed, axes));
+        if (!spare_longer_axes(input, &removed)) {
+            return LW_OK;
+        }
+        if (removed == 0) {
+            call->outputs[0].shape = *input;
+            return LW_OK;
+        }
+        *keeps_longer = false;
     }
     lw_shape result = {0};
     for (int axis = 0; axis < input->rank; axis++) {

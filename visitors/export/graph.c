@@ -70,6 +70,11 @@ static void declare(lw_encoder *self, lw_text *fields, unsigned field, const lw_
     lw_array type = {lw_tensor_dtype(tensor), *lw_tensor_shape(tensor), NULL};
     bool is_sized = field == LW_GRAPH_INPUT && self->frame == NULL &&
                     lw_dtype_is_numeric(type.dtype) && type.shape.rank >= 0;
+    /* ONNX requires a shape of a model's output, and has none that leaves the rank open. */
+    if (field == LW_GRAPH_OUTPUT && self->frame == NULL && type.shape.rank < 0 &&
+        lw_dtype_is_numeric(type.dtype) && lw_tensor_user_count(tensor) == 0) {
+        type.shape.rank = 0;
+    }
     if (declared.size > 0 && !is_sized && strcmp(name, lw_tensor_name(tensor)) == 0) {
         lw_wire_bytes(fields, field, declared.bytes, declared.size);
     } else {

@@ -54,6 +54,27 @@ static const char *by_runtime_axes(lw_scribe *self, const char *type) {
     return LW_NODE(self, type, lw_input(self, 0), lw_field_list(self, "axes", LW_INT64));
 }
 
+/* Keeps each size that is not the one which its axis may lose: 1 if it is named, and else none. */
+static const char *squeeze_where_single(lw_scribe *self, const lw_descriptor *descriptor) {
+    int rank = lw_input_shape(self, 0)->rank;
+    if (rank < 0 || descriptor->runtime_fields != 0) {
+        return lw_refuse(self, "axes that may stay, and a rank or axes known only at run time");
+    }
+    lw_axes lost = {.count = (size_t)rank};
+    lw_ints axes = descriptor->as.squeeze.axes;
+    for (int axis = 0; axis < rank; axis++) {
+        lost.values[axis] = -1;
+        for (size_t i = 0; i < axes.count; i++) {
+            lost.values[axis] = axes.values[i] == axis ? 1 : lost.values[axis];
+        }
+    }
+    lw_need(self, 9);
+    const char *sizes = LW_NODE(self, "Shape", lw_input(self, 0));
+    const char *goes = LW_NODE(self, "Equal", sizes, lw_constant_ints(self, lw_listed(&lost)));
+    const char *kept = LW_NODE(self, "Compress", sizes, LW_NODE(self, "Not", goes));
+    return LW_NODE(self, "Reshape", lw_input(self, 0), kept);
+}
+
 static void write_squeeze(lw_scribe *self, const lw_descriptor *descriptor) {
     const lw_squeeze_descriptor *squeeze = &descriptor->as.squeeze;
     const lw_shape *shape = lw_input_shape(self, 0);
@@ -61,7 +82,9 @@ static void write_squeeze(lw_scribe *self, const lw_descriptor *descriptor) {
     for (int axis = 0; axis < shape->rank; axis++) {
         may_remove = may_remove || shape->dims[axis] < 0 || shape->dims[axis] == 1;
     }
-    if (descriptor->runtime_fields != 0) {
+    if (squeeze->keeps_longer && (descriptor->runtime_fields != 0 || squeeze->axes.count > 0)) {
+        lw_give(self, 0, squeeze_where_single(self, descriptor));
+    } else if (descriptor->runtime_fields != 0) {
         lw_give(self, 0, by_runtime_axes(self, "Squeeze"));
     } else if (squeeze->axes.count == 0 && may_remove) {
         lw_give(self, 0, LW_NODE(self, "Squeeze", lw_input(self, 0)));

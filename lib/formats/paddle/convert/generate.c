@@ -123,6 +123,7 @@ static const lw_paddle_converter rows[] = {
     LW_PADDLE_ROWS("fill_constant", "full", FILL, convert_fill, 0,
                    ";ValueTensor ShapeTensor|ShapeTensorList", "Out"),
     LW_PADDLE_ROW("1.full_with_tensor", FILL, convert_fill, 0, ";value shape", "Out"),
+    LW_PADDLE_ROW("1.assign_value", FILL, convert_values, 0, "", "Out"),
     LW_PADDLE_ROW("1.full_int_array", FILL, convert_values, 0, "", "Out"),
     LW_PADDLE_ROWS("assign_value", "assign_value_", FILL, convert_values, 0, ";output", "Out"),
     LW_PADDLE_ROWS("fill_any_like", "full_like", FILL, convert_fill_like, 0, "X;value", "Out"),

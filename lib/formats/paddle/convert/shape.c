@@ -32,6 +32,7 @@ static void convert_squeeze(lw_paddle_op *op) {
     for (size_t i = 0; i < axes.ints.count && shape->rank != 0; i++) {
         int64_t axis = lw_paddle_axis(op, axes.ints.values[i]);
         removed |= shape->dims[axis] == 1 || shape->dims[axis] < 0 ? 1U << axis : 0;
+        op->draft.descriptor.as.squeeze.keeps_longer |= shape->dims[axis] < 0;
     }
     op->draft.descriptor.as.squeeze.axes = axes_in(op, removed);
     if (removed == 0) {

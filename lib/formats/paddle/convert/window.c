@@ -68,7 +68,8 @@ static void convert_deformable(lw_paddle_op *op) {
 static void adapt(lw_paddle_op *op, lw_pool_descriptor *pool, lw_ints bins) {
     const lw_shape *shape = &lw_paddle_operand(op, 0)->shape;
     int64_t sizes[LW_MAX_RANK] = {0};
-    if ((int)bins.count != shape->rank - 2) {
+    /* Where `pooling_type` asks for maxima, Paddle's own kernel gives others than the bins'. */
+    if ((int)bins.count != shape->rank - 2 || lw_paddle_says(op, "pooling_type", "max")) {
         lw_draft_decline(&op->draft);
         return;
     }
@@ -97,6 +98,30 @@ static bool has_plain_edges(const lw_pool_descriptor *pool) {
                 !(pool->count_pads && (before != after || pool->padding != LW_PADDING_EXPLICIT));
     }
     return plain;
+}
+
+/* Paddle's count of windows rounds towards zero, so an input that is a little shorter than a window
+ * still gets one. */
+static void pad_short_axes(lw_paddle_op *op, lw_pool_descriptor *pool) {
+    const lw_shape *shape = &lw_paddle_operand(op, 0)->shape;
+    size_t axes = pool->size.count;
+    int64_t *pads = lw_draft_scratch(&op->draft, 2 * axes, sizeof *pads);
+    if (pads == NULL || (int)axes != shape->rank - 2 || pool->padding != LW_PADDING_EXPLICIT ||
+        pool->rounding != LW_ROUND_FLOOR || pool->count_pads) {
+        return;
+    }
+    for (size_t i = 0; i < pool->pads.count; i++) {
+        pads[i] = pool->pads.values[i];
+    }
+    for (size_t i = 0; i < axes; i++) {
+        double cells = (double)shape->dims[i + (pool->layout == LW_CHANNELS_FIRST ? 2 : 1)];
+        double lack =
+            (double)pool->size.values[i] - cells - (double)pads[i] - (double)pads[axes + i];
+        if (cells > 0 && lack > 0 && lack < (double)pool->strides.values[i] && lack < INT32_MAX) {
+            pads[axes + i] += (int64_t)lack;
+        }
+    }
+    pool->pads = (lw_ints){pads, 2 * axes};
 }
 
 static void convert_pool(lw_paddle_op *op) {
@@ -128,7 +153,9 @@ static void convert_pool(lw_paddle_op *op) {
     pool->count_pads = type == LW_POOL_AVERAGE && !lw_paddle_int(op, "exclusive", 1);
     if (!size.known || !has_plain_edges(pool)) {
         lw_draft_decline(&op->draft);
+        return;
     }
+    pad_short_axes(op, pool);
 }
 
 #define CONV(type) LW_PADDLE_ROWS(type, type, CONV, convert_conv, 0, "Input Filter", "Output")
@@ -146,6 +173,8 @@ static const lw_paddle_converter rows[] = {
     LW_PADDLE_ROWS("deformable_conv", "deformable_conv", DEFORMABLE_CONV, convert_deformable, 0,
                    "Input Offset Filter Mask", "Output"),
     LW_PADDLE_ROWS("pool2d", "pool2d", POOL, convert_pool, 0, "X;ksize", "Out"),
+    LW_PADDLE_ROWS("max_pool2d_with_index", "max_pool2d_with_index", POOL, convert_pool, 0, "X",
+                   "Out"),
     LW_PADDLE_ROWS("pool3d", "pool3d", POOL, convert_pool, 0, "X;ksize", "Out"),
 };
 
