@@ -40,12 +40,20 @@ def name_values(block: Any) -> dict[str, Any]:
     return values
 
 
-def add_fetches(block: Any, wanted: list[str]) -> None:
+def add_fetches(block: Any, wanted: list[str]) -> dict[str, str]:
+    """Gives the output that holds each tensor. Paddle loses one that is fetched under two names."""
     values = name_values(block)
     results = (op["O"] if op["#"] != "p" else [op["O"]] for op in all_operators(block))
-    number = max(result["%"] for group in results for result in group)
+    number = max((result["%"] for group in results for result in group), default=0)
     fetches = [op for op in block["ops"] if op["#"] == "1.fetch"]
-    for index, name in enumerate(name for name in wanted if name in values):
+    if not fetches:
+        raise Refusal("the model has no outputs")
+    fetched = {
+        op["I"][0]["%"]: next(entry["AT"]["D"] for entry in op["A"] if entry["N"] == "name")
+        for op in fetches
+    }
+    holders = {name: fetched.get(values[name]["%"], name) for name in wanted if name in values}
+    for index, name in enumerate(name for name in holders if values[name]["%"] not in fetched):
         attributes = [
             {"N": "name", "AT": {"#": "0.a_str", "D": name}},
             {"N": "col", "AT": {"#": "0.a_i32", "D": len(fetches) + index}},
@@ -53,6 +61,7 @@ def add_fetches(block: Any, wanted: list[str]) -> None:
         result = {**values[name], "%": number + 1 + index}
         operand = {"%": values[name]["%"]}
         block["ops"].append({**fetches[0], "A": attributes, "I": [operand], "O": [result]})
+    return holders
 
 
 class Paddle(Runtime):
@@ -66,6 +75,7 @@ class Paddle(Runtime):
         if not threads.isdecimal() or int(threads) < 1:
             raise Refusal(f'threads is "{threads}"; it must be a whole number from 1')
         self.seen: dict[str, Array] = {}
+        self.holders: dict[str, str] = {}
         self.lists_of_one: set[str] = set()
         content = Path(request.model).read_bytes()
         if content.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
@@ -76,11 +86,12 @@ class Paddle(Runtime):
     def load_json(self, program: Any) -> None:
         """Its values have no names that a hook could report."""
         self.method = "the wanted tensors as further outputs"
+        block = program["program"]["regions"][0]["blocks"][0]
         weights = self.request.weights[0] if self.request.weights else ""
         path = Path(self.request.scratch, "untouched.json")
         path.write_text(json.dumps(program))
         self.untouched = self.predictor(str(path), weights)
-        add_fetches(program["program"]["regions"][0]["blocks"][0], self.request.tensors)
+        self.holders = add_fetches(block, self.request.tensors)
         path = path.with_stem("traced")
         path.write_text(json.dumps(program))
         self.traced = self.predictor(str(path), weights)
@@ -143,7 +154,7 @@ class Paddle(Runtime):
     def run_traced(self, inputs: dict[str, Array]) -> Iterator[Value]:
         self.seen = {}
         outputs = self.invoke(self.traced, inputs)
-        values = self.seen | outputs
+        values = self.seen | outputs | {name: outputs[at] for name, at in self.holders.items()}
         for name in dict.fromkeys([*self.request.tensors, *self.request.outputs]):
             if name in values:
                 yield Value(name, values[name])

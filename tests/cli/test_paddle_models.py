@@ -1,0 +1,85 @@
+"""Paddle's files as users have them, the public models, and the `paddle` backend."""
+
+import json
+
+import exports
+import pytest
+from paddle_models import common
+from pictures import draw_whole
+
+WHOLE = ["conv-bn-hardswish", "mtcnn-pnet", "mtcnn-rnet", "ppocr-cls-v2", "ppocr-det-v3"]
+BARE = ["ppocr-det-v5-pir-graphonly.json", "ppocr-rec-v5-pir-graphonly.json"]
+
+
+@pytest.mark.parametrize("name", [f"{name}.pdmodel" for name in WHOLE] + BARE)
+def test_public_model_shows_draws_and_checks(layerwalk, shared, name):
+    model = shared / "models" / "paddle" / name
+    inventory = json.loads((shared / "models" / "inventory.json").read_text())
+    shown = layerwalk.json("show", model)
+    assert shown["format"] == "paddle"
+    assert shown["source_ops"] == inventory[f"paddle/{name}"]["by_type"]
+    assert "opaque" not in {layer["kind"] for layer in shown["layers"]}
+    draw_whole(layerwalk, model)
+    layerwalk("snapshot", model, "-o", "model.xml")
+    assert layerwalk("check", model, "model.xml").stdout.startswith("passed: 0 mismatches")
+
+
+@pytest.mark.parametrize("name", WHOLE)
+def test_public_model_agrees_with_paddle_and_exports(layerwalk, shared, name):
+    model = shared / "models" / "paddle" / f"{name}.pdmodel"
+    report = layerwalk.json("compare", model)
+    assert report["verdict"] == "agree"
+    assert report["compared"] > 0
+    exports.check(layerwalk, model)
+
+
+def test_unoptimised_run_yields_every_result(layerwalk, shared):
+    model = shared / "models" / "paddle" / "ppocr-det-v3.pdmodel"
+    report = layerwalk.json("compare", model, "-b", "paddle:opt=off,onednn=off")
+    assert (report["verdict"], report["unmatched"]) == ("agree", {"a": [], "b": []})
+
+
+@pytest.mark.parametrize("name", BARE)
+def test_running_without_weights_says_what_is_missing(layerwalk, shared, name):
+    result = layerwalk("trace", shared / "models" / "paddle" / name, "-o", "t.db", status=2)
+    assert name.replace(".json", ".pdiparams is absent") in result.stderr
+
+
+@pytest.mark.parametrize("form", ["files", "params", "json"])
+def test_a_folder_is_a_model(layerwalk, tmp_path, form):
+    common().save(tmp_path / "folder", form)
+    report = layerwalk.json("compare", "folder", "-b", "paddle:onednn=off")
+    assert report["verdict"] == "agree"
+    assert report["compared"] >= 5
+
+
+def test_named_weights_must_be_the_models(layerwalk, tmp_path):
+    path = common().save(tmp_path)
+    weights = (tmp_path / "model.pdiparams").rename(tmp_path / "other.bin")
+    layerwalk("trace", path, "--weights", weights, "-o", "t.db")
+    whole = weights.read_bytes()
+    for content, cause in ((whole[:-1], "cut short"), (whole + whole, "too many")):
+        weights.write_bytes(content)
+        assert cause in layerwalk("show", path, "--weights", weights, status=2).stderr
+
+
+def test_json_as_editors_save_it(layerwalk, tmp_path):
+    path = common().save(tmp_path, "json")
+    expected = layerwalk.json("show", path)["layers"]
+    text = json.dumps(json.loads(path.read_text()), indent=2).replace("\n", "\r\n")
+    path.write_bytes(b"\xef\xbb\xbf" + text.encode())
+    assert layerwalk.json("show", path)["layers"] == expected
+
+
+@pytest.mark.parametrize("form", ["pdmodel", "json"])
+def test_a_cut_program_is_an_error(layerwalk, tmp_path, form):
+    path = common().save(tmp_path, form)
+    whole = path.read_bytes()
+    for size in range(40, len(whole) // 2, len(whole) // 20):
+        path.write_bytes(whole[:size])
+        assert "damaged" in layerwalk("show", path, status=2).stderr
+
+
+def test_a_wrong_option_is_refused(layerwalk, tmp_path):
+    result = layerwalk("trace", common().save(tmp_path), "-b", "paddle:opt=2", "-o", "t", status=2)
+    assert "must be on or off" in result.stderr

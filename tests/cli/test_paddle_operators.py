@@ -1,0 +1,79 @@
+"""Paddle's operators, in both forms of program, against Paddle's own kernels."""
+
+import exports
+import numpy as np
+import paddle_operators
+import pytest
+from paddle_models import Model
+
+PLAIN = "paddle:opt=off,onednn=off"
+
+
+def traced(layerwalk, path, backend, *options):
+    name = backend.partition(":")[0]
+    layerwalk("trace", path, "-b", backend, "-o", f"{name}.db", *options)
+    layerwalk("dump", f"{name}.db", "-o", f"{name}.npz")
+    return np.load(layerwalk.folder / f"{name}.npz")
+
+
+def assert_matches_paddle(layerwalk, path, *options):
+    shown = layerwalk.json("show", path)
+    assert [layer["name"] for layer in shown["layers"] if layer["kind"] == "opaque"] == []
+    ours, theirs = (traced(layerwalk, path, name, *options) for name in ("reference", PLAIN))
+    wrong = []
+    for port in shown["outputs"]:
+        name = port["name"]
+        if name in ours:  # The others are constants, which the layers that use them check.
+            a, b = ours[name], theirs[name]
+            if (a.dtype, a.shape) != (b.dtype, b.shape) or not np.allclose(a, b, 1e-4, 1e-5):
+                wrong.append((name, a.dtype, a.shape, b.dtype, b.shape))
+    assert not wrong, "\n".join(map(str, wrong))
+    assert sum(port["name"] in ours for port in shown["outputs"]) > 0.8 * len(shown["outputs"])
+
+
+@pytest.mark.parametrize("form", ["pdmodel", "json"])
+@pytest.mark.parametrize("family", ["elementwise", "layers", "movement"])
+def test_operators_match_paddle_and_export(layerwalk, tmp_path, family, form):
+    path = getattr(paddle_operators, family)().save(tmp_path, form)
+    assert_matches_paddle(layerwalk, path)
+    exports.check(layerwalk, path)
+
+
+def test_branches_and_loops(layerwalk, tmp_path):
+    path = paddle_operators.write_control_flow(tmp_path)
+    assert {"branch", "loop"} <= {layer["kind"] for layer in layerwalk.json("show", path)["layers"]}
+    assert_matches_paddle(layerwalk, path)
+    exports.check(layerwalk, path)
+
+
+def test_squeeze_takes_axes_from_an_attribute_a_tensor_or_a_list(layerwalk, tmp_path):
+    m = Model()
+    x = m.input("x", 1, 3, 1, 1)
+    listed = [m.op("fill_constant", {}, shape=[1], value=v, dtype=3) for v in (-1.0, 0.0)]
+    for axes in ([-1, 0], m.weight([-1, 0], "int64"), listed):
+        m.op("squeeze2", x, "Out XShape", axes=axes)
+    layers = layerwalk.json("show", m.save(tmp_path))["layers"]
+    assert [(layer["kind"], layer["descriptor"]["axes"]) for layer in layers] == [
+        ("squeeze", [0, 3])
+    ] * 3
+
+
+@pytest.mark.parametrize(("shape", "squeezed"), [("2x1x1", (2,)), ("2x5x1", (2, 5)), ("2x5x4", (2, 5, 4))])
+def test_squeeze_keeps_an_axis_that_proves_longer(layerwalk, tmp_path, shape, squeezed):
+    m = Model()
+    m.op("squeeze2", m.input("x", 2, -1, -1), "Out XShape", name="y", axes=[-1, 1])
+    path = m.save(tmp_path)
+    assert_matches_paddle(layerwalk, path, "--shape", f"x={shape}")
+    assert np.load(tmp_path / "reference.npz")["y"].shape == squeezed
+    exports.check(layerwalk, path, "--shape", f"x={shape}")
+
+
+def test_what_no_kind_means_is_opaque(layerwalk, tmp_path):
+    m = Model()
+    x = m.input("x", 1, 2, 7, 7)
+    m.op("pool2d", x, pooling_type="avg", adaptive=True, ksize=[3, 3])
+    m.op("dropout", x, "Out Mask", is_test=False)
+    m.op("dropout", x, "Out Mask", is_test=True, kept=2)
+    m.op("hard_swish", x, offset=2.0)
+    layers = layerwalk.json("show", m.save(tmp_path))["layers"]
+    assert [layer["kind"] for layer in layers] == ["opaque"] * 4
