@@ -70,6 +70,7 @@ library_sources += files(
   'paddle/convert/matrix.c',
   'paddle/convert/movement.c',
   'paddle/convert/normalisation.c',
+  'paddle/convert/recurrent.c',
   'paddle/convert/reduction.c',
   'paddle/convert/resample.c',
   'paddle/convert/shape.c',

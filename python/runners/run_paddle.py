@@ -4,6 +4,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -104,7 +105,9 @@ class Paddle(Runtime):
         slots = (slot for block in blocks for op in block.ops for slot in op.outputs)
         writes = Counter(name for slot in slots for name in slot.arguments)
         self.certain = {name for name in self.request.tensors if writes[name] == 1}
-        self.lists_of_one = {v.name for v in blocks[0].vars if v.type.dense_tensor.tensor.dims == [1]}
+        self.lists_of_one = {
+            v.name for v in blocks[0].vars if v.type.dense_tensor.tensor.dims == [1]
+        }
         weights = self.request.weights
         variables = {variable.name for block in blocks for variable in block.vars}
         if weights and Path(weights[0]).name not in variables:
@@ -133,7 +136,6 @@ class Paddle(Runtime):
         return inference.create_predictor(config)
 
     def observe(self, _operator: str, name: str, _tensor: Any) -> None:
-        """A handle undoes oneDNN's blocked layouts, which the hook's own tensor does not."""
         if name in self.certain:
             self.seen[name] = self.read(self.traced, name)
 
@@ -142,22 +144,25 @@ class Paddle(Runtime):
         array: Array = predictor.get_output_handle(name).copy_to_cpu()
         return array.reshape(1) if array.ndim == 0 and name in self.lists_of_one else array
 
-    def invoke(self, predictor: Any, inputs: dict[str, Array]) -> dict[str, Array]:
+    def invoke(self, predictor: Any, inputs: dict[str, Array]) -> list[str]:
         for name in predictor.get_input_names():
             predictor.get_input_handle(name).copy_from_cpu(inputs[name])
         predictor.run()
-        return {name: self.read(predictor, name) for name in predictor.get_output_names()}
+        return list(predictor.get_output_names())
 
     def run_untouched(self, inputs: dict[str, Array]) -> dict[str, Array]:
-        return self.invoke(self.untouched, inputs)
+        names = self.invoke(self.untouched, inputs)
+        return {name: self.read(self.untouched, name) for name in names}
 
     def run_traced(self, inputs: dict[str, Array]) -> Iterator[Value]:
         self.seen = {}
-        outputs = self.invoke(self.traced, inputs)
-        values = self.seen | outputs | {name: outputs[at] for name, at in self.holders.items()}
+        for name in self.invoke(self.traced, inputs):
+            # Of two outputs that Paddle finds to be the same, only one keeps its name.
+            with suppress(RuntimeError):
+                self.seen[name] = self.read(self.traced, name)
         for name in dict.fromkeys([*self.request.tensors, *self.request.outputs]):
-            if name in values:
-                yield Value(name, values[name])
+            if (holder := self.holders.get(name, name)) in self.seen:
+                yield Value(name, self.seen[holder])
 
 
 if __name__ == "__main__":

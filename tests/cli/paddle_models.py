@@ -64,10 +64,18 @@ class Model:
     def op(self, kind, inputs, outputs="Out", name=None, parts=1, kept=1, also=(), **attributes):
         name = name or f"{kind}.{len(self.block.ops)}"
         slots = {
-            slot: [self.variable(name + (f".{slot}{i}" if place or i else ""), dtype="float32") for i in range(parts)]
+            slot: [
+                self.variable(name + (f".{slot}{i}" if place or i else ""), dtype="float32")
+                for i in range(parts)
+            ]
             for place, slot in enumerate(outputs.split())
         }
-        self.append(kind, inputs if isinstance(inputs, dict) else {"X": inputs}, {**slots, **dict(also)}, attributes)
+        self.append(
+            kind,
+            inputs if isinstance(inputs, dict) else {"X": inputs},
+            {**slots, **dict(also)},
+            attributes,
+        )
         results = [result for slot in list(slots.values())[:kept] for result in slot]
         self.results += results
         return results[0]

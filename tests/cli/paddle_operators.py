@@ -26,7 +26,12 @@ def elementwise():
     m.op("softplus", x, beta=2.0)
     m.op("gelu", x, approximate=True)
     m.op("clip", x, min=-0.3, max=0.2)
-    m.op("clip", {"X": x, "Max": m.op("reduce_mean", unit, dim=[], reduce_all=True)}, min=-0.3, max=9.0)
+    m.op(
+        "clip",
+        {"X": x, "Max": m.op("reduce_mean", unit, dim=[], reduce_all=True)},
+        min=-0.3,
+        max=9.0,
+    )
     for mode, shape in (("all", [1]), ("channel", [3]), ("element", [1, 3, 4])):
         m.op("prelu", {"X": x, "Alpha": m.drawn(*shape)}, mode=mode)
     m.op("softmax", x, axis=1)
@@ -124,6 +129,17 @@ def layers():
     m.op("nearest_interp_v2", {"X": x, "SizeTensor": sizes}, interp_method="nearest")
     m.op("linear_interp_v2", line, out_w=5, interp_method="linear")
     m.op("trilinear_interp_v2", cube, out_d=3, out_h=7, out_w=4, interp_method="trilinear")
+    boxes = m.weight([[0, 1, 9, 12], [2, 2, 3, 3], [4, 0, 15, 7]])
+    regions = {"X": x, "ROIs": boxes, "RoisNum": m.weight([1, 2], "int32")}
+    for aligned in (True, False):
+        m.op(
+            "roi_align",
+            regions,
+            pooled_height=2,
+            pooled_width=3,
+            spatial_scale=0.5,
+            aligned=aligned,
+        )
     points = m.input("points", 2, 3, 3, 2)
     for outside in ("zeros", "border", "reflection"):
         m.op("grid_sampler", {"X": x, "Grid": points}, "Output", padding_mode=outside)
@@ -138,7 +154,8 @@ def movement():
     two = m.op("slice", {"Input": shape}, axes=[0], starts=[0], ends=[1])
 
     def fill(value):
-        return m.op("fill_constant", {}, shape=[1], value=float(value), dtype=2)
+        m.op("fill_constant", {}, shape=[1], value=float(value), dtype=2)
+        return m.results.pop()
 
     m.op("size", {"Input": x})
     m.op("reshape2", x, shaped, shape=[0, -1, 3])
@@ -157,14 +174,25 @@ def movement():
     m.op("split", x, parts=3, sections=[1, -1, 2], axis=2)
     m.op("split", x, parts=2, num=2, axis=3)
     m.op("slice", {"Input": x}, axes=[3, 1], starts=[-5, 2], ends=[99, 3], decrease_axis=[1])
-    m.op("slice", {"Input": x, "StartsTensorList": [two]}, axes=[2], starts=[-1], ends=[5], infer_flags=[-1])
+    m.op(
+        "slice",
+        {"Input": x, "StartsTensorList": [two]},
+        axes=[2],
+        starts=[-1],
+        ends=[5],
+        infer_flags=[-1],
+    )
     steps = {"starts": [6, 1], "ends": [1, 6], "strides": [-2, 3], "infer_flags": [1, 1]}
     m.op("strided_slice", {"Input": x}, axes=[3, 2], **steps)
     m.op("expand_v2", thin, shape=[2, 2, -1, 4, 1])
-    m.op("expand_v2", {"X": thin, "expand_shapes_tensor": [two, fill(-1), two, two]}, shape=[-1] * 4)
+    m.op(
+        "expand_v2", {"X": thin, "expand_shapes_tensor": [two, fill(-1), two, two]}, shape=[-1] * 4
+    )
     m.op("expand_as_v2", thin, target_shape=[2, 3, 2, 2])
     m.op("tile", thin, repeat_times=[2, 3])
     m.op("tile", thin, repeat_times=[2, 1, 2, 1, 3])
+    m.op("roll", x, axis=[-1, 2], shifts=[11, -2])
+    m.op("meshgrid", [m.input("down", 3), m.input("across", 2)], parts=2)
     m.op("flip", x, axis=[1, -1])
     m.op("tril_triu", x, lower=True, diagonal=1)
     m.op("tril_triu", x, lower=False, diagonal=-1)
@@ -198,6 +226,23 @@ def movement():
     m.op("assign_value", {}, shape=[2, 2], dtype=5, values=[1.0, 2.5, -3.0, 4.0])
     m.op("range", {"Start": fill(-3), "End": two, "Step": fill(2)})
     return m
+
+
+def write_recurrent(folder):
+    paddle = runtime()
+    paddle.seed(1)
+    paddle.enable_static()
+    main, start = paddle.static.Program(), paddle.static.Program()
+    with paddle.static.program_guard(main, start):
+        x = paddle.static.data("x", [-1, 5, 3])
+        y, states = paddle.nn.LSTM(3, 4, num_layers=2, direction="bidirect")(x)
+        results = [y, *states, *paddle.nn.GRU(3, 4)(x)]
+        results += [paddle.nn.SimpleRNN(3, 2, activation=name)(x)[0] for name in ("tanh", "relu")]
+        executor = paddle.static.Executor()
+        executor.run(start)
+        paddle.static.save_inference_model(str(folder / "rnn"), [x], results, executor)
+    paddle.disable_static()
+    return folder / "rnn.json"
 
 
 def write_control_flow(folder):

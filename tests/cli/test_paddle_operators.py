@@ -46,6 +46,12 @@ def test_branches_and_loops(layerwalk, tmp_path):
     exports.check(layerwalk, path)
 
 
+def test_recurrent_layers(layerwalk, tmp_path):
+    path = paddle_operators.write_recurrent(tmp_path)
+    assert_matches_paddle(layerwalk, path, "--shape", "x=2x5x3")
+    exports.check(layerwalk, path, "--shape", "x=2x5x3")
+
+
 def test_squeeze_takes_axes_from_an_attribute_a_tensor_or_a_list(layerwalk, tmp_path):
     m = Model()
     x = m.input("x", 1, 3, 1, 1)
@@ -58,7 +64,9 @@ def test_squeeze_takes_axes_from_an_attribute_a_tensor_or_a_list(layerwalk, tmp_
     ] * 3
 
 
-@pytest.mark.parametrize(("shape", "squeezed"), [("2x1x1", (2,)), ("2x5x1", (2, 5)), ("2x5x4", (2, 5, 4))])
+@pytest.mark.parametrize(
+    ("shape", "squeezed"), [("2x1x1", (2,)), ("2x5x1", (2, 5)), ("2x5x4", (2, 5, 4))]
+)
 def test_squeeze_keeps_an_axis_that_proves_longer(layerwalk, tmp_path, shape, squeezed):
     m = Model()
     m.op("squeeze2", m.input("x", 2, -1, -1), "Out XShape", name="y", axes=[-1, 1])

@@ -138,21 +138,26 @@ static lw_status read_block(lw_paddle_reader *reader, const json_t *region, bloc
 
 static lw_status add_block(lw_paddle_reader *reader, const block *self);
 
-static lw_status add_counters(lw_paddle_reader *reader) {
+static lw_status add_counters(lw_paddle_reader *reader, const lw_paddle_node *loop) {
+    const lw_paddle_variable *condition = only(loop->inputs, loop->input_count > 0);
+    if (condition == NULL) {
+        return LW_PADDLE_DAMAGED(reader, "a loop has no condition");
+    }
     size_t depth = (size_t)reader->builder->depth;
     lw_paddle_variable counters[] = {
         {.name = lw_arena_format(&reader->arena, "iteration/%zu", depth), .dtype = LW_INT64},
         {.name = lw_arena_format(&reader->arena, "condition/%zu", depth), .dtype = LW_BOOL},
     };
+    counters[1].shape = condition->shape;
     LW_TRY(lw_paddle_add_input(reader, &counters[0]));
     return lw_paddle_add_input(reader, &counters[1]);
 }
 
-static lw_status add_body(lw_paddle_reader *reader, const block *body, const char *role,
-                          const lw_graph **graph) {
+static lw_status add_body(lw_paddle_reader *reader, const lw_paddle_node *node, const block *body,
+                          const char *role, const lw_graph **graph) {
     LW_TRY(lw_builder_begin_graph(reader->builder, role, reader->error));
-    if (strcmp(role, "body") == 0) {
-        LW_TRY(add_counters(reader));
+    if (is(node, "1.while")) {
+        LW_TRY(add_counters(reader, node));
     }
     for (size_t i = 0; i < body->arguments.count; i++) {
         LW_TRY(lw_paddle_add_input(reader, body->arguments.variables[i]));
@@ -165,9 +170,9 @@ static lw_status add_control(lw_paddle_reader *reader, const lw_paddle_node *nod
                              const block *bodies) {
     bool loops = is(node, "1.while");
     const lw_graph *graphs[2] = {NULL, NULL};
-    LW_TRY(add_body(reader, &bodies[0], loops ? "body" : "then", &graphs[0]));
+    LW_TRY(add_body(reader, node, &bodies[0], loops ? "body" : "then", &graphs[0]));
     if (!loops) {
-        LW_TRY(add_body(reader, &bodies[1], "else", &graphs[1]));
+        LW_TRY(add_body(reader, node, &bodies[1], "else", &graphs[1]));
     }
     lw_layer_spec spec = {
         .descriptor = lw_descriptor_default(loops ? LW_KIND_LOOP : LW_KIND_BRANCH),

@@ -15,7 +15,7 @@ static choice choose(const char *names, const lw_paddle_slot *slots, size_t coun
     while (*names != '\0') {
         size_t length = strcspn(names, " ;");
         lw_paddle_slot *slot = &chosen.slots[chosen.count];
-        if (by_place && length > 0 && chosen.count < count) {
+        if (by_place && length > 0 && *names != '-' && chosen.count < count) {
             *slot = slots[chosen.count];
         }
         for (size_t at = 0; !by_place && at < length && slot->count == 0;) {

@@ -96,10 +96,7 @@ const char *lw_paddle_joined(lw_paddle_op *op, size_t operand) {
     for (size_t i = 0; i < slot->count; i++) {
         members[i] = as_list(op, slot->variables[i], dtype);
     }
-    lw_descriptor concat = lw_descriptor_default(LW_KIND_CONCAT);
-    concat.as.concat.axis = 0;
-    return slot->count == 1 ? members[0]
-                            : lw_paddle_step(op, concat, (lw_names){members, slot->count});
+    return lw_paddle_concat(op, (lw_names){members, slot->count}, 0);
 }
 
 void lw_paddle_bind(lw_paddle_op *op, const char *field, const char *tensor) {
@@ -143,6 +140,21 @@ const char *lw_paddle_reshape(lw_paddle_op *op, const char *input, lw_ints shape
     lw_descriptor reshape = lw_descriptor_default(LW_KIND_RESHAPE);
     reshape.as.reshape.shape = shape;
     return lw_paddle_step(op, reshape, LW_NAMES(input));
+}
+
+const char *lw_paddle_concat(lw_paddle_op *op, lw_names parts, int64_t axis) {
+    lw_descriptor concat = lw_descriptor_default(LW_KIND_CONCAT);
+    concat.as.concat.axis = axis;
+    return parts.count == 1 ? parts.values[0] : lw_paddle_step(op, concat, parts);
+}
+
+const char *lw_paddle_cut(lw_paddle_op *op, const char *input, int64_t axis, int64_t begin,
+                          int64_t end) {
+    lw_descriptor slice = lw_descriptor_default(LW_KIND_STRIDED_SLICE);
+    slice.as.strided_slice.axes = LW_INTS(axis);
+    slice.as.strided_slice.begin = LW_INTS(begin);
+    slice.as.strided_slice.end = LW_INTS(end);
+    return lw_paddle_step(op, slice, LW_NAMES(input));
 }
 
 const char *lw_paddle_scalar(lw_paddle_op *op, lw_dtype dtype, double value) {

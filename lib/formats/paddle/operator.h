@@ -27,7 +27,8 @@ typedef struct lw_paddle_converter {
     /* A ProgramDesc's names for the operands, in the order that a JSON program has them. "A|B" is
      * whichever is given. Those before a ";" are the layer's inputs, and the rest supply fields. */
     const char *inputs;
-    const char *outputs; /* Those that the layer gives. If another is used, it becomes opaque. */
+    /* Those that the layer gives, with "-" to pass one over. If another is used, it is opaque. */
+    const char *outputs;
 } lw_paddle_converter;
 
 /* The rows of an operator in a ProgramDesc and in a JSON program. */
@@ -78,6 +79,9 @@ const char *lw_paddle_compute(lw_paddle_op *op, lw_arithmetic_operation operatio
                               const char *b);
 const char *lw_paddle_cast(lw_paddle_op *op, const char *input, lw_dtype to);
 const char *lw_paddle_reshape(lw_paddle_op *op, const char *input, lw_ints shape);
+const char *lw_paddle_concat(lw_paddle_op *op, lw_names parts, int64_t axis);
+const char *lw_paddle_cut(lw_paddle_op *op, const char *input, int64_t axis, int64_t begin,
+                          int64_t end);
 const char *lw_paddle_scalar(lw_paddle_op *op, lw_dtype dtype, double value);
 const char *lw_paddle_list(lw_paddle_op *op, lw_ints values);
 

@@ -104,9 +104,7 @@ static void convert_fill_batch(lw_paddle_op *op) {
     const char *size = lw_paddle_step(op, batch, LW_NAMES(lw_paddle_name(op, 0)));
     const char *after =
         lw_paddle_list(op, (lw_ints){shape.values + place + 1, shape.count - place - 1});
-    lw_descriptor concat = lw_descriptor_default(LW_KIND_CONCAT);
-    concat.as.concat.axis = 0;
-    lw_paddle_bind(op, "shape", lw_paddle_step(op, concat, LW_NAMES(before, size, after)));
+    lw_paddle_bind(op, "shape", lw_paddle_concat(op, LW_NAMES(before, size, after), 0));
     op->draft.descriptor.as.fill.dtype = op->result->dtype;
     op->draft.descriptor.as.fill.value = lw_paddle_float(op, "value", 0);
 }

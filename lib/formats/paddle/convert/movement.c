@@ -196,6 +196,62 @@ static void convert_unshuffle(lw_paddle_op *op) {
         lw_paddle_int(op, "downscale_factor", 1), LW_BLOCKS_LAST, lw_paddle_layout(op)};
 }
 
+static void convert_roll(lw_paddle_op *op) {
+    lw_ints axes = lw_paddle_ints(op, "axis");
+    lw_ints shifts = lw_paddle_numbers_of(op, 1, "shifts").ints;
+    const int64_t *sizes = lw_paddle_operand(op, 0)->shape.dims;
+    bool is_sized = axes.count > 0 && shifts.count == axes.count;
+    for (size_t i = 0; i < axes.count; i++) {
+        is_sized = is_sized && sizes[lw_paddle_axis(op, axes.values[i])] > 0;
+    }
+    if (!is_sized || op->draft.declined) {
+        lw_draft_decline(&op->draft);
+        return;
+    }
+    lw_draft_begin_body(&op->draft);
+    const char *result = lw_paddle_name(op, 0);
+    for (size_t i = 0; i < axes.count; i++) {
+        int64_t axis = lw_paddle_axis(op, axes.values[i]);
+        int64_t seam = -(shifts.values[i] % sizes[axis]);
+        const char *tail = lw_paddle_cut(op, result, axis, seam, sizes[axis]);
+        result =
+            lw_paddle_concat(op, LW_NAMES(tail, lw_paddle_cut(op, result, axis, 0, seam)), axis);
+    }
+    lw_draft_end_body(&op->draft, LW_NAMES(result));
+}
+
+static void convert_meshgrid(lw_paddle_op *op) {
+    size_t count = op->operands[0].count;
+    if (count == 0 || count > LW_MAX_RANK) {
+        lw_draft_decline(&op->draft);
+        return;
+    }
+    const char *lines[LW_MAX_RANK];
+    const char *sizes[LW_MAX_RANK];
+    lw_draft_begin_body(&op->draft);
+    for (size_t i = 0; i < count; i++) {
+        const char *input = op->operands[0].variables[i]->tensor;
+        int64_t shape[LW_MAX_RANK];
+        for (size_t axis = 0; axis < count; axis++) {
+            shape[axis] = axis == i ? -1 : 1;
+        }
+        lines[i] = lw_paddle_reshape(op, input, (lw_ints){shape, count});
+        lw_descriptor size = lw_descriptor_default(LW_KIND_SHAPE);
+        size.as.shape.first_axis = (int64_t)i;
+        size.as.shape.end_axis = (int64_t)i + 1;
+        sizes[i] = lw_paddle_step(op, size, LW_NAMES(lines[i]));
+    }
+    lw_field_input whole = {"shape", lw_paddle_concat(op, (lw_names){sizes, count}, 0)};
+    for (size_t i = 0; i < count; i++) {
+        lines[i] = lw_draft_step(
+            &op->draft, (lw_layer_spec){.descriptor = lw_descriptor_default(LW_KIND_EXPAND),
+                                        .inputs = LW_NAMES(lines[i]),
+                                        .field_inputs = &whole,
+                                        .field_input_count = 1});
+    }
+    lw_draft_end_body(&op->draft, (lw_names){lines, count});
+}
+
 #define BOUNDS "Input;StartsTensor|StartsTensorList EndsTensor|EndsTensorList"
 
 static const lw_paddle_converter rows[] = {
@@ -215,6 +271,8 @@ static const lw_paddle_converter rows[] = {
     LW_PADDLE_ROWS("expand_as_v2", "expand_as", EXPAND, convert_expand_as, 0, "X;Y", "Out"),
     LW_PADDLE_ROWS("tile", "tile", TILE, convert_tile, 0, "X;RepeatTimes|repeat_times_tensor",
                    "Out"),
+    LW_PADDLE_ROWS("roll", "roll", CALL, convert_roll, 0, "X;ShiftsTensor", "Out"),
+    LW_PADDLE_ROWS("meshgrid", "meshgrid", CALL, convert_meshgrid, 0, "X", "Out"),
     LW_PADDLE_ROWS("flip", "flip", REVERSE, convert_flip, 0, "X", "Out"),
     LW_PADDLE_ROWS("tril_triu", "tril", TRIANGLE, convert_triangle, 1, "X", "Out"),
     LW_PADDLE_ROW("1.triu", TRIANGLE, convert_triangle, 0, "X", "Out"),

@@ -71,6 +71,48 @@ static void convert_grid_sample(lw_paddle_op *op) {
     }
 }
 
+/* Paddle says how many regions each sample has. A region's sample is the number of samples whose
+ * regions end before it. */
+static const char *sample_of_each_region(lw_paddle_op *op) {
+    lw_descriptor total = lw_descriptor_default(LW_KIND_CUMULATIVE);
+    total.as.cumulative.operation = LW_REDUCE_SUM;
+    total.as.cumulative.axis = 0;
+    lw_descriptor reaches = lw_descriptor_default(LW_KIND_COMPARE);
+    reaches.as.compare.relation = LW_RELATION_GREATER;
+    lw_descriptor count = lw_descriptor_default(LW_KIND_REDUCE);
+    count.as.reduce.operation = LW_REDUCE_SUM;
+    count.as.reduce.axes = LW_INTS(1);
+    lw_descriptor ones = lw_descriptor_default(LW_KIND_FILL);
+    ones.as.fill.value = 1;
+    ones.as.fill.dtype = LW_INT64;
+    const char *ends = lw_paddle_cast(op, lw_paddle_name(op, 2), LW_INT64);
+    ends = lw_paddle_step(op, total, LW_NAMES(ends));
+    const char *places = lw_paddle_cut(op, lw_paddle_name(op, 1), 1, 0, 1);
+    places = lw_paddle_step(op, ones, LW_NAMES(places));
+    places = lw_paddle_step(op, total, LW_NAMES(places));
+    const char *passed = lw_paddle_step(op, reaches, LW_NAMES(places, ends));
+    return lw_paddle_step(op, count, LW_NAMES(lw_paddle_cast(op, passed, LW_INT64)));
+}
+
+static void convert_roi_align(lw_paddle_op *op) {
+    if (lw_paddle_name(op, 2) == NULL) {
+        lw_draft_decline(&op->draft);
+        return;
+    }
+    lw_descriptor align = lw_descriptor_default(LW_KIND_ROI_ALIGN);
+    int64_t samples = lw_paddle_int(op, "sampling_ratio", -1);
+    align.as.roi_align.size =
+        LW_INTS(lw_paddle_int(op, "pooled_height", 1), lw_paddle_int(op, "pooled_width", 1));
+    align.as.roi_align.sampling_ratio = samples > 0 ? samples : 0;
+    align.as.roi_align.spatial_scale = lw_paddle_float(op, "spatial_scale", 1);
+    align.as.roi_align.half_pixel = lw_paddle_int(op, "aligned", 0) != 0;
+    lw_draft_begin_body(&op->draft);
+    const char *indices = sample_of_each_region(op);
+    const char *result =
+        lw_paddle_step(op, align, LW_NAMES(lw_paddle_name(op, 0), lw_paddle_name(op, 1), indices));
+    lw_draft_end_body(&op->draft, LW_NAMES(result));
+}
+
 #define INPUTS "X;OutSize SizeTensor Scale"
 #define RESIZE(type, method)                                                                       \
     LW_PADDLE_ROWS(type "_v2", type, RESIZE, convert_resize, LW_RESIZE_##method, INPUTS, "Out")
@@ -83,6 +125,7 @@ static const lw_paddle_converter rows[] = {
     RESIZE("bicubic_interp", CUBIC),
     LW_PADDLE_ROW("nearest_interp", RESIZE, convert_old_resize, LW_RESIZE_NEAREST, INPUTS, "Out"),
     LW_PADDLE_ROW("bilinear_interp", RESIZE, convert_old_resize, LW_RESIZE_LINEAR, INPUTS, "Out"),
+    LW_PADDLE_ROWS("roi_align", "roi_align", CALL, convert_roi_align, 0, "X ROIs RoisNum", "Out"),
     LW_PADDLE_ROWS("grid_sampler", "grid_sample", GRID_SAMPLE, convert_grid_sample, 0, "X Grid",
                    "Output"),
 };

@@ -45,10 +45,7 @@ static void unsqueeze_in_steps(lw_paddle_op *op, int64_t count) {
     const char *result = lw_paddle_name(op, 0);
     const char *axes = lw_paddle_joined(op, 1);
     for (int64_t i = 0; i < count; i++) {
-        lw_descriptor pick = lw_descriptor_default(LW_KIND_STRIDED_SLICE);
-        pick.as.strided_slice.begin = LW_INTS(i);
-        pick.as.strided_slice.end = LW_INTS(i + 1);
-        lw_field_input axis = {"axes", lw_paddle_step(op, pick, LW_NAMES(axes))};
+        lw_field_input axis = {"axes", lw_paddle_cut(op, axes, 0, i, i + 1)};
         result = lw_draft_step(
             &op->draft, (lw_layer_spec){.descriptor = lw_descriptor_default(LW_KIND_UNSQUEEZE),
                                         .inputs = LW_NAMES(result),
@@ -110,11 +107,9 @@ static void convert_flatten(lw_paddle_op *op) {
     if (!is_known) {
         lw_descriptor rest = lw_descriptor_default(LW_KIND_SHAPE);
         rest.as.shape.first_axis = last + 1;
-        lw_descriptor concat = lw_descriptor_default(LW_KIND_CONCAT);
-        concat.as.concat.axis = 0;
         const char *head = lw_paddle_list(op, (lw_ints){sizes, (size_t)first + 1});
         const char *tail = lw_paddle_step(op, rest, LW_NAMES(lw_paddle_name(op, 0)));
-        lw_paddle_bind(op, "shape", lw_paddle_step(op, concat, LW_NAMES(head, tail)));
+        lw_paddle_bind(op, "shape", lw_paddle_concat(op, LW_NAMES(head, tail), 0));
     }
 }
 

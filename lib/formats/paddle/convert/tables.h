@@ -11,6 +11,7 @@ extern const lw_operator_table lw_paddle_indexing;
 extern const lw_operator_table lw_paddle_matrices;
 extern const lw_operator_table lw_paddle_movement;
 extern const lw_operator_table lw_paddle_normalisations;
+extern const lw_operator_table lw_paddle_recurrent;
 extern const lw_operator_table lw_paddle_reductions;
 extern const lw_operator_table lw_paddle_resampling;
 extern const lw_operator_table lw_paddle_shapes;
