@@ -228,16 +228,19 @@ def movement():
     return m
 
 
-def write_recurrent(folder):
+def write_recurrent(folder, *cells):
     paddle = runtime()
     paddle.seed(1)
     paddle.enable_static()
     main, start = paddle.static.Program(), paddle.static.Program()
     with paddle.static.program_guard(main, start):
         x = paddle.static.data("x", [-1, 5, 3])
-        y, states = paddle.nn.LSTM(3, 4, num_layers=2, direction="bidirect")(x)
-        results = [y, *states, *paddle.nn.GRU(3, 4)(x)]
-        results += [paddle.nn.SimpleRNN(3, 2, activation=name)(x)[0] for name in ("tanh", "relu")]
+        makers = {
+            "lstm": lambda: paddle.nn.LSTM(3, 4, num_layers=2, direction="bidirect"),
+            "gru": lambda: paddle.nn.GRU(3, 4),
+            "relu": lambda: paddle.nn.SimpleRNN(3, 2, activation="relu"),
+        }
+        results = paddle.utils.flatten([makers[cell]()(x) for cell in cells])
         executor = paddle.static.Executor()
         executor.run(start)
         paddle.static.save_inference_model(str(folder / "rnn"), [x], results, executor)

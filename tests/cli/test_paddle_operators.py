@@ -46,8 +46,15 @@ def test_branches_and_loops(layerwalk, tmp_path):
     exports.check(layerwalk, path)
 
 
-def test_recurrent_layers(layerwalk, tmp_path):
-    path = paddle_operators.write_recurrent(tmp_path)
+def test_a_parameter_named_twice_is_stored_once(layerwalk, tmp_path):
+    path = paddle_operators.write_recurrent(tmp_path, "gru", "relu")
+    assert path.read_text().count('"dropout_state__non_persistable"') == 2
+    assert traced(layerwalk, path, "reference")["fetch_name_2"].shape == (1, 5, 2)
+
+
+@pytest.mark.parametrize("cell", ["lstm", "gru", "relu"])
+def test_recurrent_layers(layerwalk, tmp_path, cell):
+    path = paddle_operators.write_recurrent(tmp_path, cell)
     assert_matches_paddle(layerwalk, path, "--shape", "x=2x5x3")
     exports.check(layerwalk, path, "--shape", "x=2x5x3")
 

@@ -67,7 +67,7 @@ static bool covers(const lw_paddle_node *node, const choice *inputs, const choic
             }
         }
     }
-    return outputs->slots[0].count > 0;
+    return true;
 }
 
 /* The name of a variable's next value. */
@@ -186,7 +186,7 @@ lw_status lw_paddle_add_node(lw_paddle_reader *reader, const lw_paddle_node *nod
     }
     choice inputs = choose(row->inputs, node->inputs, node->input_count, is_json);
     choice outputs = choose(row->outputs, node->outputs, node->output_count, is_json);
-    if (!covers(node, &inputs, &outputs, row->inputs)) {
+    if (outputs.slots[0].count == 0 || !covers(node, &inputs, &outputs, row->inputs)) {
         return add_opaque(reader, node);
     }
     lw_paddle_op op = {.draft = new_draft(reader, node),

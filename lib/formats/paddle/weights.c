@@ -157,6 +157,9 @@ lw_status lw_paddle_add_weights(lw_paddle_reader *reader) {
     }
     for (size_t i = 0; i < count; i++) {
         weights[i]->tensor = weights[i]->name;
+        if (i > 0 && compare_names(&weights[i - 1], &weights[i]) == 0) {
+            continue; /* A JSON program may name one parameter several times. */
+        }
         lw_status status = missing != NULL ? add_separate(reader, weights[i], missing)
                                            : add_stored(reader, weights[i], &rest);
         if (status != LW_OK) {
