@@ -2,6 +2,7 @@
 """The `paddle` backend: both forms of Paddle program on Paddle Inference, on the CPU."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -95,7 +96,8 @@ class Paddle(Runtime):
         self.holders = add_fetches(block, self.request.tensors)
         path = path.with_stem("traced")
         path.write_text(json.dumps(program))
-        self.traced = self.predictor(str(path), weights)
+        # With oneDNN, Paddle would overwrite some of those outputs with later results.
+        self.traced = self.predictor(str(path), weights, in_place=False)
 
     def load_program_desc(self, content: bytes) -> None:
         from paddle.base.proto import framework_pb2
@@ -123,7 +125,7 @@ class Paddle(Runtime):
         self.traced = self.predictor(*source)
         self.traced.register_output_hook(self.observe)
 
-    def predictor(self, *source: str) -> Any:
+    def predictor(self, *source: str, in_place: bool = True) -> Any:
         from paddle import inference
 
         config = inference.Config(*source)
@@ -133,33 +135,44 @@ class Paddle(Runtime):
         config.set_cpu_math_library_num_threads(int(self.options["threads"]))
         if not SWITCHES[self.options["onednn"]]:
             config.disable_onednn()
+        if not in_place:
+            config.delete_pass("inplace_pass")
         return inference.create_predictor(config)
 
     def observe(self, _operator: str, name: str, _tensor: Any) -> None:
         if name in self.certain:
-            self.seen[name] = self.read(self.traced, name)
+            self.seen[name] = self.read(self.traced, name, name)
 
-    def read(self, predictor: Any, name: str) -> Array:
+    def read(self, predictor: Any, name: str, variable: str) -> Array:
         """Paddle now gives a scalar where an old program declares a list of one."""
-        array: Array = predictor.get_output_handle(name).copy_to_cpu()
+        array: Array = predictor.get_output_handle(variable).copy_to_cpu()
         return array.reshape(1) if array.ndim == 0 and name in self.lists_of_one else array
 
-    def invoke(self, predictor: Any, inputs: dict[str, Array]) -> list[str]:
+    def invoke(self, predictor: Any, inputs: dict[str, Array]) -> dict[str, str]:
+        """Gives the variable that holds each output. The optimiser may have renamed it."""
         for name in predictor.get_input_names():
             predictor.get_input_handle(name).copy_from_cpu(inputs[name])
-        predictor.run()
-        return list(predictor.get_output_names())
+        try:
+            predictor.run()
+        except Exception as error:
+            # The cause follows the stack of the program that once built the model.
+            cause = re.split(r"\n\s*(?=\w+Error: )", str(error))[-1].strip()
+            advice = "\nIt may run with paddle:onednn=off" if self.options["onednn"] == "on" else ""
+            raise Refusal(cause + advice) from None
+        held = predictor.get_output_names()
+        names = [*self.request.outputs, *held[len(self.request.outputs) :]]
+        return dict(zip(names, held, strict=True))
 
     def run_untouched(self, inputs: dict[str, Array]) -> dict[str, Array]:
-        names = self.invoke(self.untouched, inputs)
-        return {name: self.read(self.untouched, name) for name in names}
+        outputs = self.invoke(self.untouched, inputs)
+        return {name: self.read(self.untouched, name, held) for name, held in outputs.items()}
 
     def run_traced(self, inputs: dict[str, Array]) -> Iterator[Value]:
         self.seen = {}
-        for name in self.invoke(self.traced, inputs):
+        for name, held in self.invoke(self.traced, inputs).items():
             # Of two outputs that Paddle finds to be the same, only one keeps its name.
             with suppress(RuntimeError):
-                self.seen[name] = self.read(self.traced, name)
+                self.seen[name] = self.read(self.traced, name, held)
         for name in dict.fromkeys([*self.request.tensors, *self.request.outputs]):
             if (holder := self.holders.get(name, name)) in self.seen:
                 yield Value(name, self.seen[holder])

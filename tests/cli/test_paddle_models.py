@@ -4,7 +4,7 @@ import json
 
 import exports
 import pytest
-from paddle_models import common
+from paddle_models import Model, common
 from pictures import draw_whole
 
 WHOLE = ["conv-bn-hardswish", "mtcnn-pnet", "mtcnn-rnet", "ppocr-cls-v2", "ppocr-det-v3"]
@@ -66,7 +66,9 @@ def test_named_weights_must_be_the_models(layerwalk, tmp_path):
 def test_json_as_editors_save_it(layerwalk, tmp_path):
     path = common().save(tmp_path, "json")
     expected = layerwalk.json("show", path)["layers"]
-    text = json.dumps(json.loads(path.read_text()), indent=2).replace("\n", "\r\n")
+    text = json.dumps(dict(reversed(json.loads(path.read_text()).items())), indent=2).replace(
+        "\n", "\r\n"
+    )
     path.write_bytes(b"\xef\xbb\xbf" + text.encode())
     assert layerwalk.json("show", path)["layers"] == expected
 
@@ -83,3 +85,40 @@ def test_a_cut_program_is_an_error(layerwalk, tmp_path, form):
 def test_a_wrong_option_is_refused(layerwalk, tmp_path):
     result = layerwalk("trace", common().save(tmp_path), "-b", "paddle:opt=2", "-o", "t", status=2)
     assert "must be on or off" in result.stderr
+
+
+def test_an_output_that_the_optimiser_renames_keeps_its_name(layerwalk, tmp_path):
+    m = Model()
+    x = m.input("x", 2, 3)
+    m.op("tanh", x)
+    m.op("dropout", x, "Out Mask", is_test=True, dropout_implementation="upscale_in_train")
+    report = layerwalk.json("compare", m.save(tmp_path))
+    assert (report["verdict"], report["compared"]) == ("agree", 2)
+
+
+def chain():
+    """Each result is the input of an operator that Paddle can run in place."""
+    m = Model()
+    x = m.op("conv2d", {"Input": m.input("x", 1, 2, 5, 5), "Filter": m.drawn(8, 2, 3, 3)}, "Output")
+    for kind in ("tanh", "exp", "sqrt", "sin", "floor"):
+        x = m.op("scale", m.op(kind, x), scale=3.0, bias=1.0)
+    return m
+
+
+def test_tracing_a_json_program_keeps_each_result(layerwalk, tmp_path):
+    m = chain()
+    m.results = m.results[-1:]
+    report = layerwalk.json("compare", m.save(tmp_path, "json"))
+    assert (report["verdict"], report["compared"]) == ("agree", 12)
+
+
+def test_finds_that_onednn_overwrites_an_output(layerwalk, tmp_path):
+    m = Model()
+    m.op(
+        "scale",
+        m.op("cast", m.op("scale", m.input("x", 2, 9), scale=9.0), in_dtype=5, out_dtype=3),
+        scale=3.0,
+    )
+    path = m.save(tmp_path, "json")
+    assert layerwalk.json("compare", path, "-b", "paddle:onednn=off")["verdict"] == "agree"
+    assert layerwalk.json("compare", path, status=1)["verdict"] == "differ"

@@ -39,6 +39,20 @@ def test_operators_match_paddle_and_export(layerwalk, tmp_path, family, form):
     exports.check(layerwalk, path)
 
 
+def test_old_operators_and_sizes_known_only_at_run_time(layerwalk, tmp_path):
+    m = Model()
+    x = m.input("x", -1, 2, 4, -1)
+    for method in ("nearest", "bilinear"):
+        m.op(f"{method}_interp", x, scale=2.0, interp_method=method, align_corners=False)
+    m.op("fill_constant_batch_size_like", {"Input": x}, shape=[3, 1], value=2.0, output_dim_idx=1)
+    m.op("flatten_contiguous_range", x, "Out XShape", start_axis=1, stop_axis=2)
+    m.op("argsort", x, "Out Indices", kept=2, axis=-1)
+    two = m.op("slice", {"Input": m.op("shape", {"Input": x})}, axes=[0], starts=[1], ends=[2])
+    m.op("increment", two, step=3.0)
+    m.op("unsqueeze2", {"X": x, "AxesTensorList": [two, m.weight([0], "int32")]}, "Out XShape")
+    assert_matches_paddle(layerwalk, m.save(tmp_path), "--shape", "x=3x2x4x5")
+
+
 def test_branches_and_loops(layerwalk, tmp_path):
     path = paddle_operators.write_control_flow(tmp_path)
     assert {"branch", "loop"} <= {layer["kind"] for layer in layerwalk.json("show", path)["layers"]}

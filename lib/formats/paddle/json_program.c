@@ -5,7 +5,6 @@
 
 enum {
     PARAMETER_NAME = 3, /* Among a parameter's attributes, which have no names. */
-    LONGEST_OPENING = 256,
 };
 
 /* A block is read twice: first to learn which values are used, and then to add its layers. */
@@ -23,10 +22,13 @@ static lw_bytes without_mark(lw_bytes file) {
 
 bool lw_paddle_is_json(lw_bytes file) {
     file = without_mark(file);
-    char opening[LONGEST_OPENING + 1] = "";
-    memcpy(opening, file.data, file.size < LONGEST_OPENING ? file.size : LONGEST_OPENING);
-    return opening[strspn(opening, " \t\r\n")] == '{' &&
-           (strstr(opening, "\"base_code\"") != NULL || strstr(opening, "\"region_0\"") != NULL);
+    size_t start = 0;
+    while (start < file.size && strchr(" \t\r\n", file.data[start]) != NULL) {
+        start++;
+    }
+    static const char key[] = "\"base_code\"";
+    return start < file.size && file.data[start] == '{' &&
+           memmem(file.data, file.size, key, strlen(key)) != NULL;
 }
 
 static bool is(const lw_paddle_node *node, const char *type) {
