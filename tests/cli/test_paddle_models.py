@@ -3,6 +3,7 @@
 import json
 
 import exports
+import numpy as np
 import pytest
 from paddle_models import Model, common
 from pictures import draw_whole
@@ -122,3 +123,13 @@ def test_finds_that_onednn_overwrites_an_output(layerwalk, tmp_path):
     path = m.save(tmp_path, "json")
     assert layerwalk.json("compare", path, "-b", "paddle:onednn=off")["verdict"] == "agree"
     assert layerwalk.json("compare", path, status=1)["verdict"] == "differ"
+
+
+def test_a_weights_name_is_no_path_out_of_the_folder(layerwalk, tmp_path):
+    m = Model()
+    m.weights["../w"] = np.ones(3, "float32")
+    outside = m.variable("../w", shape=[3], dtype="float32", persistable=True)
+    m.op("elementwise_add", {"X": m.input("x", 3), "Y": outside})
+    m.save(tmp_path / "folder", "files")
+    assert (tmp_path / "w").exists()
+    assert '"../w"' in layerwalk("trace", "folder", "-o", "t.db", status=2).stderr
