@@ -40,9 +40,17 @@ xxhash = dependency('libxxhash')
 public_headers = include_directories('lib/include')
 private_headers = include_directories('lib')
 
+if get_option('python')
+  python = import('python').find_installation('python3', pure: false)
+  python_package_folder = python.get_install_dir() / 'layerwalk'
+endif
+
 subdir('visitors')
 subdir('lib')
 subdir('cli')
+if get_option('python')
+  subdir('python')
+endif
 if get_option('tests').disable_auto_if(meson.is_subproject()).allowed()
   subdir('tests')
 endif

@@ -26,7 +26,7 @@ core_dependency = declare_dependency(
 layerwalk_library = library('layerwalk',
   link_whole: [core_library, visitors_library],
   dependencies: library_dependencies + visitors_dependencies,
-  version: meson.project_version(),
+  soversion: 0,
   install: true,
 )
 layerwalk_dependency = declare_dependency(
@@ -41,6 +41,7 @@ foreach name, sources : runner_sources
     dependencies: core_dependency,
     install: true,
     install_dir: get_option('libdir') / 'layerwalk',
+    install_tag: 'runtime',
   )
 endforeach
 
@@ -55,11 +56,11 @@ python_runner_modules = [
 ]
 foreach name : python_runners
   configure_file(input: '../python/runners/run_' + name + '.py', output: 'layerwalk-runner-' + name,
-    copy: true, install_dir: get_option('libdir') / 'layerwalk')
+    copy: true, install_dir: get_option('libdir') / 'layerwalk', install_tag: 'runtime')
 endforeach
 foreach name : python_runner_modules
   configure_file(input: '../python/runners' / name, output: name,
-    copy: true, install_dir: get_option('libdir') / 'layerwalk')
+    copy: true, install_dir: get_option('libdir') / 'layerwalk', install_tag: 'runtime')
 endforeach
 
 install_subdir('include/layerwalk', install_dir: get_option('includedir'))

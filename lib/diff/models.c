@@ -61,7 +61,9 @@ static lw_status search(lw_inquiry *self, lw_party *party) {
         lw_locate_model(party->recording, (lw_names){0}, &party->loaded, self->error);
     status = status == LW_OK ? adopt(self, party, party->loaded) : status;
     if (status != LW_OK && status != LW_ERROR_MEMORY && self->party_count == 2) {
-        lw_diff_note(self->storage, "%s", self->error->message);
+        if (party->recording->summary.model_path[0] != '\0') {
+            lw_diff_note(self->storage, "%s", self->error->message);
+        }
         return LW_OK;
     }
     return status;

@@ -22,7 +22,7 @@ typedef struct entry {
 } entry;
 
 static lw_status open_entry(dump *self, const lw_recorded_value *value) {
-    lw_dtype dtype = lw_npy_dtype(value->dtype);
+    lw_dtype dtype = lw_dtype_for_numpy(value->dtype);
     self->position = 0;
     lw_npy_header(&self->header, dtype, &value->shape);
     LW_TRY(lw_text_status(&self->header, self->error));
@@ -48,7 +48,7 @@ static zip_int64_t read_entry(dump *self, void *buffer, size_t room) {
 
 /* The size tells the library whether the entry needs zip64. */
 static zip_int64_t describe_entry(const lw_recorded_value *value, zip_stat_t *description) {
-    lw_array array = {lw_npy_dtype(value->dtype), value->shape, NULL};
+    lw_array array = {lw_dtype_for_numpy(value->dtype), value->shape, NULL};
     lw_text header = {0};
     lw_npy_header(&header, array.dtype, &array.shape);
     zip_stat_init(description);

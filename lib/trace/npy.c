@@ -132,9 +132,9 @@ lw_status lw_npy_decode(lw_bytes file, lw_array *array, lw_error *error) {
     return LW_OK;
 }
 
-lw_dtype lw_npy_dtype(lw_dtype dtype) {
+lw_dtype lw_dtype_for_numpy(lw_dtype dtype) {
     const lw_dtype_info *type = lw_dtype_describe(dtype);
-    if (codes[dtype] != NULL) {
+    if (!lw_dtype_is_numeric(dtype) || codes[dtype] != NULL) {
         return dtype;
     }
     if (type->is_float) {

@@ -11,9 +11,6 @@ bool lw_npy_recognise(lw_bytes file);
 /* Allocates `array`, in row-major order and little-endian whatever the file's is. */
 LW_MUST_USE lw_status lw_npy_decode(lw_bytes file, lw_array *array, lw_error *error);
 
-/* `dtype` if numpy has it, else a type that holds all its values. */
-lw_dtype lw_npy_dtype(lw_dtype dtype);
-
 /* All that comes before the elements, for a type that numpy has. */
 void lw_npy_header(lw_text *header, lw_dtype dtype, const lw_shape *shape);
 

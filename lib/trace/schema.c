@@ -1,4 +1,5 @@
-/* The trace format: its identity, its version and its tables, as docs/traces.md describes them. */
+/* The trace format: its identity, its version and its tables, as docs/trace-format.md describes
+ * them. */
 #include "trace/database.h"
 
 #include <inttypes.h>

@@ -231,7 +231,8 @@ def test_no_code_runs_from_the_working_directory(trace, tmp_path):
 
 def test_backends_says_what_is_here_and_how_to_get_the_rest(layerwalk, trace, tmp_path):
     reference, *others = layerwalk.json("backends")
-    [runtime] = [item for item in others if item["name"] == "onnxruntime"]
+    (runtime,) = (item for item in others if item["name"] == "onnxruntime")
+    assert all(item["available"] and item["version"] for item in others)
     assert (reference["name"], reference["available"]) == ("reference", True)
     assert runtime == {
         "name": "onnxruntime",
@@ -242,7 +243,6 @@ def test_backends_says_what_is_here_and_how_to_get_the_rest(layerwalk, trace, tm
     without_python = {"PATH": str(tmp_path)}
     listing = layerwalk("backends", env=without_python).stdout
     assert re.search(r"(?s)onnxruntime +missing.*pip install onnxruntime", listing)
-    assert re.search(r"(?s)openvino +missing.*pip install openvino", listing)
     assert "pip install onnxruntime" in trace("onnxruntime", status=2, **without_python)
 
 
@@ -284,7 +284,9 @@ def test_the_runner_is_found_once_installed(tmp_path):
 
 @pytest.mark.parametrize("script", ["hello()", "begin(); value(payload=b'half')"])
 def test_a_silent_runner_is_stopped_with_what_it_printed(trace, tmp_path, script):
-    install(tmp_path, f"{PRELUDE}{script}\nprint('waiting for the GPU', flush=True)\ntime.sleep(600)")
+    install(
+        tmp_path, f"{PRELUDE}{script}\nprint('waiting for the GPU', flush=True)\ntime.sleep(600)"
+    )
     message = trace("fake", "--timeout", "0.5", status=2)
     assert "sent nothing for 0.5 s" in message and "waiting for the GPU" in message
     assert not (tmp_path / "t.db").exists()

@@ -2,6 +2,7 @@
 #include "diff/twins/twins.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <xxhash.h>
 
 enum {
@@ -12,6 +13,18 @@ bool lw_kind_is_anchor(lw_kind kind) {
     lw_family family = lw_kind_describe(kind)->family;
     return family == LW_FAMILY_CONVOLUTION || family == LW_FAMILY_MATRIX ||
            family == LW_FAMILY_RECURRENT || family == LW_FAMILY_ATTENTION;
+}
+
+/* The modules and functions of a framework are opaque, but their names tell. */
+static bool is_named_like_an_anchor(const char *type) {
+    static const char *const parts[] = {
+        "conv1d", "conv2d", "conv3d", "convtranspose", "conv_transpose", "linear", "matmul",
+        "bmm",    "addmm",  "einsum", "attention",     "lstm",           "gru",    "rnn"};
+    bool is_named = false;
+    for (size_t i = 0; i < LW_COUNT(parts); i++) {
+        is_named = is_named || strcasestr(type, parts[i]) != NULL;
+    }
+    return is_named;
 }
 
 static int compare_spots(const void *left, const void *right) {
@@ -26,7 +39,8 @@ static void trace_data(lw_twin *twin, lw_spot *spot) {
     const lw_recorded_layer *layer = spot->tensor->producer;
     lw_kind kind = LW_KIND_OPAQUE;
     lw_kind_from_name(layer->kind, &kind);
-    spot->is_anchor = lw_kind_is_anchor(kind);
+    spot->is_anchor = kind == LW_KIND_OPAQUE ? is_named_like_an_anchor(layer->source_op)
+                                             : lw_kind_is_anchor(kind);
     spot->is_drawn = layer->is_random;
     /* A layer that was recorded from outside may not say what it read. */
     spot->is_data = kind == LW_KIND_OPAQUE && layer->input_count == 0;

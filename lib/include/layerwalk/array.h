@@ -66,6 +66,8 @@ LW_API lw_dtype lw_dtype_from_name(const char *name);
 /* Between element types and ONNX's numbers for them, where 0 is unknown. */
 LW_API lw_dtype lw_dtype_from_onnx(int64_t number);
 LW_API int lw_dtype_to_onnx(lw_dtype dtype);
+/* `dtype` if numpy has it, else a type that holds all its values. */
+LW_API lw_dtype lw_dtype_for_numpy(lw_dtype dtype);
 /* From "f64", "f32", "fp16" or "bf16"; "model" gives LW_DTYPE_UNKNOWN. */
 LW_API LW_MUST_USE lw_status lw_parse_precision(const char *name, lw_dtype *dtype, lw_error *error);
 /* What `value` becomes when it is stored as `dtype`. */

@@ -12,6 +12,9 @@ typedef struct lw_import_options {
      * those. Arrays are named after tensors, and any of the tensors may be absent. */
     lw_names sets;
     lw_dtype precision; /* That the device computed in; unknown if it is the model's. */
+    /* What computed them, such as "torch", and its version. NULL records "import". */
+    const char *source;
+    const char *version;
 } lw_import_options;
 
 /* Takes the visitor through the layers as lw_run() does. Fails if a sample has no array that a

@@ -1,5 +1,5 @@
-/* Traces: SQLite files that hold any number of recorded runs. docs/traces.md describes the tables.
- * A trace and all that is loaded from it belong to one thread at a time. */
+/* Traces: SQLite files that hold any number of recorded runs. docs/trace-format.md describes the
+ * tables. A trace and all that is loaded from it belong to one thread at a time. */
 #ifndef LAYERWALK_TRACE_H
 #define LAYERWALK_TRACE_H
 

@@ -232,8 +232,8 @@ lw_status lw_import(const lw_network *network, const lw_import_options *options,
         .visit = {visitor, self, error != NULL ? error : &unread},
         .info =
             {
-                .backend = "import",
-                .version = "",
+                .backend = options->source != NULL ? options->source : "import",
+                .version = options->version != NULL ? options->version : "",
                 .options = {&precision, options->precision != LW_DTYPE_UNKNOWN},
                 .precision = options->precision,
                 .method = "arrays saved elsewhere",

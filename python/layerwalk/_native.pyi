@@ -1,0 +1,44 @@
+from collections.abc import Sequence
+from typing import NewType
+
+NetworkHandle = NewType("NetworkHandle", object)
+RunHandle = NewType("RunHandle", object)
+Elements = tuple[str, list[int], bytearray]
+
+def version() -> str: ...
+def load(
+    path: str, weights: str | None, shapes: list[tuple[str, Sequence[int]]], /
+) -> NetworkHandle: ...
+def build(
+    layers: list[tuple[str, str, str, list[str], list[str]]],
+    tensors: list[tuple[str, str, Sequence[int], bool]],
+    outputs: list[str],
+    /,
+) -> NetworkHandle: ...
+def describe(network: NetworkHandle, /) -> str: ...
+def weight(network: NetworkHandle, name: str, /) -> Elements: ...
+def expect(
+    network: NetworkHandle, layer: str, kind: str, fields: dict[str, object], /
+) -> list[str]: ...
+def trace(
+    network: NetworkHandle, address: str, sets: list[str], backend: str, seed: int, /
+) -> str: ...
+def record(
+    network: NetworkHandle,
+    address: str,
+    sets: list[str],
+    precision: str,
+    source: str | None,
+    version: str | None,
+    /,
+) -> str: ...
+def open_run(address: str, /) -> tuple[RunHandle, list[tuple[str, int, str, int]]]: ...
+def read(run: RunHandle, index: int, /) -> Elements: ...
+def diff(
+    addresses: list[str],
+    models: list[str],
+    pairs: str | None,
+    atol: float = ...,
+    rtol: float = ...,
+    /,
+) -> tuple[str, str]: ...

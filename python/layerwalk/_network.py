@@ -1,0 +1,89 @@
+"""A loaded network and its layers."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from . import _native
+from ._arrays import Array, Path, to_array
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or an output. An open dimension is its name, or None."""
+
+    name: str
+    dtype: str
+    shape: list[int | str | None] | None
+
+
+@dataclass(frozen=True)
+class Layer:
+    """An optional input or output that is left out is None."""
+
+    name: str
+    kind: str
+    source_op: str
+    inputs: list[str | None]
+    outputs: list[str | None]
+    descriptor: dict[str, Any]
+
+
+class Network:
+    """Iterating over it visits every layer in order, with those of sub-graphs after their owner."""
+
+    def __init__(self, handle: "_native.NetworkHandle") -> None:
+        self._handle = handle
+
+    @cached_property
+    def _shown(self) -> Any:
+        return json.loads(_native.describe(self._handle))
+
+    @cached_property
+    def _layers(self) -> dict[str, Layer]:
+        fields = Layer.__dataclass_fields__
+        rows = self._shown["layers"]
+        return {row["name"]: Layer(**{name: row[name] for name in fields}) for row in rows}
+
+    @property
+    def format(self) -> str:
+        return str(self._shown["format"])
+
+    @property
+    def inputs(self) -> list[Port]:
+        return [Port(row["name"], row["dtype"], row["shape"]) for row in self._shown["inputs"]]
+
+    @property
+    def outputs(self) -> list[Port]:
+        return [Port(row["name"], row["dtype"], row["shape"]) for row in self._shown["outputs"]]
+
+    def __iter__(self) -> Iterator[Layer]:
+        return iter(self._layers.values())
+
+    def __len__(self) -> int:
+        return len(self._layers)
+
+    def __getitem__(self, name: str) -> Layer:
+        return self._layers[name]
+
+    def weight(self, name: str) -> Array:
+        """A copy of a weight as it is stored. A type that numpy lacks is widened."""
+        return to_array(_native.weight(self._handle, name))
+
+    def assert_layer(self, name: str, kind: str, /, **fields: object) -> None:
+        """Raises AssertionError with every stated field that the layer does not have."""
+        __tracebackhide__ = True  # pytest then reports the caller's line.
+        mismatches = _native.expect(self._handle, name, kind, fields)
+        if mismatches:
+            raise AssertionError("\n".join(mismatches))
+
+
+def load(
+    path: Path, *, weights: Path | None = None, shapes: Mapping[str, Sequence[int]] | None = None
+) -> Network:
+    """Reads a model of any format. `shapes` gives open inputs their sizes."""
+    companion = None if weights is None else os.fspath(weights)
+    return Network(_native.load(os.fspath(path), companion, list((shapes or {}).items())))

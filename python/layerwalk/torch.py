@@ -1,0 +1,143 @@
+"""Records a PyTorch model as a run, so that it can be diffed against its export."""
+
+import inspect
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from . import _native
+from ._arrays import Array, Path, as_files
+from ._errors import Error
+
+__all__ = ["record"]
+
+
+def tensors_in(value: object) -> Iterator[torch.Tensor]:
+    if isinstance(value, torch.Tensor):
+        yield value
+    elif isinstance(value, Mapping | list | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from tensors_in(item)
+
+
+class Recorder(TorchFunctionMode):  # type: ignore[misc]
+    """Hooks make a layer of each module that has no children. Functions that are called between
+    those, such as a residual sum, become layers too, so that the graph is whole."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.arrays: dict[str, Array] = {}
+        self.layers: list[tuple[str, str, str, list[str], list[str]]] = []
+        # A tensor is kept alive with its name, so that no other can take its id.
+        self.names: dict[int, tuple[str, torch.Tensor]] = {}
+        self.uses: Counter[str] = Counter()
+        self.scopes: list[str] = []
+        self.reads: list[str] = []
+        self.quiet = 0
+        self.precision = "model"
+
+    def known(self, value: object) -> list[str]:
+        return [self.names[id(item)][0] for item in tensors_in(value) if id(item) in self.names]
+
+    def unique(self, name: str) -> str:
+        self.uses[name] += 1
+        return name if self.uses[name] == 1 else f"{name}#{self.uses[name]}"
+
+    def keep(self, name: str, tensor: torch.Tensor) -> None:
+        self.quiet += 1
+        self.names[id(tensor)] = (name, tensor)
+        plain = tensor.detach().cpu()
+        if plain.dtype == torch.bfloat16:
+            self.precision, plain = "bf16", plain.float()
+        # A copy, since the next layer may work in place.
+        self.arrays[name] = (plain.dequantize() if plain.is_quantized else plain).numpy().copy()
+        self.quiet -= 1
+
+    def add(
+        self, name: str, kind: str, description: str, inputs: list[str], result: object
+    ) -> None:
+        self.quiet += 1
+        results = [item for item in tensors_in(result) if not (item.is_complex() or item.is_sparse)]
+        self.quiet -= 1
+        if inputs and results:
+            name = self.unique(name)
+            outputs = [name, *(f"{name}:{index}" for index in range(1, len(results)))]
+            self.layers.append((name, kind, description, inputs, outputs))
+            for output, tensor in zip(outputs, results, strict=True):
+                self.keep(output, tensor)
+
+    def __torch_function__(
+        self,
+        function: Callable[..., Any],
+        types: object,
+        args: Sequence[Any] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        inputs = self.known((args, kwargs))
+        result = function(*args, **(kwargs or {}))
+        if self.quiet:
+            self.reads += inputs
+            return result
+        kind = getattr(function, "__name__", "function").strip("_")
+        written = args[0] if kind == "setitem" else result
+        self.add(".".join(filter(None, [*self.scopes[-1:], kind])), kind, "", inputs, written)
+        return result
+
+    def watch(self, name: str, module: torch.nn.Module, hooks: ExitStack) -> None:
+        is_leaf = next(module.children(), None) is None
+        given: list[str] = []
+
+        def before(_: object, arguments: object) -> None:
+            self.scopes.append(name)
+            self.quiet += is_leaf
+            given[:], self.reads = self.known(arguments), []
+
+        def after(_: object, _arguments: object, result: object) -> None:
+            self.scopes.pop()
+            self.quiet -= is_leaf
+            if is_leaf:
+                kind = type(module).__name__
+                inputs = list(dict.fromkeys(given + self.reads))
+                self.add(name or kind, kind, module.extra_repr(), inputs, result)
+
+        hooks.enter_context(module.register_forward_pre_hook(before))
+        hooks.enter_context(module.register_forward_hook(after))
+
+
+def record(
+    module: torch.nn.Module, inputs: torch.Tensor | Sequence[Any] | Mapping[str, Any], path: Path
+) -> str:
+    """Runs `module` once in evaluation mode, adds the run to the trace at `path`, and returns its
+    address. `inputs` are the arguments of `forward`: one tensor, several, or several by name."""
+    if isinstance(module, torch.jit.ScriptModule):
+        raise Error("a TorchScript module calls no hooks; record the module that it was made from")
+    keywords = dict(inputs) if isinstance(inputs, Mapping) else {}
+    arguments = () if keywords else (inputs,) if isinstance(inputs, torch.Tensor) else tuple(inputs)
+    recorder = Recorder()
+    for name, value in (
+        inspect.signature(module.forward).bind(*arguments, **keywords).arguments.items()
+    ):
+        for tensor in tensors_in(value):
+            recorder.keep(recorder.unique(name), tensor)
+    given = set(recorder.arrays)
+    with ExitStack() as stack:
+        for name, part in module.named_modules():
+            stack.callback(setattr, part, "training", part.training)
+            recorder.watch(name, part, stack)
+        module.eval()
+        with torch.no_grad(), recorder:
+            result = module(*arguments, **keywords)
+    tensors: list[tuple[str, str, Sequence[int], bool]] = [
+        (name, array.dtype.name, array.shape, name in given)
+        for name, array in recorder.arrays.items()
+    ]
+    network = _native.build(recorder.layers, tensors, recorder.known(result))
+    with as_files(recorder.arrays) as sets:
+        return _native.record(
+            network, os.fspath(path), sets, recorder.precision, "torch", torch.__version__
+        )

@@ -1,0 +1,23 @@
+# It uses only the stable interface, so one build serves every later Python.
+shared_module('_native',
+  files('native/convert.c', 'native/expect.c', 'native/module.c', 'native/network.c', 'native/runs.c'),
+  name_prefix: '',
+  name_suffix: 'abi3.so',
+  dependencies: [layerwalk_dependency, python.dependency().as_system()],
+  install: true,
+  install_dir: python_package_folder,
+  install_tag: 'python-runtime',
+)
+python.install_sources(
+  'layerwalk/__init__.py',
+  'layerwalk/__main__.py',
+  'layerwalk/_arrays.py',
+  'layerwalk/_diff.py',
+  'layerwalk/_errors.py',
+  'layerwalk/_native.pyi',
+  'layerwalk/_network.py',
+  'layerwalk/_runs.py',
+  'layerwalk/py.typed',
+  'layerwalk/torch.py',
+  subdir: 'layerwalk',
+)
