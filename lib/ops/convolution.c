@@ -136,8 +136,11 @@ static lw_status infer_conv(lw_call *call) {
     lw_shape weights;
     LW_TRY(infer_type(call));
     LW_TRY(infer_kernel(call, &self, &weights));
-    if (self.kernel->count == 0 || call->descriptor.runtime_fields != 0) {
+    if (self.kernel->count == 0) {
         return LW_OK;
+    }
+    if (call->descriptor.runtime_fields != 0) {
+        return lw_set_rank(call, &call->outputs[0].shape, self.kernel->count + 2);
     }
     LW_TRY(lw_window_infer(call, &self.window));
     LW_TRY(infer_channels(call, &self, &weights));
@@ -203,8 +206,11 @@ static lw_status infer_conv_transpose(lw_call *call) {
     lw_shape weights;
     LW_TRY(infer_type(call));
     LW_TRY(infer_kernel(call, &self, &weights));
-    if (self.kernel->count == 0 || call->descriptor.runtime_fields != 0) {
+    if (self.kernel->count == 0) {
         return LW_OK;
+    }
+    if (call->descriptor.runtime_fields != 0) {
+        return lw_set_rank(call, &call->outputs[0].shape, self.kernel->count + 2);
     }
     LW_TRY(lw_window_check(call, &self.window));
     lw_shape *shape = &call->outputs[0].shape;

@@ -136,7 +136,8 @@ static lw_status infer_batch_blocks(lw_call *call) {
     const char *margins = self.to_batch ? "pads" : "crops";
     call->outputs[0].dtype = call->inputs[0]->dtype;
     if (call->descriptor.runtime_fields != 0) {
-        return LW_OK;
+        int rank = call->inputs[0]->shape.rank;
+        return rank >= 0 ? lw_set_rank(call, &call->outputs[0].shape, (size_t)rank) : LW_OK;
     }
     LW_TRY(lw_require_range(call, "block_shape", self.shape, 1));
     LW_TRY(lw_default_list(call, margins, self.margins, 2 * self.shape.count, 0));

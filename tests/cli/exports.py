@@ -5,9 +5,11 @@ import onnx
 import onnxruntime
 
 
-def check(layerwalk, path, *options, opset=None, relative=1e-4):
+def check(layerwalk, path, *options, opset=None, relative=1e-4, widen=False):
     """The export passes ONNX's checker, and gives on ONNX Runtime what its source gives on the
-    reference. `options` choose the inputs. Outputs that are drawn at random are left out."""
+    reference. `options` choose the inputs. Outputs that are drawn at random are left out. With
+    `widen`, both compute float16 in float32, so that rounding cannot reorder what is selected."""
+    options += ("-b", "reference:precision=f32") if widen else ()
     folder = layerwalk.folder
     for name in ("source.db", "source.npz"):
         (folder / name).unlink(missing_ok=True)
@@ -28,6 +30,8 @@ def check(layerwalk, path, *options, opset=None, relative=1e-4):
     settings.intra_op_num_threads = 1
     settings.log_severity_level = 3
     session = onnxruntime.InferenceSession(folder / "export.onnx", settings)
+    if widen:
+        session = onnxruntime.InferenceSession(widened(model).SerializeToString(), settings)
     results = session.run(None, {port.name: arrays[port.name] for port in model.graph.input})
     drawn = drawn_at_random(shown["layers"])
     compared = 0
@@ -40,6 +44,23 @@ def check(layerwalk, path, *options, opset=None, relative=1e-4):
             np.testing.assert_allclose(actual, expected, 0, slack, err_msg=port.name)
             compared += 1
     assert compared > 0
+    return model
+
+
+def widened(model):
+    half, single = onnx.TensorProto.FLOAT16, onnx.TensorProto.FLOAT
+    graph = model.graph
+    for port in (*graph.input, *graph.output, *graph.value_info):
+        if port.type.tensor_type.elem_type == half:
+            port.type.tensor_type.elem_type = single
+    for weight in graph.initializer:
+        if weight.data_type == half:
+            values = onnx.numpy_helper.to_array(weight).astype(np.float32)
+            weight.CopyFrom(onnx.numpy_helper.from_array(values, weight.name))
+    for node in graph.node:
+        for attribute in node.attribute:
+            if (node.op_type, attribute.name, attribute.i) == ("Cast", "to", half):
+                attribute.i = single
     return model
 
 

@@ -1,6 +1,5 @@
 """IR files: the public ones, as users save them, without weights, and damaged."""
 
-import json
 import re
 import shutil
 
@@ -11,17 +10,9 @@ from pictures import draw_whole
 
 
 @pytest.mark.parametrize("name", PUBLIC)
-def test_a_public_model_loads_draws_and_passes_its_snapshot(layerwalk, shared, name):
+def test_a_public_model_needs_no_weights_to_be_drawn_and_checked(layerwalk, shared, name):
     path = shared / f"models/openvino/{name}.xml"
-    inventory = json.loads((shared / "models/inventory.json").read_text())
     shown = layerwalk.json("show", path)
-    assert shown["format"] == "openvino"
-    assert shown["source_ops"] == inventory[f"openvino/{path.name}"]["by_type"]
-    assert "opaque" not in {layer["kind"] for layer in shown["layers"]}
-    draw_whole(layerwalk, path)
-    layerwalk("snapshot", path, "-o", "spec.xml")
-    layerwalk("check", path, "spec.xml")
-
     alone = shutil.copy(path, layerwalk.folder)
     assert layerwalk.json("show", alone)["outputs"] == shown["outputs"]
     draw_whole(layerwalk, alone)

@@ -3,6 +3,7 @@
 import itertools
 import re
 
+import exports
 import numpy as np
 import openvino as ov
 import openvino.opset16 as op
@@ -164,14 +165,18 @@ def movement(m):
     m.add("reversed", op.reverse_sequence(x, m.given(np.array([4, 2], np.int32)), 0, 2))
 
 
+def draws(m):
+    certain = m.given(np.array([[-50, 0, -50], [0, -50, -50]], np.float32))
+    m.add("classes", op.multinomial(certain, ints(4), "i64", True, True))
+    m.add("draws", op.floor(op.random_uniform(ints(2, 3), real(2.1), real(2.9), "f32")))
+    m.add("given", op.relu(certain))
+
+
 def statistics(m):
     x, flags = m.input(2, 4, 3, 5), m.given(m.normal(3, 4) > 0)
     for kind in ("L1", "L2", "Max", "Mean", "Min", "Prod", "Sum"):
         m.add(kind, make(16, f"Reduce{kind}", x, ints(-1, 1), keep_dims=kind < "Me"))
     m.add("no axes", op.reduce_sum(x, op.constant(np.zeros(0, np.int64)), True))
-    certain = m.given(np.array([[-50, 0, -50], [0, -50, -50]], np.float32))
-    m.add("classes", op.multinomial(certain, ints(4), "i64", True, True))
-    m.add("draws", op.floor(op.random_uniform(ints(2, 3), real(2.1), real(2.9), "f32")))
     m.add("all", op.reduce_logical_and(flags, scalar(0)))
     m.add("any", op.reduce_logical_or(flags, scalar(1), True))
     m.add("cum", op.cum_sum(x, scalar(-1), True, True))
@@ -348,7 +353,7 @@ def compressed(m):
 
 
 FAMILIES = [
-    *(elementwise, windows, movement, statistics, resizing),
+    *(elementwise, windows, movement, draws, statistics, resizing),
     *(detection, recurrence, control, compressed),
 ]
 
@@ -387,6 +392,7 @@ def test_the_reference_computes_what_openvino_does(layerwalk, tmp_path, family):
     assert [
         out["name"] for out in outputs if not fits(out["shape"], expected[out["name"]].shape)
     ] == []
+    exports.check(layerwalk, path, "--inputs", path.with_suffix(".npz"))
 
 
 def test_every_converter_is_tried(tmp_path):

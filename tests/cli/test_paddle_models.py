@@ -6,23 +6,9 @@ import exports
 import numpy as np
 import pytest
 from paddle_models import Model, common
-from pictures import draw_whole
 
 WHOLE = ["conv-bn-hardswish", "mtcnn-pnet", "mtcnn-rnet", "ppocr-cls-v2", "ppocr-det-v3"]
 BARE = ["ppocr-det-v5-pir-graphonly.json", "ppocr-rec-v5-pir-graphonly.json"]
-
-
-@pytest.mark.parametrize("name", [f"{name}.pdmodel" for name in WHOLE] + BARE)
-def test_public_model_shows_draws_and_checks(layerwalk, shared, name):
-    model = shared / "models" / "paddle" / name
-    inventory = json.loads((shared / "models" / "inventory.json").read_text())
-    shown = layerwalk.json("show", model)
-    assert shown["format"] == "paddle"
-    assert shown["source_ops"] == inventory[f"paddle/{name}"]["by_type"]
-    assert "opaque" not in {layer["kind"] for layer in shown["layers"]}
-    draw_whole(layerwalk, model)
-    layerwalk("snapshot", model, "-o", "model.xml")
-    assert layerwalk("check", model, "model.xml").stdout.startswith("passed: 0 mismatches")
 
 
 @pytest.mark.parametrize("name", WHOLE)

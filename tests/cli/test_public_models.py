@@ -1,32 +1,42 @@
-"""Every public ONNX model loads, draws, and passes its own snapshot."""
+"""Every public model loads, draws and passes its own snapshot, and every float one exports."""
 
 import json
-from pathlib import Path
 
+import exports
 import pytest
+from conftest import ROOT
 from pictures import draw_whole
 
-FOLDER = Path(__file__).resolve().parents[3] / "shared" / "models" / "onnx"
+INVENTORY = ROOT.parent / "shared" / "models" / "inventory.json"
 # With no models, one case still runs, so that their absence is seen.
-NAMES = sorted(path.name for path in FOLDER.glob("*.onnx")) or ["absent"]
+OPERATORS = json.loads(INVENTORY.read_text()) if INVENTORY.exists() else {"absent": {}}
+NO_NEURAL_NETWORK = {"TreeEnsembleClassifier", "ZipMap"}
+# The tests of these formats export their own models, with the inputs that each needs.
+EXPORTED_ELSEWHERE = ("onnx/", "paddle/", "mnn/", "barracuda/", "armnn/")
 
 
-@pytest.fixture(params=NAMES)
-def model(request, shared):
-    return shared / "models" / "onnx" / request.param
-
-
-def test_operators_match_the_inventory(layerwalk, shared, model):
-    inventory = json.loads((shared / "models" / "inventory.json").read_text())
+@pytest.mark.parametrize("name", OPERATORS)
+def test_it_loads_draws_and_passes_its_snapshot(layerwalk, shared, name):
+    model = shared / "models" / name
     shown = layerwalk.json("show", model)
-    assert shown["format"] == "onnx"
-    assert shown["source_ops"] == inventory[f"onnx/{model.name}"]["by_type"]
-
-
-def test_draws_every_layer_and_edge(layerwalk, model):
+    assert shown["format"] == model.parent.name
+    assert shown["source_ops"] == OPERATORS[name]["by_type"]
+    opaque = {layer["source_op"] for layer in shown["layers"] if layer["kind"] == "opaque"}
+    assert opaque <= NO_NEURAL_NETWORK
     draw_whole(layerwalk, model)
-
-
-def test_passes_its_own_snapshot(layerwalk, model):
     layerwalk("snapshot", model, "-o", "model.xml")
     assert layerwalk("check", model, "model.xml").stdout.startswith("passed: 0 mismatches")
+
+
+def is_float(name):
+    return not any(word in name for word in ("int8", "hybrid"))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [name for name in OPERATORS if is_float(name) and not name.startswith(EXPORTED_ELSEWHERE)],
+)
+def test_a_float_model_exports(layerwalk, shared, name):
+    path = shared / "models" / name
+    dtype = layerwalk.json("show", path)["inputs"][0]["dtype"]
+    exports.check(layerwalk, path, widen=dtype == "float16")

@@ -1,12 +1,10 @@
 """TFLite files as a whole: public models, odd and damaged files, and the runner's options."""
 
-import json
 from pathlib import Path
 
 import numpy as np
 import pytest
 from flatbuffers import flexbuffers
-from pictures import draw_whole
 from tflite_models import Model, assert_agrees, options, schema, write_common
 
 FOLDER = Path(__file__).resolve().parents[3] / "shared" / "models" / "tflite"
@@ -16,17 +14,6 @@ NAMES = sorted(path.name for path in FOLDER.glob("*.tflite")) or ["absent"]
 @pytest.fixture(params=NAMES)
 def model(request, shared):
     return shared / "models" / "tflite" / request.param
-
-
-def test_public_model_shows_draws_and_checks(layerwalk, shared, model):
-    inventory = json.loads((shared / "models" / "inventory.json").read_text())
-    shown = layerwalk.json("show", model)
-    assert shown["format"] == "tflite"
-    assert shown["source_ops"] == inventory[f"tflite/{model.name}"]["by_type"]
-    assert "opaque" not in {layer["kind"] for layer in shown["layers"]}
-    draw_whole(layerwalk, model)
-    layerwalk("snapshot", model, "-o", "model.xml")
-    assert layerwalk("check", model, "model.xml").stdout.startswith("passed: 0 mismatches")
 
 
 @pytest.mark.parametrize("kernels", ["reference", "builtin", "xnnpack"])

@@ -2,6 +2,7 @@
 
 import itertools
 
+import exports
 import numpy as np
 import pytest
 from flatbuffers import flexbuffers
@@ -412,7 +413,9 @@ def build(family, folder):
     ],
 )
 def test_operators_match_litert(layerwalk, tmp_path, family, kernels):
-    assert_agrees(layerwalk, build(family, tmp_path), "--samples", 2, kernels=kernels)
+    path = build(family, tmp_path)
+    assert_agrees(layerwalk, path, "--samples", 2, kernels=kernels)
+    exports.check(layerwalk, path)
 
 
 def test_draws_have_litert_s_distributions(layerwalk, tmp_path):

@@ -21,9 +21,24 @@ static lw_dtype real_dtype(const lw_tensor *tensor) {
     return lw_tensor_quantisation(tensor) != NULL ? LW_FLOAT32 : lw_tensor_dtype(tensor);
 }
 
-lw_dtype lw_working_dtype(const lw_layer *layer) {
+static lw_dtype leading_dtype(const lw_layer *layer) {
     const lw_tensor *first = input_of(layer, lw_layer_kind(layer) == LW_KIND_WHERE ? 1 : 0);
     return real_dtype(first != NULL ? first : lw_layer_output(layer, 0));
+}
+
+lw_dtype lw_working_dtype(const lw_layer *layer) {
+    lw_dtype leading = leading_dtype(layer);
+    lw_dtype result = real_dtype(lw_layer_output(layer, 0));
+    bool widens = lw_dtype_is_float(leading) && lw_dtype_is_float(result) &&
+                  lw_dtype_describe(leading)->bits >= 16 && result > leading &&
+                  lw_layer_kind(layer) != LW_KIND_CAST &&
+                  lw_kind_describe(lw_layer_kind(layer))->family != LW_FAMILY_CONTROL;
+    for (size_t i = 1; widens && i < lw_data_input_count(layer); i++) {
+        if (input_of(layer, i) != NULL && real_dtype(input_of(layer, i)) == result) {
+            return result;
+        }
+    }
+    return leading;
 }
 
 bool lw_has_input(const lw_scribe *self, size_t index) {
@@ -162,7 +177,11 @@ const char *lw_stored_input(lw_scribe *self, size_t index) {
 }
 
 const char *lw_input(lw_scribe *self, size_t index) {
-    return lw_real(self, input_of(self->now.layer, index));
+    const char *real = lw_real(self, input_of(self->now.layer, index));
+    lw_dtype dtype = lw_input_dtype(self, index);
+    lw_dtype working = lw_working_dtype(self->now.layer);
+    bool widens = lw_dtype_is_float(dtype) && working != leading_dtype(self->now.layer);
+    return widens ? lw_cast(self, real, dtype, working) : real;
 }
 
 const char *lw_operand(lw_scribe *self, size_t index) {

@@ -4,7 +4,8 @@
 
 #include "scribe.h"
 
-/* The type of the layer's data: that of its first input, or float32 if that is quantised. */
+/* The type of the layer's data: that of its first input, or float32 if that is quantised. Floats of
+ * several types, which some formats allow, are widened to the result's. */
 lw_dtype lw_working_dtype(const lw_layer *layer);
 
 /* A tensor's name, with a weight listed if it is one. "" for NULL. */

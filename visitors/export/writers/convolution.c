@@ -62,9 +62,25 @@ static void write_conv(lw_scribe *self, const lw_descriptor *descriptor) {
 }
 
 /* ONNX cuts cells off a transposed convolution but adds none, and adds fewer than a stride. */
+/* Cuts the whole result down to sizes that are known only at run time, or widens it. */
+static const char *fit_to_size(lw_scribe *self, const char *x, lw_padding padding) {
+    lw_need(self, 11);
+    const char *whole = lw_slice_axis(self, LW_NODE(self, "Shape", x), 0, 2, INT64_MAX);
+    const char *cut = LW_NODE(self, "Sub", whole, lw_field_list(self, "output_size", LW_INT64));
+    const char *two = lw_constant_ints(self, LW_INTS(2));
+    const char *excess = LW_NODE(self, "Div", LW_NODE(self, "Add", cut, LW_NODE(self, "Abs", cut)), two);
+    const char *half = LW_NODE(self, "Div", excess, two);
+    const char *before = padding == LW_PADDING_SAME_UPPER ? half : LW_NODE(self, "Sub", excess, half);
+    const char *none = lw_constant_ints(self, LW_INTS(0, 0));
+    const char *cuts = lw_concat(self, LW_NAMES(none, before, none, LW_NODE(self, "Sub", cut, before)), 0);
+    return LW_NODE(self, "Pad", x, LW_NODE(self, "Mul", cuts, lw_constant_ints(self, LW_INTS(-1))));
+}
+
 static void write_conv_transpose(lw_scribe *self, const lw_descriptor *descriptor) {
     const lw_conv_transpose_descriptor *conv = &descriptor->as.conv_transpose;
-    size_t count = conv->padding == LW_PADDING_EXPLICIT ? conv->pads.count / 2 : 0;
+    bool is_fitted = lw_runtime_field(self, "output_size") != NULL;
+    lw_padding padding = is_fitted ? LW_PADDING_EXPLICIT : conv->padding;
+    size_t count = padding == LW_PADDING_EXPLICIT && !is_fitted ? conv->pads.count / 2 : 0;
     lw_axes cut = {.count = 2 * count};
     lw_axes added = {.count = 2 * (count + 2)};
     for (size_t i = 0; i < count; i++) {
@@ -75,15 +91,18 @@ static void write_conv_transpose(lw_scribe *self, const lw_descriptor *descripto
         added.values[2 + i] = cut.values[i] - before;
         added.values[count + 4 + i] = cut.values[count + i] - after;
     }
-    bool grows = !lw_all_equal(lw_listed(&added), 0);
+    bool grows = is_fitted || !lw_all_equal(lw_listed(&added), 0);
     const char *x = lw_to_channels_first(self, lw_input(self, 0), conv->layout);
     const char *bias = flat_bias(self);
     x = LW_NODE(self, "ConvTranspose", x, ordered_weights(self, conv->weight_layout, true),
                 grows ? "" : bias);
-    lw_set_window(self, conv->kernel, conv->strides, conv->padding, lw_listed(&cut));
+    lw_set_window(self, conv->kernel, conv->strides, padding, lw_listed(&cut));
     lw_set_ints(self, "dilations", conv->dilations);
     lw_set_int(self, "group", conv->groups);
-    if (conv->padding != LW_PADDING_EXPLICIT) {
+    if (is_fitted) {
+        lw_set_ints(self, "output_padding", conv->output_padding);
+        x = fit_to_size(self, x, conv->padding);
+    } else if (padding != LW_PADDING_EXPLICIT) {
         /* Earlier opsets put the odd cell at the other end. */
         lw_need(self, 11);
         lw_set_ints(self, "output_padding", conv->output_padding);

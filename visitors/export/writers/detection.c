@@ -106,7 +106,173 @@ static void write_detection_postprocess(lw_scribe *self, const lw_descriptor *de
     lw_give(self, 3, lw_cast(self, LW_NODE(self, "Shape", found.counted), LW_INT64, LW_FLOAT32));
 }
 
+static const char *scalar(lw_scribe *self, double value) {
+    return lw_constant(self, LW_FLOAT32, (lw_shape){0}, LW_FLOATS(value));
+}
+
+/* The centres of the cells on one axis, in those two of a box's four edges that lie on it. */
+static const char *cell_centres(lw_scribe *self, const char *grid, const char *steps, double offset,
+                                int64_t axis) {
+    const char *count = lw_squeeze(self, lw_slice_axis(self, grid, 0, axis, axis + 1), LW_INTS(0));
+    const char *cells = LW_NODE(self, "Range", scalar(self, 0), count, scalar(self, 1));
+    cells = LW_NODE(self, "Add", cells, scalar(self, offset));
+    cells = LW_NODE(self, "Mul", cells, lw_slice_axis(self, steps, 0, axis, axis + 1));
+    double is_across = (double)axis;
+    lw_floats edges = LW_FLOATS(is_across, 1 - is_across, is_across, 1 - is_across);
+    return LW_NODE(self, "Mul",
+                   lw_reshape(self, cells, axis == 0 ? LW_INTS(-1, 1, 1, 1) : LW_INTS(1, -1, 1, 1)),
+                   lw_constant(self, LW_FLOAT32, LW_SHAPE(4), edges));
+}
+
+static void write_prior_boxes(lw_scribe *self, const lw_descriptor *descriptor) {
+    const lw_prior_boxes_descriptor *boxes = &descriptor->as.prior_boxes;
+    self->now.dtype = LW_FLOAT32;
+    lw_need(self, 11);
+    const char *grid = lw_field_list(self, "grid", LW_FLOAT32);
+    const char *image = lw_field_list(self, "image", LW_FLOAT32);
+    const char *steps = boxes->steps.count > 0 ? lw_field_list(self, "steps", LW_FLOAT32)
+                                               : LW_NODE(self, "Div", image, grid);
+    const char *across = lw_unsqueeze(self, lw_field_list(self, "widths", LW_FLOAT32), LW_INTS(1));
+    const char *down = lw_unsqueeze(self, lw_field_list(self, "heights", LW_FLOAT32), LW_INTS(1));
+    const char *edges =
+        LW_NODE(self, "Mul", lw_concat(self, LW_NAMES(across, down, across, down), 1),
+                lw_constant(self, LW_FLOAT32, LW_SHAPE(4), LW_FLOATS(-0.5, -0.5, 0.5, 0.5)));
+    for (int64_t axis = 0; axis < 2; axis++) {
+        edges = LW_NODE(self, "Add", edges, cell_centres(self, grid, steps, boxes->offset, axis));
+    }
+    edges = LW_NODE(self, "Div", edges,
+                    lw_gather(self, image, lw_constant_ints(self, LW_INTS(1, 0, 1, 0)), 0));
+    edges = lw_unsqueeze(self, boxes->clip ? lw_clip(self, edges, 0, 1) : edges, LW_INTS(0));
+    const char *variances = LW_NODE(self, "Expand", lw_field_list(self, "variances", LW_FLOAT32),
+                                    LW_NODE(self, "Shape", edges));
+    lw_give(self, 0,
+            lw_reshape(self, lw_concat(self, LW_NAMES(edges, variances), 0), LW_INTS(2, -1)));
+}
+
+/* One sample of a detection_output, in float32. */
+typedef struct head {
+    const lw_detection_output_descriptor *rules;
+    int64_t sample;
+    int64_t priors;
+    int64_t classes;
+} head;
+
+static const char *sample_of(lw_scribe *self, size_t input, int64_t sample, lw_ints shape) {
+    const char *all = lw_cast(self, lw_input(self, input), lw_input_dtype(self, input), LW_FLOAT32);
+    bool is_shared = lw_input_shape(self, input)->dims[0] == 1;
+    return lw_reshape(self, is_shared ? all : lw_slice_axis(self, all, 0, sample, sample + 1),
+                      shape);
+}
+
+/* [classes, priors, 4] */
+static const char *move_priors(lw_scribe *self, const head *own) {
+    const char *rows = sample_of(self, 2, own->sample, LW_INTS(-1, own->priors, 4));
+    const char *boxes = lw_slice_axis(self, rows, 0, 0, 1);
+    const char *offsets = sample_of(self, 0, own->sample, LW_INTS(own->priors, -1, 4));
+    offsets = lw_transpose(self, offsets, LW_INTS(1, 0, 2));
+    if (lw_input_shape(self, 2)->dims[1] == 2) {
+        offsets = LW_NODE(self, "Mul", offsets, lw_slice_axis(self, rows, 0, 1, 2));
+    }
+    if (own->rules->coding == LW_BOX_CORNER) {
+        boxes = LW_NODE(self, "Add", boxes, offsets);
+    } else {
+        const char *low = lw_slice_axis(self, boxes, 2, 0, 2);
+        const char *sizes = LW_NODE(self, "Sub", lw_slice_axis(self, boxes, 2, 2, 4), low);
+        const char *shift = lw_plus(self, lw_slice_axis(self, offsets, 2, 0, 2), 0.5);
+        const char *centres = LW_NODE(self, "Add", low, LW_NODE(self, "Mul", shift, sizes));
+        const char *growth = LW_NODE(self, "Exp", lw_slice_axis(self, offsets, 2, 2, 4));
+        const char *halves = lw_times(self, LW_NODE(self, "Mul", growth, sizes), 0.5);
+        boxes = lw_concat(
+            self,
+            LW_NAMES(LW_NODE(self, "Sub", centres, halves), LW_NODE(self, "Add", centres, halves)),
+            2);
+    }
+    boxes = own->rules->clip_before ? lw_clip(self, boxes, 0, 1) : boxes;
+    return LW_NODE(self, "Expand", boxes, lw_constant_ints(self, LW_INTS(own->classes, 1, 1)));
+}
+
+/* [classes, 1, priors], with the background's too low to be taken. */
+static const char *class_scores(lw_scribe *self, const head *own) {
+    const char *scores = sample_of(self, 1, own->sample, LW_INTS(own->priors, 1, own->classes));
+    const char *labels = LW_NODE(self, "Range", scalar(self, 0), scalar(self, (double)own->classes),
+                                 scalar(self, 1));
+    const char *is_background =
+        LW_NODE(self, "Equal", labels, scalar(self, (double)own->rules->background));
+    scores = LW_NODE(self, "Where", is_background, scalar(self, -INFINITY), scores);
+    return lw_transpose(self, scores, LW_INTS(2, 1, 0));
+}
+
+/* Keeps only the best of each class. */
+static void take_candidates(lw_scribe *self, const head *own, const char **boxes,
+                            const char **scores) {
+    const char *count = lw_constant_ints(self, LW_INTS(own->rules->candidates));
+    const char **best = lw_node_with_results(self, "TopK", LW_NAMES(*scores, count), 2);
+    if (best != NULL) {
+        const char *places = LW_NODE(self, "Expand", lw_transpose(self, best[1], LW_INTS(0, 2, 1)),
+                                     lw_constant_ints(self, LW_INTS(4)));
+        *scores = best[0];
+        *boxes = LW_NODE(self, "GatherElements", *boxes, places);
+        lw_set_int(self, "axis", 1);
+    }
+}
+
+/* The best rows, in the order that they had. */
+static const char *keep_best(lw_scribe *self, const char *kept, const char *scores, int64_t most) {
+    const char *places = best_places(self, LW_NODE(self, "GatherND", scores, kept), most);
+    const char *earliness = LW_NODE(self, "Neg", lw_cast(self, places, LW_INT64, LW_FLOAT32));
+    return lw_gather(self, kept, lw_gather(self, places, best_places(self, earliness, most), 0), 0);
+}
+
+/* Rows of sample, class, score and box. To the suppression, each class is a sample of its own. */
+static const char *detect(lw_scribe *self, const head *own) {
+    const lw_detection_output_descriptor *rules = own->rules;
+    const char *boxes = move_priors(self, own);
+    const char *scores = class_scores(self, own);
+    if (rules->candidates >= 0 && rules->candidates < own->priors) {
+        take_candidates(self, own, &boxes, &scores);
+    }
+    /* A box that is inside out overlaps nothing; ONNX would turn it round. */
+    const char *low = lw_slice_axis(self, boxes, 2, 0, 2);
+    const char *high = LW_NODE(self, "Max", low, lw_slice_axis(self, boxes, 2, 2, 4));
+    const char *kept = suppress(self, lw_concat(self, LW_NAMES(low, high), 2), scores, own->priors,
+                                rules->iou_threshold, rules->score_threshold);
+    kept = rules->max_boxes >= 0 ? keep_best(self, kept, scores, rules->max_boxes) : kept;
+    const char *labels = lw_cast(self, lw_slice_axis(self, kept, 1, 0, 1), LW_INT64, LW_FLOAT32);
+    const char *samples =
+        LW_NODE(self, "Expand", scalar(self, (double)own->sample), LW_NODE(self, "Shape", labels));
+    boxes = LW_NODE(self, "GatherND", lw_unsqueeze(self, boxes, LW_INTS(1)), kept);
+    scores = lw_unsqueeze(self, LW_NODE(self, "GatherND", scores, kept), LW_INTS(1));
+    return lw_concat(
+        self,
+        LW_NAMES(samples, labels, scores, rules->clip_after ? lw_clip(self, boxes, 0, 1) : boxes),
+        1);
+}
+
+static void write_detection_output(lw_scribe *self, const lw_descriptor *descriptor) {
+    const lw_shape *scores = lw_input_shape(self, 1);
+    const lw_shape *priors = lw_input_shape(self, 2);
+    if (lw_shape_count(scores) <= 0 || lw_shape_count(priors) <= 0) {
+        lw_refuse(self, "open sizes, which --shape can fix");
+        return;
+    }
+    head own = {&descriptor->as.detection_output, 0, priors->dims[2] / 4, 0};
+    own.classes = scores->dims[1] / own.priors;
+    self->now.dtype = LW_FLOAT32;
+    lw_need(self, 11);
+    const char *rows =
+        lw_constant(self, LW_FLOAT32, LW_SHAPE(1, 7), LW_FLOATS(-1, 0, 0, 0, 0, 0, 0));
+    for (own.sample = scores->dims[0] - 1; own.sample >= 0; own.sample--) {
+        rows = lw_concat(self, LW_NAMES(detect(self, &own), rows), 0);
+    }
+    rows = fill_rows(self, rows, lw_output_shape(self, 0)->dims[2], 7);
+    lw_give(self, 0,
+            lw_cast(self, lw_unsqueeze(self, rows, LW_INTS(0, 1)), LW_FLOAT32,
+                    lw_output_dtype(self, 0)));
+}
+
 const lw_writer_row lw_detection_writers[] = {
     {LW_KIND_DETECTION_POSTPROCESS, write_detection_postprocess},
+    {LW_KIND_PRIOR_BOXES, write_prior_boxes},
+    {LW_KIND_DETECTION_OUTPUT, write_detection_output},
     {0},
 };

@@ -30,6 +30,18 @@ static const char *angle_of(lw_scribe *self, const char *y, const char *x) {
     return LW_NODE(self, "Add", LW_NODE(self, "Atan", slope), turn);
 }
 
+/* ONNX shifts only unsigned integers. */
+static const char *shift_signed(lw_scribe *self, const char *a, const char *b, bool is_left) {
+    lw_dtype dtype = self->now.dtype;
+    const char *one = lw_constant(self, LW_UINT64, (lw_shape){0}, LW_FLOATS(1));
+    const char *factor = LW_NODE(self, "BitShift", one, lw_cast(self, b, dtype, LW_UINT64));
+    lw_set_string(self, "direction", "LEFT");
+    factor = lw_cast(self, factor, LW_UINT64, LW_INT64);
+    a = lw_cast(self, a, dtype, LW_INT64);
+    return lw_cast(self, is_left ? LW_NODE(self, "Mul", a, factor) : floor_divide(self, a, factor),
+                   LW_INT64, dtype);
+}
+
 static const char *combine(lw_scribe *self, lw_arithmetic_operation operation, const char *a,
                            const char *b) {
     const char *result = NULL;
@@ -69,7 +81,7 @@ static const char *combine(lw_scribe *self, lw_arithmetic_operation operation, c
     case LW_ARITHMETIC_SHIFT_LEFT:
     case LW_ARITHMETIC_SHIFT_RIGHT:
         if (lw_dtype_describe(self->now.dtype)->is_signed) {
-            return lw_refuse(self, "signed integers, which ONNX does not shift");
+            return shift_signed(self, a, b, operation == LW_ARITHMETIC_SHIFT_LEFT);
         }
         result = LW_NODE(self, "BitShift", a, b);
         lw_set_string(self, "direction", operation == LW_ARITHMETIC_SHIFT_LEFT ? "LEFT" : "RIGHT");
@@ -107,6 +119,16 @@ static void write_arithmetic(lw_scribe *self, const lw_descriptor *descriptor) {
     lw_give(self, 0, LW_FUSED(self, result, arithmetic));
 }
 
+/* Adding a half first would round the number just below a half up. */
+static const char *round_away(lw_scribe *self, const char *x) {
+    const char *size = LW_NODE(self, "Abs", x);
+    const char *whole = LW_NODE(self, "Floor", size);
+    const char *is_low =
+        LW_NODE(self, "Less", LW_NODE(self, "Sub", size, whole), lw_number(self, 0.5));
+    return LW_NODE(self, "Mul", LW_NODE(self, "Sign", x),
+                   LW_NODE(self, "Where", is_low, whole, lw_plus(self, whole, 1)));
+}
+
 static const char *apply_function(lw_scribe *self, lw_unary_function function, const char *x) {
     static const char *const types[] = {
         [LW_UNARY_ABS] = "Abs",
@@ -137,13 +159,16 @@ static const char *apply_function(lw_scribe *self, lw_unary_function function, c
         [LW_UNARY_IS_POSITIVE_INF] = "IsInf",
         [LW_UNARY_IS_NEGATIVE_INF] = "IsInf",
     };
-    bool rounds =
-        function == LW_UNARY_FLOOR || function == LW_UNARY_CEIL || function == LW_UNARY_ROUND;
+    bool rounds = function == LW_UNARY_FLOOR || function == LW_UNARY_CEIL ||
+                  function == LW_UNARY_ROUND || function == LW_UNARY_ROUND_AWAY;
     if (rounds && lw_dtype_is_integer(self->now.dtype)) {
         return x;
     }
     if (function == LW_UNARY_BIT_NOT && self->now.dtype == LW_BOOL) {
         return LW_NODE(self, "Not", x);
+    }
+    if (function == LW_UNARY_ROUND_AWAY) {
+        return round_away(self, x);
     }
     if (function == LW_UNARY_SQUARE) {
         return LW_NODE(self, "Mul", x, x);

@@ -89,10 +89,31 @@ static void write_quantised_matmul(lw_scribe *self, const lw_descriptor *descrip
     multiply_codes(self, "QLinearMatMul", "MatMulInteger", 8);
 }
 
+static void write_fake_quantise(lw_scribe *self, const lw_descriptor *descriptor) {
+    double steps = (double)(descriptor->as.fake_quantise.levels - 1);
+    const char *x = lw_input(self, 0);
+    const char *low = lw_operand(self, 1);
+    const char *high = lw_operand(self, 2);
+    const char *least = LW_NODE(self, "Min", low, high);
+    const char *part =
+        LW_NODE(self, "Div", LW_NODE(self, "Sub", x, low), LW_NODE(self, "Sub", high, low));
+    part = LW_NODE(self, "Div", LW_NODE(self, "Round", lw_times(self, part, steps)),
+                   lw_number(self, steps));
+    const char *is_above = LW_NODE(self, "Greater", x, LW_NODE(self, "Max", low, high));
+    const char *is_below =
+        LW_NODE(self, "Or", LW_NODE(self, "Less", x, least), lw_equal(self, x, least));
+    part = LW_NODE(self, "Where", is_above, lw_number(self, 1), part);
+    part = LW_NODE(self, "Where", is_below, lw_number(self, 0), part);
+    const char *start = lw_operand(self, 3);
+    const char *range = LW_NODE(self, "Sub", lw_operand(self, 4), start);
+    lw_give(self, 0, LW_NODE(self, "Add", start, LW_NODE(self, "Mul", part, range)));
+}
+
 const lw_writer_row lw_quantisation_writers[] = {
     {LW_KIND_QUANTISE, write_quantise},
     {LW_KIND_DEQUANTISE, write_dequantise},
     {LW_KIND_DYNAMIC_QUANTISE, write_dynamic_quantise},
+    {LW_KIND_FAKE_QUANTISE, write_fake_quantise},
     {LW_KIND_QUANTISED_CONV, write_quantised_conv},
     {LW_KIND_QUANTISED_MATMUL, write_quantised_matmul},
     {0},

@@ -86,11 +86,14 @@ static void write_non_zero(lw_scribe *self, const lw_descriptor *descriptor) {
 
 static void write_unique(lw_scribe *self, const lw_descriptor *descriptor) {
     const lw_unique_descriptor *unique = &descriptor->as.unique;
-    lw_final_node(self, "Unique", lw_inputs_from(self, 0));
+    /* ONNX Runtime has no kernel for int32. */
+    lw_dtype dtype = self->now.dtype == LW_INT32 ? LW_INT64 : self->now.dtype;
+    lw_final_node(self, "Unique", LW_NAMES(lw_cast(self, lw_input(self, 0), self->now.dtype, dtype)));
     lw_set_int(self, "sorted", unique->sorted);
     if (!unique->flatten) {
         lw_set_int(self, "axis", unique->axis);
     }
+    lw_give(self, 0, lw_cast(self, self->now.results[0], dtype, self->now.dtype));
 }
 
 static void write_non_max_suppression(lw_scribe *self, const lw_descriptor *descriptor) {

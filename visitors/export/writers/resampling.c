@@ -104,12 +104,7 @@ static void set_sampling(lw_scribe *self, const lw_resize_descriptor *resize) {
     };
     lw_nearest rounding =
         resize->method == LW_RESIZE_NEAREST ? resize->rounding : LW_NEAREST_HALF_DOWN;
-    if (rounding == LW_NEAREST_CEIL_IF_SHRINKING) {
-        rounding = all_scales_within(resize, 1, INFINITY) ? LW_NEAREST_FLOOR : LW_NEAREST_CEIL;
-        if (rounding == LW_NEAREST_CEIL && !all_scales_within(resize, 0, 1)) {
-            lw_refuse(self, "a rounding that only opset 10 has");
-        }
-    }
+    rounding = rounding == LW_NEAREST_CEIL_IF_SHRINKING ? LW_NEAREST_FLOOR : rounding;
     if (resize->coordinates == LW_HALF_PIXEL_UNSHIFTED) {
         if (resize->method != LW_RESIZE_NEAREST || rounding != LW_NEAREST_FLOOR) {
             lw_refuse(self, "a grid that only opsets 11 and 12 have");
@@ -159,23 +154,44 @@ static const char *resize_listed_axes(lw_scribe *self, const lw_resize_descripto
     return x;
 }
 
+static const char *resize_by(lw_scribe *self, const lw_resize_descriptor *resize, const char *x,
+                             const char *list, bool by_sizes) {
+    const char *none = self->opset < 13 ? lw_repeated(self, LW_FLOAT32, 0, 0) : "";
+    x = LW_NODE(self, "Resize", x, none, by_sizes ? none : list, by_sizes ? list : "");
+    set_sampling(self, resize);
+    lw_set_string(self, "mode", methods[resize->method]);
+    return x;
+}
+
+/* ONNX rounds one way on all axes, so those that shrink are resized first. */
+static const char *shrink_then_grow(lw_scribe *self, const lw_resize_descriptor *resize,
+                                    const char *x, const char *list, bool by_sizes) {
+    lw_resize_descriptor shrinking = *resize;
+    shrinking.rounding = LW_NEAREST_CEIL;
+    lw_need(self, by_sizes ? 12 : 0);
+    const char *same = by_sizes ? LW_NODE(self, "Shape", x) : lw_repeated(self, LW_FLOAT32, 1, 1);
+    x = resize_by(self, &shrinking, x, LW_NODE(self, "Min", list, same), by_sizes);
+    return resize_by(self, resize, x, by_sizes ? list : LW_NODE(self, "Max", list, same), by_sizes);
+}
+
 static void write_resize(lw_scribe *self, const lw_descriptor *descriptor) {
     const lw_resize_descriptor *resize = &descriptor->as.resize;
     const char *x = lw_to_channels_first(self, lw_input(self, 0), resize->layout);
     bool by_sizes = resize->sizes.count > 0 || lw_runtime_field(self, "sizes") != NULL;
+    bool rounds_both_ways = resize->method == LW_RESIZE_NEAREST &&
+                            resize->rounding == LW_NEAREST_CEIL_IF_SHRINKING &&
+                            !all_scales_within(resize, 1, INFINITY);
     if (self->opset < 11 && is_upsampling(resize)) {
         x = upsample(self, resize, x);
-    } else {
-        if (resize->coordinates == LW_CROP_AND_RESIZE || resize->aspect != LW_ASPECT_STRETCH) {
-            x = resize_listed_axes(self, resize, x, by_sizes);
-        } else {
-            const char *none = self->opset < 13 ? lw_repeated(self, LW_FLOAT32, 0, 0) : "";
-            const char *list = resize_list(self, resize, x, by_sizes);
-            x = LW_NODE(self, "Resize", x, none, by_sizes ? none : list, by_sizes ? list : "");
-        }
+        lw_set_string(self, "mode", methods[resize->method]);
+    } else if (resize->coordinates == LW_CROP_AND_RESIZE || resize->aspect != LW_ASPECT_STRETCH) {
+        x = resize_listed_axes(self, resize, x, by_sizes);
         set_sampling(self, resize);
+        lw_set_string(self, "mode", methods[resize->method]);
+    } else {
+        const char *list = resize_list(self, resize, x, by_sizes);
+        x = (rounds_both_ways ? shrink_then_grow : resize_by)(self, resize, x, list, by_sizes);
     }
-    lw_set_string(self, "mode", methods[resize->method]);
     lw_give(self, 0, lw_from_channels_first(self, x, resize->layout));
 }
 
