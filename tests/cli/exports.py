@@ -30,9 +30,11 @@ def check(layerwalk, path, *options, opset=None, relative=1e-4, widen=False):
     settings.intra_op_num_threads = 1
     settings.log_severity_level = 3
     session = onnxruntime.InferenceSession(folder / "export.onnx", settings)
+    inputs = {port.name: arrays[port.name] for port in model.graph.input}
     if widen:
         session = onnxruntime.InferenceSession(widened(model).SerializeToString(), settings)
-    results = session.run(None, {port.name: arrays[port.name] for port in model.graph.input})
+        inputs = {name: array.astype(np.float32) for name, array in inputs.items()}
+    results = session.run(None, inputs)
     drawn = drawn_at_random(shown["layers"])
     compared = 0
     for port, actual in zip(model.graph.output, results, strict=True):

@@ -18,7 +18,7 @@ def write_onnx(folder, opset):
     weights = {
         "w": (np.arange(216).reshape(6, 4, 3, 3) / 216).astype("f4"),
         "b": np.arange(6, dtype="f4"),
-        **{"begin": [1, 2], "end": [-1, 6], "axes": [-2, -1], "steps": [2, 1]},
+        **{"begin": [1, 2], "end": [7, 6], "axes": [-2, -1], "steps": [2, 1]},
     }
     axes, stated = (" axes", {}) if opset >= 18 else ("", {"axes": [2, 3]})
     window = {"strides": [2, 2], **({"auto_pad": "SAME_UPPER"} if axes else {"pads": [0, 0, 1, 1]})}
