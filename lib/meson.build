@@ -48,6 +48,7 @@ endforeach
 # Each python/runners/run_NAME.py is executable, and imports the modules beside it.
 python_runners = [
   'litert',
+  'mnn',
   'paddle',
 ]
 python_runner_modules = [

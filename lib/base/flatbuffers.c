@@ -137,3 +137,15 @@ lw_fb_table lw_fb_child_at(lw_fb_table table, unsigned field, size_t index) {
 lw_bytes lw_fb_bytes_at(lw_fb_table table, unsigned field, size_t index) {
     return elements(lw_fb_child_at(table, field, index), 1);
 }
+
+/* A table does not say what its fields are. One has four bytes if it is aligned for that and no
+ * other starts among them. */
+int64_t lw_fb_guess_int(lw_fb_table table, unsigned field) {
+    const uint8_t *start = lw_fb_struct(table, field, 1).data;
+    bool is_wide = start != NULL && (start - table.file->bytes.data) % 4 == 0;
+    for (unsigned place = 0; is_wide && place < lw_fb_field_count(table); place++) {
+        const uint8_t *other = lw_fb_struct(table, place, 1).data;
+        is_wide = other == NULL || other <= start || other >= start + 4;
+    }
+    return lw_fb_int(table, field, is_wide ? LW_INT32 : LW_INT8, 0);
+}

@@ -32,6 +32,8 @@ unsigned lw_fb_field_count(lw_fb_table table);
 
 /* `fallback` is the schema's default. An enum is read as its underlying type. */
 int64_t lw_fb_int(lw_fb_table table, unsigned field, lw_dtype dtype, int64_t fallback);
+/* A field whose type is not known, as an int32 or an int8. */
+int64_t lw_fb_guess_int(lw_fb_table table, unsigned field);
 bool lw_fb_bool(lw_fb_table table, unsigned field, bool fallback);
 double lw_fb_float(lw_fb_table table, unsigned field, double fallback);
 /* A struct that lies in the table; no bytes if it is absent. */

@@ -10,10 +10,8 @@
 
 /* Each format's own runtime. */
 static const lw_attribute runtimes[] = {
-    {"onnx", "onnxruntime"},
-    {"openvino", "openvino"},
-    {"paddle", "paddle"},
-    {"tflite", "litert"},
+    {"mnn", "mnn"},       {"onnx", "onnxruntime"}, {"openvino", "openvino"},
+    {"paddle", "paddle"}, {"tflite", "litert"},
 };
 
 typedef struct job {

@@ -30,17 +30,6 @@ static void add_number(collection *self, const char *name, double value) {
     lw_text_free(&text);
 }
 
-/* A table does not say what its fields are. One has four bytes if it is aligned for that and no
- * other starts among them. */
-static lw_dtype guess_type(lw_fb_table table, unsigned count, const uint8_t *start) {
-    bool is_wide = (start - table.file->bytes.data) % 4 == 0;
-    for (unsigned place = 0; is_wide && place < count; place++) {
-        const uint8_t *other = lw_fb_struct(table, place, 1).data;
-        is_wide = other == NULL || other <= start || other >= start + 4;
-    }
-    return is_wide ? LW_INT32 : LW_INT8;
-}
-
 static void add_builtin_options(collection *self) {
     lw_fb_table table = self->op->options;
     unsigned count =
@@ -49,7 +38,7 @@ static void add_builtin_options(collection *self) {
         const uint8_t *start = lw_fb_struct(table, place, 1).data;
         if (start != NULL) {
             add_number(self, lw_arena_format(self->op->draft.scratch, "option_%u", place),
-                       (double)lw_fb_int(table, place, guess_type(table, count, start), 0));
+                       (double)lw_fb_guess_int(table, place));
         }
     }
 }

@@ -1,0 +1,201 @@
+/* Convolutions and matrix products. */
+#include "formats/mnn/convert/tables.h"
+
+enum {
+    COMMON,
+    WEIGHTS,
+    BIAS,
+    CODED,
+    INT8_CODES,
+    EXTERNAL = 6
+};
+enum {
+    PAD_X,
+    PAD_Y,
+    KERNEL_X,
+    KERNEL_Y,
+    STRIDE_X,
+    STRIDE_Y,
+    DILATE_X,
+    DILATE_Y,
+    PAD_MODE,
+    GROUPS,
+    OUTPUTS,
+    INPUTS,
+    RELU,
+    RELU6,
+    PADS,
+    OUTPUT_PADS,
+    HAS_OUTPUT_SHAPE
+};
+enum {
+    PAD_SAME = 2,
+    DEPTHWISE = 1
+};
+
+static lw_ints read_pair(mnn_op *op, lw_fb_table common, unsigned across, int64_t fallback) {
+    return lw_draft_ints(&op->draft, LW_INTS(lw_fb_int(common, across + 1, LW_INT32, fallback),
+                                             lw_fb_int(common, across, LW_INT32, fallback)));
+}
+
+static lw_ints read_pads(mnn_op *op, lw_fb_table common) {
+    lw_ints pads = mnn_ints(op, common, PADS);
+    pads = pads.count > 0 ? pads : read_pair(op, common, PAD_X, 0);
+    if (pads.count != 2) {
+        mnn_require(op, pads.count == 4);
+        return pads;
+    }
+    return lw_draft_ints(&op->draft,
+                         LW_INTS(pads.values[0], pads.values[1], pads.values[0], pads.values[1]));
+}
+
+static lw_conv_descriptor read_window(mnn_op *op, lw_fb_table common) {
+    lw_conv_descriptor conv = lw_descriptor_default(LW_KIND_CONV).as.conv;
+    conv.kernel = read_pair(op, common, KERNEL_X, 1);
+    conv.strides = read_pair(op, common, STRIDE_X, 1);
+    conv.dilations = read_pair(op, common, DILATE_X, 1);
+    if (lw_fb_int(common, PAD_MODE, LW_UINT8, 0) == PAD_SAME) {
+        conv.padding = LW_PADDING_SAME_UPPER;
+    } else {
+        conv.pads = read_pads(op, common);
+    }
+    conv.groups = lw_fb_int(common, op->variant == DEPTHWISE ? OUTPUTS : GROUPS, LW_INT32, 1);
+    conv.layout = mnn_layout(op);
+    if (lw_fb_bool(common, RELU6, false)) {
+        conv.activation = LW_ACTIVATION_CLIP;
+        conv.activation_beta = 6;
+    } else if (lw_fb_bool(common, RELU, false)) {
+        conv.activation = LW_ACTIVATION_RELU;
+    }
+    if (mnn_require(op, conv.groups > 0)) {
+        mnn_require(op, conv.kernel.values[0] > 0 && conv.kernel.values[1] > 0);
+    }
+    return conv;
+}
+
+static lw_ints read_external(mnn_op *op) {
+    lw_array places = lw_fb_array(op->parameters, EXTERNAL, LW_INT64);
+    return lw_draft_read_ints(&op->draft, &places);
+}
+
+static mnn_stored find_weights(mnn_op *op) {
+    return lw_fb_has(op->parameters, CODED) && !lw_fb_has(op->parameters, WEIGHTS)
+               ? mnn_decode(op, lw_fb_child(op->parameters, CODED), read_external(op))
+               : mnn_find(op, op->parameters, WEIGHTS, LW_FLOAT32, read_external(op), 0);
+}
+
+/* As OIHW. The stated number of inputs is 0 in old files, and that of one group in some. */
+static lw_shape find_shape(mnn_op *op, const lw_conv_descriptor *conv, size_t weights) {
+    lw_fb_table common = lw_fb_child(op->parameters, COMMON);
+    int64_t outputs = lw_fb_int(common, OUTPUTS, LW_INT32, 0);
+    const int64_t *kernel = conv->kernel.values;
+    if (!mnn_require(op, outputs > 0 && outputs % conv->groups == 0)) {
+        return (lw_shape){0};
+    }
+    int64_t inputs =
+        mnn_channels(op) > 0 ? mnn_channels(op) : lw_fb_int(common, INPUTS, LW_INT32, 0);
+    inputs =
+        weights > 0 ? (int64_t)weights / outputs / kernel[0] / kernel[1] : inputs / conv->groups;
+    mnn_require(op, inputs > 0);
+    return LW_SHAPE(outputs, inputs, kernel[0], kernel[1]);
+}
+
+static void add_weights(mnn_op *op, mnn_stored weights, lw_shape shape, int64_t outputs) {
+    mnn_stored bias = mnn_find(op, op->parameters, BIAS, LW_FLOAT32, read_external(op),
+                               lw_fb_has(op->parameters, CODED) ? 2 : 1);
+    const char *kernel = mnn_add_weight(op, "weights", weights, shape);
+    bool has_bias = bias.array.data != NULL || weights.array.data == NULL;
+    lw_draft_set_inputs(
+        &op->draft,
+        LW_NAMES(mnn_input(op, 0), kernel,
+                 has_bias ? mnn_add_weight(op, "bias", bias, LW_SHAPE(outputs)) : NULL));
+}
+
+static void convert_conv(mnn_op *op) {
+    lw_conv_descriptor *conv = MNN_FIELDS(op, conv);
+    *conv = read_window(op, lw_fb_child(op->parameters, COMMON));
+    if (!mnn_expect(op, 1, 3) || op->draft.inputs.count > 1) {
+        return;
+    }
+    if (mnn_known(op, 0).dtype == LW_INT8) {
+        lw_fb_table codes = lw_fb_child(op->parameters, INT8_CODES);
+        mnn_finish_int8_conv(op, codes, find_shape(op, conv, lw_fb_bytes(codes, 0).size));
+        return;
+    }
+    mnn_stored weights = find_weights(op);
+    lw_shape shape = find_shape(op, conv, lw_array_count(&weights.array));
+    bool has_only_codes =
+        weights.array.data == NULL && lw_fb_has(lw_fb_child(op->parameters, INT8_CODES), 0);
+    if (mnn_require(op, !has_only_codes)) {
+        add_weights(op, weights, shape, shape.dims[0]);
+    }
+}
+
+static void convert_deconv(mnn_op *op) {
+    lw_fb_table common = lw_fb_child(op->parameters, COMMON);
+    lw_conv_descriptor conv = read_window(op, common);
+    lw_conv_transpose_descriptor *fields = MNN_FIELDS(op, conv_transpose);
+    fields->kernel = conv.kernel;
+    fields->strides = conv.strides;
+    fields->dilations = conv.dilations;
+    fields->pads = conv.pads;
+    fields->padding = conv.padding;
+    fields->groups = conv.groups;
+    fields->layout = conv.layout;
+    fields->activation = conv.activation;
+    fields->activation_beta = conv.activation_beta;
+    fields->output_padding = mnn_ints(op, common, OUTPUT_PADS);
+    size_t count = op->draft.inputs.count;
+    if (mnn_expect(op, 1, 4) && lw_fb_bool(common, HAS_OUTPUT_SHAPE, false)) {
+        lw_array stated = mnn_known(op, --count);
+        lw_ints sizes = lw_draft_read_ints(&op->draft, &stated);
+        if (mnn_require(op, count > 0 && sizes.count == 4)) {
+            fields->output_size = (lw_ints){sizes.values + 1, 2};
+            op->draft.layer_input_count = count;
+        }
+    }
+    if (!mnn_require(op, count <= 3) || count > 1) {
+        return;
+    }
+    mnn_stored weights = find_weights(op);
+    lw_shape shape = find_shape(op, &conv, lw_array_count(&weights.array));
+    if (mnn_require(op, true)) {
+        const int64_t *dims = shape.dims;
+        add_weights(op, weights,
+                    LW_SHAPE(dims[1] * conv.groups, dims[0] / conv.groups, dims[2], dims[3]),
+                    dims[0]);
+    }
+}
+
+static void convert_matmul(mnn_op *op) {
+    unsigned first = (unsigned)op->variant;
+    MNN_FIELDS(op, matmul)->transpose_a = mnn_byte(op, first) != 0;
+    MNN_FIELDS(op, matmul)->transpose_b = mnn_byte(op, first + 1) != 0;
+    if (!mnn_expect(op, 2, 3) || op->draft.inputs.count == 2) {
+        return;
+    }
+    lw_descriptor product = op->draft.descriptor;
+    if (mnn_known(op, 0).shape.rank == 2 && mnn_known(op, 1).shape.rank == 2) {
+        lw_draft_open(&op->draft, LW_KIND_DENSE);
+        MNN_FIELDS(op, dense)->transpose_input = product.as.matmul.transpose_a;
+        MNN_FIELDS(op, dense)->transpose_weights = product.as.matmul.transpose_b;
+        return;
+    }
+    lw_draft_begin_body(&op->draft);
+    const char *sums = mnn_step(op, product, LW_NAMES(mnn_input(op, 0), mnn_input(op, 1)));
+    lw_draft_end_body(&op->draft,
+                      LW_NAMES(mnn_arithmetic(op, LW_ARITHMETIC_ADD, sums, mnn_input(op, 2))));
+}
+
+static const mnn_converter rows[] = {
+    {{"Convolution", LW_KIND_CONV}, convert_conv, 0},
+    {{"ConvolutionDepthwise", LW_KIND_CONV}, convert_conv, DEPTHWISE},
+    {{"ConvInt8", LW_KIND_CONV}, convert_conv, 0},
+    {{"DepthwiseConvInt8", LW_KIND_CONV}, convert_conv, DEPTHWISE},
+    {{"Deconvolution", LW_KIND_CONV_TRANSPOSE}, convert_deconv, 0},
+    {{"DeconvolutionDepthwise", LW_KIND_CONV_TRANSPOSE}, convert_deconv, DEPTHWISE},
+    {{"MatMul", LW_KIND_MATMUL}, convert_matmul, 1},
+    {{"BatchMatMul", LW_KIND_MATMUL}, convert_matmul, 0},
+};
+
+const lw_operator_table mnn_convolution_table = LW_OPERATOR_TABLE(rows);

@@ -1,0 +1,132 @@
+/* From one operator to its layer. */
+#include "formats/mnn/operator.h"
+
+#include <inttypes.h>
+
+enum {
+    OP_INPUTS = 0,
+    OP_PARAMETER_TYPE = 1,
+    OP_PARAMETERS = 2,
+    OP_NAME = 3,
+    OP_OUTPUTS = 4,
+    OP_TYPE = 5,
+    OP_ORDER = 6,
+    MOST_ATTRIBUTES = 64,
+};
+
+const char *mnn_operator_type(lw_fb_table table, lw_arena *arena) {
+    int64_t type = lw_fb_int(table, OP_TYPE, LW_INT32, 0);
+    return mnn_type_name(type) != NULL ? mnn_type_name(type)
+                                       : lw_arena_format(arena, "Type%" PRId64, type);
+}
+
+static lw_status name_slots(mnn_op *op, const lw_array *indices, bool are_inputs, lw_names *names) {
+    mnn_reader *reader = op->reader;
+    size_t count = lw_array_count(indices);
+    LW_TRY(mnn_spend(reader, count * sizeof(lw_shape)));
+    const char **values = lw_draft_scratch(&op->draft, count, sizeof *values);
+    LW_TRY(op->draft.status);
+    for (size_t i = 0; i < count; i++) {
+        int64_t index = lw_array_get_int(indices, i);
+        if (index < 0 || (size_t)index >= reader->slot_count) {
+            return LW_FAIL(reader->error, LW_ERROR_FORMAT,
+                           "the file is damaged: there is no tensor %" PRId64, index);
+        }
+        mnn_slot *slot = &reader->slots[index];
+        if (are_inputs && !slot->is_defined) {
+            return LW_FAIL(reader->error, LW_ERROR_FORMAT,
+                           "the file is damaged: tensor \"%s\" is used before it is made",
+                           slot->name);
+        }
+        /* Caffe's layers may work in place. What is written again is a new tensor from then on. */
+        if (!are_inputs && slot->is_defined) {
+            slot->name = lw_arena_format(&reader->arena, "%s_%zu", op->draft.name,
+                                         reader->builder->network->tensors.count + i);
+        }
+        slot->is_used = are_inputs;
+        values[i] = slot->name;
+        LW_TRY(slot->name != NULL ? LW_OK : LW_NO_MEMORY(reader->error));
+    }
+    *names = (lw_names){values, count};
+    return LW_OK;
+}
+
+static void make_opaque(mnn_op *op) {
+    lw_draft *draft = &op->draft;
+    lw_attribute *attributes = lw_draft_scratch(draft, MOST_ATTRIBUTES, sizeof *attributes);
+    size_t count = 0;
+    for (unsigned place = 0; draft->status == LW_OK && place < MOST_ATTRIBUTES; place++) {
+        if (lw_fb_has(op->parameters, place)) {
+            lw_attribute next = {
+                lw_arena_format(draft->scratch, "option_%u", place),
+                lw_arena_format(draft->scratch, "%" PRId64, lw_fb_guess_int(op->parameters, place)),
+            };
+            bool is_made = next.name != NULL && next.value != NULL;
+            if (lw_draft_try(draft, is_made ? LW_OK : LW_NO_MEMORY(draft->error))) {
+                attributes[count++] = next;
+            }
+        }
+    }
+    lw_draft_make_opaque(draft, attributes, count);
+    op->steps = (lw_quantisation){0};
+    op->has_no_layer = false;
+}
+
+static void convert(mnn_op *op) {
+    const mnn_converter *row = lw_map_get(&op->reader->converters, op->draft.type);
+    op->order = op->draft.inputs.count > 0 ? mnn_input_order(op, 0) : op->usual_order;
+    if (row != NULL) {
+        op->variant = row->variant;
+        lw_draft_open(&op->draft, row->operator.kind);
+        row->convert(op);
+    }
+    if (row == NULL || op->draft.declined) {
+        make_opaque(op);
+    }
+}
+
+static lw_status add_layer(mnn_op *op) {
+    mnn_reader *reader = op->reader;
+    LW_TRY(lw_draft_add(&op->draft));
+    if (op->steps.scales.count > 0) {
+        lw_tensor_spec codes = {.name = op->draft.outputs.values[0],
+                                .dtype = LW_INT8,
+                                .shape.rank = LW_RANK_UNKNOWN,
+                                .quantisation = op->steps};
+        LW_TRY(lw_builder_declare(reader->builder, &codes, reader->error));
+    }
+    const lw_list *layers = &reader->builder->open->layers;
+    return mnn_foresee(reader, ((lw_layer **)layers->items)[layers->count - 1], op->draft.scratch);
+}
+
+lw_status mnn_read_operator(mnn_reader *reader, lw_fb_table table, lw_arena *scratch) {
+    lw_bytes name = lw_fb_bytes(table, OP_NAME);
+    LW_TRY(mnn_spend(reader, name.size));
+    mnn_op op = {
+        .draft = {.builder = reader->builder,
+                  .scratch = scratch,
+                  .error = reader->error,
+                  .name = name.size > 0 ? lw_arena_substring(scratch, name.data, name.size) : "",
+                  .type = mnn_operator_type(table, scratch),
+                  .domain = ""},
+        .reader = reader,
+        .parameters = lw_fb_child(table, OP_PARAMETERS),
+        .parameter_type = lw_fb_int(table, OP_PARAMETER_TYPE, LW_UINT8, 0),
+        .inputs = lw_fb_array(table, OP_INPUTS, LW_INT32),
+        .usual_order = (mnn_order)lw_fb_int(table, OP_ORDER, LW_UINT8, MNN_NHWC),
+    };
+    LW_TRY(op.draft.name != NULL && op.draft.type != NULL ? LW_OK : LW_NO_MEMORY(reader->error));
+    lw_array outputs = lw_fb_array(table, OP_OUTPUTS, LW_INT32);
+    LW_TRY(name_slots(&op, &op.inputs, true, &op.draft.inputs));
+    LW_TRY(name_slots(&op, &outputs, false, &op.draft.outputs));
+    convert(&op);
+    LW_TRY(op.draft.status);
+    LW_TRY(lw_fb_status(&reader->file, "MNN", reader->error));
+    for (size_t i = 0; i < op.draft.outputs.count; i++) {
+        mnn_slot *slot = &reader->slots[lw_array_get_int(&outputs, i)];
+        slot->order = op.order;
+        slot->is_defined = true;
+        slot->is_result = !op.has_no_layer;
+    }
+    return op.has_no_layer ? mnn_foresee(reader, NULL, scratch) : add_layer(&op);
+}

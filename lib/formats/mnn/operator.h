@@ -1,0 +1,57 @@
+/* An MNN operator on its way to a layer, and what its converter may use. */
+#ifndef LW_FORMATS_MNN_OPERATOR_H
+#define LW_FORMATS_MNN_OPERATOR_H
+
+#include "formats/mnn/reader.h"
+
+typedef struct mnn_op {
+    lw_draft draft;
+    mnn_reader *reader;
+    lw_fb_table parameters;
+    int64_t parameter_type; /* Which of the union's tables that is. */
+    lw_array inputs;        /* Indices of slots. */
+    mnn_order usual_order;  /* That of the framework which the model came from. */
+    int variant;
+    /* For the converter to change. */
+    mnn_order order;       /* Of the outputs; at first that of the first input. */
+    lw_quantisation steps; /* Of the first output, if it holds int8 codes. */
+    bool has_no_layer;
+} mnn_op;
+
+typedef struct mnn_converter {
+    lw_operator operator;
+    void (*convert)(mnn_op *op);
+    int variant;
+} mnn_converter;
+
+#define MNN_FIELDS(op, kind) (&(op)->draft.descriptor.as.kind)
+
+/* Parameters, by their places in the operator's table. */
+int64_t mnn_int(const mnn_op *op, unsigned field, int64_t fallback);
+int64_t mnn_byte(const mnn_op *op, unsigned field);
+double mnn_float(const mnn_op *op, unsigned field, double fallback);
+lw_ints mnn_ints(mnn_op *op, lw_fb_table table, unsigned field);
+lw_floats mnn_floats(mnn_op *op, lw_fb_table table, unsigned field);
+
+/* Declines unless the condition holds. Tells whether the converter may go on. */
+bool mnn_require(mnn_op *op, bool condition);
+/* The same for one output, and a number of inputs. */
+bool mnn_expect(mnn_op *op, size_t fewest, size_t most);
+const char *mnn_input(const mnn_op *op, size_t index);
+/* What is known of an input before a run. */
+lw_array mnn_known(const mnn_op *op, size_t index);
+mnn_order mnn_input_order(const mnn_op *op, size_t index);
+lw_layout mnn_layout(const mnn_op *op);
+/* The size of the first input's channels, or of its spatial axis 0 or 1; negative if unknown. */
+int64_t mnn_channels(const mnn_op *op);
+int64_t mnn_extent(const mnn_op *op, int axis);
+
+/* Constants and steps of a body. */
+const char *mnn_number(mnn_op *op, lw_dtype dtype, double value);
+const char *mnn_step(mnn_op *op, lw_descriptor descriptor, lw_names inputs);
+const char *mnn_cast(mnn_op *op, const char *input, lw_dtype to);
+const char *mnn_arithmetic(mnn_op *op, lw_arithmetic_operation operation, const char *a,
+                           const char *b);
+const char *mnn_permute(mnn_op *op, const char *input, lw_ints order);
+
+#endif

@@ -1,0 +1,96 @@
+/* What converters read of an operator and its inputs, and the steps that they build bodies of. */
+#include "formats/mnn/operator.h"
+
+int64_t mnn_int(const mnn_op *op, unsigned field, int64_t fallback) {
+    return lw_fb_int(op->parameters, field, LW_INT32, fallback);
+}
+
+int64_t mnn_byte(const mnn_op *op, unsigned field) {
+    return lw_fb_int(op->parameters, field, LW_UINT8, 0);
+}
+
+double mnn_float(const mnn_op *op, unsigned field, double fallback) {
+    return lw_fb_float(op->parameters, field, fallback);
+}
+
+lw_ints mnn_ints(mnn_op *op, lw_fb_table table, unsigned field) {
+    lw_array list = lw_fb_array(table, field, LW_INT32);
+    bool fits = lw_draft_try(&op->draft, mnn_spend(op->reader, 2 * lw_array_bytes(&list)));
+    return lw_draft_read_ints(&op->draft, fits ? &list : NULL);
+}
+
+lw_floats mnn_floats(mnn_op *op, lw_fb_table table, unsigned field) {
+    lw_array list = lw_fb_array(table, field, LW_FLOAT32);
+    bool fits = lw_draft_try(&op->draft, mnn_spend(op->reader, 2 * lw_array_bytes(&list)));
+    return lw_draft_read_floats(&op->draft, fits ? &list : NULL);
+}
+
+bool mnn_require(mnn_op *op, bool condition) {
+    op->draft.declined |= !condition;
+    return !op->draft.declined && op->draft.status == LW_OK;
+}
+
+bool mnn_expect(mnn_op *op, size_t fewest, size_t most) {
+    size_t count = op->draft.inputs.count;
+    return mnn_require(op, count >= fewest && count <= most && op->draft.outputs.count == 1);
+}
+
+const char *mnn_input(const mnn_op *op, size_t index) {
+    return index < op->draft.inputs.count ? op->draft.inputs.values[index] : "";
+}
+
+lw_array mnn_known(const mnn_op *op, size_t index) {
+    return mnn_foreseen(op->reader, mnn_input(op, index));
+}
+
+mnn_order mnn_input_order(const mnn_op *op, size_t index) {
+    return index < op->draft.inputs.count
+               ? op->reader->slots[lw_array_get_int(&op->inputs, index)].order
+               : MNN_NCHW;
+}
+
+lw_layout mnn_layout(const mnn_op *op) {
+    return mnn_input_order(op, 0) == MNN_NHWC ? LW_CHANNELS_LAST : LW_CHANNELS_FIRST;
+}
+
+int64_t mnn_channels(const mnn_op *op) {
+    lw_shape shape = mnn_known(op, 0).shape;
+    return shape.rank < 2 ? -1
+                          : shape.dims[mnn_layout(op) == LW_CHANNELS_LAST ? shape.rank - 1 : 1];
+}
+
+int64_t mnn_extent(const mnn_op *op, int axis) {
+    lw_shape shape = mnn_known(op, 0).shape;
+    return shape.rank != 4 ? -1 : shape.dims[axis + (mnn_layout(op) == LW_CHANNELS_LAST ? 1 : 2)];
+}
+
+const char *mnn_number(mnn_op *op, lw_dtype dtype, double value) {
+    double storage = 0;
+    lw_array number = {dtype, {0}, &storage};
+    lw_array_set(&number, 0, value);
+    return lw_draft_add_constant(&op->draft, "number",
+                                 (lw_tensor_spec){.dtype = dtype, .data = &storage});
+}
+
+const char *mnn_step(mnn_op *op, lw_descriptor descriptor, lw_names inputs) {
+    return lw_draft_step(&op->draft, (lw_layer_spec){.descriptor = descriptor, .inputs = inputs});
+}
+
+const char *mnn_cast(mnn_op *op, const char *input, lw_dtype to) {
+    lw_descriptor cast = lw_descriptor_default(LW_KIND_CAST);
+    cast.as.cast.to = to;
+    return mnn_step(op, cast, LW_NAMES(input));
+}
+
+const char *mnn_arithmetic(mnn_op *op, lw_arithmetic_operation operation, const char *a,
+                           const char *b) {
+    lw_descriptor step = lw_descriptor_default(LW_KIND_ARITHMETIC);
+    step.as.arithmetic.operation = operation;
+    return mnn_step(op, step, LW_NAMES(a, b));
+}
+
+const char *mnn_permute(mnn_op *op, const char *input, lw_ints order) {
+    lw_descriptor step = lw_descriptor_default(LW_KIND_PERMUTE);
+    step.as.permute.order = order;
+    return mnn_step(op, step, LW_NAMES(input));
+}

@@ -1,0 +1,68 @@
+/* What the parts of the MNN reader share. */
+#ifndef LW_FORMATS_MNN_READER_H
+#define LW_FORMATS_MNN_READER_H
+
+#include "base/flatbuffers.h"
+#include "formats/draft.h"
+#include "formats/format.h"
+#include "ops/fold.h"
+
+/* How MNN holds a tensor. A packed one (NC4HW4) has the shape and the meaning of NCHW. */
+typedef enum mnn_order {
+    MNN_NCHW,
+    MNN_NHWC,
+    MNN_PACKED,
+} mnn_order;
+
+typedef struct mnn_slot {
+    const char *name;
+    mnn_order order;
+    bool is_defined;
+    bool is_used;
+    bool is_result;
+} mnn_slot;
+
+/* The file declares no shapes, yet the meaning of some operators depends on them. So they are
+ * inferred as the layers are added. */
+typedef struct mnn_foresight {
+    lw_list facts; /* lw_facts, by tensor id. */
+    lw_arena arena;
+    lw_engine engine;
+} mnn_foresight;
+
+typedef struct mnn_reader {
+    lw_builder *builder;
+    lw_error *error;
+    const lw_model_file *source;
+    lw_fb_file file;
+    lw_fb_table net;
+    lw_arena arena;
+    lw_map converters;
+    lw_map names; /* To mnn_slot *. */
+    mnn_slot *slots;
+    size_t slot_count;
+    size_t budget; /* Bytes that may still be read or made; tables can share their vectors. */
+    mnn_foresight foresight;
+    bool sought_weights;
+    lw_bytes weights;
+    const char *weights_missing;
+} mnn_reader;
+
+/* NULL for a number that has no name. */
+const char *mnn_type_name(int64_t type);
+/* The type in which MNN computes what the file declares: it has no bool, and nothing of 64 bits. */
+lw_dtype mnn_dtype(int64_t type);
+
+LW_MUST_USE lw_status mnn_spend(mnn_reader *reader, size_t bytes);
+/* Finds the `.weight` file, the first time that an operator refers to it. */
+LW_MUST_USE lw_status mnn_map_weights(mnn_reader *reader);
+/* NULL means out of memory. */
+const char *mnn_operator_type(lw_fb_table table, lw_arena *arena);
+LW_MUST_USE lw_status mnn_read_operator(mnn_reader *reader, lw_fb_table table, lw_arena *scratch);
+
+/* Takes in the new tensors and, unless it is NULL, the layer that was just added. */
+LW_MUST_USE lw_status mnn_foresee(mnn_reader *reader, lw_layer *layer, lw_arena *scratch);
+/* Of unknown type and rank if nothing is known. It has data only if that is certain. */
+lw_array mnn_foreseen(const mnn_reader *reader, const char *name);
+
+#endif

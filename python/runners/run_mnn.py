@@ -1,0 +1,74 @@
+#!/usr/bin/env python3
+"""The `mnn` backend: MNN models on the CPU, through MNN's Module interface."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from layerwalk_protocol import Array, Refusal, Request, Runner, Runtime, Value
+
+PRECISIONS = {"normal": 0, "high": 1, "low": 2}
+CPU = 0
+
+
+class MNNRuntime(Runtime):
+    method = "the wanted tensors as further outputs"
+
+    def __init__(self, request: Request) -> None:
+        self.options = request.choose_options({"precision": "normal", "threads": "4"})
+        precision, threads = self.options["precision"], self.options["threads"]
+        if precision not in PRECISIONS:
+            raise Refusal(f'precision is "{precision}"; it must be one of: {", ".join(PRECISIONS)}')
+        if not threads.isdecimal() or int(threads) < 1:
+            raise Refusal(f'threads is "{threads}"; it must be a whole number from 1')
+        self.request = request
+        self.exposed = list(dict.fromkeys([*request.tensors, *request.outputs]))
+
+    def load(self, outputs: list[str]) -> Any:
+        from MNN import nn
+
+        settings = {
+            "backend": CPU,
+            "precision": PRECISIONS[self.options["precision"]],
+            "numThread": int(self.options["threads"]),
+        }
+        manager = nn.create_runtime_manager((settings,))
+        for path in self.request.weights:
+            manager.set_external(path)
+        return nn.load_module_from_file(
+            self.request.model, self.request.inputs, outputs, runtime_manager=manager
+        )
+
+    def run(self, inputs: dict[str, Array], outputs: list[str]) -> Iterator[Value]:
+        from MNN import expr
+
+        types = {"float32": expr.float, "int32": expr.int, "uint8": expr.uint8}
+        module = self.load(outputs)
+        arguments = []
+        for name, port in zip(self.request.inputs, module.get_info()["inputs"], strict=True):
+            array = inputs[name]
+            if array.dtype.name not in types:
+                raise Refusal(f'MNN\'s Python package cannot take "{name}", of {array.dtype}')
+            plain = expr.NHWC if port.data_format == expr.NHWC else expr.NCHW
+            given = expr.const(array, list(array.shape), plain, types[array.dtype.name])
+            arguments.append(expr.convert(given, port.data_format))
+        results = module.forward(arguments)
+        if len(results) != len(outputs):
+            raise Refusal("MNN could not run the model")
+        for name, result in zip(outputs, results, strict=True):
+            if result.dtype not in types.values() or result.size == 0:
+                continue
+            if result.data_format == expr.NC4HW4:
+                plain_result = expr.convert(result, expr.NCHW)
+                yield Value(name, plain_result.read().copy(), {"executed_layout": "nc4hw4"})
+            else:
+                yield Value(name, result.read().copy())
+
+    def run_untouched(self, inputs: dict[str, Array]) -> dict[str, Array]:
+        return {value.tensor: value.array for value in self.run(inputs, self.request.outputs)}
+
+    def run_traced(self, inputs: dict[str, Array]) -> Iterator[Value]:
+        return self.run(inputs, self.exposed)
+
+
+if __name__ == "__main__":
+    Runner("MNN", ("mnn",), MNNRuntime).serve()
