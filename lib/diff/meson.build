@@ -31,6 +31,7 @@ library_sources += files(
   'twins/search.c',
   'twins/steps.c',
   'twins/suggest.c',
+  'twins/units.c',
   'twins/view.c',
   'witness.c',
 )

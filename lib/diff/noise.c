@@ -12,6 +12,7 @@
 
 enum {
     BLOCK = 1024,
+    WINOGRAD_CELLS = 8,
 };
 
 typedef struct disturbance {
@@ -155,6 +156,15 @@ static int64_t transform_length(const lw_call *call) {
                                    : call->inputs[0]->shape.dims[1];
 }
 
+static double root_mean_square(const lw_array *array) {
+    size_t count = lw_array_count(array);
+    double squares = 0;
+    for (size_t i = 0; i < count; i++) {
+        squares += pow(lw_array_get(array, i), 2);
+    }
+    return count > 0 ? sqrt(squares / (double)count) : 0;
+}
+
 /* Runtimes transform a length that is not a power of two by way of a chirp. Its angles grow with
  * the length, and rounding them disturbs every bin in proportion to the whole spectrum. */
 static double chirp_error(const lw_call *call, const lw_array *output) {
@@ -162,13 +172,41 @@ static double chirp_error(const lw_call *call, const lw_array *output) {
     if ((length & (length - 1)) == 0) {
         return 0;
     }
-    size_t count = lw_array_count(output);
-    double squares = 0;
-    for (size_t i = 0; i < count; i++) {
-        squares += pow(lw_array_get(output, i), 2);
-    }
     double epsilon = fmin(lw_dtype_describe(output->dtype)->epsilon, FLT_EPSILON);
-    return count > 0 ? M_PI * (double)length * epsilon * sqrt(squares / (double)count) : 0;
+    return M_PI * (double)length * epsilon * root_mean_square(output);
+}
+
+static bool suits_winograd(const lw_conv_descriptor *conv) {
+    bool suits = conv != NULL && conv->groups == 1 && conv->kernel.count == 2 &&
+                 conv->layout == LW_CHANNELS_FIRST && conv->weight_layout == LW_WEIGHTS_OIHW;
+    for (size_t axis = 0; suits && axis < 2; axis++) {
+        suits = conv->kernel.values[axis] == conv->kernel.values[0] &&
+                conv->strides.values[axis] == 1 && conv->dilations.values[axis] == 1;
+    }
+    return suits && conv->kernel.values[0] > 1 && conv->kernel.values[0] < WINOGRAD_CELLS;
+}
+
+/* Winograd's method evaluates a tile's polynomials at points up to 3. On the way back, their
+ * rounding errors are tripled for each row and column that a result lies into its tile. Smaller
+ * tiles use points up to 2, and so reach 2^6 at most. */
+static void disturb_as_winograd(const lw_call *call, lw_array *output, unsigned trial) {
+    const lw_conv_descriptor *conv = lw_as_conv(&call->descriptor);
+    if (!suits_winograd(conv) || lw_array_count(output) == 0) {
+        return;
+    }
+    const lw_array *weights = call->inputs[1];
+    double terms = (double)lw_array_count(weights) / (double)weights->shape.dims[0];
+    double size = sqrt(terms) * root_mean_square(call->inputs[0]) * root_mean_square(weights);
+    size_t tile = (size_t)(WINOGRAD_CELLS + 1 - conv->kernel.values[0]);
+    size_t height = (size_t)output->shape.dims[2];
+    size_t width = (size_t)output->shape.dims[3];
+    size_t count = isfinite(size) ? lw_array_count(output) : 0;
+    for (size_t i = 0; i < count; i++) {
+        double growth = 0x1p6 + pow(3, (double)(i / width % height % tile + i % width % tile));
+        double value = lw_array_get(output, i);
+        lw_array_set(output, i,
+                     value + draw(value + (double)i, trial) * growth * FLT_EPSILON * size);
+    }
 }
 
 static void round_to(lw_array *array, lw_dtype dtype) {
@@ -209,6 +247,9 @@ static void finish_output(const lw_noise *noise, const lw_call *call, const lw_t
             behaviour.is_approximated ? 4 * lw_dtype_describe(output->dtype)->epsilon : 0;
         size.absolute += chirp_error(call, output);
         disturb(output, output, size, noise->trial);
+        if (noise->uses_winograd) {
+            disturb_as_winograd(call, output, noise->trial);
+        }
     }
     const lw_tolerance *tolerance = lw_find_tolerance(noise->options, layer->name, tensor->key);
     if (tolerance != NULL) {

@@ -11,6 +11,7 @@
 typedef struct lw_noise {
     const lw_diff_options *options;
     lw_dtype precision; /* That the run imposed on every layer, if any. */
+    bool uses_winograd; /* The runtime computes small convolutions on tiles of up to 8 cells. */
     /* 0 disturbs nothing. Each even trial mirrors the one before, so that one of the two crosses
      * any tie that lies within reach. */
     unsigned trial;

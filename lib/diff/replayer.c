@@ -3,6 +3,7 @@
 #include "diff/replay.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 lw_status lw_replayer_new(const lw_network *network, const lw_recording *recording,
                           const lw_recording *lender, const lw_diff_options *options,
@@ -76,6 +77,7 @@ lw_status lw_replayer_load(lw_replayer *self, const lw_recorded_value *value, lw
         }
     }
     self->noise.precision = region->recording->summary.precision;
+    self->noise.uses_winograd = strcmp(region->recording->summary.backend, "mnn") == 0;
     note_precision(&self->noise, value, region->target);
     self->interpreter.engine.precision = region->has_float64 ? LW_FLOAT64 : LW_FLOAT32;
     for (size_t i = 0; i < region->inputs.count; i++) {

@@ -109,7 +109,8 @@ static void begin_sample(const lw_twins *self, const lw_twin *twin) {
             twin->party->recording, self->inquiry->sample, spot->tensor->name, "");
         /* What is about to be rounded to codes is not yet what the quantised model works with. */
         bool is_unrounded = spot->tensor->producer != NULL && spot->steps.scale == 0 &&
-                            spot->next != NULL && spot->next->steps.scale > 0;
+                            spot->next != NULL && spot->next->steps.scale > 0 &&
+                            !lw_lacks_units(twin, spot->next);
         bool is_usable = value != NULL && value->has_elements && !value->requantised &&
                          !spot->is_drawn && !is_unrounded;
         spot->value = is_usable ? value : NULL;
@@ -250,6 +251,8 @@ lw_status lw_twins_pair(lw_twins *self) {
     lw_arena_reset(&self->arena);
     begin_sample(self, &self->host);
     begin_sample(self, &self->guest);
+    LW_TRY(lw_fit_units(self, &self->guest, &self->host));
+    LW_TRY(lw_fit_units(self, &self->host, &self->guest));
     LW_TRY(follow_mapping(self));
     LW_TRY(pair_inputs(self));
     bool can_predict = self->inquiry->cross != NULL;

@@ -115,6 +115,12 @@ LW_MUST_USE lw_status lw_predict(lw_twins *self, const lw_spot *host, lw_array *
 /* Both of a pair's values as real numbers, in side a's layout. Free both even if this fails. */
 LW_MUST_USE lw_status lw_read_pair(lw_twins *self, const lw_spot *host, lw_array arrays[2]);
 
+/* units.c */
+
+bool lw_lacks_units(const lw_twin *twin, const lw_spot *spot);
+/* Fits the steps of each such tensor to its namesake in the other twin, or bars it from pairing. */
+LW_MUST_USE lw_status lw_fit_units(lw_twins *self, const lw_twin *twin, const lw_twin *other);
+
 /* search.c */
 
 typedef struct lw_match {

@@ -1,0 +1,104 @@
+"""MNN files as a whole: the public models, the ways to store weights, and bad input."""
+
+import json
+from pathlib import Path
+
+import exports
+import numpy as np
+import onnx
+import pytest
+from mnn_models import Model, convert, write_common
+
+FOLDER = Path(__file__).resolve().parents[3] / "shared" / "models" / "mnn"
+NAMES = sorted(path.name for path in FOLDER.glob("*.mnn")) or ["absent"]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_public_model(layerwalk, shared, name):
+    model = shared / "models" / "mnn" / name
+    inventory = json.loads((shared / "models" / "inventory.json").read_text())
+    shown = layerwalk.json("show", model)
+    assert shown["source_ops"] == inventory[f"mnn/{name}"]["by_type"]
+    assert "opaque" not in {layer["kind"] for layer in shown["layers"]}
+    assert all(port["shape"] for port in shown["outputs"])
+    layerwalk("draw", model, "-o", "model.svg")
+    layerwalk("snapshot", model, "-o", "model.xml")
+    layerwalk("check", model, "model.xml")
+    if "noweights" in name:
+        assert "stripped" in layerwalk("trace", model, "-o", "t.db", status=2).stderr
+    elif "EltwiseInt8" in shown["source_ops"]:
+        layerwalk("trace", model, "-o", "t.db")
+        assert "EltwiseInt8" in layerwalk("compare", model, status=2).stderr
+    else:
+        assert layerwalk.json("compare", model)["compared"] == len(shown["layers"])
+        exports.check(layerwalk, model)
+
+
+def write_onnx(folder, density=1.0):
+    random = np.random.default_rng(1)
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 17]>
+        net (float[1, 64, 6, 6] x) => (float[1, 32, 6, 6] y) {
+            convolved = Conv(x, weights, bias)
+            shifted = Add(convolved, shift)
+            y = LayerNormalization(shifted, gamma, beta)
+        }""")
+    shapes = {"weights": (32, 64, 1, 1), "bias": 32, "shift": (32, 6, 6), "gamma": 6, "beta": 6}
+    for name, shape in shapes.items():
+        values = random.normal(size=shape) * (random.random(shape) < density)
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32(values), name))
+    onnx.save(model, folder / "source.onnx")
+    return folder / "source.onnx"
+
+
+@pytest.mark.parametrize(
+    ("options", "density"),
+    [
+        ("--fp16", 1),
+        ("--weightQuantBits 8", 1),
+        ("--weightQuantBits 3 --weightQuantAsymmetric=0", 1),
+        ("--weightQuantBits 4 --weightQuantAsymmetric=1 --weightQuantBlock 32", 1),
+        ("--weightQuantBits 8 --weightQuantAsymmetric=0", 0.05),
+        ("--weightQuantBits 8 --weightQuantAsymmetric=1", 0.05),
+        ("--detectSparseSpeedUp", 0.05),
+        ("--saveExternalData", 1),
+        ("--saveExternalData --weightQuantBits 4", 1),
+    ],
+)
+def test_stored_weights(layerwalk, tmp_path, options, density):
+    path = convert("ONNX", write_onnx(tmp_path, density), tmp_path / "m.mnn", *options.split())
+    assert layerwalk.json("compare", path)["compared"] >= 3
+
+
+def test_weights_file_that_is_absent_elsewhere_or_cut(layerwalk, tmp_path):
+    path = convert("ONNX", write_onnx(tmp_path), tmp_path / "m.mnn", "--saveExternalData")
+    moved = (tmp_path / "m.mnn.weight").rename(tmp_path / "moved")
+    assert layerwalk.json("show", path)["outputs"][0]["shape"] == [1, 32, 6, 6]
+    assert "m.mnn.weight is absent" in layerwalk("trace", path, "-o", "t.db", status=2).stderr
+    layerwalk("compare", path, "--weights", moved)
+    moved.write_bytes(moved.read_bytes()[:1000])
+    assert "cut short" in layerwalk("show", path, "--weights", moved, status=2).stderr
+
+
+def test_common_model_whole_and_cut(layerwalk, tmp_path):
+    path = write_common(tmp_path)
+    assert layerwalk.json("compare", path)["compared"] == 6
+    whole = path.read_bytes()
+    for size in range(96, len(whole) - 16, 97):
+        path.write_bytes(whole[:size])
+        assert "damaged" in layerwalk("show", path, status=2).stderr
+
+
+def test_unknown_operator_is_opaque(layerwalk, tmp_path):
+    m = Model()
+    m.add("UnaryOp", m.input([3]), opType="ERFINV")
+    (layer,) = layerwalk.json("show", m.save(tmp_path / "m.mnn"))["layers"]
+    assert layer["kind"] == "opaque" and "27" in json.dumps(layer["descriptor"])
+
+
+@pytest.mark.parametrize(
+    ("backend", "message"), [("mnn:precision=f8", "normal, high, low"), ("mnn:threads=0", "from 1")]
+)
+def test_bad_options(layerwalk, tmp_path, backend, message):
+    result = layerwalk("trace", write_common(tmp_path), "-b", backend, "-o", "t.db", status=2)
+    assert message in result.stderr
