@@ -54,6 +54,7 @@ python_runners = [
 python_runner_modules = [
   'layerwalk_protocol.py',
   'litert_model.py',
+  'mnn_model.py',
 ]
 foreach name : python_runners
   configure_file(input: '../python/runners/run_' + name + '.py', output: 'layerwalk-runner-' + name,

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from layerwalk_protocol import Array, Refusal, Request, Runner, Runtime, Value
+from mnn_model import ModelFile
 
 PRECISIONS = {"normal": 0, "high": 1, "low": 2}
 CPU = 0
@@ -21,7 +22,15 @@ class MNNRuntime(Runtime):
         if not threads.isdecimal() or int(threads) < 1:
             raise Refusal(f'threads is "{threads}"; it must be a whole number from 1')
         self.request = request
-        self.exposed = list(dict.fromkeys([*request.tensors, *request.outputs]))
+        file = ModelFile(request.model)
+        asked = {*request.tensors, *request.outputs} - set(request.inputs)
+        wanted = [name for name in file.certain_results() if name in asked]
+        self.exposed = list(dict.fromkeys([*wanted, *request.outputs]))
+        if file.has_calibrated_tensors():
+            request.note(
+                "This model has calibrated ranges, with which MNN computes in int8. "
+                "The reference computes it in floats, so the two differ by that rounding."
+            )
 
     def load(self, outputs: list[str]) -> Any:
         from MNN import nn

@@ -7,7 +7,7 @@ import exports
 import numpy as np
 import onnx
 import pytest
-from mnn_models import Model, convert, write_common
+from mnn_models import Model, convert, window, write_common
 
 FOLDER = Path(__file__).resolve().parents[3] / "shared" / "models" / "mnn"
 NAMES = sorted(path.name for path in FOLDER.glob("*.mnn")) or ["absent"]
@@ -32,6 +32,30 @@ def test_public_model(layerwalk, shared, name):
     else:
         assert layerwalk.json("compare", model)["compared"] == len(shown["layers"])
         exports.check(layerwalk, model)
+
+
+def test_float_model_against_its_int8_twin(layerwalk, shared):
+    files = [shared / f"models/mnn/ultraface-rfb-320{suffix}.mnn" for suffix in ("-int8", "")]
+    assert layerwalk.json("compare", *files)["compared"] >= 50
+
+
+def test_wrong_ratio_of_scales_in_an_int8_twin(layerwalk, tmp_path):
+    def write(name, ratio=None):
+        m = Model()
+        x, codes = m.input([1, 4, 6, 6], "NC4HW4"), m.random.integers(-127, 128, 32)
+        common = window(8, (1, 1), inputCount=4)
+        if ratio is None:
+            y = m.add("Convolution", x, common=common, weight=codes / 400, bias=[0.0] * 8, name="c")
+            m.add("Identity", y, name="y")
+        else:
+            x = m.add("FloatToInt8", x, tensorScale=[30.0])
+            numbers = {"weight": codes, "bias": [0] * 8, "scale": [ratio / 400] * 8}
+            y = m.add("ConvInt8", x, common=common, symmetricQuan=numbers, name="c")
+            m.add("Int8ToFloat", y, tensorScale=[1 / 30], name="y")
+        return m.save(tmp_path / f"{name}.mnn")
+
+    layerwalk("compare", write("float"), write("right", 1))
+    layerwalk("compare", write("float"), write("wrong", 0.5), status=1)
 
 
 def write_onnx(folder, density=1.0):

@@ -36,8 +36,8 @@ def windows(m):
     for method, grid in [(1, "Asymmetric"), (2, "HalfPixels"), (2, "AlignCorners"), (4, "NotSet")]:
         m.add("Interp", x, resizeType=method, ctm=grid, outputHeight=13, outputWidth=5)
     m.add("Interp", x, resizeType=2, halfPixelCenters=True, widthScale=1.7, heightScale=1.5)
-    single = m.input([1, 3, 5, 6], "NC4HW4")
-    m.add("Interp", single, [1.0, 1.0, 2.0, 3.0], resizeType=3, ctm="PytorchHalfPixels")
+    m.add("Interp", x, [1.0, 1.0, 2.0, 3.0], resizeType=2, ctm="PytorchHalfPixels")
+    m.add("Interp", x, [2, 6, 12, 11], resizeType=3, ctm="AlignCorners")
     m.add("Interp", x, [2, 6, 18, 16], resizeType=1)
     m.add("Resize", x, xScale=2.0, yScale=3.0)
     m.add("GridSample", x, m.draw(2, 3, 4, 2), paddingMode="CLAMP", alignCorners=True)
@@ -65,7 +65,7 @@ def elements(m):
         m.add("BinaryOp", x, [0.3], opType=name)
     m.add("BinaryOp", positive, y, opType="POW")
     m.add("BinaryOp", x, y, opType="ADD", activationType=1)
-    whole = m.add("Cast", m.add("BinaryOp", x, [9.0], opType="MUL"), dstT="DT_INT32")
+    whole = m.add("Cast", m.add("BinaryOp", m.input([2, 3, 4]), [9.0], opType="MUL"), dstT="DT_INT32")
     for name in ["GREATER_EQUAL", "LESS", "EQUAL", "LESS_EQUAL", "NOTEQUAL", "MOD", "BITWISE_AND"]:
         m.add("BinaryOp", whole, [3], opType=name)
     truth = m.add("BinaryOp", x, y, opType="GREATER")
@@ -136,7 +136,7 @@ def movements(m):
         "padding": {"dims": [2, 2], "dataType": "DT_INT32", "int32s": [1, 1, 1, 2]},
     }
     m.add("SpaceToBatchND", packed, **lists)
-    m.add("BatchToSpaceND", m.input([6, 3, 4, 4], "NHWC"), **lists)
+    m.add("BatchToSpaceND", m.input([6, 3, 4, 4], "NHWC"), [2, 3], [[1, 1], [1, 2]])
     m.add("Gather", x, [1, 0, 1])
     m.add("GatherV2", x, [[3, 0]], [2])
     m.add("GatherV2", x, [3, 0], axis=1)
@@ -171,7 +171,9 @@ def test_operators(layerwalk, tmp_path, family):
     layers = layerwalk.json("show", path)["layers"]
     assert [layer["name"] for layer in layers if layer["kind"] == "opaque"] == []
     verdict, count = layerwalk("compare", path).stdout.split()[:2]
-    assert verdict == "agree:" and int(count) >= len(layers)
+    assert verdict == "agree:" and int(count) == sum(
+        len(each["outputIndexes"]) for each in m.operators if each["inputIndexes"]
+    )
     exports.check(layerwalk, path)
 
 
@@ -206,8 +208,8 @@ def test_winograd_rounding_passes_and_a_small_fault_does_not(layerwalk, tmp_path
     assert culprit["layers"] == ["Convolution_1"]
 
 
-def cubic_resize_of_a_batch(m):
-    x = m.input([2, 6, 9, 8], "NC4HW4")
+def cubic_resize_at_the_edges(m):
+    x = m.input([1, 1, 4, 4], "NC4HW4")
     m.add("Interp", x, [1.0, 1.0, 2.0, 3.0], resizeType=3, ctm="HalfPixels")
 
 
@@ -217,7 +219,7 @@ def last_state_of_a_backward_gru(m):
     m.add("RNNSequenceGRU", m.input([5, 1, 3]), *parts, outputs=2, numUnits=4, **flags)
 
 
-@pytest.mark.parametrize("fault", [cubic_resize_of_a_batch, last_state_of_a_backward_gru])
+@pytest.mark.parametrize("fault", [cubic_resize_at_the_edges, last_state_of_a_backward_gru])
 def test_faults_of_mnn(layerwalk, tmp_path, fault):
     """ONNX Runtime sides with the reference."""
     m = Model()

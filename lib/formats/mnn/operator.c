@@ -77,7 +77,7 @@ static void convert(mnn_op *op) {
     op->order = op->draft.inputs.count > 0 ? mnn_input_order(op, 0) : op->usual_order;
     if (row != NULL) {
         op->variant = row->variant;
-        lw_draft_open(&op->draft, row->operator.kind);
+        lw_draft_open(&op->draft, row->operator.kind != LW_KIND_COUNT ? row->operator.kind : LW_KIND_COPY);
         row->convert(op);
     }
     if (row == NULL || op->draft.declined) {

@@ -95,7 +95,8 @@ static void consider_use(search *self, const lw_layer *layer, size_t position, i
     } else if (is_integer && self->is_scalar && strcmp(lw_kind_name(kind), "compare") == 0) {
         adopt_tested_value(self, layer);
     } else if ((lw_op_of(kind)->traits & LW_OP_READS_SHAPES) == 0 &&
-               (is_integer || (lw_op_of(kind)->traits & LW_OP_EXACT) != 0 ||
+               (is_integer ||
+                (kind != LW_KIND_CALL && (lw_op_of(kind)->traits & LW_OP_EXACT) != 0) ||
                 strcmp(lw_kind_name(kind), "cast") == 0)) {
         for (size_t i = 0; i < layer->output_count; i++) {
             follow(self, layer->outputs[i], distance + 1);

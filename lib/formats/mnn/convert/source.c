@@ -106,9 +106,9 @@ static void convert_constant(mnn_op *op) {
 }
 
 static const mnn_converter rows[] = {
-    {{"Input", LW_KIND_COPY}, convert_input, 0},
-    {{"Const", LW_KIND_COPY}, convert_constant, 0},
-    {{"TrainableParam", LW_KIND_COPY}, convert_constant, 0},
+    {{"Input", LW_KIND_COUNT}, convert_input, 0},
+    {{"Const", LW_KIND_COUNT}, convert_constant, 0},
+    {{"TrainableParam", LW_KIND_COUNT}, convert_constant, 0},
 };
 
 const lw_operator_table mnn_source_table = LW_OPERATOR_TABLE(rows);
