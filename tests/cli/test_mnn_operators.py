@@ -65,7 +65,9 @@ def elements(m):
         m.add("BinaryOp", x, [0.3], opType=name)
     m.add("BinaryOp", positive, y, opType="POW")
     m.add("BinaryOp", x, y, opType="ADD", activationType=1)
-    whole = m.add("Cast", m.add("BinaryOp", m.input([2, 3, 4]), [9.0], opType="MUL"), dstT="DT_INT32")
+    whole = m.add(
+        "Cast", m.add("BinaryOp", m.input([2, 3, 4]), [9.0], opType="MUL"), dstT="DT_INT32"
+    )
     for name in ["GREATER_EQUAL", "LESS", "EQUAL", "LESS_EQUAL", "NOTEQUAL", "MOD", "BITWISE_AND"]:
         m.add("BinaryOp", whole, [3], opType=name)
     truth = m.add("BinaryOp", x, y, opType="GREATER")
@@ -132,11 +134,11 @@ def movements(m):
         m.add("DepthToSpace", tensor, blockSize=2, mode=mode)
     m.add("SpaceToDepth", last, blockSize=2)
     lists = {
-        "blockShape": {"dims": [2], "dataType": "DT_INT32", "int32s": [2, 3]},
-        "padding": {"dims": [2, 2], "dataType": "DT_INT32", "int32s": [1, 1, 1, 2]},
+        "blockShape": {"dims": [2], "dataType": "DT_INT32", "int32s": [2, 2]},
+        "padding": {"dims": [2, 2], "dataType": "DT_INT32", "int32s": [1, 1, 0, 2]},
     }
-    m.add("SpaceToBatchND", packed, **lists)
-    m.add("BatchToSpaceND", m.input([6, 3, 4, 4], "NHWC"), [2, 3], [[1, 1], [1, 2]])
+    m.add("SpaceToBatchND", m.input([1, 8, 4, 6], "NC4HW4"), **lists)
+    m.add("BatchToSpaceND", m.input([4, 4, 3, 4], "NC4HW4"), [2, 2], [[1, 0], [1, 2]])
     m.add("Gather", x, [1, 0, 1])
     m.add("GatherV2", x, [[3, 0]], [2])
     m.add("GatherV2", x, [3, 0], axis=1)
