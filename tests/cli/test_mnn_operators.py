@@ -135,10 +135,10 @@ def movements(m):
     m.add("SpaceToDepth", last, blockSize=2)
     lists = {
         "blockShape": {"dims": [2], "dataType": "DT_INT32", "int32s": [2, 2]},
-        "padding": {"dims": [2, 2], "dataType": "DT_INT32", "int32s": [1, 1, 0, 2]},
+        "padding": {"dims": [2, 2], "dataType": "DT_INT32", "int32s": [0, 2, 0, 4]},
     }
     m.add("SpaceToBatchND", m.input([1, 8, 4, 6], "NC4HW4"), **lists)
-    m.add("BatchToSpaceND", m.input([4, 4, 3, 4], "NC4HW4"), [2, 2], [[1, 0], [1, 2]])
+    m.add("BatchToSpaceND", m.input([4, 4, 3, 4], "NC4HW4"), [2, 2], [[0, 1], [0, 2]])
     m.add("Gather", x, [1, 0, 1])
     m.add("GatherV2", x, [[3, 0]], [2])
     m.add("GatherV2", x, [3, 0], axis=1)
