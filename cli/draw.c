@@ -3,37 +3,194 @@
 
 #include <layerwalk/draw.h>
 #include <layerwalk/output.h>
+#include <layerwalk/report.h>
+
+#include <string.h>
+
+enum {
+    USUAL_RADIUS = 4,
+};
 
 static const cli_option output_option = {
     .name = "output",
     .letter = 'o',
     .value = "FILE",
-    .help = "Write the picture here, as .svg or .dot.",
+    .help = "Write the picture here, as .svg, .png, .pdf or .dot.",
     .required = true,
 };
-
-static const cli_option expand_option = {
-    .name = "expand",
-    .help = "Draw every layer, which is also the default.",
+static const cli_option expand_option = {.name = "expand", .help = "Draw every layer."};
+static const cli_option fold_option = {
+    .name = "fold",
+    .help = "Draw repeated blocks once, as is done from 101 layers up.",
+};
+static const cli_option from_option = {
+    .name = "from",
+    .value = "NAME",
+    .help = "Draw only what follows this layer or tensor.",
+    .repeats = true,
+};
+static const cli_option to_option = {
+    .name = "to",
+    .value = "NAME",
+    .help = "Draw only what leads to it.",
+    .repeats = true,
+};
+static const cli_option around_option = {
+    .name = "around",
+    .value = "NAME",
+    .help = "Draw only the layers just before and after it.",
+    .repeats = true,
+};
+static const cli_option radius_option = {
+    .name = "radius",
+    .value = "N",
+    .help = "How many layers --around reaches (4).",
+};
+static const cli_option overlay_option = {
+    .name = "overlay",
+    .value = "WHAT",
+    .help = "Colour the layers by error, time or multiply-adds.",
+};
+static const cli_option trace_option = {
+    .name = "trace",
+    .value = "TRACE",
+    .help = "The run to take times from. For error, two runs to diff, or one to audit.",
+    .repeats = true,
+};
+static const cli_option theme_option = {
+    .name = "theme",
+    .value = "THEME",
+    .help = "light, dark, or auto, with which an SVG follows its viewer (auto).",
 };
 
-static lw_status write_picture(const lw_network *network, const lw_draw_options *options,
-                               const char *path, lw_error *error) {
-    lw_output output;
-    LW_TRY(cli_protect_model(network, path, error));
-    LW_TRY(lw_output_open(&output, path, error));
-    return lw_output_close(&output, lw_draw(network, options, output.stream, error), error);
+typedef struct drawing {
+    const cli_arguments *arguments;
+    lw_draw_options options;
+    lw_list names[3]; /* const char *: of --from, --to and --around. */
+    lw_network *network;
+    lw_recording *runs[2];
+    lw_diff *diff;
+    lw_overlay *overlay;
+} drawing;
+
+static lw_status read_part(drawing *self, lw_error *error) {
+    lw_part *part = &self->options.part;
+    const cli_option *options[] = {&from_option, &to_option, &around_option};
+    lw_names *names[] = {&part->from, &part->to, &part->around};
+    for (size_t i = 0; i < LW_COUNT(options); i++) {
+        LW_TRY(cli_all_values(self->arguments, options[i], &self->names[i], error));
+        *names[i] = (lw_names){self->names[i].items, self->names[i].count};
+    }
+    if (part->around.count == 0 && cli_count(self->arguments, &radius_option) > 0) {
+        return LW_FAIL(error, LW_ERROR_INVALID, "--radius needs --around");
+    }
+    int64_t radius = USUAL_RADIUS;
+    LW_TRY(cli_integer(self->arguments, &radius_option, 0, &radius, error));
+    part->radius = (size_t)radius;
+    return LW_OK;
 }
 
-static lw_status draw(const cli_arguments *arguments, bool *differ, lw_error *error) {
+static lw_status read_look(drawing *self, lw_error *error) {
+    static const char *const themes[] = {
+        [LW_THEME_AUTO] = "auto", [LW_THEME_LIGHT] = "light", [LW_THEME_DARK] = "dark"};
+    bool expands = cli_count(self->arguments, &expand_option) > 0;
+    bool folds = cli_count(self->arguments, &fold_option) > 0;
+    if (expands && folds) {
+        return LW_FAIL(error, LW_ERROR_INVALID, "give --expand or --fold, not both");
+    }
+    self->options.folding = expands ? LW_FOLD_NEVER : folds ? LW_FOLD_ALWAYS : LW_FOLD_LARGE;
+    const char *theme = cli_value(self->arguments, &theme_option, 0);
+    for (size_t i = 0; i < LW_COUNT(themes); i++) {
+        if (strcmp(theme != NULL ? theme : "auto", themes[i]) == 0) {
+            self->options.theme = (lw_theme)i;
+            return LW_OK;
+        }
+    }
+    return LW_FAIL(error, LW_ERROR_INVALID, "--theme is \"%s\"; it must be light, dark or auto",
+                   theme);
+}
+
+static lw_status show_multiply_adds(drawing *self, lw_error *error) {
+    return lw_overlay_multiply_adds(self->network, &self->overlay, error);
+}
+
+static lw_status show_time(drawing *self, lw_error *error) {
+    return lw_overlay_time(self->network, self->runs[0], &self->overlay, error);
+}
+
+static lw_status show_error(drawing *self, lw_error *error) {
+    lw_diff_options options = {.models = {(const char *const *)self->arguments->operands, 1}};
+    LW_TRY(self->runs[1] != NULL
+               ? lw_diff_runs(self->runs[0], self->runs[1], &options, &self->diff, error)
+               : lw_audit_run(self->runs[0], &options, &self->diff, error));
+    return lw_overlay_error(self->network, self->diff, &self->overlay, error);
+}
+
+static const struct overlay {
+    const char *name;
+    size_t fewest_traces;
+    size_t most_traces;
+    const char *needs;
+    lw_status (*make)(drawing *self, lw_error *error);
+} overlays[] = {
+    {"error", 1, 2, "--trace once or twice", show_error},
+    {"time", 1, 1, "--trace once", show_time},
+    {"multiply-adds", 0, 0, "no --trace", show_multiply_adds},
+};
+
+static lw_status make_overlay(drawing *self, lw_error *error) {
+    const char *name = cli_value(self->arguments, &overlay_option, 0);
+    size_t traces = cli_count(self->arguments, &trace_option);
+    if (name == NULL) {
+        return traces == 0
+                   ? LW_OK
+                   : LW_FAIL(error, LW_ERROR_INVALID, "--trace needs --overlay error or time");
+    }
+    const struct overlay *chosen = NULL;
+    for (size_t i = 0; i < LW_COUNT(overlays); i++) {
+        chosen = strcmp(name, overlays[i].name) == 0 ? &overlays[i] : chosen;
+    }
+    if (chosen == NULL) {
+        return LW_FAIL(error, LW_ERROR_INVALID,
+                       "--overlay is \"%s\"; it must be error, time or multiply-adds", name);
+    }
+    if (traces < chosen->fewest_traces || traces > chosen->most_traces) {
+        return LW_FAIL(error, LW_ERROR_INVALID, "--overlay %s takes %s", name, chosen->needs);
+    }
+    for (size_t i = 0; i < traces; i++) {
+        LW_TRY(
+            lw_recording_open(cli_value(self->arguments, &trace_option, i), &self->runs[i], error));
+    }
+    return chosen->make(self, error);
+}
+
+static lw_status draw(drawing *self, lw_error *error) {
+    const char *path = cli_value(self->arguments, &output_option, 0);
+    LW_TRY(lw_picture_format_of(path, &self->options.format, error));
+    LW_TRY(read_look(self, error));
+    LW_TRY(read_part(self, error));
+    LW_TRY(cli_load_model(self->arguments, self->arguments->operands[0], &self->network, error));
+    LW_TRY(cli_protect_model(self->network, path, error));
+    LW_TRY(make_overlay(self, error));
+    self->options.overlay = self->overlay;
+    lw_output output;
+    LW_TRY(lw_output_open(&output, path, error));
+    return lw_output_close(&output, lw_draw(self->network, &self->options, output.stream, error),
+                           error);
+}
+
+static lw_status run(const cli_arguments *arguments, bool *differ, lw_error *error) {
     (void)differ;
-    const char *path = cli_value(arguments, &output_option, 0);
-    lw_draw_options options = {0};
-    LW_TRY(lw_picture_format_of(path, &options.format, error));
-    lw_network *network = NULL;
-    LW_TRY(cli_load_model(arguments, arguments->operands[0], &network, error));
-    lw_status status = write_picture(network, &options, path, error);
-    lw_network_free(network);
+    drawing self = {.arguments = arguments};
+    lw_status status = draw(&self, error);
+    lw_overlay_free(self.overlay);
+    lw_diff_free(self.diff);
+    lw_recording_free(self.runs[0]);
+    lw_recording_free(self.runs[1]);
+    lw_network_free(self.network);
+    for (size_t i = 0; i < LW_COUNT(self.names); i++) {
+        lw_list_free(&self.names[i]);
+    }
     return status;
 }
 
@@ -44,8 +201,11 @@ const cli_command cli_draw_command = {
     .most_operands = 1,
     .summary = "Draw a model.",
     .examples = "  layerwalk draw model.onnx -o model.svg\n"
-                "  layerwalk draw model.onnx --shape image=1x3x224x224 -o model.dot\n",
-    .options = (const cli_option *const[]){&output_option, &expand_option, &cli_shape_option,
-                                           &cli_weights_option, NULL},
-    .run = draw,
+                "  layerwalk draw model.onnx --around conv_12 -o part.png\n"
+                "  layerwalk draw model.onnx --overlay time --trace run.db -o time.pdf\n",
+    .options = (const cli_option *const[]){&output_option, &expand_option, &fold_option,
+                                           &from_option, &to_option, &around_option, &radius_option,
+                                           &overlay_option, &trace_option, &theme_option,
+                                           &cli_shape_option, &cli_weights_option, NULL},
+    .run = run,
 };

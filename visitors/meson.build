@@ -6,18 +6,29 @@ visitors_sources = files(
   'check/junit.c',
   'check/read.c',
   'check/spelling.c',
+  'draw/canvas.c',
   'draw/captions.c',
+  'draw/convert.c',
   'draw/diagram.c',
   'draw/dot.c',
   'draw/draw.c',
   'draw/graphviz.c',
   'draw/labels.c',
   'draw/layout.c',
+  'draw/legend.c',
+  'draw/marks.c',
+  'draw/memory.c',
+  'draw/order.c',
+  'draw/part.c',
   'draw/pieces.c',
+  'draw/plan.c',
+  'draw/repeats.c',
   'draw/scene.c',
+  'draw/signature.c',
   'draw/style.c',
   'draw/svg.c',
   'draw/tooltips.c',
+  'draw/tuck.c',
   'export/attributes.c',
   'export/choose.c',
   'export/graph.c',
@@ -57,7 +68,7 @@ visitors_sources = files(
   'wording.c',
   'xml.c',
 )
-visitors_dependencies = [math, graphviz, jansson, libxml2]
+visitors_dependencies = [math, dl, graphviz, jansson, libxml2, xxhash]
 
 # Visitors see the public headers only, as a user's would.
 visitors_library = static_library('layerwalk-visitors', visitors_sources,

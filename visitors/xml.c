@@ -7,15 +7,19 @@ static int write_bytes(void *stream, const char *bytes, int count) {
     return count;
 }
 
-void lw_xml_open(lw_xml *xml, FILE *stream, const char *indent) {
+void lw_xml_open_fragment(lw_xml *xml, FILE *stream, const char *indent) {
     xmlOutputBufferPtr buffer = xmlOutputBufferCreateIO(write_bytes, NULL, stream, NULL);
     *xml = (lw_xml){.writer = buffer != NULL ? xmlNewTextWriter(buffer) : NULL};
     if (xml->writer == NULL) {
         xmlOutputBufferClose(buffer);
     }
     xml->failed = xmlTextWriterSetIndent(xml->writer, 1) < 0 ||
-                  xmlTextWriterSetIndentString(xml->writer, BAD_CAST indent) < 0 ||
-                  xmlTextWriterStartDocument(xml->writer, NULL, "UTF-8", NULL) < 0;
+                  xmlTextWriterSetIndentString(xml->writer, BAD_CAST indent) < 0;
+}
+
+void lw_xml_open(lw_xml *xml, FILE *stream, const char *indent) {
+    lw_xml_open_fragment(xml, stream, indent);
+    xml->failed = xml->failed || xmlTextWriterStartDocument(xml->writer, NULL, "UTF-8", NULL) < 0;
 }
 
 lw_status lw_xml_close(lw_xml *xml, lw_error *error) {

@@ -14,6 +14,8 @@ typedef struct lw_xml {
 } lw_xml;
 
 void lw_xml_open(lw_xml *xml, FILE *stream, const char *indent);
+/* The same without the XML declaration, for an element inside another document. */
+void lw_xml_open_fragment(lw_xml *xml, FILE *stream, const char *indent);
 /* Ends the open elements. Errors in writing stay on the stream. */
 LW_MUST_USE lw_status lw_xml_close(lw_xml *xml, lw_error *error);
 

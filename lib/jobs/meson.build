@@ -12,6 +12,7 @@ library_sources += files(
   'inputs/read.c',
   'inputs/relay.c',
   'inputs/sizes.c',
+  'overlays.c',
   'pairs.c',
   'reduce/part.c',
   'reduce/reduce.c',

@@ -60,7 +60,7 @@ def test_graphviz_accepts_the_dot_file(layerwalk, tmp_path, model):
 
 
 def test_refuses_other_formats_and_the_model_itself(layerwalk, tmp_path, model):
-    assert ".svg or .dot" in layerwalk("draw", model, "-o", "m.gif", status=2).stderr
+    assert ".svg, .png, .pdf" in layerwalk("draw", model, "-o", "m.gif", status=2).stderr
     (tmp_path / "link.svg").symlink_to(model)
     assert "part of the model" in layerwalk("draw", model, "-o", "link.svg", status=2).stderr
 

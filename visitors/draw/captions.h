@@ -5,12 +5,17 @@
 #include "scene.h"
 
 /* Gives a box its text, and the size that this needs. */
-LW_MUST_USE lw_status lw_caption_box(const lw_network *network, lw_box *box, lw_error *error);
+LW_MUST_USE lw_status lw_caption_box(const lw_plan *plan, lw_box *box, lw_error *error);
 LW_MUST_USE lw_status lw_caption_frame(lw_diagram *diagram, lw_error *error);
 
 /* These replace the text. An edge's is empty if it would add nothing to the boxes at its ends. */
 void lw_caption_edge(lw_text *text, const lw_network *network, const lw_edge *edge);
-void lw_tooltip_box(lw_text *text, const lw_network *network, const lw_box *box);
+void lw_tooltip_box(lw_text *text, const lw_plan *plan, const lw_box *box);
 void lw_tooltip_tensor(lw_text *text, const lw_network *network, const lw_tensor *tensor);
+/* What the picture leaves out; empty if it has every layer. */
+void lw_caption_scene(lw_text *text, const lw_scene *scene);
+
+/* The height of what is above a layer's rows. */
+double lw_heading_height(const lw_box *box);
 
 #endif

@@ -3,18 +3,20 @@
 
 #include <stdlib.h>
 
-lw_status lw_diagram_add_box(lw_diagram *diagram, const lw_network *network, lw_box model,
-                             lw_box **box, lw_error *error) {
+lw_status lw_diagram_add_box(lw_diagram *diagram, const lw_plan *plan, lw_box model, lw_box **box,
+                             lw_error *error) {
     lw_box *added = malloc(sizeof *added);
     model.is_nested = lw_graph_owner(diagram->graph) != NULL;
+    model.within = diagram->within;
     model.serial = model.position = model.anchor = diagram->boxes.count;
     if (added == NULL || lw_list_push(&diagram->boxes, &added, sizeof added, error) != LW_OK) {
         free(added);
+        free(model.repeat);
         return LW_NO_MEMORY(error);
     }
     *added = model;
     *box = added;
-    return lw_caption_box(network, added, error);
+    return lw_caption_box(plan, added, error);
 }
 
 lw_status lw_diagram_add_edge(lw_diagram *diagram, lw_edge edge, lw_error *error) {
@@ -56,6 +58,31 @@ void lw_diagram_sort(lw_diagram *diagram) {
     }
 }
 
+lw_status lw_diagram_defer_constants(lw_diagram *diagram, lw_error *error) {
+    bool *is_constant = calloc(diagram->boxes.count + 1, sizeof *is_constant);
+    if (is_constant == NULL) {
+        return LW_NO_MEMORY(error);
+    }
+    for (size_t i = 0; i < diagram->boxes.count; i++) {
+        is_constant[i] = lw_diagram_box(diagram, i)->role == LW_BOX_LAYER;
+    }
+    for (size_t i = 0; i < diagram->edges.count; i++) {
+        const lw_edge *edge = lw_diagram_edge(diagram, i);
+        is_constant[edge->to->position] &= is_constant[edge->from->position];
+    }
+    for (size_t i = diagram->edges.count; i-- > 0;) {
+        lw_box *from = lw_diagram_edge(diagram, i)->from;
+        size_t use = lw_diagram_edge(diagram, i)->to->anchor;
+        if (is_constant[from->position] && (from->side == 0 || use < from->anchor)) {
+            from->anchor = use;
+            from->side = -1;
+        }
+    }
+    free(is_constant);
+    lw_diagram_sort(diagram);
+    return LW_OK;
+}
+
 static void free_box(lw_box *box) {
     for (size_t i = 0; i < box->rows.count; i++) {
         free(((lw_row *)box->rows.items)[i].label);
@@ -66,6 +93,7 @@ static void free_box(lw_box *box) {
     }
     lw_list_free(&box->rows);
     lw_list_free(&box->frames);
+    free(box->repeat);
     free(box->title);
     free(box->subtitle);
     free(box);
@@ -84,6 +112,7 @@ void lw_diagram_free(lw_diagram *diagram) {
     }
     lw_list_free(&diagram->boxes);
     lw_list_free(&diagram->edges);
+    lw_list_free(&diagram->order);
     free(diagram->title);
     free(diagram);
 }

@@ -5,7 +5,8 @@
 #include "style.h"
 
 typedef struct writer {
-    const lw_network *network;
+    const lw_plan *plan;
+    bool is_dark;
     FILE *stream;
     lw_text text;
     size_t diagram_count;
@@ -30,7 +31,10 @@ static void write_label(FILE *stream, const lw_box *box) {
     fputs("label=\"", stream);
     write_escaped(stream, box->title);
     fputs("\\n", stream);
-    write_escaped(stream, box->subtitle != NULL ? box->subtitle : "");
+    if (box->subtitle != NULL) {
+        write_escaped(stream, box->subtitle);
+        fputs("\\n", stream);
+    }
     for (size_t i = 0; i < box->rows.count; i++) {
         const lw_row *row = (const lw_row *)box->rows.items + i;
         write_escaped(stream, row->label);
@@ -41,14 +45,25 @@ static void write_label(FILE *stream, const lw_box *box) {
     fputc('"', stream);
 }
 
+static void write_tone(const writer *self, int tone) {
+    lw_colours colours = lw_tone_colours(tone, self->is_dark);
+    fprintf(self->stream, ", color=\"#%06x\", fillcolor=\"#%06x\"", colours.line, colours.fill);
+    if (colours.is_strong) {
+        fprintf(self->stream, ", fontcolor=\"#%06x\"", lw_palette_of(self->is_dark)->paper);
+    }
+}
+
 static void write_box(writer *self, size_t diagram, const lw_box *box) {
-    lw_colours colours = lw_box_colours(box);
+    bool is_tagged = box->mark != NULL && box->mark->category != NULL;
     fprintf(self->stream, "  n%zu_%zu [", diagram, box->position);
     write_label(self->stream, box);
-    fprintf(self->stream, ", color=\"%s\", fillcolor=\"%s\"", colours.line, colours.fill);
-    fputs(colours.is_dark ? ", fontcolor=white" : "", self->stream);
-    fputs(box->role == LW_BOX_REFERENCE ? ", style=\"rounded,dashed\"" : "", self->stream);
-    if (box->layer != NULL) {
+    write_tone(self, is_tagged ? LW_TONE_HUE + (int)box->mark->category->hue
+                               : lw_box_tone(self->plan, box));
+    if (box->role == LW_BOX_REFERENCE || box->role == LW_BOX_ABSENT) {
+        fputs(", style=\"rounded,filled,dashed\"", self->stream);
+    }
+    fputs(box->role == LW_BOX_PORT ? ", shape=point, height=0.08" : "", self->stream);
+    if (box->role == LW_BOX_LAYER) {
         lw_text_clear(&self->text);
         lw_text_printable(&self->text, lw_layer_name(box->layer));
         lw_shorten(&self->text, LONGEST_TOOLTIP);
@@ -60,7 +75,7 @@ static void write_box(writer *self, size_t diagram, const lw_box *box) {
 }
 
 static void write_edge(writer *self, size_t diagram, const lw_edge *edge) {
-    lw_caption_edge(&self->text, self->network, edge);
+    lw_caption_edge(&self->text, self->plan->network, edge);
     fprintf(self->stream, "  n%zu_%zu -> n%zu_%zu [label=\" ", diagram, edge->from->position,
             diagram, edge->to->position);
     write_escaped(self->stream, lw_text_string(&self->text));
@@ -73,7 +88,7 @@ static void write_diagram(writer *self, const lw_diagram *diagram);
 static void write_frame(writer *self, size_t outer, const lw_box *box, const lw_diagram *inner) {
     size_t number = self->diagram_count;
     fprintf(self->stream, "  subgraph cluster%zu {\n  label=\"", number);
-    write_escaped(self->stream, inner->title);
+    write_escaped(self->stream, box->role == LW_BOX_BLOCK ? box->title : inner->title);
     fputs("\";\n", self->stream);
     write_diagram(self, inner);
     fputs("  }\n", self->stream);
@@ -97,18 +112,59 @@ static void write_diagram(writer *self, const lw_diagram *diagram) {
     }
 }
 
-lw_status lw_render_dot(const lw_network *network, const lw_diagram *diagram, FILE *stream,
-                        lw_error *error) {
-    writer self = {.network = network, .stream = stream};
-    fputs("digraph network {\n"
-          "  graph [compound=true, ranksep=0.25, fontname=Helvetica, fontsize=10, labeljust=l,\n"
-          "         style=rounded, color=\"#c5ccd3\"];\n"
-          "  node [shape=box, style=\"rounded,filled\", height=0.3, fontname=Helvetica,\n"
-          "        fontsize=10];\n"
-          "  edge [color=\"#6e7781\", arrowsize=0.6, fontname=Helvetica, fontsize=9,\n"
-          "        fontcolor=\"#59636e\"];\n",
-          stream);
-    write_diagram(&self, diagram);
+static void write_text(writer *self) {
+    write_escaped(self->stream, lw_make_printable(&self->text));
+    lw_text_clear(&self->text);
+}
+
+static void write_key(writer *self, size_t number, int tone) {
+    fprintf(self->stream, "  key%zu [label=\"", number);
+    write_text(self);
+    fputc('"', self->stream);
+    write_tone(self, tone);
+    fputs("];\n", self->stream);
+    if (number > 0) {
+        fprintf(self->stream, "  key%zu -> key%zu [style=invis];\n", number - 1, number);
+    }
+}
+
+static void write_legend(writer *self, const lw_overlay *overlay) {
+    size_t count = 0;
+    lw_text_clear(&self->text);
+    lw_text_append(&self->text, overlay->title != NULL ? overlay->title : "");
+    fputs("  subgraph cluster_legend {\n  label=\"", self->stream);
+    write_text(self);
+    fputs("\";\n", self->stream);
+    for (int step = 0; self->plan->has_values && step < LW_HEAT_STEPS; step++) {
+        lw_text_append(&self->text, step > 0 ? "from " : "under ");
+        lw_text_figure(&self->text, self->plan, lw_heat_start(self->plan, step > 0 ? step : 1));
+        write_key(self, count++, LW_TONE_HEAT + step);
+    }
+    for (size_t i = 0; i < overlay->category_count; i++) {
+        lw_text_append(&self->text, overlay->categories[i].label);
+        write_key(self, count++, LW_TONE_HUE + (int)(overlay->categories[i].hue % LW_HUE_COUNT));
+    }
+    fputs("  }\n", self->stream);
+}
+
+lw_status lw_render_dot(const lw_scene *scene, FILE *stream, lw_error *error) {
+    const lw_draw_options *options = &scene->plan.options;
+    writer self = {&scene->plan, options->theme == LW_THEME_DARK, .stream = stream};
+    const lw_palette *palette = lw_palette_of(self.is_dark);
+    fprintf(stream,
+            "digraph network {\n"
+            "  graph [compound=true, ranksep=0.25, fontname=Helvetica, fontsize=10, labeljust=l,\n"
+            "         style=rounded, color=\"#%06x\", bgcolor=\"#%06x\", fontcolor=\"#%06x\"];\n"
+            "  node [shape=box, style=\"rounded,filled\", height=0.3, fontname=Helvetica,\n"
+            "        fontsize=10, fontcolor=\"#%06x\"];\n"
+            "  edge [color=\"#%06x\", arrowsize=0.6, fontname=Helvetica, fontsize=9,\n"
+            "        fontcolor=\"#%06x\"];\n",
+            palette->rule, palette->paper, palette->ink, palette->ink, palette->edge,
+            palette->faint_ink);
+    write_diagram(&self, scene->diagram);
+    if (options->overlay != NULL) {
+        write_legend(&self, options->overlay);
+    }
     fputs("}\n", stream);
     lw_status status = lw_text_status(&self.text, error);
     lw_text_free(&self.text);

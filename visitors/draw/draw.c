@@ -1,6 +1,4 @@
-/* From a network to a picture: scene, layout, renderer. */
-#include <layerwalk/draw.h>
-
+/* From a network to a picture: plan, scene, layout, renderer. */
 #include "layout.h"
 
 #include <string.h>
@@ -9,13 +7,15 @@
 typedef struct renderer {
     const char *extension;
     bool needs_layout;
-    lw_status (*render)(const lw_network *network, const lw_diagram *diagram, FILE *stream,
-                        lw_error *error);
+    lw_status (*render)(const lw_scene *scene, FILE *stream, lw_error *error);
 } renderer;
 
 static const renderer renderers[] = {
     [LW_PICTURE_SVG] = {".svg", true, lw_render_svg},
     [LW_PICTURE_DOT] = {".dot", false, lw_render_dot},
+    [LW_PICTURE_PNG] = {".png", true, lw_render_png},
+    [LW_PICTURE_PDF] = {".pdf", true, lw_render_pdf},
+    [LW_PICTURE_ELEMENT] = {"", true, lw_render_svg},
 };
 
 lw_status lw_picture_format_of(const char *path, lw_picture_format *format, lw_error *error) {
@@ -27,25 +27,26 @@ lw_status lw_picture_format_of(const char *path, lw_picture_format *format, lw_e
         }
     }
     return LW_FAIL(error, LW_ERROR_UNSUPPORTED,
-                   "cannot draw %s: the name must end in .svg or .dot (rsvg-convert turns SVG into "
-                   "PNG or PDF)",
-                   path);
+                   "cannot draw %s: the name must end in .svg, .png, .pdf or .dot", path);
+}
+
+static lw_status draw(lw_scene *scene, FILE *stream, lw_error *error) {
+    const renderer *chosen = &renderers[scene->plan.options.format];
+    LW_TRY(lw_scene_build(scene, error));
+    LW_TRY(chosen->needs_layout ? lw_scene_place(scene, error) : LW_OK);
+    return chosen->render(scene, stream, error);
 }
 
 lw_status lw_draw(const lw_network *network, const lw_draw_options *options, FILE *stream,
                   lw_error *error) {
-    size_t format = options != NULL ? options->format : LW_PICTURE_SVG;
-    if (format >= LW_COUNT(renderers)) {
-        return LW_FAIL(error, LW_ERROR_INVALID, "%zu is not a picture format", format);
+    options = options != NULL ? options : &(lw_draw_options){0};
+    if ((size_t)options->format >= LW_COUNT(renderers)) {
+        return LW_FAIL(error, LW_ERROR_INVALID, "%d is not a picture format", options->format);
     }
-    lw_diagram *diagram = NULL;
-    lw_status status = lw_scene_build(network, &diagram, error);
-    if (status == LW_OK && renderers[format].needs_layout) {
-        status = lw_scene_place(network, diagram, error);
-    }
-    if (status == LW_OK) {
-        status = renderers[format].render(network, diagram, stream, error);
-    }
-    lw_diagram_free(diagram);
+    lw_scene scene = {0};
+    lw_status status = lw_plan_open(&scene.plan, network, options, error);
+    status = status == LW_OK ? draw(&scene, stream, error) : status;
+    lw_diagram_free(scene.diagram);
+    lw_plan_close(&scene.plan);
     return status;
 }

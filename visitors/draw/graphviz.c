@@ -1,19 +1,10 @@
 /* Laying out one piece with Graphviz's dot engine. It sees sizes and numbers, never a name. */
 #include "layout.h"
+#include "leaks.h"
 #include "style.h"
 
 #include <gvc.h>
 #include <stdlib.h>
-
-/* Graphviz does not free all that it allocates; those leaks are not ours to report. */
-#ifdef LW_SANITISED
-#include <sanitizer/lsan_interface.h>
-#define IGNORE_LEAKS() __lsan_disable()
-#define NOTICE_LEAKS() __lsan_enable()
-#else
-#define IGNORE_LEAKS()
-#define NOTICE_LEAKS()
-#endif
 
 /* A piece's effort is the number of ranks that its edges span in all. */
 enum {
@@ -49,9 +40,9 @@ lw_graphviz *lw_graphviz_open(void) {
     lw_graphviz *self = calloc(1, sizeof *self);
     if (self != NULL) {
         self->previous_reporter = agseterrf(stay_silent);
-        IGNORE_LEAKS();
+        LW_IGNORE_LEAKS();
         self->context = gvContext();
-        NOTICE_LEAKS();
+        LW_NOTICE_LEAKS();
     }
     return self;
 }
@@ -81,7 +72,7 @@ static size_t estimate_effort(const lw_piece *piece, vertex *vertices) {
 }
 
 /* The spine follows the data, so arithmetic on shapes and indices counts against a path. */
-static double worth(const lw_edge *edge) {
+double lw_edge_worth(const lw_edge *edge) {
     lw_dtype dtype = lw_tensor_dtype(edge->tensor);
     return dtype == LW_INT64 || dtype == LW_BOOL || edge->is_capture ? -0.25 : 1;
 }
@@ -93,7 +84,7 @@ static void find_spine(const lw_piece *piece, vertex *vertices) {
     for (size_t i = 0; i < piece->edge_count; i++) {
         const lw_edge *edge = &piece->edges[i];
         vertex *to = &vertices[lw_piece_index(piece, edge->to)];
-        double score = vertices[lw_piece_index(piece, edge->from)].score + worth(edge);
+        double score = vertices[lw_piece_index(piece, edge->from)].score + lw_edge_worth(edge);
         if (to->arrival == NULL || score > to->score) {
             to->score = score;
             to->arrival = edge;
@@ -198,12 +189,12 @@ static lw_status place(lw_graphviz *self, const lw_piece *piece, vertex *vertice
         return LW_SKIP;
     }
     find_spine(piece, vertices);
-    IGNORE_LEAKS();
+    LW_IGNORE_LEAKS();
     Agraph_t *graph = agopen("piece", Agdirected, NULL);
     declare_attributes(self, graph, effort > EASY_EFFORT);
     fill_graph(self, graph, piece, vertices, links);
     bool is_placed = gvLayout(self->context, graph, "dot") == 0;
-    NOTICE_LEAKS();
+    LW_NOTICE_LEAKS();
     lw_status status = is_placed ? read_layout(piece, vertices, links, error)
                                  : LW_FAIL(error, LW_ERROR_UNSUPPORTED,
                                            "Graphviz has no dot engine; install its plugins");

@@ -1,5 +1,4 @@
 /* Finding room for shapes beside edges. Graphviz could, but takes several times as long. */
-#include "captions.h"
 #include "layout.h"
 #include "style.h"
 
@@ -51,7 +50,7 @@ static bool is_free(const lw_piece *piece, const lw_edge *own, lw_area area) {
         const lw_edge *edge = &piece->edges[i];
         double left = 0;
         double right = 0;
-        if (edge->label != NULL && overlap(padded, edge->label_area)) {
+        if (edge->label_area.width > 0 && overlap(padded, edge->label_area)) {
             return false;
         }
         if (edge != own && reach(edge, area.top, area.top + area.height, &left, &right) &&
@@ -63,7 +62,7 @@ static bool is_free(const lw_piece *piece, const lw_edge *own, lw_area area) {
 }
 
 /* Tries the right of the edge, then its left, moving down from its start. */
-static bool find_room(const lw_piece *piece, lw_edge *edge, double width) {
+static void find_room(const lw_piece *piece, lw_edge *edge, double width) {
     double start = edge->from->area.top + edge->from->area.height;
     lw_area area = {.width = width, .height = LW_LABEL_SIZE + 1};
     for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
@@ -80,17 +79,16 @@ static bool find_room(const lw_piece *piece, lw_edge *edge, double width) {
             area.left = lefts[i];
             if (is_free(piece, edge, area)) {
                 edge->label_area = area;
-                return true;
+                return;
             }
         }
     }
-    return false;
 }
 
 static bool is_said(const lw_piece *piece, const lw_edge *edge, const char *label) {
     for (size_t i = 0; i < piece->edge_count; i++) {
         const lw_edge *other = &piece->edges[i];
-        if (other->from == edge->from && other->tensor == edge->tensor && other->label != NULL &&
+        if (other->from == edge->from && other->label_area.width > 0 &&
             strcmp(other->label, label) == 0) {
             return true;
         }
@@ -104,24 +102,14 @@ static bool is_upright(const lw_edge *edge) {
     return fabs(lw_edge_point(edge, steps / 2).x - x) + fabs(lw_edge_point(edge, steps).x - x) < 2;
 }
 
-lw_status lw_place_labels(const lw_network *network, const lw_piece *piece, lw_error *error) {
-    lw_text text = {0};
+void lw_place_labels(const lw_piece *piece) {
     /* Two rounds: upright edges have the first claim, so that shapes line up along the spine. */
     for (size_t i = 0; i < 2 * piece->edge_count; i++) {
         bool is_first_round = i < piece->edge_count;
         lw_edge *edge = &piece->edges[is_first_round ? i : i - piece->edge_count];
-        if (is_upright(edge) != is_first_round) {
-            continue;
-        }
-        lw_caption_edge(&text, network, edge);
-        const char *label = lw_text_string(&text);
-        if (text.length > 0 && !is_said(piece, edge, label) &&
-            find_room(piece, edge, lw_string_width(label, LW_LABEL_SIZE, false))) {
-            edge->label = strdup(label);
-            text.failed |= edge->label == NULL;
+        if (edge->label != NULL && is_upright(edge) == is_first_round &&
+            !is_said(piece, edge, edge->label)) {
+            find_room(piece, edge, lw_string_width(edge->label, LW_LABEL_SIZE, false));
         }
     }
-    lw_status status = lw_text_status(&text, error);
-    lw_text_free(&text);
-    return status;
 }

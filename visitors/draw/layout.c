@@ -1,13 +1,16 @@
 /* Laying out diagrams from the innermost outwards, a piece at a time. */
 #include "layout.h"
 
+#include "captions.h"
 #include "style.h"
 
 #include <math.h>
+#include <string.h>
 
 typedef struct layout {
-    const lw_network *network;
+    const lw_plan *plan;
     lw_graphviz *graphviz;
+    lw_memory memory;
     lw_error *error;
 } layout;
 
@@ -79,15 +82,38 @@ static lw_status place_in_column(const lw_piece *piece, lw_error *error) {
     return LW_OK;
 }
 
-static lw_status place_piece(const layout *self, const lw_piece *piece) {
-    lw_status status = lw_graphviz_place(self->graphviz, piece, self->error);
-    if (status == LW_SKIP) {
-        return place_in_column(piece, self->error);
+static lw_status place_piece(layout *self, const lw_piece *piece) {
+    lw_status status = lw_recall_piece(&self->memory, piece, self->error);
+    if (status != LW_SKIP) {
+        return status;
     }
-    return status == LW_OK ? lw_place_labels(self->network, piece, self->error) : status;
+    status = lw_graphviz_place(self->graphviz, piece, self->error);
+    if (status == LW_OK) {
+        lw_place_labels(piece);
+    }
+    return status == LW_SKIP ? place_in_column(piece, self->error) : status;
+}
+
+static lw_status word_edges(layout *self, lw_diagram *diagram) {
+    lw_text text = {0};
+    for (size_t i = 0; i < diagram->edges.count; i++) {
+        lw_edge *edge = lw_diagram_edge(diagram, i);
+        lw_caption_edge(&text, self->plan->network, edge);
+        if (text.length > 0) {
+            edge->label = strdup(text.data);
+            text.failed |= edge->label == NULL;
+        }
+    }
+    lw_status status = lw_text_status(&text, self->error);
+    lw_text_free(&text);
+    return status;
 }
 
 static void include(lw_area *bounds, lw_area area) {
+    if (area.left >= bounds->left && area.left + area.width <= bounds->left + bounds->width &&
+        area.top >= bounds->top && area.top + area.height <= bounds->top + bounds->height) {
+        return;
+    }
     double right = fmax(bounds->left + bounds->width, area.left + area.width);
     double bottom = fmax(bounds->top + bounds->height, area.top + area.height);
     bounds->left = floor(fmin(bounds->left, area.left));
@@ -107,16 +133,16 @@ static void measure_bounds(lw_diagram *diagram) {
             lw_point point = lw_edge_point(edge, step);
             include(&diagram->bounds, (lw_area){.left = point.x, .top = point.y});
         }
-        if (edge->label != NULL) {
+        if (edge->label_area.width > 0) {
             include(&diagram->bounds, edge->label_area);
         }
     }
 }
 
-static lw_status place_diagram(const layout *self, lw_diagram *diagram);
+static lw_status place_diagram(layout *self, lw_diagram *diagram);
 
 /* Sets a layer's sub-graphs side by side below its rows, and grows its box around them. */
-static lw_status place_frames(const layout *self, lw_box *box) {
+static lw_status place_frames(layout *self, lw_box *box) {
     double left = LW_PADDING;
     double height = 0;
     for (size_t i = 0; i < box->frames.count; i++) {
@@ -139,14 +165,32 @@ static lw_status place_frames(const layout *self, lw_box *box) {
     return LW_OK;
 }
 
-static lw_status place_diagram(const layout *self, lw_diagram *diagram) {
+/* A block is as wide on each side of its ports, so that the spine runs straight through it. Its
+ * frame is just the bounds of its diagram. */
+static lw_status place_block(layout *self, lw_box *box) {
+    lw_diagram *inner = lw_box_frame(box, 0);
+    LW_TRY(place_diagram(self, inner));
+    lw_area bounds = inner->bounds;
+    double axis = inner->has_ports ? LW_PORT_SIZE / 2.0 - bounds.left : floor(bounds.width / 2);
+    double half =
+        ceil(fmax(box->area.width / 2, fmax(axis, bounds.width - axis) + LW_BLOCK_PADDING));
+    double top = inner->has_ports ? 0 : LW_BLOCK_HEADING;
+    inner->frame = (lw_area){half - axis, top, bounds.width, bounds.height};
+    box->area.width = 2 * half;
+    box->area.height = top + bounds.height + (inner->has_ports ? 0 : LW_BLOCK_PADDING);
+    return LW_OK;
+}
+
+static lw_status place_diagram(layout *self, lw_diagram *diagram) {
     for (size_t i = 0; i < diagram->boxes.count; i++) {
-        if (lw_diagram_box(diagram, i)->frames.count > 0) {
-            LW_TRY(place_frames(self, lw_diagram_box(diagram, i)));
+        lw_box *box = lw_diagram_box(diagram, i);
+        if (box->frames.count > 0) {
+            LW_TRY((box->role == LW_BOX_BLOCK ? place_block : place_frames)(self, box));
         }
     }
     lw_list pieces = {0};
-    lw_status status = lw_cut_diagram(self->network, diagram, &pieces, self->error);
+    lw_status status = lw_cut_diagram(self->plan, diagram, &pieces, self->error);
+    status = status == LW_OK ? word_edges(self, diagram) : status;
     for (size_t i = 0; status == LW_OK && i < pieces.count; i++) {
         status = place_piece(self, (const lw_piece *)pieces.items + i);
     }
@@ -157,12 +201,13 @@ static lw_status place_diagram(const layout *self, lw_diagram *diagram) {
     return status;
 }
 
-lw_status lw_scene_place(const lw_network *network, lw_diagram *diagram, lw_error *error) {
-    layout self = {network, lw_graphviz_open(), error};
+lw_status lw_scene_place(lw_scene *scene, lw_error *error) {
+    layout self = {.plan = &scene->plan, .graphviz = lw_graphviz_open(), .error = error};
     if (self.graphviz == NULL) {
         return LW_NO_MEMORY(error);
     }
-    lw_status status = place_diagram(&self, diagram);
+    lw_status status = place_diagram(&self, scene->diagram);
+    lw_memory_free(&self.memory);
     lw_graphviz_close(self.graphviz);
     return status;
 }

@@ -20,13 +20,12 @@ static inline size_t lw_piece_index(const lw_piece *piece, const lw_box *box) {
     return box->position - piece->boxes[0]->position;
 }
 
-LW_MUST_USE lw_status lw_scene_place(const lw_network *network, lw_diagram *diagram,
-                                     lw_error *error);
+LW_MUST_USE lw_status lw_scene_place(lw_scene *scene, lw_error *error);
 
 /* Replaces the edges that keep a diagram from being cut by a pair of named stubs, and appends each
  * lw_piece to `pieces`. */
-LW_MUST_USE lw_status lw_cut_diagram(const lw_network *network, lw_diagram *diagram,
-                                     lw_list *pieces, lw_error *error);
+LW_MUST_USE lw_status lw_cut_diagram(const lw_plan *plan, lw_diagram *diagram, lw_list *pieces,
+                                     lw_error *error);
 
 typedef struct lw_graphviz lw_graphviz;
 
@@ -37,9 +36,21 @@ void lw_graphviz_close(lw_graphviz *graphviz);
 LW_MUST_USE lw_status lw_graphviz_place(lw_graphviz *graphviz, const lw_piece *piece,
                                         lw_error *error);
 
-/* Writes shapes beside a placed piece's edges, where there is room. */
-LW_MUST_USE lw_status lw_place_labels(const lw_network *network, const lw_piece *piece,
-                                      lw_error *error);
+/* What an edge adds to a path's claim to be the straight one. */
+double lw_edge_worth(const lw_edge *edge);
+
+/* Finds room for the labels of a placed piece's edges. */
+void lw_place_labels(const lw_piece *piece);
+
+/* The pieces that have been placed, by all that their layout depends on. Start from {0}. */
+typedef struct lw_memory {
+    void *tree;
+} lw_memory;
+
+/* Gives a piece the layout of an earlier one that is like it. If there is none, it returns LW_SKIP
+ * and remembers this one, which the caller must then place. */
+LW_MUST_USE lw_status lw_recall_piece(lw_memory *memory, const lw_piece *piece, lw_error *error);
+void lw_memory_free(lw_memory *memory);
 
 enum {
     LW_CURVE_STEPS = 8, /* Straight steps that stand for one Bézier segment. */

@@ -13,7 +13,8 @@ enum {
 
 static bool is_far_shared(const lw_edge *edge) {
     size_t count = lw_tensor_user_count(edge->tensor);
-    if (count < WIDELY_USED || edge->to->position - edge->from->position <= NEARBY) {
+    if (count < WIDELY_USED || edge->from->role == LW_BOX_PORT ||
+        edge->to->position - edge->from->position <= NEARBY) {
         return false;
     }
     size_t first = lw_layer_id(lw_tensor_user(edge->tensor, 0));
@@ -66,10 +67,10 @@ static lw_status plan_joints(const lw_diagram *diagram, size_t *next_joint, lw_e
     return LW_OK;
 }
 
-static lw_status add_stub(const lw_network *network, lw_diagram *diagram, const lw_edge *edge,
-                          int side, lw_box **stub, lw_error *error) {
+static lw_status add_stub(const lw_plan *plan, lw_diagram *diagram, const lw_edge *edge, int side,
+                          lw_box **stub, lw_error *error) {
     lw_box model = {.role = LW_BOX_REFERENCE, .tensor = edge->tensor, .side = side};
-    LW_TRY(lw_diagram_add_box(diagram, network, model, stub, error));
+    LW_TRY(lw_diagram_add_box(diagram, plan, model, stub, error));
     (*stub)->anchor = (side < 0 ? edge->to : edge->from)->position;
     return LW_OK;
 }
@@ -81,32 +82,33 @@ static int compare_edge_tensors(const void *first, const void *second) {
 }
 
 /* One stub names each cut tensor where a layer makes it. Any other source shows its name anyway. */
-static lw_status name_sources(const lw_network *network, lw_diagram *diagram, lw_list *cut,
+static lw_status name_sources(const lw_plan *plan, lw_diagram *diagram, lw_list *cut,
                               lw_error *error) {
     lw_edge *edges = cut->items;
     if (cut->count > 1) {
         qsort(edges, cut->count, sizeof *edges, compare_edge_tensors);
     }
     for (size_t i = 0; i < cut->count; i++) {
-        lw_edge edge = {.from = edges[i].from, .tensor = edges[i].tensor};
-        if (edge.from->role == LW_BOX_LAYER && (i == 0 || edges[i - 1].tensor != edge.tensor)) {
-            LW_TRY(add_stub(network, diagram, &edge, 1, &edge.to, error));
+        lw_edge edge = {
+            .from = edges[i].from, .tensor = edges[i].tensor, .bundled = edges[i].bundled};
+        if (edge.from->tensor == NULL && (i == 0 || edges[i - 1].tensor != edge.tensor)) {
+            LW_TRY(add_stub(plan, diagram, &edge, 1, &edge.to, error));
             LW_TRY(lw_diagram_add_edge(diagram, edge, error));
         }
     }
     return LW_OK;
 }
 
-static lw_status cut_edges(const lw_network *network, lw_diagram *diagram, const size_t *next_joint,
+static lw_status cut_edges(const lw_plan *plan, lw_diagram *diagram, const size_t *next_joint,
                            lw_list *cut, lw_error *error) {
     for (size_t i = 0; i < diagram->edges.count; i++) {
         lw_edge *edge = lw_diagram_edge(diagram, i);
         if (is_far_shared(edge) || edge->to->position > next_joint[edge->from->position]) {
             LW_TRY(lw_list_push(cut, edge, sizeof *edge, error));
-            LW_TRY(add_stub(network, diagram, edge, -1, &edge->from, error));
+            LW_TRY(add_stub(plan, diagram, edge, -1, &edge->from, error));
         }
     }
-    return name_sources(network, diagram, cut, error);
+    return name_sources(plan, diagram, cut, error);
 }
 
 static lw_status list_pieces(lw_diagram *diagram, const lw_list *joints, lw_list *pieces,
@@ -126,8 +128,8 @@ static lw_status list_pieces(lw_diagram *diagram, const lw_list *joints, lw_list
             .box_count = last_box - first_box + 1,
             .edges = end > first_edge ? lw_diagram_edge(diagram, first_edge) : NULL,
             .edge_count = end - first_edge,
-            .starts_at_joint = i > 0,
-            .ends_at_joint = i < joints->count,
+            .starts_at_joint = i > 0 || diagram->has_ports,
+            .ends_at_joint = i < joints->count || diagram->has_ports,
         };
         LW_TRY(lw_list_push(pieces, &piece, sizeof piece, error));
         first_box = last_box;
@@ -136,7 +138,7 @@ static lw_status list_pieces(lw_diagram *diagram, const lw_list *joints, lw_list
     return LW_OK;
 }
 
-lw_status lw_cut_diagram(const lw_network *network, lw_diagram *diagram, lw_list *pieces,
+lw_status lw_cut_diagram(const lw_plan *plan, lw_diagram *diagram, lw_list *pieces,
                          lw_error *error) {
     size_t count = diagram->boxes.count;
     if (count == 0) {
@@ -154,7 +156,7 @@ lw_status lw_cut_diagram(const lw_network *network, lw_diagram *diagram, lw_list
         status = lw_list_push(&joints, &joint, sizeof joint, error);
     }
     if (status == LW_OK) {
-        status = cut_edges(network, diagram, next_joint, &cut, error);
+        status = cut_edges(plan, diagram, next_joint, &cut, error);
     }
     if (status == LW_OK) {
         lw_diagram_sort(diagram);

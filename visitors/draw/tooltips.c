@@ -52,8 +52,38 @@ static void add_ports(lw_text *text, const lw_network *network, lw_ports ports) 
     }
 }
 
-void lw_tooltip_box(lw_text *text, const lw_network *network, const lw_box *box) {
+static void add_company(lw_text *text, const lw_plan *plan, const lw_box *box) {
+    lw_text line = {0};
+    size_t members = lw_member_count(box->within);
+    if (members > 1) {
+        lw_text_format(&line, "stands for %zu layers, up to %s", members,
+                       lw_layer_name(lw_member(plan, box->within, box->layer, members - 1)));
+        add_line(text, &line);
+    }
+    size_t count = 0;
+    for (const lw_layer *tucked = lw_plan_of(plan, box->layer)->next_tucked; tucked != NULL;
+         tucked = lw_plan_of(plan, tucked)->next_tucked) {
+        if (++count <= MOST_PORTS) {
+            lw_text_format(&line, "tucked in: %s (%s)", lw_layer_name(tucked),
+                           lw_kind_name(lw_layer_kind(tucked)));
+            add_line(text, &line);
+        }
+    }
+    if (count > MOST_PORTS) {
+        lw_text_format(&line, "and %zu more", count - MOST_PORTS);
+        add_line(text, &line);
+    }
+}
+
+void lw_tooltip_box(lw_text *text, const lw_plan *plan, const lw_box *box) {
+    const lw_network *network = plan->network;
     const lw_layer *layer = box->layer;
+    if (box->repeat != NULL) {
+        lw_text_clear(text);
+        lw_text_format(text, "%zu blocks that differ only in names and weights",
+                       box->repeat->count);
+        return;
+    }
     if (layer == NULL) {
         lw_tooltip_tensor(text, network, box->tensor);
         return;
@@ -76,6 +106,9 @@ void lw_tooltip_box(lw_text *text, const lw_network *network, const lw_box *box)
         lw_text_field(&line, lw_layer_descriptor(layer), &kind->fields[i]);
         add_line(text, &line);
     }
-    add_ports(text, network, (lw_ports){.layer = layer});
-    add_ports(text, network, (lw_ports){.layer = layer, .are_outputs = true});
+    if (box->role == LW_BOX_LAYER) {
+        add_ports(text, network, (lw_ports){.layer = layer});
+        add_ports(text, network, (lw_ports){.layer = layer, .are_outputs = true});
+        add_company(text, plan, box);
+    }
 }
