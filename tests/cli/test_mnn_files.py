@@ -1,6 +1,7 @@
 """MNN files as a whole: the public models, the ways to store weights, and bad input."""
 
 import json
+import struct
 from pathlib import Path
 
 import exports
@@ -82,8 +83,6 @@ def write_onnx(folder, density=1.0):
         ("--weightQuantBits 8", 1),
         ("--weightQuantBits 3 --weightQuantAsymmetric=0", 1),
         ("--weightQuantBits 4 --weightQuantAsymmetric=1 --weightQuantBlock 32", 1),
-        ("--weightQuantBits 8 --weightQuantAsymmetric=0", 0.05),
-        ("--weightQuantBits 8 --weightQuantAsymmetric=1", 0.05),
         ("--detectSparseSpeedUp", 0.05),
         ("--saveExternalData", 1),
         ("--saveExternalData --weightQuantBits 4", 1),
@@ -92,6 +91,24 @@ def write_onnx(folder, density=1.0):
 def test_stored_weights(layerwalk, tmp_path, options, density):
     path = convert("ONNX", write_onnx(tmp_path, density), tmp_path / "m.mnn", *options.split())
     assert layerwalk.json("compare", path)["compared"] >= 3
+
+
+def test_codings_of_old_converters(layerwalk, tmp_path):
+    def pack(values, bits):
+        return np.packbits(np.unpackbits(np.uint8(values)[:, None], axis=1)[:, -bits:]).tobytes()
+
+    shape = struct.pack("<BHH", 2, 4, 6)
+    gaps = struct.pack("<IB", 5, 3) + pack([1, 7, 2, 6, 5], 3)
+    sparse = shape + gaps + struct.pack("<Bbbb", 3, 90, -70, 5) + pack([2, 0, 1, 0, 2], 2)
+    m = Model()
+    x = m.input([1, 6, 3, 3], "NC4HW4")
+    for coded in [
+        {"type": 2, "buffer": np.frombuffer(sparse, "i1"), "alpha": m.draw(4), "quantScale": 0.5},
+        {"type": 4, "buffer": m.random.integers(-128, 128, 24), "alpha": m.draw(8) / 50},
+    ]:
+        common = window(4, (1, 1), inputCount=6)
+        m.add("Convolution", x, common=common, quanParameter=coded, bias=m.draw(4))
+    assert layerwalk.json("compare", m.save(tmp_path / "m.mnn"))["compared"] == 2
 
 
 def test_weights_file_that_is_absent_elsewhere_or_cut(layerwalk, tmp_path):

@@ -153,7 +153,7 @@ static mnn_stored scale_codes(mnn_op *op, lw_fb_table coded, const lw_array *cod
     float first_code = lowest == 0 ? INT8_MIN : fminf((float)lowest, 0);
     size_t count = lw_array_count(codes);
     size_t blocks = lw_array_count(scales) / (has_offsets ? 2 : 1);
-    if (blocks == 0 || count % blocks != 0) {
+    if (codes->data == NULL || blocks == 0 || count % blocks != 0) {
         return damaged(op);
     }
     mnn_stored weights = mnn_make(op, LW_FLOAT32, count);
