@@ -128,6 +128,8 @@ def movements(m):
     m.add("StridedSlice", last, [1, 0, 5], [2, 2, 0], [1, 1, -2], shrinkAxisMask=1, endMask=2)
     m.add("StridedSlice", x, [-3], [99], [-1], fromType=1)
     m.add("SliceTf", x, [1, 0, 2, 3], [1, -1, 3, -1])
+    start = m.add("ArgMax", m.input([4, 2]), axis=1, topK=1)
+    m.add("SliceTf", x, start, [1, -1, 3, -1])
     for mode in ["CONSTANT", "REFLECT", "SYMMETRIC", "EDGE"]:
         m.add("Padding", x, [[0, 0], [0, 0], [1, 2], [3, 0]], mode=mode)
     for tensor, mode in [(x, "CRD"), (x, "DCR"), (last, "DCR")]:
@@ -194,6 +196,18 @@ def test_int8_layers(layerwalk, tmp_path):
         x = m.add(kind, x, common=common, symmetricQuan=codes | more)
         m.add("Int8ToFloat", x, tensorScale=m.random.uniform(0.1, 0.2, 8))
     assert layerwalk.json("compare", m.save(tmp_path / "model.mnn"))["compared"] >= 2
+
+
+def test_int8_sum_by_arithmetic(layerwalk, tmp_path):
+    """MNN's package lacks this operator."""
+    m = Model()
+    x = m.add("FloatToInt8", m.input([1, 2, 1, 2], "NC4HW4", name="x"), tensorScale=[10.0])
+    scales = {"inputQuan0": [0.1, 0.2], "inputQuan1": [0.2, 0.2], "outputQuan": [10.0, 5.0]}
+    m.add("EltwiseInt8", x, x, name="y", **{key: {"tensorScale": scales[key]} for key in scales})
+    np.save(tmp_path / "x.npy", np.float32([1, -9, 2, 9]).reshape(1, 2, 1, 2))
+    layerwalk("trace", m.save(tmp_path / "model.mnn"), "--input", "x=x.npy", "-o", "t.db")
+    layerwalk("dump", "t.db", "-o", "t.npz")
+    assert np.load(tmp_path / "t.npz")["y"].ravel().tolist() == [30, -127, 40, 127]
 
 
 def test_winograd_rounding_passes_and_a_small_fault_does_not(layerwalk, tmp_path):

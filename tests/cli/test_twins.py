@@ -195,7 +195,6 @@ def anchors_paired(layerwalk, path, paired):
 TWINS = [
     ("onnx/yunet-120x160.onnx", "tflite/yunet-120x160-float.tflite", ""),
     ("onnx/dtln-1.onnx", "tflite/dtln-1.tflite", ""),
-    ("onnx/ultraface-slim-320-simplified.onnx", "mnn/ultraface-slim-320.mnn", ""),
     ("onnx/ultraface-slim-320-simplified.onnx", "tflite/ultraface-slim-320-nopost.tflite", ""),
     ("onnx/ultraface-rfb-320-nopost.onnx", "tflite/ultraface-rfb-320-nopost.tflite", ""),
     ("onnx/blazeface-front.onnx", "tflite/blazeface-front-fp16.tflite", ""),

@@ -7,9 +7,10 @@ static void add_scale_and_bias(mnn_op *op, unsigned first, unsigned external_fie
     lw_array places = lw_fb_array(op->parameters, external_field, LW_INT64);
     lw_ints external = lw_draft_read_ints(&op->draft, &places);
     const char *inputs[3] = {mnn_input(op, 0)};
+    bool is_stripped = is_needed && external.count == 0 && !lw_fb_has(op->parameters, first);
     for (unsigned i = 0; i < 2; i++) {
         mnn_stored stored = mnn_find(op, op->parameters, first + i, LW_FLOAT32, external, i);
-        if (stored.array.data != NULL || stored.missing != NULL || (is_needed && i == 0)) {
+        if (stored.array.data != NULL || stored.missing != NULL || is_stripped) {
             bool is_open = stored.array.data != NULL && lw_shape_count(&shape) < 0;
             inputs[i + 1] = mnn_add_weight(op, i == 0 ? "scale" : "bias", stored,
                                            is_open ? stored.array.shape : shape);
