@@ -83,6 +83,23 @@ void lw_draft_set_inputs(lw_draft *draft, lw_names names);
  * "LAYER/role", and that name is returned; `spec.name` is not read. */
 const char *lw_draft_add_constant(lw_draft *draft, const char *role, lw_tensor_spec spec);
 
+/* Gives a quantise or dequantise layer, after its first input, the scale and zero point that the
+ * file states of the tensor. `dtype` is that of the codes. */
+void lw_draft_add_steps(lw_draft *draft, const lw_quantisation *steps, lw_dtype dtype);
+
+/* A slice with a range for every axis. */
+typedef struct lw_ranges {
+    int64_t begin[LW_MAX_RANK];
+    int64_t end[LW_MAX_RANK];
+    int64_t steps[LW_MAX_RANK];
+    size_t count;
+} lw_ranges;
+
+/* Makes the ranges whose bits are set start as early, or go on as far, as they can. */
+void lw_ranges_open(lw_ranges *ranges, uint64_t begin_mask, uint64_t end_mask);
+/* Fills in a strided_slice. It leaves out the axes that are taken whole, but keeps at least one. */
+void lw_draft_set_ranges(lw_draft *draft, lw_ranges given, lw_shape input, uint64_t dropped_axes);
+
 /* A rare operator that no kind expresses becomes a `call` whose body is a few plainer layers:
  *
  *     lw_draft_begin_body(draft);

@@ -29,6 +29,23 @@ const char *lw_draft_add_constant(lw_draft *draft, const char *role, lw_tensor_s
     return spec.name;
 }
 
+void lw_draft_add_steps(lw_draft *draft, const lw_quantisation *steps, lw_dtype dtype) {
+    size_t count = steps->scales.count;
+    lw_shape shape = count > 1 ? LW_SHAPE((int64_t)count) : (lw_shape){0};
+    lw_array scales = {LW_FLOAT32, shape, lw_draft_scratch(draft, count, sizeof(float))};
+    lw_array zeros = {dtype, shape, lw_draft_scratch(draft, count, sizeof(int64_t))};
+    if (draft->status != LW_OK) {
+        return;
+    }
+    lw_array_write(&scales, 0, count, steps->scales.values);
+    lw_array_write_ints(&zeros, 0, count, steps->zero_points.values);
+    const char *scale = lw_draft_add_constant(
+        draft, "scale", (lw_tensor_spec){.dtype = LW_FLOAT32, .shape = shape, .data = scales.data});
+    const char *zero = lw_draft_add_constant(
+        draft, "zero_point", (lw_tensor_spec){.dtype = dtype, .shape = shape, .data = zeros.data});
+    lw_draft_set_inputs(draft, LW_NAMES(draft->inputs.values[0], scale, zero));
+}
+
 /* Weights are not passed in: the steps use them where they are, so that fields can be lifted. */
 static lw_status add_parameter(lw_draft *draft, size_t index) {
     const char *name = draft->inputs.values[index];

@@ -37,6 +37,8 @@ typedef struct lw_format {
 /* In the order in which they are tried; ends in NULL. */
 extern const lw_format *const lw_formats[];
 
+extern const lw_format lw_format_armnn;
+extern const lw_format lw_format_barracuda;
 extern const lw_format lw_format_mnn;
 extern const lw_format lw_format_onnx;
 extern const lw_format lw_format_openvino;

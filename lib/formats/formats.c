@@ -6,6 +6,8 @@ const lw_format *const lw_formats[] = {
     /* Those with a mark of their own come before those known only by their structure. */
     &lw_format_openvino,
     &lw_format_tflite,
+    &lw_format_barracuda,
+    &lw_format_armnn,
     &lw_format_mnn,
     &lw_format_paddle,
     &lw_format_onnx,

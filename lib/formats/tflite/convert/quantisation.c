@@ -3,32 +3,12 @@
 
 #include <math.h>
 
-/* The two kinds take as inputs what the file states of the tensor. */
-static void add_parameters(tflite_op *op, const lw_quantisation *steps, lw_dtype dtype) {
-    size_t count = steps->scales.count;
-    lw_shape shape = count > 1 ? LW_SHAPE((int64_t)count) : (lw_shape){0};
-    lw_array scales = {LW_FLOAT32, shape, lw_draft_scratch(&op->draft, count, sizeof(float))};
-    lw_array zeros = {dtype, shape, lw_draft_scratch(&op->draft, count, sizeof(int64_t))};
-    if (op->draft.status != LW_OK) {
-        return;
-    }
-    lw_array_write(&scales, 0, count, steps->scales.values);
-    lw_array_write_ints(&zeros, 0, count, steps->zero_points.values);
-    const char *scale = lw_draft_add_constant(
-        &op->draft, "scale",
-        (lw_tensor_spec){.dtype = LW_FLOAT32, .shape = shape, .data = scales.data});
-    const char *zero =
-        lw_draft_add_constant(&op->draft, "zero_point",
-                              (lw_tensor_spec){.dtype = dtype, .shape = shape, .data = zeros.data});
-    lw_draft_set_inputs(&op->draft, LW_NAMES(tflite_input(op, 0), scale, zero));
-}
-
 static void convert_quantise(tflite_op *op) {
     const lw_quantisation *steps = &op->results[0].quantisation;
     op->draft.declined |= steps->scales.count == 0;
     if (tflite_expect(op, 1, 1)) {
         TFLITE_FIELDS(op, quantise)->axis = steps->scales.count > 1 ? steps->axis : 1;
-        add_parameters(op, steps, op->results[0].dtype);
+        lw_draft_add_steps(&op->draft, steps, op->results[0].dtype);
     }
 }
 
@@ -40,7 +20,7 @@ static void convert_dequantise(tflite_op *op) {
     const lw_quantisation *steps = lw_tensor_quantisation(input);
     if (steps != NULL) {
         TFLITE_FIELDS(op, dequantise)->axis = steps->scales.count > 1 ? steps->axis : 1;
-        add_parameters(op, steps, input->array.dtype);
+        lw_draft_add_steps(&op->draft, steps, input->array.dtype);
     } else if (lw_dtype_is_float(input->array.dtype)) {
         lw_draft_open(&op->draft, LW_KIND_CAST);
         TFLITE_FIELDS(op, cast)->to = op->results[0].dtype;

@@ -2,13 +2,6 @@
  */
 #include "formats/tflite/convert/tables.h"
 
-typedef struct ranges {
-    int64_t begin[LW_MAX_RANK];
-    int64_t end[LW_MAX_RANK];
-    int64_t steps[LW_MAX_RANK];
-    size_t count;
-} ranges;
-
 static bool read_list(const tflite_op *op, size_t place, size_t count, int64_t *values) {
     const lw_array *list = lw_draft_constant_input(&op->draft, place);
     bool fits = list != NULL && count > 0 && count <= LW_MAX_RANK && lw_array_count(list) == count;
@@ -18,35 +11,10 @@ static bool read_list(const tflite_op *op, size_t place, size_t count, int64_t *
     return fits;
 }
 
-/* Leaves out the axes that are taken whole, but keeps at least one. */
-static void set_ranges(tflite_op *op, ranges given, uint64_t dropped_axes) {
-    lw_strided_slice_descriptor *slice = TFLITE_FIELDS(op, strided_slice);
-    lw_shape input = tflite_stated(op, 0).shape;
-    int64_t axes[LW_MAX_RANK];
-    size_t count = 0;
-    for (size_t axis = 0; axis < given.count; axis++) {
-        int64_t size =
-            (int)axis < input.rank && input.dims[axis] >= 0 ? input.dims[axis] : INT32_MAX;
-        int64_t is_dropped = (int64_t)(dropped_axes >> axis & 1);
-        bool is_whole = given.begin[axis] == 0 && given.steps[axis] == 1 && given.end[axis] >= size;
-        if (!is_whole || is_dropped || (count == 0 && axis + 1 == given.count)) {
-            given.begin[count] = given.begin[axis];
-            given.end[count] = given.end[axis];
-            given.steps[count] = given.steps[axis];
-            slice->shrink_axis_mask |= is_dropped << count;
-            axes[count++] = (int64_t)axis;
-        }
-    }
-    slice->begin = lw_draft_ints(&op->draft, (lw_ints){given.begin, count});
-    slice->end = lw_draft_ints(&op->draft, (lw_ints){given.end, count});
-    slice->steps = lw_draft_ints(&op->draft, (lw_ints){given.steps, count});
-    slice->axes = lw_draft_ints(&op->draft, (lw_ints){axes, count});
-}
-
-static ranges open_ranges(tflite_op *op) {
+static lw_ranges open_ranges(tflite_op *op) {
     lw_array begin = tflite_stated(op, 1);
     lw_draft_select_inputs(&op->draft, LW_INTS(0));
-    return (ranges){.count = lw_array_count(&begin)};
+    return (lw_ranges){.count = lw_array_count(&begin)};
 }
 
 enum {
@@ -59,21 +27,16 @@ enum {
 };
 
 static bool resolve_masks(tflite_op *op) {
-    ranges given = open_ranges(op);
+    lw_ranges given = open_ranges(op);
     if (tflite_int(op, ELLIPSIS_MASK, 0) != 0 || tflite_int(op, NEW_AXIS_MASK, 0) != 0 ||
         tflite_byte(op, END_IS_OFFSET) != 0 || !read_list(op, 1, given.count, given.begin) ||
         !read_list(op, 2, given.count, given.end) || !read_list(op, 3, given.count, given.steps)) {
         return false;
     }
-    for (size_t i = 0; i < given.count; i++) {
-        if ((uint64_t)tflite_int(op, BEGIN_MASK, 0) >> i & 1) {
-            given.begin[i] = given.steps[i] > 0 ? 0 : -1;
-        }
-        if ((uint64_t)tflite_int(op, END_MASK, 0) >> i & 1) {
-            given.end[i] = given.steps[i] > 0 ? INT64_MAX : INT64_MIN;
-        }
-    }
-    set_ranges(op, given, (uint64_t)tflite_int(op, SHRINK_MASK, 0));
+    lw_ranges_open(&given, (uint64_t)tflite_int(op, BEGIN_MASK, 0),
+                   (uint64_t)tflite_int(op, END_MASK, 0));
+    lw_draft_set_ranges(&op->draft, given, tflite_stated(op, 0).shape,
+                        (uint64_t)tflite_int(op, SHRINK_MASK, 0));
     return true;
 }
 
@@ -101,7 +64,7 @@ static void convert_strided_slice(tflite_op *op) {
 
 /* A size of -1 goes to the end. */
 static void convert_slice(tflite_op *op) {
-    ranges given = open_ranges(op);
+    lw_ranges given = open_ranges(op);
     if (!tflite_expect(op, 3, 1)) {
         return;
     }
@@ -111,7 +74,7 @@ static void convert_slice(tflite_op *op) {
             given.end[i] = given.end[i] < 0 ? INT64_MAX : (int64_t)end;
             given.steps[i] = 1;
         }
-        set_ranges(op, given, 0);
+        lw_draft_set_ranges(&op->draft, given, tflite_stated(op, 0).shape, 0);
         return;
     }
     lw_draft_bind(&op->draft, "begin", 1);
