@@ -95,7 +95,7 @@ static void append_colours(lw_text *css, bool is_dark) {
                    ".lw text,.lw rect.badge{fill:#%06x}\n"
                    ".lw text.faint,.lw text.shape{fill:#%06x}\n"
                    ".lw rect.paper,.lw text.reversed{fill:#%06x}\n"
-                   ".lw .wire{stroke:#%06x}\n"
+                   ".lw .wire,.lw .stem{stroke:#%06x}\n"
                    ".lw .tip{fill:#%06x}\n"
                    ".lw .ruled{stroke:#%06x}\n",
                    palette->ink, palette->faint_ink, palette->paper, palette->edge, palette->edge,

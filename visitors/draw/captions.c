@@ -13,6 +13,8 @@ enum {
     LONGEST_NAME = 32,
     LONGEST_VALUE = 28,
     MOST_ROWS = 10,
+    LONGEST_INNER_NAME = 20,
+    MOST_STEPS = 12, /* From a weight back to what is stored. */
     LONGEST_NOTE = 48,
     MOST_NOTES = 6,
     FIGURE_WIDTH = 44, /* Room for any figure, so that blocks with other values look the same. */
@@ -69,6 +71,8 @@ static void append_tail(lw_text *text, const char *name, size_t most) {
     for (size_t surplus = count > most ? count - most + 1 : 0; surplus > 0;) {
         surplus -= ((unsigned char)*++tail & 0xc0) != 0x80;
     }
+    const char *slash = count > most ? strchr(tail, '/') : NULL;
+    tail = slash != NULL && strlen(slash) > most / 2 ? slash : tail;
     lw_text_format(text, "%s%s", count > most ? "…" : "", tail);
     text->failed |= printable.failed;
     lw_text_free(&printable);
@@ -127,8 +131,11 @@ static void append_elements(lw_text *text, const lw_array *array) {
 static void append_weight(writer *self, const lw_tensor *tensor) {
     const lw_tensor *stored = tensor;
     bool is_unchanged = true;
-    for (int step = 0; step < LW_MAX_RANK && lw_tensor_producer(stored) != NULL; step++) {
+    for (int step = 0; step < MOST_STEPS; step++) {
         const lw_layer *producer = lw_tensor_producer(stored);
+        if (producer == NULL || lw_layer_input(producer, 0) == NULL) {
+            break;
+        }
         lw_kind kind = lw_layer_kind(producer);
         stored = lw_layer_input(producer, 0);
         is_unchanged &= kind == LW_KIND_CAST ? lw_dtype_is_float(lw_tensor_dtype(tensor))
@@ -151,6 +158,8 @@ static void add_field(writer *self, const lw_descriptor *descriptor, const lw_fi
     if (field->type != LW_FIELD_ATTRIBUTES) {
         if (field->type == LW_FIELD_INTS && !lw_field_is_runtime(descriptor, field)) {
             append_integers(&self->value, lw_field_get(descriptor, field).ints);
+        } else if (field->type == LW_FIELD_FLOAT && !lw_field_is_runtime(descriptor, field)) {
+            lw_text_format(&self->value, "%.6g", lw_field_get(descriptor, field).real);
         } else {
             lw_text_field(&self->value, descriptor, field);
         }
@@ -183,6 +192,24 @@ static void append_role(lw_text *text, const lw_layer *layer, size_t index) {
     lw_text_free(&after);
 }
 
+/* Weights of one shape, such as a batch norm's, share a row. */
+static void join_last_row(writer *self) {
+    lw_list *rows = &self->box->rows;
+    lw_row *last = rows->count > 0 ? (lw_row *)rows->items + rows->count - 1 : NULL;
+    const char *value = lw_text_string(&self->value);
+    if (last == NULL || strncmp(value, "‹", strlen("‹")) != 0 || strcmp(last->value, value) != 0 ||
+        strlen(last->label) + 2 + self->label.length > LONGEST_VALUE) {
+        return;
+    }
+    lw_text joined = {.failed = self->label.failed};
+    lw_text_format(&joined, "%s, %s", last->label, lw_text_string(&self->label));
+    lw_text_free(&self->label);
+    self->label = joined;
+    free(last->label);
+    free(last->value);
+    rows->count--;
+}
+
 /* Whether a field that is known only at run time has a row already, as one of the inputs. */
 static bool is_listed(const writer *self, const lw_layer *layer, const lw_field *field) {
     const lw_tensor *input = lw_layer_field_input(layer, field);
@@ -206,6 +233,7 @@ static void add_facts(writer *self, const lw_layer *layer) {
             continue;
         }
         append_role(&self->label, layer, i);
+        join_last_row(self);
         add_row(self, "");
     }
     const lw_descriptor *descriptor = lw_layer_descriptor(layer);
@@ -307,8 +335,10 @@ static bool append_range(lw_text *text, const char *first, const char *last, boo
     if (lengths[0] == 0 || lengths[1] == 0 || strcmp(rest, last + start + lengths[1]) != 0) {
         return false;
     }
-    lw_text_format(text, "%.*s{%.*s…%.*s}%s", (int)start, first, (int)lengths[0], first + start,
-                   (int)lengths[1], last + start, with_rest ? rest : "");
+    rest = with_rest ? rest : "";
+    bool is_bare = start == 0 && rest[0] == '\0';
+    lw_text_format(text, is_bare ? "%.*s%.*s … %.*s%s" : "%.*s{%.*s…%.*s}%s", (int)start, first,
+                   (int)lengths[0], first + start, (int)lengths[1], last + start, rest);
     return true;
 }
 
@@ -320,9 +350,11 @@ static void word_tensor(writer *self) {
     } else if (!append_range(&self->label, name, lw_tensor_name(box->twin), true)) {
         lw_text_format(&self->label, "%s and others", name);
     }
-    append_tail(&self->value, lw_text_string(&self->label), LONGEST_NAME);
+    append_tail(&self->value, lw_text_string(&self->label),
+                box->is_nested ? LONGEST_INNER_NAME : LONGEST_NAME);
     box->title = take(&self->value, LONGEST_NAME);
-    if (box->role == LW_BOX_INPUT || box->role == LW_BOX_OUTPUT) {
+    if ((box->role == LW_BOX_INPUT || box->role == LW_BOX_OUTPUT) &&
+        (!box->is_nested || lw_tensor_shape(box->tensor)->rank != LW_RANK_UNKNOWN)) {
         append_type(&self->value, self->plan->network, box->tensor);
         set_subtitle(self, (size_t)2 * LONGEST_NAME);
     }
@@ -384,6 +416,7 @@ static void measure_layer(lw_box *box) {
                                 fmax(value, row->role == LW_ROW_FIGURE ? FIGURE_WIDTH : 0));
     }
     box->area.width = fmax(NARROWEST_BOX, width + 2 * LW_PADDING);
+    box->text_width = 2 * ceil(box->area.width / 2);
     box->area.height = lw_heading_height(box);
     if (box->rows.count > 0) {
         box->area.height += (double)box->rows.count * LW_ROW_HEIGHT + 2 * LW_ROW_MARGIN;
@@ -409,7 +442,7 @@ static void measure_port(lw_box *box) {
 /* The count is on the left of the middle, and the names on its right. Layout adds the frame. */
 static void measure_block(lw_box *box) {
     double names = box->subtitle != NULL ? lw_string_width(box->subtitle, LW_SMALL_SIZE, false) : 0;
-    box->area.width = 2 * (fmax(LW_BADGE_WIDTH + LW_BOX_GAP, names) + 2 * LW_PADDING);
+    box->text_width = ceil(names) + 2 * LW_PADDING;
 }
 
 typedef struct captioner {
@@ -455,7 +488,8 @@ lw_status lw_caption_frame(lw_diagram *diagram, lw_error *error) {
 static bool changes_dtype(const lw_tensor *tensor) {
     const lw_layer *producer = lw_tensor_producer(tensor);
     const lw_tensor *input = producer != NULL ? lw_layer_input(producer, 0) : NULL;
-    return input != NULL && lw_tensor_dtype(input) != LW_DTYPE_UNKNOWN &&
+    return input != NULL && lw_layer_subgraph_count(producer) == 0 &&
+           lw_tensor_dtype(input) != LW_DTYPE_UNKNOWN &&
            lw_tensor_dtype(input) != lw_tensor_dtype(tensor);
 }
 
@@ -469,7 +503,7 @@ void lw_caption_edge(lw_text *text, const lw_network *network, const lw_edge *ed
     if (edge->bundled > 0) {
         lw_text_format(text, "%zu tensors", edge->bundled + 1);
     } else if (edge->is_capture && edge->from->role == LW_BOX_LAYER) {
-        append_tail(text, lw_tensor_name(edge->tensor), LONGEST_NAME);
+        append_tail(text, lw_tensor_name(edge->tensor), LONGEST_INNER_NAME);
     } else if (!is_stated && changes_dtype(edge->tensor)) {
         append_type(text, network, edge->tensor);
     } else if (!is_stated) {

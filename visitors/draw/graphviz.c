@@ -10,6 +10,9 @@
 enum {
     EASY_EFFORT = 1500, /* Past this, Graphviz is told to cut its searches short. */
     MOST_EFFORT = 5000,
+    /* Pieces with more effort than this share a budget, from which each takes the square. */
+    FREE_EFFORT = 250,
+    BUDGET = 15000000,
     MOST_BOXES = 1000,
     MOST_EDGES = 1200,
     SPINE_WEIGHT = 100,
@@ -20,6 +23,7 @@ struct lw_graphviz {
     GVC_t *context;
     agusererrf previous_reporter;
     lw_text number;
+    size_t spent;
 };
 
 typedef struct vertex {
@@ -29,6 +33,11 @@ typedef struct vertex {
     double score;           /* Of the best path that ends here... */
     const lw_edge *arrival; /* ...by this edge. */
     bool is_on_spine;
+    /* With respect to one joint: */
+    ptrdiff_t distance;
+    bool is_tied;   /* A path joins the two. */
+    bool is_led_to; /* It has an edge on the joint's side, */
+    bool leads_on;  /* and one on the other. */
 } vertex;
 
 static int stay_silent(char *message) {
@@ -74,6 +83,9 @@ static size_t estimate_effort(const lw_piece *piece, vertex *vertices) {
 /* The spine follows the data, so arithmetic on shapes and indices counts against a path. */
 double lw_edge_worth(const lw_edge *edge) {
     lw_dtype dtype = lw_tensor_dtype(edge->tensor);
+    if (edge->to->repeat != NULL && edge->to->repeat->entry == edge->tensor) {
+        return MOST_BOXES / 10.0;
+    }
     return dtype == LW_INT64 || dtype == LW_BOOL || edge->is_capture ? -0.25 : 1;
 }
 
@@ -107,16 +119,70 @@ static char *spell(lw_graphviz *self, double number) {
     return (char *)lw_text_string(&self->number);
 }
 
-static void keep_alone(Agraph_t *graph, Agnode_t *node, char *rank) {
-    Agraph_t *row = agsubg(graph, rank, 1);
-    agset(row, "rank", rank);
-    agsubnode(row, node, 1);
+/* The vertex at the end of an edge that is nearer to a joint, or further from it. */
+static vertex *end_of(const lw_piece *piece, vertex *vertices, size_t edge, bool is_tail) {
+    const lw_edge *found = &piece->edges[edge];
+    return &vertices[lw_piece_index(piece, is_tail ? found->from : found->to)];
+}
+
+/* Gives each vertex the least distance in ranks that it will have from a joint. */
+static void measure_distances(const lw_piece *piece, vertex *vertices, bool from_head) {
+    size_t count = piece->edge_count;
+    for (size_t i = 0; i < piece->box_count; i++) {
+        vertices[i].distance = 0;
+        vertices[i].is_tied = i == (from_head ? 0 : piece->box_count - 1);
+        vertices[i].leads_on = vertices[i].is_led_to = false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        const vertex *near = end_of(piece, vertices, from_head ? i : count - 1 - i, from_head);
+        vertex *far = end_of(piece, vertices, from_head ? i : count - 1 - i, !from_head);
+        far->is_led_to = true;
+        if (near->is_tied && (!far->is_tied || near->distance >= far->distance)) {
+            far->is_tied = true;
+            far->distance = near->distance + 1;
+        }
+    }
+    for (size_t i = count; i-- > 0;) {
+        vertex *near = end_of(piece, vertices, from_head ? i : count - 1 - i, from_head);
+        const vertex *far = end_of(piece, vertices, from_head ? i : count - 1 - i, !from_head);
+        if (!near->is_tied && (!near->leads_on || far->distance <= near->distance)) {
+            near->leads_on = true;
+            near->distance = far->distance - 1;
+        }
+    }
+}
+
+/* Keeps a joint alone in its rank, by unseen edges to what would otherwise be level with it.
+ * `rank=source` would do that, but crashes Graphviz 2.42 in about one layout of 255. */
+static void keep_alone(Agraph_t *graph, const lw_piece *piece, vertex *vertices, bool at_head) {
+    Agnode_t *joint = vertices[at_head ? 0 : piece->box_count - 1].node;
+    measure_distances(piece, vertices, at_head);
+    for (size_t i = 0; i < piece->box_count; i++) {
+        const vertex *other = &vertices[i];
+        if (!other->is_tied && !other->is_led_to && other->distance < 1) {
+            agset(agedge(graph, at_head ? joint : other->node, at_head ? other->node : joint, NULL,
+                         1),
+                  "weight", "0");
+        }
+    }
+}
+
+static bool joints_are_alone(const lw_piece *piece, const vertex *vertices) {
+    double head = ND_coord(vertices[0].node).y;
+    double foot = ND_coord(vertices[piece->box_count - 1].node).y;
+    for (size_t i = 0; i < piece->box_count; i++) {
+        double y = ND_coord(vertices[i].node).y;
+        if ((piece->starts_at_joint && i > 0 && y >= head) ||
+            (piece->ends_at_joint && i + 1 < piece->box_count && y <= foot)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 static void declare_attributes(lw_graphviz *self, Agraph_t *graph, bool is_hard) {
     agattr(graph, AGRAPH, "ranksep", spell(self, (double)LW_RANK_GAP / POINTS_PER_INCH));
     agattr(graph, AGRAPH, "nodesep", spell(self, (double)LW_BOX_GAP / POINTS_PER_INCH));
-    agattr(graph, AGRAPH, "rank", "");
     if (is_hard) {
         agattr(graph, AGRAPH, "nslimit", "1");
         agattr(graph, AGRAPH, "mclimit", "0.3");
@@ -127,7 +193,18 @@ static void declare_attributes(lw_graphviz *self, Agraph_t *graph, bool is_hard)
     agattr(graph, AGNODE, "width", "1");
     agattr(graph, AGNODE, "height", "1");
     agattr(graph, AGEDGE, "weight", "1");
+    agattr(graph, AGEDGE, "headport", "");
+    agattr(graph, AGEDGE, "tailport", "");
     agattr(graph, AGEDGE, "arrowsize", spell(self, (double)LW_ARROW_LENGTH / POINTS_PER_ARROW));
+}
+
+static void meet_ports(const lw_edge *edge, Agedge_t *link) {
+    if (edge->to->repeat != NULL && edge->to->repeat->entry == edge->tensor) {
+        agset(link, "headport", "n");
+    }
+    if (edge->from->repeat != NULL && edge->from->repeat->last_exit == edge->tensor) {
+        agset(link, "tailport", "s");
+    }
 }
 
 static void fill_graph(lw_graphviz *self, Agraph_t *graph, const lw_piece *piece, vertex *vertices,
@@ -141,6 +218,7 @@ static void fill_graph(lw_graphviz *self, Agraph_t *graph, const lw_piece *piece
         const vertex *from = &vertices[lw_piece_index(piece, piece->edges[i].from)];
         const vertex *to = &vertices[lw_piece_index(piece, piece->edges[i].to)];
         links[i] = agedge(graph, from->node, to->node, NULL, 1);
+        meet_ports(&piece->edges[i], links[i]);
         if (to->is_on_spine && to->arrival == &piece->edges[i]) {
             agset(links[i], "weight", spell(self, SPINE_WEIGHT));
         } else if (from->outgoing == 1 && to->depth == from->depth + 1) {
@@ -149,10 +227,10 @@ static void fill_graph(lw_graphviz *self, Agraph_t *graph, const lw_piece *piece
         }
     }
     if (piece->starts_at_joint) {
-        keep_alone(graph, vertices[0].node, "source");
+        keep_alone(graph, piece, vertices, true);
     }
     if (piece->ends_at_joint) {
-        keep_alone(graph, vertices[piece->box_count - 1].node, "sink");
+        keep_alone(graph, piece, vertices, false);
     }
 }
 
@@ -163,6 +241,9 @@ static lw_status read_layout(const lw_piece *piece, const vertex *vertices, Aged
         if (ED_spl(links[i]) == NULL || ED_spl(links[i])->size != 1) {
             return LW_SKIP;
         }
+    }
+    if (!joints_are_alone(piece, vertices)) {
+        return LW_SKIP;
     }
     lw_area first = piece->boxes[0]->area;
     lw_point origin = {first.left + first.width / 2 - ND_coord(vertices[0].node).x,
@@ -187,6 +268,12 @@ static lw_status place(lw_graphviz *self, const lw_piece *piece, vertex *vertice
     size_t effort = estimate_effort(piece, vertices);
     if (effort > MOST_EFFORT || piece->box_count > MOST_BOXES || piece->edge_count > MOST_EDGES) {
         return LW_SKIP;
+    }
+    if (effort > FREE_EFFORT) {
+        if (self->spent > BUDGET) {
+            return LW_SKIP;
+        }
+        self->spent += effort * effort;
     }
     find_spine(piece, vertices);
     LW_IGNORE_LEAKS();

@@ -122,8 +122,10 @@ static void include(lw_area *bounds, lw_area area) {
     bounds->height = ceil(bottom - bounds->top);
 }
 
-/* The first box is at the origin, so the bounds may start from there. */
 static void measure_bounds(lw_diagram *diagram) {
+    if (diagram->boxes.count > 0) {
+        diagram->bounds.left = floor(lw_diagram_box(diagram, 0)->area.left);
+    }
     for (size_t i = 0; i < diagram->boxes.count; i++) {
         include(&diagram->bounds, lw_diagram_box(diagram, i)->area);
     }
@@ -165,20 +167,66 @@ static lw_status place_frames(layout *self, lw_box *box) {
     return LW_OK;
 }
 
-/* A block is as wide on each side of its ports, so that the spine runs straight through it. Its
- * frame is just the bounds of its diagram. */
+/* How far a block must reach to the left and to the right of its axis, which is that of its ports.
+ * Its frame is just the bounds of its diagram. */
+static void reach_of(const lw_box *box, double *left, double *right) {
+    double axis = box->area.width / 2 - lw_box_frame(box, 0)->frame.left;
+    double width = lw_box_frame(box, 0)->bounds.width;
+    *left = fmax(LW_BADGE_WIDTH + LW_BOX_GAP, axis + LW_BLOCK_PADDING);
+    *right =
+        fmax(fmax(LW_BADGE_WIDTH + LW_BOX_GAP, box->text_width), width - axis + LW_BLOCK_PADDING);
+}
+
+/* Graphviz is given a block that is as wide on each side, so the spine runs straight through it. */
 static lw_status place_block(layout *self, lw_box *box) {
     lw_diagram *inner = lw_box_frame(box, 0);
     LW_TRY(place_diagram(self, inner));
     lw_area bounds = inner->bounds;
     double axis = inner->has_ports ? LW_PORT_SIZE / 2.0 - bounds.left : floor(bounds.width / 2);
-    double half =
-        ceil(fmax(box->area.width / 2, fmax(axis, bounds.width - axis) + LW_BLOCK_PADDING));
-    double top = inner->has_ports ? 0 : LW_BLOCK_HEADING;
-    inner->frame = (lw_area){half - axis, top, bounds.width, bounds.height};
-    box->area.width = 2 * half;
-    box->area.height = top + bounds.height + (inner->has_ports ? 0 : LW_BLOCK_PADDING);
+    double left = 0;
+    double right = 0;
+    inner->frame = (lw_area){-axis, LW_BLOCK_HEADING, bounds.width, bounds.height};
+    reach_of(box, &left, &right);
+    inner->frame.left += fmax(left, right);
+    box->area.width = 2 * fmax(left, right);
+    box->area.height = LW_BLOCK_HEADING + bounds.height +
+                       (inner->has_ports ? -LW_PORT_SIZE / 2.0 : LW_BLOCK_PADDING);
     return LW_OK;
+}
+
+/* Takes off the width that neither a block's layers nor the ends of its edges need. */
+static void trim_block(const lw_piece *piece, lw_box *box) {
+    double middle = box->area.left + box->area.width / 2;
+    double left = 0;
+    double right = 0;
+    reach_of(box, &left, &right);
+    for (size_t i = 0; i < piece->edge_count; i++) {
+        const lw_edge *edge = &piece->edges[i];
+        if (edge->from == box || edge->to == box) {
+            double x = lw_edge_point(edge, edge->from == box ? 0 : lw_edge_steps(edge)).x;
+            left = fmax(left, ceil(middle - x) + LW_BLOCK_PADDING);
+            right = fmax(right, ceil(x - middle) + LW_BLOCK_PADDING);
+        }
+    }
+    left = fmin(left, box->area.width / 2);
+    lw_box_frame(box, 0)->frame.left -= box->area.width / 2 - left;
+    box->area.width = left + fmin(right, box->area.width / 2);
+    box->area.left = middle - left;
+}
+
+/* A block that is a joint has edges in the next piece too. */
+static void trim_blocks(const lw_list *pieces) {
+    for (size_t i = 0; i < pieces->count; i++) {
+        lw_piece both = ((const lw_piece *)pieces->items)[i];
+        if (i + 1 < pieces->count && both.edges != NULL) {
+            both.edge_count += ((const lw_piece *)pieces->items)[i + 1].edge_count;
+        }
+        for (size_t j = i > 0; j < both.box_count; j++) {
+            if (both.boxes[j]->role == LW_BOX_BLOCK) {
+                trim_block(&both, both.boxes[j]);
+            }
+        }
+    }
 }
 
 static lw_status place_diagram(layout *self, lw_diagram *diagram) {
@@ -194,10 +242,11 @@ static lw_status place_diagram(layout *self, lw_diagram *diagram) {
     for (size_t i = 0; status == LW_OK && i < pieces.count; i++) {
         status = place_piece(self, (const lw_piece *)pieces.items + i);
     }
-    lw_list_free(&pieces);
     if (status == LW_OK) {
+        trim_blocks(&pieces);
         measure_bounds(diagram);
     }
+    lw_list_free(&pieces);
     return status;
 }
 

@@ -69,6 +69,12 @@ static void forget(void *item) {
 }
 
 lw_status lw_recall_piece(lw_memory *memory, const lw_piece *piece, lw_error *error) {
+    /* A block changes its width once it has its place. */
+    for (size_t i = 0; i < piece->box_count; i++) {
+        if (piece->boxes[i]->role == LW_BOX_BLOCK) {
+            return LW_SKIP;
+        }
+    }
     remembered *item = calloc(1, sizeof *item);
     if (item == NULL) {
         return LW_NO_MEMORY(error);

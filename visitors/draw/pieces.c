@@ -11,9 +11,9 @@ enum {
     NEARBY = 30,         /* ...keeps only the edges that span at most this many boxes. */
 };
 
-static bool is_far_shared(const lw_edge *edge) {
+static bool is_far_shared(const lw_edge *edge, size_t box_count) {
     size_t count = lw_tensor_user_count(edge->tensor);
-    if (count < WIDELY_USED || edge->from->role == LW_BOX_PORT ||
+    if (box_count <= LARGEST_PIECE || count < WIDELY_USED || edge->from->role == LW_BOX_PORT ||
         edge->to->position - edge->from->position <= NEARBY) {
         return false;
     }
@@ -26,7 +26,7 @@ static ptrdiff_t *count_passing(const lw_diagram *diagram) {
     ptrdiff_t *passing = calloc(diagram->boxes.count + 1, sizeof *passing);
     for (size_t i = 0; passing != NULL && i < diagram->edges.count; i++) {
         const lw_edge *edge = lw_diagram_edge(diagram, i);
-        if (!is_far_shared(edge)) {
+        if (!is_far_shared(edge, diagram->boxes.count)) {
             passing[edge->from->position + 1]++;
             passing[edge->to->position]--;
         }
@@ -101,9 +101,11 @@ static lw_status name_sources(const lw_plan *plan, lw_diagram *diagram, lw_list 
 
 static lw_status cut_edges(const lw_plan *plan, lw_diagram *diagram, const size_t *next_joint,
                            lw_list *cut, lw_error *error) {
+    size_t box_count = diagram->boxes.count;
     for (size_t i = 0; i < diagram->edges.count; i++) {
         lw_edge *edge = lw_diagram_edge(diagram, i);
-        if (is_far_shared(edge) || edge->to->position > next_joint[edge->from->position]) {
+        if (is_far_shared(edge, box_count) ||
+            edge->to->position > next_joint[edge->from->position]) {
             LW_TRY(lw_list_push(cut, edge, sizeof *edge, error));
             LW_TRY(add_stub(plan, diagram, edge, -1, &edge->from, error));
         }

@@ -111,6 +111,7 @@ typedef struct lw_repeat {
     /* If each block feeds the next: the main tensor that the first takes, and the one it gives. */
     const lw_tensor *entry;
     const lw_tensor *exit;
+    const lw_tensor *last_exit;    /* What the last gives. */
     const struct lw_repeat *outer; /* The repeat in whose first block it lies. */
 } lw_repeat;
 

@@ -9,7 +9,8 @@
 enum {
     MOST_PERIODS = 96, /* That are tried at one layer. */
     LONGEST_PERIOD = 4096,
-    LEAST_SAVING = 3, /* Boxes. */
+    LEAST_SAVING = 5,       /* Boxes. */
+    LEAST_SIDE_BY_SIDE = 4, /* Fewer, such as a query, a key and a value, read better apart. */
 };
 
 #define NOWHERE SIZE_MAX
@@ -271,6 +272,9 @@ static void find_ports(const finder *self, lw_repeat *repeat) {
                  origin_of(self, tensor).position > origin_of(self, repeat->exit).position)) {
                 repeat->entry = flow_at(self, repeat, 0, offset, i);
                 repeat->exit = tensor;
+                origin made = origin_of(self, tensor);
+                repeat->last_exit = lw_layer_output(
+                    self->order[made.position + (repeat->count - 1) * repeat->period], made.output);
             }
         }
     }
@@ -308,7 +312,10 @@ static lw_repeat best_at(const finder *self, size_t start) {
         lw_repeat repeat = {self->order, start + phase, period,
                             .count = (period + echoed - phase) / period};
         verify(self, &repeat);
-        best = saving_of(&repeat) > saving_of(&best) ? repeat : best;
+        if (saving_of(&repeat) > saving_of(&best)) {
+            find_ports(self, &repeat);
+            best = repeat.entry != NULL || repeat.count >= LEAST_SIDE_BY_SIDE ? repeat : best;
+        }
     }
     return best;
 }
@@ -348,7 +355,6 @@ static lw_status collect(const finder *self, lw_list *repeats, lw_error *error) 
             position++;
             continue;
         }
-        find_ports(self, &repeat);
         LW_TRY(lw_list_push(repeats, &repeat, sizeof repeat, error));
         position = repeat.start + repeat.count * repeat.period;
     }

@@ -58,6 +58,7 @@ typedef struct lw_box {
     lw_list rows;            /* lw_row */
     lw_list frames;          /* lw_diagram *: a layer's sub-graphs, or a block's layers. */
     lw_area area;            /* Within its diagram. */
+    double text_width;       /* Of its rows, or of a block's names. */
     size_t serial;           /* In the order of their making. */
     size_t position;         /* In its diagram's list. */
     size_t last_edge;        /* While the scene is made: 1 + the last edge that starts here. */

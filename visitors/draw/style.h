@@ -22,7 +22,7 @@ enum {
     LW_ARROW_LENGTH = 6,
     LW_PORT_SIZE = 6,
     LW_BADGE_WIDTH = 52,
-    LW_BLOCK_HEADING = 36,
+    LW_BLOCK_HEADING = 34,
     LW_BLOCK_PADDING = 16,
     LW_MARGIN = 20,
 };

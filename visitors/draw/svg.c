@@ -107,6 +107,8 @@ static void write_band(lw_xml *xml, lw_area area, double height, int tone) {
 
 static void write_rows(lw_xml *xml, const lw_box *box, lw_area area) {
     double top = area.top + lw_heading_height(box) + LW_ROW_MARGIN;
+    area.left += (area.width - box->text_width) / 2;
+    area.width = box->text_width;
     for (size_t i = 0; i < box->rows.count; i++) {
         const lw_row *row = (const lw_row *)box->rows.items + i;
         double middle = top + ((double)i + 0.5) * LW_ROW_HEIGHT;
@@ -161,6 +163,16 @@ static void write_block(lw_canvas *self, const lw_box *box, lw_area area) {
     lw_svg_text(xml, badge.left + width / 2, middle, "title reversed", box->title);
     if (box->subtitle != NULL) {
         lw_svg_text(xml, area.left + area.width - LW_PADDING, middle, "end faint", box->subtitle);
+    }
+    const lw_diagram *inner = lw_box_frame(box, 0);
+    if (inner->has_ports) {
+        double x = area.left + inner->frame.left - inner->bounds.left + LW_PORT_SIZE / 2.0;
+        lw_xml_start(xml, "path");
+        append_point(&xml->value, "M", x, area.top);
+        append_point(&xml->value, "l", 0, inner->frame.top);
+        lw_xml_set_value(xml, "d");
+        lw_xml_set(xml, "class", "stem");
+        lw_xml_end(xml);
     }
 }
 

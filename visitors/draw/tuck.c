@@ -107,7 +107,7 @@ static lw_fate choose_fate(const lw_plan *plan, const lw_layer *layer) {
         ((fates & ~(1U << LW_FATE_WEIGHT)) == 1U << LW_FATE_SHAPE && could_be_a_shape(layer))) {
         return LW_FATE_SHAPE;
     }
-    if (fates == 1U << LW_FATE_WEIGHT && lw_layer_input(layer, 0) != NULL &&
+    if ((fates & ~(1U << LW_FATE_WEIGHT)) == 0 &&
         (family == LW_FAMILY_QUANTISATION || family == LW_FAMILY_SHAPE ||
          family == LW_FAMILY_MOVEMENT || family == LW_FAMILY_ELEMENTWISE)) {
         return LW_FATE_WEIGHT;
