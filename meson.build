@@ -1,7 +1,7 @@
 project('layerwalk', 'c',
   version: '0.1.0',
   meson_version: '>=1.0.0',
-  default_options: ['c_std=c11', 'warning_level=3', 'buildtype=release'],
+  default_options: ['c_std=c11', 'cpp_std=c++17', 'warning_level=3', 'buildtype=release'],
 )
 
 if host_machine.endian() != 'little'

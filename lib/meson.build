@@ -38,7 +38,7 @@ meson.override_dependency('layerwalk', layerwalk_dependency)
 # The library looks for runners beside itself, and in this folder once it is installed.
 foreach name, sources : runner_sources
   executable('layerwalk-runner-' + name, sources,
-    dependencies: core_dependency,
+    dependencies: [core_dependency, runner_dependencies.get(name, [])],
     install: true,
     install_dir: get_option('libdir') / 'layerwalk',
     install_tag: 'runtime',

@@ -32,3 +32,11 @@ executable('run-cases', 'conformance/run_cases.c', dependencies: core_dependency
 executable('export-cases', 'conformance/export_cases.c', dependencies: layerwalk_dependency)
 executable('time-reference', 'bench/time_reference.c', dependencies: core_dependency)
 executable('list-kinds', 'conformance/list_kinds.c', dependencies: core_dependency)
+
+if has_armnn
+  executable('write-armnn', 'support/write_armnn.cpp', dependencies: [armnn, jansson],
+    override_options: ['optimization=0', 'b_sanitize=none'])
+  # The runner as it is built where Arm NN is absent.
+  executable('layerwalk-runner-armnn', armnn_sources, '../lib/backends/armnn/absent.c',
+    dependencies: core_dependency)
+endif

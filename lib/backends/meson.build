@@ -21,8 +21,25 @@ serving = files(
   'runner/serve.c',
 )
 
+# Arm NN has only a C++ interface, so it is linked in. Without it, its runner says how to get it.
+armnn = []
+if not get_option('armnn').disabled() and add_languages('cpp', native: false, required: get_option('armnn'))
+  cpp = meson.get_compiler('cpp')
+  armnn_version = cpp.has_header('armnn/Version.hpp') ? cpp.get_define('ARMNN_MAJOR_VERSION',
+    prefix: '#include <armnn/Version.hpp>') : ''
+  armnn_parser = cpp.find_library('armnnTfLiteParser', required: false)
+  if armnn_version == '22' and armnn_parser.found()
+    armnn = [cpp.find_library('armnn'), cpp.find_library('armnnSerializer'), armnn_parser]
+  endif
+endif
+has_armnn = get_option('armnn').require(armnn.length() > 0,
+  error_message: 'Arm NN 20.08 and its TFLite parser were not found').allowed()
+armnn_sources = files('armnn/edit_armnn.c', 'armnn/edit_tflite.c', 'armnn/main.c') + serving
+runner_dependencies = {'armnn': armnn}
+
 # Each becomes the program layerwalk-runner-NAME.
 runner_sources = {
+  'armnn': armnn_sources + files(has_armnn ? 'armnn/engine.cpp' : 'armnn/absent.c'),
   'onnxruntime': files(
     'onnxruntime/api.c',
     'onnxruntime/conditions.c',

@@ -10,8 +10,8 @@
 
 /* Each format's own runtime. */
 static const lw_attribute runtimes[] = {
-    {"mnn", "mnn"},       {"onnx", "onnxruntime"}, {"openvino", "openvino"},
-    {"paddle", "paddle"}, {"tflite", "litert"},
+    {"armnn", "armnn"},       {"mnn", "mnn"},       {"onnx", "onnxruntime"},
+    {"openvino", "openvino"}, {"paddle", "paddle"}, {"tflite", "litert"},
 };
 
 typedef struct job {

@@ -5,7 +5,7 @@ import onnx
 import onnxruntime
 
 
-def check(layerwalk, path, *options, opset=None, relative=1e-4, widen=False):
+def check(layerwalk, path, *options, opset=None, relative=1e-4, widen=False, also=()):
     """The export passes ONNX's checker, and gives on ONNX Runtime what its source gives on the
     reference. `options` choose the inputs. Outputs that are drawn at random are left out. With
     `widen`, both compute float16 in float32, so that rounding cannot reorder what is selected."""
@@ -29,7 +29,10 @@ def check(layerwalk, path, *options, opset=None, relative=1e-4, widen=False):
     settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     settings.intra_op_num_threads = 1
     settings.log_severity_level = 3
-    session = onnxruntime.InferenceSession(folder / "export.onnx", settings)
+    # `also` names inner tensors to compare, for a model whose outputs are all drawn at random.
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in also)
+    source = model.SerializeToString() if also else folder / "export.onnx"
+    session = onnxruntime.InferenceSession(source, settings)
     inputs = {port.name: arrays[port.name] for port in model.graph.input}
     if widen:
         session = onnxruntime.InferenceSession(widened(model).SerializeToString(), settings)

@@ -32,10 +32,35 @@ static armnn_layer open_layer(lw_fb_table graph, size_t place) {
     return layer;
 }
 
-/* Arm NN writes no identifier, so this goes by the root table. Its lists of inputs and outputs are
- * short and lie just behind it, which also holds for a file that is cut short. */
+static uint32_t word_at(lw_bytes bytes, size_t at) {
+    uint32_t word = 0;
+    if (at < bytes.size && bytes.size - at >= sizeof word) {
+        memcpy(&word, bytes.data + at, sizeof word);
+    }
+    return word;
+}
+
+/* The root may share its layout with a table near the end, which a cut file has lost. Its fields
+ * still point to the layers, and to shorter lists of inputs and outputs that lie side by side. */
+static bool has_orphaned_root(lw_bytes bytes) {
+    size_t root = word_at(bytes, 0);
+    int64_t layout = (int64_t)root - (int32_t)word_at(bytes, root);
+    uint64_t starts[3];
+    uint64_t counts[3];
+    for (size_t i = 0; i < LW_COUNT(counts); i++) {
+        size_t field = root + 4 + 4 * i;
+        starts[i] = field + word_at(bytes, field);
+        counts[i] = word_at(bytes, starts[i]);
+    }
+    return layout > (int64_t)bytes.size - 12 && counts[1] > 0 && counts[2] > 0 &&
+           counts[0] >= counts[1] + counts[2] &&
+           (starts[1] + 4 + 4 * counts[1] == starts[2] ||
+            starts[2] + 4 + 4 * counts[2] == starts[1]);
+}
+
+/* Arm NN writes no identifier, so this goes by the root table. */
 bool armnn_recognise(lw_bytes bytes) {
-    if (bytes.size >= 8 && memcmp(bytes.data + 4, "ARMN", 4) == 0) {
+    if ((bytes.size >= 8 && memcmp(bytes.data + 4, "ARMN", 4) == 0) || has_orphaned_root(bytes)) {
         return true;
     }
     lw_fb_file file = {.bytes = bytes};
