@@ -203,16 +203,8 @@ def quantised(m):
         ):
             kernel = weight(m.random.integers(-100, 100, shape).astype(np.int8), scales)
             m.op(kind, [x], kernel, bias(6, scales * 0.02), *window, like=result)
-        # Arm NN aborts on a bias after int8 weights here.
-        m.op(
-            "FullyConnected",
-            [x],
-            codes(4, 108),
-            bias(4) if dtype == "uint8" else None,
-            1,
-            like=result,
-            shape=[1, 4],
-        )
+        if dtype == "uint8":  # Arm NN takes no int8 weights here.
+            m.op("FullyConnected", [x], codes(4, 108), bias(4), 1, like=result, shape=[1, 4])
         m.op("Addition", [y, z], like=info(y.shape, dtype, 0.11, zero))
         m.op("Activation", [y], 4, 2, 0)
         m.op("Pooling2d", [y], 1, 1, 1, 1, 1, 1, NHWC, 1, 3, 3, 0, 0)
