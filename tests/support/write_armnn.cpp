@@ -35,11 +35,17 @@ TensorInfo info(const json_t *tensor) {
 }
 
 /* Hands out a layer's options one after another. */
-struct Options {
+class Options {
     const json_t *values;
     size_t used = 0;
-    std::list<std::vector<uint8_t>> data = {};
+    std::list<std::vector<uint8_t>> data;
 
+  public:
+    explicit Options(const json_t *given) : values(given) {
+    }
+    const json_t *all() const {
+        return values;
+    }
     const json_t *next() {
         return json_array_get(values, used++);
     }
@@ -152,8 +158,8 @@ IConnectableLayer *add_lstm(INetwork &n, Options &o, const char *name) {
 
 /* Joins or cuts at an origin for each part, with that part's sizes after it. */
 IConnectableLayer *add_views(INetwork &n, bool joins, Options &o, const char *name) {
-    auto count = static_cast<unsigned>(json_array_size(o.values) / 2);
-    auto rank = static_cast<unsigned>(json_array_size(json_array_get(o.values, 0)));
+    auto count = static_cast<unsigned>(json_array_size(o.all()) / 2);
+    auto rank = static_cast<unsigned>(json_array_size(json_array_get(o.all(), 0)));
     ViewsDescriptor views(count, rank);
     for (unsigned view = 0; view < count; view++) {
         auto origin = list<unsigned>(o.next());
@@ -263,7 +269,7 @@ void write(const json_t *layers) {
     for (size_t i = 0; i < json_array_size(layers); i++) {
         const json_t *layer = json_array_get(layers, i);
         const json_t *stated = json_object_get(layer, "results");
-        Options options = {json_object_get(layer, "options")};
+        Options options(json_object_get(layer, "options"));
         IConnectableLayer *added =
             add(*network, json_string_value(json_object_get(layer, "type")), options,
                 json_string_value(json_object_get(layer, "name")), static_cast<int>(i * 7));

@@ -19,7 +19,7 @@ typedef struct armnn_node {
 typedef struct armnn_converter {
     lw_operator operator;
     int code;
-    size_t inputs;                     /* The fewest that it has. */
+    unsigned inputs;                   /* The fewest that it has. */
     void (*convert)(armnn_node *node); /* NULL if the kind's defaults are right. */
     int variant;
 } armnn_converter;
