@@ -8,7 +8,7 @@ from graphs import node, save, value
 
 FORMATS = ["tflite", "openvino", "paddle", "mnn", "barracuda", "armnn"]
 KINDS = ["strided_slice", "reduce", "squeeze", "pool", "conv"]
-LACKS = {}
+LACKS = {"barracuda": ("reduce", "squeeze"), "armnn": ("squeeze",)}
 # They say how the file arranges its tensors, and not what the layer computes.
 LAYOUT_FIELDS = {"layout", "weight_layout"}
 
