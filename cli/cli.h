@@ -20,6 +20,7 @@ typedef struct cli_arguments {
     char **operands;
     size_t operand_count;
     lw_list settings; /* cli_setting, in the order given. */
+    bool opens_sizes; /* The inputs have proved to need it. */
 } cli_arguments;
 
 typedef struct cli_setting {

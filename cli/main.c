@@ -47,6 +47,10 @@ static lw_status run_command(const cli_command *command, int count, char **words
     } else if (status == LW_OK) {
         status = command->run(&arguments, differ, error);
     }
+    if (status == LW_ERROR_SIZES) {
+        arguments.opens_sizes = true;
+        status = command->run(&arguments, differ, error);
+    }
     lw_list_free(&arguments.settings);
     return status;
 }

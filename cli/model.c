@@ -64,7 +64,7 @@ void cli_free_shapes(lw_list *shapes) {
 
 lw_status cli_load_unsized(const cli_arguments *arguments, const char *path, size_t index,
                            lw_network **network, lw_error *error) {
-    lw_load_options options = {.weights = cli_value(arguments, &cli_weights_option, index)};
+    lw_load_options options = {.weights = cli_value(arguments, &cli_weights_option, index), .open_sizes = arguments->opens_sizes};
     return lw_network_load(path, &options, network, error);
 }
 

@@ -51,7 +51,7 @@ static lw_status check_input(const lw_network *network, const lw_value *input, l
     lw_error_set(error, LW_ERROR_INVALID, "input \"%s\" is %s", input->tensor->name,
                  lw_text_string(&text));
     lw_text_free(&text);
-    return LW_ERROR_INVALID;
+    return lw_blame_sizes(network, error);
 }
 
 lw_status lw_session_sample(lw_session *session, size_t index, lw_value *inputs) {

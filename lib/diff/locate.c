@@ -1,6 +1,8 @@
 /* A model is known by its hash, wherever it lies. */
 #include "diff/locate.h"
 
+#include "ops/infer.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,10 +17,26 @@ static char *namesake_beside(const char *neighbour, const char *file) {
     return length >= 0 ? path : NULL;
 }
 
+static bool had_other_sizes(const lw_recording *run, const lw_network *network) {
+    bool differs = false;
+    for (size_t i = 0; network->has_usual_sizes && i < run->values.count; i++) {
+        const lw_recorded_value *value = lw_recording_value(run, i);
+        const lw_tensor *input = value->role == LW_VALUE_INPUT ? lw_map_get(&network->main->tensors, value->tensor) : NULL;
+        differs = differs || (input != NULL && !lw_shape_allows(&input->array.shape, &value->shape));
+    }
+    return differs;
+}
+
 static lw_status load_if_same(const lw_recording *run, const char *path, const char *weights,
                               lw_network **network, lw_error *error) {
     lw_hash_text hash;
-    LW_TRY(lw_network_load(path, &(lw_load_options){.weights = weights}, network, error));
+    lw_load_options options = {.weights = weights};
+    LW_TRY(lw_network_load(path, &options, network, error));
+    if (had_other_sizes(run, *network)) {
+        lw_network_free(*network);
+        options.open_sizes = true;
+        LW_TRY(lw_network_load(path, &options, network, error));
+    }
     lw_status status = lw_network_hash(*network, &hash, error);
     if (status != LW_OK || strcmp(hash.digits, run->summary.model_hash) != 0) {
         lw_network_free(*network);

@@ -154,6 +154,23 @@ static unsigned most_trials(const hearing *self) {
                : TRIALS;
 }
 
+/* Through three roundings or more, one tipped tie tips others, and no trials meet every way. */
+static bool is_cascade(const lw_region *region) {
+    size_t roundings = 0;
+    for (size_t i = 0; i < region->layers.count; i++) {
+        const lw_layer *layer = ((const lw_layer **)region->layers.items)[i];
+        roundings += layer->subgraph_count == 0 && lw_behaviour_of(layer).steps;
+    }
+    return lw_tensor_quantisation(region->target) != NULL && roundings >= 3;
+}
+
+/* Whether the trial moves as many codes as the run did, and one of them as far. */
+static bool strays_as_far(const hearing *self) {
+    lw_measure run = lw_measure_arrays(&self->expected, &self->recorded, (lw_limit){0});
+    lw_measure trial = lw_measure_arrays(&self->expected, &self->disturbed, (lw_limit){0});
+    return trial.outside >= run.outside && trial.max_error >= run.max_error;
+}
+
 static lw_status appeal(hearing *self, lw_limit limit) {
     lw_measure *measure = &self->result->measure;
     LW_TRY(start_allowance(self));
@@ -169,6 +186,9 @@ static lw_status appeal(hearing *self, lw_limit limit) {
         }
         if (trial % 2 == 0) {
             *measure = lw_measure_arrays(&self->expected, &self->recorded, limit);
+        }
+        if (trial > TRIALS && self->disturbed.data != NULL && is_cascade(&self->replayer->region) && strays_as_far(self)) {
+            *measure = lw_measure_arrays(&self->expected, &self->recorded, (lw_limit){.absolute = FEW_STEPS});
         }
         if (trial >= 4 && !steps &&
             fabs(measure->actual - measure->expected) > HOPELESS * largest) {

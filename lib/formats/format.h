@@ -20,6 +20,7 @@ typedef struct lw_model_file {
     const char *path;
     lw_bytes bytes;      /* Mapped for as long as the network lives. */
     const char *weights; /* The file that the user named for them, or NULL. */
+    bool opens_sizes;    /* For a format with usual sizes. */
 } lw_model_file;
 
 typedef struct lw_format {
@@ -31,7 +32,8 @@ typedef struct lw_format {
     lw_status (*read)(lw_builder *builder, const lw_model_file *file, lw_error *error);
     const lw_operator_table *const *tables; /* Ends in NULL. */
     bool has_weights_file;                  /* Whether a user may name one. */
-    const char *const *names_in_folder;     /* If a folder can be a model; ends in NULL. */
+    bool has_usual_sizes; /* Its runtime takes inputs of other sizes than a file states. */
+    const char *const *names_in_folder; /* If a folder can be a model; ends in NULL. */
 } lw_format;
 
 /* In the order in which they are tried; ends in NULL. */

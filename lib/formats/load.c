@@ -40,14 +40,15 @@ static lw_status find_input(lw_network *network, const lw_named_shape *given, lw
     }
     if (given->shape.rank > LW_MAX_RANK || lw_shape_count(&given->shape) < 0 ||
         !lw_shape_allows(&(*input)->array.shape, &given->shape)) {
-        return reject_shape(network, given->name, "does not fit", error);
+        reject_shape(network, given->name, "does not fit", error);
+        return lw_blame_sizes(network, error);
     }
     return LW_OK;
 }
 
 static lw_status apply_shapes(lw_network *network, const lw_load_options *options,
                               lw_error *error) {
-    size_t count = options != NULL ? options->shape_count : 0;
+    size_t count = options->shape_count;
     lw_shape *declared = lw_arena_alloc(&network->arena, count, sizeof *declared);
     if (declared == NULL) {
         return LW_NO_MEMORY(error);
@@ -91,6 +92,7 @@ static lw_status read_as(lw_builder *builder, const lw_format *format, const lw_
                          lw_error *error) {
     lw_network *network = builder->network;
     network->format = format->name;
+    network->has_usual_sizes = format->has_usual_sizes && !file->opens_sizes;
     if (file->weights != NULL) {
         if (!format->has_weights_file) {
             return LW_FAIL(error, LW_ERROR_INVALID,
@@ -119,12 +121,20 @@ static lw_status read_file(lw_builder *builder, lw_model_file file, lw_error *er
 static lw_status build(lw_builder *builder, const char *path, const lw_load_options *options,
                        lw_network **network, lw_error *error) {
     builder->tolerant = true;
-    LW_TRY(read_file(
-        builder,
-        (lw_model_file){.path = path, .weights = options != NULL ? options->weights : NULL},
-        error));
+    lw_model_file file = {
+        .path = path, .weights = options->weights, .opens_sizes = options->open_sizes};
+    LW_TRY(read_file(builder, file, error));
     LW_TRY(apply_shapes(builder->network, options, error));
     return lw_builder_finish(builder, network, error);
+}
+
+static lw_status load(const char *path, const lw_load_options *options, lw_network **network,
+                      lw_error *error) {
+    lw_builder *builder = NULL;
+    LW_TRY(lw_builder_new(&builder, error));
+    lw_status status = build(builder, path, options, network, error);
+    lw_builder_free(builder);
+    return status;
 }
 
 lw_status lw_network_load(const char *path, const lw_load_options *options, lw_network **network,
@@ -132,10 +142,12 @@ lw_status lw_network_load(const char *path, const lw_load_options *options, lw_n
     lw_error unread;
     error = error != NULL ? error : &unread;
     *network = NULL;
-    lw_builder *builder = NULL;
-    LW_TRY(lw_builder_new(&builder, error));
-    lw_status status = build(builder, path, options, network, error);
-    lw_builder_free(builder);
+    lw_load_options chosen = options != NULL ? *options : (lw_load_options){0};
+    lw_status status = load(path, &chosen, network, error);
+    if (status == LW_ERROR_SIZES) {
+        chosen.open_sizes = true;
+        status = load(path, &chosen, network, error);
+    }
     if (status != LW_OK) {
         lw_error_prefix(error, "%s", path);
     }

@@ -77,6 +77,7 @@ typedef struct lw_network_file_entry {
 struct lw_network {
     lw_arena arena;
     const char *format;
+    bool has_usual_sizes; /* It could be loaded again with them open. */
     const char *named_weights;
     lw_network_source source;
     lw_graph *main;

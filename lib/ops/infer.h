@@ -15,5 +15,7 @@ LW_MUST_USE lw_status lw_network_try_shapes(const lw_network *network, const lw_
 
 /* Whether `actual` is one of the shapes that `declared` allows. */
 bool lw_shape_allows(const lw_shape *declared, const lw_shape *actual);
+/* Marks an error about an input's shape as one that open sizes may cure, if they may. */
+lw_status lw_blame_sizes(const lw_network *network, lw_error *error);
 
 #endif

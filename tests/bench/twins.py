@@ -27,7 +27,7 @@ TWINS = [
     ("onnx/dtln-1.onnx", "tflite/dtln-1.tflite", ""),
     ("onnx/ultraface-slim-320-simplified.onnx", "mnn/ultraface-slim-320.mnn", ""),
     ("onnx/ultraface-slim-320-simplified.onnx", "tflite/ultraface-slim-320-nopost.tflite", ""),
-    ("onnx/ppocr-cls-v2.onnx", "paddle/ppocr-cls-v2.pdmodel", "--shape x=1x3x32x100"),
+    ("onnx/ppocr-cls-v2.onnx", "paddle/ppocr-cls-v2.pdmodel", "--shape x=1x3x48x192"),
     ("onnx/ppocr-det-v3.onnx", "paddle/ppocr-det-v3.pdmodel", ""),
 ]
 

@@ -119,3 +119,15 @@ def test_a_weights_name_is_no_path_out_of_the_folder(layerwalk, tmp_path):
     m.save(tmp_path / "folder", "files")
     assert (tmp_path / "w").exists()
     assert '"../w"' in layerwalk("trace", "folder", "-o", "t.db", status=2).stderr
+
+
+def test_stated_sizes_are_only_the_usual_ones(layerwalk, shared, tmp_path):
+    """PaddleOCR runs this model, which states 32 x 100, at 48 x 192."""
+    model = shared / "models" / "paddle" / "ppocr-cls-v2.pdmodel"
+    assert layerwalk.json("show", model)["inputs"][0]["shape"][1:] == [3, 32, 100]
+    shape = ("--shape", "x=1x3x48x192")
+    assert layerwalk.json("show", model, *shape)["outputs"][0]["shape"] == [1, 2]
+    np.save(tmp_path / "x.npy", np.random.default_rng(0).normal(size=(2, 3, 48, 192)))
+    layerwalk("compare", model, "--input", "x=x.npy", "-o", "t.db")
+    assert layerwalk.json("audit", "t.db@2")["replayed"]["a"]["layers"] > 100
+    assert "does not fit" in layerwalk("show", model, "--shape", "x=1x4x48x192", status=2).stderr

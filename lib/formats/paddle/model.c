@@ -3,7 +3,16 @@
 
 #include <string.h>
 
+void lw_paddle_open_sizes(const lw_paddle_reader *reader, lw_paddle_variable *variable) {
+    lw_shape *shape = &variable->shape;
+    for (int axis = 0; reader->file->opens_sizes && shape->rank > 1 && axis < shape->rank; axis++) {
+        bool is_channels = shape->rank > 3 && axis == 1;
+        shape->dims[axis] = is_channels ? shape->dims[axis] : LW_DIM_UNKNOWN;
+    }
+}
+
 lw_status lw_paddle_add_input(lw_paddle_reader *reader, lw_paddle_variable *variable) {
+    lw_paddle_open_sizes(reader, variable);
     variable->tensor = variable->name;
     lw_tensor_spec spec = {
         .name = variable->name, .dtype = variable->dtype, .shape = variable->shape};
@@ -73,5 +82,6 @@ const lw_format lw_format_paddle = {
     .read = read_model,
     .tables = tables,
     .has_weights_file = true,
+    .has_usual_sizes = true,
     .names_in_folder = names_in_folder,
 };

@@ -106,6 +106,7 @@ static lw_status commit_results(lw_paddle_reader *reader, const lw_paddle_slot *
             lw_paddle_variable *variable = slots[i].variables[k];
             variable->tensor = next_name(reader, variable);
             variable->version++;
+            lw_paddle_open_sizes(reader, variable);
             lw_tensor_spec spec = {
                 .name = variable->tensor, .dtype = variable->dtype, .shape = variable->shape};
             LW_TRY(lw_builder_declare(reader->builder, &spec, reader->error));

@@ -80,6 +80,8 @@ LW_MUST_USE lw_status lw_paddle_read_tensor_desc(lw_bytes message, lw_dtype *dty
                                                  lw_error *error);
 /* Adds a constant for each of `reader->weights`. */
 LW_MUST_USE lw_status lw_paddle_add_weights(lw_paddle_reader *reader);
+/* Forgets the sizes that the program states, but for the channels, if the caller wants that. */
+void lw_paddle_open_sizes(const lw_paddle_reader *reader, lw_paddle_variable *variable);
 LW_MUST_USE lw_status lw_paddle_add_input(lw_paddle_reader *reader, lw_paddle_variable *variable);
 /* Makes a variable an output of the model, under this name. */
 LW_MUST_USE lw_status lw_paddle_add_output(lw_paddle_reader *reader,

@@ -29,6 +29,9 @@ typedef struct lw_load_options {
     size_t shape_count;
     /* For a format that keeps its weights in a second file, if that is not beside the model. */
     const char *weights;
+    /* Paddle's files state only the usual sizes, and its runtime takes others. This leaves them
+     * open, as `shapes` that need it also do. */
+    bool open_sizes;
 } lw_load_options;
 
 /* Reads a model, whose format is recognised by content. Weights stay in the mapped file. `options`

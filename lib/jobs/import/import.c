@@ -141,10 +141,11 @@ static lw_status read_input(importer *self, const item *found) {
     lw_array *array = &((lw_value *)self->inputs.items)[self->inputs.count - 1].array;
     const lw_array *declared = &found->tensor->array;
     if (!lw_shape_allows(&declared->shape, &array->shape)) {
-        return LW_FAIL(
+        lw_error_set(
             self->visit.error, LW_ERROR_INVALID,
             "%s: \"%s\" does not have the shape of the model's input; `layerwalk show` gives it",
             self->bundle.path, found->entry->name);
+        return lw_blame_sizes(self->network, self->visit.error);
     }
     /* A narrower float is kept, since it shows what the device was given. */
     bool narrower =

@@ -60,7 +60,8 @@ static lw_status assign_options(lw_inputs *self, lw_error *error) {
         if (lw_shape_count(shape) < 0 || !lw_shape_allows(&input->shape, shape)) {
             lw_error_set(error, LW_ERROR_INVALID, "the shape for \"%s\" does not fit",
                          input->tensor->name);
-            return lw_inputs_refuse(self, error);
+            lw_inputs_refuse(self, error);
+            return lw_blame_sizes(self->network, error);
         }
         input->shape = *shape;
     }

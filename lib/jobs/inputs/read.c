@@ -48,7 +48,8 @@ static lw_status fit_to_model(const lw_inputs *self, lw_input *input, const char
         lw_error_set(error, LW_ERROR_INVALID, "%s: the shape of \"%s\" is %s", path,
                      input->tensor->name, lw_text_string(&text));
         lw_text_free(&text);
-        return lw_inputs_refuse(self, error);
+        lw_inputs_refuse(self, error);
+        return lw_blame_sizes(self->network, error);
     }
     lw_status status = lw_array_adapt(&input->array, input->tensor->array.dtype, error);
     if (status != LW_OK) {

@@ -4,10 +4,11 @@
 #include "diff/twins/steps.h"
 #include "jobs/inputs/counterpart.h"
 #include "jobs/inputs/inputs.h"
+#include "ops/infer.h"
 
 #include <stdlib.h>
 
-static lw_status refuse_shape(const lw_tensor *from, const lw_shape *given, const lw_tensor *to,
+static lw_status refuse_shape(const lw_network *network, const lw_tensor *from, const lw_shape *given, const lw_tensor *to,
                               lw_error *error) {
     lw_text text = {0};
     lw_text_format(&text, "input \"%s\" is ", from->name);
@@ -16,15 +17,15 @@ static lw_status refuse_shape(const lw_tensor *from, const lw_shape *given, cons
     lw_text_shape(&text, NULL, &to->array.shape);
     lw_error_set(error, LW_ERROR_INVALID, "%s", lw_text_string(&text));
     lw_text_free(&text);
-    return LW_ERROR_INVALID;
+    return lw_blame_sizes(network, error);
 }
 
-static lw_status convert(const lw_tensor *from, const lw_array *given, const lw_tensor *to,
+static lw_status convert(const lw_network *network, const lw_tensor *from, const lw_array *given, const lw_tensor *to,
                          lw_array *result, lw_error *error) {
     lw_order order;
     lw_shape shape;
     if (!lw_input_order(from, &given->shape, to, &order, &shape)) {
-        return refuse_shape(from, &given->shape, to, error);
+        return refuse_shape(network, from, &given->shape, to, error);
     }
     lw_steps own = lw_steps_of(from);
     lw_steps other = lw_steps_of(to);
@@ -36,17 +37,24 @@ static lw_status convert(const lw_tensor *from, const lw_array *given, const lw_
                                             : LW_OK;
 }
 
+static lw_status convert_sample(lw_relay *self, size_t index, lw_error *error) {
+    LW_TRY(self->source->sample(self->source->self, index, self->given, error));
+    for (size_t i = 0; i < lw_graph_input_count(self->to); i++) {
+        size_t source = self->sources[i];
+        lw_array_free(&self->converted[i]);
+        LW_TRY(convert(self->receiver, lw_graph_input(self->from, source), &self->given[source],
+                       lw_graph_input(self->to, i), &self->converted[i], error));
+    }
+    return LW_OK;
+}
+
 static lw_status relay_sample(void *context, size_t index, lw_array *inputs, lw_error *error) {
     lw_relay *self = context;
     if (self->from == self->to) {
         return self->source->sample(self->source->self, index, inputs, error);
     }
-    LW_TRY(self->source->sample(self->source->self, index, self->given, error));
+    LW_TRY(convert_sample(self, index, error));
     for (size_t i = 0; i < lw_graph_input_count(self->to); i++) {
-        size_t source = self->sources[i];
-        lw_array_free(&self->converted[i]);
-        LW_TRY(convert(lw_graph_input(self->from, source), &self->given[source],
-                       lw_graph_input(self->to, i), &self->converted[i], error));
         inputs[i] = self->converted[i];
     }
     return LW_OK;
@@ -60,6 +68,7 @@ lw_status lw_relay_open(lw_relay *relay, const lw_compare_options *options, lw_e
         .source = options->feed,
         .from = from,
         .to = to,
+        .receiver = options->networks[options->feed_side != LW_SIDE_B],
         .given = calloc(from->inputs.count + 1, sizeof(lw_array)),
         .sources = calloc(to->inputs.count + 1, sizeof(size_t)),
         .converted = calloc(to->inputs.count + 1, sizeof(lw_array)),
@@ -69,7 +78,9 @@ lw_status lw_relay_open(lw_relay *relay, const lw_compare_options *options, lw_e
     if (relay->given == NULL || relay->sources == NULL || relay->converted == NULL) {
         return LW_NO_MEMORY(error);
     }
-    return lw_find_counterparts(options, relay->sources, error);
+    LW_TRY(lw_find_counterparts(options, relay->sources, error));
+    /* What does not fit is refused before either model has run. */
+    return from != to && relay->feed.sample_count > 0 ? convert_sample(relay, 0, error) : LW_OK;
 }
 
 void lw_relay_close(lw_relay *relay) {

@@ -9,6 +9,7 @@ typedef struct lw_relay {
     const lw_feed *source;
     const lw_graph *from;
     const lw_graph *to;
+    const lw_network *receiver;
     lw_array *given;     /* One for each input of `from`. */
     size_t *sources;     /* For each input of `to`: its place among those. */
     lw_array *converted; /* Likewise. */

@@ -81,6 +81,8 @@ static lw_status count_windows(lw_call *call, const lw_window_fields *fields, si
     }
     bool overhangs = fields->rounding == LW_ROUND_CEIL;
     int64_t room = *size + pads - extent + (overhangs ? stride - 1 : 0);
+    /* ONNX's own shape rule and the runtimes round towards zero, so one window is left. */
+    room = fields->is_pool && !overhangs && *size > 0 && room < 0 && room > -stride ? 0 : room;
     if (room < 0) {
         return LW_REJECT(call, "a window of %" PRId64 " does not fit a padded size of %" PRId64,
                          extent, *size + pads);

@@ -17,6 +17,7 @@ typedef struct lw_window_fields {
     lw_padding *padding;
     lw_rounding rounding;
     lw_layout layout;
+    bool is_pool;
 } lw_window_fields;
 
 /* Checks the fields and the input's rank, and fills in the defaults. */
