@@ -47,14 +47,17 @@ static void say_where_kept(const char *path, const lw_diff *diff) {
     lw_text_free(&text);
 }
 
-/* More for a network whose inputs have fixed sizes, and most if they are codes. */
+/* More for a network whose inputs have fixed sizes, the batch aside, and most if they are codes. */
 static int strictness(const lw_network *network) {
     const lw_graph *graph = lw_network_graph(network);
     int strictest = 0;
     for (size_t i = 0; i < lw_graph_input_count(graph); i++) {
         const lw_tensor *input = lw_graph_input(graph, i);
-        int own =
-            lw_tensor_quantisation(input) != NULL ? 2 : lw_shape_count(lw_tensor_shape(input)) >= 0;
+        lw_shape sample = *lw_tensor_shape(input);
+        sample.dims[0] = sample.rank > 1 ? 1 : sample.dims[0];
+        int own = lw_tensor_quantisation(input) != NULL         ? 3
+                  : lw_shape_count(lw_tensor_shape(input)) >= 0 ? 2
+                                                                : lw_shape_count(&sample) >= 0;
         strictest = own > strictest ? own : strictest;
     }
     return strictest;

@@ -6,6 +6,10 @@
 
 #include <math.h>
 
+enum {
+    GROUP_LENGTH = 32,
+};
+
 static const double least_slack = 0x1p-8;
 static const double coarse_slack = 0.5 - 0x1p-8;
 
@@ -61,6 +65,9 @@ static size_t row_length(const lw_layer *layer, const lw_array *input, lw_hybrid
     if (input->shape.rank < 1 || lw_array_count(input) == 0) {
         return 1;
     }
+    if (scheme == LW_HYBRID_BY_GROUP) {
+        return GROUP_LENGTH;
+    }
     if (scheme != LW_HYBRID_BY_PIXEL &&
         lw_kind_describe(layer->descriptor.kind)->family == LW_FAMILY_CONVOLUTION) {
         return lw_array_count(input) / (size_t)input->shape.dims[0];
@@ -82,8 +89,9 @@ void lw_round_hybrid_input(const lw_layer *layer, const lw_array *input, lw_hybr
             low = fmin(low, lw_array_get(input, i));
             high = fmax(high, lw_array_get(input, i));
         }
-        double step =
-            scheme == LW_HYBRID_SYMMETRIC ? fmax(-low, high) / INT8_MAX : (high - low) / UINT8_MAX;
+        double step = scheme == LW_HYBRID_SYMMETRIC || scheme == LW_HYBRID_BY_GROUP
+                          ? fmax(-low, high) / INT8_MAX
+                          : (high - low) / UINT8_MAX;
         for (size_t i = start; i < end; i++) {
             double value = lw_array_get(input, i);
             lw_array_set(rounded, i, step > 0 ? round(value / step) * step : value);

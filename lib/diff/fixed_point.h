@@ -20,6 +20,8 @@ typedef enum lw_hybrid_scheme {
     LW_HYBRID_SYMMETRIC,  /* Over a range that is symmetric about 0. */
     LW_HYBRID_ASYMMETRIC, /* Over the least range that holds 0. */
     LW_HYBRID_BY_PIXEL,   /* The same, along the last axis alone. */
+    LW_HYBRID_BY_GROUP,   /* Symmetric, over each 32 elements along the last axis, as OpenVINO does.
+                           */
     LW_HYBRID_SCHEME_COUNT,
 } lw_hybrid_scheme;
 

@@ -41,8 +41,8 @@ static lw_status infer_deformable_conv(lw_call *call) {
         return LW_OK;
     }
     lw_padding padding = LW_PADDING_EXPLICIT;
-    lw_window_fields window = {conv->kernel, &conv->strides, &conv->dilations, &conv->pads,
-                               &padding,     LW_ROUND_FLOOR, LW_CHANNELS_FIRST};
+    lw_window_fields window = {conv->kernel, &conv->strides, &conv->dilations,  &conv->pads,
+                               &padding,     LW_ROUND_FLOOR, LW_CHANNELS_FIRST, false};
     LW_TRY(lw_window_infer(call, &window));
     LW_TRY(lw_require_rank(call, "weights", call->inputs[1], result->rank, result->rank));
     lw_shape filters = lw_shape_or_open(weights, result->rank);

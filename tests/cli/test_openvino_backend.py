@@ -241,3 +241,8 @@ def test_detections_may_change_places_but_not_move(layerwalk, tmp_path):
             "import", f"{name}.npz", "--model", path, "-o", f"{name}.db", "--precision", "fp16"
         )
         layerwalk("audit", f"{name}.db", status=status)
+
+
+@pytest.mark.parametrize("name", ["mlperf-kws-hybrid", "yunet-120x160-int8", "dtln-1"])
+def test_a_public_tflite_model_agrees(layerwalk, shared, name):
+    layerwalk("compare", shared / f"models/tflite/{name}.tflite", "-b", EXACT)
