@@ -73,10 +73,22 @@ static lw_side choose_fed_side(const cli_arguments *arguments, const comparison 
     return second ? LW_SIDE_B : LW_SIDE_A;
 }
 
+static lw_status reopen_runs(comparison *self, lw_error *error) {
+    cli_judging *judging = &self->judging;
+    judging->options.networks[LW_SIDE_A] = self->first;
+    judging->options.networks[LW_SIDE_B] = self->second;
+    for (size_t side = 0; side < LW_COUNT(judging->recordings); side++) {
+        LW_TRY(lw_trace_load(self->trace, judging->diff->sides[side].run.name,
+                             &judging->recordings[side], error));
+    }
+    return LW_OK;
+}
+
 static lw_status compare(const cli_arguments *arguments, comparison *self, bool *differ,
                          lw_error *error) {
     size_t backends = cli_count(arguments, &backend_option);
     const char *output = cli_value(arguments, &output_option, 0);
+    bool wants_page = cli_count(arguments, &cli_html_option) > 0;
     if (backends > 2) {
         return LW_FAIL(error, LW_ERROR_INVALID, "compare takes at most two backends");
     }
@@ -92,6 +104,8 @@ static lw_status compare(const cli_arguments *arguments, comparison *self, bool 
                            error));
     if (output != NULL) {
         LW_TRY(open_output(output, self, error));
+    } else if (wants_page) {
+        LW_TRY(lw_trace_open(NULL, LW_TRACE_APPEND, &self->trace, error));
     }
     cli_progress progress = {.sample_count = lw_inputs_feed(self->subject.inputs)->sample_count};
     lw_compare_options options = {
@@ -111,14 +125,15 @@ static lw_status compare(const cli_arguments *arguments, comparison *self, bool 
     if (output != NULL) {
         say_where_kept(output, self->judging.diff);
     }
-    return cli_give_verdict(arguments, self->judging.diff, differ, error);
+    LW_TRY(wants_page ? reopen_runs(self, error) : LW_OK);
+    return cli_give_verdict(arguments, &self->judging, differ, error);
 }
 
 static lw_status run(const cli_arguments *arguments, bool *differ, lw_error *error) {
     comparison self = {0};
     lw_status status = compare(arguments, &self, differ, error);
-    lw_trace_close(self.trace);
     cli_close_judging(&self.judging);
+    lw_trace_close(self.trace);
     cli_close_subject(&self.subject);
     lw_network_free(self.second);
     lw_network_free(self.first);

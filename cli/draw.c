@@ -6,6 +6,7 @@
 #include <layerwalk/report.h>
 
 #include <string.h>
+#include <strings.h>
 
 enum {
     USUAL_RADIUS = 4,
@@ -15,7 +16,7 @@ static const cli_option output_option = {
     .name = "output",
     .letter = 'o',
     .value = "FILE",
-    .help = "Write the picture here, as .svg, .png, .pdf or .dot.",
+    .help = "Write the picture here, as .svg, .png, .pdf, .dot or .html.",
     .required = true,
 };
 static const cli_option expand_option = {.name = "expand", .help = "Draw every layer."};
@@ -166,7 +167,13 @@ static lw_status make_overlay(drawing *self, lw_error *error) {
 
 static lw_status draw(drawing *self, lw_error *error) {
     const char *path = cli_value(self->arguments, &output_option, 0);
-    LW_TRY(lw_picture_format_of(path, &self->options.format, error));
+    const char *extension = strrchr(path, '.');
+    bool is_page = extension != NULL && strcasecmp(extension, ".html") == 0;
+    if (!is_page && lw_picture_format_of(path, &self->options.format, NULL) != LW_OK) {
+        return LW_FAIL(error, LW_ERROR_UNSUPPORTED,
+                       "cannot draw %s: the name must end in .svg, .png, .pdf, .dot or .html",
+                       path);
+    }
     LW_TRY(read_look(self, error));
     LW_TRY(read_part(self, error));
     LW_TRY(cli_load_model(self->arguments, self->arguments->operands[0], &self->network, error));
@@ -175,8 +182,9 @@ static lw_status draw(drawing *self, lw_error *error) {
     self->options.overlay = self->overlay;
     lw_output output;
     LW_TRY(lw_output_open(&output, path, error));
-    return lw_output_close(&output, lw_draw(self->network, &self->options, output.stream, error),
-                           error);
+    lw_status status = (is_page ? lw_report_model_html : lw_draw)(self->network, &self->options,
+                                                                  output.stream, error);
+    return lw_output_close(&output, status, error);
 }
 
 static lw_status run(const cli_arguments *arguments, bool *differ, lw_error *error) {
@@ -201,6 +209,7 @@ const cli_command cli_draw_command = {
     .most_operands = 1,
     .summary = "Draw a model.",
     .examples = "  layerwalk draw model.onnx -o model.svg\n"
+                "  layerwalk draw model.onnx -o model.html\n"
                 "  layerwalk draw model.onnx --around conv_12 -o part.png\n"
                 "  layerwalk draw model.onnx --overlay time --trace run.db -o time.pdf\n",
     .options = (const cli_option *const[]){&output_option, &expand_option, &fold_option,

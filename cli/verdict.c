@@ -9,6 +9,11 @@
 #include <string.h>
 
 const cli_option cli_all_option = {.name = "all", .help = "List every culprit and every tensor."};
+const cli_option cli_html_option = {
+    .name = "html",
+    .value = "FILE",
+    .help = "Also write a report to explore in a browser.",
+};
 const cli_option cli_junit_option = {
     .name = "junit",
     .value = "FILE",
@@ -130,8 +135,10 @@ static bool is_an_input(const cli_arguments *arguments, const lw_diff *diff, con
     return same;
 }
 
-static lw_status write_junit(const cli_arguments *arguments, const lw_diff *diff, lw_error *error) {
-    const char *path = cli_value(arguments, &cli_junit_option, 0);
+static lw_status write_report(const cli_arguments *arguments, const cli_judging *judging,
+                              const cli_option *option, lw_error *error) {
+    const lw_diff *diff = judging->diff;
+    const char *path = cli_value(arguments, option, 0);
     if (path == NULL) {
         return LW_OK;
     }
@@ -141,13 +148,20 @@ static lw_status write_junit(const cli_arguments *arguments, const lw_diff *diff
     }
     lw_output output;
     LW_TRY(lw_output_open(&output, path, error));
-    return lw_output_close(&output, lw_report_diff_junit(diff, output.stream, error), error);
+    lw_status status =
+        option == &cli_junit_option
+            ? lw_report_diff_junit(diff, output.stream, error)
+            : lw_report_diff_html(diff, judging->recordings[0], judging->recordings[1],
+                                  &judging->options, output.stream, error);
+    return lw_output_close(&output, status, error);
 }
 
-lw_status cli_give_verdict(const cli_arguments *arguments, const lw_diff *diff, bool *differ,
+lw_status cli_give_verdict(const cli_arguments *arguments, const cli_judging *judging, bool *differ,
                            lw_error *error) {
+    const lw_diff *diff = judging->diff;
     *differ = diff->differ;
-    LW_TRY(write_junit(arguments, diff, error));
+    LW_TRY(write_report(arguments, judging, &cli_junit_option, error));
+    LW_TRY(write_report(arguments, judging, &cli_html_option, error));
     if (cli_count(arguments, &cli_json_option) > 0) {
         return lw_report_diff_json(diff, stdout, error);
     }
@@ -183,7 +197,7 @@ lw_status cli_run_on_traces(const cli_arguments *arguments, bool *differ, lw_err
         status = consult_witness(witness, &judging, error);
     }
     if (status == LW_OK) {
-        status = cli_give_verdict(arguments, judging.diff, differ, error);
+        status = cli_give_verdict(arguments, &judging, differ, error);
     }
     cli_close_judging(&judging);
     return status;

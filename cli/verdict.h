@@ -7,6 +7,7 @@
 #include <layerwalk/diff.h>
 
 extern const cli_option cli_junit_option;
+extern const cli_option cli_html_option;
 extern const cli_option cli_all_option;
 extern const cli_option cli_atol_option;
 extern const cli_option cli_rtol_option;
@@ -16,8 +17,8 @@ extern const cli_option cli_pairs_option;
 extern const cli_option cli_witness_option;
 
 #define CLI_VERDICT_OPTIONS                                                                        \
-    &cli_json_option, &cli_junit_option, &cli_all_option, &cli_atol_option, &cli_rtol_option,      \
-        &cli_tolerance_option
+    &cli_json_option, &cli_html_option, &cli_junit_option, &cli_all_option, &cli_atol_option,      \
+        &cli_rtol_option, &cli_tolerance_option
 
 /* Start from {0}, and close it whatever happens. */
 typedef struct cli_judging {
@@ -32,7 +33,8 @@ typedef struct cli_judging {
 lw_status cli_read_judging(const cli_arguments *arguments, cli_judging *judging, lw_error *error);
 /* Opens the one or two traces that the operands name, and audits or diffs them. */
 lw_status cli_judge_traces(const cli_arguments *arguments, cli_judging *judging, lw_error *error);
-lw_status cli_give_verdict(const cli_arguments *arguments, const lw_diff *diff, bool *differ,
+/* For --html, `judging` must have its recordings. */
+lw_status cli_give_verdict(const cli_arguments *arguments, const cli_judging *judging, bool *differ,
                            lw_error *error);
 void cli_close_judging(cli_judging *judging);
 

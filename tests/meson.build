@@ -13,6 +13,7 @@ support_library = static_library('test-support',
 suites = [
   'array',
   'builder',
+  'draw',
   'expect',
   'kinds',
   'walk',

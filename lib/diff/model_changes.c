@@ -2,6 +2,7 @@
  * replayed on side a's model, and the layers of a region that fails are compared field by field. */
 #include "diff/inquiry.h"
 
+#include <math.h>
 #include <string.h>
 
 static void append_value(lw_text *text, const lw_layer *layer, const lw_field *field) {
@@ -121,6 +122,10 @@ static lw_status examine(lw_inquiry *self, lw_pair *pair) {
     }
     LW_TRY(lw_replay_region(self->cross, value, &replay, self->error));
     pair->unexplained |= replay.judgement == LW_REPLAY_IMPOSSIBLE && !self->cross->region.is_random;
+    if (replay.judgement != LW_REPLAY_IMPOSSIBLE) {
+        lw_comparison *comparison = lw_comparison_of(self, pair);
+        comparison->own_error = fmax(comparison->own_error, replay.measure.relative_l2);
+    }
     if (replay.judgement != LW_REPLAY_FAULT) {
         return LW_OK;
     }

@@ -27,3 +27,4 @@ library_sources += files(
   'report/runs.c',
   'trial.c',
 )
+subdir('html')

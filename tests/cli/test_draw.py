@@ -1,16 +1,17 @@
 """`draw`: what pictures hold, and graphs that are hard to lay out."""
 
 import random
+import re
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import numpy as np
 import pytest
+import shapes
 from graphs import graph, node, save, value
-from pictures import SVG, corners, draw_whole, groups
-
-
-def texts(group):
-    return [text.text for text in group.iter(SVG + "text")]
+from pictures import SVG, corners, draw, draw_whole, groups, names, tally, texts
+from PIL import Image
 
 
 @pytest.fixture
@@ -46,7 +47,7 @@ def test_boxes_edges_and_frames(layerwalk, model):
     assert [edge.get("data-tensor") for edge in into_if] == ["flag", "b"]
 
 
-@pytest.mark.parametrize("extension", ["svg", "dot"])
+@pytest.mark.parametrize("extension", ["svg", "dot", "html"])
 def test_is_deterministic(layerwalk, tmp_path, model, extension):
     layerwalk("draw", model, "-o", f"a.{extension}")
     layerwalk("draw", model, "-o", f"b.{extension}")
@@ -91,3 +92,122 @@ def test_a_far_shared_tensor_becomes_stubs_on_a_straight_spine(layerwalk, tmp_pa
 )
 def test_tangled_graphs_are_drawn_whole(layerwalk, tmp_path, count, sources):
     draw_whole(layerwalk, sums(tmp_path, count, sources))
+
+
+def test_hundreds_of_different_pieces(layerwalk, tmp_path):
+    """Graphviz keeps a counter from one layout to the next, which wraps at 255."""
+    sketch, chance = shapes.Sketch(), random.Random(0)
+    state = sketch.input("x", 2)
+    for count in range(270):
+        for _ in range(6):
+            state = sketch.add("Add", state, sketch.constant(count, np.float32))
+        sketch.outputs.append(sketch.add("Neg", sketch.input(f"side{count}", 2)))
+        state = sketch.add(chance.choice(["Relu", "Tanh"]), state)
+    sketch.outputs.append(state)
+    assert len(groups(draw(layerwalk, sketch.save(tmp_path / "m.onnx")), "block")) == 270
+
+
+@pytest.mark.parametrize(
+    ("options", "expected", "pills"),
+    [
+        ("--from body --to block", "body sum block", "pool block"),
+        ("--to pool", "stem stem_relu pool", "pool"),
+        ("--from logits", "logits scores", "flat"),
+        ("--from image --to stem*", "stem stem_relu", "stem_relu"),
+        ("--around sum --radius 1", "pool body sum block", "stem_relu block"),
+    ],
+)
+def test_parts(layerwalk, fixtures, options, expected, pills):
+    root = draw(layerwalk, fixtures / "tiny-cnn.onnx", *options.split())
+    assert names(root) == expected.split()
+    assert [pill.get("data-tensor") for pill in groups(root, "reference")] == pills.split()
+    assert tally(root)["outside"] == 10 - len(expected.split())
+
+
+def test_a_part_of_a_sub_graph(layerwalk, model):
+    root = draw(layerwalk, model, "--around", "inner")
+    assert names(root) == ["inner"]
+    assert names(draw(layerwalk, model, "--from", "square", "--to", "inner")) == [
+        "square",
+        "choose",
+        "inner",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--from nothing", 'no layer or tensor is called "nothing"'),
+        ("--from block --to stem", "the part is empty"),
+        ("--around sum --to sum", "does not go with"),
+        ("--radius 2", "needs --around"),
+        ("--fold --expand", "not both"),
+        ("--theme blue", "light, dark or auto"),
+        ("--overlay size", "error, time or multiply-adds"),
+        ("--overlay time", "--trace once"),
+        ("--trace t.db", "needs --overlay"),
+    ],
+)
+def test_refuses_options_that_make_no_sense(layerwalk, fixtures, tmp_path, options, cause):
+    result = layerwalk(
+        "draw", fixtures / "tiny-cnn.onnx", "-o", "m.svg", *options.split(), status=2
+    )
+    assert cause in result.stderr
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("theme", ["auto", "dark"])
+def test_png_is_the_svg_at_twice_the_size(layerwalk, fixtures, tmp_path, theme):
+    root = draw(layerwalk, fixtures / "tiny-cnn.onnx")
+    layerwalk("draw", fixtures / "tiny-cnn.onnx", "-o", "m.png", "--theme", theme)
+    image = Image.open(tmp_path / "m.png").convert("RGB")
+    assert image.size == (2 * int(root.get("width")), 2 * int(root.get("height")))
+    assert (sum(image.getpixel((2, 2))) < 100) == (theme == "dark")
+    left, top, _, _ = corners(groups(root, "layer")[0])
+    red, _, blue = image.getpixel((2 * left + 12, 2 * top + 24))
+    assert blue > red + 20  # The band of a convolution.
+
+
+def test_pdf_and_the_limits_of_size(layerwalk, fixtures, tmp_path):
+    layerwalk("draw", fixtures / "tiny-cnn.onnx", "-o", "m.pdf")
+    document = (tmp_path / "m.pdf").read_bytes()
+    assert document.startswith(b"%PDF") and document.rstrip().endswith(b"%%EOF")
+    layerwalk("draw", sums(tmp_path, 300, lambda i: [i - 1]), "-o", "m.pdf", "--expand")
+    height = re.search(rb"MediaBox \[ 0 0 \S+ (\S+)", (tmp_path / "m.pdf").read_bytes())[1]
+    assert 14000 < float(height) <= 14400
+    huge = sums(tmp_path, 5001, lambda i: [i - 1])
+    for name in ("huge.png", "huge.pdf"):
+        assert ".svg or .html" in layerwalk("draw", huge, "-o", name, "--expand", status=2).stderr
+        assert not (tmp_path / name).exists()
+        layerwalk("draw", huge, "-o", name)
+
+
+def figures(root):
+    return {
+        layer.get("data-name"): text.text
+        for layer in groups(root, "layer")
+        for text in layer.iter(SVG + "text")
+        if "figure" in text.get("class")
+    }
+
+
+def test_multiply_adds_overlay(layerwalk, fixtures):
+    root = draw(layerwalk, fixtures / "tiny-cnn.onnx", "--overlay", "multiply-adds")
+    assert figures(root) == {
+        "stem": f"{8 * 3 * 9 * 16 * 16 / 1000:.1f} k",
+        "body": f"{8 * 8 * 9 * 8 * 8 / 1000:.1f} k",
+        "logits": "80",
+    }
+    assert texts(groups(root, "legend")[0])[0] == "Multiply-adds"
+
+
+def test_time_overlay(layerwalk, fixtures, tmp_path):
+    model = fixtures / "tiny-cnn.onnx"
+    layerwalk("trace", model, "--samples", 2, "-o", "t.db")
+    with closing(sqlite3.connect(tmp_path / "t.db")) as database, database:
+        database.execute("UPDATE timings SET seconds = (layer + 1) * (sample + 1) / 1e3")
+    options = ["--overlay", "time", "--trace", "t.db"]
+    root = draw(layerwalk, model, *options)
+    assert list(figures(root).values()) == [f"{1.5 * count:g} ms" for count in range(1, 11)]
+    other = fixtures / "padded-pool.onnx"
+    assert "another model" in layerwalk("draw", other, "-o", "m.svg", *options, status=2).stderr

@@ -523,12 +523,14 @@ void lw_caption_edge(lw_text *text, const lw_network *network, const lw_edge *ed
 void lw_caption_scene(lw_text *text, const lw_scene *scene) {
     const lw_plan *plan = &scene->plan;
     size_t all = lw_network_layer_count(plan->network);
-    size_t folded = plan->layer_count - plan->tucked_count - scene->layer_boxes;
-    const size_t counts[] = {folded, plan->tucked_count, all - plan->layer_count};
+    size_t untucked = plan->layer_count - plan->tucked_count;
+    /* A report's blocks open. */
+    size_t drawn = plan->options.format == LW_PICTURE_ELEMENT ? untucked : scene->layer_boxes;
+    const size_t counts[] = {untucked - drawn, plan->tucked_count, all - plan->layer_count};
     static const char *const words[] = {"folded", "tucked away", "outside this part"};
     lw_text_clear(text);
-    if (scene->layer_boxes < all) {
-        lw_text_format(text, "%zu layers: %zu drawn", all, scene->layer_boxes);
+    if (drawn < all) {
+        lw_text_format(text, "%zu layers: %zu drawn", all, drawn);
     }
     for (size_t i = 0; i < LW_COUNT(counts); i++) {
         if (counts[i] > 0) {

@@ -106,6 +106,6 @@ void lw_text_figure(lw_text *text, const lw_plan *plan, double value) {
     } else if (unit == LW_UNIT_COUNT) {
         lw_text_quantity(text, value);
     } else {
-        lw_text_format(text, value > 0 && value < 0.01 ? "%.1e" : "%.2g", value);
+        lw_text_format(text, value >= 10 && value < 1000 ? "%.0f" : "%.2g", value);
     }
 }

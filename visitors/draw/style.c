@@ -17,10 +17,11 @@ static const uint32_t family_colours[LW_FAMILY_COUNT] = {
     [LW_FAMILY_OTHER] = 0x8c7b66,
 };
 
-/* In light and in dark. Each step is further from the paper in lightness, so hue is not needed. */
+/* In light and in dark. Each step is further from the paper in lightness, so hue is not needed.
+ * Red is left for culprits. */
 static const uint32_t heat_colours[2][LW_HEAT_STEPS] = {
-    {0xfff9e3, 0xfeeeb3, 0xfed97f, 0xfdb552, 0xf5883a, 0xc9461d, 0x86201c},
-    {0x232338, 0x3a2a5c, 0x602c75, 0x8f3370, 0xbd4558, 0xef8a45, 0xfcd055},
+    {0xf9fbe7, 0xe4f3c2, 0xbce4bb, 0x8ad0c4, 0x55b4cd, 0x2671b0, 0x1f3379},
+    {0x22263c, 0x2c3862, 0x2c5078, 0x256a80, 0x1c8076, 0x74c765, 0xe9e456},
 };
 
 static const uint32_t hue_colours[2][LW_HUE_COUNT] = {

@@ -3,6 +3,7 @@
 #define LAYERWALK_REPORT_H
 
 #include <layerwalk/diff.h>
+#include <layerwalk/draw.h>
 
 #include <stdio.h>
 
@@ -20,6 +21,19 @@ LW_API LW_MUST_USE lw_status lw_report_diff_json(const lw_diff *diff, FILE *stre
                                                  lw_error *error);
 
 LW_API LW_MUST_USE lw_status lw_report_diff_junit(const lw_diff *diff, FILE *stream,
+                                                  lw_error *error);
+
+/* One HTML file that needs no other. It holds summaries, and no tensor or weight.
+ *
+ * `a` and `b` are the runs that gave the diff; `b` is NULL for an audit. `options`, which may be
+ * NULL, says where the models are. Without them, the graph that a trace holds is drawn. */
+LW_API LW_MUST_USE lw_status lw_report_diff_html(const lw_diff *diff, const lw_recording *a,
+                                                 const lw_recording *b,
+                                                 const lw_diff_options *options, FILE *stream,
+                                                 lw_error *error);
+/* The same page for a model alone. `options` may be NULL, and its format is ignored. */
+LW_API LW_MUST_USE lw_status lw_report_model_html(const lw_network *network,
+                                                  const lw_draw_options *options, FILE *stream,
                                                   lw_error *error);
 
 LW_END_DECLS

@@ -1,0 +1,33 @@
+library_sources += files(
+  'diff_html.c',
+  'layers.c',
+  'outline.c',
+  'page.c',
+  'rows.c',
+  'summary.c',
+)
+
+# The scripts share one scope, and main.js starts them.
+report_assets = {
+  'markup': files('assets/report.html'),
+  'style': files('assets/report.css'),
+  'script': files(
+    'assets/elements.js',
+    'assets/blocks.js',
+    'assets/graph.js',
+    'assets/charts.js',
+    'assets/details.js',
+    'assets/plot.js',
+    'assets/table.js',
+    'assets/search.js',
+    'assets/verdict.js',
+    'assets/main.js',
+  ),
+}
+foreach name, assets : report_assets
+  library_sources += custom_target('report-' + name,
+    input: assets,
+    output: name + '.c',
+    command: [find_program('python3'), files('embed.py'), 'lw_report_' + name, '@OUTPUT@', '@INPUT@'],
+  )
+endforeach

@@ -1,0 +1,292 @@
+"""The HTML report, as a reader uses it in Chromium."""
+
+import json
+import re
+import shutil
+
+import numpy as np
+import pytest
+import shapes
+from browser import Browser
+from conftest import absent
+from graphs import graph, node, save, value
+from test_folding import CHANGES, residual_chain
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    if not shutil.which("chromium"):
+        absent("Chromium is not installed")
+    browser = Browser()
+    yield browser
+    browser.close()
+
+
+@pytest.fixture
+def page(chromium):
+    chromium.complaints.clear()
+    yield chromium
+    assert chromium.complaints == []
+
+
+def data_of(path):
+    return json.loads(re.search(r'"application/json">(.*?)</script>', path.read_text(), re.S)[1])
+
+
+def drawn(page):
+    return page.each("#graph .layer", "element.dataset.name")
+
+
+def assert_selected(page, name):
+    """It is described, marked and in view."""
+    assert page.each("#selected-name") == [name]
+    assert page.each("#graph .layer:has(.halo)", "element.dataset.name") == [name]
+    view, (x, y) = page.areas("#graph")[0], page.middle(".halo")
+    assert view["left"] < x < view["right"] and view["top"] < y < view["bottom"]
+
+
+def search(page, words):
+    page.click("#search input")
+    page.evaluate("document.activeElement.select()")
+    page.call("Input.insertText", text=words)
+    page.press("Enter")
+
+
+ENDS = """[0, element.getTotalLength()].map((length) => {
+    const {x, y} = element.getPointAtLength(length).matrixTransform(element.getScreenCTM());
+    return [x, y];
+})"""
+
+
+def assert_sound(page):
+    """At a scale of 1: no boxes overlap, and each edge starts and ends at one."""
+
+    def sides(selector):
+        keys = ("left", "top", "right", "bottom")
+        return np.array([[area[key] for key in keys] for area in page.areas(selector)])
+
+    left, top, right, bottom = sides("#graph :is(.layer, .input, .output) > rect:first-child").T
+    overlaps = (left[:, None] < right) & (left < right[:, None])
+    overlaps &= (top[:, None] < bottom) & (top < bottom[:, None])
+    assert overlaps.sum() == len(left)
+    left, top, right, bottom = sides("#graph g > rect:first-child").T
+    for x, y in np.reshape(page.each("#graph .edge path", ENDS), (-1, 2)):
+        outside = np.max([left - x, x - right, top - y, y - bottom], axis=0)
+        assert np.abs(outside).min() < 8
+
+
+def test_blocks_open_and_close(layerwalk, page, tmp_path):
+    model = shapes.decoder(4, 3).save(tmp_path / "m.onnx")
+    layerwalk("draw", model, "-o", "m.html")
+    page.open(tmp_path / "m.html", width=2000)
+    assert page.each(".block .title") == ["\u25b8 \u00d7 3", "\u25b8 \u00d7 4"]
+    closed = drawn(page)
+    page.click(".block .badge")
+    assert page.each(".block .title")[:3] == [f"\u25be {count} of 3" for count in (1, 2, 3)]
+    page.click(".block .badge")
+    assert drawn(page) == closed
+
+    search(page, "decoder.2/softmax")
+    assert_selected(page, "/decoder.2/Softmax_18")
+    assert [title[2:] for title in page.each(".block .title")[1:]] == [
+        "\u00d7 2",
+        "3 of 4",
+        "\u00d7 1",
+    ]
+    page.click("#open-all")
+    assert_selected(page, "/decoder.2/Softmax_18")
+    assert sorted(drawn(page)) == sorted(
+        item["name"] for item in layerwalk.json("show", model)["layers"]
+    )
+    assert_sound(page)
+    overflows = """[...element.querySelectorAll("text")].some((text) => {
+        const [inner, outer] = [text.getBBox(), element.querySelector("rect").getBBox()];
+        return inner.x < outer.x || inner.x + inner.width > outer.x + outer.width;
+    })"""
+    assert not any(page.each("#graph :is(.layer, .input, .output, .reference, .block)", overflows))
+
+
+def test_pan_zoom_click_and_theme(layerwalk, page, fixtures, tmp_path):
+    layerwalk("draw", fixtures / "tiny-cnn.onnx", "-o", "m.html")
+    page.open(tmp_path / "m.html", height=700)
+    stem = '.layer[data-name="stem"] rect'
+    x, y = page.middle(stem)
+    page.drag(x, y, 30, -50)
+    assert page.middle(stem) == pytest.approx((x + 30, y - 50))
+    assert page.each("#selected-name") == []
+    page.click(stem)
+    assert_selected(page, "stem")
+    described = dict(zip(page.each("#details dt"), page.each("#details dd"), strict=True))
+    assert (described["strides"], described["dilations"]) == ("[2, 2]", "[1, 1]")
+    width = page.areas(stem)[0]["width"]
+    page.click("#zoom-in")
+    assert page.areas(stem)[0]["width"] > 1.2 * width
+    page.click("#zoom-fit")
+    view = page.areas("#graph")[0]
+    assert all(
+        view["top"] < box["top"] < view["bottom"]
+        for box in page.areas("#graph g > rect:first-child")[:12]
+    )
+    fills = []
+    for theme in ("light", "dark"):
+        page.open(tmp_path / "m.html", theme=theme)
+        fills += page.each(stem, "getComputedStyle(element).fill")
+        assert page.each("#details", "getComputedStyle(element).backgroundColor") == fills[-1:]
+    assert fills[0] != fills[1]
+
+
+@pytest.fixture
+def runs(layerwalk, tmp_path):
+    """Two files that differ in one number of the fifth block. Gives that layer's name."""
+    good = residual_chain(tmp_path / "good.onnx", 24)
+    bad = residual_chain(tmp_path / "bad.onnx", 24, CHANGES["a number"])
+    layerwalk("trace", good, "--samples", 2, "-o", "t.db@a")
+    layerwalk("trace", bad, "--samples", 2, "-o", "t.db@b")
+    layers = layerwalk.json("show", good)["layers"]
+    return next(layer["name"] for layer in layers if layer["outputs"] == ["c4"])
+
+
+def test_it_opens_on_the_culprit(layerwalk, page, tmp_path, runs):
+    layerwalk("diff", "t.db@a", "t.db@b", "--html", "r.html", status=1)
+    assert str(tmp_path) not in (tmp_path / "r.html").read_text()
+    page.open(tmp_path / "r.html", height=2000)
+    assert page.each("h1") == ["differ 1 culprit"]
+    assert_selected(page, runs)
+    assert page.each(".tiles b")[:2] == ["0.333", "0.333"]
+    assert (
+        len(page.areas(".map"))
+        == len(page.areas(".histogram"))
+        == len(page.areas("#plot circle"))
+        == 1
+    )
+
+    page.click("#table th:nth-child(7) button")
+    errors = [float(text) for text in page.each("#table td:nth-child(7)")]
+    assert errors == sorted(errors, reverse=True) and errors[0] > errors[-1]
+    page.click("#table tbody tr")
+    assert page.each("#details .comparison .name") == page.each("#table td.name")[:1]
+    assert_selected(page, page.each("#selected-name")[0])
+    page.click("#plot circle")
+    assert_selected(page, runs)
+    page.click("#sides button:last-child")
+    assert_selected(page, runs)
+    assert "0.333333" in page.each("#graph .layer:has(.halo) text")
+
+
+def test_without_the_models_and_with_statistics_only(layerwalk, page, tmp_path, runs):
+    layerwalk("trace", "bad.onnx", "--samples", 2, "--stats-only", "-o", "t.db@brief")
+    for name in ("good.onnx", "bad.onnx"):
+        (tmp_path / name).unlink()
+    for other, has_map in [("b", True), ("brief", False)]:
+        layerwalk("diff", "t.db@a", f"t.db@{other}", "--html", "r.html", status=1)
+        page.open(tmp_path / "r.html")
+        assert_selected(page, runs)
+        assert "without the model" in page.each(".coverage")[0]
+        assert "suspect" in page.each("#graph .layer:has(.halo) text")
+        assert len(page.areas(".map")) == has_map
+        assert len(page.areas(".statistics td")) == 10
+
+
+def test_a_trace_alone_gives_sub_graphs_their_frames(layerwalk, page, tmp_path):
+    body = graph(
+        [node("Identity", "go", "on"), node("Add", "sum x", "next", name="step")],
+        [value("i", [], np.int64), value("go", [], bool), value("sum", [2])],
+        ["on", "next"],
+    )
+    nodes = [node("Loop", "trips - x", "y", name="loop", body=body)]
+    model = save(tmp_path / "m.onnx", nodes, [value("x", [2])], ["y"], {"trips": 3})
+    layerwalk("compare", model, "-b", "reference", "-o", "t.db")
+    model.unlink()
+    layerwalk("diff", "t.db@1", "t.db@2", "--html", "r.html")
+    page.open(tmp_path / "r.html")
+    assert page.each("h1")[0].startswith("agree")
+    assert "step" in page.each(".frame .layer", "element.dataset.name")
+    search(page, "step")
+    assert "of 3 values" in page.each("#details .comparison")[0]
+
+
+def letters_of(errors, rows, columns):
+    """The map that the page should hold for a matrix of errors."""
+    cells = np.zeros((rows, columns))
+    places = np.indices(errors.shape)
+    where = places[0] * rows // errors.shape[0], places[1] * columns // errors.shape[1]
+    np.maximum.at(cells, where, errors)
+    levels = np.ceil(cells / cells.max() * 35).astype(int)
+    return ["".join(np.base_repr(level, 36).lower() for level in row) for row in levels]
+
+
+def test_an_audit_maps_the_error_against_the_reference(layerwalk, page, tmp_path):
+    """The tensor is longer than a chunk, and only two of its channels are wrong."""
+    shape = (1, 6, 250, 190)
+    model = save(tmp_path / "m.onnx", [node("Abs", "x", "y")], [value("x", shape)], ["y"])
+    x = np.random.default_rng(0).normal(size=shape).astype("f")
+    wrong = np.abs(x)
+    wrong[0, 5, :, 100:] *= 2
+    np.savez(tmp_path / "device.npz", x=x, y=wrong)
+    layerwalk("import", "device.npz", "--model", model, "-o", "t.db")
+    layerwalk("audit", "t.db", "--html", "r.html", status=1)
+    summary = data_of(tmp_path / "r.html")["diff"]["rows"][0]["summary"]
+    errors = np.abs(wrong - np.abs(x)).astype(float)[0].max(axis=1)
+    assert (summary["map"]["rowAxis"], summary["map"]["columnAxis"]) == (1, 3)
+    assert summary["map"]["rows"] == letters_of(errors, 6, 40)
+    span = float(wrong.min()), float(wrong.max())
+    for bins, values in zip(summary["bins"], (np.abs(x), wrong), strict=True):
+        assert bins == np.histogram(values.astype(float), 40, span)[0].tolist()
+    assert (tmp_path / "r.html").stat().st_size < wrong.nbytes / 10
+    page.open(tmp_path / "r.html")
+    assert_selected(page, "y")
+    assert page.each(".statistics tr:first-child th") == ["", "reference", "run"]
+    assert "one of the inputs" in layerwalk("audit", "t.db", "--html", "t.db", status=2).stderr
+
+
+def test_twins_are_mapped_in_one_layout(layerwalk, tmp_path):
+    """All three axes are equally long, so only the values tell the layout."""
+    shift = np.zeros((1, 4, 4, 4), "f")
+    inputs = [value("x", shift.shape)]
+    scale = np.random.default_rng(0).uniform(1, 2, shift.shape).astype("f")
+    nodes = [node("Mul", "x scale", "a"), node("Add", "a shift", "b"), node("Tanh", "b", "c")]
+    nodes += [node("ReduceSum", "c", "y")]
+    save(tmp_path / "a.onnx", nodes, inputs, ["y"], {"scale": scale, "shift": shift + 1})
+    shift[0, 1, 2, 3] = 0.5
+    order = [0, 2, 3, 1]
+    nodes = [node("Transpose", "x", "t", perm=order), node("Mul", "t scale", "p")]
+    nodes += [node("Add", "p shift", "q"), node("Tanh", "q", "r"), node("ReduceSum", "r", "z")]
+    weights = {"scale": scale.transpose(order), "shift": shift.transpose(order) + 1}
+    save(tmp_path / "b.onnx", nodes, inputs, ["z"], weights)
+    layerwalk("compare", "a.onnx", "b.onnx", "-b", "reference", "--html", "r.html", status=1)
+    row = next(row for row in data_of(tmp_path / "r.html")["diff"]["rows"] if row["tensor"] == "b")
+    assert row["partner"] == "q"
+    assert row["summary"]["map"]["profiles"] == ["000z", "00z0", "0z00", "z"]
+
+
+NAMES = {
+    b"</script><script>alert(1)</script>": "</script><script>alert(1)</script>",
+    b"<!--<script><img src=x onerror=alert(1)>": "<!--<script><img src=x onerror=alert(1)>",
+    b"</pre></svg>\"' &amp; \\ ;,": "</pre></svg>\"' &amp; \\ ;,",
+    b"a\x01\n\xff\xe2\x80\xaeb": r"a\x01\x0a\xff\xe2\x80\xaeb",
+}
+
+
+def test_names_stay_text(layerwalk, page, tmp_path):
+    marks = [letter * len(name) for letter, name in zip("PQRS", NAMES, strict=True)]
+    for file, step in [("<b>good&.onnx", 1), ("bad.onnx", 2)]:
+        sources = ["x", *marks]
+        nodes = [node("Add", [sources[i], "k"], [mark], name=mark) for i, mark in enumerate(marks)]
+        model = save(tmp_path / file, nodes, [value("x", [2])], marks[-1:], {"k": np.float32(step)})
+        content = model.read_bytes()
+        for mark, name in zip(marks, NAMES, strict=True):
+            content = content.replace(mark.encode(), name)
+        model.write_bytes(content)
+    layerwalk(
+        "compare", "<b>good&.onnx", "bad.onnx", "-b", "reference", "--html", "r.html", status=1
+    )
+    (tmp_path / "r.html").read_bytes().decode()
+    page.open(tmp_path / "r.html")
+    shown = list(NAMES.values())
+    assert drawn(page) == page.each("#table td.name") == shown
+    for name in shown:
+        search(page, name)
+        assert_selected(page, name)
+    assert shown[0] in page.each("#verdict-text")[0]
+    assert "<b>good&.onnx" in page.each(".run")[0]
+    assert page.each("script, img", "element.id") == ["data", ""]
