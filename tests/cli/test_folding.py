@@ -1,12 +1,14 @@
 """`draw` folds blocks that are alike, and no others, and tucks away what only prepares operands."""
 
 import random
+import re
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 import shapes
 from graphs import graph, node, save, value
-from pictures import counts, draw, draw_whole, groups, names, tally, texts
+from pictures import counts, diagrams, draw, draw_whole, groups, names, tally, texts
 
 
 def residual_chain(path, count, change=None, at=4, outputs=()):
@@ -158,3 +160,51 @@ def test_a_culprit_is_tagged_and_its_block_unfolded(layerwalk, tmp_path):
     # A third in place of a half.
     assert tagged == [["multiply", "b", "0.5", "error", "0.33", "culprit"]]
     assert "culprit" in texts(groups(root, "legend")[0])
+
+
+def nearly_regular(seed):
+    """Runs of random blocks, which take from near by or from one shared input, with a few slips."""
+    chance, sketch = random.Random(seed), shapes.Sketch()
+    made = [sketch.input("shared", 2), *(sketch.input(f"x{index}", 2) for index in range(6))]
+    for _ in range(12):
+        block = [
+            (chance.choice(["Add", "Sub"]), [chance.choice([1, 1, 1, 2, 3, 6, 0]) for _ in "ab"])
+            for _ in range(chance.randint(1, 6))
+        ]
+        for operator, distances in block * chance.randint(1, 12):
+            inputs = [made[-distance] for distance in distances]
+            if chance.random() < 0.02:
+                inputs[1] = chance.choice(made)
+            made.append(sketch.add(operator, *inputs))
+            if chance.random() < 0.01:
+                sketch.outputs.append(made[-1])
+    sketch.outputs += [sketch.add("Neg", made[-1])]
+    return sketch
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_folded_block_is_true_of_each_that_it_stands_for(layerwalk, tmp_path, seed):
+    model = nearly_regular(seed).save(tmp_path / "m.onnx")
+    assert counts(draw(layerwalk, model, "--fold"))
+    layers = layerwalk.json("show", model)["layers"]
+    layerwalk("draw", model, "--fold", "-o", "m.html")
+    picture = re.search(r"^<svg .*?^</svg>", (tmp_path / "m.html").read_text(), re.S | re.M)[0]
+    seen = []
+    for boxes, edges, _, copies in diagrams(ElementTree.fromstring(picture), None):
+        members = {
+            place: [
+                layers[int(entry.split(",")[0])] for entry in box.get("data-members").split(";")
+            ]
+            for place, box in enumerate(boxes)
+            if box.get("class") == "layer"
+        }
+        ends = [tuple(map(int, edge.get("data-ends").split())) for edge in edges]
+        drawn = sorted(pair for pair in ends if set(pair) <= set(members))
+        for copy in range(copies):
+            own = {place: stood_for[copy] for place, stood_for in members.items()}
+            makers = {layer["outputs"][0]: place for place, layer in own.items()}
+            real = [(makers.get(name), place) for place in own for name in own[place]["inputs"]]
+            assert drawn == sorted(pair for pair in real if pair[0] is not None)
+            assert all(own[place]["source_op"] == members[place][0]["source_op"] for place in own)
+            seen += [layer["name"] for layer in own.values()]
+    assert sorted(seen) == sorted(layer["name"] for layer in layers)

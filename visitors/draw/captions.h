@@ -15,6 +15,11 @@ void lw_tooltip_tensor(lw_text *text, const lw_network *network, const lw_tensor
 /* What the picture leaves out; empty if it has every layer. */
 void lw_caption_scene(lw_text *text, const lw_scene *scene);
 
+/* sizes.c: each gives a box that has its words a size. */
+void lw_measure_layer(lw_box *box);
+void lw_measure_pill(lw_box *box);
+void lw_measure_port(lw_box *box);
+void lw_measure_block(lw_box *box);
 /* The height of what is above a layer's rows. */
 double lw_heading_height(const lw_box *box);
 

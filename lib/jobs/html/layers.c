@@ -9,7 +9,6 @@
 
 enum {
     LONGEST_VALUE = 160,
-    MOST_PORTS = 64,
 };
 
 /* Takes over the items. */
@@ -56,7 +55,7 @@ static json_t *fields_json(const lw_page_model *model, const lw_descriptor *desc
 /* [role, name, type, the id of the layer that makes it or -1] */
 static json_t *ports_json(const lw_page_model *model, lw_ports ports, lw_text *text) {
     json_t *list = json_array();
-    for (size_t i = 0; i < lw_ports_count(ports) && (ports.are_outputs || i < MOST_PORTS); i++) {
+    for (size_t i = 0; i < lw_ports_count(ports); i++) {
         const lw_tensor *tensor = lw_ports_tensor(ports, i);
         if (tensor == NULL) {
             continue;
