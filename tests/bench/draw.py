@@ -4,7 +4,9 @@ It needs ../shared/tools, and 2 GB under TMPDIR.
 """
 
 import argparse
+import itertools
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -31,7 +33,7 @@ def plain_dot(model: Path, cap: int) -> tuple[Usage, bool]:
     measure([LAYERWALK, "draw", model, "--expand", "-o", source])
     source.write_text(re.sub(r"(?m)^(  \w+ -> \w+) \[.*$", r"\1;", source.read_text()))
     picture = model.with_suffix(".plain.svg")
-    script = 'ulimit -t "$0"; dot -Tsvg "$1" > "$2" || true'
+    script = 'ulimit -t "$0" -v 4000000; dot -Tsvg "$1" > "$2" || true'
     usage = measure(["bash", "-c", script, str(cap), source, picture])
     return usage, picture.read_bytes().rstrip().endswith(b"</svg>")
 
@@ -40,8 +42,6 @@ def beside_dot(model: Path, cap: int) -> tuple[Usage, Usage, Usage]:
     folded, expanded = draw(model), draw(model, "--expand")
     show(f"{model.stem} folded", folded)
     show(f"{model.stem} expanded", expanded)
-    if model.stem == "tf100000":
-        return folded, expanded, expanded
     dot, finished = plain_dot(model, cap)
     more = "" if finished else "over "
     remark = f"{more}x {dot.wall / expanded.wall:.0f}, CPU {more}x {dot.cpu / expanded.cpu:.0f}"
@@ -49,17 +49,29 @@ def beside_dot(model: Path, cap: int) -> tuple[Usage, Usage, Usage]:
     return folded, expanded, dot
 
 
+def growth(models: list[Path], *options: str) -> list[float]:
+    """From each model to the next, in CPU time. They take turns, so that other load evens out."""
+    commands: list[Command] = [
+        [LAYERWALK, "draw", model, "-o", model.with_suffix(".svg"), *options] for model in models
+    ]
+    rounds = [[measure(command).cpu for command in commands] for _ in range(7)]
+    times = [statistics.median(column) for column in zip(*rounds, strict=True)]
+    return [after / before for before, after in itertools.pairwise(times)]
+
+
 def transformers(folder: Path, cap: int) -> list[str]:
-    small, middle, large = (beside_dot(folder / f"{name}.onnx", cap) for name in TRANSFORMERS)
-    show("tf100000 show", best_of([LAYERWALK, "show", folder / "tf100000.onnx"]))
-    show("tf100000 as HTML", draw(folder / "tf100000.onnx", suffix=".html"))
-    verdicts = [judge("tf1000 expanded, % of dot's time", 100 * small[1].wall / small[2].wall, 1)]
-    for index, (name, seconds) in enumerate([("folded", 2), ("expanded", 6)]):
+    small, _, large = models = [folder / f"{name}.onnx" for name in TRANSFORMERS]
+    _, expanded, dot = beside_dot(small, 4 * cap)
+    verdicts = [judge("tf1000 expanded, % of dot's time", 100 * expanded.wall / dot.wall, 1)]
+    show("tf100000 show", best_of([LAYERWALK, "show", large]))
+    show("tf100000 as HTML", draw(large, suffix=".html"))
+    for name, option, seconds in [("folded", "--fold", 2), ("expanded", "--expand", 6)]:
+        usage = draw(large, option)
+        show(f"tf100000 {name}", usage)
         verdicts += [
-            judge(f"tf100000 {name}, seconds", large[index].wall, seconds),
-            judge(f"tf100000 {name}, MiB", large[index].mebibytes, 500),
-            judge(f"tf10000 over tf1000 {name}, CPU x", middle[index].cpu / small[index].cpu, 12),
-            judge(f"tf100000 over tf10000 {name}, CPU x", large[index].cpu / middle[index].cpu, 12),
+            judge(f"tf100000 {name}, seconds", usage.wall, seconds),
+            judge(f"tf100000 {name}, MiB", usage.mebibytes, 500),
+            *(judge(f"ten times the layers {name}, CPU x", x, 12) for x in growth(models, option)),
         ]
     return verdicts
 
@@ -91,7 +103,9 @@ def report(folder: Path) -> list[str]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cap", type=int, default=30, help="CPU seconds for each run of dot")
+    parser.add_argument(
+        "--cap", type=int, default=15, help="CPU seconds for dot; four times that on tf1000"
+    )
     cap = parser.parse_args().cap
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -68,7 +68,14 @@ def assert_sound(page):
     left, top, right, bottom = sides("#graph :is(.layer, .input, .output) > rect:first-child").T
     overlaps = (left[:, None] < right) & (left < right[:, None])
     overlaps &= (top[:, None] < bottom) & (top < bottom[:, None])
-    assert overlaps.sum() == len(left)
+    holds = (left[:, None] < left) & (right < right[:, None])
+    holds &= (top[:, None] < top) & (bottom < bottom[:, None])
+    holds &= np.c_[
+        page.each(
+            "#graph :is(.layer, .input, .output)", "!!element.nextElementSibling?.matches('.frame')"
+        )
+    ]
+    assert (overlaps & ~holds & ~holds.T).sum() == len(left)
     left, top, right, bottom = sides("#graph g > rect:first-child").T
     for x, y in np.reshape(page.each("#graph .edge path", ENDS), (-1, 2)):
         outside = np.max([left - x, x - right, top - y, y - bottom], axis=0)
@@ -104,6 +111,23 @@ def test_blocks_open_and_close(layerwalk, page, tmp_path):
         return inner.x < outer.x || inner.x + inner.width > outer.x + outer.width;
     })"""
     assert not any(page.each("#graph :is(.layer, .input, .output, .reference, .block)", overflows))
+
+
+def test_blocks_open_inside_a_sub_graph_and_past_an_edge(layerwalk, page, tmp_path):
+    chain = [node("Relu", f"t{i}", f"t{i + 1}") for i in range(8)]
+    chain += [node("Add", "t0 t8", "sum"), node("Neg", "sum", "t")]
+    branches = {"then_branch": graph(chain, [], ["t"]), "else_branch": graph([], [], ["t0"])}
+    nodes = [node("Abs", "x", "t0"), node("If", "flag", "y", **branches), node("Mul", "y t0", "z")]
+    model = save(tmp_path / "m.onnx", nodes, [value("x", [2]), value("flag", [], bool)], ["z"])
+    layerwalk("draw", model, "--fold", "-o", "m.html")
+    page.open(tmp_path / "m.html")
+    page.click("#open-all")
+    assert len(drawn(page)) == 13
+    assert_sound(page)
+    frame, last = page.areas(".frame > rect")[0], page.areas('[data-name="t"] rect')[0]
+    assert last["bottom"] < frame["bottom"] < page.areas('[data-name="z"] rect')[0]["top"]
+    passing = page.each(".frame > .edge path", "element.getBoundingClientRect().height")
+    assert max(passing) > sum(area["height"] for area in page.areas(".block > rect:first-child"))
 
 
 def test_pan_zoom_click_and_theme(layerwalk, page, fixtures, tmp_path):
@@ -195,11 +219,12 @@ def test_a_trace_alone_gives_sub_graphs_their_frames(layerwalk, page, tmp_path):
     )
     nodes = [node("Loop", "trips - x", "y", name="loop", body=body)]
     model = save(tmp_path / "m.onnx", nodes, [value("x", [2])], ["y"], {"trips": 3})
-    layerwalk("compare", model, "-b", "reference", "-o", "t.db")
+    layerwalk("compare", model, "-b", "reference:seed=7", "-o", "t.db")
     model.unlink()
     layerwalk("diff", "t.db@1", "t.db@2", "--html", "r.html")
     page.open(tmp_path / "r.html")
     assert page.each("h1")[0].startswith("agree")
+    assert ["(seed=0)" in line for line in page.each(".run")] == [True, False]
     assert "step" in page.each(".frame .layer", "element.dataset.name")
     search(page, "step")
     assert "of 3 values" in page.each("#details .comparison")[0]

@@ -218,5 +218,7 @@ lw_status lw_plan_order(lw_plan *plan, const lw_graph *graph, lw_list *order, lw
     }
     adopt(plan, graph, order);
     LW_TRY(lw_find_repeats(plan, order->items, 0, order->count, repeats, error));
-    return order->count > 2 ? try_other_order(plan, graph, order, repeats, error) : LW_OK;
+    bool folds_well = 20 * saving_of(repeats) > 19 * order->count;
+    return order->count > 2 && !folds_well ? try_other_order(plan, graph, order, repeats, error)
+                                           : LW_OK;
 }

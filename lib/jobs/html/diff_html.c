@@ -99,10 +99,27 @@ static json_t *names_json(lw_names names, size_t most) {
     return list;
 }
 
+/* Each "name=value", but for those that have no value or a path. */
+static json_t *options_json(const char *options) {
+    json_t *list = json_array();
+    lw_text text = {0};
+    while (options[0] != '\0') {
+        size_t length = strcspn(options, ",");
+        if (length > 0 && options[length - 1] != '=' && memchr(options, '/', length) == NULL) {
+            lw_text_append_bytes(&text, options, length);
+            list = lw_json_push(list, lw_page_text(&text, SIZE_MAX));
+        }
+        options += length + (options[length] == ',');
+    }
+    lw_text_free(&text);
+    return list;
+}
+
 static json_t *side_json(const lw_diff_side *side) {
     const lw_json_member members[] = {
         {"backend", lw_page_name(side->run.backend)},
         {"version", lw_page_name(side->run.version)},
+        {"options", options_json(side->run.options)},
         {"name", lw_page_name(side->run.name)},
         {"model", lw_page_name(lw_page_file_name(side->run.model_path))},
         {"cpu", lw_page_name(side->run.cpu)},

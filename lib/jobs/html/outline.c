@@ -15,6 +15,7 @@ typedef struct sketched_tensor {
 typedef struct sketched_layer {
     const char *role; /* Of its graph. */
     size_t first_output;
+    size_t captures; /* The last of its inputs. */
     lw_list attributes;
 } sketched_layer;
 
@@ -66,6 +67,16 @@ static lw_status read_role(void *context, sqlite3_stmt *row, lw_error *error) {
     }
     const char **places[] = {&self->layers[id].role};
     return lw_sql_copy_texts(row, 1, &self->arena, places, LW_COUNT(places), error);
+}
+
+static lw_status read_captures(void *context, sqlite3_stmt *row, lw_error *error) {
+    (void)error;
+    sketcher *self = context;
+    size_t id = (size_t)sqlite3_column_int64(row, 0);
+    if (id < self->run->layer_count) {
+        self->layers[id].captures = (size_t)sqlite3_column_int64(row, 1);
+    }
+    return LW_OK;
 }
 
 static lw_status read_field(void *context, sqlite3_stmt *row, lw_error *error) {
@@ -133,7 +144,8 @@ static lw_status add_layer(sketcher *self, lw_list *names, lw_list *graphs) {
         .name = layer->name,
         .source_op = layer->source_op,
         .descriptor = lw_descriptor_default(LW_KIND_OPAQUE),
-        .inputs = {all, layer->input_count},
+        .inputs = {all,
+                   own->captures < layer->input_count ? layer->input_count - own->captures : 0},
         .outputs = {all != NULL ? all + layer->input_count : NULL,
                     names->count - layer->input_count},
         .subgraphs = graphs->items,
@@ -176,6 +188,10 @@ static lw_status sketch(sketcher *self, lw_network **network) {
                        "SELECT layer, name, value FROM fields WHERE run = ? AND NOT is_default"
                        " ORDER BY layer, position",
                        SQL_VALUES(id), read_field, self, self->error));
+    LW_TRY(lw_sql_each(run->trace,
+                       "SELECT layer, count(*) FROM layer_inputs WHERE run = ? AND role = 'capture'"
+                       " GROUP BY layer",
+                       SQL_VALUES(id), read_captures, self, self->error));
     for (size_t i = run->tensor_count; i-- > 0;) {
         if (run->tensors[i].producer != NULL) {
             sketched_layer *producer = &self->layers[run->tensors[i].producer->id];

@@ -88,7 +88,7 @@ class Graph {
     }
     this.mark(host);
     if (host !== undefined && travel) {
-      this.zoom(Math.max(1, 0.7 / this.scale));
+      this.zoom(Math.max(1, 1 / this.scale));
       this.pan(...this.offsetOf(this.picture.shown.get(host)));
     }
   }

@@ -8,7 +8,12 @@ function textColumn(title, key, className = "") {
   return {title, className, key: (row) => row[key], cell: (row) => row[key]};
 }
 
-function numberColumn(title, key, spell = figure) {
+// Errors span many powers of ten, and compare best in one notation.
+function scientific(value) {
+  return value > 0 ? value.toExponential(2) : figure(value);
+}
+
+function numberColumn(title, key, spell = scientific) {
   return {title, className: "number", key: (row) => toNumber(row[key]),
     cell: (row) => spell(row[key])};
 }
@@ -36,8 +41,8 @@ function diffColumns(diff) {
     diff.sides.length === 2 && numberColumn("Own error", "own"),
     numberColumn("Max error", "maxError"),
     diff.rows.some((row) => row.addedSqnr !== null) ?
-      {...numberColumn("Added, dB", "addedSqnr"), rises: true} :
-      {...numberColumn("SQNR, dB", "sqnr"), rises: true},
+      {...numberColumn("Added, dB", "addedSqnr", figure), rises: true} :
+      {...numberColumn("SQNR, dB", "sqnr", figure), rises: true},
   ].filter(Boolean);
 }
 

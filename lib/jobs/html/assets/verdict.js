@@ -4,8 +4,11 @@
 
 const CULPRITS_IN_VIEW = 3;
 
-function runLine(side, label) {
-  const words = [side.backend, side.version, side.model && `on ${side.model}`];
+// Of a run's options, those that the other does not have.
+function runLine(side, label, other) {
+  const options = side.options.filter((option) => !other || !other.options.includes(option));
+  const words = [side.backend, side.version, options.length > 0 && `(${options.join(", ")})`,
+    side.model && `on ${side.model}`];
   return html("span", {class: "run", title: `Run ${side.name}. ${side.cpu}`},
     html("b", {}, label), words.filter(Boolean).join(" "));
 }
@@ -59,7 +62,8 @@ function showVerdict(report) {
   byId("verdict").append(html("div", {class: word},
     html("div", {class: "headline"},
       html("h1", {}, html("span", {class: "word"}, word), " ", subject),
-      diff.sides.map((side, index) => runLine(side, isAudit ? "run" : "ab"[index]))),
+      diff.sides.map((side, index) =>
+        runLine(side, isAudit ? "run" : "ab"[index], diff.sides[1 - index]))),
     culprits.slice(0, CULPRITS_IN_VIEW),
     rest.length > 0 && folded(`${rest.length} more`, rest),
     coverage(report),
