@@ -57,25 +57,25 @@ def assert_apart(boxes, bounds):
             assert other[0] >= right or other[2] <= left
 
 
-def touches(point, box, gap):
-    left, top, right, bottom = corners(box)
+def touches(point, area, gap):
+    left, top, right, bottom = area
     x, y = map(float, point)
     return left - gap <= x <= right + gap and top - gap <= y <= bottom + gap
 
 
 def assert_joined(boxes, edges, makers):
     """Each edge runs from its tensor's layer or pill, to its user or a pill of that tensor."""
-    layers = {box.get("data-name"): box for box in boxes}
+    layers = {box.get("data-name"): corners(box) for box in boxes}
     pills = defaultdict(list)
     for box in boxes:
-        pills[box.get("data-tensor")].append(box)
+        pills[box.get("data-tensor")].append(corners(box))
     for edge in edges:
         tensor = edge.get("data-tensor")
         points = re.findall(r"(-?[\d.]+),(-?[\d.]+)", edge.find(SVG + "path").get("d"))
         starts = [layers[name] for name in makers[tensor] if name in layers] + pills[tensor]
         ends = [layers[edge.get("data-to")]] if "data-to" in edge.attrib else pills[tensor]
-        assert any(touches(points[0], box, 1.5) for box in starts), tensor
-        assert any(touches(points[-1], box, 8) for box in ends), tensor
+        assert any(touches(points[0], area, 1.5) for area in starts), tensor
+        assert any(touches(points[-1], area, 8) for area in ends), tensor
 
 
 def draw(layerwalk, model, *options):

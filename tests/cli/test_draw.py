@@ -97,14 +97,13 @@ def test_tangled_graphs_are_drawn_whole(layerwalk, tmp_path, count, sources):
 def test_hundreds_of_different_pieces(layerwalk, tmp_path):
     """Graphviz keeps a counter from one layout to the next, which wraps at 255."""
     sketch, chance = shapes.Sketch(), random.Random(0)
-    state = sketch.input("x", 2)
-    for count in range(270):
-        for _ in range(6):
-            state = sketch.add("Add", state, sketch.constant(count, np.float32))
-        sketch.outputs.append(sketch.add("Neg", sketch.input(f"side{count}", 2)))
-        state = sketch.add(chance.choice(["Relu", "Tanh"]), state)
-    sketch.outputs.append(state)
-    assert len(groups(draw(layerwalk, sketch.save(tmp_path / "m.onnx")), "block")) == 270
+    for size in range(1, 401):
+        state, side = (sketch.input(f"{name}{size}", size) for name in "xy")
+        operands = chance.choice([[side], [side], []])
+        for _ in range(4):
+            state = sketch.add("Relu", sketch.add("Sum", state, *operands))
+        sketch.outputs.append(sketch.add("Neg", sketch.add("Abs", state)))
+    assert len(groups(draw(layerwalk, sketch.save(tmp_path / "m.onnx")), "block")) == 400
 
 
 @pytest.mark.parametrize(

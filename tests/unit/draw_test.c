@@ -67,7 +67,8 @@ START_TEST(a_folded_box_shows_its_greatest_value_and_a_block_the_total) {
     lw_network *network = chain(10);
     lw_mark marks[10];
     for (size_t id = 0; id < LW_COUNT(marks); id++) {
-        marks[id] = (lw_mark){lw_network_layer(network, id), true, .value = id == 6 ? 50 : 2};
+        marks[id] =
+            (lw_mark){lw_network_layer(network, id), .has_value = true, .value = id == 6 ? 50 : 2};
     }
     lw_overlay overlay = {.marks = marks, .mark_count = 10, .unit = LW_UNIT_COUNT, .adds_up = true};
     char *picture = picture_of(network, &overlay, LW_PICTURE_SVG);

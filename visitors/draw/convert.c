@@ -1,6 +1,5 @@
 /* PNG and PDF, which librsvg and cairo make from the SVG. They bring some fifty libraries with
  * them, which would slow the start of every command, so they are loaded only here. */
-#include "leaks.h"
 #include "scene.h"
 
 #include <dlfcn.h>
@@ -109,10 +108,8 @@ static lw_status convert(const lw_scene *scene, double scale, FILE *stream, lw_e
         status = LW_NO_MEMORY(error);
     }
     if (status == LW_OK) {
-        LW_IGNORE_LEAKS();
         status =
             paint(svg, size, page, scene->plan.options.format == LW_PICTURE_PDF, stream, error);
-        LW_NOTICE_LEAKS();
     }
     free(svg);
     return status;

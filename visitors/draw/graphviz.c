@@ -1,10 +1,19 @@
 /* Laying out one piece with Graphviz's dot engine. It sees sizes and numbers, never a name. */
 #include "layout.h"
-#include "leaks.h"
 #include "style.h"
 
 #include <gvc.h>
 #include <stdlib.h>
+
+/* Graphviz does not free all that it allocates; those leaks are not ours to report. */
+#ifdef LW_SANITISED
+#include <sanitizer/lsan_interface.h>
+#define IGNORE_LEAKS() __lsan_disable()
+#define NOTICE_LEAKS() __lsan_enable()
+#else
+#define IGNORE_LEAKS()
+#define NOTICE_LEAKS()
+#endif
 
 /* A piece's effort is the number of ranks that its edges span in all. */
 enum {
@@ -49,9 +58,9 @@ lw_graphviz *lw_graphviz_open(void) {
     lw_graphviz *self = calloc(1, sizeof *self);
     if (self != NULL) {
         self->previous_reporter = agseterrf(stay_silent);
-        LW_IGNORE_LEAKS();
+        IGNORE_LEAKS();
         self->context = gvContext();
-        LW_NOTICE_LEAKS();
+        NOTICE_LEAKS();
     }
     return self;
 }
@@ -276,12 +285,12 @@ static lw_status place(lw_graphviz *self, const lw_piece *piece, vertex *vertice
         self->spent += effort * effort;
     }
     find_spine(piece, vertices);
-    LW_IGNORE_LEAKS();
+    IGNORE_LEAKS();
     Agraph_t *graph = agopen("piece", Agdirected, NULL);
     declare_attributes(self, graph, effort > EASY_EFFORT);
     fill_graph(self, graph, piece, vertices, links);
     bool is_placed = gvLayout(self->context, graph, "dot") == 0;
-    LW_NOTICE_LEAKS();
+    NOTICE_LEAKS();
     lw_status status = is_placed ? read_layout(piece, vertices, links, error)
                                  : LW_FAIL(error, LW_ERROR_UNSUPPORTED,
                                            "Graphviz has no dot engine; install its plugins");

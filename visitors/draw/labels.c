@@ -88,7 +88,7 @@ static void find_room(const lw_piece *piece, lw_edge *edge, double width) {
 static bool is_said(const lw_piece *piece, const lw_edge *edge, const char *label) {
     for (size_t i = 0; i < piece->edge_count; i++) {
         const lw_edge *other = &piece->edges[i];
-        if (other->from == edge->from && other->label_area.width > 0 &&
+        if (other->from == edge->from && other->label != NULL && other->label_area.width > 0 &&
             strcmp(other->label, label) == 0) {
             return true;
         }

@@ -297,7 +297,7 @@ static lw_repeat best_at(const finder *self, size_t start) {
         alike = self->next_alike[alike - self->start];
         /* A multiple of the best period matters only if it reaches further. */
         size_t best_end = best.start + best.count * best.period;
-        if (best_end >= start + 2 * period && period % best.period == 0 &&
+        if (best.period > 0 && best_end >= start + 2 * period && period % best.period == 0 &&
             (best_end >= self->end || !is_echoed(self, start, best_end - period, period))) {
             continue;
         }

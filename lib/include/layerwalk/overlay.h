@@ -24,15 +24,15 @@ typedef struct lw_category {
 
 typedef struct lw_mark {
     const lw_layer *layer;
-    bool has_value;
-    double value; /* From 0. NaN counts as infinite. */
+    double value; /* If `has_value`: from 0. NaN counts as infinite. */
     /* NULL, or one of the overlay's. Such a layer is never folded or tucked away. */
     const lw_category *category;
     const char *note; /* NULL, or short lines for the box of a layer that has a category. */
-    /* `layer` is of another network. It is drawn dashed, below the layer `after` of this network,
-     * or at the top if that is NULL. */
-    bool is_absent;
+    /* If `is_absent`, `layer` is of another network. It is drawn dashed, below this layer of this
+     * network, or at the top if that is NULL. */
     const lw_layer *after;
+    bool has_value;
+    bool is_absent;
 } lw_mark;
 
 typedef enum lw_unit {
