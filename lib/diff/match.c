@@ -175,6 +175,13 @@ static lw_status add_pair(lw_inquiry *self, lw_pair pair) {
         comparison.pairing = host->pairing;
         comparison.is_reordered = lw_order_moves(&host->order, &host->partner->value->shape);
         comparison.is_output |= host->tensor->is_output || host->partner->tensor->is_output;
+        for (lw_side side = LW_SIDE_A; side <= LW_SIDE_B; side++) {
+            const lw_steps *steps = &lw_twins_spot(self->twins, side, pair.values[side])->steps;
+            if (steps->holds_codes && lw_dtype_is_integer(pair.values[side]->dtype)) {
+                comparison.scales[side] = steps->scale;
+                comparison.zero_points[side] = steps->zero_point;
+            }
+        }
     }
     if (comparison.reason != NULL) {
         comparison.outcome = LW_OUTCOME_NOT_COMPARABLE;

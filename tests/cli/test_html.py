@@ -284,6 +284,23 @@ def test_twins_are_mapped_in_one_layout(layerwalk, tmp_path):
     assert row["summary"]["map"]["profiles"] == ["000z", "00z0", "0z00", "z"]
 
 
+@pytest.mark.parametrize(
+    "twins",
+    [
+        ("onnx/yunet-120x160.onnx", "tflite/yunet-120x160-int8.tflite"),
+        ("onnx/ultraface-rfb-320.onnx", "mnn/ultraface-rfb-320-int8.mnn"),
+    ],
+    ids=["tflite", "mnn"],
+)
+def test_maps_of_quantised_twins_peak_at_the_measured_error(layerwalk, shared, tmp_path, twins):
+    models = [shared / "models" / name for name in twins]
+    layerwalk("compare", *models, "-b", "reference", "--rtol", 0, "--html", "r.html", status=1)
+    rows = data_of(tmp_path / "r.html")["diff"]["rows"]
+    assert sum(row["sides"][1]["decoded"] for row in rows) > 30
+    for row in rows:
+        assert row["summary"]["map"]["peak"] == pytest.approx(row["maxError"], rel=1e-3)
+
+
 NAMES = {
     b"</script><script>alert(1)</script>": "</script><script>alert(1)</script>",
     b"<!--<script><img src=x onerror=alert(1)>": "<!--<script><img src=x onerror=alert(1)>",

@@ -88,6 +88,9 @@ typedef struct lw_comparison {
     double added_sqnr;
     double saturated;
     const char *main_layer; /* The convolution or product among those layers, or else `layer`. */
+    /* Between twins, by side: codes were compared as scale * (code - zero point). Otherwise 0. */
+    double scales[2];
+    double zero_points[2];
 } lw_comparison;
 
 typedef enum lw_cause {

@@ -91,29 +91,23 @@ static lw_status gather(tabulator *self, lw_map *culprits, lw_map *by_tensor, ro
 static lw_specimen find_specimen(const lw_evidence *evidence, const lw_comparison *comparison,
                                  lw_side side) {
     const char *name = side == LW_SIDE_A ? comparison->tensor : comparison->partner;
-    const lw_network *network = evidence->networks[side];
-    lw_specimen found = {.run = evidence->runs[side]};
-    found.value =
-        lw_recording_find_final(found.run, comparison->sample, name, comparison->iteration);
-    const lw_tensor *tensor = network != NULL ? lw_network_find_tensor(network, name) : NULL;
-    if (found.value != NULL && tensor != NULL && lw_dtype_is_integer(found.value->dtype) &&
-        lw_diff_has_two_models(evidence->diff)) {
-        found.steps = lw_steps_of(tensor);
-    }
-    return found;
+    const lw_recording *run = evidence->runs[side];
+    return (lw_specimen){
+        .run = run,
+        .value = lw_recording_find_final(run, comparison->sample, name, comparison->iteration),
+        .scale = comparison->scales[side],
+        .zero_point = comparison->zero_points[side],
+    };
 }
 
 static double relative_error(const lw_specimen *specimens, const lw_array *a, const lw_array *b,
                              const lw_order *order) {
     double sums[2] = {0, 0};
     for (size_t i = 0, count = lw_array_count(b); i < count; i++) {
-        double values[] = {lw_array_get(a, lw_order_locate(order, &b->shape, i)),
-                           lw_array_get(b, i)};
-        for (size_t side = 0; side < 2; side++) {
-            const lw_steps *steps = &specimens[side].steps;
-            values[side] = steps->holds_codes ? (values[side] - steps->zero_point) * steps->scale
-                                              : values[side];
-        }
+        double values[] = {
+            lw_decoded(&specimens[0], lw_array_get(a, lw_order_locate(order, &b->shape, i))),
+            lw_decoded(&specimens[1], lw_array_get(b, i)),
+        };
         if (isfinite(values[0] - values[1])) {
             sums[0] += (values[0] - values[1]) * (values[0] - values[1]);
             sums[1] += values[0] * values[0];

@@ -34,11 +34,6 @@ typedef struct scanner {
     lw_error *error;
 } scanner;
 
-static double decoded(const lw_specimen *specimen, double value) {
-    const lw_steps *steps = &specimen->steps;
-    return steps->holds_codes ? (value - steps->zero_point) * steps->scale : value;
-}
-
 json_t *lw_specimen_statistics(const lw_specimen *specimen) {
     const lw_recorded_value *value = specimen->value;
     if (value == NULL) {
@@ -47,12 +42,12 @@ json_t *lw_specimen_statistics(const lw_specimen *specimen) {
     const lw_json_member members[] = {
         {"dtype", json_string(lw_dtype_name(value->dtype))},
         {"shape", lw_json_ints(value->shape.dims, (size_t)value->shape.rank)},
-        {"min", lw_json_number(decoded(specimen, value->statistics.min))},
-        {"mean", lw_json_number(decoded(specimen, value->statistics.mean))},
-        {"max", lw_json_number(decoded(specimen, value->statistics.max))},
+        {"min", lw_json_number(lw_decoded(specimen, value->statistics.min))},
+        {"mean", lw_json_number(lw_decoded(specimen, value->statistics.mean))},
+        {"max", lw_json_number(lw_decoded(specimen, value->statistics.max))},
         {"nan", lw_json_count(value->statistics.nan_count)},
         {"infinite", lw_json_count(value->statistics.infinity_count)},
-        {"decoded", json_boolean(specimen->steps.holds_codes)},
+        {"decoded", json_boolean(specimen->scale != 0)},
     };
     return lw_json_object(members, LW_COUNT(members));
 }
@@ -117,7 +112,7 @@ static void count_block(scanner *self, size_t side, size_t count) {
     double scale = span > 1e-300 ? BINS / span : 0;
     for (size_t i = 0; i < count; i++) {
         double value = self->values[side][i] =
-            decoded(&self->specimens[side], self->values[side][i]);
+            lw_decoded(&self->specimens[side], self->values[side][i]);
         double bin = (value / 2 - self->lowest / 2) * scale;
         if (isfinite(bin)) {
             self->bins[side][bin < 1 ? 0 : bin < BINS ? (size_t)bin : BINS - 1]++;
@@ -240,8 +235,8 @@ static lw_status summarise(scanner *self, bool aligned, json_t **summary) {
     for (size_t side = 0; side < 2; side++) {
         if (has[side]) {
             const lw_statistics *known = &specimens[side].value->statistics;
-            self->lowest = fmin(self->lowest, decoded(&specimens[side], known->min));
-            self->highest = fmax(self->highest, decoded(&specimens[side], known->max));
+            self->lowest = fmin(self->lowest, lw_decoded(&specimens[side], known->min));
+            self->highest = fmax(self->highest, lw_decoded(&specimens[side], known->max));
         }
     }
     int64_t count = has[0] ? lw_shape_count(&specimens[0].value->shape) : 0;

@@ -3,7 +3,6 @@
 #ifndef LW_JOBS_HTML_SUMMARY_H
 #define LW_JOBS_HTML_SUMMARY_H
 
-#include "diff/twins/steps.h"
 #include "jobs/report/json.h"
 #include "trace/recording.h"
 
@@ -12,8 +11,13 @@ typedef struct lw_specimen {
     const lw_recording *run;
     const lw_recorded_value *value; /* NULL if there is none. */
     lw_array whole;                 /* If it has data, that stands in for the recorded elements. */
-    lw_steps steps;                 /* By which codes become real numbers. */
+    double scale;                   /* 0 unless it holds codes that stand for real numbers. */
+    double zero_point;
 } lw_specimen;
+
+static inline double lw_decoded(const lw_specimen *specimen, double value) {
+    return specimen->scale != 0 ? (value - specimen->zero_point) * specimen->scale : value;
+}
 
 /* Needs no elements. */
 json_t *lw_specimen_statistics(const lw_specimen *specimen);
