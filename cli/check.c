@@ -10,10 +10,14 @@ static const cli_option junit_option = {
     .help = "Also write a JUnit report.",
 };
 
-static lw_status print_findings(const lw_findings *findings, const char *path, lw_error *error) {
-    size_t count = lw_findings_count(findings);
+static const cli_option update_option = {
+    .name = "update",
+    .help = "Rewrite a snapshot to fit the model. Its rules and comments stay.",
+};
+
+static lw_status print_mismatches(const lw_findings *findings, const char *path, lw_error *error) {
     lw_text line = {0};
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < lw_findings_count(findings); i++) {
         const lw_mismatch *mismatch = lw_findings_mismatch(findings, i);
         lw_text_clear(&line);
         lw_text_printable(&line, path);
@@ -21,11 +25,17 @@ static lw_status print_findings(const lw_findings *findings, const char *path, l
         lw_text_mismatch(&line, mismatch);
         puts(lw_text_string(&line));
     }
-    printf("%s: %zu mismatch%s in %zu comparison%s\n", count > 0 ? "failed" : "passed", count,
-           count == 1 ? "" : "es", findings->compared, findings->compared == 1 ? "" : "s");
     lw_status status = lw_text_status(&line, error);
     lw_text_free(&line);
     return status;
+}
+
+static lw_status print_findings(const lw_findings *findings, const char *path, lw_error *error) {
+    size_t count = lw_findings_count(findings);
+    LW_TRY(print_mismatches(findings, path, error));
+    printf("%s: %zu mismatch%s in %zu comparison%s\n", count > 0 ? "failed" : "passed", count,
+           count == 1 ? "" : "es", findings->compared, findings->compared == 1 ? "" : "s");
+    return LW_OK;
 }
 
 static lw_status write_junit(const lw_network *network, const lw_findings *findings,
@@ -41,26 +51,49 @@ static lw_status write_junit(const lw_network *network, const lw_findings *findi
     return lw_output_close(&output, status, error);
 }
 
-static lw_status check(const cli_arguments *arguments, bool *differ, lw_error *error) {
+static lw_status find(const lw_network *network, const char *path, lw_findings *findings,
+                      lw_error *error) {
+    lw_specification *specification = NULL;
+    LW_TRY(lw_specification_load(path, &specification, error));
+    lw_status status = lw_check(network, specification, findings, error);
+    lw_specification_free(specification);
+    return status;
+}
+
+/* Prints what is accepted, and leaves in `findings` what an update cannot mend. */
+static lw_status update(const lw_network *network, const char *path, lw_findings *findings,
+                        lw_error *error) {
+    lw_output output;
+    LW_TRY(lw_output_open(&output, path, error));
+    LW_TRY(
+        lw_output_close(&output, lw_snapshot_update(network, path, output.stream, error), error));
+    LW_TRY(print_mismatches(findings, path, error));
+    puts("updated the snapshot");
+    lw_findings_free(findings);
+    return find(network, path, findings, error);
+}
+
+static lw_status judge(const cli_arguments *arguments, const lw_network *network,
+                       lw_findings *findings, lw_error *error) {
     const char *path = arguments->operands[1];
     const char *junit = cli_value(arguments, &junit_option, 0);
+    LW_TRY(find(network, path, findings, error));
+    if (cli_count(arguments, &update_option) > 0 && lw_findings_count(findings) > 0) {
+        LW_TRY(update(network, path, findings, error));
+    }
+    if (junit != NULL) {
+        LW_TRY(write_junit(network, findings, path, junit, error));
+    }
+    return print_findings(findings, path, error);
+}
+
+static lw_status check(const cli_arguments *arguments, bool *differ, lw_error *error) {
     lw_network *network = NULL;
-    lw_specification *specification = NULL;
     lw_findings findings = {0};
     LW_TRY(cli_load_model(arguments, arguments->operands[0], &network, error));
-    lw_status status = lw_specification_load(path, &specification, error);
-    if (status == LW_OK) {
-        status = lw_check(network, specification, &findings, error);
-    }
-    if (status == LW_OK && junit != NULL) {
-        status = write_junit(network, &findings, path, junit, error);
-    }
-    if (status == LW_OK) {
-        status = print_findings(&findings, path, error);
-    }
+    lw_status status = judge(arguments, network, &findings, error);
     *differ = lw_findings_count(&findings) > 0;
     lw_findings_free(&findings);
-    lw_specification_free(specification);
     lw_network_free(network);
     return status;
 }
@@ -72,8 +105,9 @@ const cli_command cli_check_command = {
     .most_operands = 2,
     .summary = "Check a model's layers against a specification.",
     .examples = "  layerwalk check model.onnx model.xml\n"
-                "  layerwalk check model.onnx model.xml --junit report.xml\n",
-    .options =
-        (const cli_option *const[]){&junit_option, &cli_shape_option, &cli_weights_option, NULL},
+                "  layerwalk check model.onnx model.xml --junit report.xml\n"
+                "  layerwalk check model.onnx model.xml --update\n",
+    .options = (const cli_option *const[]){&junit_option, &update_option, &cli_shape_option,
+                                           &cli_weights_option, NULL},
     .run = check,
 };

@@ -19,6 +19,7 @@ const cli_command *const cli_commands[] = {
     &cli_runs_command,
     &cli_backends_command,
     &cli_operators_command,
+    &cli_schema_command,
     /* The end. */
     NULL,
 };

@@ -20,6 +20,7 @@ extern const cli_command cli_import_command;
 extern const cli_command cli_export_command;
 extern const cli_command cli_merge_command;
 extern const cli_command cli_operators_command;
+extern const cli_command cli_schema_command;
 
 /* Ends in NULL. */
 extern const cli_command *const cli_commands[];

@@ -12,18 +12,40 @@ static const cli_option output_option = {
     .required = true,
 };
 
-static lw_status write_snapshot(const lw_network *network, const char *path, lw_error *error) {
+static const cli_option graph_only_option = {
+    .name = "graph-only",
+    .help = "Leave out weights' values and scales, so that a retrained model still passes.",
+};
+
+static void warn_of_missing_weights(const lw_network *network) {
+    size_t missing = 0;
+    for (size_t id = 0; id < lw_network_tensor_count(network); id++) {
+        missing += lw_tensor_missing(lw_network_tensor(network, id)) != NULL;
+    }
+    if (missing > 0) {
+        fprintf(stderr, "layerwalk: the values of %zu weight%s missing, and pinned as missing\n",
+                missing, missing == 1 ? " are" : "s are");
+    }
+}
+
+static lw_status write_snapshot(const lw_network *network, const lw_snapshot_options *options,
+                                const char *path, lw_error *error) {
     lw_output output;
     LW_TRY(cli_protect_model(network, path, error));
     LW_TRY(lw_output_open(&output, path, error));
-    return lw_output_close(&output, lw_snapshot(network, output.stream, error), error);
+    return lw_output_close(&output, lw_snapshot(network, options, output.stream, error), error);
 }
 
 static lw_status snapshot(const cli_arguments *arguments, bool *differ, lw_error *error) {
     (void)differ;
     lw_network *network = NULL;
     LW_TRY(cli_load_model(arguments, arguments->operands[0], &network, error));
-    lw_status status = write_snapshot(network, cli_value(arguments, &output_option, 0), error);
+    lw_snapshot_options options = {.graph_only = cli_count(arguments, &graph_only_option) > 0};
+    lw_status status =
+        write_snapshot(network, &options, cli_value(arguments, &output_option, 0), error);
+    if (status == LW_OK && !options.graph_only) {
+        warn_of_missing_weights(network);
+    }
     lw_network_free(network);
     return status;
 }
@@ -33,9 +55,10 @@ const cli_command cli_snapshot_command = {
     .operands = "MODEL",
     .fewest_operands = 1,
     .most_operands = 1,
-    .summary = "Pin a model's layers in a specification, for `check`.",
-    .examples = "  layerwalk snapshot model.onnx -o model.xml\n",
-    .options =
-        (const cli_option *const[]){&output_option, &cli_shape_option, &cli_weights_option, NULL},
+    .summary = "Pin a model's layers and weights in a specification, for `check`.",
+    .examples = "  layerwalk snapshot model.onnx -o model.xml\n"
+                "  layerwalk snapshot model.onnx -o model.xml --graph-only\n",
+    .options = (const cli_option *const[]){&output_option, &graph_only_option, &cli_shape_option,
+                                           &cli_weights_option, NULL},
     .run = snapshot,
 };

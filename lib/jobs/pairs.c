@@ -1,5 +1,5 @@
 /* The file in which a user states which tensors are the same. */
-#include "visitors/check/statements.h"
+#include "visitors/check/document.h"
 
 #include <layerwalk/diff.h>
 #include <layerwalk/list.h>

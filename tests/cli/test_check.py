@@ -109,10 +109,9 @@ def test_the_manuals_example_holds(layerwalk, tmp_path, model):
     ("statements", "message"),
     [
         ('<layer name="stem" kind="convolution"/>', 's.xml:2: kind: there is no kind "convol'),
-        ('<layer name="stem" kind="conv" stride="2"/>', "s.xml:2: stride: conv has no such field"),
+        ('<layer name="stem" kind="conv" stride="2"/>', 'attribute "stride"; did you mean "strides"?'),
         ('<layer name="stem" kind="conv" strides="2x2"/>', 's.xml:2: strides: "2x2" is not a'),
-        ('<layer name="stem" kind="conv" layout="x"/>', "is not one of nchw, nhwc"),
-        ('<layer name="stem" groups="1"/>', "must state its kind"),
+        ('<layer name="stem" kind="conv" layout="x"/>', "It is one of nchw, nhwc"),
         ('<layer kind="conv"/>', "s.xml:2: <layer> needs a name"),
         ('<layer name="stem">\n<weights/></layer>', "s.xml:3: <layer> cannot hold <weights>"),
         ('<layer name="stem">groups=2</layer>', "stray text"),
@@ -146,7 +145,7 @@ def test_entities_and_later_versions_are_refused(layerwalk, tmp_path, model):
     )
     assert "DOCTYPE" in layerwalk("check", model, "s.xml", status=2).stderr
     (tmp_path / "s.xml").write_text('<specification new="1" version="2"/>')
-    assert "reads version 1" in layerwalk("check", model, "s.xml", status=2).stderr
+    assert "version 2 needs a later" in layerwalk("check", model, "s.xml", status=2).stderr
 
 
 def test_outputs_never_replace_inputs(layerwalk, tmp_path, model):

@@ -1,9 +1,10 @@
-/* Parsing a specification's file as XML. */
-#include "statements.h"
+/* Parsing a file that a user wrote as XML. */
+#include "document.h"
 
 #include <errno.h>
 #include <libxml/SAX2.h>
 #include <libxml/parser.h>
+#include <stdint.h>
 #include <string.h>
 
 typedef struct parse {

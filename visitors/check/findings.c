@@ -21,6 +21,7 @@ const lw_mismatch *lw_findings_mismatch(const lw_findings *findings, size_t inde
 }
 
 static void free_mismatch(const lw_mismatch *mismatch) {
+    free((char *)mismatch->layer);
     free((char *)mismatch->field);
     free((char *)mismatch->expected);
     free((char *)mismatch->actual);
@@ -69,6 +70,32 @@ void lw_text_mismatch(lw_text *text, const lw_mismatch *mismatch) {
     append_value(text, mismatch->actual, skipped);
     lw_text_append(text, ", expected ");
     append_value(text, mismatch->expected, skipped);
+    if (mismatch->rule[0] != '\0') {
+        lw_text_format(text, " (%s)", mismatch->rule);
+    }
+}
+
+void lw_text_findings(lw_text *text, const lw_findings *findings) {
+    for (size_t i = 0; i < lw_findings_count(findings); i++) {
+        const lw_mismatch *mismatch = lw_findings_mismatch(findings, i);
+        lw_text_append(text, i > 0 ? "\n" : "");
+        if (mismatch->line > 0) {
+            lw_text_format(text, "line %d: ", mismatch->line);
+        }
+        lw_text_mismatch(text, mismatch);
+    }
+}
+
+bool lw_findings_conclude(lw_findings *findings, lw_status status, const lw_error *error,
+                          lw_text *report) {
+    bool holds = status == LW_OK && lw_findings_count(findings) == 0;
+    if (status == LW_OK) {
+        lw_text_findings(report, findings);
+    } else {
+        lw_text_printable(report, error->message);
+    }
+    lw_findings_free(findings);
+    return holds;
 }
 
 /* NULL if memory runs out. */
@@ -82,7 +109,8 @@ static char *printable_copy(const char *string) {
 
 void lw_judge_subject(lw_judge *judge, const char *name, const lw_layer *layer) {
     lw_subject subject = {printable_copy(name), judge->findings->mismatches.count};
-    judge->kind = layer != NULL ? lw_kind_name(lw_layer_kind(layer)) : "";
+    judge->layer = layer;
+    judge->is_in_rule = judge->has_title = false;
     if (subject.name == NULL ||
         lw_list_push(&judge->findings->subjects, &subject, sizeof subject, NULL) != LW_OK) {
         free(subject.name);
@@ -90,17 +118,28 @@ void lw_judge_subject(lw_judge *judge, const char *name, const lw_layer *layer) 
     }
 }
 
+void lw_judge_about(lw_judge *judge, const lw_layer *layer) {
+    judge->layer = layer;
+}
+
 static void keep_mismatch(lw_judge *judge) {
     lw_findings *findings = judge->findings;
+    const lw_layer *layer = judge->layer;
+    const lw_subject *subject =
+        (lw_subject *)findings->subjects.items + findings->subjects.count - 1;
     lw_mismatch mismatch = {
-        .layer = ((lw_subject *)findings->subjects.items)[findings->subjects.count - 1].name,
-        .kind = judge->kind,
+        .layer = printable_copy(layer != NULL       ? lw_layer_name(layer)
+                                : judge->is_in_rule ? ""
+                                                    : subject->name),
+        .kind = layer != NULL ? lw_kind_name(lw_layer_kind(layer)) : "",
+        .rule = judge->has_title ? subject->name : "",
         .field = printable_copy(lw_text_string(&judge->field)),
         .expected = printable_copy(lw_text_string(&judge->expected)),
         .actual = printable_copy(lw_text_string(&judge->actual)),
         .line = judge->line,
     };
-    if (mismatch.field == NULL || mismatch.expected == NULL || mismatch.actual == NULL ||
+    if (mismatch.layer == NULL || mismatch.field == NULL || mismatch.expected == NULL ||
+        mismatch.actual == NULL ||
         lw_list_push(&findings->mismatches, &mismatch, sizeof mismatch, NULL) != LW_OK) {
         free_mismatch(&mismatch);
         judge->failed = true;
@@ -108,13 +147,34 @@ static void keep_mismatch(lw_judge *judge) {
 }
 
 void lw_judge_verdict(lw_judge *judge, bool holds) {
-    judge->findings->compared++;
-    if (!holds && !judge->failed) {
+    judge->findings->compared += !judge->is_quiet;
+    judge->misses += !holds;
+    if (!holds && !judge->failed && !judge->is_quiet) {
         keep_mismatch(judge);
     }
     lw_text_clear(&judge->field);
     lw_text_clear(&judge->expected);
     lw_text_clear(&judge->actual);
+}
+
+void lw_judge_doubtful(lw_judge *judge, bool holds, bool is_known) {
+    judge->doubts += !holds && !is_known;
+    lw_judge_verdict(judge, holds);
+}
+
+lw_question lw_ask(lw_judge *judge) {
+    lw_question question = {judge->is_quiet, judge->misses, judge->doubts};
+    judge->is_quiet = true;
+    return question;
+}
+
+lw_answer lw_hear(lw_judge *judge, lw_question question) {
+    size_t misses = judge->misses - question.misses;
+    size_t doubts = judge->doubts - question.doubts;
+    judge->is_quiet = question.was_quiet;
+    judge->misses = question.misses;
+    judge->doubts = question.doubts;
+    return misses == 0 ? LW_ANSWER_YES : misses == doubts ? LW_ANSWER_UNKNOWN : LW_ANSWER_NO;
 }
 
 lw_status lw_judge_finish(lw_judge *judge, lw_error *error) {
@@ -158,6 +218,13 @@ bool lw_judge_name(lw_judge *judge, const char *field, const char *expected, con
 bool lw_judge_presence(lw_judge *judge, const char *field, bool expected, bool actual) {
     return lw_judge_word(judge, field, expected ? "present" : "absent",
                          actual ? "present" : "absent");
+}
+
+void lw_judge_number(lw_judge *judge, const char *field, int64_t expected, int64_t actual) {
+    lw_text_append(&judge->field, field);
+    lw_text_number(&judge->expected, (double)expected);
+    lw_text_number(&judge->actual, (double)actual);
+    lw_judge_verdict(judge, expected == actual);
 }
 
 bool lw_judge_descriptor(lw_judge *judge, const lw_descriptor *expected, uint32_t stated,

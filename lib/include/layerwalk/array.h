@@ -155,4 +155,8 @@ typedef struct lw_quantisation {
 
 LW_END_DECLS
 
+#ifdef __cplusplus
+#include <layerwalk/cxx.h>
+#endif
+
 #endif

@@ -85,4 +85,9 @@ LW_API LW_MUST_USE lw_status lw_builder_finish(lw_builder *builder, lw_network *
 
 LW_END_DECLS
 
+#ifdef __cplusplus
+#undef LW_NAMES
+#define LW_NAMES(...) LW_KEPT_LIST(lw_names, const char *, __VA_ARGS__)
+#endif
+
 #endif

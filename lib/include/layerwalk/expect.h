@@ -2,6 +2,7 @@
 #ifndef LAYERWALK_EXPECT_H
 #define LAYERWALK_EXPECT_H
 
+#include <layerwalk/claims.h>
 #include <layerwalk/list.h>
 #include <layerwalk/visitor.h>
 
@@ -9,12 +10,13 @@ LW_BEGIN_DECLS
 
 /* Its text is printable, and belongs to the findings. */
 typedef struct lw_mismatch {
-    const char *layer; /* "" for the network's own inputs and outputs. */
+    const char *layer; /* "" for the network's own inputs, outputs and totals. */
     const char *kind;  /* The layer's actual kind; "" if there is no such layer. */
     const char *field; /* A field of the descriptor, or a phrase such as "input 1 shape". */
     const char *expected;
     const char *actual;
-    int line; /* In the specification; 0 if there is none. */
+    const char *rule; /* The title of the rule that it breaks, or "". */
+    int line;         /* In the specification; 0 if there is none. */
 } lw_mismatch;
 
 /* Start from {0}, and release with lw_findings_free(). */
@@ -32,6 +34,26 @@ LW_API void lw_findings_free(lw_findings *findings);
 /* "stem (conv): strides is [1, 1], expected [2, 2]". Long values are cut to where they differ. */
 LW_API void lw_text_mismatch(lw_text *text, const lw_mismatch *mismatch);
 
+/* A line for each mismatch, with no newline after the last. */
+LW_API void lw_text_findings(lw_text *text, const lw_findings *findings);
+
+/* Compares the layer of this name with claims, and adds to `findings`, which the caller frees
+ * either way. An absent layer is a mismatch. It fails only if a claim makes no sense, or there is
+ * none. */
+LW_API LW_MUST_USE lw_status lw_expect_layer(const lw_network *network, const char *name,
+                                             lw_claims claims, lw_findings *findings,
+                                             lw_error *error);
+/* The same for a layer in hand, as in a visitor's callback. */
+LW_API LW_MUST_USE lw_status lw_expect_visited(const lw_layer *layer, lw_claims claims,
+                                               lw_findings *findings, lw_error *error);
+
+/* The same two for an assertion macro: whether all held. If not, `report` gets every mismatch, or
+ * the error. */
+LW_API LW_MUST_USE bool lw_layer_holds(const lw_network *network, const char *name,
+                                       lw_claims claims, lw_text *report);
+LW_API LW_MUST_USE bool lw_visited_holds(const lw_layer *layer, lw_claims claims, lw_text *report);
+
+/* For programs that learn which fields to state only as they run. */
 typedef struct lw_expected_layer {
     const char *name;
     lw_descriptor descriptor;

@@ -10,9 +10,25 @@ LW_BEGIN_DECLS
 
 typedef struct lw_specification lw_specification;
 
-/* Writes a specification that pins the whole of the network's structure. Errors in writing stay on
- * the stream, for its owner to find. */
-LW_API LW_MUST_USE lw_status lw_snapshot(const lw_network *network, FILE *stream, lw_error *error);
+/* {0} gives the defaults. */
+typedef struct lw_snapshot_options {
+    /* Leaves out what training and calibration change: weights' values, scales and zero points. */
+    bool graph_only;
+} lw_snapshot_options;
+
+/* Writes a specification that pins the whole network. `options` may be NULL. Errors in writing stay
+ * on the stream, for its owner to find, here and below. */
+LW_API LW_MUST_USE lw_status lw_snapshot(const lw_network *network,
+                                         const lw_snapshot_options *options, FILE *stream,
+                                         lw_error *error);
+
+/* Writes the snapshot at `path` as it should now be. Its rules and comments are kept, and so is
+ * each statement that still holds. Fails if it is a specification but no snapshot. */
+LW_API LW_MUST_USE lw_status lw_snapshot_update(const lw_network *network, const char *path,
+                                                FILE *stream, lw_error *error);
+
+/* Writes an XML Schema of specifications, for editors. */
+LW_API LW_MUST_USE lw_status lw_specification_write_schema(FILE *stream, lw_error *error);
 
 /* Fails, with the line, on anything that it does not understand, and on a specification that
  * asserts nothing. Reads no other file. The caller frees the specification. */
@@ -26,7 +42,11 @@ LW_API LW_MUST_USE lw_status lw_check(const lw_network *network,
                                       const lw_specification *specification, lw_findings *findings,
                                       lw_error *error);
 
-/* A JUnit report, with a test case for each layer that was looked at. */
+/* Loads and checks, for an assertion macro. If false, `report` gets each mismatch, or the error. */
+LW_API LW_MUST_USE bool lw_specification_holds(const lw_network *network, const char *path,
+                                               lw_text *report);
+
+/* A JUnit report, with a test case for each rule and each layer that was looked at. */
 LW_API LW_MUST_USE lw_status lw_findings_write_junit(const lw_findings *findings, const char *suite,
                                                      FILE *stream, lw_error *error);
 
