@@ -1,16 +1,96 @@
-/* layerwalk diff */
+/* layerwalk diff: two traces, or two models, told apart by their content. */
+#include "changes.h"
 #include "commands.h"
 #include "verdict.h"
 
+#include <layerwalk/trace.h>
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The options that both forms take. */
+static const cli_option *const common[] = {&cli_json_option, &cli_all_option, &cli_atol_option,
+                                           &cli_rtol_option};
+static const cli_option *const for_models[] = {CLI_CHANGES_OPTIONS};
+
+static lw_status is_trace(const char *address, bool *answer, lw_error *error) {
+    static const char magic[] = "SQLite format 3";
+    char start[sizeof magic] = {0};
+    char *path = strndup(address, lw_trace_path_length(address));
+    FILE *stream = path != NULL ? fopen(path, "rbe") : NULL;
+    lw_status status = LW_OK;
+    if (stream == NULL) {
+        status = LW_FAIL(error, LW_ERROR_IO, "cannot read %s: %s", path != NULL ? path : address,
+                         strerror(errno));
+    } else {
+        *answer =
+            fread(start, sizeof start, 1, stream) == 1 && memcmp(start, magic, sizeof magic) == 0;
+        fclose(stream);
+    }
+    free(path);
+    return status;
+}
+
+static bool is_among(const cli_option *option, const cli_option *const *options, size_t count) {
+    bool found = false;
+    for (size_t i = 0; i < count; i++) {
+        found |= options[i] == option;
+    }
+    return found;
+}
+
+static lw_status refuse_other_options(const cli_arguments *arguments, bool are_traces,
+                                      lw_error *error) {
+    const cli_setting *settings = arguments->settings.items;
+    for (size_t i = 0; i < arguments->settings.count; i++) {
+        const cli_option *option = settings[i].option;
+        if (!is_among(option, common, LW_COUNT(common)) &&
+            is_among(option, for_models, LW_COUNT(for_models)) == are_traces) {
+            return LW_FAIL(error, LW_ERROR_INVALID, "--%s is for %s, and these are %s",
+                           option->name, are_traces ? "models" : "traces",
+                           are_traces ? "traces" : "models");
+        }
+    }
+    return LW_OK;
+}
+
+static lw_status refuse_mixture(const char *trace, const char *other, lw_error *error) {
+    lw_network *network = NULL;
+    bool is_model = lw_network_load(other, NULL, &network, NULL) == LW_OK;
+    lw_network_free(network);
+    if (!is_model) {
+        return LW_FAIL(error, LW_ERROR_FORMAT, "%s is not a trace, as %s is", other, trace);
+    }
+    return LW_FAIL(error, LW_ERROR_INVALID,
+                   "%s is a trace and %s is a model; give two traces or two models, or use "
+                   "`layerwalk audit` on the trace",
+                   trace, other);
+}
+
+static lw_status diff(const cli_arguments *arguments, bool *differ, lw_error *error) {
+    char **operands = arguments->operands;
+    bool traces[2] = {false, false};
+    LW_TRY(is_trace(operands[0], &traces[0], error));
+    LW_TRY(is_trace(operands[1], &traces[1], error));
+    if (traces[0] != traces[1]) {
+        return refuse_mixture(operands[traces[1]], operands[traces[0]], error);
+    }
+    LW_TRY(refuse_other_options(arguments, traces[0], error));
+    return (traces[0] ? cli_run_on_traces : cli_run_on_models)(arguments, differ, error);
+}
+
 const cli_command cli_diff_command = {
     .name = "diff",
-    .operands = "TRACE TRACE",
+    .operands = "TRACE TRACE | MODEL MODEL",
     .fewest_operands = 2,
     .most_operands = 2,
-    .summary = "Compare two recorded runs, and name the layers that are wrong.",
+    .summary = "Name the layers that are wrong in two runs, or that differ in two models.",
     .examples = "  layerwalk diff good.db device.db\n"
-                "  layerwalk diff runs.db@reference runs.db@onnxruntime --json\n",
-    .options = (const cli_option *const[]){CLI_VERDICT_OPTIONS, &cli_model_option,
-                                           &cli_pairs_option, &cli_witness_option, NULL},
-    .run = cli_run_on_traces,
+                "  layerwalk diff runs.db@reference runs.db@onnxruntime --json\n"
+                "  layerwalk diff old.onnx new.onnx -o changes.svg\n",
+    .options =
+        (const cli_option *const[]){CLI_VERDICT_OPTIONS, &cli_model_option, &cli_pairs_option,
+                                    &cli_witness_option, CLI_CHANGES_OPTIONS, NULL},
+    .run = diff,
 };

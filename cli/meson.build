@@ -2,6 +2,7 @@ cli_sources = files(
   'arguments.c',
   'audit.c',
   'backends.c',
+  'changes.c',
   'check.c',
   'commands.c',
   'compare.c',
@@ -18,6 +19,7 @@ cli_sources = files(
   'progress.c',
   'reduce.c',
   'runs.c',
+  'schema.c',
   'show.c',
   'snapshot.c',
   'trace.c',
@@ -33,3 +35,14 @@ layerwalk_command = executable('layerwalk', cli_sources,
   install_tag: 'runtime',
   install_rpath: '$ORIGIN/../' + get_option('libdir'),
 )
+
+if meson.can_run_host_binaries()
+  custom_target('specification.xsd',
+    output: 'specification.xsd',
+    command: [layerwalk_command, 'schema'],
+    capture: true,
+    install: true,
+    install_dir: get_option('datadir') / 'layerwalk',
+    install_tag: 'devel',
+  )
+endif

@@ -14,8 +14,11 @@ suites = [
   'array',
   'builder',
   'draw',
+  'claims',
   'expect',
+  'fields',
   'kinds',
+  'layers',
   'walk',
 ]
 

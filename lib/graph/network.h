@@ -44,6 +44,7 @@ struct lw_layer {
     const char *source_op;
     const char *problem;
     lw_descriptor descriptor;
+    const lw_descriptor *stated; /* As it was before its shape rule changed it, or NULL. */
     lw_graph *graph;
     const char **input_names; /* Resolved into `inputs` when the network is sealed. */
     lw_tensor **inputs;

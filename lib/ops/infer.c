@@ -155,6 +155,13 @@ static lw_status apply_rule(pass *self, lw_layer *layer, lw_arena *scratch) {
     LW_TRY(lw_call_infer(&call));
     if (self->written != NULL && !lw_descriptor_equal(&call.descriptor, &layer->descriptor)) {
         LW_TRY(lw_descriptor_own(&call.descriptor, &self->written->arena, self->error));
+        if (layer->stated == NULL) {
+            layer->stated = lw_arena_copy(&self->written->arena, &layer->descriptor, 1,
+                                          sizeof layer->descriptor);
+        }
+        if (layer->stated == NULL) {
+            return LW_NO_MEMORY(self->error);
+        }
         layer->descriptor = call.descriptor;
     }
     /* What can be worked out for run-time fields serves the shapes, but is not the file's word, so
