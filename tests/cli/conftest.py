@@ -17,7 +17,7 @@ BUILD = Path(os.environ.get("LAYERWALK_BUILD", ROOT / "build")).resolve()
 
 
 class Command:
-    """Runs `layerwalk` in the test's own folder, and asserts its exit status."""
+    """Runs `layerwalk` in the test's own folder, and asserts its exit status: for None, 0 or 1."""
 
     def __init__(self, folder):
         self.folder = folder
@@ -32,7 +32,9 @@ class Command:
             timeout=600,
             check=False,
         )
-        assert result.returncode == status, result.stdout[-4000:] + result.stderr[-4000:]
+        assert result.returncode in ((0, 1) if status is None else (status,)), (
+            result.stdout[-4000:] + result.stderr[-4000:]
+        )
         return result
 
     def json(self, *arguments, status=0, env=None):

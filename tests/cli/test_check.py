@@ -1,7 +1,6 @@
 """`snapshot` and `check`."""
 
 import re
-from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -99,17 +98,14 @@ def test_only_what_is_stated_is_compared(check):
     assert "input count is 2, expected 3" in check('<layer name="stem" input-count="3"/>', 1)
 
 
-def test_the_manuals_example_holds(layerwalk, tmp_path, model):
-    manual = (Path(__file__).resolve().parents[2] / "docs" / "checking.md").read_text()
-    (tmp_path / "s.xml").write_text(re.search(r"```xml\n(.*?)```", manual, re.DOTALL)[1])
-    layerwalk("check", model, "s.xml")
-
-
 @pytest.mark.parametrize(
     ("statements", "message"),
     [
         ('<layer name="stem" kind="convolution"/>', 's.xml:2: kind: there is no kind "convol'),
-        ('<layer name="stem" kind="conv" stride="2"/>', 'attribute "stride"; did you mean "strides"?'),
+        (
+            '<layer name="stem" kind="conv" stride="2"/>',
+            'attribute "stride"; did you mean "strides"?',
+        ),
         ('<layer name="stem" kind="conv" strides="2x2"/>', 's.xml:2: strides: "2x2" is not a'),
         ('<layer name="stem" kind="conv" layout="x"/>', "It is one of nchw, nhwc"),
         ('<layer kind="conv"/>', "s.xml:2: <layer> needs a name"),

@@ -101,9 +101,12 @@ static bool is_port_name(const lw_network *network, lw_node_role role, const cha
 static void compare_port(listing *self, const lw_node *a, const lw_node *b) {
     lw_contrast *contrast = &self->contrast;
     bool is_main = b->graph->owner == NULL;
+    /* MNN's files have their outputs in no order that a caller could rely on. */
+    bool goes_by_name = strcmp(self->sides[0].network->format, "mnn") == 0 ||
+                        strcmp(self->sides[1].network->format, "mnn") == 0;
     bool is_renamed = strcmp(a->name, b->name) != 0;
     if (a->rank != b->rank && a->position != b->position &&
-        (!self->owned->result.normalised || !is_main || is_renamed)) {
+        (!goes_by_name || !is_main || is_renamed)) {
         lw_text_format(&contrast->values[0], "%zu", a->position);
         lw_text_format(&contrast->values[1], "%zu", b->position);
         lw_contrast_note(contrast, "position");

@@ -15,6 +15,7 @@ enum {
 /* TensorFlow raises a batch norm's epsilon from 1e-5 to 1.001e-5, which moves a factor this much.
  */
 static const double most_drift = 5.1e-4;
+static const double rounding_drift = 2e-6;
 
 lw_difference *lw_contrast_note(lw_contrast *self, const char *field) {
     lw_text_append(&self->field, field);
@@ -150,12 +151,15 @@ static bool differs_by_folding(lw_contrast *self, const lw_node *node, size_t in
                                a->is_computed || b->is_computed
                            ? lw_weights_channel_drift(a, b)
                            : INFINITY;
-        self->drift = drift <= most_drift ? drift : 0;
-        return drift <= most_drift;
+        bool is_tensorflow = strcmp(self->sides[0].network->format, "tflite") == 0 ||
+                             strcmp(self->sides[1].network->format, "tflite") == 0;
+        bool is_slight = drift <= (is_tensorflow ? most_drift : rounding_drift);
+        self->drift = is_slight ? drift : 0;
+        return is_slight;
     }
     /* The factor also scales the batch norm's mean, which is a few times the bias at most. */
     lw_changes_options wider = *self->options;
-    wider.absolute += (4 * self->drift + 2e-6) * lw_weight_largest(a);
+    wider.absolute += (4 * self->drift + rounding_drift) * lw_weight_largest(a);
     lw_difference measured = {0};
     lw_weights_measure(a, b, &wider, &measured);
     return index == 2 && measured.differing == 0;

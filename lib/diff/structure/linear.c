@@ -274,7 +274,8 @@ static lw_status read_arithmetic(lw_outline *self, const lw_node *draft, int axi
     const lw_weight *weight = draft->input_count == 2 ? draft->operands[1].weight : NULL;
     lw_shape shape = weight != NULL ? lw_weight_shape(weight) : (lw_shape){0};
     if (weight == NULL || operation > LW_ARITHMETIC_DIVIDE ||
-        shape.rank != draft->layer->outputs[0]->array.shape.rank ||
+        draft->descriptor.as.arithmetic.broadcast_axis != -1 ||
+        shape.rank != draft->operands[0].tensor->array.shape.rank ||
         lw_shape_count(&shape) != shape.dims[axis] ||
         !suits_channels(&draft->operands[1], map->channels)) {
         return LW_SKIP;

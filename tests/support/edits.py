@@ -1,12 +1,14 @@
 """Edits of an ONNX model, each of which makes a known number of changes."""
 
 import copy
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
-from onnx import helper, numpy_helper
+from onnx import GraphProto, ModelProto, helper, numpy_helper
 
 
-def graphs_of(graph):
+def graphs_of(graph: GraphProto) -> Iterator[GraphProto]:
     yield graph
     for node in graph.node:
         for attribute in node.attribute:
@@ -14,13 +16,13 @@ def graphs_of(graph):
                 yield from graphs_of(attribute.g)
 
 
-def renamed(model, seed=0):
+def renamed(model: ModelProto) -> ModelProto:
     """With every name replaced, and the main graph's nodes in another order."""
     model = copy.deepcopy(model)
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng(0)
     names = {"": ""}
 
-    def new(name):
+    def new(name: str) -> str:
         return names.setdefault(name, f"t{random.integers(1 << 60)}")
 
     for graph in graphs_of(model.graph):
@@ -34,7 +36,7 @@ def renamed(model, seed=0):
     return model
 
 
-def with_layer(model, index, operator="Identity"):
+def with_layer(model: ModelProto, index: int, operator: str = "Identity") -> ModelProto:
     """With a layer called "new" between a node and all that use its first result."""
     model = copy.deepcopy(model)
     node = model.graph.node[index]
@@ -43,7 +45,7 @@ def with_layer(model, index, operator="Identity"):
     return model
 
 
-def with_attribute(model, index, name, value):
+def with_attribute(model: ModelProto, index: int, name: str, value: object) -> ModelProto:
     model = copy.deepcopy(model)
     node = model.graph.node[index]
     kept = [attribute for attribute in node.attribute if attribute.name != name]
@@ -52,7 +54,7 @@ def with_attribute(model, index, name, value):
     return model
 
 
-def with_weight(model, name, change):
+def with_weight(model: ModelProto, name: str, change: Callable[[Any], Any]) -> ModelProto:
     model = copy.deepcopy(model)
     (weight,) = [item for item in model.graph.initializer if item.name == name]
     before = numpy_helper.to_array(weight)
