@@ -40,11 +40,6 @@ xxhash = dependency('libxxhash')
 public_headers = include_directories('lib/include')
 private_headers = include_directories('lib')
 
-if get_option('python')
-  python = import('python').find_installation('python3', pure: false)
-  python_package_folder = python.get_install_dir() / 'layerwalk'
-endif
-
 subdir('visitors')
 subdir('lib')
 subdir('cli')

@@ -27,12 +27,10 @@ cli_sources = files(
   'verdict.c',
 )
 
-# The Python package carries the command inside it, where it can find the library.
 layerwalk_command = executable('layerwalk', cli_sources,
   dependencies: [layerwalk_dependency, jansson],
   install: true,
-  install_dir: get_option('python') ? python_package_folder : get_option('bindir'),
-  install_tag: 'runtime',
+  install_tag: 'bin',
   install_rpath: '$ORIGIN/../' + get_option('libdir'),
 )
 

@@ -1,3 +1,15 @@
+python = import('python').find_installation('python3', pure: false)
+python_package_folder = python.get_install_dir() / 'layerwalk'
+
+# The package carries the command inside it, where it can find the library.
+executable('layerwalk',
+  objects: layerwalk_command.extract_all_objects(recursive: false),
+  dependencies: [layerwalk_dependency, jansson],
+  install: true,
+  install_dir: python_package_folder,
+  install_tag: 'python-runtime',
+)
+
 # It uses only the stable interface, so one build serves every later Python.
 shared_module('_native',
   files('native/convert.c', 'native/expect.c', 'native/module.c', 'native/network.c', 'native/runs.c'),

@@ -44,3 +44,17 @@ if has_armnn
   executable('layerwalk-runner-armnn', armnn_sources, '../lib/backends/armnn/absent.c',
     dependencies: core_dependency)
 endif
+
+fuzz_arguments = '-DLW_FUZZ_FIXTURE="@0@"'.format(meson.project_source_root() / 'fixtures/looped.onnx')
+fuzz_library = static_library('fuzz-targets', 'fuzz/targets.c', 'fuzz/libfuzzer.c',
+  c_args: fuzz_arguments,
+  dependencies: core_dependency,
+)
+fuzz_options = {
+  'link_with': [fuzz_library, core_library, visitors_library],
+  'dependencies': [core_dependency, visitors_dependencies],
+}
+executable('fuzz-quickly', 'fuzz/mutate.c', kwargs: fuzz_options)
+if '-fsanitize=fuzzer-no-link' in get_option('c_args')
+  executable('fuzz', 'fuzz/libfuzzer.c', link_args: '-fsanitize=fuzzer', kwargs: fuzz_options)
+endif

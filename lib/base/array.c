@@ -1,9 +1,10 @@
 /* Sizes of shapes and arrays, and their memory. */
+#include "base/memory.h"
+
 #include <layerwalk/array.h>
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 /* More elements than this fit no memory, and fewer can be counted in bits without overflow. */
 static const int64_t count_limit = INT64_C(1) << 55;
@@ -40,11 +41,6 @@ size_t lw_array_bytes(const lw_array *array) {
     return (lw_array_count(array) * (size_t)lw_dtype_describe(array->dtype)->bits + 7) / 8;
 }
 
-static bool exceeds_memory(size_t bytes) {
-    const size_t surely_fits = (size_t)1 << 28;
-    return bytes > surely_fits && bytes / (size_t)getpagesize() > (size_t)sysconf(_SC_PHYS_PAGES);
-}
-
 lw_status lw_array_allocate(lw_array *array, lw_error *error) {
     array->data = NULL;
     if (!lw_dtype_is_numeric(array->dtype)) {
@@ -55,10 +51,7 @@ lw_status lw_array_allocate(lw_array *array, lw_error *error) {
         return LW_FAIL(error, LW_ERROR_LIMIT, "a tensor's size is unknown, negative or too large");
     }
     size_t bytes = lw_array_bytes(array);
-    if (exceeds_memory(bytes)) {
-        return LW_FAIL(error, LW_ERROR_LIMIT,
-                       "a tensor of %zu MiB is larger than this machine's memory", bytes >> 20);
-    }
+    LW_TRY(lw_require_memory(bytes, "a tensor", error));
     /* Packed elements share bytes, and the spare bits of the last one must be zero. */
     bool packed = lw_dtype_describe(array->dtype)->bits < 8;
     array->data = packed || bytes == 0 ? calloc(bytes + 1, 1) : malloc(bytes);

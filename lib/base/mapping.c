@@ -3,10 +3,27 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdbool.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#ifdef LW_SANITISED
+#include <sanitizer/asan_interface.h>
+#endif
+
+/* ASan does not know where in its last page a file ends. */
+static void guard_end(lw_bytes bytes, bool is_guarded) {
+#ifdef LW_SANITISED
+    size_t rest = -bytes.size % (size_t)getpagesize();
+    (is_guarded ? __asan_poison_memory_region
+                : __asan_unpoison_memory_region)(bytes.data + bytes.size, rest);
+#else
+    (void)bytes;
+    (void)is_guarded;
+#endif
+}
 
 /* The page cache may hold a file in blocks of 2 MiB, and Linux maps a whole block at its first use
  * if the address is aligned to it. Reading a weight's header would then make the weight resident.
@@ -39,6 +56,7 @@ static lw_status map_descriptor(int file, lw_bytes *bytes, lw_error *error) {
         return LW_FAIL(error, LW_ERROR_IO, "cannot map the file: %s", strerror(errno));
     }
     *bytes = (lw_bytes){data, (size_t)status.st_size};
+    guard_end(*bytes, true);
     return LW_OK;
 }
 
@@ -56,6 +74,7 @@ lw_status lw_file_map(const char *path, lw_bytes *bytes, lw_error *error) {
 
 void lw_file_unmap(lw_bytes *bytes) {
     if (bytes->size > 0) {
+        guard_end(*bytes, false);
         munmap((void *)bytes->data, bytes->size);
     }
     *bytes = (lw_bytes){0};

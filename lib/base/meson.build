@@ -9,6 +9,7 @@ library_sources += files(
   'list.c',
   'map.c',
   'mapping.c',
+  'memory.c',
   'minifloat.c',
   'output.c',
   'protobuf.c',

@@ -260,6 +260,7 @@ static lw_status repeat_loop(repetition *self) {
     int64_t most = trips != NULL ? lw_array_get_int(trips, 0) : INT64_MAX;
     bool heeds_condition = call->inputs[1] != NULL || trips == NULL;
     uint8_t goes_on = call->inputs[1] == NULL || lw_array_get(call->inputs[1], 0) != 0;
+    LW_TRY(heeds_condition ? LW_OK : lw_require_iterations(call, most));
     int64_t number = 0;
     self->body_inputs[0].data = &number;
     self->body_inputs[1].data = &goes_on;

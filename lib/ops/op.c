@@ -1,6 +1,10 @@
 /* Finding a kind's rule and kernel, and calling them. */
 #include "ops/op.h"
 
+#include "base/memory.h"
+
+#include <inttypes.h>
+
 #include "graph/descriptor.h"
 #include "ops/real.h"
 
@@ -31,9 +35,22 @@ size_t lw_engine_shares(const lw_engine *engine, size_t worthwhile) {
     return shares > 0 ? shares : 1;
 }
 
+lw_status lw_require_iterations(lw_call *call, int64_t count) {
+    const int64_t most = 1000000;
+    return count > most ? LW_FAIL(call->error, LW_ERROR_LIMIT,
+                                  "the loop, with those around and inside it, makes more than the "
+                                  "limit of %" PRId64 " iterations",
+                                  most)
+                        : LW_OK;
+}
+
 lw_status lw_call_allocate(lw_call *call, size_t output) {
     lw_array *array = &call->outputs[output];
     array->dtype = lw_engine_dtype(call->engine, array->dtype);
+    size_t bytes = lw_array_bytes(array);
+    LW_TRY(lw_require_memory(bytes, "a tensor", call->error));
+    LW_TRY(lw_require_memory(bytes + (size_t)call->engine->bytes_alive, "the values that are alive",
+                             call->error));
     return lw_array_allocate(array, call->error);
 }
 

@@ -87,6 +87,7 @@ struct lw_engine {
     int threads;        /* The most that share a kernel's work. */
     lw_crew crew;       /* Whoever sets `threads` dismisses it. */
     lw_blas blas;
+    int64_t bytes_alive; /* Held by the results of earlier layers. */
     /* Evaluates one of the layer's sub-graphs on borrowed inputs, one for each that it has.
      *
      * From a rule, it fills in the outputs' types and shapes. A layer with sub-graphs has its rule
@@ -120,6 +121,9 @@ bool lw_call_field_is_known(const lw_call *call, const char *field);
             return LW_NO_MEMORY((call)->error);                                                    \
         }                                                                                          \
     } while (0)
+
+/* Fails past the limit on iterations. */
+LW_MUST_USE lw_status lw_require_iterations(lw_call *call, int64_t count);
 
 /* Allocates an output, uninitialised, for the type and shape that it now has. */
 LW_MUST_USE lw_status lw_call_allocate(lw_call *call, size_t output);

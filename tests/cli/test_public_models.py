@@ -20,7 +20,10 @@ def test_it_loads_draws_and_passes_its_snapshot(layerwalk, shared, name):
     model = shared / "models" / name
     shown = layerwalk.json("show", model)
     assert shown["format"] == model.parent.name
-    assert shown["source_ops"] == OPERATORS[name]["by_type"]
+    # The inventory has only a total for Barracuda.
+    counts = OPERATORS[name]
+    assert shown["source_ops"] == counts.get("by_type", shown["source_ops"])
+    assert sum(shown["source_ops"].values()) == counts["operators"]
     opaque = {layer["source_op"] for layer in shown["layers"] if layer["kind"] == "opaque"}
     assert opaque <= NO_NEURAL_NETWORK
     draw_whole(layerwalk, model)

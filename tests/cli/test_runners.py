@@ -95,7 +95,7 @@ FAULTS = {
     "begin(); value(shape=[-2])": '"shape" must be',
     "begin(); value(shape=[1] * 13)": "more than 12 dimensions",
     "begin(); value(shape=[1 << 40] * 2)": '"shape" must be',
-    "begin(); value(shape=[1 << 48], bytes=1 << 50)": "larger than this machine's memory",
+    "begin(); value(shape=[1 << 48], bytes=1 << 50)": "memory that this process may use",
     "begin(); value(iteration=[0])": "each loop around",
     "begin(); value(quantisation=dict(scales=[1, 2, 3], zero_points=[0] * 3, axis=0))": '"axis"',
     "begin(); value(); send('end_sample', fidelity='good')": '"fidelity" must be',

@@ -62,7 +62,7 @@ END_TEST
 
 START_TEST(a_huge_array_is_refused) {
     lw_array array = {LW_FLOAT32, LW_SHAPE(1 << 24, 1 << 24), NULL};
-    ASSERT_FAILS(lw_array_allocate(&array, &error), "larger than this machine's memory");
+    ASSERT_FAILS(lw_array_allocate(&array, &error), "of memory that this process may use");
     array.shape = LW_SHAPE(INT64_MAX, 2);
     ASSERT_FAILS(lw_array_allocate(&array, &error), "too large");
 }

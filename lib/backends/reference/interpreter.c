@@ -41,7 +41,7 @@ static void find_last_uses(lw_interpreter *self) {
 void lw_interpreter_release(lw_interpreter *self, const lw_tensor *tensor) {
     lw_slot_value *value = &self->values[tensor->id];
     if (value->owned) {
-        self->bytes_alive -= (int64_t)lw_array_bytes(&value->array);
+        self->engine.bytes_alive -= (int64_t)lw_array_bytes(&value->array);
         lw_array_free(&value->array);
     }
     *value = (lw_slot_value){0};
@@ -50,7 +50,7 @@ void lw_interpreter_release(lw_interpreter *self, const lw_tensor *tensor) {
 static void keep(lw_interpreter *self, const lw_tensor *tensor, const lw_array *array, bool owned) {
     lw_interpreter_release(self, tensor);
     self->values[tensor->id] = (lw_slot_value){*array, owned};
-    self->bytes_alive += owned ? (int64_t)lw_array_bytes(array) : 0;
+    self->engine.bytes_alive += owned ? (int64_t)lw_array_bytes(array) : 0;
 }
 
 lw_status lw_interpreter_set(lw_interpreter *self, const lw_tensor *tensor, const lw_array *array) {
@@ -167,7 +167,7 @@ static lw_status report_layer(lw_interpreter *self, const lw_layer *layer, lw_st
         }
     }
     step->outputs = outputs;
-    step->bytes_alive = self->bytes_alive;
+    step->bytes_alive = self->engine.bytes_alive;
     lw_status status = lw_visit_layer(self->visit, layer, step);
     free(outputs);
     return status;
@@ -181,7 +181,7 @@ static lw_status execute_and_report(lw_interpreter *self, const lw_layer *layer)
         .sample = self->sample,
         .iteration = {self->iteration, self->loop_depth},
         .seconds = -1,
-        .bytes_alive = self->bytes_alive,
+        .bytes_alive = self->engine.bytes_alive,
     };
     self->failure_named = true;
     LW_TRY(lw_visit_before_layer(self->visit, layer, &step));
@@ -272,6 +272,8 @@ static lw_status evaluate_graph(lw_call *call, size_t subgraph, int64_t iteratio
     }
     size_t outer_depth = self->loop_depth;
     if (iteration >= 0) {
+        self->iterations = iteration == 0 && outer_depth == 0 ? 1 : self->iterations + 1;
+        LW_TRY(lw_require_iterations(call, self->iterations));
         self->iteration[self->loop_depth++] = iteration;
     }
     lw_status status = run_subgraph(self, graph, inputs, outputs);

@@ -32,7 +32,7 @@ typedef struct lw_interpreter {
     size_t *last_use;      /* By tensor id: the layer of its own graph that needs it last. */
     int64_t iteration[LW_MAX_NESTING];
     size_t loop_depth;
-    int64_t bytes_alive;
+    int64_t iterations; /* Of the outermost loop, with those inside it. */
     bool failure_named; /* The error names its layer, or is a visitor's. */
 } lw_interpreter;
 

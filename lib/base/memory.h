@@ -1,0 +1,13 @@
+/* How much memory there is to use. */
+#ifndef LW_BASE_MEMORY_H
+#define LW_BASE_MEMORY_H
+
+#include <layerwalk/error.h>
+
+#include <stddef.h>
+
+/* Fails with LW_ERROR_LIMIT unless that many bytes fit into the machine, the process's control
+ * group and its address space. Linux would grant them, and kill the process when it used them. */
+LW_MUST_USE lw_status lw_require_memory(size_t bytes, const char *what, lw_error *error);
+
+#endif

@@ -1,0 +1,39 @@
+"""The quick, seeded pass of the fuzzers, and all that the long ones have found."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from conftest import BUILD, ROOT
+
+sys.path.append(str(ROOT / "tests" / "fuzz"))
+import seeds  # noqa: E402
+
+MUTATIONS = 300
+# As in `./dev fuzz`: a large allocation fails, which keeps the work small.
+ASAN = os.environ.get("ASAN_OPTIONS", "") + ":allocator_may_return_null=1:max_allocation_size_mb=64"
+
+
+def fuzz(target, mutations, files):
+    """How many of the files, and of their mutations, were understood."""
+    result = subprocess.run(
+        [BUILD / "tests" / "fuzz-quickly", target, str(mutations), *files],
+        env={**os.environ, "ASAN_OPTIONS": ASAN},
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=600,
+        check=False,
+    )
+    assert result.returncode == 0, result.stderr[-4000:]
+    return map(int, result.stdout.split())
+
+
+@pytest.mark.parametrize("target", seeds.TARGETS)
+def test_mutations_are_understood_or_refused(tmp_path, target):
+    files = [seeds.store(tmp_path, data) for data in seeds.seeds(target)]
+    each = MUTATIONS // len(files)
+    whole, mutated = fuzz(target, each, files)
+    assert whole == len(files)
+    assert 0 < mutated < each * len(files)
