@@ -41,6 +41,9 @@ static lw_status connect(lw_trace *trace, const char *path, lw_trace_mode mode, 
     }
     trace->created = path != NULL && !exists;
     sqlite3_busy_timeout(trace->database, BUSY_MILLISECONDS);
+    /* A view or a trigger in a table's place would run the file's own SQL, perhaps for ever. */
+    sqlite3_db_config(trace->database, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+    sqlite3_db_config(trace->database, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
     if (sqlite3_exec(trace->database, settings, NULL, NULL, NULL) != SQLITE_OK) {
         return lw_sql_failure(trace, error);
     }

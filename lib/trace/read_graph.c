@@ -26,6 +26,9 @@ static lw_status read_layer(void *context, sqlite3_stmt *row, lw_error *error) {
     size_t id = 0;
     LW_TRY(read_id(self, row, 0, self->layer_count, &id, error));
     lw_recorded_layer *layer = &self->layers[id];
+    if (layer->name != NULL) {
+        return lw_trace_damaged(self->trace, "two layers have the same id", error);
+    }
     layer->id = id;
     layer->is_random = sqlite3_column_int(row, 1) != 0;
     LW_TRY(read_layer_reference(self, row, 2, id, &layer->owner, error));
@@ -38,6 +41,9 @@ static lw_status read_tensor(void *context, sqlite3_stmt *row, lw_error *error) 
     size_t id = 0;
     LW_TRY(read_id(self, row, 0, self->tensor_count, &id, error));
     lw_recorded_tensor *tensor = &self->tensors[id];
+    if (tensor->name != NULL || lw_map_get(&self->tensors_by_name, lw_sql_text(row, 5)) != NULL) {
+        return lw_trace_damaged(self->trace, "two tensors have the same id or name", error);
+    }
     tensor->dtype = lw_dtype_from_name(lw_sql_text(row, 1));
     tensor->is_constant = strcmp(lw_sql_text(row, 2), "constant") == 0;
     tensor->is_output = sqlite3_column_int(row, 3) != 0;
@@ -64,6 +70,9 @@ static lw_status read_edge(void *context, sqlite3_stmt *row, lw_error *error) {
     if (layer->input_count++ == 0) {
         layer->inputs = reader->next;
     }
+    if (layer->inputs + layer->input_count != reader->next + 1) {
+        return lw_trace_damaged(self->trace, "its layers' inputs are out of order", error);
+    }
     reader->next++;
     reader->room--;
     return LW_OK;
@@ -78,6 +87,18 @@ static lw_status allocate_rows(lw_recording *self, const char *counting, size_t 
     memcpy(rows, &memory, sizeof memory);
     *count = (size_t)found;
     return memory != NULL ? LW_OK : LW_NO_MEMORY(error);
+}
+
+static lw_status check_whole(const lw_recording *self, lw_error *error) {
+    bool is_whole = true;
+    for (size_t id = 0; id < self->layer_count; id++) {
+        is_whole = is_whole && self->layers[id].name != NULL;
+    }
+    for (size_t id = 0; id < self->tensor_count; id++) {
+        is_whole = is_whole && self->tensors[id].name != NULL;
+    }
+    return is_whole ? LW_OK
+                    : lw_trace_damaged(self->trace, "a layer or a tensor is missing", error);
 }
 
 lw_status lw_recording_load_graph(lw_recording *self, lw_error *error) {
@@ -97,6 +118,7 @@ lw_status lw_recording_load_graph(lw_recording *self, lw_error *error) {
     LW_TRY(lw_sql_each(
         self->trace, "SELECT id, dtype, role, is_output, producer, name FROM tensors WHERE run = ?",
         run, read_tensor, self, error));
+    LW_TRY(check_whole(self, error));
     return lw_sql_each(
         self->trace,
         "SELECT layer, tensor FROM layer_inputs WHERE run = ? ORDER BY layer, position", run,

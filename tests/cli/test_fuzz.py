@@ -37,3 +37,9 @@ def test_mutations_are_understood_or_refused(tmp_path, target):
     whole, mutated = fuzz(target, each, files)
     assert whole == len(files)
     assert 0 < mutated < each * len(files)
+
+
+def test_a_trace_with_odd_values_is_read_or_refused(tmp_path):
+    files = {seeds.store(tmp_path, data) for data in seeds.edited_traces()}
+    understood, _ = fuzz("trace", 0, sorted(files))
+    assert 200 < understood < len(files)

@@ -9,9 +9,11 @@ import hashlib
 import importlib
 import io
 import json
+import sqlite3
 import sys
 import tempfile
 from collections.abc import Iterator
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
@@ -87,6 +89,26 @@ def stream() -> bytes:
     )
 
 
+def edited_traces() -> Iterator[bytes]:
+    """Each column of the trace in turn gets odd values, which changing bytes would seldom give."""
+    edits = ["-1", "1 << 40", "NULL", "''", "'[99999, 2]'", "{column} + 1", "0"]
+    whole = (ROOT / "fixtures" / "trace-v1.db").read_bytes()
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.deserialize(whole)
+        query = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c"
+        columns = database.execute(query).fetchall()
+        for table, column in columns:
+            for edit in edits:
+                database.deserialize(whole)
+                value = edit.format(column=column)
+                with suppress(sqlite3.IntegrityError), database:
+                    rows = " WHERE run = 2" if (table, "run") in columns else ""
+                    update = f"UPDATE OR REPLACE {table} SET {column} = {value}"
+                    if database.execute(update + rows).rowcount:
+                        database.commit()
+                        yield database.serialize()
+
+
 def seeds(target: str) -> list[bytes]:
     if target == "array":
         return list(arrays())
@@ -113,6 +135,8 @@ def main(folder: Path, written: Path | None = None) -> None:
     for target in TARGETS:
         for data in seeds(target):
             store(folder / target, data)
+    for data in edited_traces():
+        store(folder / "trace", data)
     for test in written.rglob("test_*") if written else ():
         is_own = not any(word in test.name for word in ("public", "node_cases", "mutations"))
         for target, data in models_in(test) if is_own else ():
