@@ -1,6 +1,8 @@
 /* Parsing a command's words by its table of options. */
 #include "cli.h"
 
+#include <layerwalk/nearest.h>
+
 #include <getopt.h>
 #include <inttypes.h>
 #include <string.h>
@@ -78,6 +80,24 @@ static void fill_tables(const cli_command *command, getopt_tables *tables) {
     }
 }
 
+static lw_status no_such_option(const cli_command *command, const char *word, lw_error *error) {
+    char given[64];
+    const char *start = word + strspn(word, "-");
+    snprintf(given, sizeof given, "%.*s", (int)strcspn(start, "="), start);
+    lw_nearest_name nearest = {.given = given};
+    for (size_t i = 0; command->options[i] != NULL; i++) {
+        lw_offer_name(&nearest, command->options[i]->name);
+    }
+    lw_error_set(error, LW_ERROR_INVALID, "%s has no option %s; see `layerwalk %s --help`",
+                 command->name, word, command->name);
+    char spelt[sizeof given];
+    if (nearest.name != NULL) {
+        snprintf(spelt, sizeof spelt, "--%s", nearest.name);
+        nearest.name = spelt;
+    }
+    return lw_suggest_nearest(&nearest, error);
+}
+
 static lw_status add_setting(const cli_command *command, int code, const char *word,
                              cli_arguments *arguments, lw_error *error) {
     if (code == ':') {
@@ -94,8 +114,7 @@ static lw_status add_setting(const cli_command *command, int code, const char *w
         cli_setting setting = {option, optarg != NULL ? optarg : ""};
         return lw_list_push(&arguments->settings, &setting, sizeof setting, error);
     }
-    return LW_FAIL(error, LW_ERROR_INVALID, "%s has no option %s; see `layerwalk %s --help`",
-                   command->name, word, command->name);
+    return no_such_option(command, word, error);
 }
 
 static lw_status check_complete(const cli_command *command, const cli_arguments *arguments,

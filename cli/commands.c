@@ -1,6 +1,9 @@
 /* The table of commands, in the order of the help. */
 #include "commands.h"
 
+const char cli_purpose[] =
+    "Draw a neural network, pin its layers in tests, and find the layer that a backend gets wrong.";
+
 /* clang-format off */
 const cli_command *const cli_commands[] = {
     &cli_show_command,
@@ -20,6 +23,8 @@ const cli_command *const cli_commands[] = {
     &cli_backends_command,
     &cli_operators_command,
     &cli_schema_command,
+    &cli_manual_command,
+    &cli_completions_command,
     /* The end. */
     NULL,
 };

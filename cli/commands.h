@@ -21,6 +21,10 @@ extern const cli_command cli_export_command;
 extern const cli_command cli_merge_command;
 extern const cli_command cli_operators_command;
 extern const cli_command cli_schema_command;
+extern const cli_command cli_manual_command;
+extern const cli_command cli_completions_command;
+
+extern const char cli_purpose[];
 
 /* Ends in NULL. */
 extern const cli_command *const cli_commands[];

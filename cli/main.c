@@ -1,6 +1,8 @@
 /* The `layerwalk` command: finds the command, runs it, and turns the result into an exit status. */
 #include "commands.h"
 
+#include <layerwalk/nearest.h>
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,11 +28,9 @@ void cli_say(const char *message) {
 }
 
 static void print_overview(FILE *stream) {
-    fputs("Draw a neural network, pin its layers in tests, and find the layer that a backend gets "
-          "wrong.\n\nUsage: layerwalk COMMAND [ARGUMENTS]\n\nCommands:\n",
-          stream);
+    fprintf(stream, "%s\n\nUsage: layerwalk COMMAND [ARGUMENTS]\n\nCommands:\n", cli_purpose);
     for (size_t i = 0; cli_commands[i] != NULL; i++) {
-        fprintf(stream, "  %-10s%s\n", cli_commands[i]->name, cli_commands[i]->summary);
+        fprintf(stream, "  %-13s%s\n", cli_commands[i]->name, cli_commands[i]->summary);
     }
     fputs("\n`layerwalk COMMAND --help` gives its options and examples.\n"
           "Exit status: 0 done or agree, 1 differ or check failed, 2 trouble.\n",
@@ -57,6 +57,9 @@ static lw_status run_command(const cli_command *command, int count, char **words
 
 static lw_status dispatch(int count, char **words, bool *differ, lw_error *error) {
     const char *name = words[0];
+    if (strcmp(name, "help") == 0 && count == 2) {
+        return dispatch(2, (char *[]){words[1], "--help", NULL}, differ, error);
+    }
     if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0) {
         print_overview(stdout);
         return LW_OK;
@@ -65,13 +68,16 @@ static lw_status dispatch(int count, char **words, bool *differ, lw_error *error
         printf("layerwalk %s\n", lw_version());
         return LW_OK;
     }
+    lw_nearest_name nearest = {.given = name};
     for (size_t i = 0; cli_commands[i] != NULL; i++) {
+        lw_offer_name(&nearest, cli_commands[i]->name);
         if (strcmp(cli_commands[i]->name, name) == 0) {
             return run_command(cli_commands[i], count, words, differ, error);
         }
     }
-    return LW_FAIL(error, LW_ERROR_INVALID, "there is no command \"%s\"; see `layerwalk --help`",
-                   name);
+    lw_error_set(error, LW_ERROR_INVALID, "there is no command \"%s\"; see `layerwalk --help`",
+                 name);
+    return lw_suggest_nearest(&nearest, error);
 }
 
 int main(int count, char **words) {

@@ -6,6 +6,7 @@ cli_sources = files(
   'check.c',
   'commands.c',
   'compare.c',
+  'completions.c',
   'diff.c',
   'draw.c',
   'dump.c',
@@ -13,6 +14,7 @@ cli_sources = files(
   'import.c',
   'inputs.c',
   'main.c',
+  'manual.c',
   'merge.c',
   'model.c',
   'operators.c',
@@ -34,13 +36,21 @@ layerwalk_command = executable('layerwalk', cli_sources,
   install_rpath: '$ORIGIN/../' + get_option('libdir'),
 )
 
-if meson.can_run_host_binaries()
-  custom_target('specification.xsd',
-    output: 'specification.xsd',
-    command: [layerwalk_command, 'schema'],
+# What the command itself prints: the file's name, its words, and the folder.
+printed_files = {
+  'specification.xsd': [['schema'], get_option('datadir') / 'layerwalk'],
+  'layerwalk.1': [['manual'], get_option('mandir') / 'man1'],
+  'layerwalk.bash': [['completions', 'bash'], get_option('datadir') / 'bash-completion/completions'],
+  'layerwalk.fish': [['completions', 'fish'], get_option('datadir') / 'fish/vendor_completions.d'],
+  '_layerwalk': [['completions', 'zsh'], get_option('datadir') / 'zsh/site-functions'],
+}
+foreach name, recipe : meson.can_run_host_binaries() ? printed_files : {}
+  custom_target(name,
+    output: name,
+    command: [layerwalk_command, recipe[0]],
     capture: true,
     install: true,
-    install_dir: get_option('datadir') / 'layerwalk',
-    install_tag: 'devel',
+    install_dir: recipe[1],
+    install_tag: 'doc',
   )
-endif
+endforeach

@@ -7,6 +7,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 const cli_option cli_all_option = {.name = "all", .help = "List every culprit and every tensor."};
 const cli_option cli_html_option = {
@@ -156,6 +157,34 @@ static lw_status write_report(const cli_arguments *arguments, const cli_judging 
     return lw_output_close(&output, status, error);
 }
 
+static bool wants_colour(void) {
+    const char *refusal = getenv("NO_COLOR");
+    const char *terminal = getenv("TERM");
+    return isatty(STDOUT_FILENO) && (refusal == NULL || refusal[0] == '\0') && terminal != NULL &&
+           strcmp(terminal, "dumb") != 0;
+}
+
+/* The first line, which is the verdict, may be red or green. */
+static lw_status print_report(const lw_diff *diff, bool in_full, lw_error *error) {
+    if (!wants_colour()) {
+        return lw_report_diff(diff, in_full, stdout, error);
+    }
+    char *text = NULL;
+    size_t size = 0;
+    FILE *stream = open_memstream(&text, &size);
+    if (stream == NULL) {
+        return LW_NO_MEMORY(error);
+    }
+    lw_status status = lw_report_diff(diff, in_full, stream, error);
+    status = fclose(stream) != 0 && status == LW_OK ? LW_NO_MEMORY(error) : status;
+    if (status == LW_OK) {
+        int length = (int)strcspn(text, "\n");
+        printf("\x1b[1;%dm%.*s\x1b[0m%s", diff->differ ? 31 : 32, length, text, text + length);
+    }
+    free(text);
+    return status;
+}
+
 lw_status cli_give_verdict(const cli_arguments *arguments, const cli_judging *judging, bool *differ,
                            lw_error *error) {
     const lw_diff *diff = judging->diff;
@@ -165,7 +194,7 @@ lw_status cli_give_verdict(const cli_arguments *arguments, const cli_judging *ju
     if (cli_count(arguments, &cli_json_option) > 0) {
         return lw_report_diff_json(diff, stdout, error);
     }
-    return lw_report_diff(diff, cli_count(arguments, &cli_all_option) > 0, stdout, error);
+    return print_report(diff, cli_count(arguments, &cli_all_option) > 0, error);
 }
 
 void cli_close_judging(cli_judging *judging) {

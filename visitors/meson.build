@@ -8,7 +8,6 @@ visitors_sources = files(
   'check/expect.c',
   'check/findings.c',
   'check/junit.c',
-  'check/nearest.c',
   'check/pattern_match.c',
   'check/pattern_read.c',
   'check/read.c',

@@ -1,4 +1,5 @@
 /* Records a run: the model's graph when the backend is ready, then each value as it comes. */
+#include <layerwalk/nearest.h>
 #include <layerwalk/record.h>
 
 static bool is_selected(const lw_tensor *tensor, const char *pattern) {
@@ -30,7 +31,10 @@ static lw_status check_pattern(const lw_network *network, const char *pattern, l
             return LW_OK;
         }
     }
-    return LW_FAIL(error, LW_ERROR_INVALID, "\"%s\" matches no layer and no tensor", pattern);
+    lw_nearest_name nearest = {.given = pattern};
+    lw_offer_network(&nearest, network);
+    lw_error_set(error, LW_ERROR_INVALID, "\"%s\" matches no layer and no tensor", pattern);
+    return lw_suggest_nearest(&nearest, error);
 }
 
 static lw_status begin(void *self, const lw_network *network, lw_error *error) {

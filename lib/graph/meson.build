@@ -7,6 +7,7 @@ library_sources += files(
   'field_text.c',
   'kinds.c',
   'layer.c',
+  'nearest.c',
   'network.c',
   'seal.c',
   'signature.c',

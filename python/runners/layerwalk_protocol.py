@@ -1,5 +1,6 @@
 """The runner's side of the runner protocol, for runtimes whose makers offer a Python package."""
 
+import difflib
 import json
 import sys
 from abc import ABC, abstractmethod
@@ -39,7 +40,13 @@ class Request:
     def choose_options(self, defaults: Mapping[str, str]) -> dict[str, str]:
         for name in self.options:
             if name not in defaults:
-                raise Refusal(f'there is no option "{name}"; there are: {", ".join(defaults)}')
+                hint = "".join(
+                    f'; did you mean "{near}"?'
+                    for near in difflib.get_close_matches(name, defaults, 1)
+                )
+                raise Refusal(
+                    f'there is no option "{name}"; there are: {", ".join(defaults)}{hint}'
+                )
         return {**defaults, **self.options}
 
 

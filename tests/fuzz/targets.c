@@ -107,7 +107,7 @@ static void use_model(const lw_network *network, bool lays_out) {
     static const lw_visitor thrifty = {.before_layer = spend, .graph_inputs = spend_on_graph};
     lw_draw_options picture = {.format = lays_out ? LW_PICTURE_SVG : LW_PICTURE_DOT};
     ignore(lw_print(network, here.sink, &here.error));
-    ignore(lw_snapshot(network, here.sink, &here.error));
+    ignore(lw_snapshot(network, NULL, here.sink, &here.error));
     ignore(lw_draw(network, &picture, here.sink, &here.error));
     ignore(lw_export(network, NULL, path_of("export.onnx"), &here.error));
     lw_inputs *inputs = NULL;

@@ -1,7 +1,8 @@
 /* Reading a pattern: "2 2", "all ..7", "1e-5 +- 1%", "int8|uint8", "batch 3 * *". */
-#include "nearest.h"
 #include "pattern.h"
 #include "spelling.h"
+
+#include <layerwalk/nearest.h>
 
 #include <math.h>
 #include <stdlib.h>

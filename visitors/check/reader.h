@@ -3,9 +3,10 @@
 #ifndef LW_VISITORS_CHECK_READER_H
 #define LW_VISITORS_CHECK_READER_H
 
-#include "nearest.h"
 #include "spelling.h"
 #include "statements.h"
+
+#include <layerwalk/nearest.h>
 
 #include <string.h>
 

@@ -1,6 +1,8 @@
 /* Choosing the part of a network that is drawn. */
 #include "plan.h"
 
+#include <layerwalk/nearest.h>
+
 #include <stdlib.h>
 
 typedef enum direction {
@@ -44,11 +46,14 @@ static lw_status sow_at_name(chooser *self, direction way, const char *name) {
         layer = lw_network_layer(network, id);
         LW_TRY(lw_name_matches(name, lw_layer_name(layer)) ? sow(self, way, layer) : LW_OK);
     }
-    return self->seeds[way].count > before
-               ? LW_OK
-               : LW_FAIL(self->error, LW_ERROR_INVALID,
-                         "no layer or tensor is called \"%s\"; `layerwalk show` lists the names",
-                         name);
+    if (self->seeds[way].count > before) {
+        return LW_OK;
+    }
+    lw_nearest_name nearest = {.given = name};
+    lw_offer_network(&nearest, network);
+    lw_error_set(self->error, LW_ERROR_INVALID,
+                 "no layer or tensor is called \"%s\"; `layerwalk show` lists the names", name);
+    return lw_suggest_nearest(&nearest, self->error);
 }
 
 static const lw_layer *seed(const chooser *self, direction way, size_t index) {

@@ -2,6 +2,8 @@
 #include "backends/reference/interpreter.h"
 #include "backends/session.h"
 
+#include <layerwalk/nearest.h>
+
 #include <string.h>
 
 enum {
@@ -20,13 +22,15 @@ static const lw_attribute default_options[OPTION_COUNT] = {
 static lw_status merge_options(lw_attributes given, lw_attribute *options, lw_error *error) {
     for (size_t i = 0; i < given.count; i++) {
         size_t known = 0;
+        lw_nearest_name nearest = {.given = given.values[i].name};
         while (known < OPTION_COUNT && strcmp(options[known].name, given.values[i].name) != 0) {
-            known++;
+            lw_offer_name(&nearest, options[known++].name);
         }
         if (known == OPTION_COUNT) {
-            return LW_FAIL(error, LW_ERROR_INVALID,
-                           "reference has no option \"%s\"; it has precision, threads and seed",
-                           given.values[i].name);
+            lw_error_set(error, LW_ERROR_INVALID,
+                         "reference has no option \"%s\"; it has precision, threads and seed",
+                         given.values[i].name);
+            return lw_suggest_nearest(&nearest, error);
         }
         options[known].value = given.values[i].value;
     }

@@ -2,6 +2,7 @@
  * or on PATH. */
 #include "backends/runner/find.h"
 
+#include <layerwalk/nearest.h>
 #include <layerwalk/text.h>
 
 #include <dirent.h>
@@ -101,14 +102,17 @@ lw_status lw_runners_find(lw_arena *arena, lw_list *runners, lw_error *error) {
 static lw_status no_such_backend(const lw_list *runners, const char *name, lw_error *error) {
     const lw_runner *items = runners->items;
     lw_text names = {0};
+    lw_nearest_name nearest = {.given = name};
+    lw_offer_name(&nearest, "reference");
     for (size_t i = 0; i < runners->count; i++) {
+        lw_offer_name(&nearest, items[i].name);
         lw_text_format(&names, ", %s", items[i].name);
     }
     lw_error_set(error, LW_ERROR_INVALID,
                  "there is no backend \"%s\"; the backends are: reference%s", name,
                  lw_text_string(&names));
     lw_text_free(&names);
-    return LW_ERROR_INVALID;
+    return lw_suggest_nearest(&nearest, error);
 }
 
 lw_status lw_runner_find(lw_arena *arena, const char *name, const char **program, lw_error *error) {

@@ -1,12 +1,16 @@
 /* The options that a user gave a runner. This is part of a runner's process. */
 #include "backends/runner/serve.h"
 
+#include <layerwalk/nearest.h>
+
 #include <string.h>
 
 static lw_status no_such_option(const char *name, const lw_attribute *options, size_t count,
                                 lw_error *error) {
     lw_text names = {0};
+    lw_nearest_name nearest = {.given = name};
     for (size_t i = 0; i < count; i++) {
+        lw_offer_name(&nearest, options[i].name);
         lw_text_append(&names, i + 1 < count ? ", " : " and ");
         if (i == 0) {
             lw_text_clear(&names);
@@ -16,7 +20,7 @@ static lw_status no_such_option(const char *name, const lw_attribute *options, s
     lw_error_set(error, LW_ERROR_INVALID, "there is no option \"%s\"; there are %s", name,
                  lw_text_string(&names));
     lw_text_free(&names);
-    return LW_ERROR_INVALID;
+    return lw_suggest_nearest(&nearest, error);
 }
 
 lw_status lw_server_options(const lw_server *server, lw_attribute *options, size_t count) {

@@ -1,5 +1,5 @@
 /* Finding the valid name that a misspelt one was most likely meant to be. */
-#include "nearest.h"
+#include <layerwalk/nearest.h>
 
 #include <ctype.h>
 #include <string.h>
@@ -16,6 +16,11 @@ static size_t least(size_t a, size_t b) {
 }
 
 static size_t distance_between(const char *given, const char *name) {
+    /* Long names tend to differ near their ends. */
+    while (*given == *name && strnlen(given, LONGEST_NAME + 1) > LONGEST_NAME) {
+        given++;
+        name++;
+    }
     size_t given_length = strnlen(given, LONGEST_NAME);
     size_t length = strnlen(name, LONGEST_NAME);
     size_t shorter = least(given_length, length);
@@ -30,7 +35,8 @@ static size_t distance_between(const char *given, const char *name) {
         size_t diagonal = row[0];
         row[0] = i;
         for (size_t j = 1; j <= length; j++) {
-            size_t changed = diagonal + (tolower((unsigned char)given[i - 1]) != name[j - 1]);
+            size_t changed = diagonal + (tolower((unsigned char)given[i - 1]) !=
+                                         tolower((unsigned char)name[j - 1]));
             diagonal = row[j];
             row[j] = least(changed, least(row[j], row[j - 1]) + 1);
         }
@@ -48,4 +54,26 @@ void lw_offer_name(lw_nearest_name *nearest, const char *name) {
         nearest->name = name;
         nearest->distance = distance;
     }
+}
+
+void lw_offer_network(lw_nearest_name *nearest, const lw_network *network) {
+    for (size_t id = 0; id < lw_network_layer_count(network); id++) {
+        lw_offer_name(nearest, lw_layer_name(lw_network_layer(network, id)));
+    }
+    for (size_t id = 0; id < lw_network_tensor_count(network); id++) {
+        const lw_tensor *tensor = lw_network_tensor(network, id);
+        if (lw_tensor_get_role(tensor) != LW_TENSOR_CONSTANT) {
+            lw_offer_name(nearest, lw_tensor_key(tensor));
+        }
+    }
+}
+
+lw_status lw_suggest_nearest(const lw_nearest_name *nearest, lw_error *error) {
+    size_t length = strnlen(nearest->given, LONGEST_NAME);
+    size_t edits = length < SHORTEST_STEM ? 1 : 2 + length / 8;
+    if (nearest->name != NULL && nearest->distance <= edits * EDIT) {
+        lw_error_set(error, error->status, "%s; did you mean \"%s\"?", error->message,
+                     nearest->name);
+    }
+    return error->status;
 }
