@@ -296,7 +296,7 @@ def test_maps_of_quantised_twins_peak_at_the_measured_error(layerwalk, shared, t
     models = [shared / "models" / name for name in twins]
     layerwalk("compare", *models, "-b", "reference", "--rtol", 0, "--html", "r.html", status=1)
     rows = data_of(tmp_path / "r.html")["diff"]["rows"]
-    assert sum(row["sides"][1]["decoded"] for row in rows) > 30
+    assert sum(row["sides"][1]["decoded"] for row in rows) > len(rows) / 2
     for row in rows:
         assert row["summary"]["map"]["peak"] == pytest.approx(row["maxError"], rel=1e-3)
 
