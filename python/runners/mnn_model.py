@@ -4,9 +4,8 @@ import mmap
 import struct
 from collections import Counter
 
-NET_DESCRIPTIONS, NET_OPERATORS, NET_TENSOR_NAMES = 1, 3, 7
+NET_OPERATORS, NET_TENSOR_NAMES = 3, 7
 OPERATOR_OUTPUTS = 4
-DESCRIPTION_QUANTISATION = 4
 
 
 class ModelFile:
@@ -52,7 +51,3 @@ class ModelFile:
             for place in self.elements(operator, OPERATOR_OUTPUTS)
         )
         return [name for name, count in writes.items() if count == 1]
-
-    def has_calibrated_tensors(self) -> bool:
-        descriptions = self.children(self.net, NET_DESCRIPTIONS)
-        return any(self.field(each, DESCRIPTION_QUANTISATION) for each in descriptions)

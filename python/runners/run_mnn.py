@@ -26,11 +26,6 @@ class MNNRuntime(Runtime):
         asked = {*request.tensors, *request.outputs} - set(request.inputs)
         wanted = [name for name in file.certain_results() if name in asked]
         self.exposed = list(dict.fromkeys([*wanted, *request.outputs]))
-        if file.has_calibrated_tensors():
-            request.note(
-                "This model has calibrated ranges, with which MNN computes in int8. "
-                "The reference computes it in floats, so the two differ by that rounding."
-            )
 
     def load(self, outputs: list[str]) -> Any:
         from MNN import nn
@@ -67,7 +62,9 @@ class MNNRuntime(Runtime):
             if result.dtype not in types.values() or result.size == 0:
                 continue
             if result.data_format == expr.NC4HW4:
-                plain_result = expr.convert(result, expr.NCHW)
+                # Converting a calibrated tensor would round it to its range. A product has none.
+                bare = result * 1.0 if result.dtype == expr.float else result
+                plain_result = expr.convert(bare, expr.NCHW)
                 yield Value(name, plain_result.read().copy(), {"executed_layout": "nc4hw4"})
             else:
                 yield Value(name, result.read().copy())

@@ -264,3 +264,39 @@ def write_control_flow(folder):
         paddle.static.save_inference_model(str(path), [x], [a, b], paddle.static.Executor())
     paddle.disable_static()
     return path.with_suffix(".json")
+
+
+def detection():
+    m = Model()
+    x, image = m.input("x", 2, 18, 5, 7), m.input("image", 2, 3, 40, 63)
+    sizes = m.weight([[90, 130], [200, 150]], "int32")
+    head = {"anchors": [10, 14, 33, 23], "downsample_ratio": 8, "conf_thresh": 0.4, "kept": 2}
+    pair = {"X": x, "ImgSize": sizes}
+    m.op("yolo_box", pair, "Boxes Scores", class_num=3, iou_aware=True, clip_bbox=False, **head)
+    boxes = m.op("yolo_box", pair, "Boxes Scores", class_num=4, scale_x_y=1.1, **head)
+    scores = m.op("transpose2", m.results[-1], "Out XShape", axis=[0, 2, 1])
+    for candidates, most, background, threshold in [
+        (20, 9, 0, 0.2),
+        (-1, -1, -1, 0.3),
+        (99, 5, 2, 1.0),
+    ]:
+        rules = {"nms_top_k": candidates, "keep_top_k": most, "background_label": background}
+        rules |= {"score_threshold": threshold, "nms_threshold": 0.25, "kept": 3}
+        m.op(
+            "multiclass_nms3", {"BBoxes": boxes, "Scores": scores}, "Out Index NmsRoisNum", **rules
+        )
+    grid = {"min_sizes": [8.0, 20.0], "aspect_ratios": [2.0, 0.5, 3.0], "kept": 2}
+    grid["variances"] = [0.1, 0.1, 0.2, 0.3]
+    for more in [
+        {"flip": False, "clip": False, "step_w": 8.0, "step_h": 7.0, "offset": 0.25},
+        {"max_sizes": [12.0, 30.0], "flip": True, "clip": True},
+        {"max_sizes": [12.0, 30.0], "min_max_aspect_ratios_order": True},
+    ]:
+        m.op("prior_box", {"Input": x, "Image": image}, "Boxes Variances", **grid, **more)
+    coded = {"PriorBox": m.drawn(6, 4), "TargetBox": m.input("offsets", 6, 6, 4)}
+    decode = {"outputs": "OutputBox", "code_type": "decode_center_size"}
+    m.op("box_coder", {**coded, "PriorBoxVar": m.drawn(6, 4)}, **decode)
+    m.op("box_coder", coded, variance=[0.1, 0.1, 0.2, 0.3], axis=1, box_normalized=False, **decode)
+    for bins in ([3, 2], [6, 7]):
+        m.op("pool2d", x, pooling_type="avg", adaptive=True, ksize=bins)
+    return m

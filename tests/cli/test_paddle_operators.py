@@ -32,7 +32,7 @@ def assert_matches_paddle(layerwalk, path, *options):
 
 
 @pytest.mark.parametrize("form", ["pdmodel", "json"])
-@pytest.mark.parametrize("family", ["elementwise", "layers", "movement"])
+@pytest.mark.parametrize("family", ["detection", "elementwise", "layers", "movement"])
 def test_operators_match_paddle_and_export(layerwalk, tmp_path, family, form):
     path = getattr(paddle_operators, family)().save(tmp_path, form)
     assert_matches_paddle(layerwalk, path)
@@ -100,7 +100,7 @@ def test_squeeze_keeps_an_axis_that_proves_longer(layerwalk, tmp_path, shape, sq
 def test_what_no_kind_means_is_opaque(layerwalk, tmp_path):
     m = Model()
     x = m.input("x", 1, 2, 7, 7)
-    m.op("pool2d", x, pooling_type="avg", adaptive=True, ksize=[3, 3])
+    m.op("pool2d", x, pooling_type="max", adaptive=True, ksize=[3, 3])
     m.op("dropout", x, "Out Mask", is_test=False)
     m.op("dropout", x, "Out Mask", is_test=True, kept=2)
     m.op("hard_swish", x, offset=2.0)

@@ -1,6 +1,7 @@
 /* A sample on a runner: sending its inputs, and turning its values into visits. */
 #include "backends/runner/host.h"
 
+#include <math.h>
 #include <string.h>
 
 static const lw_graph *main_graph(const lw_host *host) {
@@ -108,10 +109,37 @@ static lw_status read_value(lw_host *host, const json_t *message, lw_value *valu
     return LW_OK;
 }
 
+/* Some runtimes give out only the real numbers that a quantised tensor's codes stand for. Numbers
+ * that are no codes stay as they came. */
+static lw_status restore_codes(lw_value *value, lw_error *error) {
+    const lw_quantisation *steps = lw_tensor_quantisation(value->tensor);
+    lw_array codes = {lw_tensor_dtype(value->tensor), value->array.shape, NULL};
+    if (steps == NULL || steps->scales.count != 1 || !lw_dtype_is_integer(codes.dtype) ||
+        value->array.dtype != LW_FLOAT32) {
+        return LW_OK;
+    }
+    const lw_dtype_info *type = lw_dtype_describe(codes.dtype);
+    LW_TRY(lw_array_allocate(&codes, error));
+    for (size_t i = 0, count = lw_array_count(&codes); i < count; i++) {
+        double code = lw_array_get(&value->array, i) / steps->scales.values[0] +
+                      (double)steps->zero_points.values[0];
+        double whole = round(code);
+        if (!(fabs(code - whole) < 0x1p-6 && whole >= type->lowest && whole <= type->highest)) {
+            lw_array_free(&codes);
+            return LW_OK;
+        }
+        lw_array_set(&codes, i, whole);
+    }
+    lw_array_free(&value->array);
+    value->array = codes;
+    return LW_OK;
+}
+
 static lw_status receive_into(lw_host *host, lw_list *values, const lw_value *value) {
     LW_TRY(lw_list_push(values, value, sizeof *value, host->error));
     lw_value *stored = (lw_value *)values->items + values->count - 1;
-    return lw_child_receive_payload(&host->child, &stored->array);
+    LW_TRY(lw_child_receive_payload(&host->child, &stored->array));
+    return restore_codes(stored, host->error);
 }
 
 static lw_status claim(lw_host *host, const char *role, const lw_tensor *tensor,

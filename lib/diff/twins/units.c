@@ -10,8 +10,8 @@ static const double least_cosine = 0.97;
 
 bool lw_lacks_units(const lw_twin *twin, const lw_spot *spot) {
     const lw_network *network = twin->party->network;
-    return spot->steps.holds_codes && network != NULL && network->format != NULL &&
-           strcmp(network->format, "mnn") == 0;
+    return spot->steps.holds_codes && spot->steps.scale == 1 && network != NULL &&
+           network->format != NULL && strcmp(network->format, "mnn") == 0;
 }
 
 /* By least squares over the codes that are not saturated; 0 if there is no such factor. */

@@ -75,6 +75,11 @@ lw_status mnn_foresee(mnn_reader *reader, lw_layer *layer, lw_arena *scratch) {
     return layer != NULL ? foresee_layer(reader, layer, scratch) : LW_OK;
 }
 
+lw_status mnn_foresee_last(mnn_reader *reader, lw_arena *scratch) {
+    const lw_list *layers = &reader->builder->open->layers;
+    return mnn_foresee(reader, ((lw_layer **)layers->items)[layers->count - 1], scratch);
+}
+
 lw_array mnn_foreseen(const mnn_reader *reader, const char *name) {
     const lw_tensor *tensor = find(reader->builder->network->main, name);
     if (tensor == NULL || tensor->id >= reader->foresight.facts.count) {

@@ -5,7 +5,6 @@
 
 enum {
     NET_EXTRA_INFO = 2,
-    NET_OPERATORS = 3,
     NET_OUTPUT_NAMES = 4,
     NET_SOURCE = 6,
     NET_TENSOR_NAMES = 7,
@@ -24,7 +23,7 @@ static bool recognise(lw_bytes bytes) {
     lw_fb_file file = {.bytes = bytes};
     lw_fb_table net = lw_fb_root(&file);
     return net.at % 4 == 0 && net.at <= LATEST_ROOT && lw_fb_field_count(net) <= MOST_NET_FIELDS &&
-           lw_fb_has(net, NET_OPERATORS) && lw_fb_has(net, NET_TENSOR_NAMES);
+           lw_fb_has(net, MNN_NET_OPERATORS) && lw_fb_has(net, NET_TENSOR_NAMES);
 }
 
 lw_status mnn_spend(mnn_reader *reader, size_t bytes) {
@@ -94,8 +93,8 @@ static lw_status count_operators(mnn_reader *self, lw_fb_table graph, unsigned f
 static lw_status read_operators(mnn_reader *self) {
     lw_arena scratch = {0};
     lw_status status = LW_OK;
-    for (size_t i = 0; status == LW_OK && i < lw_fb_count(self->net, NET_OPERATORS); i++) {
-        status = mnn_read_operator(self, lw_fb_child_at(self->net, NET_OPERATORS, i), &scratch);
+    for (size_t i = 0; status == LW_OK && i < lw_fb_count(self->net, MNN_NET_OPERATORS); i++) {
+        status = mnn_read_operator(self, lw_fb_child_at(self->net, MNN_NET_OPERATORS, i), &scratch);
         if (status != LW_OK) {
             lw_error_prefix(self->error, "operator %zu", i);
         }
@@ -103,6 +102,18 @@ static lw_status read_operators(mnn_reader *self) {
     }
     lw_arena_free(&scratch);
     return status;
+}
+
+static lw_status mark_outputs(mnn_reader *self) {
+    for (size_t i = 0; i < lw_fb_count(self->net, NET_OUTPUT_NAMES); i++) {
+        const char *name = NULL;
+        LW_TRY(read_name(self, NET_OUTPUT_NAMES, i, &name));
+        mnn_slot *slot = lw_map_get(&self->names, name);
+        if (slot != NULL) {
+            slot->is_given_out = true;
+        }
+    }
+    return LW_OK;
 }
 
 /* Old files name none; their outputs are the results that nothing uses. */
@@ -124,13 +135,15 @@ static lw_status add_outputs(mnn_reader *self) {
 static lw_status read_net(mnn_reader *self) {
     self->net = lw_fb_root(&self->file);
     LW_TRY(lw_index_operators(&lw_format_mnn, &self->converters, self->error));
-    LW_TRY(count_operators(self, self->net, NET_OPERATORS));
+    LW_TRY(count_operators(self, self->net, MNN_NET_OPERATORS));
     for (size_t i = 0; i < lw_fb_count(self->net, NET_SUBGRAPHS); i++) {
         LW_TRY(
             count_operators(self, lw_fb_child_at(self->net, NET_SUBGRAPHS, i), SUBGRAPH_OPERATORS));
     }
     LW_TRY(name_tensors(self));
     LW_TRY(add_properties(self));
+    LW_TRY(mark_outputs(self));
+    LW_TRY(mnn_read_ranges(self));
     LW_TRY(read_operators(self));
     return add_outputs(self);
 }

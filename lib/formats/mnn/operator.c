@@ -4,18 +4,15 @@
 #include <inttypes.h>
 
 enum {
-    OP_INPUTS = 0,
     OP_PARAMETER_TYPE = 1,
     OP_PARAMETERS = 2,
     OP_NAME = 3,
-    OP_OUTPUTS = 4,
-    OP_TYPE = 5,
     OP_ORDER = 6,
     MOST_ATTRIBUTES = 64,
 };
 
 const char *mnn_operator_type(lw_fb_table table, lw_arena *arena) {
-    int64_t type = lw_fb_int(table, OP_TYPE, LW_INT32, 0);
+    int64_t type = lw_fb_int(table, MNN_OP_TYPE, LW_INT32, 0);
     return mnn_type_name(type) != NULL ? mnn_type_name(type)
                                        : lw_arena_format(arena, "Type%" PRId64, type);
 }
@@ -95,8 +92,7 @@ static lw_status add_layer(mnn_op *op) {
                                 .quantisation = op->steps};
         LW_TRY(lw_builder_declare(reader->builder, &codes, reader->error));
     }
-    const lw_list *layers = &reader->builder->open->layers;
-    return mnn_foresee(reader, ((lw_layer **)layers->items)[layers->count - 1], op->draft.scratch);
+    return mnn_foresee_last(reader, op->draft.scratch);
 }
 
 lw_status mnn_read_operator(mnn_reader *reader, lw_fb_table table, lw_arena *scratch) {
@@ -112,21 +108,27 @@ lw_status mnn_read_operator(mnn_reader *reader, lw_fb_table table, lw_arena *scr
         .reader = reader,
         .parameters = lw_fb_child(table, OP_PARAMETERS),
         .parameter_type = lw_fb_int(table, OP_PARAMETER_TYPE, LW_UINT8, 0),
-        .inputs = lw_fb_array(table, OP_INPUTS, LW_INT32),
+        .inputs = lw_fb_array(table, MNN_OP_INPUTS, LW_INT32),
+        .outputs = lw_fb_array(table, MNN_OP_OUTPUTS, LW_INT32),
         .usual_order = (mnn_order)lw_fb_int(table, OP_ORDER, LW_UINT8, MNN_NHWC),
     };
     LW_TRY(op.draft.name != NULL && op.draft.type != NULL ? LW_OK : LW_NO_MEMORY(reader->error));
-    lw_array outputs = lw_fb_array(table, OP_OUTPUTS, LW_INT32);
     LW_TRY(name_slots(&op, &op.inputs, true, &op.draft.inputs));
-    LW_TRY(name_slots(&op, &outputs, false, &op.draft.outputs));
+    LW_TRY(reader->is_calibrated ? mnn_convert_inputs(&op) : LW_OK);
+    LW_TRY(name_slots(&op, &op.outputs, false, &op.draft.outputs));
     convert(&op);
     LW_TRY(op.draft.status);
     LW_TRY(lw_fb_status(&reader->file, "MNN", reader->error));
     for (size_t i = 0; i < op.draft.outputs.count; i++) {
-        mnn_slot *slot = &reader->slots[lw_array_get_int(&outputs, i)];
+        mnn_slot *slot = &reader->slots[lw_array_get_int(&op.outputs, i)];
         slot->order = op.order;
         slot->is_defined = true;
         slot->is_result = !op.has_no_layer;
+        slot->holds_codes = false;
+        slot->other_form = NULL;
+    }
+    if (op.on_codes && op.draft.layer_outputs.count == 0) {
+        return mnn_add_on_codes(&op);
     }
     return op.has_no_layer ? mnn_foresee(reader, NULL, scratch) : add_layer(&op);
 }

@@ -10,7 +10,9 @@ typedef struct mnn_op {
     lw_fb_table parameters;
     int64_t parameter_type; /* Which of the union's tables that is. */
     lw_array inputs;        /* Indices of slots. */
-    mnn_order usual_order;  /* That of the framework which the model came from. */
+    lw_array outputs;
+    bool on_codes;         /* Its tensors are calibrated, and MNN computes it in int8. */
+    mnn_order usual_order; /* That of the framework which the model came from. */
     int variant;
     /* For the converter to change. */
     mnn_order order;       /* Of the outputs; at first that of the first input. */
@@ -38,13 +40,18 @@ bool mnn_require(mnn_op *op, bool condition);
 /* The same for one output, and a number of inputs. */
 bool mnn_expect(mnn_op *op, size_t fewest, size_t most);
 const char *mnn_input(const mnn_op *op, size_t index);
-/* What is known of an input before a run. */
+/* What is known of an input before a run. The codes of a calibrated range count as floats. */
 lw_array mnn_known(const mnn_op *op, size_t index);
 mnn_order mnn_input_order(const mnn_op *op, size_t index);
 lw_layout mnn_layout(const mnn_op *op);
 /* The size of the first input's channels, or of its spatial axis 0 or 1; negative if unknown. */
 int64_t mnn_channels(const mnn_op *op);
 int64_t mnn_extent(const mnn_op *op, int axis);
+
+/* For a calibrated model. The first decides `on_codes`, and gives the inputs in the form that this
+ * asks for. The second adds the layer of such an operator. */
+LW_MUST_USE lw_status mnn_convert_inputs(mnn_op *op);
+LW_MUST_USE lw_status mnn_add_on_codes(mnn_op *op);
 
 /* Constants and steps of a body. */
 const char *mnn_number(mnn_op *op, lw_dtype dtype, double value);

@@ -14,12 +14,33 @@ typedef enum mnn_order {
     MNN_PACKED,
 } mnn_order;
 
+/* The fields that more than one part reads. */
+enum {
+    MNN_NET_DESCRIPTIONS = 1,
+    MNN_NET_OPERATORS = 3,
+    MNN_OP_INPUTS = 0,
+    MNN_OP_OUTPUTS = 4,
+    MNN_OP_TYPE = 5,
+};
+
+/* What calibration found for a tensor. All but the scale are codes. */
+typedef struct mnn_range {
+    double scale;
+    double zero;
+    double lowest;
+    double highest;
+} mnn_range;
+
 typedef struct mnn_slot {
     const char *name;
     mnn_order order;
     bool is_defined;
     bool is_used;
     bool is_result;
+    bool is_given_out;      /* The file names it as an output. */
+    const mnn_range *range; /* NULL unless it is calibrated. */
+    bool holds_codes;       /* Of that range. */
+    const char *other_form; /* The same as floats if it holds codes, and else as codes; or NULL. */
 } mnn_slot;
 
 /* The file declares no shapes, yet the meaning of some operators depends on them. So they are
@@ -43,6 +64,7 @@ typedef struct mnn_reader {
     size_t slot_count;
     size_t budget; /* Bytes that may still be read or made; tables can share their vectors. */
     mnn_foresight foresight;
+    bool is_calibrated;
     bool sought_weights;
     lw_bytes weights;
     const char *weights_missing;
@@ -58,10 +80,13 @@ LW_MUST_USE lw_status mnn_spend(mnn_reader *reader, size_t bytes);
 LW_MUST_USE lw_status mnn_map_weights(mnn_reader *reader);
 /* NULL means out of memory. */
 const char *mnn_operator_type(lw_fb_table table, lw_arena *arena);
+/* Gives each slot its range, stated or handed on. */
+LW_MUST_USE lw_status mnn_read_ranges(mnn_reader *reader);
 LW_MUST_USE lw_status mnn_read_operator(mnn_reader *reader, lw_fb_table table, lw_arena *scratch);
 
 /* Takes in the new tensors and, unless it is NULL, the layer that was just added. */
 LW_MUST_USE lw_status mnn_foresee(mnn_reader *reader, lw_layer *layer, lw_arena *scratch);
+LW_MUST_USE lw_status mnn_foresee_last(mnn_reader *reader, lw_arena *scratch);
 /* Of unknown type and rank if nothing is known. It has data only if that is certain. */
 lw_array mnn_foreseen(const mnn_reader *reader, const char *name);
 

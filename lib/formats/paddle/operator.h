@@ -84,6 +84,17 @@ const char *lw_paddle_cut(lw_paddle_op *op, const char *input, int64_t axis, int
                           int64_t end);
 const char *lw_paddle_scalar(lw_paddle_op *op, lw_dtype dtype, double value);
 const char *lw_paddle_list(lw_paddle_op *op, lw_ints values);
+const char *lw_paddle_total(lw_paddle_op *op, const char *input, int64_t axis, bool keep_dims);
+const char *lw_paddle_whole(lw_paddle_op *op, int64_t value);
+const char *lw_paddle_permute(lw_paddle_op *op, const char *input, lw_ints order);
+const char *lw_paddle_relate(lw_paddle_op *op, lw_relation relation, const char *a, const char *b);
+const char *lw_paddle_choose(lw_paddle_op *op, const char *condition, const char *a, const char *b);
+const char *lw_paddle_filled(lw_paddle_op *op, const char *like, lw_dtype dtype, double value);
+/* As a list of one. */
+const char *lw_paddle_size_of(lw_paddle_op *op, const char *input, int64_t axis);
+const char *lw_paddle_pick(lw_paddle_op *op, const char *input, const char *indices);
+/* 0, 1 and so on, for each place along an axis. */
+const char *lw_paddle_places_along(lw_paddle_op *op, const char *input, int64_t axis);
 
 /* Turns the layer into another kind, with these inputs. */
 void lw_paddle_become(lw_paddle_op *op, lw_kind kind, lw_names inputs);

@@ -5,6 +5,7 @@
 #include "formats/paddle/operator.h"
 
 extern const lw_operator_table lw_paddle_activations;
+extern const lw_operator_table lw_paddle_detection;
 extern const lw_operator_table lw_paddle_elementwise;
 extern const lw_operator_table lw_paddle_generators;
 extern const lw_operator_table lw_paddle_indexing;
