@@ -64,7 +64,8 @@ static lw_status reduce(const cli_arguments *arguments, cli_judging *judging, lw
         lw_text_format(&text, "confirmed: %s shows the fault on them",
                        judging->diff->sides[side].run.backend);
     } else {
-        lw_text_append(&text, "not confirmed, since an imported run cannot be repeated here");
+        lw_text_append(&text,
+                       "not confirmed, since the run was imported or its backend reads no ONNX");
     }
     lw_text line = {0};
     lw_text_printable(&line, lw_text_string(&text));

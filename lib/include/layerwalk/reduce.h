@@ -8,8 +8,8 @@ LW_BEGIN_DECLS
 
 typedef struct lw_reduction_result {
     size_t layer_count;
-    /* Whether the backend was run on the small model and showed the fault again. Only an imported
-     * run has no backend to ask. */
+    /* Whether the backend was run on the small model and showed the fault again. An imported run
+     * has no backend to ask, and some backends read no ONNX. */
     bool confirmed;
 } lw_reduction_result;
 

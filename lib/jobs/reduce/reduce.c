@@ -10,10 +10,20 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* The small model is ONNX, which a backend for another format need not read. */
+static bool can_repeat(const lw_reducer *self) {
+    const char *backend = self->run->summary.backend;
+    const char *format = self->network->format;
+    if (format != NULL && strcmp(format, "onnx") != 0) {
+        return strcmp(backend, "reference") == 0 || strcmp(backend, "openvino") == 0;
+    }
+    return strcmp(backend, "import") != 0;
+}
+
 /* As the run had it, but without a library that is not on this machine. */
 static lw_status repeat_backend(lw_reducer *self) {
     const lw_run_summary *run = &self->run->summary;
-    if (strcmp(run->backend, "import") == 0) {
+    if (!can_repeat(self)) {
         return LW_OK;
     }
     char *rest = lw_arena_string(&self->arena, run->options);

@@ -134,8 +134,8 @@ static lw_status write_readme(const trial *self, FILE *stream) {
           "holds the inputs that the part had there, and the right outputs.\n\n",
           stream);
     if (self->diff == NULL) {
-        fputs("The fault was seen in imported arrays, so this model has not been run on that "
-              "backend.\n",
+        fputs("The fault was seen in imported arrays, or on a backend that reads no ONNX, so this "
+              "model has not been run there.\n",
               stream);
         return LW_OK;
     }
