@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
+import openvino
 import pytest
 import tflite_models as lite
 from conftest import ROOT
@@ -176,6 +177,21 @@ def test_quantised_layers_are_ranked_by_the_error_that_each_adds(layerwalk, tmp_
     assert max(item["saturated"] for item in ranking(0.05, 1)) > 0.3
 
 
+def test_swapped_colours_are_found_where_they_hardly_move_the_quantised_values(layerwalk, tmp_path):
+    def write(name, weights):
+        nodes = [node("Conv", "image w bias", "c", pads=[1] * 4, name="stem")]
+        ports = [[value(name, [1, SIZE, SIZE, SIZE])] for name in ("image", "c")]
+        return save(tmp_path / name, nodes, *ports, {"w": weights / 100, "bias": BETA})
+
+    source, swapped = write("rgb.onnx", FIRST), write("bgr.onnx", FIRST[:, ::-1])
+    quantize_static(source, tmp_path / "int8.onnx", Calibration(1))
+    layerwalk("compare", source, "int8.onnx", *ON_REFERENCE)
+    (culprit,) = layerwalk.json("compare", swapped, "int8.onnx", *ON_REFERENCE, status=1)[
+        "culprits"
+    ]
+    assert "stem" in culprit["layers"] and culprit["detail"].startswith("Weight")
+
+
 def anchors_paired(layerwalk, path, paired):
     """The share of a file's convolutions and dense layers whose results lead to a pair directly."""
     layers = layerwalk.json("show", path)["layers"]
@@ -214,6 +230,12 @@ def test_public_twins_pair_and_agree(layerwalk, shared, first, second, options):
     files = shared / "models" / first, shared / "models" / second
     report = layerwalk.json("compare", *files, *options.split())
     assert anchors_paired(layerwalk, files[0], pairs_of(report)) >= 0.9
+
+
+def test_outputs_that_tracing_changes_are_no_difference_of_models(layerwalk, shared, tmp_path):
+    source = shared / "models/onnx/dtln-1.onnx"
+    openvino.save_model(openvino.Core().read_model(source), tmp_path / "m.xml")
+    layerwalk("compare", source, "m.xml", "-b", "openvino:precision=bf16")
 
 
 def test_extra_preprocessing_is_said(layerwalk, shared):

@@ -373,6 +373,66 @@ static lw_status fold(lw_explainer *explainer, lw_side side, size_t place, folde
     return read_weights(explainer, self);
 }
 
+/* A layer that scales or reorders the input could make up for other weights. */
+static bool takes_input_as_it_is(const folded *self) {
+    lw_kind kind = self->descriptor.kind;
+    bool takes = kind == LW_KIND_CONV || kind == LW_KIND_DENSE || kind == LW_KIND_MATMUL;
+    for (size_t place = 0; place < self->place; place++) {
+        const lw_layer *layer = self->stretch->layers[place];
+        lw_family family = lw_kind_describe(layer->descriptor.kind)->family;
+        takes = takes && (lw_layer_only_moves(layer) || layer->descriptor.kind == LW_KIND_PAD ||
+                          family == LW_FAMILY_ACTIVATION || family == LW_FAMILY_POOLING);
+    }
+    return takes && self->weights.data != NULL;
+}
+
+/* What is left of a quantised row beyond `step`, once the float row is scaled to fit it. */
+static double squared_excess(double *real, double *coded, size_t width, double step,
+                             bool may_be_shuffled) {
+    if (may_be_shuffled) {
+        qsort(real, width, sizeof *real, compare_doubles);
+        qsort(coded, width, sizeof *coded, compare_doubles);
+    }
+    double products = 0;
+    double squares = 0;
+    for (size_t i = 0; i < width; i++) {
+        products += real[i] * coded[i];
+        squares += real[i] * real[i];
+    }
+    double excess = 0;
+    for (size_t i = 0; squares > 0 && i < width; i++) {
+        excess += pow(fmax(0, fabs(coded[i] - real[i] * products / squares) - step), 2);
+    }
+    return excess;
+}
+
+lw_status lw_measure_anchors(lw_explainer *self, const size_t places[2], double *distance) {
+    lw_side host = self->twins->host.side;
+    lw_side guest = self->twins->guest.side;
+    folded real;
+    folded coded;
+    *distance = 0;
+    LW_TRY(fold(self, host, places[host], &real));
+    LW_TRY(fold(self, guest, places[guest], &coded));
+    if (!takes_input_as_it_is(&real) || !takes_input_as_it_is(&coded) ||
+        real.channels != coded.channels || real.width != coded.width) {
+        return LW_OK;
+    }
+    double step = apply_scales(&coded) / INT8_MAX;
+    bool may_be_shuffled = real.weights.shape.rank == 2 || coded.weights.shape.rank == 2;
+    double excess = 0;
+    double energy = 0;
+    for (size_t channel = 0; channel < real.channels; channel++) {
+        excess += squared_excess(row_of(&real, channel), row_of(&coded, channel), real.width, step,
+                                 may_be_shuffled);
+        for (size_t i = 0; i < real.width; i++) {
+            energy += pow(row_of(&coded, channel)[i], 2);
+        }
+    }
+    *distance = energy > 0 ? sqrt(excess / energy) : 0;
+    return LW_OK;
+}
+
 lw_status lw_explain_anchors(lw_explainer *self, const size_t places[2]) {
     static const char *const fields[] = {"kernel", "strides", "dilations", "groups",
                                          "output_padding"};

@@ -320,6 +320,29 @@ static lw_status explain(lw_explainer *self, lw_list layers[2]) {
     return LW_OK;
 }
 
+static lw_status measure_weights(lw_explainer *self, const lw_list layers[2], double *distance) {
+    LW_TRY(open_stretch(self, LW_SIDE_A, &layers[LW_SIDE_A]));
+    LW_TRY(open_stretch(self, LW_SIDE_B, &layers[LW_SIDE_B]));
+    size_t places[2];
+    for (size_t side = 0; side < 2; side++) {
+        const lw_stretch *stretch = &self->sides[side];
+        places[side] = next_anchor(stretch, 0);
+        if (places[side] == stretch->count ||
+            next_anchor(stretch, places[side] + 1) < stretch->count) {
+            return LW_OK;
+        }
+    }
+    return lw_measure_anchors(self, places, distance);
+}
+
+lw_status lw_measure_weights(lw_twins *twins, const lw_list layers[2], double *distance) {
+    lw_explainer self = {.twins = twins, .error = twins->error};
+    *distance = 0;
+    lw_status status = measure_weights(&self, layers, distance);
+    lw_arena_free(&self.arena);
+    return status;
+}
+
 lw_status lw_explain_twins(lw_twins *twins, lw_list layers[2], lw_text *text, bool *is_nudge) {
     if (layers[0].count > LONGEST_EXPLAINED || layers[1].count > LONGEST_EXPLAINED) {
         return LW_OK;

@@ -38,7 +38,29 @@ static bool is_quantisation(const lw_spot *host, const lw_array *predicted, cons
            excess <= energy * beyond_quantisation * beyond_quantisation;
 }
 
-static lw_status judge_quantised(lw_twins *self, const lw_spot *host, lw_comparison *comparison,
+/* Inputs that suit the ranges badly can leave other weights, such as those for BGR in place of RGB,
+ * with hardly a trace in the values. */
+static lw_status judge_weights(lw_twins *self, lw_spot *host, bool *explained) {
+    if (host->were_weights_judged || self->guest.party->network == NULL) {
+        return LW_OK;
+    }
+    host->were_weights_judged = true;
+    lw_list layers[2] = {0};
+    lw_sources sources;
+    double distance = 0;
+    lw_status status = lw_find_sources(self, &self->host, host, &sources, &layers[self->host.side]);
+    if (status == LW_OK) {
+        status =
+            lw_find_sources(self, &self->guest, host->partner, &sources, &layers[self->guest.side]);
+    }
+    status = status == LW_OK ? lw_measure_weights(self, layers, &distance) : status;
+    lw_list_free(&layers[0]);
+    lw_list_free(&layers[1]);
+    *explained = distance <= beyond_quantisation;
+    return status;
+}
+
+static lw_status judge_quantised(lw_twins *self, lw_spot *host, lw_comparison *comparison,
                                  lw_replay *replay) {
     lw_array predicted = {0};
     lw_array actual = {0};
@@ -49,6 +71,11 @@ static lw_status judge_quantised(lw_twins *self, const lw_spot *host, lw_compari
     }
     if (status == LW_OK && predicted.data != NULL) {
         bool explained = is_quantisation(host, &predicted, &actual, comparison, &replay->measure);
+        if (explained) {
+            status = judge_weights(self, host, &explained);
+            replay->measure =
+                explained ? replay->measure : lw_measure_arrays(&predicted, &actual, (lw_limit){0});
+        }
         replay->judgement = explained ? LW_REPLAY_CLEAN : LW_REPLAY_FAULT;
     }
     lw_array_free(&predicted);
@@ -56,7 +83,7 @@ static lw_status judge_quantised(lw_twins *self, const lw_spot *host, lw_compari
     return status;
 }
 
-static lw_status judge(lw_twins *self, const lw_spot *host, lw_comparison *comparison,
+static lw_status judge(lw_twins *self, lw_spot *host, lw_comparison *comparison,
                        lw_replay *replay) {
     lw_replayer *cross = self->inquiry->cross;
     if (host->is_misshapen) {
@@ -166,7 +193,24 @@ static lw_status examine(lw_twins *self, lw_pair *pair) {
     return status;
 }
 
-lw_status lw_blame_twins(lw_twins *self) {
+/* An untouched output that tracing changed does not follow from the traced values before it. The
+ * models are judged by the traced one, and the run by its own replay. */
+static void use_guest_outputs(lw_twins *self, lw_value_role role) {
+    for (size_t place = 0; place < self->guest.count; place++) {
+        lw_spot *spot = self->guest.order[place];
+        const lw_recorded_value *other =
+            spot->partner != NULL && spot->tensor->is_output && spot->tensor->producer != NULL
+                ? lw_recording_find(self->guest.party->recording, self->inquiry->sample,
+                                    spot->tensor->name, "", role)
+                : NULL;
+        if (other != NULL && other->has_elements && !other->requantised &&
+            lw_shape_equal(&other->shape, &spot->value->shape)) {
+            spot->value = other;
+        }
+    }
+}
+
+static lw_status examine_all(lw_twins *self) {
     for (size_t i = 0; i < self->inquiry->pairs.count; i++) {
         lw_pair *pair = lw_pair_at(self->inquiry, i);
         lw_comparison *comparison = lw_comparison_of(self->inquiry, pair);
@@ -177,4 +221,11 @@ lw_status lw_blame_twins(lw_twins *self) {
         LW_TRY(comparison->outcome == LW_OUTCOME_INHERITED ? examine(self, pair) : LW_OK);
     }
     return LW_OK;
+}
+
+lw_status lw_blame_twins(lw_twins *self) {
+    use_guest_outputs(self, LW_VALUE_TRACED);
+    lw_status status = examine_all(self);
+    use_guest_outputs(self, LW_VALUE_OUTPUT);
+    return status;
 }

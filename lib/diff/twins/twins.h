@@ -28,6 +28,7 @@ typedef struct lw_spot {
     struct lw_spot *next; /* What its only user makes of it alone, unless that is an anchor. */
     lw_steps steps;
     size_t seen;
+    bool were_weights_judged;
 
     /* For one sample: */
     const lw_recorded_value *value; /* NULL if it cannot be paired. */

@@ -8,8 +8,8 @@
 
 #include <stdlib.h>
 
-static lw_status refuse_shape(const lw_network *network, const lw_tensor *from, const lw_shape *given, const lw_tensor *to,
-                              lw_error *error) {
+static lw_status refuse_shape(const lw_network *network, const lw_tensor *from,
+                              const lw_shape *given, const lw_tensor *to, lw_error *error) {
     lw_text text = {0};
     lw_text_format(&text, "input \"%s\" is ", from->name);
     lw_text_shape(&text, NULL, given);
@@ -20,8 +20,8 @@ static lw_status refuse_shape(const lw_network *network, const lw_tensor *from, 
     return lw_blame_sizes(network, error);
 }
 
-static lw_status convert(const lw_network *network, const lw_tensor *from, const lw_array *given, const lw_tensor *to,
-                         lw_array *result, lw_error *error) {
+static lw_status convert(const lw_network *network, const lw_tensor *from, const lw_array *given,
+                         const lw_tensor *to, lw_array *result, lw_error *error) {
     lw_order order;
     lw_shape shape;
     if (!lw_input_order(from, &given->shape, to, &order, &shape)) {
@@ -33,8 +33,13 @@ static lw_status convert(const lw_network *network, const lw_tensor *from, const
     LW_TRY(lw_reorder(result, &order, &shape, error));
     LW_TRY(lw_decode(result, &own, error));
     LW_TRY(lw_encode(result, &other, to->array.dtype, error));
-    return result->dtype != to->array.dtype ? lw_array_adapt(result, to->array.dtype, error)
-                                            : LW_OK;
+    lw_status status =
+        result->dtype != to->array.dtype ? lw_array_adapt(result, to->array.dtype, error) : LW_OK;
+    if (status != LW_OK) {
+        lw_error_prefix(error, "input \"%s\" does not fit the other model's \"%s\"", from->name,
+                        to->name);
+    }
+    return status;
 }
 
 static lw_status convert_sample(lw_relay *self, size_t index, lw_error *error) {
