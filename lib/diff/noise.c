@@ -106,11 +106,79 @@ static void disturb_hybrid_input(const lw_layer *layer, const lw_array *input, l
     }
 }
 
+bool lw_noise_is_narrow(const lw_noise *noise) {
+    return lw_coarser(noise->precision, LW_FLOAT32) != LW_FLOAT32;
+}
+
+/* Replaces an operand by a copy in float64, and gives its elements; NULL if there is no memory. */
+static double *widen(const lw_array **operand, lw_arena *scratch) {
+    size_t count = lw_array_count(*operand);
+    lw_array *copy = lw_arena_copy(scratch, *operand, 1, sizeof *copy);
+    double *values = lw_arena_alloc(scratch, count, sizeof *values);
+    if (copy == NULL || values == NULL) {
+        return NULL;
+    }
+    lw_array_read(*operand, 0, count, values);
+    *copy = (lw_array){LW_FLOAT64, copy->shape, values};
+    *operand = copy;
+    return values;
+}
+
+/* Runtimes list the equally scored classes of a box in no stated order. Each box keeps its best
+ * score, and so its place among the others. */
+static lw_status shuffle_equal_classes(const lw_layer *layer, const lw_array **operands,
+                                       unsigned trial, lw_arena *scratch, lw_error *error) {
+    const lw_detection_postprocess_descriptor *rules =
+        lw_as_detection_postprocess(&layer->descriptor);
+    if (rules == NULL || rules->per_class || rules->classes_per_box < 2 ||
+        operands[1]->shape.rank != 3 || operands[1]->shape.dims[2] < rules->classes) {
+        return LW_OK;
+    }
+    double *scores = widen(&operands[1], scratch);
+    if (scores == NULL) {
+        return LW_NO_MEMORY(error);
+    }
+    size_t columns = (size_t)operands[1]->shape.dims[2];
+    for (size_t end = columns; end <= lw_array_count(operands[1]); end += columns) {
+        size_t best = end - 1;
+        double highest = -INFINITY;
+        for (size_t i = end - (size_t)rules->classes; i < end; i++) {
+            highest = fmax(highest, scores[i]);
+            scores[i] -= fmax(fabs(scores[i]), 0x1p-8) * 0x1p-18 * (1.5 + draw((double)i, trial));
+        }
+        for (size_t i = end - (size_t)rules->classes; i < end; i++) {
+            best = scores[i] > scores[best] ? i : best;
+        }
+        scores[best] = highest;
+    }
+    return LW_OK;
+}
+
+/* The result holds fractions of codes, which the layer dequantises like whole ones. */
+static lw_status disturb_codes(const lw_noise *noise, const lw_tensor *tensor,
+                               const lw_array **operand, lw_arena *scratch, lw_error *error) {
+    double *codes = widen(operand, scratch);
+    if (codes == NULL) {
+        return LW_NO_MEMORY(error);
+    }
+    double zero = (double)tensor->quantisation.zero_points.values[0];
+    double relative = lw_limits_of(noise->precision)->noise;
+    for (size_t i = 0, count = lw_array_count(*operand); i < count; i++) {
+        codes[i] += (codes[i] - zero) * relative * draw(codes[i] - zero, noise->trial);
+    }
+    return LW_OK;
+}
+
 static lw_status before_kernel(void *context, const lw_layer *layer, const lw_array **operands,
                                lw_arena *scratch, lw_error *error) {
     const lw_noise *noise = context;
     lw_dtype precision = lw_coarser(precision_of(noise, layer), LW_FLOAT64);
     for (size_t i = 0; noise->trial > 0 && i < lw_layer_data_input_count(layer); i++) {
+        if (lw_noise_is_narrow(noise) && lw_is_quantised(layer->inputs[i]) &&
+            lw_layer_takes_reals(layer)) {
+            LW_TRY(disturb_codes(noise, layer->inputs[i], &operands[i], scratch, error));
+            continue;
+        }
         if (operands[i] == NULL || !lw_is_precision(operands[i]->dtype) ||
             !should_disturb(layer, i, operands[i], precision)) {
             continue;
@@ -127,7 +195,8 @@ static lw_status before_kernel(void *context, const lw_layer *layer, const lw_ar
         }
         operands[i] = copy;
     }
-    return LW_OK;
+    return noise->trial > 0 ? shuffle_equal_classes(layer, operands, noise->trial, scratch, error)
+                            : LW_OK;
 }
 
 /* Disturbed terms average out, but the error of adding many like terms in a row does not. */
@@ -186,9 +255,15 @@ static bool suits_winograd(const lw_conv_descriptor *conv) {
     return suits && conv->kernel.values[0] > 1 && conv->kernel.values[0] < WINOGRAD_CELLS;
 }
 
-/* Winograd's method evaluates a tile's polynomials at points up to 3. On the way back, their
- * rounding errors are tripled for each row and column that a result lies into its tile. Smaller
- * tiles use points up to 2, and so reach 2^6 at most. */
+/* Winograd's method evaluates a tile's polynomials at points up to 3. Along each axis, rounding
+ * errors are tripled for each cell that a result lies into its tile, and for each that the kernel
+ * is wider than 3. The other points add a few units. */
+static double winograd_growth(size_t place, int64_t kernel) {
+    size_t tile = (size_t)(WINOGRAD_CELLS + 1 - kernel);
+    return 4 + pow(3, (double)(place % tile) + (double)(kernel - 3));
+}
+
+/* Smaller tiles use points up to 2, and so reach 2^6 at most. */
 static void disturb_as_winograd(const lw_call *call, lw_array *output, unsigned trial) {
     const lw_conv_descriptor *conv = lw_as_conv(&call->descriptor);
     if (!suits_winograd(conv) || lw_array_count(output) == 0) {
@@ -197,12 +272,13 @@ static void disturb_as_winograd(const lw_call *call, lw_array *output, unsigned 
     const lw_array *weights = call->inputs[1];
     double terms = (double)lw_array_count(weights) / (double)weights->shape.dims[0];
     double size = sqrt(terms) * root_mean_square(call->inputs[0]) * root_mean_square(weights);
-    size_t tile = (size_t)(WINOGRAD_CELLS + 1 - conv->kernel.values[0]);
+    int64_t kernel = conv->kernel.values[0];
     size_t height = (size_t)output->shape.dims[2];
     size_t width = (size_t)output->shape.dims[3];
     size_t count = isfinite(size) ? lw_array_count(output) : 0;
     for (size_t i = 0; i < count; i++) {
-        double growth = 0x1p6 + pow(3, (double)(i / width % height % tile + i % width % tile));
+        double growth = 0x1p6 + winograd_growth(i / width % height, kernel) *
+                                    winograd_growth(i % width, kernel);
         double value = lw_array_get(output, i);
         lw_array_set(output, i,
                      value + draw(value + (double)i, trial) * growth * FLT_EPSILON * size);
@@ -267,6 +343,13 @@ static void after_kernel(void *context, const lw_call *call) {
     }
 }
 
+static bool takes_means(const lw_descriptor *descriptor) {
+    const lw_pool_descriptor *pool = lw_as_pool(descriptor);
+    const lw_global_pool_descriptor *global = lw_as_global_pool(descriptor);
+    return (pool != NULL && pool->type == LW_POOL_AVERAGE) ||
+           (global != NULL && global->type == LW_POOL_AVERAGE);
+}
+
 /* The first two trials use all of the slack, so that they tip every tie within its reach. Any
  * after the sixteenth use a part, as real kernels mostly do: a recurrence that keeps using all of
  * it strays from their path. */
@@ -276,10 +359,13 @@ static void before_rounding(void *context, const lw_tensor *tensor, double *step
         return;
     }
     lw_slack slack = lw_slack_of(tensor);
+    slack.relative += lw_noise_is_narrow(noise) ? lw_limits_of(noise->precision)->own : 0;
+    bool floors = noise->floors_means && takes_means(&tensor->producer->descriptor);
     double share = noise->trial <= 16 ? 1 : 1.0 / (1 << (noise->trial - 1) / 2 % 4);
     for (size_t i = 0; i < count; i++) {
         double side = noise->trial <= 2 ? 1.5 - noise->trial : draw(steps[i], noise->trial);
         steps[i] += share * copysign(slack.absolute + slack.relative * fabs(steps[i]), side);
+        steps[i] -= floors ? 0.5 : 0;
     }
 }
 

@@ -12,10 +12,14 @@ typedef struct lw_noise {
     const lw_diff_options *options;
     lw_dtype precision; /* That the run imposed on every layer, if any. */
     bool uses_winograd; /* The runtime computes small convolutions on tiles of up to 8 cells. */
+    bool floors_means;  /* It rounds the mean of a window of codes down. */
     /* 0 disturbs nothing. Each even trial mirrors the one before, so that one of the two crosses
      * any tie that lies within reach. */
     unsigned trial;
 } lw_noise;
+
+/* Whether the run may hold the real numbers behind a quantised layer in 16 bits. */
+bool lw_noise_is_narrow(const lw_noise *noise);
 
 /* For an interpreter that computes in float32 or float64. It borrows `noise`. */
 lw_interference lw_noise_interference(lw_noise *noise);

@@ -141,19 +141,6 @@ static bool is_beyond_appeal(const lw_measure *measure) {
     return measure->shapes_differ || measure->types_differ || lw_measure_has_nonfinite(measure);
 }
 
-/* The further trials are only for a near miss. */
-static unsigned most_trials(const hearing *self) {
-    const lw_region *region = &self->replayer->region;
-    const lw_layer *producer = region->target->producer;
-    bool is_chained =
-        region->layers.count > 1 || (producer != NULL && producer->subgraph_count > 0);
-    const lw_measure *measure = &self->result->measure;
-    bool is_near = measure->max_error <= FEW_STEPS && measure->outside <= 1 + measure->count / 16;
-    return lw_tensor_quantisation(region->target) != NULL && is_chained && is_near
-               ? TRIALS_OF_CHAINED_CODES
-               : TRIALS;
-}
-
 /* Through three roundings or more, one tipped tie tips others, and no trials meet every way. */
 static bool is_cascade(const lw_region *region) {
     size_t roundings = 0;
@@ -162,6 +149,21 @@ static bool is_cascade(const lw_region *region) {
         roundings += layer->subgraph_count == 0 && lw_behaviour_of(layer).steps;
     }
     return lw_tensor_quantisation(region->target) != NULL && roundings >= 3;
+}
+
+/* The further trials are only for a near miss. */
+static unsigned most_trials(const hearing *self) {
+    const lw_region *region = &self->replayer->region;
+    const lw_layer *producer = region->target->producer;
+    bool is_chained =
+        region->layers.count > 1 || (producer != NULL && producer->subgraph_count > 0);
+    /* Narrow floats tip many ties of one layer, and in a cascade the first trials show how many. */
+    bool needs_more = lw_noise_is_narrow(&self->replayer->noise) ? !is_cascade(region) : is_chained;
+    const lw_measure *measure = &self->result->measure;
+    bool is_near = measure->max_error <= FEW_STEPS && measure->outside <= 1 + measure->count / 16;
+    return lw_tensor_quantisation(region->target) != NULL && needs_more && is_near
+               ? TRIALS_OF_CHAINED_CODES
+               : TRIALS;
 }
 
 /* Whether the trial moves as many codes as the run did, and one of them as far. */
@@ -187,8 +189,11 @@ static lw_status appeal(hearing *self, lw_limit limit) {
         if (trial % 2 == 0) {
             *measure = lw_measure_arrays(&self->expected, &self->recorded, limit);
         }
-        if (trial > TRIALS && self->disturbed.data != NULL && is_cascade(&self->replayer->region) && strays_as_far(self)) {
-            *measure = lw_measure_arrays(&self->expected, &self->recorded, (lw_limit){.absolute = FEW_STEPS});
+        if ((trial > TRIALS || lw_noise_is_narrow(&self->replayer->noise)) &&
+            self->disturbed.data != NULL && is_cascade(&self->replayer->region) &&
+            strays_as_far(self)) {
+            *measure = lw_measure_arrays(&self->expected, &self->recorded,
+                                         (lw_limit){.absolute = INFINITY});
         }
         if (trial >= 4 && !steps &&
             fabs(measure->actual - measure->expected) > HOPELESS * largest) {

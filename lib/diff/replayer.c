@@ -77,7 +77,9 @@ lw_status lw_replayer_load(lw_replayer *self, const lw_recorded_value *value, lw
         }
     }
     self->noise.precision = region->recording->summary.precision;
-    self->noise.uses_winograd = strcmp(region->recording->summary.backend, "mnn") == 0;
+    bool is_mnn = strcmp(region->recording->summary.backend, "mnn") == 0;
+    self->noise.uses_winograd = is_mnn;
+    self->noise.floors_means = is_mnn;
     note_precision(&self->noise, value, region->target);
     self->interpreter.engine.precision = region->has_float64 ? LW_FLOAT64 : LW_FLOAT32;
     for (size_t i = 0; i < region->inputs.count; i++) {

@@ -244,3 +244,12 @@ def test_faults_of_mnn(layerwalk, tmp_path, fault):
     (culprit,) = layerwalk.json("compare", path, status=1)["culprits"]
     assert (culprit["side"], culprit["layers"]) == ("b", [m.operators[-1]["name"]])
     exports.check(layerwalk, path)
+
+
+@pytest.mark.parametrize("kernel", [3, 5, 7])
+def test_winograd_rounding_passes_at_each_kernel_size(layerwalk, tmp_path, kernel):
+    m = Model()
+    x, weights = m.input([1, 32, 36, 36], "NC4HW4"), m.draw(32 * 32 * kernel**2)
+    common = window(32, (kernel, kernel), padX=kernel // 2, padY=kernel // 2, inputCount=32)
+    m.add("Convolution", x, common=common, weight=weights, bias=m.draw(32))
+    layerwalk("compare", m.save(tmp_path / "model.mnn"))

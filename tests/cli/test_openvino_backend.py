@@ -246,3 +246,17 @@ def test_detections_may_change_places_but_not_move(layerwalk, tmp_path):
 @pytest.mark.parametrize("name", ["mlperf-kws-hybrid", "yunet-120x160-int8", "dtln-1"])
 def test_a_public_tflite_model_agrees(layerwalk, shared, name):
     layerwalk("compare", shared / f"models/tflite/{name}.tflite", "-b", EXACT)
+
+
+@pytest.mark.parametrize("name", ["mlperf-kws-int8", "mlperf-resnet8-int8"])
+def test_codes_may_be_computed_in_bf16_but_not_be_far_off(layerwalk, shared, tmp_path, name):
+    model = shared / f"models/tflite/{name}.tflite"
+    layerwalk("compare", model, "-b", "openvino:precision=bf16")
+    layerwalk("trace", model, "-o", "right.db")
+    layerwalk("dump", "right.db", "-o", "right.npz")
+    arrays = dict(np.load(tmp_path / "right.npz"))
+    [tensor] = layerwalk.json("show", model)["layers"][1]["outputs"]
+    arrays[tensor].flat[arrays[tensor].argmin()] += 6
+    np.savez(tmp_path / "device.npz", **arrays)
+    layerwalk("import", "device.npz", "--model", model, "-o", "device.db", "--precision", "bf16")
+    assert layerwalk.json("audit", "device.db", status=1)["culprits"][0]["tensors"] == [tensor]

@@ -447,3 +447,27 @@ def test_litert_s_reference_kernel_cuts_a_response_window_short(layerwalk, tmp_p
         0.5,
         1,
     )
+
+
+def test_equally_scored_classes_of_a_box_come_in_any_order(layerwalk, tmp_path):
+    m = Model()
+    anchors = F32([[i, i, 0.5, 0.5] for i in range(6)])
+    scores = np.tile(F32([0.5, 0.5, 0.25, 0.5, 0.25, 0.125]), (1, 6, 1))
+    fields = {"max_detections": 4, "max_classes_per_detection": 4, "num_classes": 6}
+    fields |= {"nms_score_threshold": 0.1, "nms_iou_threshold": 0.5}
+    fields |= {f"{axis}_scale": 10.0 for axis in "yxhw"}
+    outputs = [m.tensor([], name=name) for name in ("boxes", "classes", "scores", "count")]
+    inputs = [m.input([1, 6, 4]), scores, anchors]
+    m.node("TFLite_Detection_PostProcess", inputs, outputs, custom=flexbuffers.Dumps(fields))
+    path = m.save(tmp_path / "model.tflite")
+    layerwalk("compare", path, "-o", "runs.db")
+    layerwalk("dump", "runs.db@reference", "-o", "right.npz")
+    for name, classes, status in [("tied", [3, 0, 1, 4], 0), ("swapped", None, 1)]:
+        arrays = dict(np.load(tmp_path / "right.npz"))
+        if classes is None:
+            arrays["boxes"] = arrays["boxes"][:, ::-1]
+        else:
+            arrays["classes"][0, :4] = classes
+        np.savez(tmp_path / f"{name}.npz", **arrays)
+        layerwalk("import", f"{name}.npz", "--model", path, "-o", f"{name}.db")
+        layerwalk("audit", f"{name}.db", status=status)
