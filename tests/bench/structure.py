@@ -36,7 +36,7 @@ def edits(model: onnx.ModelProto) -> dict[str, tuple[onnx.ModelProto, int]]:
 def report(folder: Path, size: int) -> bool:
     a, b, trivial = folder / f"tf{size}.onnx", folder / "b.onnx", folder / "trivial.xml"
     make = [sys.executable, str(TOOLS / "make_models.py"), str(folder), a.stem]
-    subprocess.run(make, check=True)
+    subprocess.run(make, check=True, stdout=subprocess.DEVNULL)
     trivial.write_text('<specification version="1" input-count="2"/>')
     model = onnx.load(a)
     all_right = True
@@ -53,7 +53,7 @@ def report(folder: Path, size: int) -> bool:
         layers = len(model.graph.node)
         print(
             f"{a.stem:9} {name:10} {found} changes {usage.cpu:6.3f} s CPU "
-            f"{usage.cpu / layers * 1e6:5.1f} us a layer {usage.mebibytes:5.0f} MiB   "
+            f"{usage.cpu / layers * 1e6:5.1f} us a layer   "
             f"loading both {loading:6.3f} s" + ("" if found == expected else f"  NOT {expected}"),
             flush=True,
         )

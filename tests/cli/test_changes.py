@@ -162,6 +162,15 @@ def test_a_swap_is_never_agreement(layerwalk, tmp_path, edit):
     assert changes(layerwalk, small(tmp_path / "1.onnx"), small(tmp_path / "2.onnx", **edit))
 
 
+def test_branches_that_are_alike_keep_their_outputs(layerwalk, tmp_path):
+    nodes = [node("Relu", "x", f"y{i}") for i in range(8)]
+    path = save(tmp_path / "m.onnx", nodes, [value("x", [2])], [f"y{i}" for i in range(8)])
+    model = onnx.load(path)
+    assert changes(layerwalk, path, renamed(model)) == []
+    assert changes(layerwalk, renamed(with_layer(model, 3)), path)[0][0] == "removed"
+    assert len(layerwalk.json("diff", "a.onnx", path, status=1)["culprits"]) == 1
+
+
 def twin(path, plain, fault=None):
     """One network twice: as PyTorch exports it, and in NHWC with all folded. H, W and C are equal,
     so that no shape gives a wrong axis away."""

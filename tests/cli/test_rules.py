@@ -80,7 +80,7 @@ FAIL = {
     '<layer name="square"><input scales="all *"/></layer>': "scales is absent",
     '<layer name="flat" shape="all *"/>': "shape is runtime, expected all *",
     '<input name="image" shape="..8 3 9 17"/>': "shape is [n, 3, 9, 17], expected [..8, 3,",
-    '<none kind="opaque" title="NPU"/>': "odd (opaque): such a layer is present, expected absent (NPU)",
+    '<none kind="opaque" title="NPU"/>': "(opaque): such a layer is present, expected absent (NPU)",
     '<none kind="conv" kernel="any 8.."/>': "block1/conv (conv): such a layer is present",
     '<none kind="reshape" shape="any 0"/>': "flat (reshape): such a layer is not ruled out",
     '<none name="square"><output shape="any 99.."/></none>': "not ruled out before a run",
@@ -226,7 +226,7 @@ def test_an_update_keeps_what_a_person_wrote(model, tmp_path):
     text = (tmp_path / "m.xml").read_text()
     written = {
         "<specification": "<!-- Above all. -->\n<specification",
-        '  <input name="image"': '  <!-- Limits. -->\n  <total layers="..8"/>\n  <input name="image"',
+        '  <input name="image"': '  <!-- Limits. --><total layers="..8"/><input name="image"',
         '  <layer name="square"': '  <!-- Before. -->\n  <layer name="square"',
         '    <output name="d"': '    <!-- Inside. -->\n    <output name="d"',
         'alpha="0.1"': 'alpha="0..0.2"',

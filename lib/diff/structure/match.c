@@ -116,7 +116,8 @@ static int kinship(const lw_node *a, const lw_node *b) {
     if (a == NULL || b == NULL || a->partner != NULL || b->partner != NULL) {
         return a != NULL && b != NULL && a->partner == b ? 2 * LW_LIKENESS_COUNT : 0;
     }
-    int score = (a->past[0] == b->past[0]) + (a->past[1] == b->past[1]);
+    int score = (a->past[0] == b->past[0]) + (a->past[1] == b->past[1]) +
+                (a->role == LW_NODE_INPUT && strcmp(a->name, b->name) == 0);
     for (int i = 0; i < LW_LIKENESS_COUNT; i++) {
         score += a->likeness[i] == b->likeness[i];
     }
@@ -258,6 +259,19 @@ static uint64_t by_interface_name(const lw_node *node) {
     return is_interface(node) ? by_name(node) : 0;
 }
 
+/* Of inputs or outputs that the graph does not tell apart, those that a caller would are pairs. */
+static uint64_t by_interface_whole_and_name(const lw_node *node) {
+    return is_interface(node) ? by_whole_and_name(node) : 0;
+}
+
+static uint64_t by_interface_position(const lw_node *node) {
+    return is_interface(node) ? lw_mix(by_whole(node), node->position) : 0;
+}
+
+static uint64_t by_interface_form_and_position(const lw_node *node) {
+    return is_interface(node) ? lw_mix(by_whole_form(node), node->position) : 0;
+}
+
 static uint64_t by_interface_role(const lw_node *node) {
     return is_interface(node) ? node->likeness[LW_ALIKE_IN_ROLE] : 0;
 }
@@ -312,6 +326,8 @@ static void match(matcher *self) {
     anchor(self, by_future, true);
     anchor(self, by_weights, false);
     spread(self, LW_ALIKE_EXACTLY);
+    break_ties(self, by_interface_whole_and_name, LW_ALIKE_EXACTLY);
+    break_ties(self, by_interface_position, LW_ALIKE_EXACTLY);
     break_ties(self, by_whole_and_name, LW_ALIKE_EXACTLY);
     break_ties(self, by_whole, LW_ALIKE_EXACTLY);
     anchor(self, by_future, false);
@@ -320,6 +336,7 @@ static void match(matcher *self) {
     spread_afresh(self, LW_ALIKE_EXACTLY);
     anchor(self, by_names_around, false);
     spread(self, LW_ALIKE_IN_FORM);
+    break_ties(self, by_interface_form_and_position, LW_ALIKE_IN_FORM);
     break_ties(self, by_whole_form, LW_ALIKE_IN_FORM);
     anchor(self, by_future_form, false);
     anchor(self, by_past_form, false);

@@ -83,7 +83,7 @@ LW_API void lw_changes_free(lw_changes *changes);
 
 /* "added", "removed" or "changed". */
 LW_API const char *lw_change_type_name(lw_change_type type);
-/* "strides: [2, 2] -> [1, 1]". Not yet printable. */
+/* "strides: [2, 2] -> [1, 1]". Long values are cut to where they differ. Not yet printable. */
 LW_API void lw_text_difference(lw_text *text, const lw_difference *difference);
 
 /* Without `all`, a long list is cut. Errors in writing stay on the stream. */

@@ -24,7 +24,14 @@ static void append_value(lw_text *text, const char *value, size_t skipped) {
 
 void lw_text_difference(lw_text *text, const lw_difference *difference) {
     const char *const *values = difference->values;
-    lw_text_format(text, "%s: ", difference->field);
+    lw_text_append(text, difference->field);
+    /* A number says less of a weight than a role does. */
+    if (difference->differing > 0 && strncmp(difference->field, "input", strlen("input")) == 0) {
+        lw_text_append(text, " (");
+        append_value(text, values[1], 0);
+        lw_text_append(text, ")");
+    }
+    lw_text_append(text, ": ");
     if (difference->differing > 0) {
         lw_text_format(text, "%zu of %zu value%s, max error %.3g, relative L2 %.2g",
                        difference->differing, difference->count, difference->count == 1 ? "" : "s",
