@@ -61,7 +61,7 @@ static double decode(const lw_weight *weight, size_t stored_index, double code) 
 
 void lw_weight_read(const lw_weight *weight, size_t start, size_t count, double *values) {
     lw_shape shape = lw_weight_shape(weight);
-    size_t strides[LW_MAX_RANK];
+    size_t strides[LW_MAX_RANK] = {0};
     for (int axis = 0; axis < shape.rank; axis++) {
         strides[axis] = stride_of(&weight->shape, lw_order_axis(weight->order, axis));
     }

@@ -101,7 +101,7 @@ static void print_change(printer *self, const lw_change *change) {
     const char *const *names = change->names;
     lw_text_format(&self->line, "%c %s (%s)", "+-~"[change->type], names[names[1] != NULL],
                    change -> title);
-    if (change->type == LW_CHANGE_CHANGED && strcmp(names[0], names[1]) != 0) {
+    if (names[0] != NULL && names[1] != NULL && strcmp(names[0], names[1]) != 0) {
         lw_text_format(&self->line, ", was %s", names[0]);
     } else if (change->type != LW_CHANGE_CHANGED && change->after != NULL) {
         lw_text_format(&self->line, ", after %s", lw_layer_name(change->after));
