@@ -94,6 +94,23 @@ def test_a_difference_is_named(layerwalk, tmp_path, in_onnx, in_tflite, layer, d
     assert layer in mirrored["layers"]
 
 
+def test_another_stride_is_one_difference_however_many_layers_follow(layerwalk, tmp_path):
+    def write(name, stride):
+        nodes = [
+            node("Conv", "image w1", f"{name}1", pads=[1] * 4, strides=[stride] * 2, name="stem"),
+            node("Conv", f"{name}1 w2", f"{name}2", pads=[1] * 4),
+            node("MaxPool", f"{name}2", f"{name}3", kernel_shape=[2, 2], strides=[2, 2]),
+            node("Conv", f"{name}3 w1", f"{name}4", pads=[1] * 4),
+        ]
+        ports = [value("image", [1, SIZE, 16, 16])], [value(f"{name}4", None)]
+        return save(tmp_path / f"{name}.onnx", nodes, *ports, {"w1": FIRST, "w2": SECOND})
+
+    files = write("p", 1), write("q", 2)
+    for order in (files, files[::-1]):
+        (culprit,) = layerwalk.json("compare", *order, *ON_REFERENCE, status=1)["culprits"]
+        assert "stem" in culprit["layers"] and culprit["detail"].startswith("Field strides")
+
+
 def test_a_wrong_runtime_is_told_from_a_wrong_conversion(layerwalk, tmp_path):
     files = write_onnx(tmp_path / "m.onnx"), write_tflite(tmp_path / "m.tflite")
     layerwalk("compare", *files, *ON_REFERENCE, "-o", "runs.db")

@@ -297,7 +297,7 @@ static void explain_scales(lw_explainer *self, const folded *a, const folded *b,
         self->has_nudge = true;
     } else if (!isnan(implied) && other->norm != NULL) {
         lw_explain_field(self, &a->norm->descriptor, &b->norm->descriptor, "epsilon");
-    } else if (!isnan(implied)) {
+    } else if (!isnan(implied) && own->norm != NULL) {
         lw_text_format(
             self->text,
             "Field epsilon of \"%.60s\" is %.3g in %s, and %s's weights are those of %.3g. ",

@@ -136,6 +136,16 @@ void lw_twin_measure(lw_twin *twin) {
     }
 }
 
+void lw_spot_mark_followers(const lw_twin *twin, const lw_spot *first) {
+    for (size_t place = first->place + 1; place < twin->count; place++) {
+        lw_spot *spot = twin->order[place];
+        for (size_t i = 0; i < input_count(spot); i++) {
+            const lw_spot *input = input_at(twin, spot, i);
+            spot->follows_misshapen |= input == first || input->follows_misshapen;
+        }
+    }
+}
+
 static int compare_ids(const void *left, const void *right) {
     size_t a = *(const size_t *)left;
     size_t b = *(const size_t *)right;

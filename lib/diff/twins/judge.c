@@ -210,7 +210,26 @@ static void use_guest_outputs(lw_twins *self, lw_value_role role) {
     }
 }
 
+static bool follows_misshapen(const lw_spot *host) {
+    return host->follows_misshapen || host->partner->follows_misshapen;
+}
+
+/* After a layer that gives another size, such as by its stride, the two no longer line up. */
+static void find_first_misshapen(lw_twins *self) {
+    for (size_t place = 0; place < self->host.count; place++) {
+        lw_spot *host = self->host.order[place];
+        host->is_first_misshapen = host->partner != NULL && host->tensor->producer != NULL &&
+                                   host->partner->tensor->producer != NULL && host->is_misshapen &&
+                                   !follows_misshapen(host);
+        if (host->is_first_misshapen) {
+            lw_spot_mark_followers(&self->host, host);
+            lw_spot_mark_followers(&self->guest, host->partner);
+        }
+    }
+}
+
 static lw_status examine_all(lw_twins *self) {
+    find_first_misshapen(self);
     for (size_t i = 0; i < self->inquiry->pairs.count; i++) {
         lw_pair *pair = lw_pair_at(self->inquiry, i);
         lw_comparison *comparison = lw_comparison_of(self->inquiry, pair);
@@ -218,7 +237,10 @@ static lw_status examine_all(lw_twins *self) {
         if (comparison->outcome == LW_OUTCOME_TIE) {
             comparison->outcome = LW_OUTCOME_INHERITED;
         }
-        LW_TRY(comparison->outcome == LW_OUTCOME_INHERITED ? examine(self, pair) : LW_OK);
+        const lw_spot *host = lw_host_spot(self, pair);
+        bool lines_up = host->is_first_misshapen || !follows_misshapen(host);
+        LW_TRY(comparison->outcome == LW_OUTCOME_INHERITED && lines_up ? examine(self, pair)
+                                                                       : LW_OK);
     }
     return LW_OK;
 }

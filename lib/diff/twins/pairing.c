@@ -118,6 +118,7 @@ static void begin_sample(const lw_twins *self, const lw_twin *twin) {
         spot->sketch = NULL;
         spot->was_tried = false;
         spot->was_open = false;
+        spot->follows_misshapen = false;
         spot->sources_tried = 0;
     }
 }

@@ -36,7 +36,9 @@ typedef struct lw_spot {
     lw_order order; /* On the host's side: from the guest's layout. */
     lw_pairing pairing;
     bool is_misshapen; /* The two have different numbers of elements. */
-    bool was_tried;    /* The graphs suggested nothing for it. */
+    bool is_first_misshapen;
+    bool follows_misshapen; /* It is computed from a tensor of such a pair. */
+    bool was_tried;         /* The graphs suggested nothing for it. */
     bool was_open;
     size_t sources_tried; /* The signature of the pairs that it was last predicted from. */
     int depth;            /* The most anchors on a way to it from the pairs before it. */
@@ -87,6 +89,9 @@ bool lw_kind_is_anchor(lw_kind kind);
 void lw_spot_deepen(const lw_twin *twin, lw_spot *spot);
 /* Brings every `depth` and `ahead` up to date. */
 void lw_twin_measure(lw_twin *twin);
+
+/* Sets `follows_misshapen` for all that is computed from a tensor. */
+void lw_spot_mark_followers(const lw_twin *twin, const lw_spot *first);
 
 /* The nearest pairs that a tensor is computed from. */
 typedef struct lw_sources {
