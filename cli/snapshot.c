@@ -23,8 +23,9 @@ static void warn_of_missing_weights(const lw_network *network) {
         missing += lw_tensor_missing(lw_network_tensor(network, id)) != NULL;
     }
     if (missing > 0) {
-        fprintf(stderr, "layerwalk: the values of %zu weight%s missing, and pinned as missing\n",
-                missing, missing == 1 ? " are" : "s are");
+        fprintf(stderr,
+                "layerwalk: the values of %zu weight%s cannot be read, and are not pinned\n",
+                missing, missing == 1 ? "" : "s");
     }
 }
 

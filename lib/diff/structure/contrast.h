@@ -26,7 +26,18 @@ typedef struct lw_contrast {
  * further back, such as another shape, is left out. */
 void lw_contrast_pair(lw_contrast *self, const lw_node *a);
 
+/* The part of that which is about operands. */
+void lw_contrast_operands(lw_contrast *self, const lw_node *a, const lw_node *b);
+
 /* Appends a difference from what `field` and `values` hold, and clears those. */
 lw_difference *lw_contrast_note(lw_contrast *self, const char *field);
+/* The same, after wording the two values. */
+void lw_note_words(lw_contrast *self, const char *field, const char *a, const char *b);
+void lw_note_counts(lw_contrast *self, const char *field, size_t a, size_t b);
+void lw_note_shapes(lw_contrast *self, const char *field, const lw_shape *a, const lw_shape *b);
+void lw_note_orders(lw_contrast *self, const char *field, lw_axis_order a, lw_axis_order b);
+void lw_note_codes(lw_contrast *self, const char *field, const lw_quantisation *a,
+                   const lw_quantisation *b);
+void lw_note_codings(lw_contrast *self, lw_coding a, lw_coding b);
 
 #endif

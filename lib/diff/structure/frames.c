@@ -19,6 +19,10 @@ lw_axis_order lw_order_then(lw_axis_order a, lw_axis_order b) {
     return changes ? both : (lw_axis_order){0};
 }
 
+bool lw_orders_agree(lw_axis_order a, lw_axis_order b) {
+    return lw_order_then(a, lw_order_inverse(b)).rank == 0;
+}
+
 lw_axis_order lw_order_inverse(lw_axis_order order) {
     lw_axis_order inverse = {.rank = order.rank};
     for (int axis = 0; axis < order.rank; axis++) {

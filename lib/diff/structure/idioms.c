@@ -61,7 +61,7 @@ static const lw_operand *gated(const lw_node *node, const lw_operand *gate(const
         const lw_operand *x = &node->operands[i];
         const lw_operand *inner = gate(&node->operands[!i]);
         if (inner != NULL && inner->node == x->node && inner->output == x->output &&
-            lw_order_then(inner->order, lw_order_inverse(x->order)).rank == 0) {
+            lw_orders_agree(inner->order, x->order)) {
             return x;
         }
     }

@@ -28,6 +28,7 @@ LW_MUST_USE lw_status lw_fold_constants(lw_outline *self, lw_node *draft, bool *
 /* First `a`, then `b`. An order that changes nothing comes out with rank 0. */
 lw_axis_order lw_order_then(lw_axis_order a, lw_axis_order b);
 lw_axis_order lw_order_inverse(lw_axis_order order);
+bool lw_orders_agree(lw_axis_order a, lw_axis_order b);
 /* Whether the order moves only axes of size 1, and so no element. `shape` is of its result. */
 bool lw_moves_no_element(lw_axis_order order, const lw_shape *shape);
 /* False if the layer is no permute, or one whose order is not known. */
@@ -49,6 +50,11 @@ LW_MUST_USE lw_status lw_recognise_idiom(lw_outline *self, lw_node *draft);
 /* Gives a convolution or a product with a weight one form: weights by output, a bias, and any pad
  * before it taken in. */
 LW_MUST_USE lw_status lw_normalise_linear(lw_outline *self, lw_node *draft);
+
+/* affine.c */
+
+/* Gives a draft whose weights are in that form a flat bias, of zeros if it has none. */
+LW_MUST_USE lw_status lw_give_bias(lw_outline *self, lw_node *draft);
 /* If the draft scales and shifts each channel, folds that into the node before it and sets
  * `folded`, or else restates it as a scale_bias. */
 LW_MUST_USE lw_status lw_fold_affine(lw_outline *self, lw_node *draft, bool *folded);
