@@ -66,6 +66,8 @@ foreach name : python_runner_modules
 endforeach
 
 install_subdir('include/layerwalk', install_dir: get_option('includedir'))
-import('pkgconfig').generate(layerwalk_library,
+import('pkgconfig').generate(
+  name: 'layerwalk',
+  libraries: ['-L${libdir}', '-llayerwalk'],
   description: 'Draw, check, trace and diff neural networks',
 )

@@ -58,3 +58,6 @@ executable('fuzz-quickly', 'fuzz/mutate.c', kwargs: fuzz_options)
 if '-fsanitize=fuzzer-no-link' in get_option('c_args')
   executable('fuzz', 'fuzz/libfuzzer.c', link_args: '-fsanitize=fuzzer', kwargs: fuzz_options)
 endif
+
+# So that it is compiled and linted with the rest.
+executable('count-layers', 'delivery/outside/count_layers.c', dependencies: layerwalk_dependency)

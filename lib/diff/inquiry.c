@@ -186,6 +186,8 @@ static lw_status conclude(lw_inquiry *self) {
 }
 
 static lw_status investigate(lw_inquiry *self) {
+    LW_TRY(lw_check_tolerances(&self->options, self->parties[0].recording,
+                               self->parties[1].recording, self->error));
     LW_TRY(prepare(self));
     for (; self->sample < SIZE_MAX && find_common_sample(self); self->sample++) {
         LW_TRY(examine_sample(self));

@@ -1,6 +1,10 @@
 /* The table of limits, and the user's overrides. */
 #include "diff/limits.h"
 
+#include "trace/recording.h"
+
+#include <layerwalk/nearest.h>
+
 /* The unit roundoffs are 2^-53, 2^-24, 2^-11 and 2^-8. The wide types also accumulate in
  * themselves, and so are given more units than the narrow ones, which accumulate in float32. */
 static const lw_precision_limits table[] = {
@@ -38,4 +42,31 @@ const lw_tolerance *lw_find_tolerance(const lw_diff_options *options, const char
         }
     }
     return NULL;
+}
+
+static bool matches_any(const char *pattern, const lw_recording *run, lw_nearest_name *nearest) {
+    for (size_t id = 0; run != NULL && id < run->layer_count + run->tensor_count; id++) {
+        const char *name =
+            id < run->layer_count ? run->layers[id].name : run->tensors[id - run->layer_count].name;
+        if (lw_name_matches(pattern, name)) {
+            return true;
+        }
+        lw_offer_name(nearest, name);
+    }
+    return false;
+}
+
+lw_status lw_check_tolerances(const lw_diff_options *options, const lw_recording *a,
+                              const lw_recording *b, lw_error *error) {
+    for (size_t i = 0; i < options->tolerance_count; i++) {
+        const char *pattern = options->tolerances[i].pattern;
+        lw_nearest_name nearest = {.given = pattern};
+        if (pattern != NULL && !matches_any(pattern, a, &nearest) &&
+            !matches_any(pattern, b, &nearest)) {
+            lw_error_set(error, LW_ERROR_INVALID,
+                         "the tolerance for \"%s\" matches no layer and no tensor", pattern);
+            return lw_suggest_nearest(&nearest, error);
+        }
+    }
+    return LW_OK;
 }

@@ -15,6 +15,30 @@ static size_t least(size_t a, size_t b) {
     return a < b ? a : b;
 }
 
+static bool is_alike(char a, char b) {
+    return tolower((unsigned char)a) == tolower((unsigned char)b);
+}
+
+/* Two neighbours that change places are one edit. */
+static size_t count_edits(const char *given, size_t given_length, const char *name, size_t length) {
+    size_t edits[LONGEST_NAME + 1][LONGEST_NAME + 1];
+    for (size_t i = 0; i <= given_length; i++) {
+        for (size_t j = 0; j <= length; j++) {
+            size_t fewest = i + j;
+            if (i > 0 && j > 0) {
+                fewest = least(edits[i - 1][j - 1] + !is_alike(given[i - 1], name[j - 1]),
+                               least(edits[i - 1][j], edits[i][j - 1]) + 1);
+            }
+            if (i > 1 && j > 1 && is_alike(given[i - 1], name[j - 2]) &&
+                is_alike(given[i - 2], name[j - 1])) {
+                fewest = least(fewest, edits[i - 2][j - 2] + 1);
+            }
+            edits[i][j] = fewest;
+        }
+    }
+    return edits[given_length][length];
+}
+
 static size_t distance_between(const char *given, const char *name) {
     /* Long names tend to differ near their ends. */
     while (*given == *name && strnlen(given, LONGEST_NAME + 1) > LONGEST_NAME) {
@@ -27,21 +51,7 @@ static size_t distance_between(const char *given, const char *name) {
     if (shorter >= SHORTEST_STEM && strncasecmp(given, name, shorter) == 0) {
         return (given_length + length - 2 * shorter) * ENDING;
     }
-    size_t row[LONGEST_NAME + 1];
-    for (size_t j = 0; j <= length; j++) {
-        row[j] = j;
-    }
-    for (size_t i = 1; i <= given_length; i++) {
-        size_t diagonal = row[0];
-        row[0] = i;
-        for (size_t j = 1; j <= length; j++) {
-            size_t changed = diagonal + (tolower((unsigned char)given[i - 1]) !=
-                                         tolower((unsigned char)name[j - 1]));
-            diagonal = row[j];
-            row[j] = least(changed, least(row[j], row[j - 1]) + 1);
-        }
-    }
-    size_t distance = row[length] * EDIT;
+    size_t distance = count_edits(given, given_length, name, length) * EDIT;
     /* "MaxPool" is a pool. */
     return shorter >= SHORTEST_STEM && strcasestr(given, name) != NULL
                ? least(distance, EDIT + (given_length - length) * ENDING)

@@ -64,3 +64,16 @@ def shared():
     if not (folder / "models").is_dir():
         absent("the public models in ../shared are absent")
     return folder
+
+
+def pytest_collection_modifyitems(config, items):
+    """The sanitisers make whole public models too slow for CI, except to load and draw them."""
+    if "sanitised" not in BUILD.name or os.environ.get("LAYERWALK_SANITISE_ALL"):
+        return
+
+    def is_slow(item):
+        is_public = "shared" in item.fixturenames and "loads_draws" not in item.name
+        return is_public or item.get_closest_marker("large")
+
+    config.hook.pytest_deselected(items=[item for item in items if is_slow(item)])
+    items[:] = [item for item in items if not is_slow(item)]

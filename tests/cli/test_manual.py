@@ -1,5 +1,6 @@
 """The manual's examples work, and its links lead somewhere."""
 
+import os
 import re
 import shlex
 import shutil
@@ -8,7 +9,10 @@ import subprocess
 from contextlib import closing
 
 import numpy as np
-from conftest import BUILD, ROOT
+import pytest
+from conftest import BUILD, ROOT, Command
+from onnxruntime.quantization import quantize_dynamic
+from test_twins import write_onnx, write_tflite
 
 
 def examples(page, language):
@@ -61,3 +65,42 @@ def test_links():
     for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
         for target in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
+
+
+BLOCKS = [
+    (page.name, lines)
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    for block in examples(page, "sh")
+    if (lines := [line for line in block.splitlines() if line.startswith("layerwalk ")])
+]
+
+
+@pytest.fixture(scope="module")
+def named_files(tmp_path_factory, fixtures):
+    """Those that the manual's commands speak of."""
+    folder = tmp_path_factory.mktemp("manual")
+    layerwalk = Command(folder)
+    shutil.copy(fixtures / "padded-pool.onnx", folder / "model.onnx")
+    layerwalk("trace", "model.onnx", "-o", "good.db")
+    layerwalk("trace", "model.onnx", "-o", "device.db", "-b", "onnxruntime")
+    layerwalk("dump", "device.db", "-o", "device.npz")
+    write_tflite(folder / "model.tflite")
+    quantize_dynamic(write_onnx(folder / "float.onnx"), folder / "int8.onnx")
+    layerwalk("trace", "float.onnx", "-o", "torch.db")
+    layerwalk("trace", write_onnx(folder / "export.onnx", epsilon=0.1), "-o", "export.db")
+    return folder
+
+
+@pytest.mark.parametrize(("page", "lines"), BLOCKS)
+def test_the_commands_that_are_shown(named_files, tmp_path, page, lines):
+    folder = shutil.copytree(named_files, tmp_path / "files")
+    if page == "twins.md":
+        shutil.copy(folder / "float.onnx", folder / "model.onnx")
+    if any(line.startswith("layerwalk import") for line in lines):
+        (folder / "device.db").unlink()
+    path = {"PATH": f"{BUILD / 'cli'}:{os.environ['PATH']}"}
+    for line in lines:
+        result = subprocess.run(
+            line, shell=True, cwd=folder, env=os.environ | path, capture_output=True, check=False
+        )
+        assert result.returncode in (0, 1), (line, result.stderr)

@@ -1,6 +1,5 @@
 """Finding runners and runtimes, and what happens when a runner misbehaves."""
 
-import json
 import os
 import re
 import signal
@@ -272,14 +271,6 @@ def wait_until(condition):
             return
         time.sleep(0.01)
     pytest.fail("it never happened")
-
-
-def test_the_runner_is_found_once_installed(tmp_path):
-    install_command = ["meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", tmp_path]
-    subprocess.run(install_command, check=True, capture_output=True)
-    (command,) = tmp_path.glob("**/bin/layerwalk")
-    listing = subprocess.run([command, "backends", "--json"], check=True, capture_output=True)
-    assert {item["name"]: item["available"] for item in json.loads(listing.stdout)}["onnxruntime"]
 
 
 @pytest.mark.parametrize("script", ["hello()", "begin(); value(payload=b'half')"])

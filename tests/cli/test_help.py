@@ -1,0 +1,80 @@
+"""Help, suggestions, colour, the man page and completions."""
+
+import os
+import pty
+import re
+import subprocess
+from contextlib import suppress
+
+import pytest
+from conftest import BUILD
+
+
+def commands(layerwalk):
+    return re.findall(r"^  (\w+) ", layerwalk("--help").stdout, re.MULTILINE)
+
+
+def options(layerwalk, command):
+    text = layerwalk("help", command).stdout
+    assert f"Examples:\n  layerwalk {command}" in text
+    return re.findall(r"^  (?:-\w,|   ) (--[\w-]+)", text, re.MULTILINE)
+
+
+def test_the_man_page_and_the_completions_have_every_option(layerwalk, tmp_path):
+    (tmp_path / "page.1").write_text(layerwalk("manual").stdout)
+    groff = ["groff", "-man", "-ww", "-Tascii", "-P-cbou", tmp_path / "page.1"]
+    page = subprocess.run(groff, capture_output=True, text=True, check=True)
+    assert page.stderr == ""
+    sections = dict(re.findall(r"^   layerwalk (\w+)(.*?)(?=^ {0,3}\S)", page.stdout, re.M | re.S))
+    script = layerwalk("completions", "bash").stdout
+
+    def complete(*words):
+        ask = f"COMP_WORDS=({' '.join(words)}); COMP_CWORD={len(words) - 1}; _layerwalk"
+        command = ["bash", "-c", f'{script}{ask}; echo "${{COMPREPLY[@]}}"']
+        return subprocess.check_output(command, text=True).split()
+
+    assert complete("layerwalk", "d") == ["draw", "diff", "dump"]
+    assert list(sections) == commands(layerwalk)
+    for command, section in sections.items():
+        named = options(layerwalk, command)
+        assert all(option in section for option in named), command
+        assert complete("layerwalk", command, "--") == [*named, "--help"]
+
+
+@pytest.mark.parametrize(
+    ("words", "meant"),
+    [
+        ("comapre MODEL", "compare"),
+        ("compare MODEL --sampels 2", "--samples"),
+        ("compare MODEL -b onnxrutime", "onnxruntime"),
+        ("compare MODEL -b reference:precison=fp16", "precision"),
+        ("compare MODEL -b onnxruntime:thraeds=1", "threads"),
+        ("compare MODEL --tolerance stem_reul=1,1", "stem_relu"),
+        ("trace MODEL -o t.db --only logtis", "logits"),
+        ("draw MODEL -o m.svg --around averge", "average"),
+        ("xylophone", None),
+        ("draw MODEL -o m.svg --around xylophone", None),
+    ],
+)
+def test_a_slip_gets_a_suggestion(layerwalk, fixtures, words, meant):
+    given = [fixtures / "tiny-cnn.onnx" if word == "MODEL" else word for word in words.split()]
+    message = layerwalk(*given, status=2).stderr
+    assert re.findall(r'did you mean "(.*)"\?', message) == ([meant] if meant else [])
+
+
+@pytest.mark.parametrize(("no_color", "is_coloured"), [("", True), ("1", False)])
+def test_colour_and_progress_are_for_terminals(layerwalk, fixtures, no_color, is_coloured):
+    words = ["compare", fixtures / "tiny-cnn.onnx", "-b", "reference"]
+    settings = {"TERM": "xterm", "NO_COLOR": no_color}
+    piped = layerwalk(*words, env=settings)
+    assert "\x1b" not in piped.stdout + piped.stderr
+    ours, theirs = pty.openpty()
+    command = [BUILD / "cli" / "layerwalk", *words]
+    subprocess.run(command, stdout=theirs, stderr=theirs, env=os.environ | settings, check=True)
+    os.close(theirs)
+    shown = b""
+    with open(ours, "rb", buffering=0) as terminal, suppress(OSError):
+        while more := terminal.read(4096):
+            shown += more
+    assert b"sample 1 of 1" in shown
+    assert (b"\x1b[1;32magree" in shown) == is_coloured
