@@ -249,6 +249,15 @@ def test_public_twins_pair_and_agree(layerwalk, shared, first, second, options):
     assert anchors_paired(layerwalk, files[0], pairs_of(report)) >= 0.9
 
 
+def test_hybrid_and_int8_files_with_the_same_names_are_twins(layerwalk, shared):
+    """Generated inputs saturate the codes, so the outputs drift; no layer differs."""
+    files = [shared / f"models/tflite/mlperf-kws-{form}.tflite" for form in ("hybrid", "int8")]
+    for order in (files, files[::-1]):
+        report = layerwalk.json("compare", *order, *ON_REFERENCE, status=1)
+        assert report["compared"] == 13
+        assert [culprit["cause"] for culprit in report["culprits"]] == ["drift"]
+
+
 def test_outputs_that_tracing_changes_are_no_difference_of_models(layerwalk, shared, tmp_path):
     source = shared / "models/onnx/dtln-1.onnx"
     openvino.save_model(openvino.Core().read_model(source), tmp_path / "m.xml")

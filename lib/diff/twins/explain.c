@@ -1,6 +1,8 @@
 /* Lines up the layers of two stretches, and compares their fields and their small weights. */
 #include "diff/twins/explain.h"
 
+#include "ops/real.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -20,8 +22,11 @@ typedef struct step {
 bool lw_layer_only_moves(const lw_layer *layer) {
     lw_kind kind = layer->descriptor.kind;
     lw_family family = lw_kind_describe(kind)->family;
-    return kind == LW_KIND_PERMUTE || kind == LW_KIND_CAST || kind == LW_KIND_DROPOUT ||
-           family == LW_FAMILY_SHAPE || family == LW_FAMILY_QUANTISATION;
+    bool quantises = kind == LW_KIND_ACTIVATION &&
+                     layer->descriptor.as.activation.function == LW_ACTIVATION_CLIP &&
+                     !lw_is_quantised(layer->inputs[0]) && lw_is_quantised(layer->outputs[0]);
+    return quantises || kind == LW_KIND_PERMUTE || kind == LW_KIND_CAST ||
+           kind == LW_KIND_DROPOUT || family == LW_FAMILY_SHAPE || family == LW_FAMILY_QUANTISATION;
 }
 
 const char *lw_weight_name(const lw_tensor *tensor) {

@@ -31,7 +31,8 @@ static bool are_versions_of_one_file(const lw_recording *a, const lw_recording *
         const lw_recorded_tensor *other = lw_map_get(&b->tensors_by_name, own->name);
         counts[0] += own->producer != NULL;
         shared += own->producer != NULL && other != NULL && other->producer != NULL &&
-                  strcmp(own->producer->source_op, other->producer->source_op) == 0;
+                  strcmp(own->producer->source_op, other->producer->source_op) == 0 &&
+                  lw_dtype_is_integer(own->dtype) == lw_dtype_is_integer(other->dtype);
     }
     size_t larger = counts[0] > counts[1] ? counts[0] : counts[1];
     return needs_names(a) || needs_names(b) ? shared > 0 && shared + 2 + larger / 10 >= larger
@@ -44,6 +45,16 @@ static lw_dtype coarsest_type(const lw_recording *run) {
         precision = lw_coarser(precision, run->tensors[id].dtype);
     }
     return precision;
+}
+
+/* Of two quantised twins, the one with fewer codes is the nearer to the float model. */
+static size_t count_codes(const lw_network *network) {
+    size_t count = 0;
+    for (size_t id = 0; id < network->tensors.count; id++) {
+        const lw_tensor *tensor = lw_network_tensor(network, id);
+        count += tensor->producer != NULL && lw_steps_of(tensor).scale > 0;
+    }
+    return count;
 }
 
 lw_status lw_twins_open(lw_inquiry *inquiry) {
@@ -77,6 +88,9 @@ lw_status lw_twins_open(lw_inquiry *inquiry) {
     }
     bool b_hosts = parties[1].network != NULL &&
                    (parties[0].network == NULL || (is_quantised[0] && !is_quantised[1]));
+    if (is_quantised[0] && is_quantised[1]) {
+        b_hosts = count_codes(parties[1].network) < count_codes(parties[0].network);
+    }
     LW_TRY(lw_twin_open(self, &self->host, b_hosts ? LW_SIDE_B : LW_SIDE_A));
     LW_TRY(lw_twin_open(self, &self->guest, b_hosts ? LW_SIDE_A : LW_SIDE_B));
     return lw_view_open(self);
