@@ -18,7 +18,7 @@ FIRST, SECOND = RANDOM.normal(0, 0.3, (2, SIZE, SIZE, 3, 3)).astype("f4")
 GAMMA, BETA, MEAN, VARIANCE = RANDOM.uniform(0.5, 1.5, (4, SIZE)).astype("f4")
 
 
-def write_onnx(path, epsilon=1e-5, second=SECOND, strides=(1, 1), tail=()):
+def write_onnx(path, epsilon=1e-5, first=FIRST, second=SECOND, strides=(1, 1), tail=()):
     nodes = [
         node("Conv", "image w1", "c1", pads=[1] * 4, name="stem"),
         node("BatchNormalization", "c1 gamma beta mean variance", "n1", epsilon=epsilon, name="bn"),
@@ -26,7 +26,7 @@ def write_onnx(path, epsilon=1e-5, second=SECOND, strides=(1, 1), tail=()):
         node("Conv", "r1 w2", "c2", pads=[1] * 4, strides=strides, name="head"),
         *tail,
     ]
-    weights = dict(w1=FIRST, w2=second, gamma=GAMMA, beta=BETA, mean=MEAN, variance=VARIANCE)
+    weights = dict(w1=first, w2=second, gamma=GAMMA, beta=BETA, mean=MEAN, variance=VARIANCE)
     inputs = [value("image", [1, SIZE, SIZE, SIZE])]
     return save(path, nodes, inputs, [value(nodes[-1].output[0], None)], weights)
 
@@ -67,6 +67,7 @@ def test_a_conversion_agrees_through_folding_and_an_ambiguous_layout(layerwalk, 
     assert "by structure" in layerwalk("compare", *files[::-1], *ON_REFERENCE).stdout
 
 
+SIGNS = np.float32([1, -1, 1, 1]).reshape(SIZE, 1, 1, 1)
 ONE_ELEMENT = SECOND + (np.arange(SECOND.size) == 7).reshape(SECOND.shape).astype("f4")
 
 
@@ -74,13 +75,14 @@ ONE_ELEMENT = SECOND + (np.arange(SECOND.size) == 7).reshape(SECOND.shape).astyp
     ("in_onnx", "in_tflite", "layer", "detail"),
     [
         ({"second": ONE_ELEMENT}, {}, "head", "of b differ in 1 of 144 elements, by up to 1."),
+        ({"first": FIRST * SIGNS}, {}, "stem", "differ by a factor in 1 of 4 channels"),
         ({"epsilon": 1e-3}, {}, "bn", "is 0.001 in a, and b's weights are those of"),
         ({}, {"pads": (0, 2)}, "padded", "Field pads is [1, 1, 1, 1] in a and [0, 1, 2, 1] in b"),
         ({}, {"activation": 0}, "r1", "Only a has relu"),
         ({"strides": (2, 2)}, {}, "head", "Field strides is [2, 2] in a and [1, 1] in b"),
         ({"tail": [node("Softmax", "c2", "y", axis=1)]}, {}, "y", "Only a has softmax"),
     ],
-    ids=["weight", "epsilon", "pads", "activation", "strides", "extra-layer"],
+    ids=["weight", "sign", "epsilon", "pads", "activation", "strides", "extra-layer"],
 )
 def test_a_difference_is_named(layerwalk, tmp_path, in_onnx, in_tflite, layer, detail):
     files = (

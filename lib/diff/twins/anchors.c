@@ -292,6 +292,10 @@ static void explain_scales(lw_explainer *self, const folded *a, const folded *b,
     double epsilon = own->norm != NULL ? own->norm->descriptor.as.batch_norm.epsilon : NAN;
     double implied = own->norm != NULL ? implied_epsilon(self, own, other) : NAN;
     bool is_slight = found->largest_factor <= nudge / 2;
+    /* A channel that only changed its sign has the size that the stated epsilon gives. */
+    if (found->largest_factor > 1 && fabs(implied - epsilon) <= epsilon / 4) {
+        implied = NAN;
+    }
     if (is_slight && (isnan(implied) ? found->smallest_factor <= nudge / 50
                                      : fabs(implied - epsilon) <= 10 * nudge * epsilon)) {
         self->has_nudge = true;
