@@ -95,11 +95,21 @@ def test_a_weight_and_a_result_of_over_2_gb(layerwalk, tmp_path):
         with open(tmp_path / f"{name}.bin", "wb") as file:
             file.seek(4 * (count - 1))
             file.write(np.float32(last).tobytes())
-        nodes = [node("Add", "w x", "sum"), node("ReduceMax", "sum", "y")]
-        model = onnx.load(save(tmp_path / "m.onnx", nodes, [value("x", [1])], ["y"]))
+        nodes = [node("Add", "w x", "sum"), node("Gather", "sum last", "y")]
+        model = onnx.load(save(tmp_path / "m.onnx", nodes, [value("x", [1])], ["y"], {"last": -1}))
         weight = model.graph.initializer.add(name="w", data_type=1, dims=[count], data_location=1)
         weight.external_data.add(key="location", value=f"{name}.bin")
         (tmp_path / f"{name}.onnx").write_bytes(model.SerializeToString())
         layerwalk("trace", f"{name}.onnx", "--value", "x=0", "-o", f"{name}.db")
-    (culprit,) = layerwalk.json("diff", "a.db", "b.db", status=1)["culprits"]
+    (culprit,) = layerwalk.json("diff", "a.db", "b.db", "--atol", 0, status=1)["culprits"]
     assert (culprit["tensors"], culprit["error"]["index"]) == (["sum"], [count - 1])
+
+
+@pytest.mark.large
+def test_too_many_layers(tmp_path):
+    """Protobuf joins a repeated message, so this is one graph."""
+    one = onnx.ModelProto(graph=onnx.GraphProto(node=[node("X", "", "")])).SerializeToString()
+    path = save(tmp_path / "m.onnx", [], [value("x", [1])], ["x"])
+    model = onnx.load_from_string(path.read_bytes() + one * 2_000_001)
+    path.write_bytes(model.SerializeToString())
+    assert "the limit of 2000000 layers" in refusal(tmp_path, "show", "m.onnx")

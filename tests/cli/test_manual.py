@@ -87,6 +87,7 @@ def named_files(tmp_path_factory, fixtures):
     write_tflite(folder / "model.tflite")
     quantize_dynamic(write_onnx(folder / "float.onnx"), folder / "int8.onnx")
     layerwalk("trace", "float.onnx", "-o", "torch.db")
+    layerwalk("dump", "torch.db", "-o", "float.npz")
     layerwalk("trace", write_onnx(folder / "export.onnx", epsilon=0.1), "-o", "export.db")
     return folder
 
@@ -94,7 +95,8 @@ def named_files(tmp_path_factory, fixtures):
 @pytest.mark.parametrize(("page", "lines"), BLOCKS)
 def test_the_commands_that_are_shown(named_files, tmp_path, page, lines):
     folder = shutil.copytree(named_files, tmp_path / "files")
-    if page == "twins.md":
+    if any("model.onnx model.tflite" in line for line in lines):
+        shutil.copy(folder / "float.npz", folder / "device.npz")
         shutil.copy(folder / "float.onnx", folder / "model.onnx")
     if any(line.startswith("layerwalk import") for line in lines):
         (folder / "device.db").unlink()

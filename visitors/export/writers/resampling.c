@@ -19,6 +19,10 @@ static lw_axes resized_axes(lw_scribe *self, const lw_resize_descriptor *resize,
     }
     for (size_t i = 0; i < axes.count; i++) {
         int64_t axis = axes.values[i] < 0 ? axes.values[i] + rank : axes.values[i];
+        if (axis < 0 || axis >= rank || axes.count > (size_t)rank) {
+            lw_refuse(self, "axes that its input lacks");
+            return (lw_axes){0};
+        }
         bool moves = resize->layout == LW_CHANNELS_LAST && axis > 0;
         axes.values[i] = !moves ? axis : axis == rank - 1 ? 1 : axis + 1;
     }
