@@ -17,9 +17,9 @@ TITLES = {
 }
 HEAD = """# Operators
 
-What each format's operators become. An operator whose attributes ask for more may become a `call` of
-several layers, or `opaque`. A kind of `-` is no layer, such as a constant or an input. This page is
-generated from `layerwalk operators`."""
+What each format's operators become. An operator whose attributes ask for more may become a `call`
+of several layers, or `opaque`. A kind of `-` is no layer, such as a constant or an input. This page
+is generated from `layerwalk operators`."""
 
 
 def main() -> None:
