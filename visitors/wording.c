@@ -70,3 +70,19 @@ bool lw_field_is_notable(const lw_descriptor *descriptor, const lw_field *field)
     bool is_in_title = field == kind->fields && strstr(kind->title, "{}") != NULL;
     return !is_in_title && !lw_field_is_default(descriptor, field);
 }
+
+void lw_text_attribute(lw_text *text, const lw_attribute *attribute) {
+    enum {
+        MOST_SHOWN = 8
+    };
+    const char *value = attribute->value;
+    size_t count = 1;
+    for (const char *next = value; value[0] == '[' && *next != '\0'; next++) {
+        count += *next == ',';
+    }
+    if (count > MOST_SHOWN || (count > 1 && strchr(value, '.') != NULL)) {
+        lw_text_format(text, "\u2039%zu values\u203a", count);
+    } else {
+        lw_text_append(text, value);
+    }
+}

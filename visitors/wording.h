@@ -19,6 +19,10 @@ void lw_text_bytes(lw_text *text, double bytes);
 /* "float32 [batch, 3]" */
 void lw_text_tensor_type(lw_text *text, const lw_network *network, const lw_tensor *tensor);
 
+/* An opaque layer's attribute, for a picture or a report. A list that is long, or is of real
+ * numbers, may be weights, so it gives only its length. */
+void lw_text_attribute(lw_text *text, const lw_attribute *attribute);
+
 /* Whether a field tells more than the layer's title and the kind's defaults do. */
 bool lw_field_is_notable(const lw_descriptor *descriptor, const lw_field *field);
 

@@ -5,6 +5,7 @@ import re
 import shutil
 
 import numpy as np
+import onnx
 import pytest
 import shapes
 from browser import Browser
@@ -184,6 +185,9 @@ def test_it_opens_on_the_culprit(layerwalk, page, tmp_path, runs):
         == 1
     )
 
+    (legend,), (view,) = page.areas("#legend"), page.areas("#graph")
+    assert legend["top"] >= view["bottom"] and "culprit" in page.each("#legend text")
+
     page.click("#table th:nth-child(7) button")
     errors = [float(text) for text in page.each("#table td:nth-child(7)")]
     assert errors == sorted(errors, reverse=True) and errors[0] > errors[-1]
@@ -332,3 +336,27 @@ def test_names_stay_text(layerwalk, page, tmp_path):
     assert shown[0] in page.each("#verdict-text")[0]
     assert "<b>good&.onnx" in page.each(".run")[0]
     assert page.each("script, img", "element.id") == ["data", ""]
+
+
+def test_it_holds_no_path_and_no_weights(layerwalk, tmp_path):
+    folder = tmp_path / "my own models"
+    folder.mkdir()
+    weights = [0.8125 + i for i in range(3)]
+    nodes = [node("Odd", "x", "y", held=weights)]
+    model = onnx.load(save(folder / "odd.onnx", nodes, [value("x", [2])], ["y"]))
+    model.producer_name = f"trained on {folder}/set.yaml and '/home/a user/set.npz'"
+    onnx.save(model, folder / "odd.onnx")
+    layerwalk("draw", folder / "odd.onnx", "-o", "odd.html")
+    text = (tmp_path / "odd.html").read_text()
+    assert "trained on set.yaml and 'set.npz'" in text and "0.8125" not in text
+
+    path = folder / "m.onnx"
+    for run, operator in [("a", "Relu"), ("b", "Sin")]:
+        save(path, [node(operator, "x", "y", name="/tmp/Relu")], [value("x", [9])], ["y"])
+        layerwalk("trace", path, "-o", f"t.db@{run}")
+    path.unlink()
+    said = layerwalk("diff", "t.db@a", "t.db@b", "--html", "r.html", status=1).stdout
+    text = (tmp_path / "r.html").read_text()
+    assert str(path) in said and "own models" not in text and tmp_path.name not in text
+    assert any("m.onnx" in note for note in data_of(tmp_path / "r.html")["diff"]["notes"])
+    assert "/tmp/Relu" in text

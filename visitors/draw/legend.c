@@ -61,7 +61,8 @@ static void put_scale(pen *self) {
     end_line(self, 0, LINE);
 }
 
-static void put_categories(pen *self, const lw_overlay *overlay) {
+static void put_categories(pen *self) {
+    const lw_overlay *overlay = self->scene->plan.options.overlay;
     double x = 0;
     for (size_t i = 0; i < overlay->category_count; i++) {
         if (x > LW_HEAT_STEPS * STEP_WIDTH) {
@@ -76,22 +77,41 @@ static void put_categories(pen *self, const lw_overlay *overlay) {
     end_line(self, x, x > 0 ? LINE : 0);
 }
 
+/* Each part is a group, so that the report can set them side by side. */
+static void put_part(pen *self, void (*put)(pen *self)) {
+    if (self->xml != NULL) {
+        lw_xml_start(self->xml, "g");
+    }
+    put(self);
+    if (self->xml != NULL) {
+        lw_xml_end(self->xml);
+    }
+}
+
+static void put_line(pen *self) {
+    end_line(self, put_text(self, 0, "faint"), LINE);
+}
+
+static void put_title(pen *self) {
+    lw_text_append(&self->text, self->scene->plan.options.overlay->title);
+    end_line(self, put_text(self, 0, "bold"), LINE);
+}
+
 static void put_legend(pen *self) {
     const lw_plan *plan = &self->scene->plan;
     const lw_overlay *overlay = plan->options.overlay;
     if (overlay != NULL && overlay->title != NULL) {
-        lw_text_append(&self->text, overlay->title);
-        end_line(self, put_text(self, 0, "bold"), LINE);
+        put_part(self, put_title);
     }
     if (plan->has_values) {
-        put_scale(self);
+        put_part(self, put_scale);
     }
-    if (overlay != NULL) {
-        put_categories(self, overlay);
+    if (overlay != NULL && overlay->category_count > 0) {
+        put_part(self, put_categories);
     }
     lw_caption_scene(&self->text, self->scene);
     if (self->text.length > 0) {
-        end_line(self, put_text(self, 0, "faint"), LINE);
+        put_part(self, put_line);
     }
     if (self->xml != NULL) {
         self->xml->failed |= self->text.failed;

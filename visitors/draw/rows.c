@@ -107,7 +107,7 @@ static void add_field(lw_box_writer *self, const lw_descriptor *descriptor, cons
     }
     lw_attributes attributes = lw_field_get(descriptor, field).attributes;
     for (size_t i = 0; i < attributes.count; i++) {
-        lw_text_append(&self->value, attributes.values[i].value);
+        lw_text_attribute(&self->value, &attributes.values[i]);
         add_row(self, attributes.values[i].name);
     }
 }

@@ -63,6 +63,13 @@ static bool takes_scales(const signer *self, const lw_layer *layer) {
             (family == LW_FAMILY_QUANTISATION || family == LW_FAMILY_ELEMENTWISE));
 }
 
+static void add_elements(signer *self, const lw_tensor *tensor) {
+    if (lw_shows_elements(tensor)) {
+        const lw_array *array = lw_tensor_constant(tensor);
+        add_bytes(self, array->data, lw_array_bytes(array));
+    }
+}
+
 static void add_operand(signer *self, const lw_layer *layer, size_t index) {
     const lw_tensor *operand = lw_operand(layer, index);
     add_type(self, operand);
@@ -73,9 +80,8 @@ static void add_operand(signer *self, const lw_layer *layer, size_t index) {
     bool is_tucked = producer != NULL && lw_tensor_fate(self->plan, operand) > LW_FATE_LEFT_OUT;
     add(self, is_tucked ? lw_plan_of(self->plan, producer)->signature
                         : lw_tensor_get_role(operand) == LW_TENSOR_CONSTANT);
-    if (lw_shows_elements(operand) && (index == 0 || !takes_scales(self, layer))) {
-        const lw_array *array = lw_tensor_constant(operand);
-        add_bytes(self, array->data, lw_array_bytes(array));
+    if (index == 0 || !takes_scales(self, layer)) {
+        add_elements(self, operand);
     }
 }
 
@@ -114,6 +120,8 @@ static void add_subgraph(signer *self, const lw_graph *graph) {
     }
     for (size_t i = 0; i < lw_graph_output_count(graph); i++) {
         add_number(self, lw_graph_output(graph, i), stamp);
+        add_type(self, lw_graph_output(graph, i));
+        add_elements(self, lw_graph_output(graph, i));
     }
 }
 

@@ -52,6 +52,21 @@ static void add_ports(lw_text *text, const lw_network *network, lw_ports ports) 
     }
 }
 
+static void add_field(lw_text *text, const lw_descriptor *descriptor, const lw_field *field) {
+    lw_text line = {0};
+    if (field->type != LW_FIELD_ATTRIBUTES) {
+        lw_text_format(&line, "%s = ", field->name);
+        lw_text_field(&line, descriptor, field);
+        add_line(text, &line);
+    }
+    lw_attributes attributes = lw_field_get(descriptor, field).attributes;
+    for (size_t i = 0; i < attributes.count; i++) {
+        lw_text_format(&line, "%s = ", attributes.values[i].name);
+        lw_text_attribute(&line, &attributes.values[i]);
+        add_line(text, &line);
+    }
+}
+
 static void add_company(lw_text *text, const lw_plan *plan, const lw_box *box) {
     lw_text line = {0};
     size_t members = lw_member_count(box->within);
@@ -102,9 +117,7 @@ void lw_tooltip_box(lw_text *text, const lw_plan *plan, const lw_box *box) {
         add_line(text, &line);
     }
     for (size_t i = 0; i < kind->field_count; i++) {
-        lw_text_format(&line, "%s = ", kind->fields[i].name);
-        lw_text_field(&line, lw_layer_descriptor(layer), &kind->fields[i]);
-        add_line(text, &line);
+        add_field(text, lw_layer_descriptor(layer), &kind->fields[i]);
     }
     if (box->role == LW_BOX_LAYER) {
         add_ports(text, network, (lw_ports){.layer = layer});

@@ -60,8 +60,11 @@ static lw_status add_model(reporter *self, lw_side side) {
 }
 
 /* Lines that are printable already. */
-static json_t *lines_json(lw_text *text) {
-    json_t *string = text->failed ? NULL : json_string(lw_text_string(text));
+static json_t *lines_json(const reporter *self, lw_text *text) {
+    lw_text shown = {0};
+    lw_page_hide_paths(&self->page, &shown, lw_text_string(text));
+    json_t *string = text->failed || shown.failed ? NULL : json_string(lw_text_string(&shown));
+    lw_text_free(&shown);
     lw_text_clear(text);
     return string;
 }
@@ -79,11 +82,11 @@ static json_t *culprit_json(const reporter *self, const lw_culprit *culprit, lw_
         by_model = lw_json_push(by_model, ids);
     }
     lw_text_headline(text, diff, culprit);
-    json_t *headline = lines_json(text);
+    json_t *headline = lines_json(self, text);
     lw_text_evidence(text, diff, culprit, false);
     const lw_json_member members[] = {
         {"headline", headline},
-        {"evidence", lines_json(text)},
+        {"evidence", lines_json(self, text)},
         {"side", json_string(lw_side_name(culprit->side))},
         {"estimate", json_boolean(culprit->is_estimate)},
         {"layers", by_model},
@@ -115,12 +118,12 @@ static json_t *options_json(const char *options) {
     return list;
 }
 
-static json_t *side_json(const lw_diff_side *side) {
+static json_t *side_json(const lw_page *page, const lw_diff_side *side) {
     const lw_json_member members[] = {
-        {"backend", lw_page_name(side->run.backend)},
-        {"version", lw_page_name(side->run.version)},
+        {"backend", lw_page_prose(page, side->run.backend, SIZE_MAX)},
+        {"version", lw_page_prose(page, side->run.version, SIZE_MAX)},
         {"options", options_json(side->run.options)},
-        {"name", lw_page_name(side->run.name)},
+        {"name", lw_page_prose(page, side->run.name, SIZE_MAX)},
         {"model", lw_page_name(lw_page_file_name(side->run.model_path))},
         {"cpu", lw_page_name(side->run.cpu)},
         {"layers", lw_json_count(side->layer_count)},
@@ -142,14 +145,18 @@ static json_t *diff_json(const reporter *self, json_t *rows) {
     }
     lw_text_free(&text);
     for (size_t side = 0; side < diff->side_count; side++) {
-        sides = lw_json_push(sides, side_json(&diff->sides[side]));
+        sides = lw_json_push(sides, side_json(&self->page, &diff->sides[side]));
+    }
+    json_t *notes = json_array();
+    for (size_t i = 0; i < diff->notes.count; i++) {
+        notes = lw_json_push(notes, lw_page_prose(&self->page, diff->notes.values[i], SIZE_MAX));
     }
     const lw_json_member members[] = {
         {"differ", json_boolean(diff->differ)},
         {"compared", lw_json_count(diff->compared)},
         {"samples", lw_json_count(diff->sample_count)},
         {"sides", sides},
-        {"notes", names_json(diff->notes, SIZE_MAX)},
+        {"notes", notes},
         {"culprits", culprits},
         {"rows", rows},
     };
@@ -175,8 +182,8 @@ static lw_status report(reporter *self, const lw_diff_options *options, FILE *st
     LW_TRY(lw_diff_has_two_models(diff) ? add_model(self, LW_SIDE_B) : LW_OK);
     LW_TRY(word_verdict(self));
     json_t *rows = NULL;
-    lw_status status = lw_page_rows(&self->evidence, &rows, self->error);
     self->page.models = self->models;
+    lw_status status = lw_page_rows(&self->page, &self->evidence, &rows, self->error);
     self->page.verdict = self->verdict;
     self->page.diff = diff_json(self, rows);
     LW_TRY(status);

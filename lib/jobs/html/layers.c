@@ -41,7 +41,7 @@ static json_t *fields_json(const lw_page_model *model, const lw_descriptor *desc
         if (field->type == LW_FIELD_ATTRIBUTES) {
             lw_attributes attributes = lw_field_get(descriptor, field).attributes;
             for (size_t j = 0; j < attributes.count; j++) {
-                lw_text_append(text, attributes.values[j].value);
+                lw_text_attribute(text, &attributes.values[j]);
                 list = push_field(list, attributes.values[j].name, text, true);
             }
         } else if (!model->is_outline) {
@@ -130,13 +130,13 @@ static json_t *totals_json(const lw_page_model *model, lw_text *text) {
     return list;
 }
 
-json_t *lw_page_model_facts(const lw_page_model *model) {
+json_t *lw_page_model_facts(const lw_page *page, const lw_page_model *model) {
     const lw_graph *graph = lw_network_graph(model->network);
     lw_attributes properties = lw_network_properties(model->network);
     lw_text text = {0};
     json_t *stated = json_array();
     for (size_t i = 0; i < properties.count; i++) {
-        lw_text_append(&text, properties.values[i].value);
+        lw_page_hide_paths(page, &text, properties.values[i].value);
         stated = push_pair(stated, properties.values[i].name, &text);
     }
     const lw_json_member members[] = {

@@ -3,6 +3,7 @@ library_sources += files(
   'layers.c',
   'outline.c',
   'page.c',
+  'paths.c',
   'rows.c',
   'summary.c',
 )

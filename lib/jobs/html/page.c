@@ -22,11 +22,6 @@ json_t *lw_page_name(const char *name) {
     return string;
 }
 
-const char *lw_page_file_name(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash != NULL ? slash + 1 : path;
-}
-
 /* JSON has "<" only in strings. Without it, nothing can end the script element. */
 static int write_inert(const char *bytes, size_t count, void *stream) {
     for (const char *found; (found = memchr(bytes, '<', count)) != NULL; bytes = found + 1) {
@@ -47,9 +42,10 @@ static lw_status write_json(json_t *value, FILE *stream, lw_error *error) {
 }
 
 /* A layer at a time, so that a large model's are never all in memory. */
-static lw_status write_model_data(const lw_page_model *model, FILE *stream, lw_error *error) {
+static lw_status write_model_data(const lw_page *page, const lw_page_model *model, FILE *stream,
+                                  lw_error *error) {
     fputs("{\"facts\":", stream);
-    LW_TRY(write_json(lw_page_model_facts(model), stream, error));
+    LW_TRY(write_json(lw_page_model_facts(page, model), stream, error));
     fputs(",\"layers\":[", stream);
     for (size_t id = 0; id < lw_network_layer_count(model->network); id++) {
         fputs(id > 0 ? ",\n" : "\n", stream);
@@ -66,14 +62,18 @@ static lw_status write_data(const lw_page *page, FILE *stream, lw_error *error) 
     fputs(",\"models\":[", stream);
     for (size_t i = 0; i < page->model_count; i++) {
         fputs(i > 0 ? ",\n" : "\n", stream);
-        LW_TRY(write_model_data(&page->models[i], stream, error));
+        LW_TRY(write_model_data(page, &page->models[i], stream, error));
     }
     fputs("]}</script>\n", stream);
     return LW_OK;
 }
 
-static lw_status write_verdict(const char *verdict, FILE *stream, lw_error *error) {
-    xmlChar *escaped = xmlEncodeSpecialChars(NULL, BAD_CAST verdict);
+static lw_status write_verdict(const lw_page *page, FILE *stream, lw_error *error) {
+    lw_text text = {0};
+    lw_page_hide_paths(page, &text, page->verdict);
+    xmlChar *escaped =
+        text.failed ? NULL : xmlEncodeSpecialChars(NULL, BAD_CAST lw_text_string(&text));
+    lw_text_free(&text);
     if (escaped == NULL) {
         return LW_NO_MEMORY(error);
     }
@@ -100,7 +100,7 @@ static void write_head(lw_theme theme, FILE *stream) {
 
 lw_status lw_page_write(const lw_page *page, FILE *stream, lw_error *error) {
     write_head(page->models[0].options.theme, stream);
-    LW_TRY(page->verdict != NULL ? write_verdict(page->verdict, stream, error) : LW_OK);
+    LW_TRY(page->verdict != NULL ? write_verdict(page, stream, error) : LW_OK);
     fputs((const char *)lw_report_markup, stream);
     for (size_t i = 0; i < page->model_count; i++) {
         lw_draw_options options = page->models[i].options;

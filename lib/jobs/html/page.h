@@ -30,11 +30,15 @@ LW_MUST_USE lw_status lw_page_write(const lw_page *page, FILE *stream, lw_error 
 /* A name made printable; and a text, which is also cut short and cleared. As in report/json.h. */
 json_t *lw_page_name(const char *name);
 json_t *lw_page_text(lw_text *text, size_t most);
-/* The last part of a path, since a report is meant to be passed on. */
+
+/* paths.c: a report is meant to be passed on, so a path keeps only its last part. */
 const char *lw_page_file_name(const char *path);
+void lw_page_hide_paths(const lw_page *page, lw_text *text, const char *prose);
+/* As lw_page_text(), with paths hidden. */
+json_t *lw_page_prose(const lw_page *page, const char *prose, size_t most);
 
 /* layers.c */
 json_t *lw_page_layer(const lw_page_model *model, const lw_layer *layer);
-json_t *lw_page_model_facts(const lw_page_model *model);
+json_t *lw_page_model_facts(const lw_page *page, const lw_page_model *model);
 
 #endif

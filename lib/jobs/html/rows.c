@@ -26,6 +26,7 @@ typedef struct row {
 } row;
 
 typedef struct tabulator {
+    const lw_page *page;
     const lw_evidence *evidence;
     row *rows;
     size_t count;
@@ -200,7 +201,8 @@ static json_t *figure_json(double figure) {
     return isnan(figure) ? json_null() : lw_json_number(figure);
 }
 
-static json_t *row_json(const row *own, const lw_specimen *specimens, json_t *summary) {
+static json_t *row_json(const lw_page *page, const row *own, const lw_specimen *specimens,
+                        json_t *summary) {
     const lw_comparison *comparison = own->worst;
     const lw_measure *measure = &comparison->measure;
     bool is_measured = comparison->outcome != LW_OUTCOME_NOT_COMPARABLE &&
@@ -212,7 +214,7 @@ static json_t *row_json(const row *own, const lw_specimen *specimens, json_t *su
         {"pairedBy", json_string(lw_pairing_name(comparison->pairing))},
         {"title", lw_page_name(comparison->title)},
         {"outcome", json_string(lw_outcome_name(comparison->outcome))},
-        {"reason", lw_page_name(comparison->reason)},
+        {"reason", lw_page_prose(page, comparison->reason, SIZE_MAX)},
         {"sample", lw_json_count(comparison->sample)},
         {"iteration", lw_page_name(comparison->iteration)},
         {"values", lw_json_count(own->values)},
@@ -239,7 +241,8 @@ static lw_status add_row(tabulator *self, const row *own, json_t *rows) {
     if (status == LW_OK && own->rank < MOST_SUMMARIES) {
         status = lw_summarise(specimens, aligned, &summary, self->error);
     }
-    if (status == LW_OK && json_array_append_new(rows, row_json(own, specimens, summary)) != 0) {
+    if (status == LW_OK &&
+        json_array_append_new(rows, row_json(self->page, own, specimens, summary)) != 0) {
         status = LW_NO_MEMORY(self->error);
     }
     lw_array_free(&specimens[0].whole);
@@ -247,9 +250,10 @@ static lw_status add_row(tabulator *self, const row *own, json_t *rows) {
     return status;
 }
 
-lw_status lw_page_rows(const lw_evidence *evidence, json_t **rows, lw_error *error) {
+lw_status lw_page_rows(const lw_page *page, const lw_evidence *evidence, json_t **rows,
+                       lw_error *error) {
     size_t most = evidence->diff->comparison_count + 1;
-    tabulator self = {evidence, calloc(most, sizeof(row)), .error = error};
+    tabulator self = {page, evidence, calloc(most, sizeof(row)), .error = error};
     row **ranked = calloc(most, sizeof *ranked);
     lw_map culprits = {0};
     lw_map by_tensor = {0};

@@ -2,6 +2,7 @@
 #ifndef LW_JOBS_HTML_ROWS_H
 #define LW_JOBS_HTML_ROWS_H
 
+#include "jobs/html/page.h"
 #include <layerwalk/diff.h>
 
 #include <jansson.h>
@@ -13,6 +14,7 @@ typedef struct lw_evidence {
 } lw_evidence;
 
 /* The caller releases the list. */
-LW_MUST_USE lw_status lw_page_rows(const lw_evidence *evidence, json_t **rows, lw_error *error);
+LW_MUST_USE lw_status lw_page_rows(const lw_page *page, const lw_evidence *evidence, json_t **rows,
+                                   lw_error *error);
 
 #endif

@@ -32,11 +32,12 @@ class Graph {
     this.stage = svg("g");
     const canvas = svg("svg", {class: "lw canvas"}, picture.definitions, this.stage);
     this.host.replaceChildren(canvas);
-    if (picture.legend) {
-      const legend = this.host.appendChild(svg("svg", {class: "lw key"}, picture.legend));
-      const {x, y, width, height} = picture.legend.getBBox();
-      legend.setAttribute("viewBox", `${x - 10} ${y - 8} ${width + 20} ${height + 16}`);
-      legend.setAttribute("width", width + 20);
+    byId("legend").replaceChildren();
+    for (const part of picture.legend?.children ?? []) {
+      const key = byId("legend").appendChild(svg("svg", {class: "lw"}, part.cloneNode(true)));
+      const {x, y, width, height} = key.firstChild.getBBox();
+      key.setAttribute("viewBox", `${x - 1} ${y - 1} ${width + 2} ${height + 2}`);
+      key.setAttribute("width", width + 2);
     }
     byId("open-all").parentNode.hidden = picture.blocks.length === 0;
     this.scale = Math.max(0.7, Math.min(1, this.host.clientWidth / picture.width));

@@ -64,20 +64,22 @@ class Plot {
     const numeric = this.rows.filter((row) => row.outcome !== "identical" ||
       !row.sides.some((side) => side && /int(32|64)|bool/.test(side.dtype)));
     const total = pointsOf(this.isAudit ? [] : numeric, "error").join(" ");
-    const own = pointsOf(this.rows, this.isAudit ? "error" : "own");
-    const stalks = own.map(([x, y]) => `M${x},${this.yOf(0)}V${y}`).join("");
-    const wrong = this.rows.filter((row) => row.outcome === "wrong").map((row) =>
-      svg("circle", {class: "wrong", r: 4.5, cx: this.xOf(row.index),
-        cy: this.yOf(toNumber(row.own) > 0 ? row.own : row.error || "inf")}));
+    const ownKey = this.isAudit ? "error" : "own";
+    const own = pointsOf(this.rows, ownKey);
+    const stalks = (points) => points.map(([x, y]) => `M${x},${this.yOf(0)}V${y}`).join("");
+    const wrong = this.rows.filter((row) => row.outcome === "wrong");
+    const rings = wrong.map((row) => svg("circle", {class: "wrong", r: 6, cx: this.xOf(row.index),
+      cy: this.yOf(toNumber(row.own) > 0 ? row.own : row.error || "inf")}));
     this.cursor = svg("path", {class: "cursor"});
     this.holder.replaceChildren(svg("svg", {
       class: "chart", width: this.width, height: PLOT.height,
       pointermove: (event) => this.describe(this.rowAt(event)),
       pointerleave: () => this.describe(this.selected),
       click: (event) => this.onSelect(this.rowAt(event)),
-    }, this.grid(), this.cursor, svg("path", {class: "stalks", d: stalks}),
-    svg("path", {class: "own", d: own.map((point) => `M${point}h0`).join("")}),
-    svg("polyline", {class: "total", points: total}), wrong));
+    }, this.grid(), this.cursor, svg("path", {class: "stalks", d: stalks(own)}),
+    svg("path", {class: "stalks wrong", d: stalks(pointsOf(wrong, ownKey))}),
+    svg("polyline", {class: "total", points: total}), rings,
+    svg("path", {class: "own", d: own.map((point) => `M${point}h0`).join("")})));
     this.describe(this.selected);
   }
 
