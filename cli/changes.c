@@ -17,6 +17,10 @@ const cli_option cli_normalise_option = {
     .name = "normalise",
     .help = "For models: see through layouts and fusions, as is done across formats.",
 };
+const cli_option cli_allow_missing_option = {
+    .name = "allow-missing",
+    .help = "For models: let them agree although both lack their weights files.",
+};
 const cli_option cli_literal_option = {
     .name = "literal",
     .help = "For models: count every layer as its file has it, as is done within a format.",
@@ -31,6 +35,7 @@ typedef struct contrast {
 
 static lw_status read_options(const cli_arguments *arguments, lw_changes_options *options,
                               lw_error *error) {
+    options->allow_missing = cli_count(arguments, &cli_allow_missing_option) > 0;
     bool normalises = cli_count(arguments, &cli_normalise_option) > 0;
     bool is_literal = cli_count(arguments, &cli_literal_option) > 0;
     if (normalises && is_literal) {

@@ -84,7 +84,13 @@ static lw_status judge(const cli_arguments *arguments, const lw_network *network
     if (junit != NULL) {
         LW_TRY(write_junit(network, findings, path, junit, error));
     }
-    return print_findings(findings, path, error);
+    LW_TRY(print_findings(findings, path, error));
+    size_t stripped = cli_count_stripped(network);
+    if (stripped > 0) {
+        printf("Not compared: %zu weight%s that the model has no values for.\n", stripped,
+               stripped == 1 ? "" : "s");
+    }
+    return LW_OK;
 }
 
 static lw_status check(const cli_arguments *arguments, bool *differ, lw_error *error) {

@@ -64,7 +64,8 @@ void cli_free_shapes(lw_list *shapes) {
 
 lw_status cli_load_unsized(const cli_arguments *arguments, const char *path, size_t index,
                            lw_network **network, lw_error *error) {
-    lw_load_options options = {.weights = cli_value(arguments, &cli_weights_option, index), .open_sizes = arguments->opens_sizes};
+    lw_load_options options = {.weights = cli_value(arguments, &cli_weights_option, index),
+                               .open_sizes = arguments->opens_sizes};
     return lw_network_load(path, &options, network, error);
 }
 
@@ -91,4 +92,12 @@ lw_status cli_protect_model(const lw_network *network, const char *path, lw_erro
         }
     }
     return LW_OK;
+}
+
+size_t cli_count_stripped(const lw_network *network) {
+    size_t count = 0;
+    for (size_t id = 0; id < lw_network_tensor_count(network); id++) {
+        count += lw_tensor_fingerprint(lw_network_tensor(network, id)) == LW_FINGERPRINT_STRIPPED;
+    }
+    return count;
 }

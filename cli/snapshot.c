@@ -17,18 +17,6 @@ static const cli_option graph_only_option = {
     .help = "Leave out weights' values and scales, so that a retrained model still passes.",
 };
 
-static void warn_of_missing_weights(const lw_network *network) {
-    size_t missing = 0;
-    for (size_t id = 0; id < lw_network_tensor_count(network); id++) {
-        missing += lw_tensor_missing(lw_network_tensor(network, id)) != NULL;
-    }
-    if (missing > 0) {
-        fprintf(stderr,
-                "layerwalk: the values of %zu weight%s cannot be read, and are not pinned\n",
-                missing, missing == 1 ? "" : "s");
-    }
-}
-
 static lw_status write_snapshot(const lw_network *network, const lw_snapshot_options *options,
                                 const char *path, lw_error *error) {
     lw_output output;
@@ -44,8 +32,10 @@ static lw_status snapshot(const cli_arguments *arguments, bool *differ, lw_error
     lw_snapshot_options options = {.graph_only = cli_count(arguments, &graph_only_option) > 0};
     lw_status status =
         write_snapshot(network, &options, cli_value(arguments, &output_option, 0), error);
-    if (status == LW_OK && !options.graph_only) {
-        warn_of_missing_weights(network);
+    size_t stripped = cli_count_stripped(network);
+    if (status == LW_OK && !options.graph_only && stripped > 0) {
+        fprintf(stderr, "layerwalk: the model has no values for %zu weight%s, so none are pinned\n",
+                stripped, stripped == 1 ? "" : "s");
     }
     lw_network_free(network);
     return status;

@@ -149,3 +149,31 @@ int64_t lw_fb_guess_int(lw_fb_table table, unsigned field) {
     }
     return lw_fb_int(table, field, is_wide ? LW_INT32 : LW_INT8, 0);
 }
+
+lw_fb_table lw_fb_start(lw_fb_table table) {
+    bool is_adjacent =
+        table.at != 0 &&
+        vtable_of(table) + VTABLE_HEADER + 2 * (size_t)lw_fb_field_count(table) == table.at;
+    return (lw_fb_table){table.file, is_adjacent ? vtable_of(table) : table.at};
+}
+
+/* A file is written from its end, each table after what it refers to. */
+lw_bytes lw_fb_guess_contents(lw_fb_table table, lw_fb_table older) {
+    size_t start = older.at;
+    for (unsigned place = 0; place < lw_fb_field_count(table); place++) {
+        int64_t distance = lw_fb_guess_int(table, place);
+        size_t target = locate(table, place) + (size_t)distance;
+        size_t table_end = table.at + read_unsigned(table.file, vtable_of(table) + 2, 2);
+        if (distance > 0 && target % OFFSET_SIZE == 0 && target >= table_end && target < start) {
+            start = target;
+        }
+    }
+    if (start == older.at) {
+        return (lw_bytes){0};
+    }
+    lw_bytes contents = {table.file->bytes.data + start, older.at - start};
+    while (contents.size > 0 && contents.data[contents.size - 1] == 0) {
+        contents.size--; /* Padding depends on what else the file holds. */
+    }
+    return contents;
+}

@@ -34,6 +34,11 @@ unsigned lw_fb_field_count(lw_fb_table table);
 int64_t lw_fb_int(lw_fb_table table, unsigned field, lw_dtype dtype, int64_t fallback);
 /* A field whose type is not known, as an int32 or an int8. */
 int64_t lw_fb_guess_int(lw_fb_table table, unsigned field);
+/* The vectors, strings and tables that a table of unknown type refers to, as they lie. `older` is
+ * what the writer wrote just before all of them. No bytes if there are none, or that is not so. */
+lw_bytes lw_fb_guess_contents(lw_fb_table table, lw_fb_table older);
+/* For that `older`: where a table starts, with the list of its fields if that is just before it. */
+lw_fb_table lw_fb_start(lw_fb_table table);
 bool lw_fb_bool(lw_fb_table table, unsigned field, bool fallback);
 double lw_fb_float(lw_fb_table table, unsigned field, double fallback);
 /* A struct that lies in the table; no bytes if it is absent. */

@@ -4,12 +4,14 @@
 #include <layerwalk/text.h>
 
 #include <string.h>
+#include <xxhash.h>
 
 enum {
     TENSOR_DIMS = 1,
     TENSOR_TYPE = 2,
     TENSOR_FLOATS = 4,
     TENSOR_INT32S = 5,
+    TENSOR_STRINGS = 6,
     TENSOR_INT64S = 7,
     TENSOR_NAME = 8,
     TENSOR_RAW = 9,
@@ -144,6 +146,19 @@ static lw_status read_typed_data(lw_bytes message, lw_arena *arena, lw_array *ar
     return LW_OK;
 }
 
+/* Each string is hashed by itself, so where one ends counts. */
+static uint64_t hash_elements(lw_bytes message) {
+    uint64_t hash = XXH3_64bits("", 0);
+    lw_pb_cursor cursor = lw_pb_open(message);
+    for (lw_pb_field field; lw_pb_next(&cursor, &field);) {
+        if (field.number >= TENSOR_FLOATS && field.number <= TENSOR_UINT64S &&
+            field.number != TENSOR_NAME) {
+            hash = XXH3_64bits_withSeed(field.bytes.data, field.bytes.size, hash);
+        }
+    }
+    return hash;
+}
+
 static lw_status read_tensor(lw_bytes message, lw_arena *arena, lw_tensor_proto *tensor,
                              lw_error *error) {
     lw_bytes raw = {0};
@@ -171,6 +186,7 @@ static lw_status read_tensor(lw_bytes message, lw_arena *arena, lw_tensor_proto 
     }
     tensor->location = NULL;
     if (!lw_dtype_is_numeric(tensor->array.dtype)) {
+        tensor->fingerprint = hash_elements(message);
         return LW_OK;
     }
     if (raw.size == 0) {

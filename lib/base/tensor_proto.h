@@ -11,6 +11,7 @@ typedef struct lw_tensor_proto {
     /* The data is in the message, or in the arena if it had to be decoded. It is NULL if the type
      * is not numeric, or if the data is external. */
     lw_array array;
+    uint64_t fingerprint; /* A hash of the elements in the message, if they are not numeric. */
     const char *location; /* The file that holds external data, or NULL. */
     int64_t offset;
     int64_t length; /* Negative if not stated. */

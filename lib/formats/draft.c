@@ -3,8 +3,10 @@
 
 #include "graph/signature.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 
 bool lw_draft_try(lw_draft *draft, lw_status status) {
     draft->status = draft->status == LW_OK ? status : draft->status;
@@ -84,6 +86,13 @@ void lw_draft_make_opaque(lw_draft *draft, lw_attribute *attributes, size_t coun
         .domain = draft->domain,
         .attributes = {attributes, count},
     };
+}
+
+lw_attribute lw_draft_pin(lw_draft *draft, const char *name, lw_bytes bytes) {
+    const char *value = lw_arena_format(draft->scratch, "%zu bytes, hash %016" PRIx64, bytes.size,
+                                        XXH3_64bits(bytes.data, bytes.size));
+    bool is_made = lw_draft_try(draft, value != NULL ? LW_OK : LW_NO_MEMORY(draft->error));
+    return (lw_attribute){name, is_made ? value : ""};
 }
 
 lw_status lw_draft_add(const lw_draft *draft) {

@@ -45,6 +45,8 @@ void lw_draft_decline(lw_draft *draft);
 bool lw_draft_try(lw_draft *draft, lw_status status);
 /* Forgets what the converter did. `attributes` are sorted here. */
 void lw_draft_make_opaque(lw_draft *draft, lw_attribute *attributes, size_t count);
+/* An attribute for bytes that cannot be spelt out: their size and hash. */
+lw_attribute lw_draft_pin(lw_draft *draft, const char *name, lw_bytes bytes);
 lw_layer_spec lw_draft_spec(const lw_draft *draft);
 /* Adds the layer to the builder's open graph. It does not count the operator. */
 LW_MUST_USE lw_status lw_draft_add(const lw_draft *draft);

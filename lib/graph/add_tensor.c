@@ -87,6 +87,7 @@ lw_status lw_builder_add_constant(lw_builder *builder, const lw_tensor_spec *spe
     LW_TRY(set_type(builder, tensor, spec, error));
     lw_arena *arena = &builder->network->arena;
     if (spec->missing != NULL) {
+        tensor->fingerprint = spec->fingerprint;
         tensor->missing = lw_arena_string(arena, spec->missing);
         return tensor->missing != NULL ? LW_OK : LW_NO_MEMORY(error);
     }

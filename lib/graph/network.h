@@ -27,6 +27,7 @@ struct lw_tensor {
     lw_array array; /* With data only for a constant. */
     lw_quantisation quantisation;
     const char *missing;
+    uint64_t fingerprint;
     lw_encoding encoding;
     lw_graph *graph;
     lw_layer *producer;

@@ -37,6 +37,10 @@ const char *lw_tensor_missing(const lw_tensor *tensor) {
     return tensor->missing;
 }
 
+uint64_t lw_tensor_fingerprint(const lw_tensor *tensor) {
+    return tensor->fingerprint;
+}
+
 lw_encoding lw_tensor_encoding(const lw_tensor *tensor) {
     return tensor->encoding;
 }

@@ -69,8 +69,13 @@ void lw_spell_field(lw_text *text, const lw_descriptor *descriptor, const lw_fie
 
 void lw_spell_hash(lw_text *text, const lw_tensor *tensor) {
     const lw_array *array = lw_tensor_constant(tensor);
-    if (array == NULL) {
-        lw_text_append(text, lw_tensor_get_role(tensor) == LW_TENSOR_CONSTANT ? "missing" : "none");
+    uint64_t fingerprint = lw_tensor_fingerprint(tensor);
+    if (lw_tensor_get_role(tensor) != LW_TENSOR_CONSTANT) {
+        lw_text_append(text, "none");
+    } else if (array == NULL && fingerprint > LW_FINGERPRINT_STRIPPED) {
+        lw_text_format(text, "%016" PRIx64, fingerprint);
+    } else if (array == NULL) {
+        lw_text_append(text, fingerprint == LW_FINGERPRINT_STRIPPED ? "missing" : "out of reach");
     } else {
         lw_text_format(text, "%016" PRIx64, XXH3_64bits(array->data, lw_array_bytes(array)));
     }

@@ -178,6 +178,15 @@ static lw_status list_changes(listing *self) {
     return list_removed(self, &next);
 }
 
+static lw_status refuse_to_agree(const listing *self, const lw_weight *weight) {
+    size_t count = self->owned->result.weights_unread;
+    const char *why = weight->tensor != NULL ? lw_tensor_missing(weight->tensor) : NULL;
+    return LW_FAIL(self->error, LW_ERROR_INVALID,
+                   "no change was found, but the values of %zu weight%s cannot be compared "
+                   "(--allow-missing accepts that). \"%s\": %s",
+                   count, count == 1 ? "" : "s", weight->name, why != NULL ? why : "it has none");
+}
+
 static lw_status find_changes(listing *self, const lw_changes_options *options) {
     lw_changes *result = &self->owned->result;
     for (int side = 0; side < 2; side++) {
@@ -199,6 +208,10 @@ static lw_status find_changes(listing *self, const lw_changes_options *options) 
     result->renamings = self->owned->renamings.items;
     result->renaming_count = self->owned->renamings.count;
     result->tensors_compared += result->weights_compared;
+    if (result->change_count == 0 && self->contrast.out_of_reach != NULL &&
+        !options->allow_missing) {
+        return refuse_to_agree(self, self->contrast.out_of_reach);
+    }
     return LW_OK;
 }
 

@@ -18,6 +18,7 @@ typedef struct lw_contrast {
     lw_text values[2];
     /* Some earlier node differs. Until one does, nothing is put down to a difference further back.
      */
+    const lw_weight *out_of_reach; /* One whose values exist, and could not be compared. */
     bool has_found_any;
     bool failed;
 } lw_contrast;

@@ -4,6 +4,7 @@
 #include "diff/structure/normalise.h"
 #include "graph/signature.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -65,6 +66,30 @@ static bool differs_by_folding(lw_contrast *self, const lw_node *node, size_t in
     return index == 2 && measured.differing == 0;
 }
 
+static uint64_t fingerprint_of(const lw_weight *weight) {
+    return weight->tensor != NULL ? lw_tensor_fingerprint(weight->tensor) : LW_FINGERPRINT_NONE;
+}
+
+/* For two weights that have no numbers to read. Each format stores those in its own way. */
+static void compare_fingerprints(lw_contrast *self, const lw_node *node, size_t index,
+                                 const lw_weight *a, const lw_weight *b) {
+    uint64_t prints[2] = {fingerprint_of(a), fingerprint_of(b)};
+    bool is_alike = strcmp(self->sides[0].network->format, self->sides[1].network->format) == 0;
+    if (prints[0] == LW_FINGERPRINT_STRIPPED && prints[1] == LW_FINGERPRINT_STRIPPED) {
+        self->totals->weights_unread++;
+    } else if (prints[0] == LW_FINGERPRINT_NONE || prints[1] == LW_FINGERPRINT_NONE || !is_alike) {
+        self->totals->weights_unread++;
+        self->out_of_reach = prints[0] == LW_FINGERPRINT_NONE ? a : b;
+    } else {
+        self->totals->weights_compared++;
+        if (prints[0] != prints[1]) {
+            lw_text_format(&self->values[0], "hash %016" PRIx64, prints[0]);
+            lw_text_format(&self->values[1], "hash %016" PRIx64, prints[1]);
+            lw_contrast_note(about_operand(self, node, index), " values");
+        }
+    }
+}
+
 static void compare_values(lw_contrast *self, const lw_node *node, size_t index, const lw_weight *a,
                            const lw_weight *b) {
     bool readable[2] = {lw_weight_is_readable(a), lw_weight_is_readable(b)};
@@ -72,8 +97,10 @@ static void compare_values(lw_contrast *self, const lw_node *node, size_t index,
         lw_note_words(about_operand(self, node, index), " values",
                       readable[0] ? "present" : "missing", readable[1] ? "present" : "missing");
     }
+    if (!readable[0] && !readable[1]) {
+        compare_fingerprints(self, node, index, a, b);
+    }
     if (!readable[0] || !readable[1]) {
-        self->totals->weights_unread += readable[0] == readable[1];
         return;
     }
     self->totals->weights_compared++;

@@ -87,7 +87,7 @@ void lw_weight_read(const lw_weight *weight, size_t start, size_t count, double 
 
 uint64_t lw_weight_hash(const lw_weight *weight, bool rough) {
     if (weight->array.data == NULL || !lw_weight_is_readable(weight)) {
-        return 0;
+        return weight->tensor != NULL && !rough ? lw_tensor_fingerprint(weight->tensor) : 0;
     }
     if (!rough) {
         return XXH3_64bits(weight->array.data, lw_array_bytes(&weight->array));

@@ -49,7 +49,7 @@ static void make_opaque(armnn_node *node) {
     lw_fb_file file = node->index->file;
     lw_fb_table options =
         lw_fb_child((lw_fb_table){&file, node->layer->table.at}, LAYER_DESCRIPTOR);
-    lw_attribute *attributes = lw_draft_scratch(draft, MOST_ATTRIBUTES, sizeof *attributes);
+    lw_attribute *attributes = lw_draft_scratch(draft, MOST_ATTRIBUTES + 1, sizeof *attributes);
     size_t count = 0;
     for (unsigned place = 0; draft->status == LW_OK && place < MOST_ATTRIBUTES; place++) {
         if (lw_fb_has(options, place)) {
@@ -61,6 +61,14 @@ static void make_opaque(armnn_node *node) {
                 attributes[count++] = attribute;
             }
         }
+    }
+    /* A layer's weights follow its descriptor, or stand in its place. */
+    lw_fb_table layer = {&file, node->layer->table.at};
+    lw_bytes contents =
+        lw_fb_guess_contents(lw_fb_has(layer, LAYER_DESCRIPTOR + 1) ? layer : options,
+                             lw_fb_start(lw_fb_child(layer, 0)));
+    if (draft->status == LW_OK && contents.size > 0) {
+        attributes[count++] = lw_draft_pin(draft, "contents", contents);
     }
     lw_draft_make_opaque(draft, attributes, count);
 }

@@ -1,6 +1,8 @@
 /* What the file states of tensors, and the data of weights. */
 #include "formats/armnn/node.h"
 
+#include <xxhash.h>
+
 enum {
     INFO_DIMS,
     INFO_TYPE,
@@ -90,6 +92,7 @@ lw_status armnn_read_constant(lw_fb_table constant, lw_arena *scratch, lw_tensor
     int64_t count = lw_shape_count(&spec->shape);
     if (spec->dtype == LW_DTYPE_UNKNOWN) {
         spec->missing = "its type is newer than this reader";
+        spec->fingerprint = XXH3_64bits(stored.data, lw_array_bytes(&stored));
     } else if (count < 0 || (size_t)count > lw_array_bytes(&stored) ||
                lw_array_bytes(&wanted) > lw_array_bytes(&stored)) {
         return LW_FAIL(error, LW_ERROR_FORMAT,

@@ -48,9 +48,9 @@ static lw_status name_slots(mnn_op *op, const lw_array *indices, bool are_inputs
     return LW_OK;
 }
 
-static void make_opaque(mnn_op *op) {
+static void make_opaque(mnn_op *op, lw_fb_table table) {
     lw_draft *draft = &op->draft;
-    lw_attribute *attributes = lw_draft_scratch(draft, MOST_ATTRIBUTES, sizeof *attributes);
+    lw_attribute *attributes = lw_draft_scratch(draft, MOST_ATTRIBUTES + 1, sizeof *attributes);
     size_t count = 0;
     for (unsigned place = 0; draft->status == LW_OK && place < MOST_ATTRIBUTES; place++) {
         if (lw_fb_has(op->parameters, place)) {
@@ -64,12 +64,19 @@ static void make_opaque(mnn_op *op) {
             }
         }
     }
+    /* The converter writes an operator's inputs first, unless it reads JSON. */
+    lw_fb_table inputs = lw_fb_child(table, MNN_OP_INPUTS);
+    lw_bytes contents = lw_fb_guess_contents(
+        op->parameters, inputs.at > op->parameters.at ? inputs : op->reader->previous);
+    if (draft->status == LW_OK && contents.size > 0) {
+        attributes[count++] = lw_draft_pin(draft, "contents", contents);
+    }
     lw_draft_make_opaque(draft, attributes, count);
     op->steps = (lw_quantisation){0};
     op->has_no_layer = false;
 }
 
-static void convert(mnn_op *op) {
+static void convert(mnn_op *op, lw_fb_table table) {
     const mnn_converter *row = lw_map_get(&op->reader->converters, op->draft.type);
     op->order = op->draft.inputs.count > 0 ? mnn_input_order(op, 0) : op->usual_order;
     if (row != NULL) {
@@ -78,7 +85,7 @@ static void convert(mnn_op *op) {
         row->convert(op);
     }
     if (row == NULL || op->draft.declined) {
-        make_opaque(op);
+        make_opaque(op, table);
     }
 }
 
@@ -116,7 +123,8 @@ lw_status mnn_read_operator(mnn_reader *reader, lw_fb_table table, lw_arena *scr
     LW_TRY(name_slots(&op, &op.inputs, true, &op.draft.inputs));
     LW_TRY(reader->is_calibrated ? mnn_convert_inputs(&op) : LW_OK);
     LW_TRY(name_slots(&op, &op.outputs, false, &op.draft.outputs));
-    convert(&op);
+    convert(&op, table);
+    reader->previous = lw_fb_start(table);
     LW_TRY(op.draft.status);
     LW_TRY(lw_fb_status(&reader->file, "MNN", reader->error));
     for (size_t i = 0; i < op.draft.outputs.count; i++) {

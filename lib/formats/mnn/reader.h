@@ -56,6 +56,7 @@ typedef struct mnn_reader {
     lw_error *error;
     const lw_model_file *source;
     lw_fb_file file;
+    lw_fb_table previous; /* Where the operator that was read last starts. */
     lw_fb_table net;
     lw_arena arena;
     lw_map converters;

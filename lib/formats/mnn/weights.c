@@ -72,6 +72,7 @@ lw_tensor_spec mnn_weight(mnn_op *op, mnn_stored stored, lw_shape shape) {
         spec.data = "";
     } else if (stored.array.data == NULL) {
         spec.missing = stored.missing != NULL ? stored.missing : "it was stripped from the file";
+        spec.fingerprint = stored.missing != NULL ? LW_FINGERPRINT_NONE : LW_FINGERPRINT_STRIPPED;
     } else if (count == (int64_t)lw_array_count(&stored.array)) {
         spec.data = stored.array.data;
         spec.borrow = stored.is_mapped;

@@ -12,7 +12,10 @@ static lw_status append_tensor(lw_onnx_reader *reader, lw_text *text, lw_bytes m
     lw_bytes content = spec.data != NULL ? (lw_bytes){spec.data, lw_array_bytes(&array)} : message;
     lw_text_append(text, lw_dtype_name(spec.dtype));
     lw_text_shape(text, NULL, &spec.shape);
-    lw_text_format(text, " #%016" PRIx64, (uint64_t)XXH3_64bits(content.data, content.size));
+    lw_text_format(text, " #%016" PRIx64,
+                   spec.fingerprint != LW_FINGERPRINT_NONE
+                       ? spec.fingerprint
+                       : (uint64_t)XXH3_64bits(content.data, content.size));
     return LW_OK;
 }
 

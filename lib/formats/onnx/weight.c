@@ -78,6 +78,7 @@ lw_status lw_onnx_read_weight(lw_onnx_reader *reader, lw_bytes message, lw_tenso
     };
     if (!lw_dtype_is_numeric(spec->dtype)) {
         spec->missing = "its elements are not real numbers";
+        spec->fingerprint = tensor.fingerprint;
         return LW_OK;
     }
     return tensor.location != NULL ? map_external(reader, &tensor, spec) : LW_OK;

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <xxhash.h>
 
 static lw_status parse_shape(lw_ir_reader *reader, const char *text, lw_shape *shape) {
     *shape = (lw_shape){.rank = strstr(text, "...") != NULL ? LW_RANK_UNKNOWN : 0};
@@ -59,6 +60,12 @@ static lw_status locate(const lw_ir_reader *reader, const xmlNode *data, lw_tens
             " of a weights file of %zu bytes, which is cut short or belongs to another model",
             (uint64_t)offset + (uint64_t)size, reader->weights.size);
     }
+    if (!lw_dtype_is_numeric(spec->dtype)) {
+        spec->missing = "its type is not one that Layerwalk reads";
+        spec->fingerprint =
+            XXH3_64bits(size > 0 ? reader->weights.data + offset : NULL, (size_t)size);
+        return LW_OK;
+    }
     spec->data = needed > 0 ? reader->weights.data + offset : NULL;
     spec->borrow = true;
     return LW_OK;
@@ -67,8 +74,7 @@ static lw_status locate(const lw_ir_reader *reader, const xmlNode *data, lw_tens
 lw_status lw_ir_add_constant(lw_ir_reader *reader, const lw_ir_layer *layer) {
     lw_tensor_spec spec;
     LW_TRY(lw_ir_describe(reader, layer, &spec));
-    spec.missing = lw_dtype_is_numeric(spec.dtype) ? reader->missing
-                                                   : "its type is not one that Layerwalk reads";
+    spec.missing = reader->missing;
     if (spec.missing == NULL) {
         LW_TRY(locate(reader, lw_ir_child(layer->element, "data"), &spec));
     }

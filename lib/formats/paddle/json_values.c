@@ -113,6 +113,20 @@ static bool read_number(const json_t *item, int64_t *whole, double *real) {
     return false;
 }
 
+static const char *text_at(const json_t *list, size_t index) {
+    return json_string_value(json_object_get(json_array_get(list, index), "D"));
+}
+
+static lw_status read_texts(lw_paddle_reader *reader, const json_t *list, const char **joined) {
+    lw_text text = {0};
+    for (size_t i = 0; text_at(list, i) != NULL; i++) {
+        lw_text_format(&text, "%s%s", i > 0 ? ", " : "", text_at(list, i));
+    }
+    *joined = text.failed ? NULL : lw_arena_format(&reader->arena, "[%s]", lw_text_string(&text));
+    lw_text_free(&text);
+    return *joined != NULL ? LW_OK : LW_NO_MEMORY(reader->error);
+}
+
 static lw_status read_attribute(lw_paddle_reader *reader, const json_t *source,
                                 lw_paddle_attribute *attribute) {
     const json_t *value = json_object_get(source, "AT");
@@ -124,6 +138,9 @@ static lw_status read_attribute(lw_paddle_reader *reader, const json_t *source,
     attribute->text = json_string_value(data);
     if (attribute->text != NULL) {
         return LW_OK;
+    }
+    if (text_at(data, 0) != NULL) {
+        return read_texts(reader, data, &attribute->text);
     }
     if (strcmp(lw_paddle_json_tag(value), "1.a_scalar") == 0) {
         value = json_array_get(data, 1); /* After the name of its type. */

@@ -96,6 +96,7 @@ static lw_status read_slot(lw_paddle_reader *reader, lw_bytes message, uint32_t 
 enum {
     ATTRIBUTE_TYPE = 2,
     TEXT = 2,
+    TEXTS = 5,
     VARIABLE = 13,
     VARIABLES = 14,
     SCALAR = 16,
@@ -114,7 +115,7 @@ static const struct storage {
     [11] = {15, LW_PB_VARINT, true},       [12] = {16, LW_PB_FIXED64, true},
     [VARIABLE] = {17, LW_PB_BYTES, false}, [VARIABLES] = {18, LW_PB_BYTES, true},
     [15] = {19, LW_PB_FIXED64, false},     [SCALAR] = {20, LW_PB_BYTES, false},
-    [SCALARS] = {21, LW_PB_BYTES, true},
+    [SCALARS] = {21, LW_PB_BYTES, true},   [TEXTS] = {8, LW_PB_BYTES, true},
 };
 
 /* Gives whether the number is a real one. */
@@ -163,6 +164,19 @@ static lw_status read_numbers(lw_paddle_reader *reader, lw_bytes message, struct
     return LW_OK;
 }
 
+static lw_status read_texts(lw_paddle_reader *reader, lw_bytes message, const char **joined) {
+    lw_text text = {0};
+    lw_pb_cursor cursor = lw_pb_open(message);
+    size_t count = 0;
+    for (lw_pb_field field; lw_pb_find(&cursor, storages[TEXTS].field, &field); count++) {
+        lw_text_append(&text, count > 0 ? ", " : "");
+        lw_text_append_bytes(&text, field.bytes.data, field.bytes.size);
+    }
+    *joined = text.failed ? NULL : lw_arena_format(&reader->arena, "[%s]", lw_text_string(&text));
+    lw_text_free(&text);
+    return *joined != NULL ? LW_OK : LW_NO_MEMORY(reader->error);
+}
+
 /* An attribute that names variables is an input like any other. */
 static lw_status read_attribute(lw_paddle_reader *reader, lw_bytes message, lw_paddle_node *node) {
     uint64_t type = field_of(message, ATTRIBUTE_TYPE).value;
@@ -175,6 +189,9 @@ static lw_status read_attribute(lw_paddle_reader *reader, lw_bytes message, lw_p
     }
     lw_paddle_attribute *attribute = &node->attributes[node->attribute_count++];
     LW_TRY(read_text(reader, message, SLOT_NAME, &attribute->name));
+    if (type == TEXTS) {
+        return read_texts(reader, message, &attribute->text);
+    }
     return type == TEXT ? read_text(reader, message, storages[type].field, &attribute->text)
                         : read_numbers(reader, message, storages[type], attribute);
 }

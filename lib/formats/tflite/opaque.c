@@ -2,9 +2,6 @@
 #include "formats/tflite/flex.h"
 #include "formats/tflite/operator.h"
 
-#include <inttypes.h>
-#include <xxhash.h>
-
 enum {
     MOST_ATTRIBUTES = 64,
 };
@@ -28,6 +25,12 @@ static void add_number(collection *self, const char *name, double value) {
     lw_text_number(&text, value);
     add(self, name, lw_arena_string(self->op->draft.scratch, lw_text_string(&text)));
     lw_text_free(&text);
+}
+
+static void add_hash(collection *self, const char *name, lw_bytes bytes) {
+    if (bytes.size > 0) {
+        add(self, name, lw_draft_pin(&self->op->draft, name, bytes).value);
+    }
 }
 
 static void add_builtin_options(collection *self) {
@@ -55,10 +58,8 @@ static void add_custom_options(collection *self) {
             add_number(self, entry.key, entry.number);
         }
     }
-    if (bytes.size > 0 && (count == 0 || !is_whole)) {
-        add(self, "options",
-            lw_arena_format(self->op->draft.scratch, "%zu bytes, hash %016" PRIx64, bytes.size,
-                            XXH3_64bits(bytes.data, bytes.size)));
+    if (count == 0 || !is_whole) {
+        add_hash(self, "options", bytes);
     }
 }
 
@@ -70,6 +71,7 @@ void tflite_make_opaque(tflite_op *op) {
     }
     add_number(&self, "operator_version", (double)op->code->version);
     add_custom_options(&self);
+    add_hash(&self, "contents", op->option_contents);
     add_builtin_options(&self);
     lw_draft_make_opaque(&op->draft, self.attributes, self.count);
 }

@@ -77,6 +77,7 @@ lw_status tflite_read_operator(tflite_scope *scope, lw_fb_table table, lw_arena 
         .inputs = lw_fb_array(table, OPERATOR_INPUTS, LW_INT32),
         .outputs = lw_fb_array(table, OPERATOR_OUTPUTS, LW_INT32),
     };
+    op.option_contents = lw_fb_guess_contents(op.options, lw_fb_child(table, OPERATOR_OUTPUTS));
     bool uses_spent_state = false;
     LW_TRY(tflite_check_indices(scope, &op.inputs, true));
     LW_TRY(tflite_check_indices(scope, &op.outputs, true));

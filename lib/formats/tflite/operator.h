@@ -10,6 +10,7 @@ typedef struct tflite_op {
     tflite_scope *scope;
     const tflite_code *code;
     lw_fb_table options;
+    lw_bytes option_contents; /* The lists and strings that the options refer to. */
     lw_bytes custom_options;
     lw_array inputs; /* Indices of slots. */
     lw_array outputs;

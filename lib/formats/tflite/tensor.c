@@ -1,6 +1,8 @@
 /* Tensors: their names, what the file states of them, and the data of weights. */
 #include "formats/tflite/reader.h"
 
+#include <xxhash.h>
+
 enum {
     QUANTISATION_SCALES = 2,
     QUANTISATION_ZERO_POINTS = 3,
@@ -151,6 +153,7 @@ static lw_status find_data(const tflite_reader *reader, lw_fb_table table, lw_ar
         }
     } else if (bytes.size == 0 && lw_array_bytes(&array) > 0) {
         spec->missing = "the file holds no data for it";
+        spec->fingerprint = LW_FINGERPRINT_STRIPPED;
     } else if (bytes.size < lw_array_bytes(&array)) {
         return LW_FAIL(reader->error, LW_ERROR_FORMAT,
                        "the file is damaged: tensor \"%s\" needs %zu bytes and has %zu", spec->name,
@@ -162,6 +165,37 @@ static lw_status find_data(const tflite_reader *reader, lw_fb_table table, lw_ar
     return LW_OK;
 }
 
+static lw_status hash_buffer(const tflite_reader *reader, lw_fb_table tensor, uint64_t *hash) {
+    lw_bytes bytes = {0};
+    LW_TRY(tflite_buffer(reader, (size_t)lw_fb_int(tensor, TENSOR_BUFFER, LW_UINT32, 0), &bytes));
+    *hash = XXH3_64bits_withSeed(bytes.data, bytes.size, *hash);
+    return LW_OK;
+}
+
+/* Codes that are quantised by blocks have their scales and zero points in two other tensors. */
+static lw_status take_fingerprint(const tflite_scope *scope, lw_fb_table table, uint64_t *hash) {
+    enum {
+        BY_BLOCKS = 2,
+        BLOCK_SIZE = 2
+    };
+    lw_fb_table codes = lw_fb_child(table, TENSOR_QUANTISATION);
+    int64_t type = lw_fb_int(codes, QUANTISATION_DETAILS_TYPE, LW_UINT8, 0);
+    if (lw_fb_int(table, TENSOR_EXTERNAL_BUFFER, LW_UINT32, 0) != 0 ||
+        (type != 0 && type != BY_BLOCKS)) {
+        return LW_OK;
+    }
+    lw_fb_table blocks = lw_fb_child(codes, QUANTISATION_DETAILS_TYPE + 1);
+    *hash = (uint64_t)lw_fb_int(blocks, BLOCK_SIZE, LW_INT32, 0);
+    for (unsigned field = 0; type == BY_BLOCKS && field < BLOCK_SIZE; field++) {
+        size_t index = (size_t)lw_fb_int(blocks, field, LW_INT32, 0);
+        if (index < lw_fb_count(scope->graph, GRAPH_TENSORS)) {
+            LW_TRY(hash_buffer(scope->reader, lw_fb_child_at(scope->graph, GRAPH_TENSORS, index),
+                               hash));
+        }
+    }
+    return hash_buffer(scope->reader, table, hash);
+}
+
 lw_status tflite_define(const tflite_scope *scope, size_t index, lw_arena *scratch) {
     if (scope->slots[index].is_defined) {
         return LW_OK;
@@ -171,6 +205,7 @@ lw_status tflite_define(const tflite_scope *scope, size_t index, lw_arena *scrat
     lw_tensor_spec spec;
     LW_TRY(describe(scope, index, true, scratch, &spec));
     spec.missing = why_missing(table, &spec);
-    LW_TRY(spec.missing == NULL ? find_data(scope->reader, table, scratch, &spec) : LW_OK);
+    LW_TRY(spec.missing == NULL ? find_data(scope->reader, table, scratch, &spec)
+                                : take_fingerprint(scope, table, &spec.fingerprint));
     return lw_builder_add_constant(scope->reader->builder, &spec, scope->reader->error);
 }

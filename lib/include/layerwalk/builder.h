@@ -25,8 +25,9 @@ typedef struct lw_tensor_spec {
     lw_quantisation quantisation;
     /* For constants only: */
     const void *data;
-    bool borrow;         /* `data` outlives the network, and is not copied. */
-    const char *missing; /* In place of data: why there is none. */
+    bool borrow;          /* `data` outlives the network, and is not copied. */
+    const char *missing;  /* In place of data: why there is none. */
+    uint64_t fingerprint; /* With `missing`: see lw_tensor_fingerprint(). */
 } lw_tensor_spec;
 
 /* A field whose value is a tensor. If that is a constant, it is lifted into the descriptor. */

@@ -21,6 +21,8 @@ typedef struct lw_changes_options {
     /* Real weights count as the same within absolute + relative * |a|. */
     double absolute;
     double relative;
+    /* Lets networks agree although some weights are out of reach, which is otherwise an error. */
+    bool allow_missing;
 } lw_changes_options;
 
 /* Text is as in the models, and not yet printable. */
@@ -72,7 +74,7 @@ typedef struct lw_changes {
     size_t tensors_compared;
     size_t weights_compared;
     size_t weights_refolded; /* They differ only as two foldings of one batch norm do. */
-    size_t weights_unread;   /* Neither side has values that can be read. */
+    size_t weights_unread;   /* Their values are missing from both sides. */
 } lw_changes;
 
 /* `options` may be NULL. The caller frees the changes. */

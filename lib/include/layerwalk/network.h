@@ -151,6 +151,13 @@ LW_API const lw_quantisation *lw_tensor_quantisation(const lw_tensor *tensor);
 /* A constant's read-only elements. NULL for other tensors, and if lw_tensor_missing() says why. */
 LW_API const lw_array *lw_tensor_constant(const lw_tensor *tensor);
 LW_API const char *lw_tensor_missing(const lw_tensor *tensor);
+/* Stands for a constant's elements that cannot be read, such as strings: a hash of what the file
+ * stores, or one of these. */
+enum {
+    LW_FINGERPRINT_NONE,     /* They are out of reach, as in a weights file that is absent. */
+    LW_FINGERPRINT_STRIPPED, /* The model was saved without them. */
+};
+LW_API uint64_t lw_tensor_fingerprint(const lw_tensor *tensor);
 LW_API const lw_graph *lw_tensor_graph(const lw_tensor *tensor);
 /* NULL for inputs and constants. */
 LW_API const lw_layer *lw_tensor_producer(const lw_tensor *tensor);

@@ -80,7 +80,7 @@ static void print_heading(printer *self, const lw_changes *changes) {
     }
     if (changes->change_count == 0) {
         lw_text_append(&self->line, changes->weights_unread > 0
-                                        ? "agree in structure, and in the weights that can be read"
+                                        ? "agree in structure only: weights are missing"
                                         : "agree in structure and weights");
     }
     end_line(self);
@@ -179,8 +179,7 @@ static void print_totals(printer *self, const lw_changes *changes, bool all) {
                 changes->weights_refolded == 1 ? " that differs" : "s that differ");
     }
     if (changes->weights_unread > 0) {
-        fprintf(self->stream,
-                "Not compared: the values of %zu weight%s, which are missing or not numbers.\n",
+        fprintf(self->stream, "Not compared: the values of %zu weight%s, which are missing.\n",
                 changes->weights_unread, plural(changes->weights_unread));
     }
 }

@@ -1,6 +1,8 @@
 /* Operators that stand for the model's inputs and weights, and become no layer. */
 #include "formats/mnn/convert/tables.h"
 
+#include <xxhash.h>
+
 static lw_shape read_shape(mnn_op *op, unsigned field) {
     lw_ints dims = mnn_ints(op, op->parameters, field);
     lw_shape shape = {0};
@@ -87,6 +89,18 @@ static mnn_stored unpack(mnn_op *op, mnn_stored packed, const lw_shape *shape) {
     return plain;
 }
 
+static uint64_t hash_strings(const mnn_op *op) {
+    enum {
+        STRINGS = 8
+    };
+    uint64_t hash = XXH3_64bits("", 0);
+    for (size_t i = 0; i < lw_fb_count(op->parameters, STRINGS); i++) {
+        lw_bytes string = lw_fb_bytes_at(op->parameters, STRINGS, i);
+        hash = XXH3_64bits_withSeed(string.data, string.size, hash);
+    }
+    return hash;
+}
+
 static void convert_constant(mnn_op *op) {
     enum {
         DIMS,
@@ -97,6 +111,7 @@ static void convert_constant(mnn_op *op) {
     op->order = (mnn_order)mnn_byte(op, ORDER);
     lw_tensor_spec spec =
         mnn_weight(op, op->order == MNN_PACKED ? unpack(op, elements, &shape) : elements, shape);
+    spec.fingerprint = spec.dtype == LW_STRING ? hash_strings(op) : spec.fingerprint;
     if (mnn_expect(op, 0, 0)) {
         spec.name = op->draft.outputs.values[0];
         op->has_no_layer = true;
