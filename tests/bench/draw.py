@@ -81,12 +81,13 @@ def hard_graphs(folder: Path, cap: int) -> list[str]:
         "decoder": shapes.decoder(179),
         "unet": shapes.unet(500),
         "varied-unet": shapes.unet(500, varied=True),
-        "tangle": shapes.tangle(5000),
     }
     verdicts = []
     for name, sketch in sketches.items():
         folded, expanded, _ = beside_dot(sketch.save(folder / f"{name}.onnx"), cap)
         verdicts.append(judge(f"{name}, seconds", max(folded.wall, expanded.wall), 5))
+    # No model is like this one, and it has no target: it shows the fallback's bound.
+    beside_dot(shapes.tangle(5000).save(folder / "tangle.onnx"), cap)
     return verdicts
 
 

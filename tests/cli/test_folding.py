@@ -208,3 +208,19 @@ def test_a_folded_block_is_true_of_each_that_it_stands_for(layerwalk, tmp_path, 
             assert all(own[place]["source_op"] == members[place][0]["source_op"] for place in own)
             seen += [layer["name"] for layer in own.values()]
     assert sorted(seen) == sorted(layer["name"] for layer in layers)
+
+
+def test_branches_that_give_other_constants_are_not_folded(layerwalk, tmp_path):
+    def counts(numbers):
+        nodes = []
+        for i, number in enumerate(numbers):
+            branch = graph([], [], [f"k{i}"], {f"k{i}": np.float32(number)})
+            nodes.append(node("If", "flag", f"t{i}", then_branch=branch, else_branch=branch))
+            nodes.append(node("Add", f"x{i} t{i}", f"x{i + 1}"))
+        inputs = [value("x0", [2]), value("flag", [], bool)]
+        model = save(tmp_path / "m.onnx", nodes, inputs, [f"x{len(numbers)}"])
+        layerwalk("draw", model, "--fold", "-o", "m.svg")
+        return re.findall(r'data-count="(\d+)"', (tmp_path / "m.svg").read_text())
+
+    assert counts([1] * 8) == ["8"]
+    assert counts([1] * 4 + [2] * 4) == ["4", "4"]

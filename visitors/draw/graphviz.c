@@ -22,6 +22,7 @@ enum {
     /* Pieces with more effort than this share a budget, from which each takes the square. */
     FREE_EFFORT = 250,
     BUDGET = 15000000,
+    CROWDING_PRICE = 40, /* They also pay this for each box, times the boxes in a mean rank. */
     MOST_BOXES = 1000,
     MOST_EDGES = 1200,
     SPINE_WEIGHT = 100,
@@ -87,6 +88,15 @@ static size_t estimate_effort(const lw_piece *piece, vertex *vertices) {
         effort += sinks_to_its_user ? 1 : to->depth - from->depth;
     }
     return effort;
+}
+
+/* Wide ranks are slow however short the edges are. The depths are those of estimate_effort(). */
+static size_t estimate_crowding(const lw_piece *piece, const vertex *vertices) {
+    size_t ranks = 1;
+    for (size_t i = 0; i < piece->box_count; i++) {
+        ranks = vertices[i].depth >= ranks ? vertices[i].depth + 1 : ranks;
+    }
+    return piece->box_count * piece->box_count / ranks;
 }
 
 /* The spine follows the data, so arithmetic on shapes and indices counts against a path. */
@@ -282,7 +292,7 @@ static lw_status place(lw_graphviz *self, const lw_piece *piece, vertex *vertice
         if (self->spent > BUDGET) {
             return LW_SKIP;
         }
-        self->spent += effort * effort;
+        self->spent += effort * effort + CROWDING_PRICE * estimate_crowding(piece, vertices);
     }
     find_spine(piece, vertices);
     IGNORE_LEAKS();
