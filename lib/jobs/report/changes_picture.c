@@ -1,4 +1,5 @@
 /* The changes between two networks, as an overlay on a picture of the second. */
+#include "jobs/report/changes.h"
 #include <layerwalk/changes.h>
 #include <layerwalk/draw.h>
 
@@ -52,12 +53,10 @@ static const char *extend_note(lw_arena *arena, const char *note, const lw_chang
 }
 
 static size_t category_of(const lw_change *change) {
-    bool only_values = change->difference_count > 0;
-    for (size_t i = 0; i < change->difference_count; i++) {
-        only_values = only_values && change->differences[i].differing > 0;
-    }
     bool is_port = change->layers[0] == NULL && change->layers[1] == NULL;
-    return only_values ? NEW_WEIGHTS : is_port ? LW_CHANGE_CHANGED : change->type;
+    return lw_change_is_only_in_values(change) ? NEW_WEIGHTS
+           : is_port                           ? LW_CHANGE_CHANGED
+                                               : change->type;
 }
 
 /* `places` has, for each side and layer id, the mark's index plus one. */

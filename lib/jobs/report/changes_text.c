@@ -1,4 +1,6 @@
 /* The changes between two networks, for a person. */
+#include "jobs/report/changes.h"
+#include "jobs/report/culprit.h"
 #include <layerwalk/changes.h>
 
 #include "visitors/wording.h"
@@ -61,10 +63,6 @@ static void end_line(printer *self) {
     lw_text_clear(&self->line);
 }
 
-static const char *plural(size_t count) {
-    return count == 1 ? "" : "s";
-}
-
 static void print_heading(printer *self, const lw_changes *changes) {
     size_t counts[LW_CHANGE_CHANGED + 1] = {0};
     for (size_t i = 0; i < changes->change_count; i++) {
@@ -92,7 +90,7 @@ static void print_heading(printer *self, const lw_changes *changes) {
             lw_text_format(&self->line, "%s: %s, ", lw_network_file(network, 0),
                            lw_network_format(network));
         }
-        lw_text_format(&self->line, "%zu layer%s", layers, plural(layers));
+        lw_text_format(&self->line, "%zu layer%s", layers, lw_plural(layers));
         end_line(self);
     }
 }
@@ -114,25 +112,17 @@ static void print_change(printer *self, const lw_change *change) {
     }
 }
 
-static bool is_only_in_values(const lw_change *change) {
-    bool only = change->difference_count > 0;
-    for (size_t i = 0; i < change->difference_count; i++) {
-        only = only && change->differences[i].differing > 0;
-    }
-    return only;
-}
-
 /* A cut list has room for changes of structure first, which a retraining would otherwise bury. */
 static void print_changes(printer *self, const lw_changes *changes, bool all) {
     size_t structural = 0;
     for (size_t i = 0; i < changes->change_count; i++) {
-        structural += !is_only_in_values(&changes->changes[i]);
+        structural += !lw_change_is_only_in_values(&changes->changes[i]);
     }
     size_t most = all ? changes->change_count : MOST_LISTED;
     size_t room[2] = {most, structural < most ? most - structural : 0};
     size_t left_out[2] = {0};
     for (size_t i = 0; i < changes->change_count; i++) {
-        bool in_values = is_only_in_values(&changes->changes[i]);
+        bool in_values = lw_change_is_only_in_values(&changes->changes[i]);
         if (room[in_values] > 0) {
             room[in_values]--;
             print_change(self, &changes->changes[i]);
@@ -160,12 +150,12 @@ static void print_totals(printer *self, const lw_changes *changes, bool all) {
         }
     }
     fprintf(self->stream, "Compared %zu layer%s", changes->layers_paired,
-            plural(changes->layers_paired));
+            lw_plural(changes->layers_paired));
     if (renamed > 0) {
         fprintf(self->stream, " (%zu renamed)", renamed);
     }
     fprintf(self->stream, " and %zu weight%s%s.\n", changes->weights_compared,
-            plural(changes->weights_compared),
+            lw_plural(changes->weights_compared),
             changes->normalised ? ", after normalising both" : "");
     if (changes->layers_reshaped > 0) {
         fprintf(self->stream, "As a result, %zu other layer%s another shape.\n",
@@ -180,7 +170,7 @@ static void print_totals(printer *self, const lw_changes *changes, bool all) {
     }
     if (changes->weights_unread > 0) {
         fprintf(self->stream, "Not compared: the values of %zu weight%s, which are missing.\n",
-                changes->weights_unread, plural(changes->weights_unread));
+                changes->weights_unread, lw_plural(changes->weights_unread));
     }
 }
 
