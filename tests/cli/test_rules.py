@@ -263,3 +263,22 @@ def test_an_update_leaves_a_written_specification_alone(layerwalk, model, tmp_pa
     assert "not a snapshot" in check(layerwalk, model, '<layer name="gone"/>', 2, "--update")
     assert "gone" in (tmp_path / "s.xml").read_text()
     assert [path.name for path in tmp_path.iterdir()] == ["s.xml"]
+
+
+def test_one_value_for_a_list_does_not_slip_through_a_none(layerwalk, model):
+    check(layerwalk, model, '<none kind="conv" kernel="7"/>', 0)
+    check(layerwalk, model, '<none kind="conv" kernel="9"/>', 1)
+    said = layerwalk("check", model, "s.xml", status=1).stdout
+    assert "block1/conv" in said and '"any"' in said and "block2" not in said
+
+
+def test_a_title_given_as_a_kind_is_explained(layerwalk, model):
+    check(layerwalk, model, '<none kind="relu"/>', 2)
+    said = layerwalk("check", model, "s.xml", status=2).stderr
+    assert 'kind="activation" function="relu"' in said
+
+
+def test_blank_lines_before_the_declaration_count_as_lines(layerwalk, model, tmp_path):
+    rules = '<specification version="1">\n<none kind="opaque"/></specification>'
+    (tmp_path / "s.xml").write_text(f'\n  <?xml version="1.0"?>\n{rules}')
+    assert layerwalk("check", model, "s.xml", status=1).stdout.startswith("s.xml:4: odd")

@@ -117,6 +117,11 @@ static void check_field(lw_judge *judge, const lw_stated_field *stated,
         lw_text_field(&judge->actual, descriptor, field);
     }
     lw_judge_values(judge, field->name, stated->pattern, &values);
+    /* Whoever writes <none kernel="9"/> means a 9x9 kernel too, and must not be let pass. */
+    if (lw_pattern_is_lone_value_of(stated->pattern, &values)) {
+        judge->doubts++;
+        judge->met_lone_value = true;
+    }
 }
 
 /* The layer's kind lacks the field, or has one of this name that the value does not suit. */

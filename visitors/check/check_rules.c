@@ -107,12 +107,17 @@ static void check_none(lw_checker *self, const lw_stated_layer *stated) {
     size_t misses = judge->misses;
     for (size_t id = 0; id < lw_network_layer_count(self->network); id++) {
         const lw_layer *layer = lw_network_layer(self->network, id);
+        judge->met_lone_value = false;
         lw_answer answer = is_matched(self, stated, layer);
+        const char *doubt =
+            judge->met_lone_value
+                ? "not ruled out (put \"any\" or \"all\" before one value for a list)"
+                : "not ruled out before a run";
         if (answer != LW_ANSWER_NO) {
             lw_judge_about(judge, layer);
             judge->line = stated->line;
             lw_judge_word(judge, "such a layer", "absent",
-                          answer == LW_ANSWER_YES ? "present" : "not ruled out before a run");
+                          answer == LW_ANSWER_YES ? "present" : doubt);
         }
     }
     if (judge->misses == misses) {

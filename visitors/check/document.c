@@ -11,14 +11,15 @@ typedef struct parse {
     const char *path;
     FILE *stream;
     lw_error *error;
+    int blank_lines;  /* At the start, which the parser is not given. */
     lw_status status; /* The first failure. */
 } parse;
 
 static void fail(xmlParserCtxtPtr parser, int line, const char *cause) {
     parse *self = parser->_private;
     if (self->status == LW_OK) {
-        self->status = LW_FAIL(self->error, LW_ERROR_FORMAT, "%s:%d: %.*s", self->path, line,
-                               (int)strcspn(cause, "\n"), cause);
+        self->status = LW_FAIL(self->error, LW_ERROR_FORMAT, "%s:%d: %.*s", self->path,
+                               line + self->blank_lines, (int)strcspn(cause, "\n"), cause);
     }
 }
 
@@ -49,8 +50,9 @@ static void start_element(void *context, const xmlChar *name, const xmlChar *pre
     xmlSAX2StartElementNs(parser, name, prefix, uri, namespace_count, namespaces, attribute_count,
                           defaulted_count, attributes);
     if (parser->node != NULL) {
+        int line = xmlSAX2GetLineNumber(parser) + ((parse *)parser->_private)->blank_lines;
         /* NOLINTNEXTLINE(performance-no-int-to-ptr): the slot is a pointer, and never followed. */
-        parser->node->_private = (void *)(intptr_t)xmlSAX2GetLineNumber(parser);
+        parser->node->_private = (void *)(intptr_t)line;
     }
 }
 
@@ -68,12 +70,22 @@ static int read_bytes(void *state, char *bytes, int count) {
     return (int)length;
 }
 
+/* XML allows nothing before its declaration, but pasted text often has spaces there. */
+static void skip_spaces(parse *self) {
+    int next = getc(self->stream);
+    for (; next == ' ' || next == '\t' || next == '\r' || next == '\n'; next = getc(self->stream)) {
+        self->blank_lines += next == '\n';
+    }
+    ungetc(next, self->stream);
+}
+
 lw_status lw_document_load(const char *path, xmlDocPtr *document, lw_error *error) {
     *document = NULL;
     parse self = {.path = path, .stream = fopen(path, "rbe"), .error = error};
     if (self.stream == NULL) {
         return LW_FAIL(error, LW_ERROR_IO, "cannot read %s: %s", path, strerror(errno));
     }
+    skip_spaces(&self);
     xmlParserCtxtPtr parser = xmlNewParserCtxt();
     if (parser != NULL) {
         parser->_private = &self;

@@ -22,7 +22,8 @@ typedef struct lw_judge {
     lw_text expected;
     lw_text actual;
     bool failed;
-    bool is_quiet; /* Verdicts are counted below, and nothing is kept. */
+    bool is_quiet;       /* Verdicts are counted below, and nothing is kept. */
+    bool met_lone_value; /* One was stated for a longer list, and fits an element of it. */
     size_t misses;
     size_t doubts; /* Those misses that are due only to what is not known before a run. */
 } lw_judge;

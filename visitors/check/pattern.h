@@ -79,6 +79,8 @@ lw_values lw_values_of_reals(const double *values, size_t count);
 /* A NULL pattern allows anything. */
 bool lw_pattern_allows(const lw_pattern *pattern, int64_t value);
 bool lw_pattern_matches(const lw_pattern *pattern, const lw_values *values);
+/* Whether the pattern lists one value, which fits an element of a longer list. */
+bool lw_pattern_is_lone_value_of(const lw_pattern *pattern, const lw_values *values);
 void lw_text_pattern(lw_text *text, const lw_pattern *pattern, const char *no_value);
 /* With spaces between, or as "[1, 2]". */
 void lw_text_values(lw_text *text, const lw_values *values, bool bracketed);

@@ -88,6 +88,18 @@ bool lw_pattern_allows(const lw_pattern *pattern, int64_t value) {
     return pattern == NULL || matches(pattern, &values, false);
 }
 
+bool lw_pattern_is_lone_value_of(const lw_pattern *pattern, const lw_values *values) {
+    size_t count = lw_array_count(&values->array);
+    bool is_lone = pattern->quantifier == LW_IN_TURN && pattern->count > 0 && count > 1;
+    for (size_t i = 0; is_lone && i < count; i++) {
+        size_t next = 0;
+        if (element_matches(pattern, &next, values, i)) {
+            return next == pattern->count;
+        }
+    }
+    return false;
+}
+
 void lw_text_pattern(lw_text *text, const lw_pattern *pattern, const char *no_value) {
     static const char *const words[] = {
         [LW_IN_TURN] = "", [LW_FOR_ALL] = "all ", [LW_FOR_ANY] = "any "};

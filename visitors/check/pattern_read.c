@@ -46,6 +46,22 @@ const char *lw_grammar_word(const lw_grammar *grammar, int64_t value) {
     }
 }
 
+/* "relu" and "lstm" are not kinds, but choices that a kind's title shows. */
+static lw_status refuse_title(const char *given, lw_error *error) {
+    for (int kind = 0; kind < LW_KIND_COUNT; kind++) {
+        const lw_kind_info *info = lw_kind_describe((lw_kind)kind);
+        const char *const *words = strcmp(info->title, "{}") == 0 ? info->fields[0].words : NULL;
+        for (; words != NULL && *words != NULL; words++) {
+            if (strcmp(*words, given) == 0) {
+                return LW_FAIL(error, LW_ERROR_FORMAT,
+                               "there is no kind \"%s\"; did you mean kind=\"%s\" %s=\"%s\"?",
+                               given, info->name, info->fields[0].name, given);
+            }
+        }
+    }
+    return LW_OK;
+}
+
 static lw_status read_word(const lw_grammar *grammar, lw_term *term, lw_error *error) {
     static const char *const nouns[] = {
         [LW_VALUE_FLAG] = "flag", [LW_VALUE_CHOICE] = "choice", [LW_VALUE_DTYPE] = "element type",
@@ -62,6 +78,7 @@ static lw_status read_word(const lw_grammar *grammar, lw_term *term, lw_error *e
         (term->integer == 0 || term->integer == 1)) {
         return LW_OK;
     }
+    LW_TRY(grammar->type == LW_VALUE_KIND ? refuse_title(term->spelt, error) : LW_OK);
     lw_nearest_name nearest = {.given = term->spelt};
     lw_text all = {0};
     for (int64_t i = 0; (word = lw_grammar_word(grammar, i)) != NULL; i++) {
