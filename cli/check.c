@@ -4,6 +4,8 @@
 #include <layerwalk/output.h>
 #include <layerwalk/specification.h>
 
+#include <string.h>
+
 static const cli_option junit_option = {
     .name = "junit",
     .value = "FILE",
@@ -30,11 +32,19 @@ static lw_status print_mismatches(const lw_findings *findings, const char *path,
     return status;
 }
 
-static lw_status print_findings(const lw_findings *findings, const char *path, lw_error *error) {
+static lw_status print_findings(const lw_findings *findings, const char *path, size_t missing,
+                                lw_error *error) {
     size_t count = lw_findings_count(findings);
     LW_TRY(print_mismatches(findings, path, error));
-    printf("%s: %zu mismatch%s in %zu comparison%s\n", count > 0 ? "failed" : "passed", count,
-           count == 1 ? "" : "es", findings->compared, findings->compared == 1 ? "" : "s");
+    const char *verdict = count > 0     ? "failed"
+                          : missing > 0 ? "passed in structure only"
+                                        : "passed";
+    printf("%s: %zu mismatch%s in %zu comparison%s\n", verdict, count, count == 1 ? "" : "es",
+           findings->compared, findings->compared == 1 ? "" : "s");
+    if (missing > 0) {
+        printf("Not compared: the values of %zu weight%s, which are missing.\n", missing,
+               missing == 1 ? "" : "s");
+    }
     return LW_OK;
 }
 
@@ -60,10 +70,29 @@ static lw_status find(const lw_network *network, const char *path, lw_findings *
     return status;
 }
 
+/* A weights file that was left behind must not erase the hashes that pin it. */
+static lw_status require_weights(const lw_network *network, const lw_findings *findings,
+                                 lw_error *error) {
+    bool would_erase = false;
+    for (size_t i = 0; i < lw_findings_count(findings); i++) {
+        would_erase |= strcmp(lw_findings_mismatch(findings, i)->actual, "missing") == 0;
+    }
+    for (size_t id = 0; would_erase && id < lw_network_tensor_count(network); id++) {
+        const lw_tensor *tensor = lw_network_tensor(network, id);
+        if (lw_tensor_missing(tensor) != NULL &&
+            lw_tensor_fingerprint(tensor) == LW_FINGERPRINT_NONE) {
+            return LW_FAIL(error, LW_ERROR_INVALID, "the update would unpin \"%s\": %s",
+                           lw_tensor_name(tensor), lw_tensor_missing(tensor));
+        }
+    }
+    return LW_OK;
+}
+
 /* Prints what is accepted, and leaves in `findings` what an update cannot mend. */
 static lw_status update(const lw_network *network, const char *path, lw_findings *findings,
                         lw_error *error) {
     lw_output output;
+    LW_TRY(require_weights(network, findings, error));
     LW_TRY(lw_output_open(&output, path, error));
     LW_TRY(
         lw_output_close(&output, lw_snapshot_update(network, path, output.stream, error), error));
@@ -84,13 +113,7 @@ static lw_status judge(const cli_arguments *arguments, const lw_network *network
     if (junit != NULL) {
         LW_TRY(write_junit(network, findings, path, junit, error));
     }
-    LW_TRY(print_findings(findings, path, error));
-    size_t stripped = cli_count_stripped(network);
-    if (stripped > 0) {
-        printf("Not compared: %zu weight%s that the model has no values for.\n", stripped,
-               stripped == 1 ? "" : "s");
-    }
-    return LW_OK;
+    return print_findings(findings, path, cli_count_missing(network), error);
 }
 
 static lw_status check(const cli_arguments *arguments, bool *differ, lw_error *error) {

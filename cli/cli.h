@@ -73,8 +73,8 @@ lw_status cli_load_model(const cli_arguments *arguments, const char *path, lw_ne
                          lw_error *error);
 /* Fails if writing to `path` would replace one of the model's own files. */
 lw_status cli_protect_model(const lw_network *network, const char *path, lw_error *error);
-/* How many weights the model was saved without. */
-size_t cli_count_stripped(const lw_network *network);
+/* How many weights have no values: the model was saved without them, or they are out of reach. */
+size_t cli_count_missing(const lw_network *network);
 
 /* Writes "layerwalk: message" to standard error, with names made printable. */
 void cli_say(const char *message);

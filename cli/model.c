@@ -94,10 +94,12 @@ lw_status cli_protect_model(const lw_network *network, const char *path, lw_erro
     return LW_OK;
 }
 
-size_t cli_count_stripped(const lw_network *network) {
+size_t cli_count_missing(const lw_network *network) {
     size_t count = 0;
     for (size_t id = 0; id < lw_network_tensor_count(network); id++) {
-        count += lw_tensor_fingerprint(lw_network_tensor(network, id)) == LW_FINGERPRINT_STRIPPED;
+        const lw_tensor *tensor = lw_network_tensor(network, id);
+        count += lw_tensor_missing(tensor) != NULL &&
+                 lw_tensor_fingerprint(tensor) <= LW_FINGERPRINT_STRIPPED;
     }
     return count;
 }

@@ -32,10 +32,10 @@ static lw_status snapshot(const cli_arguments *arguments, bool *differ, lw_error
     lw_snapshot_options options = {.graph_only = cli_count(arguments, &graph_only_option) > 0};
     lw_status status =
         write_snapshot(network, &options, cli_value(arguments, &output_option, 0), error);
-    size_t stripped = cli_count_stripped(network);
-    if (status == LW_OK && !options.graph_only && stripped > 0) {
-        fprintf(stderr, "layerwalk: the model has no values for %zu weight%s, so none are pinned\n",
-                stripped, stripped == 1 ? "" : "s");
+    size_t missing = cli_count_missing(network);
+    if (status == LW_OK && !options.graph_only && missing > 0) {
+        fprintf(stderr, "layerwalk: the values of %zu weight%s are missing, and are not pinned\n",
+                missing, missing == 1 ? "" : "s");
     }
     lw_network_free(network);
     return status;

@@ -94,6 +94,7 @@ library_sources += files(
   'openvino/convert/tables.c',
   'openvino/convert/window.c',
   'openvino/document.c',
+  'openvino/contents.c',
   'openvino/graph.c',
   'openvino/model.c',
   'openvino/names.c',

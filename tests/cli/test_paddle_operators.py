@@ -97,6 +97,24 @@ def test_squeeze_keeps_an_axis_that_proves_longer(layerwalk, tmp_path, shape, sq
     exports.check(layerwalk, path, "--shape", f"x={shape}")
 
 
+def test_blocks_and_lists_of_strings_are_compared(layerwalk, tmp_path):
+    def write(folder, inner, word):
+        m = Model()
+        x = m.input("x", 2)
+        with m.paddle.pir_utils.OldIrGuard():
+            block = m.program._create_block()
+            block.append_op(type=inner, inputs={"X": x}, outputs={"Out": x})
+            m.program._rollback()
+        m.op("conditional_block", {"Cond": x, "Input": x}, "Out Scope", sub_block=block)
+        m.block.ops[-1]._set_attr("skip_eager_deletion_vars", ["a", word])
+        return m.save(tmp_path / folder)
+
+    first = write("first", "sin", "b")
+    layerwalk("diff", first, write("same", "sin", "b"))
+    said = layerwalk("diff", first, write("other", "cos", "c"), status=1).stdout
+    assert "attributes.sub_block" in said and "_vars: [a, b] -> [a, c]" in said
+
+
 def test_what_no_kind_means_is_opaque(layerwalk, tmp_path):
     m = Model()
     x = m.input("x", 1, 2, 7, 7)

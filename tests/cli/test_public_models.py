@@ -28,7 +28,9 @@ def test_it_loads_draws_and_passes_its_snapshot(layerwalk, shared, name):
     assert opaque <= NO_NEURAL_NETWORK
     draw_whole(layerwalk, model)
     layerwalk("snapshot", model, "-o", "model.xml")
-    assert layerwalk("check", model, "model.xml").stdout.startswith("passed: 0 mismatches")
+    lacks_weights = "noweights" in model.name or "graphonly" in model.name
+    verdict = "passed in structure only" if lacks_weights else "passed"
+    assert layerwalk("check", model, "model.xml").stdout.startswith(f"{verdict}: 0 mismatches")
 
 
 def is_float(name):

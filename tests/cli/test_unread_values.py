@@ -58,6 +58,23 @@ def armnn_options(path, variant):
     return m.save(path)
 
 
+def openvino_body(path, variant):
+    port = '<port id="{}" precision="FP32"><dim>1</dim></port>'.format
+    data = '<data element_type="f32" shape="1" {}/>'.format
+    path.write_text(f"""<net name="m" version="11"><layers>
+      <layer id="0" name="x" type="Parameter" version="opset1">{data("")}
+        <output>{port(0)}</output></layer>
+      <layer id="1" name="odd" type="Odd" version="extension">
+        <input>{port(0)}</input><output>{port(1)}</output>
+        <body><layers><layer id="0" name="k" type="Const">{data('offset="0" size="4"')}
+        </layer></layers></body></layer>
+      <layer id="2" name="y" type="Result" version="opset1"><input>{port(0)}</input></layer>
+      </layers><edges><edge from-layer="0" from-port="0" to-layer="1" to-port="0"/>
+      <edge from-layer="1" from-port="1" to-layer="2" to-port="0"/></edges></net>""")
+    path.with_suffix(".bin").write_bytes(np.float32(variant).tobytes())
+    return path
+
+
 def strings(*words):
     return np.array(words, object)
 
@@ -74,6 +91,7 @@ WRITERS = {
     "options.tflite": tflite_options,
     "strings.mnn": mnn_strings,
     "options.mnn": mnn_options,
+    "body.xml": openvino_body,
     "options.armnn": armnn_options,
 }
 
@@ -104,13 +122,12 @@ def test_without_the_weights_file_nothing_agrees(layerwalk, fixtures, tmp_path):
     assert allowed.stdout.startswith("agree in structure only")
     layerwalk("diff", "m.onnx", fixtures / "padded-pool.onnx", status=1)
 
-    assert "out of reach" in layerwalk("check", "m.onnx", "m.xml", status=1).stdout
+    assert "is missing" in layerwalk("check", "m.onnx", "m.xml", status=1).stdout
     pinned = (tmp_path / "m.xml").read_bytes()
     assert "m.data" in layerwalk("check", "m.onnx", "m.xml", "--update", status=2).stderr
-    assert "m.data" in layerwalk("snapshot", "m.onnx", "-o", "m.xml", status=2).stderr
     assert (tmp_path / "m.xml").read_bytes() == pinned
-    layerwalk("snapshot", "m.onnx", "-o", "m.xml", "--graph-only")
-    layerwalk("check", "m.onnx", "m.xml")
+    assert "not pinned" in layerwalk("snapshot", "m.onnx", "-o", "m.xml").stderr
+    assert layerwalk("check", "m.onnx", "m.xml").stdout.startswith("passed in structure only")
 
 
 def test_a_model_saved_without_weights_says_so(layerwalk, shared):

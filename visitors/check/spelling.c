@@ -75,7 +75,7 @@ void lw_spell_hash(lw_text *text, const lw_tensor *tensor) {
     } else if (array == NULL && fingerprint > LW_FINGERPRINT_STRIPPED) {
         lw_text_format(text, "%016" PRIx64, fingerprint);
     } else if (array == NULL) {
-        lw_text_append(text, fingerprint == LW_FINGERPRINT_STRIPPED ? "missing" : "out of reach");
+        lw_text_append(text, "missing");
     } else {
         lw_text_format(text, "%016" PRIx64, XXH3_64bits(array->data, lw_array_bytes(array)));
     }

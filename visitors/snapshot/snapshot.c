@@ -92,15 +92,10 @@ static bool is_structural(lw_ports ports, size_t index) {
     return structural && lw_layer_kind(ports.layer) != LW_KIND_DEQUANTISE;
 }
 
-static bool is_out_of_reach(const lw_tensor *tensor) {
-    return lw_tensor_missing(tensor) != NULL &&
-           lw_tensor_fingerprint(tensor) == LW_FINGERPRINT_NONE;
-}
-
 static void set_contents(snapshot *self, lw_ports ports, size_t index) {
     const lw_tensor *tensor = lw_ports_tensor(ports, index);
     const lw_array *array = lw_tensor_constant(tensor);
-    if (self->graph_only && (!is_structural(ports, index) || is_out_of_reach(tensor))) {
+    if (self->graph_only && !is_structural(ports, index)) {
         lw_xml_set(&self->xml, "constant", "true");
     } else if (array != NULL && lw_array_count(array) <= MOST_SPELT &&
                lw_dtype_is_numeric(array->dtype) && array->dtype != LW_UINT64) {
@@ -227,14 +222,5 @@ lw_status lw_snapshot(const lw_network *network, const lw_snapshot_options *opti
         .leave_graph = leave_graph,
     };
     snapshot self = {.graph_only = options != NULL && options->graph_only, .stream = stream};
-    for (size_t id = 0; !self.graph_only && id < lw_network_tensor_count(network); id++) {
-        const lw_tensor *tensor = lw_network_tensor(network, id);
-        if (is_out_of_reach(tensor)) {
-            return LW_FAIL(
-                error, LW_ERROR_INVALID,
-                "the values of \"%s\" cannot be pinned (--graph-only leaves them out): %s",
-                lw_tensor_name(tensor), lw_tensor_missing(tensor));
-        }
-    }
     return lw_walk(network, &visitor, &self, error);
 }

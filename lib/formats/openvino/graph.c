@@ -1,6 +1,8 @@
 /* Converting each layer of a graph. */
 #include "formats/openvino/node.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 static const lw_ir_operator *find_operator(const lw_ir_layer *layer) {
@@ -38,12 +40,20 @@ static void make_opaque(lw_ir_node *node) {
     for (const xmlAttr *attribute = first; attribute != NULL; attribute = attribute->next) {
         count++;
     }
-    lw_attribute *attributes = lw_draft_scratch(&node->draft, count, sizeof *attributes);
+    lw_attribute *attributes = lw_draft_scratch(&node->draft, count + 1, sizeof *attributes);
     count = 0;
     for (const xmlAttr *attribute = first; attributes != NULL && attribute != NULL;
          attribute = attribute->next) {
         const char *name = (const char *)attribute->name;
         attributes[count++] = (lw_attribute){name, lw_ir_text(node, name, "")};
+    }
+    char hash[sizeof "#0123456789abcdef"];
+    uint64_t contents = lw_ir_hash_contents(node->reader, node->layer->element);
+    snprintf(hash, sizeof hash, "#%016" PRIx64, contents);
+    const char *kept = contents != 0 ? lw_arena_string(node->draft.scratch, hash) : "";
+    if (lw_draft_try(&node->draft, kept != NULL ? LW_OK : LW_NO_MEMORY(node->draft.error)) &&
+        attributes != NULL && contents != 0) {
+        attributes[count++] = (lw_attribute){"contents", kept};
     }
     lw_draft_make_opaque(&node->draft, attributes, count);
 }

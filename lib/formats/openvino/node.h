@@ -15,6 +15,9 @@ typedef struct lw_ir_reader {
     lw_error *error;
 } lw_ir_reader;
 
+/* contents.c: 0 if the layer has only attributes and ports. */
+uint64_t lw_ir_hash_contents(const lw_ir_reader *reader, const xmlNode *layer);
+
 typedef struct lw_ir_node {
     lw_draft draft;
     lw_ir_reader *reader;

@@ -2,10 +2,13 @@
 #include "base/protobuf.h"
 #include "formats/paddle/reader.h"
 
+#include <inttypes.h>
 #include <string.h>
+#include <xxhash.h>
 
 enum {
     PROGRAM_BLOCK = 1,
+    BLOCK_PARENT = 2,
     BLOCK_VARIABLE = 3,
     BLOCK_OPERATOR = 4,
     VARIABLE_NAME = 1,
@@ -97,6 +100,7 @@ enum {
     ATTRIBUTE_TYPE = 2,
     TEXT = 2,
     TEXTS = 5,
+    BLOCK = 8,
     VARIABLE = 13,
     VARIABLES = 14,
     SCALAR = 16,
@@ -110,7 +114,7 @@ static const struct storage {
     [0] = {3, LW_PB_VARINT, false},        [1] = {4, LW_PB_FIXED32, false},
     [TEXT] = {5, LW_PB_BYTES, false},      [3] = {6, LW_PB_VARINT, true},
     [4] = {7, LW_PB_FIXED32, true},        [6] = {10, LW_PB_VARINT, false},
-    [7] = {11, LW_PB_VARINT, true},        [8] = {12, LW_PB_VARINT, false},
+    [7] = {11, LW_PB_VARINT, true},        [BLOCK] = {12, LW_PB_VARINT, false},
     [9] = {13, LW_PB_VARINT, false},       [10] = {14, LW_PB_VARINT, true},
     [11] = {15, LW_PB_VARINT, true},       [12] = {16, LW_PB_FIXED64, true},
     [VARIABLE] = {17, LW_PB_BYTES, false}, [VARIABLES] = {18, LW_PB_BYTES, true},
@@ -189,6 +193,12 @@ static lw_status read_attribute(lw_paddle_reader *reader, lw_bytes message, lw_p
     }
     lw_paddle_attribute *attribute = &node->attributes[node->attribute_count++];
     LW_TRY(read_text(reader, message, SLOT_NAME, &attribute->name));
+    uint64_t block = type == BLOCK ? field_of(message, storages[BLOCK].field).value : UINT64_MAX;
+    if (block < reader->block_count) {
+        attribute->text =
+            lw_arena_format(&reader->arena, "#%016" PRIx64, reader->block_hashes[block]);
+        return attribute->text != NULL ? LW_OK : LW_NO_MEMORY(reader->error);
+    }
     if (type == TEXTS) {
         return read_texts(reader, message, &attribute->text);
     }
@@ -277,12 +287,51 @@ static lw_status survey_block(lw_paddle_reader *reader, lw_bytes block) {
     return lw_pb_status(&cursor, reader->error);
 }
 
+/* Where in its author's code an operator was made is left out. */
+static uint64_t hash_operators(lw_bytes block) {
+    static const char stack[] = "op_callstack";
+    uint64_t hash = 0;
+    lw_pb_cursor operators = lw_pb_open(block);
+    for (lw_pb_field next; lw_pb_find(&operators, BLOCK_OPERATOR, &next);) {
+        lw_pb_cursor cursor = lw_pb_open(next.bytes);
+        for (lw_pb_field field; lw_pb_next(&cursor, &field);) {
+            lw_bytes name = field_of(field.bytes, SLOT_NAME).bytes;
+            if (name.size != strlen(stack) || memcmp(name.data, stack, name.size) != 0) {
+                hash = XXH3_64bits_withSeed(field.bytes.data, field.bytes.size, hash);
+            }
+        }
+    }
+    return hash;
+}
+
+/* Each block's hash takes in those of the blocks inside it, which come after it. */
+static lw_status hash_blocks(lw_paddle_reader *reader) {
+    size_t count = lw_pb_count(reader->file->bytes, PROGRAM_BLOCK);
+    lw_bytes *blocks = NULL;
+    LW_PADDLE_ALLOCATE(reader, blocks, count);
+    LW_PADDLE_ALLOCATE(reader, reader->block_hashes, count);
+    lw_pb_cursor cursor = lw_pb_open(reader->file->bytes);
+    for (lw_pb_field block; lw_pb_find(&cursor, PROGRAM_BLOCK, &block);) {
+        blocks[reader->block_count++] = block.bytes;
+    }
+    uint64_t *hashes = reader->block_hashes;
+    for (size_t i = count; i-- > 1;) {
+        uint64_t parent = field_of(blocks[i], BLOCK_PARENT).value;
+        hashes[i] ^= hash_operators(blocks[i]);
+        if (parent < i) {
+            hashes[parent] = XXH3_64bits_withSeed(&hashes[i], sizeof *hashes, hashes[parent]);
+        }
+    }
+    return LW_OK;
+}
+
 lw_status lw_paddle_read_program_desc(lw_paddle_reader *reader) {
     lw_pb_cursor cursor = lw_pb_open(reader->file->bytes);
     for (lw_pb_field block; lw_pb_find(&cursor, PROGRAM_BLOCK, &block);) {
         LW_TRY(survey_block(reader, block.bytes));
     }
     LW_TRY(lw_pb_status(&cursor, reader->error));
+    LW_TRY(hash_blocks(reader));
     LW_TRY(lw_paddle_add_weights(reader));
     return read_main_block(reader, field_of(reader->file->bytes, PROGRAM_BLOCK).bytes);
 }

@@ -53,7 +53,9 @@ typedef struct lw_paddle_reader {
     lw_arena scratch; /* Lasts until a layer is added. */
     lw_map converters;
     lw_map variables;
-    lw_list weights; /* lw_paddle_variable * */
+    lw_list weights;        /* lw_paddle_variable * */
+    uint64_t *block_hashes; /* Of a .pdmodel, whose inner blocks are not read. */
+    size_t block_count;
 } lw_paddle_reader;
 
 /* Zeroed memory for the reader's life. Returns from the caller if there is none. */
