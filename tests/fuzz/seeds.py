@@ -41,6 +41,8 @@ def models_in(folder: Path) -> Iterator[tuple[str, bytes]]:
         if target is None or not path.is_file() or not 0 < path.stat().st_size < LARGEST:
             continue
         data = path.read_bytes()
+        if b"backend-test" in data:
+            continue  # It derives from one of ONNX's own cases.
         if target in WEIGHTS:
             weights = path.with_suffix(WEIGHTS[target])
             if not weights.is_file() or weights.stat().st_size > LARGEST:
@@ -138,7 +140,7 @@ def main(folder: Path, written: Path | None = None) -> None:
     for data in edited_traces():
         store(folder / "trace", data)
     for test in written.rglob("test_*") if written else ():
-        is_own = not any(word in test.name for word in ("public", "node_cases", "mutations"))
+        is_own = not any(word in test.name for word in ("public", "mutations"))
         for target, data in models_in(test) if is_own else ():
             store(folder / target, data)
 
