@@ -21,8 +21,11 @@ static bool had_other_sizes(const lw_recording *run, const lw_network *network) 
     bool differs = false;
     for (size_t i = 0; network->has_usual_sizes && i < run->values.count; i++) {
         const lw_recorded_value *value = lw_recording_value(run, i);
-        const lw_tensor *input = value->role == LW_VALUE_INPUT ? lw_map_get(&network->main->tensors, value->tensor) : NULL;
-        differs = differs || (input != NULL && !lw_shape_allows(&input->array.shape, &value->shape));
+        const lw_tensor *input = value->role == LW_VALUE_INPUT
+                                     ? lw_map_get(&network->main->tensors, value->tensor)
+                                     : NULL;
+        differs =
+            differs || (input != NULL && !lw_shape_allows(&input->array.shape, &value->shape));
     }
     return differs;
 }

@@ -139,8 +139,11 @@ static lw_status add_layer(lw_builder *builder, const lw_layer_spec *spec, lw_er
 
 lw_status lw_builder_add_layer(lw_builder *builder, const lw_layer_spec *spec, lw_error *error) {
     const size_t most_layers = 2000000;
-    lw_status status = ++builder->layer_count <= most_layers ? add_layer(builder, spec, error)
-        : LW_FAIL(error, LW_ERROR_LIMIT, "the network has more than the limit of %zu layers", most_layers);
+    lw_status status =
+        ++builder->layer_count <= most_layers
+            ? add_layer(builder, spec, error)
+            : LW_FAIL(error, LW_ERROR_LIMIT, "the network has more than the limit of %zu layers",
+                      most_layers);
     if (status != LW_OK) {
         lw_error_prefix(error, "layer \"%s\" (%s)", name_of(spec),
                         lw_kind_name(spec->descriptor.kind));

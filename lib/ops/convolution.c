@@ -27,7 +27,7 @@ typedef struct convolution {
         .transposed = (is_transposed),                                                             \
         .kernel = &(fields)->kernel,                                                               \
         .window = {(fields)->kernel, &(fields)->strides, &(fields)->dilations, &(fields)->pads,    \
-                   &(fields)->padding, LW_ROUND_FLOOR, (fields)->layout, false},                          \
+                   &(fields)->padding, LW_ROUND_FLOOR, (fields)->layout, false},                   \
         .groups = (fields)->groups,                                                                \
         .weight_layout = (fields)->weight_layout,                                                  \
         .activation = LW_FUSED_ACTIVATION(fields),                                                 \

@@ -34,7 +34,7 @@ static double finish_sum(lw_pool_type type, double p, double sum, double count) 
 
 static lw_window_fields window_of(lw_pool_descriptor *pool) {
     return (lw_window_fields){pool->size,     &pool->strides, &pool->dilations, &pool->pads,
-                              &pool->padding, pool->rounding, pool->layout, true};
+                              &pool->padding, pool->rounding, pool->layout,     true};
 }
 
 static lw_status infer_pool(lw_call *call) {

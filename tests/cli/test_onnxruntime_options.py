@@ -41,7 +41,7 @@ def trace_limited(tmp_path, kind, limit, options):
     )
 
 
-@pytest.mark.skipif(b"libasan" in COMMAND.read_bytes(), reason="ASan reserves terabytes")
+@pytest.mark.large
 @pytest.mark.parametrize(
     ("options", "status"), [("--memory=32M", 0), ("--memory=4G", 2), ("--memory=4G --only=t7", 0)]
 )

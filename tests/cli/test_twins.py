@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import openvino
+import openvino_models as ir
 import pytest
 import tflite_models as lite
 from conftest import ROOT
@@ -278,3 +279,20 @@ def test_extra_preprocessing_is_said(layerwalk, shared):
 def test_alterations_in_public_twins(shared):
     command = [sys.executable, ROOT / "tests/bench/twins.py", "--trials", "10", "--seed", "1"]
     subprocess.run(command, check=True, cwd=ROOT)
+
+
+def test_a_changed_weight_of_a_grouped_convolution_is_named(layerwalk, tmp_path):
+    """IR gives such weights a further axis."""
+    nodes = [node("Conv", "x w", "y", group=2, name="grouped")]
+    save(tmp_path / "m.onnx", nodes, [value("x", [1, 4, 6, 6])], ["y"], {"w": FIRST[:, :2]})
+    changed = FIRST[:, :2].copy()
+    changed[3, 1, 0, 0] += 1
+    for weights, status in ((FIRST[:, :2], 0), (changed, 1)):
+        model = ir.Model()
+        x = model.given(model.normal(1, 4, 6, 6), "x")
+        grouped = ir.op.constant(np.ascontiguousarray(weights).reshape(2, 2, 2, 3, 3))
+        model.add("y", ir.op.group_convolution(x, grouped, [1, 1], [0, 0], [0, 0], [1, 1]))
+        report = layerwalk.json(
+            "compare", "m.onnx", model.save(tmp_path / "m.xml"), *ON_REFERENCE, status=status
+        )
+    assert "1 of 72" in report["culprits"][0]["detail"]

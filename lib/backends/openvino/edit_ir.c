@@ -59,8 +59,7 @@ static void add_parameter(editor *self, lw_ir_port *port, const lw_array *array)
     set(self, data, "element_type", lw_ir_dtype_name(dtype));
     lw_text_free(&shape);
     port->id = "0";
-    set(self, add_port(self, layer, "output", port->id), "precision",
-        lw_ir_precision_name(dtype));
+    set(self, add_port(self, layer, "output", port->id), "precision", lw_ir_precision_name(dtype));
 }
 
 static void add_edge(editor *self, const lw_ir_port *from, const char *layer, const char *port) {

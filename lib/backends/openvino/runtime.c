@@ -108,12 +108,15 @@ lw_dtype vino_dtype(const vino_runtime *runtime, int type) {
     return LW_DTYPE_UNKNOWN;
 }
 
-lw_status vino_make_tensor(const vino_runtime *runtime, const lw_array *array, lw_dtype dtype, void **tensor) {
+lw_status vino_make_tensor(const vino_runtime *runtime, const lw_array *array, lw_dtype dtype,
+                           void **tensor) {
     if (runtime->types[dtype] < 0) {
-        return LW_FAIL(runtime->error, LW_ERROR_BACKEND, "OpenVINO cannot be given %s", lw_dtype_name(array->dtype));
+        return LW_FAIL(runtime->error, LW_ERROR_BACKEND, "OpenVINO cannot be given %s",
+                       lw_dtype_name(array->dtype));
     }
     lw_array copy = {dtype, array->shape, NULL};
-    LW_TRY(VINO_CALL(runtime, tensor_create, runtime->types[dtype], (vino_shape){copy.shape.rank, copy.shape.dims}, tensor));
+    LW_TRY(VINO_CALL(runtime, tensor_create, runtime->types[dtype],
+                     (vino_shape){copy.shape.rank, copy.shape.dims}, tensor));
     if (lw_array_count(array) > 0) {
         LW_TRY(VINO_CALL(runtime, tensor_data, *tensor, &copy.data));
         lw_array_copy(&copy, 0, array, 0, lw_array_count(array));

@@ -24,7 +24,8 @@ void vino_stop(vino_runtime *runtime);
 /* Unknown for a type whose elements cannot be sent. */
 lw_dtype vino_dtype(const vino_runtime *runtime, int type);
 /* The caller frees the tensor, also after a failure. */
-LW_MUST_USE lw_status vino_make_tensor(const vino_runtime *runtime, const lw_array *array, lw_dtype dtype, void **tensor);
+LW_MUST_USE lw_status vino_make_tensor(const vino_runtime *runtime, const lw_array *array,
+                                       lw_dtype dtype, void **tensor);
 /* The type is unknown if the elements cannot be sent. */
 LW_MUST_USE lw_status vino_view(const vino_runtime *runtime, const void *tensor, lw_array *array);
 

@@ -16,20 +16,27 @@ lw_status vino_compile(const vino_runtime *runtime, vino_session *session) {
                      count, &session->compiled, settings[0], settings[1], settings[2], settings[3]);
 }
 
-static void *find_port(const vino_runtime *runtime, const vino_session *session, const char *name, size_t index) {
+static void *find_port(const vino_runtime *runtime, const vino_session *session, const char *name,
+                       size_t index) {
     void *port = NULL;
-    int status = index != SIZE_MAX ? runtime->api.model_const_input_by_index(session->model, index, &port) : runtime->api.model_const_input_by_name(session->model, name, &port);
+    int status = index != SIZE_MAX
+                     ? runtime->api.model_const_input_by_index(session->model, index, &port)
+                     : runtime->api.model_const_input_by_name(session->model, name, &port);
     return status == 0 ? port : NULL;
 }
 
 /* The array gets the type of the port: IR version 10 takes float32 where its file says float16. */
-static lw_status set_input(const vino_runtime *runtime, const vino_session *session, const vino_input *input, const void *port, size_t index) {
+static lw_status set_input(const vino_runtime *runtime, const vino_session *session,
+                           const vino_input *input, const void *port, size_t index) {
     int type = 0;
     void *tensor = NULL;
     LW_TRY(VINO_CALL(runtime, port_get_element_type, port, &type));
     lw_status status = vino_make_tensor(runtime, input->array, vino_dtype(runtime, type), &tensor);
     if (status == LW_OK) {
-        status = index != SIZE_MAX ? VINO_CALL(runtime, infer_request_set_input_tensor_by_index, session->request, index, tensor) : VINO_CALL(runtime, infer_request_set_tensor, session->request, input->name, tensor);
+        status = index != SIZE_MAX ? VINO_CALL(runtime, infer_request_set_input_tensor_by_index,
+                                               session->request, index, tensor)
+                                   : VINO_CALL(runtime, infer_request_set_tensor, session->request,
+                                               input->name, tensor);
     }
     if (tensor != NULL) {
         runtime->api.tensor_free(tensor);
@@ -41,7 +48,8 @@ static lw_status set_input(const vino_runtime *runtime, const vino_session *sess
 }
 
 /* OpenVINO may drop an input that nothing uses. The rest are then found by name. */
-static lw_status set_inputs(const vino_runtime *runtime, const vino_session *session, const vino_input *inputs, size_t count) {
+static lw_status set_inputs(const vino_runtime *runtime, const vino_session *session,
+                            const vino_input *inputs, size_t count) {
     size_t expected = 0;
     size_t given = 0;
     LW_TRY(VINO_CALL(runtime, model_inputs_size, session->model, &expected));
@@ -56,7 +64,8 @@ static lw_status set_inputs(const vino_runtime *runtime, const vino_session *ses
         }
     }
     if (given != expected) {
-        return LW_FAIL(runtime->error, LW_ERROR_BACKEND, "OpenVINO wants %zu inputs, and knows %zu of the model's", expected, given);
+        return LW_FAIL(runtime->error, LW_ERROR_BACKEND,
+                       "OpenVINO wants %zu inputs, and knows %zu of the model's", expected, given);
     }
     return LW_OK;
 }

@@ -40,9 +40,12 @@ lw_status vino_feed(vino_tracer *tracer, vino_session *session, const vino_piece
 
 /* IR version 10 gives int32 for the other integers. A quantised tensor that comes back as real
  * numbers is not the model's, and is left out. */
-lw_status vino_send(vino_tracer *tracer, const char *type, const lw_tensor *tensor, const lw_array *array) {
-    lw_dtype declared = tensor->array.dtype != LW_DTYPE_UNKNOWN ? tensor->array.dtype : array->dtype;
-    if (array->dtype == LW_DTYPE_UNKNOWN || lw_dtype_is_float(declared) != lw_dtype_is_float(array->dtype)) {
+lw_status vino_send(vino_tracer *tracer, const char *type, const lw_tensor *tensor,
+                    const lw_array *array) {
+    lw_dtype declared =
+        tensor->array.dtype != LW_DTYPE_UNKNOWN ? tensor->array.dtype : array->dtype;
+    if (array->dtype == LW_DTYPE_UNKNOWN ||
+        lw_dtype_is_float(declared) != lw_dtype_is_float(array->dtype)) {
         return LW_OK;
     }
     lw_array widened = {0};
@@ -50,7 +53,8 @@ lw_status vino_send(vino_tracer *tracer, const char *type, const lw_tensor *tens
         LW_TRY(lw_array_convert(array, declared, &widened, tracer->error));
         array = &widened;
     }
-    lw_status status = lw_server_send(tracer->server, lw_message_for_array(type, tensor->key, array), array);
+    lw_status status =
+        lw_server_send(tracer->server, lw_message_for_array(type, tensor->key, array), array);
     lw_array_free(&widened);
     return status;
 }

@@ -74,7 +74,8 @@ bool vino_piece_drops(const vino_tracer *tracer, const vino_piece *piece, const 
 LW_MUST_USE lw_status vino_feed(vino_tracer *tracer, vino_session *session,
                                 const vino_piece *piece);
 /* `type` is "value" or "output". */
-LW_MUST_USE lw_status vino_send(vino_tracer *tracer, const char *type, const lw_tensor *tensor, const lw_array *array);
+LW_MUST_USE lw_status vino_send(vino_tracer *tracer, const char *type, const lw_tensor *tensor,
+                                const lw_array *array);
 LW_MUST_USE lw_status vino_trace_sample(vino_tracer *tracer, size_t sample);
 
 static inline const lw_tensor *vino_tensor_at(const lw_list *tensors, size_t index) {

@@ -109,7 +109,9 @@ static lw_status send_output(vino_tracer *tracer, size_t index, lw_array *kept, 
                 lw_shape_equal(&traced->shape, &kept->shape) &&
                 memcmp(traced->data, kept->data, bytes) == 0;
     }
-    return tensor == NULL || is_repeat(tracer->server->outputs, index) ? LW_OK : vino_send(tracer, "output", tensor, kept);
+    return tensor == NULL || is_repeat(tracer->server->outputs, index)
+               ? LW_OK
+               : vino_send(tracer, "output", tensor, kept);
 }
 
 lw_status vino_send_untouched(vino_tracer *tracer, const char **fidelity) {

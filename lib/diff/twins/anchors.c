@@ -67,18 +67,35 @@ static bool order_weights(const lw_descriptor *descriptor, int rank, int64_t *or
         }
         return true;
     }
-    bool is_dense = descriptor->kind == LW_KIND_DENSE;
+    const lw_dense_descriptor *dense = lw_as_dense(descriptor);
+    const lw_matmul_descriptor *matmul = lw_as_matmul(descriptor);
     bool rows_are_outputs =
-        is_dense ? descriptor->as.dense.transpose_weights : descriptor->as.matmul.transpose_b;
+        (dense != NULL && dense->transpose_weights) || (matmul != NULL && matmul->transpose_b);
     order[0] = !rows_are_outputs;
     order[1] = rows_are_outputs;
-    return rank == 2 && (is_dense || descriptor->kind == LW_KIND_MATMUL);
+    return rank == 2 && (dense != NULL || matmul != NULL);
+}
+
+/* A leading axis of groups is part of the one after it. */
+static void merge_groups(const lw_descriptor *descriptor, lw_shape *shape) {
+    const lw_field *field = lw_kind_find_field(descriptor->kind, "weight_layout");
+    if (field != NULL && shape->rank > 3 &&
+        field->words[lw_field_get(descriptor, field).integer][0] == 'g') {
+        shape->dims[1] *= shape->dims[0];
+        shape->rank--;
+        for (int axis = 0; axis < shape->rank; axis++) {
+            shape->dims[axis] = shape->dims[axis + 1];
+        }
+    }
 }
 
 static lw_status read_weights(lw_explainer *explainer, folded *self) {
     lw_array stored;
     int64_t order[LW_MAX_RANK] = {0};
     LW_TRY(lw_explainer_weight(explainer, self->side, lw_layer_input(layer_of(self), 1), &stored));
+    if (stored.data != NULL) {
+        merge_groups(&self->descriptor, &stored.shape);
+    }
     if (stored.data == NULL || lw_array_count(&stored) == 0 ||
         !order_weights(&self->descriptor, stored.shape.rank, order)) {
         return LW_OK;

@@ -39,7 +39,8 @@ static void take_elements(lw_sketch *sketch, const lw_array *array) {
             largest = size > largest ? size : largest;
         }
         sketch->places[sketch->count++] = peak;
-        sketch->places[sketch->count++] = first + stripe * 2654435761U % (end - first);
+        sketch->places[sketch->count++] =
+            first + (end > first ? stripe * 2654435761U % (end - first) : 0);
     }
     double sum = 0;
     double squares = 0;
@@ -146,7 +147,7 @@ lw_status lw_find_match(lw_twins *self, lw_spot *host, const lw_array *values, l
         lw_match next;
         bool convincing = false;
         LW_TRY(lw_measure_match(self, host, values, guest, &next));
-        if (next.score < clearly * match->score) {
+        if (next.guest != NULL && next.score < clearly * match->score) {
             LW_TRY(is_convincing(self, &next, &sources, &convincing));
         }
         *match = convincing ? next : *match;

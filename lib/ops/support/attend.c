@@ -84,7 +84,7 @@ static bool is_padding(const lw_attending *self, const row *at, int64_t key) {
         return key >= lw_array_get_int(mask, (size_t)at->sample) ||
                (has_starts && key < lw_array_get_int(mask, (size_t)(batch + at->sample)));
     }
-    int64_t index[] = {at->sample, mask->shape.rank == 2 ? key : at->query, key};
+    int64_t index[LW_MAX_RANK] = {at->sample, mask->shape.rank == 2 ? key : at->query, key};
     return lw_array_get_int(mask, locate(mask, index)) <= 0;
 }
 

@@ -68,11 +68,14 @@ static const char *fit_to_size(lw_scribe *self, const char *x, lw_padding paddin
     const char *whole = lw_slice_axis(self, LW_NODE(self, "Shape", x), 0, 2, INT64_MAX);
     const char *cut = LW_NODE(self, "Sub", whole, lw_field_list(self, "output_size", LW_INT64));
     const char *two = lw_constant_ints(self, LW_INTS(2));
-    const char *excess = LW_NODE(self, "Div", LW_NODE(self, "Add", cut, LW_NODE(self, "Abs", cut)), two);
+    const char *excess =
+        LW_NODE(self, "Div", LW_NODE(self, "Add", cut, LW_NODE(self, "Abs", cut)), two);
     const char *half = LW_NODE(self, "Div", excess, two);
-    const char *before = padding == LW_PADDING_SAME_UPPER ? half : LW_NODE(self, "Sub", excess, half);
+    const char *before =
+        padding == LW_PADDING_SAME_UPPER ? half : LW_NODE(self, "Sub", excess, half);
     const char *none = lw_constant_ints(self, LW_INTS(0, 0));
-    const char *cuts = lw_concat(self, LW_NAMES(none, before, none, LW_NODE(self, "Sub", cut, before)), 0);
+    const char *cuts =
+        lw_concat(self, LW_NAMES(none, before, none, LW_NODE(self, "Sub", cut, before)), 0);
     return LW_NODE(self, "Pad", x, LW_NODE(self, "Mul", cuts, lw_constant_ints(self, LW_INTS(-1))));
 }
 

@@ -88,7 +88,8 @@ static void write_unique(lw_scribe *self, const lw_descriptor *descriptor) {
     const lw_unique_descriptor *unique = &descriptor->as.unique;
     /* ONNX Runtime has no kernel for int32. */
     lw_dtype dtype = self->now.dtype == LW_INT32 ? LW_INT64 : self->now.dtype;
-    lw_final_node(self, "Unique", LW_NAMES(lw_cast(self, lw_input(self, 0), self->now.dtype, dtype)));
+    lw_final_node(self, "Unique",
+                  LW_NAMES(lw_cast(self, lw_input(self, 0), self->now.dtype, dtype)));
     lw_set_int(self, "sorted", unique->sorted);
     if (!unique->flatten) {
         lw_set_int(self, "axis", unique->axis);
