@@ -96,6 +96,7 @@ static lw_status examine_sample(lw_inquiry *self) {
         LW_TRY(lw_estimate_sample(self));
         LW_TRY(self->sample_has_culprit ? LW_OK : lw_check_drift(self));
     }
+    LW_TRY(self->twins != NULL ? lw_blame_twin_weights(self->twins) : LW_OK);
     LW_TRY(lw_check_draws(self));
     for (size_t i = 0; i < self->pairs.count; i++) {
         const lw_pair *pair = lw_pair_at(self, i);

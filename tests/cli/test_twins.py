@@ -233,6 +233,7 @@ TWINS = [
     ("onnx/dtln-1.onnx", "tflite/dtln-1.tflite", ""),
     ("onnx/ultraface-slim-320-simplified.onnx", "tflite/ultraface-slim-320-nopost.tflite", ""),
     ("onnx/ultraface-rfb-320-nopost.onnx", "tflite/ultraface-rfb-320-nopost.tflite", ""),
+    ("tflite/ultraface-rfb-320-nopost.tflite", "mnn/ultraface-rfb-320.mnn", ""),
     ("onnx/blazeface-front.onnx", "tflite/blazeface-front-fp16.tflite", ""),
     ("onnx/ultraface-slim-320-simplified.onnx", "mnn/ultraface-slim-320.mnn", ""),
     ("onnx/ppocr-cls-v2.onnx", "paddle/ppocr-cls-v2.pdmodel", ""),
@@ -296,3 +297,27 @@ def test_a_changed_weight_of_a_grouped_convolution_is_named(layerwalk, tmp_path)
             "compare", "m.onnx", model.save(tmp_path / "m.xml"), *ON_REFERENCE, status=status
         )
     assert "1 of 72" in report["culprits"][0]["detail"]
+
+
+@pytest.mark.parametrize("is_changed", [False, True])
+def test_a_weight_that_a_relu_hides_is_compared_too(layerwalk, tmp_path, is_changed):
+    """One twin also reverses the input's channels, and its weights with them."""
+    bias = np.array([0, 0, -100, 0], "f4")
+    other = FIRST[:, ::-1].copy()
+    other[2, 1, 0, 0] += is_changed
+    given = [value("x", [1, SIZE, SIZE, SIZE])]
+    nodes = [node("Conv", "x w b", "c", name="stem"), node("Relu", "c", "y")]
+    first = save(tmp_path / "a.onnx", nodes, given, ["y"], {"w": FIRST, "b": bias})
+    model = lite.Model()
+    x = model.op("REVERSE_V2", [model.input([1, SIZE, SIZE, SIZE]), lite.ints(3)])
+    table = lite.options(
+        "Conv2D", padding=lite.VALID, strideH=1, strideW=1, fusedActivationFunction=lite.RELU
+    )
+    model.gives(
+        model.op("CONV_2D", [x, np.ascontiguousarray(other.transpose(0, 2, 3, 1)), bias], table)
+    )
+    files = first, model.save(tmp_path / "b.tflite")
+    report = layerwalk.json("compare", *files, *ON_REFERENCE, status=int(is_changed))
+    assert [
+        "stem" in item["layers"] and "Weight" in item["detail"] for item in report["culprits"]
+    ] == [True] * is_changed

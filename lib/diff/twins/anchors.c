@@ -300,7 +300,8 @@ static double implied_epsilon(const lw_explainer *self, const folded *own, const
     return highest <= lowest && best >= 0 ? best : NAN;
 }
 
-/* Without the variances, a nudge is known by its size, and by leaving some channel alone. */
+/* Without the variances, a nudge is known by its size, and by being far from the same in every
+ * channel. */
 static void explain_scales(lw_explainer *self, const folded *a, const folded *b,
                            const tally *found) {
     const double nudge = 1.02e-3;
@@ -313,8 +314,9 @@ static void explain_scales(lw_explainer *self, const folded *a, const folded *b,
     if (found->largest_factor > 1 && fabs(implied - epsilon) <= epsilon / 4) {
         implied = NAN;
     }
-    if (is_slight && (isnan(implied) ? found->smallest_factor <= nudge / 50
-                                     : fabs(implied - epsilon) <= 10 * nudge * epsilon)) {
+    if (is_slight &&
+        (isnan(implied) ? found->smallest_factor <= fmax(nudge / 50, found->largest_factor / 2)
+                        : fabs(implied - epsilon) <= 10 * nudge * epsilon)) {
         self->has_nudge = true;
     } else if (!isnan(implied) && other->norm != NULL) {
         lw_explain_field(self, &a->norm->descriptor, &b->norm->descriptor, "epsilon");
@@ -395,14 +397,16 @@ static lw_status fold(lw_explainer *explainer, lw_side side, size_t place, folde
 }
 
 /* A layer that scales or reorders the input could make up for other weights. */
-static bool takes_input_as_it_is(const folded *self) {
+static bool takes_input_as_it_is(const folded *self, bool in_any_order) {
     lw_kind kind = self->descriptor.kind;
     bool takes = kind == LW_KIND_CONV || kind == LW_KIND_DENSE || kind == LW_KIND_MATMUL;
     for (size_t place = 0; place < self->place; place++) {
         const lw_layer *layer = self->stretch->layers[place];
         lw_family family = lw_kind_describe(layer->descriptor.kind)->family;
-        takes = takes && (lw_layer_only_moves(layer) || layer->descriptor.kind == LW_KIND_PAD ||
-                          family == LW_FAMILY_ACTIVATION || family == LW_FAMILY_POOLING);
+        takes = takes &&
+                (lw_layer_only_moves(layer) || (in_any_order && family == LW_FAMILY_MOVEMENT) ||
+                 layer->descriptor.kind == LW_KIND_PAD || family == LW_FAMILY_ACTIVATION ||
+                 family == LW_FAMILY_POOLING);
     }
     return takes && self->weights.data != NULL;
 }
@@ -427,6 +431,51 @@ static double squared_excess(double *real, double *coded, size_t width, double s
     return excess;
 }
 
+/* What is left of a row beyond rounding, once the other is scaled to fit it. */
+static double misfit(const double *own, const double *other, size_t width, double rounding) {
+    double products = 0;
+    double squares = 0;
+    for (size_t i = 0; i < width; i++) {
+        products += own[i] * other[i];
+        squares += other[i] * other[i];
+    }
+    double left = 0;
+    for (size_t i = 0; squares > 0 && i < width; i++) {
+        left += fmax(0, fabs(own[i] - other[i] * products / squares) - rounding * fabs(own[i]));
+    }
+    return left;
+}
+
+/* As a share of the largest weight, on the side where that is less. */
+static double row_distance(const folded sides[2], size_t channel, const double peaks[2],
+                           double rounding) {
+    const double *rows[] = {row_of(&sides[0], channel), row_of(&sides[1], channel)};
+    return fmin(misfit(rows[0], rows[1], sides->width, rounding) / peaks[0],
+                misfit(rows[1], rows[0], sides->width, rounding) / peaks[1]);
+}
+
+/* Neither a factor on a row, nor the order within it, counts: other layers can make up for those.
+ */
+static double float_distance(const folded sides[2], lw_dtype precision) {
+    const double slight = 1e-4;
+    double rounding = 4 * lw_dtype_describe(precision)->epsilon;
+    double peaks[] = {apply_scales(&sides[0]), apply_scales(&sides[1])};
+    double furthest = 0;
+    for (size_t channel = 0; channel < sides->channels; channel++) {
+        double distance = row_distance(sides, channel, peaks, rounding);
+        for (int turn = 0; turn < 2 && distance > slight; turn++) {
+            for (size_t i = 0; i < sides->width; i++) {
+                row_of(sides, channel)[i] *= -1;
+            }
+            qsort(row_of(&sides[0], channel), sides->width, sizeof(double), compare_doubles);
+            qsort(row_of(&sides[1], channel), sides->width, sizeof(double), compare_doubles);
+            distance = fmin(distance, row_distance(sides, channel, peaks, rounding));
+        }
+        furthest = fmax(furthest, distance);
+    }
+    return furthest;
+}
+
 lw_status lw_measure_anchors(lw_explainer *self, const size_t places[2], double *distance) {
     lw_side host = self->twins->host.side;
     lw_side guest = self->twins->guest.side;
@@ -435,8 +484,13 @@ lw_status lw_measure_anchors(lw_explainer *self, const size_t places[2], double 
     *distance = 0;
     LW_TRY(fold(self, host, places[host], &real));
     LW_TRY(fold(self, guest, places[guest], &coded));
-    if (!takes_input_as_it_is(&real) || !takes_input_as_it_is(&coded) ||
+    bool are_floats = !self->twins->is_quantised;
+    if (!takes_input_as_it_is(&real, are_floats) || !takes_input_as_it_is(&coded, are_floats) ||
         real.channels != coded.channels || real.width != coded.width) {
+        return LW_OK;
+    }
+    if (are_floats) {
+        *distance = float_distance((folded[]){real, coded}, self->twins->precision);
         return LW_OK;
     }
     double step = apply_scales(&coded) / INT8_MAX;

@@ -31,7 +31,8 @@ LW_MUST_USE lw_status lw_explain_twins(lw_twins *twins, lw_list layers[2], lw_te
                                        bool *is_nudge);
 
 /* How far the weights of a quantised stretch are from the other's: the relative L2 distance
- * beyond a step of 8 bits and a factor for each channel. It is 0 unless each has one anchor. */
+ * beyond a step of 8 bits and a factor for each channel. Between floats, the furthest row's, as a
+ * share of the largest weight. It is 0 unless each has one anchor. */
 LW_MUST_USE lw_status lw_measure_weights(lw_twins *twins, const lw_list layers[2],
                                          double *distance);
 LW_MUST_USE lw_status lw_measure_anchors(lw_explainer *self, const size_t places[2],

@@ -6,6 +6,8 @@
 
 /* Quantised weights move a result by a few hundredths; this is a quarter, or 12 dB. */
 static const double beyond_quantisation = 0.25;
+/* Between floats, as a share of the largest weight. */
+static const double another_weight = 0.02;
 
 static lw_side other_side(lw_side side) {
     return side == LW_SIDE_A ? LW_SIDE_B : LW_SIDE_A;
@@ -39,7 +41,8 @@ static bool is_quantisation(const lw_spot *host, const lw_array *predicted, cons
 }
 
 /* Inputs that suit the ranges badly can leave other weights, such as those for BGR in place of RGB,
- * with hardly a trace in the values. */
+ * with hardly a trace in the values. And a ReLU hides any weight of a channel that the input leaves
+ * off. */
 static lw_status judge_weights(lw_twins *self, lw_spot *host, bool *explained) {
     if (host->were_weights_judged || self->guest.party->network == NULL) {
         return LW_OK;
@@ -56,7 +59,7 @@ static lw_status judge_weights(lw_twins *self, lw_spot *host, bool *explained) {
     status = status == LW_OK ? lw_measure_weights(self, layers, &distance) : status;
     lw_list_free(&layers[0]);
     lw_list_free(&layers[1]);
-    *explained = distance <= beyond_quantisation;
+    *explained = distance <= (self->is_quantised ? beyond_quantisation : another_weight);
     return status;
 }
 
@@ -162,6 +165,16 @@ static lw_status accuse(lw_twins *self, const lw_pair *pair, const lw_replay *re
     return lw_accuse(inquiry, &accusation);
 }
 
+static lw_status accuse_pair(lw_twins *self, const lw_pair *pair, const lw_replay *replay) {
+    lw_list layers[2] = {0};
+    lw_text detail = {0};
+    lw_status status = accuse(self, pair, replay, layers, &detail);
+    lw_list_free(&layers[0]);
+    lw_list_free(&layers[1]);
+    lw_text_free(&detail);
+    return status;
+}
+
 static lw_status examine(lw_twins *self, lw_pair *pair) {
     lw_comparison *comparison = lw_comparison_of(self->inquiry, pair);
     lw_replay replay;
@@ -181,16 +194,25 @@ static lw_status examine(lw_twins *self, lw_pair *pair) {
     if (replay.judgement != LW_REPLAY_IMPOSSIBLE) {
         comparison->own_error = fmax(comparison->own_error, replay.measure.relative_l2);
     }
-    if (replay.judgement != LW_REPLAY_FAULT) {
+    return replay.judgement == LW_REPLAY_FAULT ? accuse_pair(self, pair, &replay) : LW_OK;
+}
+
+/* For float twins whose values give no cause for complaint. */
+static lw_status examine_weights(lw_twins *self, const lw_pair *pair) {
+    const lw_comparison *comparison = lw_comparison_of(self->inquiry, pair);
+    lw_spot *host = lw_host_spot(self, pair);
+    if (self->is_quantised || self->host.party->network == NULL || host->tensor->producer == NULL ||
+        host->partner->tensor->producer == NULL ||
+        lw_find_tolerance(&self->inquiry->options, comparison->layer, comparison->tensor) != NULL) {
         return LW_OK;
     }
-    lw_list layers[2] = {0};
-    lw_text detail = {0};
-    lw_status status = accuse(self, pair, &replay, layers, &detail);
-    lw_list_free(&layers[0]);
-    lw_list_free(&layers[1]);
-    lw_text_free(&detail);
-    return status;
+    bool explained = true;
+    if (comparison->outcome == LW_OUTCOME_WRONG) {
+        host->were_weights_judged = true;
+    }
+    LW_TRY(judge_weights(self, host, &explained));
+    lw_replay replay = {.judgement = LW_REPLAY_FAULT, .measure = comparison->measure};
+    return explained ? LW_OK : accuse_pair(self, pair, &replay);
 }
 
 /* An untouched output that tracing changed does not follow from the traced values before it. The
@@ -250,4 +272,12 @@ lw_status lw_blame_twins(lw_twins *self) {
     lw_status status = examine_all(self);
     use_guest_outputs(self, LW_VALUE_OUTPUT);
     return status;
+}
+
+lw_status lw_blame_twin_weights(lw_twins *self) {
+    for (size_t i = 0; i < self->inquiry->pairs.count; i++) {
+        const lw_pair *pair = lw_pair_at(self->inquiry, i);
+        LW_TRY(follows_misshapen(lw_host_spot(self, pair)) ? LW_OK : examine_weights(self, pair));
+    }
+    return LW_OK;
 }

@@ -156,5 +156,7 @@ LW_MUST_USE lw_status lw_pair_outputs(lw_twins *self);
 
 /* judge.c: finds the pairs that differ because the models do, and what quantisation adds. */
 LW_MUST_USE lw_status lw_blame_twins(lw_twins *self);
+/* Finds other weights behind the pairs that have not been blamed. */
+LW_MUST_USE lw_status lw_blame_twin_weights(lw_twins *self);
 
 #endif
