@@ -2,9 +2,6 @@
  * type, a shape that the model fixes, and that it gives numbers. */
 #include "diff/inquiry.h"
 
-#include <math.h>
-#include <string.h>
-
 static size_t count_nonfinite(const lw_recorded_value *value) {
     return value->statistics.nan_count + value->statistics.infinity_count;
 }
@@ -12,7 +9,7 @@ static size_t count_nonfinite(const lw_recorded_value *value) {
 /* A generator makes only finite numbers. After a draw, or in a dropout, luck can spoil some. */
 static bool is_spoilt(const lw_recorded_layer *producer, const lw_recorded_value *value,
                       const lw_recorded_value *other) {
-    bool generates = strcmp(producer->kind, lw_kind_name(LW_KIND_RANDOM)) == 0;
+    bool generates = lw_recorded_kind(producer) == LW_KIND_RANDOM;
     size_t count = count_nonfinite(value);
     return count > 0 && count_nonfinite(other) == 0 &&
            (generates || (count > 1 && count == (size_t)lw_shape_count(&value->shape)));
@@ -36,21 +33,16 @@ static lw_status find_misshapen(lw_inquiry *self, const lw_pair *pair, lw_side *
 static lw_status check_draw(lw_inquiry *self, const lw_pair *pair,
                             const lw_recorded_layer *producer) {
     const lw_recorded_value *const *values = pair->values;
-    lw_meter meter;
-    lw_meter_start(&meter, &(lw_array){values[0]->dtype, values[0]->shape, NULL},
-                   &(lw_array){values[1]->dtype, values[1]->shape, NULL}, (lw_limit){0});
-    lw_culprit culprit = {.side = LW_SIDE_UNKNOWN, .measure = meter.measure};
-    culprit.measure.max_error = culprit.measure.relative_l2 = NAN;
-    culprit.measure.cosine = culprit.measure.sqnr = NAN;
-    LW_TRY(meter.measure.shapes_differ ? find_misshapen(self, pair, &culprit.side) : LW_OK);
-    for (size_t side = 0; !meter.measure.shapes_differ && side < 2; side++) {
+    lw_culprit culprit = {.side = LW_SIDE_UNKNOWN, .measure = lw_measure_types(pair)};
+    LW_TRY(culprit.measure.shapes_differ ? find_misshapen(self, pair, &culprit.side) : LW_OK);
+    for (size_t side = 0; !culprit.measure.shapes_differ && side < 2; side++) {
         if (is_spoilt(producer, values[side], values[1 - side])) {
             culprit.side = (lw_side)side;
             culprit.measure.nan_count = values[side]->statistics.nan_count;
             culprit.measure.infinity_count = values[side]->statistics.infinity_count;
         }
     }
-    if (culprit.side == LW_SIDE_UNKNOWN && !meter.measure.types_differ) {
+    if (culprit.side == LW_SIDE_UNKNOWN && !culprit.measure.types_differ) {
         return LW_OK;
     }
     culprit.cause = lw_measure_cause(&culprit.measure);

@@ -1,9 +1,9 @@
 /* Errors that are each within limits can still add up. An output that differs must be explained by
  * simulated rounding of the whole network. */
+#include "diff/arrays.h"
 #include "diff/twins/twins.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 enum {
     SHOWN = 3, /* How many of the layers in which the error grows most are named. */
@@ -24,12 +24,6 @@ static double added_error(const lw_inquiry *self, const lw_pair *pair) {
     /* The factor by which it grows, since an early doubling matters as much as a late one. */
     double before = fmax(pair->error_in, lw_limits_of(pair->precision)->own);
     return error > pair->error_in ? error / before : 0;
-}
-
-static int compare_ids(const void *left, const void *right) {
-    size_t a = *(const size_t *)left;
-    size_t b = *(const size_t *)right;
-    return (a > b) - (a < b);
 }
 
 static size_t find_growth(const lw_inquiry *self, size_t *layers, lw_text *text) {
@@ -57,7 +51,7 @@ static size_t find_growth(const lw_inquiry *self, size_t *layers, lw_text *text)
         lw_text_format(text, "%.2g)", lw_pair_error(&comparison->measure));
     }
     lw_text_append(text, count > 0 ? "." : "");
-    qsort(layers, count, sizeof *layers, compare_ids);
+    lw_sort_ids(layers, count);
     return count;
 }
 

@@ -3,7 +3,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* The absolute accuracy of the activation functions of common runtimes. */
 static const double approximation = 1e-6;
@@ -86,8 +85,7 @@ lw_status lw_trace_errors(lw_inquiry *inquiry) {
 
 /* Quantised results that are one step apart in a few places are what rounding ties look like. */
 static bool looks_like_ties(const lw_recorded_layer *producer, const lw_measure *measure) {
-    lw_kind kind = LW_KIND_OPAQUE;
-    lw_kind_from_name(producer->kind, &kind);
+    lw_kind kind = lw_recorded_kind(producer);
     bool may_quantise =
         kind == LW_KIND_OPAQUE || lw_kind_describe(kind)->family == LW_FAMILY_QUANTISATION;
     return may_quantise && lw_dtype_describe(measure->expected_dtype)->bits <= 8 &&
@@ -124,8 +122,7 @@ static double suspicious_growth(const lw_inquiry *self, const lw_pair *pair,
     if (!lw_is_precision(measure->expected_dtype)) {
         return is_too_many_for_ties(self, pair, producer) ? fmax(growth, 1) : 0;
     }
-    if (strcmp(producer->kind, lw_kind_name(LW_KIND_ACTIVATION)) == 0 &&
-        measure->max_error <= approximation) {
+    if (lw_recorded_kind(producer) == LW_KIND_ACTIVATION && measure->max_error <= approximation) {
         return 0;
     }
     return growth > limits->growth_factor ? growth : 0;

@@ -67,8 +67,17 @@ static inline const lw_recorded_layer *lw_producer_of(const lw_party *party,
     return party->recording->tensors[value->tensor_id].producer;
 }
 
+/* Opaque if this version does not know it. */
+static inline lw_kind lw_recorded_kind(const lw_recorded_layer *layer) {
+    lw_kind kind = LW_KIND_OPAQUE;
+    lw_kind_from_name(layer->kind, &kind);
+    return kind;
+}
+
 /* match.c: pairs the sample's values and measures each pair. */
 LW_MUST_USE lw_status lw_match_sample(lw_inquiry *inquiry);
+/* How a pair's types and shapes compare, with NaN for the figures that need its elements. */
+lw_measure lw_measure_types(const lw_pair *pair);
 /* Fails, since an input has what `how` says. */
 LW_MUST_USE lw_status lw_refuse_inputs(const lw_inquiry *inquiry, const char *input,
                                        const char *how);
@@ -90,6 +99,9 @@ bool lw_has_unchecked_values(const lw_inquiry *inquiry);
 
 /* model_changes.c: finds the pairs that differ because the two models do. */
 LW_MUST_USE lw_status lw_blame_models(lw_inquiry *inquiry);
+/* "Field NAME is X in a and Y in b. ", if it differs between two descriptors of one kind. */
+void lw_text_field_change(lw_text *text, const lw_descriptor *a, const lw_descriptor *b,
+                          const lw_field *field);
 
 /* estimate.c */
 

@@ -121,16 +121,25 @@ static lw_status screen(lw_inquiry *self, const lw_pair *pair, lw_comparison *co
     return LW_OK;
 }
 
+lw_measure lw_measure_types(const lw_pair *pair) {
+    const lw_recorded_value *const *values = pair->values;
+    lw_meter meter;
+    lw_meter_start(&meter, &(lw_array){values[0]->dtype, values[0]->shape, NULL},
+                   &(lw_array){values[1]->dtype, values[1]->shape, NULL}, (lw_limit){0});
+    meter.measure.max_error = NAN;
+    meter.measure.relative_l2 = NAN;
+    meter.measure.cosine = NAN;
+    meter.measure.sqnr = NAN;
+    return meter.measure;
+}
+
 /* Statistics can show that two tensors differ, though never that they agree. The measure is a lower
  * bound, and the pair is left to be estimated. */
 static void compare_statistics(lw_inquiry *self, lw_pair *pair, lw_comparison *comparison) {
     const lw_statistics *a = &pair->values[0]->statistics;
     const lw_statistics *b = &pair->values[1]->statistics;
-    lw_meter meter;
-    lw_meter_start(&meter, &(lw_array){pair->values[0]->dtype, pair->values[0]->shape, NULL},
-                   &(lw_array){pair->values[1]->dtype, pair->values[1]->shape, NULL},
-                   (lw_limit){0});
-    lw_measure *measure = &meter.measure;
+    lw_measure *measure = &comparison->measure;
+    *measure = lw_measure_types(pair);
     measure->nan_count =
         (a->nan_count == 0) != (b->nan_count == 0) ? a->nan_count + b->nan_count : 0;
     measure->infinity_count = (a->infinity_count == 0) != (b->infinity_count == 0)
@@ -139,12 +148,23 @@ static void compare_statistics(lw_inquiry *self, lw_pair *pair, lw_comparison *c
     measure->max_error =
         fmax(0, fmax(fabs(a->mean - b->mean), fmax(fabs(a->min - b->min), fabs(a->max - b->max))));
     measure->peak = fmax(0, fmax(fabs(a->min), fabs(a->max)));
-    measure->relative_l2 = NAN;
-    measure->cosine = NAN;
-    measure->sqnr = NAN;
-    comparison->measure = *measure;
     pair->by_statistics = true;
     self->sample_differs |= lw_pair_error(measure) > lw_limits_of(pair->precision)->growth_floor;
+}
+
+static void note_pairing(lw_inquiry *self, const lw_pair *pair, lw_comparison *comparison) {
+    const lw_spot *host = lw_host_spot(self->twins, pair);
+    comparison->partner = lw_diff_string(self->storage, pair->values[LW_SIDE_B]->tensor);
+    comparison->pairing = host->pairing;
+    comparison->is_reordered = lw_order_moves(&host->order, &host->partner->value->shape);
+    comparison->is_output |= host->tensor->is_output || host->partner->tensor->is_output;
+    for (lw_side side = LW_SIDE_A; side <= LW_SIDE_B; side++) {
+        const lw_steps *steps = &lw_twins_spot(self->twins, side, pair->values[side])->steps;
+        if (steps->holds_codes && lw_dtype_is_integer(pair->values[side]->dtype)) {
+            comparison->scales[side] = steps->scale;
+            comparison->zero_points[side] = steps->zero_point;
+        }
+    }
 }
 
 static lw_status add_pair(lw_inquiry *self, lw_pair pair) {
@@ -170,18 +190,7 @@ static lw_status add_pair(lw_inquiry *self, lw_pair pair) {
     comparison.partner = comparison.tensor;
     comparison.main_layer = comparison.layer;
     if (self->twins != NULL) {
-        const lw_spot *host = lw_host_spot(self->twins, &pair);
-        comparison.partner = lw_diff_string(storage, pair.values[LW_SIDE_B]->tensor);
-        comparison.pairing = host->pairing;
-        comparison.is_reordered = lw_order_moves(&host->order, &host->partner->value->shape);
-        comparison.is_output |= host->tensor->is_output || host->partner->tensor->is_output;
-        for (lw_side side = LW_SIDE_A; side <= LW_SIDE_B; side++) {
-            const lw_steps *steps = &lw_twins_spot(self->twins, side, pair.values[side])->steps;
-            if (steps->holds_codes && lw_dtype_is_integer(pair.values[side]->dtype)) {
-                comparison.scales[side] = steps->scale;
-                comparison.zero_points[side] = steps->zero_point;
-            }
-        }
+        note_pairing(self, &pair, &comparison);
     }
     if (comparison.reason != NULL) {
         comparison.outcome = LW_OUTCOME_NOT_COMPARABLE;
@@ -235,7 +244,7 @@ static lw_status match_value(lw_inquiry *self, const lw_recorded_value *value) {
 static lw_status match_twins(lw_inquiry *self) {
     lw_twins *twins = self->twins;
     LW_TRY(lw_twins_pair(twins));
-    const lw_twin *first = twins->host.side == LW_SIDE_A ? &twins->host : &twins->guest;
+    const lw_twin *first = lw_twin_of(twins, LW_SIDE_A);
     for (size_t place = 0; place < first->count; place++) {
         const lw_spot *spot = first->order[place];
         if (spot->partner != NULL && spot->tensor->producer != NULL &&

@@ -2,9 +2,9 @@
 #include "diff/measure.h"
 
 #include "base/simd.h"
+#include "diff/arrays.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 enum {
     BLOCK = 1024,
@@ -27,12 +27,6 @@ bool lw_meter_start(lw_meter *meter, const lw_array *expected, const lw_array *a
     return lw_measure_passes(measure);
 }
 
-static int compare_doubles(const void *left, const void *right) {
-    double a = *(const double *)left;
-    double b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 /* About the deviation of bell-shaped values, but taken from the small ones, so that huge values
  * such as an attention mask's do not excuse errors in the rest. */
 static double typical_magnitude(const lw_array *array, size_t start, size_t count) {
@@ -49,7 +43,7 @@ static double typical_magnitude(const lw_array *array, size_t start, size_t coun
     if (found == 0) {
         return 0;
     }
-    qsort(magnitudes, found, sizeof *magnitudes, compare_doubles);
+    lw_sort_reals(magnitudes, found);
     return fmin(8 * magnitudes[found / 10], 1.5 * magnitudes[(found - 1) / 2]);
 }
 

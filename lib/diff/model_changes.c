@@ -5,21 +5,21 @@
 #include <math.h>
 #include <string.h>
 
-static void append_value(lw_text *text, const lw_layer *layer, const lw_field *field) {
-    lw_text_field(text, &layer->descriptor, field);
-    lw_text_append(text, " in ");
+void lw_text_field_change(lw_text *text, const lw_descriptor *a, const lw_descriptor *b,
+                          const lw_field *field) {
+    if (!lw_field_equal(a, b, field)) {
+        lw_text_format(text, "Field %s is ", field->name);
+        lw_text_field(text, a, field);
+        lw_text_append(text, " in a and ");
+        lw_text_field(text, b, field);
+        lw_text_append(text, " in b. ");
+    }
 }
 
 static void compare_fields(const lw_layer *a, const lw_layer *b, lw_text *text) {
     const lw_kind_info *kind = lw_kind_describe(a->descriptor.kind);
     for (size_t i = 0; i < kind->field_count; i++) {
-        if (!lw_field_equal(&a->descriptor, &b->descriptor, &kind->fields[i])) {
-            lw_text_format(text, "Field %s is ", kind->fields[i].name);
-            append_value(text, a, &kind->fields[i]);
-            lw_text_append(text, "a and ");
-            append_value(text, b, &kind->fields[i]);
-            lw_text_append(text, "b. ");
-        }
+        lw_text_field_change(text, &a->descriptor, &b->descriptor, &kind->fields[i]);
     }
 }
 

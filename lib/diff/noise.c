@@ -6,13 +6,11 @@
 #include "diff/limits.h"
 #include "ops/real.h"
 
-#include <float.h>
 #include <math.h>
 #include <string.h>
 
 enum {
     BLOCK = 1024,
-    WINOGRAD_CELLS = 8,
 };
 
 typedef struct disturbance {
@@ -21,9 +19,7 @@ typedef struct disturbance {
     double absolute;
 } disturbance;
 
-/* In [-1, 1). It depends on the value and not on its place, so that equal values stay equal, as
- * they do under real rounding, and an exact tie is still a tie. */
-static double draw(double value, unsigned trial) {
+double lw_noise_draw(double value, unsigned trial) {
     uint64_t bits = 0;
     memcpy(&bits, &value, sizeof bits);
     bits = (bits ^ (bits >> 29)) + (uint64_t)((trial + 1) / 2) * UINT64_C(0x9e3779b97f4a7c15);
@@ -40,7 +36,7 @@ static void disturb(const lw_array *source, lw_array *target, disturbance size, 
         size_t length = count - start < BLOCK ? count - start : BLOCK;
         lw_array_read(source, start, length, values);
         for (size_t i = 0; i < length; i++) {
-            double unit = draw(values[i], trial);
+            double unit = lw_noise_draw(values[i], trial);
             double magnitude = fabs(values[i]) * (1 + unit * size.relative);
             magnitude += magnitude > 0 ? unit * size.underflow : 0;
             values[i] = copysign(magnitude < 0 ? 0 : magnitude, values[i]) + unit * size.absolute;
@@ -102,7 +98,7 @@ static void disturb_hybrid_input(const lw_layer *layer, const lw_array *input, l
     for (size_t i = 0; i < lw_array_count(input); i++) {
         double value = lw_array_get(input, i);
         double error = lw_array_get(disturbed, i) - value;
-        lw_array_set(disturbed, i, value + (draw(value, trial) < 0 ? -error : error));
+        lw_array_set(disturbed, i, value + (lw_noise_draw(value, trial) < 0 ? -error : error));
     }
 }
 
@@ -144,7 +140,8 @@ static lw_status shuffle_equal_classes(const lw_layer *layer, const lw_array **o
         double highest = -INFINITY;
         for (size_t i = end - (size_t)rules->classes; i < end; i++) {
             highest = fmax(highest, scores[i]);
-            scores[i] -= fmax(fabs(scores[i]), 0x1p-8) * 0x1p-18 * (1.5 + draw((double)i, trial));
+            scores[i] -=
+                fmax(fabs(scores[i]), 0x1p-8) * 0x1p-18 * (1.5 + lw_noise_draw((double)i, trial));
         }
         for (size_t i = end - (size_t)rules->classes; i < end; i++) {
             best = scores[i] > scores[best] ? i : best;
@@ -164,7 +161,7 @@ static lw_status disturb_codes(const lw_noise *noise, const lw_tensor *tensor,
     double zero = (double)tensor->quantisation.zero_points.values[0];
     double relative = lw_limits_of(noise->precision)->noise;
     for (size_t i = 0, count = lw_array_count(*operand); i < count; i++) {
-        codes[i] += (codes[i] - zero) * relative * draw(codes[i] - zero, noise->trial);
+        codes[i] += (codes[i] - zero) * relative * lw_noise_draw(codes[i] - zero, noise->trial);
     }
     return LW_OK;
 }
@@ -197,92 +194,6 @@ static lw_status before_kernel(void *context, const lw_layer *layer, const lw_ar
     }
     return noise->trial > 0 ? shuffle_equal_classes(layer, operands, noise->trial, scratch, error)
                             : LW_OK;
-}
-
-/* Disturbed terms average out, but the error of adding many like terms in a row does not. */
-static double summation_error(const lw_layer *layer, const lw_array *input,
-                              const lw_array *output) {
-    lw_family family = lw_kind_describe(layer->descriptor.kind)->family;
-    if (input == NULL || lw_array_count(output) == 0 ||
-        (family != LW_FAMILY_REDUCTION && family != LW_FAMILY_POOLING)) {
-        return 0;
-    }
-    double terms = (double)lw_array_count(input) / (double)lw_array_count(output);
-    return fmin(terms, 0x1p16) * lw_dtype_describe(output->dtype)->epsilon / 16;
-}
-
-/* 0 unless the call is a Fourier transform. */
-static int64_t transform_length(const lw_call *call) {
-    const lw_fourier_descriptor *whole = lw_as_fourier(&call->descriptor);
-    const lw_short_fourier_descriptor *framed = lw_as_short_fourier(&call->descriptor);
-    if (whole != NULL) {
-        return whole->length > 0 ? whole->length : call->inputs[0]->shape.dims[whole->axis];
-    }
-    if (framed == NULL || framed->length > 0) {
-        return framed != NULL ? framed->length : 0;
-    }
-    return call->inputs[1] != NULL ? lw_shape_count(&call->inputs[1]->shape)
-                                   : call->inputs[0]->shape.dims[1];
-}
-
-static double root_mean_square(const lw_array *array) {
-    size_t count = lw_array_count(array);
-    double squares = 0;
-    for (size_t i = 0; i < count; i++) {
-        squares += pow(lw_array_get(array, i), 2);
-    }
-    return count > 0 ? sqrt(squares / (double)count) : 0;
-}
-
-/* Runtimes transform a length that is not a power of two by way of a chirp. Its angles grow with
- * the length, and rounding them disturbs every bin in proportion to the whole spectrum. */
-static double chirp_error(const lw_call *call, const lw_array *output) {
-    int64_t length = transform_length(call);
-    if ((length & (length - 1)) == 0) {
-        return 0;
-    }
-    double epsilon = fmin(lw_dtype_describe(output->dtype)->epsilon, FLT_EPSILON);
-    return M_PI * (double)length * epsilon * root_mean_square(output);
-}
-
-static bool suits_winograd(const lw_conv_descriptor *conv) {
-    bool suits = conv != NULL && conv->groups == 1 && conv->kernel.count == 2 &&
-                 conv->layout == LW_CHANNELS_FIRST && conv->weight_layout == LW_WEIGHTS_OIHW;
-    for (size_t axis = 0; suits && axis < 2; axis++) {
-        suits = conv->kernel.values[axis] == conv->kernel.values[0] &&
-                conv->strides.values[axis] == 1 && conv->dilations.values[axis] == 1;
-    }
-    return suits && conv->kernel.values[0] > 1 && conv->kernel.values[0] < WINOGRAD_CELLS;
-}
-
-/* Winograd's method evaluates a tile's polynomials at points up to 3. Along each axis, rounding
- * errors are tripled for each cell that a result lies into its tile, and for each that the kernel
- * is wider than 3. The other points add a few units. */
-static double winograd_growth(size_t place, int64_t kernel) {
-    size_t tile = (size_t)(WINOGRAD_CELLS + 1 - kernel);
-    return 4 + pow(3, (double)(place % tile) + (double)(kernel - 3));
-}
-
-/* Smaller tiles use points up to 2, and so reach 2^6 at most. */
-static void disturb_as_winograd(const lw_call *call, lw_array *output, unsigned trial) {
-    const lw_conv_descriptor *conv = lw_as_conv(&call->descriptor);
-    if (!suits_winograd(conv) || lw_array_count(output) == 0) {
-        return;
-    }
-    const lw_array *weights = call->inputs[1];
-    double terms = (double)lw_array_count(weights) / (double)weights->shape.dims[0];
-    double size = sqrt(terms) * root_mean_square(call->inputs[0]) * root_mean_square(weights);
-    int64_t kernel = conv->kernel.values[0];
-    size_t height = (size_t)output->shape.dims[2];
-    size_t width = (size_t)output->shape.dims[3];
-    size_t count = isfinite(size) ? lw_array_count(output) : 0;
-    for (size_t i = 0; i < count; i++) {
-        double growth = 0x1p6 + winograd_growth(i / width % height, kernel) *
-                                    winograd_growth(i % width, kernel);
-        double value = lw_array_get(output, i);
-        lw_array_set(output, i,
-                     value + draw(value + (double)i, trial) * growth * FLT_EPSILON * size);
-    }
 }
 
 static void round_to(lw_array *array, lw_dtype dtype) {
@@ -318,13 +229,13 @@ static void finish_output(const lw_noise *noise, const lw_call *call, const lw_t
     /* A row of detections also holds whole numbers, which no rounding moves. */
     if ((behaviour.rounds || narrows) && layer->descriptor.kind != LW_KIND_DETECTION_OUTPUT) {
         disturbance size = rounding_in(precision_of(noise, layer));
-        size.relative += behaviour.sums ? summation_error(layer, call->inputs[0], output) : 0;
+        size.relative += behaviour.sums ? lw_summation_error(layer, call->inputs[0], output) : 0;
         size.absolute =
             behaviour.is_approximated ? 4 * lw_dtype_describe(output->dtype)->epsilon : 0;
-        size.absolute += chirp_error(call, output);
+        size.absolute += lw_chirp_error(call, output);
         disturb(output, output, size, noise->trial);
         if (noise->uses_winograd) {
-            disturb_as_winograd(call, output, noise->trial);
+            lw_disturb_as_winograd(call, output, noise->trial);
         }
     }
     const lw_tolerance *tolerance = lw_find_tolerance(noise->options, layer->name, tensor->key);
@@ -363,7 +274,8 @@ static void before_rounding(void *context, const lw_tensor *tensor, double *step
     bool floors = noise->floors_means && takes_means(&tensor->producer->descriptor);
     double share = noise->trial <= 16 ? 1 : 1.0 / (1 << (noise->trial - 1) / 2 % 4);
     for (size_t i = 0; i < count; i++) {
-        double side = noise->trial <= 2 ? 1.5 - noise->trial : draw(steps[i], noise->trial);
+        double side =
+            noise->trial <= 2 ? 1.5 - noise->trial : lw_noise_draw(steps[i], noise->trial);
         steps[i] += share * copysign(slack.absolute + slack.relative * fabs(steps[i]), side);
         steps[i] -= floors ? 0.5 : 0;
     }

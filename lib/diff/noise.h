@@ -24,4 +24,15 @@ bool lw_noise_is_narrow(const lw_noise *noise);
 /* For an interpreter that computes in float32 or float64. It borrows `noise`. */
 lw_interference lw_noise_interference(lw_noise *noise);
 
+/* In [-1, 1). It depends on the value and not on its place, so that equal values stay equal, as
+ * they do under real rounding, and an exact tie is still a tie. */
+double lw_noise_draw(double value, unsigned trial);
+
+/* algorithms.c. Each leaves alone a layer that has no such algorithm. */
+
+/* A relative error, and an absolute one. */
+double lw_summation_error(const lw_layer *layer, const lw_array *input, const lw_array *output);
+double lw_chirp_error(const lw_call *call, const lw_array *output);
+void lw_disturb_as_winograd(const lw_call *call, lw_array *output, unsigned trial);
+
 #endif

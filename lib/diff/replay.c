@@ -2,10 +2,10 @@
  * region is run with simulated rounding, and each element is allowed what that does to it. */
 #include "diff/replay.h"
 
+#include "diff/arrays.h"
 #include "diff/cause.h"
 #include "diff/detections.h"
 #include "diff/measure.h"
-#include "diff/order.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -47,6 +47,11 @@ LW_MUST_USE lw_status lw_replay_region(lw_replayer *replayer, const lw_recorded_
 LW_MUST_USE lw_status lw_replay_drift(lw_replayer *replayer, const lw_recorded_value *value,
                                       bool has_ties, lw_replay *replay, lw_error *error);
 
+/* Allocates what the region that was just found gives without any disturbance, or leaves `result`
+ * without data if it cannot be computed. */
+LW_MUST_USE lw_status lw_replayer_compute(lw_replayer *self, const lw_recorded_value *value,
+                                          lw_array *result, lw_error *error);
+
 /* The steps of a replay, for the region that was just found. */
 
 LW_MUST_USE lw_status lw_replayer_load(lw_replayer *self, const lw_recorded_value *value,

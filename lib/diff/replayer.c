@@ -1,4 +1,5 @@
 /* Running a region on the reference kernels. */
+#include "diff/arrays.h"
 #include "diff/limits.h"
 #include "diff/replay.h"
 
@@ -42,14 +43,8 @@ void lw_replayer_free(lw_replayer *replayer) {
 static lw_status read_input(const lw_region_input *input, lw_array *array, lw_error *error) {
     LW_TRY(lw_recording_read(input->recording, input->value, array, error));
     lw_dtype declared = input->tensor->array.dtype;
-    if (array->dtype == declared || !lw_dtype_is_numeric(declared) ||
-        (lw_is_precision(array->dtype) && lw_is_precision(declared))) {
-        return LW_OK;
-    }
-    lw_array recorded = *array;
-    lw_status status = lw_array_convert(&recorded, declared, array, error);
-    lw_array_free(&recorded);
-    return status;
+    bool are_floats = lw_is_precision(array->dtype) && lw_is_precision(declared);
+    return lw_dtype_is_numeric(declared) && !are_floats ? lw_retype(array, declared, error) : LW_OK;
 }
 
 static const lw_tensor *operand_at(const lw_layer *layer, size_t index) {
@@ -145,4 +140,18 @@ lw_status lw_replayer_evaluate(lw_replayer *self, unsigned trial, lw_array *resu
     lw_status status = execute(self, result);
     release_all(self);
     return status == LW_ERROR_MEMORY ? LW_NO_MEMORY(error) : LW_OK;
+}
+
+lw_status lw_replayer_compute(lw_replayer *self, const lw_recorded_value *value, lw_array *result,
+                              lw_error *error) {
+    *result = (lw_array){0};
+    if (self->region.obstacle != NULL) {
+        return LW_OK;
+    }
+    lw_status status = lw_replayer_load(self, value, error);
+    if (status == LW_OK) {
+        status = lw_replayer_evaluate(self, 0, result, error);
+    }
+    lw_replayer_unload(self);
+    return status;
 }

@@ -16,9 +16,8 @@ typedef struct lw_contrast {
     double drift; /* Of the factors by which the weights of the pair at hand differ. */
     lw_text field;
     lw_text values[2];
-    /* Some earlier node differs. Until one does, nothing is put down to a difference further back.
-     */
     const lw_weight *out_of_reach; /* One whose values exist, and could not be compared. */
+    /* Some earlier node differs. Until one does, nothing is put down to an earlier difference. */
     bool has_found_any;
     bool failed;
 } lw_contrast;

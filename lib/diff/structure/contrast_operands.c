@@ -1,7 +1,6 @@
 /* Comparing what two paired nodes are given: their weights, and their connections. */
 #include "diff/structure/contrast.h"
 
-#include "diff/structure/normalise.h"
 #include "graph/signature.h"
 
 #include <inttypes.h>

@@ -25,14 +25,6 @@ LW_MUST_USE lw_status lw_fold_constants(lw_outline *self, lw_node *draft, bool *
 
 /* frames.c */
 
-/* First `a`, then `b`. An order that changes nothing comes out with rank 0. */
-lw_axis_order lw_order_then(lw_axis_order a, lw_axis_order b);
-lw_axis_order lw_order_inverse(lw_axis_order order);
-bool lw_orders_agree(lw_axis_order a, lw_axis_order b);
-/* Whether the order moves only axes of size 1, and so no element. `shape` is of its result. */
-bool lw_moves_no_element(lw_axis_order order, const lw_shape *shape);
-/* False if the layer is no permute, or one whose order is not known. */
-bool lw_order_of_permute(const lw_layer *layer, lw_axis_order *order);
 /* The order in which the first layer to care about layout takes this tensor's axes. */
 lw_axis_order lw_frame_for_users(const lw_tensor *tensor);
 /* Restates the draft with its channels first, or else in the axes of the node that feeds it. */

@@ -2,7 +2,6 @@
 #include "diff/structure/normalise.h"
 
 #include <float.h>
-#include <math.h>
 
 static void pick_activation(lw_activation_descriptor *activation) {
     bool is_relu = (activation->function == LW_ACTIVATION_CLIP && activation->alpha == 0 &&

@@ -2,17 +2,9 @@
 #ifndef LW_DIFF_STRUCTURE_WEIGHT_H
 #define LW_DIFF_STRUCTURE_WEIGHT_H
 
+#include "diff/structure/axis_order.h"
+
 #include <layerwalk/changes.h>
-
-/* An order of axes: axis i is axis of[i] of the source. Rank 0 leaves any source as it is. */
-typedef struct lw_axis_order {
-    int8_t rank;
-    int8_t of[LW_MAX_RANK];
-} lw_axis_order;
-
-static inline int lw_order_axis(lw_axis_order order, int axis) {
-    return axis < order.rank ? order.of[axis] : axis;
-}
 
 typedef struct lw_weight {
     const char *name;

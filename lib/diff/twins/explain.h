@@ -33,16 +33,21 @@ LW_MUST_USE lw_status lw_explain_twins(lw_twins *twins, lw_list layers[2], lw_te
 /* How far the weights of a quantised stretch are from the other's: the relative L2 distance
  * beyond a step of 8 bits and a factor for each channel. Between floats, the furthest row's, as a
  * share of the largest weight. It is 0 unless each has one anchor. */
-LW_MUST_USE lw_status lw_measure_weights(lw_twins *twins, const lw_list layers[2],
+LW_MUST_USE lw_status lw_weight_distance(lw_twins *twins, const lw_list layers[2],
                                          double *distance);
+/* distance.c: the same, of those two anchors. */
 LW_MUST_USE lw_status lw_measure_anchors(lw_explainer *self, const size_t places[2],
                                          double *distance);
 
-/* Compares two anchors, each with the pads before it and the scales and biases after it. */
+/* anchors.c: compares two anchors, each with the pads before it and the scales and biases after it.
+ */
 LW_MUST_USE lw_status lw_explain_anchors(lw_explainer *self, const size_t places[2]);
 
-/* Compares the weights of the anchors that are not accounted for, as bags of numbers. */
+/* leftovers.c: compares the weights of the anchors that are not accounted for, as bags of numbers.
+ */
 LW_MUST_USE lw_status lw_explain_leftovers(lw_explainer *self);
+
+/* weights.c */
 
 /* A tensor that follows from weights alone, as float64 in the arena; no data for any other. */
 LW_MUST_USE lw_status lw_explainer_weight(lw_explainer *self, lw_side side, const lw_tensor *tensor,
@@ -51,8 +56,11 @@ LW_MUST_USE lw_status lw_explainer_weight(lw_explainer *self, lw_side side, cons
 const char *lw_weight_name(const lw_tensor *tensor);
 /* Whether two weights differ by more than storing them can explain. `peak` is the largest near. */
 bool lw_weights_differ(const lw_explainer *self, double a, double b, double peak);
+
+/* explain.c */
+
 bool lw_layer_only_moves(const lw_layer *layer);
-/* "Field NAME is X in a and Y in b. ", if both kinds have it and it differs. */
+/* Appends a sentence if both are of a kind that has the field, and it differs. */
 void lw_explain_field(lw_explainer *self, const lw_descriptor *a, const lw_descriptor *b,
                       const char *name);
 

@@ -1,4 +1,5 @@
 /* What pairing needs to know of a run's graph. It needs no model. */
+#include "diff/arrays.h"
 #include "diff/twins/twins.h"
 
 #include <stdlib.h>
@@ -37,8 +38,7 @@ static int compare_spots(const void *left, const void *right) {
 
 static void trace_data(lw_twin *twin, lw_spot *spot) {
     const lw_recorded_layer *layer = spot->tensor->producer;
-    lw_kind kind = LW_KIND_OPAQUE;
-    lw_kind_from_name(layer->kind, &kind);
+    lw_kind kind = lw_recorded_kind(layer);
     spot->is_anchor = kind == LW_KIND_OPAQUE ? is_named_like_an_anchor(layer->source_op)
                                              : lw_kind_is_anchor(kind);
     spot->is_drawn = layer->is_random;
@@ -146,12 +146,6 @@ void lw_spot_mark_followers(const lw_twin *twin, const lw_spot *first) {
     }
 }
 
-static int compare_ids(const void *left, const void *right) {
-    size_t a = *(const size_t *)left;
-    size_t b = *(const size_t *)right;
-    return (a > b) - (a < b);
-}
-
 static void add_source(const lw_twins *self, const lw_twin *twin, const lw_spot *paired,
                        lw_sources *sources) {
     size_t place = (twin == &self->guest ? paired : paired->partner)->place;
@@ -162,9 +156,7 @@ static void add_source(const lw_twins *self, const lw_twin *twin, const lw_spot 
 static void drop_repeats(lw_list *layers) {
     size_t *ids = layers->items;
     size_t count = 0;
-    if (layers->count > 1) {
-        qsort(ids, layers->count, sizeof *ids, compare_ids);
-    }
+    lw_sort_ids(ids, layers->count);
     for (size_t i = 0; i < layers->count; i++) {
         if (count == 0 || ids[count - 1] != ids[i]) {
             ids[count++] = ids[i];

@@ -1,6 +1,5 @@
 /* What the host's layers make of the guest's values must be the guest's next value. */
 #include "diff/twins/explain.h"
-#include "diff/twins/twins.h"
 
 #include <math.h>
 
@@ -8,10 +7,6 @@
 static const double beyond_quantisation = 0.25;
 /* Between floats, as a share of the largest weight. */
 static const double another_weight = 0.02;
-
-static lw_side other_side(lw_side side) {
-    return side == LW_SIDE_A ? LW_SIDE_B : LW_SIDE_A;
-}
 
 /* Fills in the comparison's account of quantisation, and tells whether that explains the pair. */
 static bool is_quantisation(const lw_spot *host, const lw_array *predicted, const lw_array *actual,
@@ -40,6 +35,13 @@ static bool is_quantisation(const lw_spot *host, const lw_array *predicted, cons
            excess <= energy * beyond_quantisation * beyond_quantisation;
 }
 
+/* By side, the ids of the layers between a pair and those before it. */
+static lw_status find_stretches(lw_twins *self, lw_spot *host, lw_list layers[2]) {
+    lw_sources sources;
+    LW_TRY(lw_find_sources(self, &self->host, host, &sources, &layers[self->host.side]));
+    return lw_find_sources(self, &self->guest, host->partner, &sources, &layers[self->guest.side]);
+}
+
 /* Inputs that suit the ranges badly can leave other weights, such as those for BGR in place of RGB,
  * with hardly a trace in the values. And a ReLU hides any weight of a channel that the input leaves
  * off. */
@@ -49,14 +51,9 @@ static lw_status judge_weights(lw_twins *self, lw_spot *host, bool *explained) {
     }
     host->were_weights_judged = true;
     lw_list layers[2] = {0};
-    lw_sources sources;
     double distance = 0;
-    lw_status status = lw_find_sources(self, &self->host, host, &sources, &layers[self->host.side]);
-    if (status == LW_OK) {
-        status =
-            lw_find_sources(self, &self->guest, host->partner, &sources, &layers[self->guest.side]);
-    }
-    status = status == LW_OK ? lw_measure_weights(self, layers, &distance) : status;
+    lw_status status = find_stretches(self, host, layers);
+    status = status == LW_OK ? lw_weight_distance(self, layers, &distance) : status;
     lw_list_free(&layers[0]);
     lw_list_free(&layers[1]);
     *explained = distance <= (self->is_quantised ? beyond_quantisation : another_weight);
@@ -121,10 +118,7 @@ static bool holds_convict(const lw_twin *twin, const lw_list *layers) {
 static lw_status accuse(lw_twins *self, const lw_pair *pair, const lw_replay *replay,
                         lw_list layers[2], lw_text *detail) {
     lw_inquiry *inquiry = self->inquiry;
-    lw_spot *host = lw_host_spot(self, pair);
-    lw_sources sources;
-    LW_TRY(lw_find_sources(self, &self->host, host, &sources, &layers[self->host.side]));
-    LW_TRY(lw_find_sources(self, &self->guest, host->partner, &sources, &layers[self->guest.side]));
+    LW_TRY(find_stretches(self, lw_host_spot(self, pair), layers));
     if (holds_convict(&self->guest, &layers[self->guest.side])) {
         return LW_OK;
     }
@@ -143,7 +137,7 @@ static lw_status accuse(lw_twins *self, const lw_pair *pair, const lw_replay *re
         lw_text_format(
             detail,
             "Given the values that run %s had before it, the layers of %s give another result.",
-            lw_side_name(self->guest.side), lw_side_name(other_side(self->guest.side)));
+            lw_side_name(self->guest.side), lw_side_name(self->host.side));
     }
     LW_TRY(lw_text_status(detail, self->error));
     lw_accusation accusation = {
@@ -181,7 +175,7 @@ static lw_status examine(lw_twins *self, lw_pair *pair) {
     LW_TRY(judge(self, lw_host_spot(self, pair), comparison, &replay));
     pair->unexplained = replay.judgement == LW_REPLAY_IMPOSSIBLE && !self->is_quantised;
     lw_sources sources = {0};
-    const lw_twin *first = self->host.side == LW_SIDE_A ? &self->host : &self->guest;
+    const lw_twin *first = lw_twin_of(self, LW_SIDE_A);
     LW_TRY(lw_find_sources(self, first, lw_twins_spot(self, LW_SIDE_A, pair->values[LW_SIDE_A]),
                            &sources, NULL));
     if (sources.anchor != NULL) {

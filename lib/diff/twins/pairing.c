@@ -10,7 +10,7 @@ static bool needs_names(const lw_recording *run) {
     bool needs = false;
     for (size_t id = 0; id < run->layer_count; id++) {
         needs = needs || (run->layers[id].owner != NULL &&
-                          strcmp(run->layers[id].owner->kind, lw_kind_name(LW_KIND_CALL)) != 0);
+                          lw_recorded_kind(run->layers[id].owner) != LW_KIND_CALL);
     }
     for (size_t i = 0; i < run->values.count; i++) {
         needs = needs || !lw_recording_value(run, i)->has_elements;
@@ -104,12 +104,8 @@ void lw_twins_close(lw_twins *twins) {
     }
 }
 
-static const lw_twin *twin_of(const lw_twins *self, lw_side side) {
-    return side == self->host.side ? &self->host : &self->guest;
-}
-
 lw_spot *lw_twins_spot(const lw_twins *self, lw_side side, const lw_recorded_value *value) {
-    return &twin_of(self, side)->spots[value->tensor_id];
+    return &lw_twin_of(self, side)->spots[value->tensor_id];
 }
 
 lw_spot *lw_host_spot(const lw_twins *self, const lw_pair *pair) {
@@ -138,14 +134,14 @@ static void begin_sample(const lw_twins *self, const lw_twin *twin) {
 }
 
 static lw_status find_named(const lw_twins *self, lw_side side, const char *name, lw_spot **spot) {
-    const lw_recording *run = twin_of(self, side)->party->recording;
+    const lw_recording *run = lw_twin_of(self, side)->party->recording;
     const lw_recorded_tensor *tensor = lw_map_get(&run->tensors_by_name, name);
     if (tensor == NULL) {
         return LW_FAIL(self->error, LW_ERROR_INVALID,
                        "the pairs name \"%s\", which is no tensor of run %s", name,
                        lw_side_name(side));
     }
-    *spot = &twin_of(self, side)->spots[tensor - run->tensors];
+    *spot = &lw_twin_of(self, side)->spots[tensor - run->tensors];
     return LW_OK;
 }
 
@@ -247,8 +243,8 @@ static lw_status pair_inputs(lw_twins *self) {
             LW_TRY(is_free_input(host) ? pair_input(self, host, by_name) : LW_OK);
         }
     }
-    const lw_spot *left[] = {find_free_input(twin_of(self, LW_SIDE_A)),
-                             find_free_input(twin_of(self, LW_SIDE_B))};
+    const lw_spot *left[] = {find_free_input(lw_twin_of(self, LW_SIDE_A)),
+                             find_free_input(lw_twin_of(self, LW_SIDE_B))};
     if (left[0] != NULL && left[1] != NULL) {
         return lw_refuse_inputs(self->inquiry, left[0]->tensor->name,
                                 "other values or another size");

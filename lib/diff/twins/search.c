@@ -184,6 +184,11 @@ static lw_status is_outdone(lw_twins *self, const lw_spot *host, bool predicts,
     return LW_OK;
 }
 
+void lw_link_match(lw_twins *self, lw_spot *host, const lw_match *match, lw_pairing pairing) {
+    bool is_namesake = strcmp(host->tensor->name, match->guest->tensor->name) == 0;
+    lw_link(self, host, match->guest, &match->order, is_namesake ? LW_PAIRED_BY_NAME : pairing);
+}
+
 static lw_status settle(lw_twins *self, lw_spot *host, const lw_match *match) {
     lw_sources own;
     lw_sources other;
@@ -191,8 +196,7 @@ static lw_status settle(lw_twins *self, lw_spot *host, const lw_match *match) {
     LW_TRY(lw_find_sources(self, &self->guest, match->guest, &other, NULL));
     lw_pairing pairing =
         own.signature == other.signature ? LW_PAIRED_BY_STRUCTURE : LW_PAIRED_BY_VALUES;
-    bool is_namesake = strcmp(host->tensor->name, match->guest->tensor->name) == 0;
-    lw_link(self, host, match->guest, &match->order, is_namesake ? LW_PAIRED_BY_NAME : pairing);
+    lw_link_match(self, host, match, pairing);
     return LW_OK;
 }
 

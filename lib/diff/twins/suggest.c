@@ -58,8 +58,7 @@ static bool ends_its_run(const lw_spot *spot) {
     if (later == NULL) {
         return true;
     }
-    lw_kind kind = LW_KIND_OPAQUE;
-    lw_kind_from_name(later->tensor->producer->kind, &kind);
+    lw_kind kind = lw_recorded_kind(later->tensor->producer);
     lw_family family = lw_kind_describe(kind)->family;
     return kind == LW_KIND_SOFTMAX ||
            (family != LW_FAMILY_ACTIVATION && family != LW_FAMILY_NORMALISATION &&
@@ -173,12 +172,6 @@ static lw_status bear_out(lw_twins *self, const lw_spot *host, bool *after, bool
     return LW_OK;
 }
 
-static void adopt(lw_twins *self, const suggestion *chosen) {
-    bool is_namesake = strcmp(chosen->host->tensor->name, chosen->match.guest->tensor->name) == 0;
-    lw_link(self, chosen->host, chosen->match.guest, &chosen->match.order,
-            is_namesake ? LW_PAIRED_BY_NAME : LW_PAIRED_BY_STRUCTURE);
-}
-
 static lw_status choose(lw_twins *self, suggestion *suggestions, size_t count, bool *paired) {
     bool *after = calloc(self->host.count + 1, sizeof *after);
     lw_status status = after != NULL ? LW_OK : LW_NO_MEMORY(self->error);
@@ -188,7 +181,7 @@ static lw_status choose(lw_twins *self, suggestion *suggestions, size_t count, b
     for (size_t i = 0; status == LW_OK && self->inquiry->cross != NULL && i < count &&
                        i < MOST_TRIALS && !*paired;
          i++) {
-        adopt(self, &suggestions[i]);
+        lw_link_match(self, suggestions[i].host, &suggestions[i].match, LW_PAIRED_BY_STRUCTURE);
         memset(after, 0, self->host.count * sizeof *after);
         status = bear_out(self, suggestions[i].host, after, paired);
         if (!*paired) {
@@ -205,7 +198,7 @@ static lw_status choose(lw_twins *self, suggestion *suggestions, size_t count, b
         }
     }
     if (best != NULL) {
-        adopt(self, best);
+        lw_link_match(self, best->host, &best->match, LW_PAIRED_BY_STRUCTURE);
         *paired = true;
     }
     return status;
@@ -244,87 +237,6 @@ lw_status lw_suggest_pair(lw_twins *self, bool *paired) {
         lw_spot *spot = self->host.order[place];
         /* What lies past the new pair is computed from other pairs now. */
         spot->was_tried = spot->was_tried && spot->ahead < LW_NEVER;
-    }
-    return LW_OK;
-}
-
-static bool is_spare_output(const lw_spot *spot) {
-    return spot->tensor->is_output && spot->value != NULL && spot->tensor->producer != NULL &&
-           (spot->partner == NULL ||
-            (!spot->partner->tensor->is_output && spot->pairing != LW_PAIRED_BY_MAPPING));
-}
-
-/* One that is paired already is given up only for an output that is made from its partner alone. */
-static lw_status may_pair(lw_twins *self, lw_spot *host, lw_spot *guest, bool *may) {
-    *may = host->partner == NULL && guest->partner == NULL;
-    lw_spot *taken = host->partner != NULL ? host->partner : guest->partner;
-    if ((host->partner == NULL) != (guest->partner == NULL) &&
-        lw_shape_count(&host->value->shape) == lw_shape_count(&guest->value->shape)) {
-        lw_sources sources;
-        bool host_is_free = host->partner == NULL;
-        LW_TRY(lw_find_sources(self, host_is_free ? &self->host : &self->guest,
-                               host_is_free ? host : guest, &sources, NULL));
-        *may = sources.anchors == 0 && taken->seen == self->search;
-    }
-    return LW_OK;
-}
-
-/* Whether it only rearranges what is paired, as when one file joins outputs that the other lists.
- */
-static lw_status is_rearranged(lw_twins *self, const lw_twin *twin, lw_spot *spot,
-                               bool *rearranged) {
-    lw_sources sources;
-    lw_list layers = {0};
-    lw_status status = lw_find_sources(self, twin, spot, &sources, &layers);
-    *rearranged = sources.signature != 0;
-    for (size_t i = 0; i < layers.count; i++) {
-        lw_kind kind = LW_KIND_OPAQUE;
-        lw_kind_from_name(twin->party->recording->layers[((size_t *)layers.items)[i]].kind, &kind);
-        lw_family family = lw_kind_describe(kind)->family;
-        *rearranged = *rearranged && (family == LW_FAMILY_SHAPE || family == LW_FAMILY_MOVEMENT);
-    }
-    lw_list_free(&layers);
-    return status;
-}
-
-static lw_status pair_output(lw_twins *self, lw_spot *host, const lw_array *values, bool any_size) {
-    suggestion best = {host, {.score = INFINITY}, 0, false};
-    for (size_t place = 0; place < self->guest.count; place++) {
-        lw_spot *guest = self->guest.order[place];
-        bool may = false;
-        lw_match next = {0};
-        LW_TRY(is_spare_output(guest) ? may_pair(self, host, guest, &may) : LW_OK);
-        LW_TRY(may ? lw_measure_match(self, host, values, guest, &next) : LW_OK);
-        bool rearranged[2] = {true, true};
-        if (may && next.guest == NULL && any_size) {
-            LW_TRY(is_rearranged(self, &self->host, host, &rearranged[0]));
-            LW_TRY(is_rearranged(self, &self->guest, guest, &rearranged[1]));
-        }
-        if (!rearranged[0] && !rearranged[1]) {
-            next = (lw_match){guest, lw_order_unchanged(), INFINITY, INFINITY};
-        }
-        if (next.guest != NULL && (best.match.guest == NULL || next.score < best.match.score)) {
-            best.match = next;
-        }
-    }
-    if (best.match.guest != NULL) {
-        adopt(self, &best);
-    }
-    return LW_OK;
-}
-
-lw_status lw_pair_outputs(lw_twins *self) {
-    for (int any_size = 0; any_size < 2; any_size++) {
-        for (size_t place = 0; place < self->host.count; place++) {
-            lw_spot *host = self->host.order[place];
-            if (is_spare_output(host)) {
-                lw_array values = {0};
-                lw_status status = lw_read_real(self, &self->host, host, &values);
-                status = status == LW_OK ? pair_output(self, host, &values, any_size) : status;
-                lw_array_free(&values);
-                LW_TRY(status);
-            }
-        }
     }
     return LW_OK;
 }

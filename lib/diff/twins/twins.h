@@ -70,6 +70,10 @@ typedef struct lw_twins {
     lw_error *error;
 } lw_twins;
 
+static inline const lw_twin *lw_twin_of(const lw_twins *self, lw_side side) {
+    return side == self->host.side ? &self->host : &self->guest;
+}
+
 /* pairing.c */
 
 /* Sets the inquiry's `twins` if its models call for them. */
@@ -142,16 +146,17 @@ LW_MUST_USE lw_status lw_measure_match(lw_twins *self, const lw_spot *host, cons
 /* The free guest tensor that has these values. */
 LW_MUST_USE lw_status lw_find_match(lw_twins *self, lw_spot *host, const lw_array *values,
                                     lw_match *match);
+/* Pairs the two: by name if they are namesakes, and else as `pairing` says. */
+void lw_link_match(lw_twins *self, lw_spot *host, const lw_match *match, lw_pairing pairing);
 /* Whether the pairs around it are further apart than folding explains. */
 bool lw_spot_is_open(const lw_spot *spot);
 /* Pairs what has the same values: as recorded, or as predicted from the pairs so far. */
 LW_MUST_USE lw_status lw_pair_equals(lw_twins *self, bool predicts);
 
-/* suggest.c */
-
-/* Makes one pair whose values differ, where pairing has come to a halt. */
+/* suggest.c: makes one pair whose values differ, where pairing has come to a halt. */
 LW_MUST_USE lw_status lw_suggest_pair(lw_twins *self, bool *paired);
-/* Pairs the outputs that are left over, if the other side has some to spare. */
+
+/* outputs.c: pairs the outputs that are left over, if the other side has some to spare. */
 LW_MUST_USE lw_status lw_pair_outputs(lw_twins *self);
 
 /* judge.c: finds the pairs that differ because the models do, and what quantisation adds. */

@@ -1,4 +1,5 @@
 /* The guest's values under the host's names, in its layouts and its types. */
+#include "diff/arrays.h"
 #include "diff/twins/twins.h"
 
 lw_status lw_read_real(lw_twins *self, const lw_twin *twin, const lw_spot *spot, lw_array *array) {
@@ -10,16 +11,6 @@ lw_status lw_read_partner(lw_twins *self, const lw_spot *host, lw_array *array) 
     LW_TRY(lw_read_real(self, &self->guest, host->partner, array));
     return host->is_misshapen ? LW_OK
                               : lw_reorder(array, &host->order, &host->value->shape, self->error);
-}
-
-static lw_status convert(lw_array *array, lw_dtype dtype, lw_error *error) {
-    if (array->dtype == dtype) {
-        return LW_OK;
-    }
-    lw_array source = *array;
-    lw_status status = lw_array_convert(&source, dtype, array, error);
-    lw_array_free(&source);
-    return status;
 }
 
 /* Formats differ in the types that they give indices and masks. */
@@ -41,8 +32,8 @@ lw_status lw_read_pair(lw_twins *self, const lw_spot *host, lw_array arrays[2]) 
     lw_dtype common = lw_dtype_is_integer(own->dtype) && lw_dtype_is_integer(other->dtype)
                           ? LW_INT64
                           : LW_FLOAT32;
-    LW_TRY(convert(own, common, self->error));
-    return convert(other, common, self->error);
+    LW_TRY(lw_retype(own, common, self->error));
+    return lw_retype(other, common, self->error);
 }
 
 static const lw_recorded_value *find_lent(void *context, const char *tensor) {
@@ -63,7 +54,7 @@ static lw_status read_lent(void *context, const lw_recorded_value *value, lw_arr
     if (status == LW_OK && host->steps.holds_codes) {
         status = lw_encode(array, &host->steps, value->dtype, error);
     }
-    status = status == LW_OK ? convert(array, value->dtype, error) : status;
+    status = status == LW_OK ? lw_retype(array, value->dtype, error) : status;
     if (status != LW_OK) {
         lw_array_free(array);
     }
@@ -120,16 +111,10 @@ lw_status lw_predict(lw_twins *self, const lw_spot *host, lw_array *array) {
         return LW_OK;
     }
     LW_TRY(lw_region_find(&cross->region, host->value, LW_FROM_NEAREST, self->error));
-    if (cross->region.obstacle != NULL || cross->region.is_random) {
+    if (cross->region.is_random) {
         return LW_OK;
     }
-    lw_status status = lw_replayer_load(cross, host->value, self->error);
-    if (status == LW_OK) {
-        status = lw_replayer_evaluate(cross, 0, array, self->error);
-    }
-    lw_replayer_unload(cross);
-    if (status == LW_OK && array->data != NULL && lw_dtype_is_integer(array->dtype)) {
-        status = lw_decode(array, &host->steps, self->error);
-    }
-    return status;
+    LW_TRY(lw_replayer_compute(cross, host->value, array, self->error));
+    bool may_be_codes = array->data != NULL && lw_dtype_is_integer(array->dtype);
+    return may_be_codes ? lw_decode(array, &host->steps, self->error) : LW_OK;
 }

@@ -151,15 +151,10 @@ static lw_status replay(tabulator *self, const lw_recorded_value *value, lw_arra
     }
     lw_region *region = &self->replayer->region;
     LW_TRY(lw_region_find(region, value, LW_FROM_NEAREST, self->error));
-    if (region->obstacle != NULL || region->is_random || region->unordered != NULL) {
+    if (region->is_random || region->unordered != NULL) {
         return LW_OK;
     }
-    lw_status status = lw_replayer_load(self->replayer, value, self->error);
-    if (status == LW_OK) {
-        status = lw_replayer_evaluate(self->replayer, 0, result, self->error);
-    }
-    lw_replayer_unload(self->replayer);
-    return status;
+    return lw_replayer_compute(self->replayer, value, result, self->error);
 }
 
 static bool is_readable(const lw_specimen *specimen) {

@@ -1,41 +1,30 @@
 /* The inputs and outputs of a choice of layers, with their values. */
+#include "diff/arrays.h"
 #include "jobs/reduce/reduction.h"
 
 #include <layerwalk/source.h>
 
-static lw_status load_recorded(const lw_region_input *input, lw_array *array, lw_error *error) {
-    lw_array recorded;
-    LW_TRY(lw_recording_read(input->recording, input->value, &recorded, error));
-    *array = recorded;
-    lw_dtype declared = input->tensor->array.dtype;
-    if (recorded.dtype == declared || !lw_dtype_is_numeric(declared)) {
-        return LW_OK;
-    }
-    lw_status status = lw_array_convert(&recorded, declared, array, error);
-    lw_array_free(&recorded);
-    return status;
-}
-
-/* Computed by the reference from the nearest values that were recorded. */
-static lw_status compute(lw_reducer *self, const lw_recorded_value *place, lw_dtype dtype,
-                         lw_array *array) {
+/* As the run recorded it, or else computed by the reference from the nearest recorded values. */
+static lw_status fetch(lw_reducer *self, const lw_tensor *tensor, bool may_be_recorded,
+                       lw_array *array) {
     lw_replayer *replayer = self->replayer;
-    LW_TRY(lw_region_find(&replayer->region, place, LW_FROM_NEAREST, self->error));
-    if (replayer->region.obstacle != NULL) {
-        return LW_OK;
+    lw_dtype declared = tensor->array.dtype;
+    lw_recorded_value place = {
+        .tensor = tensor->key,
+        .sample = self->culprit->sample,
+        .iteration = self->culprit->iteration,
+        .dtype = declared,
+    };
+    lw_region_input recorded = lw_region_lookup(&replayer->region, tensor, &place);
+    if (may_be_recorded && recorded.value != NULL) {
+        LW_TRY(lw_recording_read(recorded.recording, recorded.value, array, self->error));
+    } else {
+        LW_TRY(lw_region_find(&replayer->region, &place, LW_FROM_NEAREST, self->error));
+        LW_TRY(lw_replayer_compute(replayer, &place, array, self->error));
     }
-    lw_array computed = {0};
-    lw_status status = lw_replayer_load(replayer, place, self->error);
-    if (status == LW_OK) {
-        status = lw_replayer_evaluate(replayer, 0, &computed, self->error);
-    }
-    if (status == LW_OK && computed.data != NULL) {
-        status = lw_array_convert(&computed, lw_dtype_is_numeric(dtype) ? dtype : computed.dtype,
-                                  array, self->error);
-    }
-    lw_array_free(&computed);
-    lw_replayer_unload(replayer);
-    return status;
+    return array->data != NULL && lw_dtype_is_numeric(declared)
+               ? lw_retype(array, declared, self->error)
+               : LW_OK;
 }
 
 /* An output takes its shape from the reference, since the run's may be what is wrong. */
@@ -46,19 +35,10 @@ static lw_status add_port(lw_reducer *self, const lw_tensor *tensor, lw_list *po
             return LW_OK;
         }
     }
-    lw_recorded_value place = {
-        .tensor = tensor->key,
-        .sample = self->culprit->sample,
-        .iteration = self->culprit->iteration,
-        .dtype = tensor->array.dtype,
-    };
     bool is_input = ports == &self->inputs;
     lw_array *array = &self->values[2 * tensor->id + is_input];
-    lw_region_input recorded = lw_region_lookup(&self->replayer->region, tensor, &place);
     if (array->data == NULL) {
-        LW_TRY(is_input && recorded.value != NULL
-                   ? load_recorded(&recorded, array, self->error)
-                   : compute(self, &place, tensor->array.dtype, array));
+        LW_TRY(fetch(self, tensor, is_input, array));
     }
     *complete = *complete && array->data != NULL;
     return lw_list_push(ports, &(lw_value){.tensor = tensor, .array = *array}, sizeof(lw_value),

@@ -1,13 +1,29 @@
-/* Sorting an array's lines. */
-#include "diff/order.h"
+/* Sorting and converting arrays in place. */
+#include "diff/arrays.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-static int compare(const void *left, const void *right) {
+static int compare_reals(const void *left, const void *right) {
     double a = *(const double *)left;
     double b = *(const double *)right;
     return isnan(a) || isnan(b) ? (isnan(a) != 0) - (isnan(b) != 0) : (a > b) - (a < b);
+}
+
+void lw_sort_reals(double *values, size_t count) {
+    qsort(values, count, sizeof *values, compare_reals);
+}
+
+static int compare_ids(const void *left, const void *right) {
+    size_t a = *(const size_t *)left;
+    size_t b = *(const size_t *)right;
+    return (a > b) - (a < b);
+}
+
+void lw_sort_ids(size_t *ids, size_t count) {
+    if (count > 1) {
+        qsort(ids, count, sizeof *ids, compare_ids);
+    }
 }
 
 lw_status lw_sort_along(lw_array *array, int64_t axis, lw_error *error) {
@@ -30,11 +46,21 @@ lw_status lw_sort_along(lw_array *array, int64_t axis, lw_error *error) {
         for (size_t i = 0; i < length; i++) {
             line[i] = lw_array_get(array, start + i * stride);
         }
-        qsort(line, length, sizeof *line, compare);
+        lw_sort_reals(line, length);
         for (size_t i = 0; i < length; i++) {
             lw_array_set(array, start + i * stride, line[i]);
         }
     }
     free(line);
     return LW_OK;
+}
+
+lw_status lw_retype(lw_array *array, lw_dtype dtype, lw_error *error) {
+    if (array->dtype == dtype) {
+        return LW_OK;
+    }
+    lw_array source = *array;
+    lw_status status = lw_array_convert(&source, dtype, array, error);
+    lw_array_free(&source);
+    return status;
 }

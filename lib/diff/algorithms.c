@@ -1,0 +1,94 @@
+/* The errors of the algorithms that runtimes use, which disturbing each term does not show. */
+#include "diff/noise.h"
+
+#include <float.h>
+#include <math.h>
+
+enum {
+    WINOGRAD_CELLS = 8,
+};
+
+/* Disturbed terms average out, but the error of adding many like terms in a row does not. */
+double lw_summation_error(const lw_layer *layer, const lw_array *input, const lw_array *output) {
+    lw_family family = lw_kind_describe(layer->descriptor.kind)->family;
+    if (input == NULL || lw_array_count(output) == 0 ||
+        (family != LW_FAMILY_REDUCTION && family != LW_FAMILY_POOLING)) {
+        return 0;
+    }
+    double terms = (double)lw_array_count(input) / (double)lw_array_count(output);
+    return fmin(terms, 0x1p16) * lw_dtype_describe(output->dtype)->epsilon / 16;
+}
+
+/* 0 unless the call is a Fourier transform. */
+static int64_t transform_length(const lw_call *call) {
+    const lw_fourier_descriptor *whole = lw_as_fourier(&call->descriptor);
+    const lw_short_fourier_descriptor *framed = lw_as_short_fourier(&call->descriptor);
+    if (whole != NULL) {
+        return whole->length > 0 ? whole->length : call->inputs[0]->shape.dims[whole->axis];
+    }
+    if (framed == NULL || framed->length > 0) {
+        return framed != NULL ? framed->length : 0;
+    }
+    return call->inputs[1] != NULL ? lw_shape_count(&call->inputs[1]->shape)
+                                   : call->inputs[0]->shape.dims[1];
+}
+
+static double root_mean_square(const lw_array *array) {
+    size_t count = lw_array_count(array);
+    double squares = 0;
+    for (size_t i = 0; i < count; i++) {
+        squares += pow(lw_array_get(array, i), 2);
+    }
+    return count > 0 ? sqrt(squares / (double)count) : 0;
+}
+
+/* Runtimes transform a length that is not a power of two by way of a chirp. Its angles grow with
+ * the length, and rounding them disturbs every bin in proportion to the whole spectrum. */
+double lw_chirp_error(const lw_call *call, const lw_array *output) {
+    int64_t length = transform_length(call);
+    if ((length & (length - 1)) == 0) {
+        return 0;
+    }
+    double epsilon = fmin(lw_dtype_describe(output->dtype)->epsilon, FLT_EPSILON);
+    return M_PI * (double)length * epsilon * root_mean_square(output);
+}
+
+static bool suits_winograd(const lw_conv_descriptor *conv) {
+    bool suits = conv != NULL && conv->groups == 1 && conv->kernel.count == 2 &&
+                 conv->layout == LW_CHANNELS_FIRST && conv->weight_layout == LW_WEIGHTS_OIHW;
+    for (size_t axis = 0; suits && axis < 2; axis++) {
+        suits = conv->kernel.values[axis] == conv->kernel.values[0] &&
+                conv->strides.values[axis] == 1 && conv->dilations.values[axis] == 1;
+    }
+    return suits && conv->kernel.values[0] > 1 && conv->kernel.values[0] < WINOGRAD_CELLS;
+}
+
+/* Winograd's method evaluates a tile's polynomials at points up to 3. Along each axis, rounding
+ * errors are tripled for each cell that a result lies into its tile, and for each that the kernel
+ * is wider than 3. The other points add a few units. */
+static double winograd_growth(size_t place, int64_t kernel) {
+    size_t tile = (size_t)(WINOGRAD_CELLS + 1 - kernel);
+    return 4 + pow(3, (double)(place % tile) + (double)(kernel - 3));
+}
+
+/* Smaller tiles use points up to 2, and so reach 2^6 at most. */
+void lw_disturb_as_winograd(const lw_call *call, lw_array *output, unsigned trial) {
+    const lw_conv_descriptor *conv = lw_as_conv(&call->descriptor);
+    if (!suits_winograd(conv) || lw_array_count(output) == 0) {
+        return;
+    }
+    const lw_array *weights = call->inputs[1];
+    double terms = (double)lw_array_count(weights) / (double)weights->shape.dims[0];
+    double size = sqrt(terms) * root_mean_square(call->inputs[0]) * root_mean_square(weights);
+    int64_t kernel = conv->kernel.values[0];
+    size_t height = (size_t)output->shape.dims[2];
+    size_t width = (size_t)output->shape.dims[3];
+    size_t count = isfinite(size) ? lw_array_count(output) : 0;
+    for (size_t i = 0; i < count; i++) {
+        double growth = 0x1p6 + winograd_growth(i / width % height, kernel) *
+                                    winograd_growth(i % width, kernel);
+        double value = lw_array_get(output, i);
+        lw_array_set(output, i,
+                     value + lw_noise_draw(value + (double)i, trial) * growth * FLT_EPSILON * size);
+    }
+}
