@@ -4,6 +4,7 @@ visitors_sources = files(
   'check/check_ports.c',
   'check/check_rules.c',
   'check/claims.c',
+  'check/claims_ports.c',
   'check/document.c',
   'check/expect.c',
   'check/findings.c',

@@ -38,6 +38,25 @@ void lw_shorten(lw_text *text, size_t most) {
     }
 }
 
+void lw_text_excerpt(lw_text *text, const char *value, const char *other, size_t most) {
+    const size_t lead_in = 24; /* Bytes kept before the point at which the two part. */
+    size_t shared = 0;
+    while (value[shared] != '\0' && value[shared] == other[shared]) {
+        shared++;
+    }
+    size_t skipped = shared > lead_in && shared + lead_in > most ? shared - lead_in : 0;
+    while (skipped > 0 && !starts_character(value[skipped])) {
+        skipped--;
+    }
+    lw_text shown = {0};
+    lw_text_append(&shown, skipped > 0 ? "…" : "");
+    lw_text_printable(&shown, value + skipped);
+    lw_shorten(&shown, most);
+    lw_text_append(text, lw_text_string(&shown));
+    text->failed |= shown.failed;
+    lw_text_free(&shown);
+}
+
 static void append_scaled(lw_text *text, double figure, const char *unit) {
     static const char *const prefixes[] = {"", "k", "M", "G", "T"};
     size_t prefix = 0;

@@ -12,6 +12,10 @@ size_t lw_character_count(const char *string);
 /* Cuts the text to at most `most` characters, of which the last is then an ellipsis. */
 void lw_shorten(lw_text *text, size_t most);
 
+/* A value made printable and cut short. It loses its start if that would hide where it parts from
+ * `other`. */
+void lw_text_excerpt(lw_text *text, const char *value, const char *other, size_t most);
+
 /* "4.1 G" and "3.6 kB"; "?" for NaN. */
 void lw_text_quantity(lw_text *text, double quantity);
 void lw_text_bytes(lw_text *text, double bytes);

@@ -1,14 +1,13 @@
 /* Writing XML with libxml2. */
 #include "xml.h"
 
-/* Claims success, since libxml2 would print a failure; the stream remembers it. */
-static int write_bytes(void *stream, const char *bytes, int count) {
+int lw_xml_write_bytes(void *stream, const char *bytes, int count) {
     fwrite(bytes, 1, (size_t)count, stream);
     return count;
 }
 
 void lw_xml_open_fragment(lw_xml *xml, FILE *stream, const char *indent) {
-    xmlOutputBufferPtr buffer = xmlOutputBufferCreateIO(write_bytes, NULL, stream, NULL);
+    xmlOutputBufferPtr buffer = xmlOutputBufferCreateIO(lw_xml_write_bytes, NULL, stream, NULL);
     *xml = (lw_xml){.writer = buffer != NULL ? xmlNewTextWriter(buffer) : NULL};
     if (xml->writer == NULL) {
         xmlOutputBufferClose(buffer);

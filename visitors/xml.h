@@ -28,4 +28,8 @@ void lw_xml_set_count(lw_xml *xml, const char *attribute, size_t count);
 void lw_xml_set_value(lw_xml *xml, const char *attribute);
 void lw_xml_text(lw_xml *xml, const char *text);
 
+/* A libxml2 callback for a FILE. It claims success, since libxml2 would print a failure; the stream
+ * remembers it. */
+int lw_xml_write_bytes(void *stream, const char *bytes, int count);
+
 #endif

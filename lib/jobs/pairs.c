@@ -2,7 +2,6 @@
 #include "visitors/check/document.h"
 
 #include <layerwalk/diff.h>
-#include <layerwalk/list.h>
 
 #include <stdlib.h>
 #include <string.h>

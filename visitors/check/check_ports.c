@@ -2,7 +2,6 @@
 #include "checker.h"
 #include "spelling.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 typedef struct port {

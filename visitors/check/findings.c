@@ -8,7 +8,6 @@
 
 enum {
     LONGEST_VALUE = 160,
-    LEAD_IN = 24, /* Bytes kept before the point at which long values part. */
 };
 
 size_t lw_findings_count(const lw_findings *findings) {
@@ -39,37 +38,15 @@ void lw_findings_free(lw_findings *findings) {
     findings->compared = 0;
 }
 
-static size_t bytes_to_skip(const char *a, const char *b) {
-    size_t shared = 0;
-    while (a[shared] != '\0' && a[shared] == b[shared]) {
-        shared++;
-    }
-    size_t skipped = shared > LONGEST_VALUE - LEAD_IN ? shared - LEAD_IN : 0;
-    while (skipped > 0 && ((unsigned char)a[skipped] & 0xc0) == 0x80) {
-        skipped--;
-    }
-    return skipped;
-}
-
-static void append_value(lw_text *text, const char *value, size_t skipped) {
-    lw_text shown = {0};
-    lw_text_format(&shown, "%s%s", skipped > 0 ? "…" : "", value + skipped);
-    lw_shorten(&shown, LONGEST_VALUE);
-    lw_text_append(text, lw_text_string(&shown));
-    text->failed |= shown.failed;
-    lw_text_free(&shown);
-}
-
 void lw_text_mismatch(lw_text *text, const lw_mismatch *mismatch) {
     lw_text_append(text, mismatch->layer[0] != '\0' ? mismatch->layer : "network");
     if (mismatch->kind[0] != '\0') {
         lw_text_format(text, " (%s)", mismatch->kind);
     }
-    size_t skipped = bytes_to_skip(mismatch->expected, mismatch->actual);
     lw_text_format(text, ": %s is ", mismatch->field);
-    append_value(text, mismatch->actual, skipped);
+    lw_text_excerpt(text, mismatch->actual, mismatch->expected, LONGEST_VALUE);
     lw_text_append(text, ", expected ");
-    append_value(text, mismatch->expected, skipped);
+    lw_text_excerpt(text, mismatch->expected, mismatch->actual, LONGEST_VALUE);
     if (mismatch->rule[0] != '\0') {
         lw_text_format(text, " (%s)", mismatch->rule);
     }
@@ -227,11 +204,11 @@ void lw_judge_number(lw_judge *judge, const char *field, int64_t expected, int64
     lw_judge_verdict(judge, expected == actual);
 }
 
-bool lw_judge_descriptor(lw_judge *judge, const lw_descriptor *expected, uint32_t stated,
+void lw_judge_descriptor(lw_judge *judge, const lw_descriptor *expected, uint32_t stated,
                          const lw_descriptor *actual) {
     const lw_kind_info *kind = lw_kind_describe(expected->kind);
     if (!lw_judge_word(judge, "kind", kind->name, lw_kind_name(actual->kind))) {
-        return false;
+        return;
     }
     for (size_t i = 0; i < kind->field_count; i++) {
         if ((stated >> i & 1) == 0) {
@@ -245,5 +222,4 @@ bool lw_judge_descriptor(lw_judge *judge, const lw_descriptor *expected, uint32_
         }
         lw_judge_verdict(judge, holds);
     }
-    return true;
 }

@@ -61,7 +61,7 @@ void lw_judge_number(lw_judge *judge, const char *field, int64_t expected, int64
 bool lw_judge_presence(lw_judge *judge, const char *field, bool expected, bool actual);
 
 /* Compares the kinds and, if they agree, each field that has its bit in `stated`. */
-bool lw_judge_descriptor(lw_judge *judge, const lw_descriptor *expected, uint32_t stated,
+void lw_judge_descriptor(lw_judge *judge, const lw_descriptor *expected, uint32_t stated,
                          const lw_descriptor *actual);
 
 /* Words how a comparison ended, frees its findings, and tells whether all held. */

@@ -2,6 +2,7 @@
  * moved into it: rules, comments, and each statement that still holds, loosened or not. */
 #include "../check/spelling.h"
 #include "../check/statements.h"
+#include "../xml.h"
 
 #include <libxml/hash.h>
 #include <libxml/parser.h>
@@ -253,12 +254,6 @@ static lw_status take_fresh(update *self, const lw_network *network, lw_error *e
     return status == LW_OK && self->fresh == NULL ? LW_NO_MEMORY(error) : status;
 }
 
-/* Claims success, since libxml2 would print a failure; the stream remembers it. */
-static int write_bytes(void *stream, const char *bytes, int count) {
-    fwrite(bytes, 1, (size_t)count, stream);
-    return count;
-}
-
 static lw_status rewrite(update *self, const lw_network *network, const char *path, FILE *stream,
                          lw_error *error) {
     LW_TRY(lw_document_load(path, &self->old, error));
@@ -279,7 +274,7 @@ static lw_status rewrite(update *self, const lw_network *network, const char *pa
     index_layers(self, old);
     merge_children(self, fresh, old);
     carry_the_rest(self, old, fresh);
-    xmlSaveCtxtPtr saver = xmlSaveToIO(write_bytes, NULL, stream, "UTF-8", XML_SAVE_FORMAT);
+    xmlSaveCtxtPtr saver = xmlSaveToIO(lw_xml_write_bytes, NULL, stream, "UTF-8", XML_SAVE_FORMAT);
     self->failed |= saver == NULL || xmlSaveDoc(saver, self->fresh) < 0;
     self->failed |= saver != NULL && xmlSaveClose(saver) < 0;
     return self->failed ? LW_NO_MEMORY(error) : LW_OK;

@@ -5,9 +5,9 @@
 #include "jobs/html/rows.h"
 #include "jobs/overlays.h"
 #include "jobs/report/culprit.h"
+#include "jobs/report/runs.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     MOST_UNMATCHED = 200, /* Names that are listed. */
@@ -102,17 +102,11 @@ static json_t *names_json(lw_names names, size_t most) {
     return list;
 }
 
-/* Each "name=value", but for those that have no value or a path. */
 static json_t *options_json(const char *options) {
     json_t *list = json_array();
     lw_text text = {0};
-    while (options[0] != '\0') {
-        size_t length = strcspn(options, ",");
-        if (length > 0 && options[length - 1] != '=' && memchr(options, '/', length) == NULL) {
-            lw_text_append_bytes(&text, options, length);
-            list = lw_json_push(list, lw_page_text(&text, SIZE_MAX));
-        }
-        options += length + (options[length] == ',');
+    while (lw_text_next_option(&text, &options, false)) {
+        list = lw_json_push(list, lw_page_text(&text, SIZE_MAX));
     }
     lw_text_free(&text);
     return list;
@@ -120,10 +114,10 @@ static json_t *options_json(const char *options) {
 
 static json_t *side_json(const lw_page *page, const lw_diff_side *side) {
     const lw_json_member members[] = {
-        {"backend", lw_page_prose(page, side->run.backend, SIZE_MAX)},
-        {"version", lw_page_prose(page, side->run.version, SIZE_MAX)},
+        {"backend", lw_page_prose(page, side->run.backend)},
+        {"version", lw_page_prose(page, side->run.version)},
         {"options", options_json(side->run.options)},
-        {"name", lw_page_prose(page, side->run.name, SIZE_MAX)},
+        {"name", lw_page_prose(page, side->run.name)},
         {"model", lw_page_name(lw_page_file_name(side->run.model_path))},
         {"cpu", lw_page_name(side->run.cpu)},
         {"layers", lw_json_count(side->layer_count)},
@@ -149,7 +143,7 @@ static json_t *diff_json(const reporter *self, json_t *rows) {
     }
     json_t *notes = json_array();
     for (size_t i = 0; i < diff->notes.count; i++) {
-        notes = lw_json_push(notes, lw_page_prose(&self->page, diff->notes.values[i], SIZE_MAX));
+        notes = lw_json_push(notes, lw_page_prose(&self->page, diff->notes.values[i]));
     }
     const lw_json_member members[] = {
         {"differ", json_boolean(diff->differ)},

@@ -12,6 +12,7 @@ library_sources += files(
 report_assets = {
   'markup': files('assets/report.html'),
   'style': files('assets/report.css'),
+  'dark_style': files('assets/dark.css'),
   'script': files(
     'assets/elements.js',
     'assets/blocks.js',

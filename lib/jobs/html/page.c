@@ -84,18 +84,20 @@ static lw_status write_verdict(const lw_page *page, FILE *stream, lw_error *erro
 
 /* The policy forbids every request, so the page cannot reach a network. */
 static void write_head(lw_theme theme, FILE *stream) {
-    const char *scheme = theme == LW_THEME_DARK    ? "dark"
-                         : theme == LW_THEME_LIGHT ? "light"
-                                                   : "auto";
+    const char *dark_media = theme == LW_THEME_DARK    ? "all"
+                             : theme == LW_THEME_LIGHT ? "not all"
+                                                       : "(prefers-color-scheme: dark)";
     fprintf(stream,
-            "<!DOCTYPE html>\n<html lang=\"en\" data-theme=\"%s\">\n<head>\n"
+            "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n"
             "<meta charset=\"utf-8\">\n"
             "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
             "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
             "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
             "<meta name=\"generator\" content=\"Layerwalk %s\">\n"
-            "<title>Layerwalk</title>\n<style>\n%s</style>\n</head>\n<body>\n",
-            scheme, lw_version(), (const char *)lw_report_style);
+            "<title>Layerwalk</title>\n<style>\n%s</style>\n"
+            "<style media=\"%s\">\n%s</style>\n</head>\n<body>\n",
+            lw_version(), (const char *)lw_report_style, dark_media,
+            (const char *)lw_report_dark_style);
 }
 
 lw_status lw_page_write(const lw_page *page, FILE *stream, lw_error *error) {

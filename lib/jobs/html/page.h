@@ -8,6 +8,7 @@
 /* From the files in assets/. */
 extern const unsigned char lw_report_markup[];
 extern const unsigned char lw_report_style[];
+extern const unsigned char lw_report_dark_style[];
 extern const unsigned char lw_report_script[];
 
 typedef struct lw_page_model {
@@ -34,8 +35,8 @@ json_t *lw_page_text(lw_text *text, size_t most);
 /* paths.c: a report is meant to be passed on, so a path keeps only its last part. */
 const char *lw_page_file_name(const char *path);
 void lw_page_hide_paths(const lw_page *page, lw_text *text, const char *prose);
-/* As lw_page_text(), with paths hidden. */
-json_t *lw_page_prose(const lw_page *page, const char *prose, size_t most);
+/* As lw_page_name(), with paths hidden. */
+json_t *lw_page_prose(const lw_page *page, const char *prose);
 
 /* layers.c */
 json_t *lw_page_layer(const lw_page_model *model, const lw_layer *layer);

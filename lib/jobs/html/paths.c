@@ -78,10 +78,10 @@ void lw_page_hide_paths(const lw_page *page, lw_text *text, const char *prose) {
     lw_text_free(&root);
 }
 
-json_t *lw_page_prose(const lw_page *page, const char *prose, size_t most) {
+json_t *lw_page_prose(const lw_page *page, const char *prose) {
     lw_text text = {0};
     lw_page_hide_paths(page, &text, prose != NULL ? prose : "");
-    json_t *string = lw_page_text(&text, most);
+    json_t *string = lw_page_text(&text, SIZE_MAX);
     lw_text_free(&text);
     return string;
 }

@@ -6,7 +6,6 @@
 #include "jobs/html/page.h"
 #include "jobs/html/summary.h"
 #include "jobs/overlays.h"
-#include "jobs/report/culprit.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -192,10 +191,6 @@ static lw_status fetch(tabulator *self, const row *own, lw_specimen *specimens,
     return LW_OK;
 }
 
-static json_t *figure_json(double figure) {
-    return isnan(figure) ? json_null() : lw_json_number(figure);
-}
-
 static json_t *row_json(const lw_page *page, const row *own, const lw_specimen *specimens,
                         json_t *summary) {
     const lw_comparison *comparison = own->worst;
@@ -209,18 +204,17 @@ static json_t *row_json(const lw_page *page, const row *own, const lw_specimen *
         {"pairedBy", json_string(lw_pairing_name(comparison->pairing))},
         {"title", lw_page_name(comparison->title)},
         {"outcome", json_string(lw_outcome_name(comparison->outcome))},
-        {"reason", lw_page_prose(page, comparison->reason, SIZE_MAX)},
+        {"reason", lw_page_prose(page, comparison->reason)},
         {"sample", lw_json_count(comparison->sample)},
         {"iteration", lw_page_name(comparison->iteration)},
         {"values", lw_json_count(own->values)},
         {"blamed", json_boolean(own->is_blamed)},
-        {"error", figure_json(lw_comparison_error(comparison))},
-        {"own", figure_json(comparison->own_error)},
-        {"maxError", figure_json(is_measured ? measure->max_error : NAN)},
-        {"cosine", figure_json(is_measured ? measure->cosine : NAN)},
-        {"sqnr", figure_json(is_measured ? measure->sqnr : NAN)},
-        {"addedSqnr", figure_json(comparison->added_sqnr)},
-        {"saturated", figure_json(comparison->saturated)},
+        {"error", lw_json_number_or_null(lw_comparison_error(comparison))},
+        {"own", lw_json_number_or_null(comparison->own_error)},
+        {"maxError", lw_json_number_or_null(is_measured ? measure->max_error : NAN)},
+        {"sqnr", lw_json_number_or_null(is_measured ? measure->sqnr : NAN)},
+        {"addedSqnr", lw_json_number_or_null(comparison->added_sqnr)},
+        {"saturated", lw_json_number_or_null(comparison->saturated)},
         {"sides", lw_json_push(sides, lw_specimen_statistics(&specimens[1]))},
         {"summary", summary != NULL ? summary : json_null()},
     };

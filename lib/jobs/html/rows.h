@@ -3,9 +3,8 @@
 #define LW_JOBS_HTML_ROWS_H
 
 #include "jobs/html/page.h"
-#include <layerwalk/diff.h>
 
-#include <jansson.h>
+#include <layerwalk/diff.h>
 
 typedef struct lw_evidence {
     const lw_diff *diff;

@@ -1,11 +1,10 @@
 /* A reduction from start to finish: the model, the backend, and the folder. */
 #include "diff/locate.h"
-#include "jobs/reduce/search.h"
+#include "jobs/reduce/reduction.h"
 
 #include <errno.h>
 #include <ftw.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>

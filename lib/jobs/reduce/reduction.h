@@ -30,6 +30,9 @@ typedef struct lw_reducer {
 /* part.c: fills the three lists from `chosen`. Sets `complete` unless a value cannot be had. */
 LW_MUST_USE lw_status lw_reducer_outline(lw_reducer *reducer, bool *complete);
 
+/* search.c: chooses and outlines the fewest layers that show the fault. Fails if none do. */
+LW_MUST_USE lw_status lw_reducer_search(lw_reducer *reducer);
+
 /* trial.c */
 
 /* Writes the outlined part as the folder's model, and runs it on the backend. */

@@ -1,5 +1,5 @@
 /* The search starts at the culprit's region, grows until the fault shows, and then shrinks. */
-#include "jobs/reduce/search.h"
+#include "jobs/reduce/reduction.h"
 
 #include <layerwalk/source.h>
 

@@ -1,9 +1,8 @@
 /* The changes between two networks, as an overlay on a picture of the second. */
-#include "jobs/report/changes.h"
-#include <layerwalk/changes.h>
-#include <layerwalk/draw.h>
-
 #include "base/arena.h"
+#include "jobs/report/changes.h"
+
+#include <layerwalk/draw.h>
 
 enum {
     MOST_LINES = 4, /* In a layer's box. */

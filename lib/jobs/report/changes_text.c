@@ -1,8 +1,6 @@
 /* The changes between two networks, for a person. */
 #include "jobs/report/changes.h"
 #include "jobs/report/culprit.h"
-#include <layerwalk/changes.h>
-
 #include "visitors/wording.h"
 
 #include <string.h>
@@ -10,18 +8,10 @@
 enum {
     MOST_LISTED = 50,
     LONGEST_VALUE = 100,
-    LEAD_IN = 20, /* Bytes kept before the point at which long values part. */
 };
 
-static void append_value(lw_text *text, const char *value, size_t skipped) {
-    lw_text shown = {0};
-    lw_text_format(&shown, "%s%s", skipped > 0 ? "…" : "",
-                   value[0] != '\0' ? value + skipped : "\"\"");
-    lw_make_printable(&shown);
-    lw_shorten(&shown, LONGEST_VALUE);
-    lw_text_append(text, lw_text_string(&shown));
-    text->failed |= shown.failed;
-    lw_text_free(&shown);
+static void append_value(lw_text *text, const char *value, const char *other) {
+    lw_text_excerpt(text, value[0] != '\0' ? value : "\"\"", other, LONGEST_VALUE);
 }
 
 void lw_text_difference(lw_text *text, const lw_difference *difference) {
@@ -30,7 +20,7 @@ void lw_text_difference(lw_text *text, const lw_difference *difference) {
     /* A number says less of a weight than a role does. */
     if (difference->differing > 0 && strncmp(difference->field, "input", strlen("input")) == 0) {
         lw_text_append(text, " (");
-        append_value(text, values[1], 0);
+        append_value(text, values[1], "");
         lw_text_append(text, ")");
     }
     lw_text_append(text, ": ");
@@ -40,17 +30,9 @@ void lw_text_difference(lw_text *text, const lw_difference *difference) {
                        difference->max_error, difference->relative_l2);
         return;
     }
-    size_t shared = 0;
-    while (values[0][shared] != '\0' && values[0][shared] == values[1][shared]) {
-        shared++;
-    }
-    size_t skipped = shared > LONGEST_VALUE - LEAD_IN ? shared - LEAD_IN : 0;
-    while (skipped > 0 && ((unsigned char)values[0][skipped] & 0xc0) == 0x80) {
-        skipped--;
-    }
-    append_value(text, values[0], skipped);
+    append_value(text, values[0], values[1]);
     lw_text_append(text, " -> ");
-    append_value(text, values[1], skipped);
+    append_value(text, values[1], values[0]);
 }
 
 typedef struct printer {
@@ -97,8 +79,10 @@ static void print_heading(printer *self, const lw_changes *changes) {
 
 static void print_change(printer *self, const lw_change *change) {
     const char *const *names = change->names;
-    lw_text_format(&self->line, "%c %s (%s)", "+-~"[change->type], names[names[1] != NULL],
-                   change -> title);
+    static const char signs[] = {
+        [LW_CHANGE_ADDED] = '+', [LW_CHANGE_REMOVED] = '-', [LW_CHANGE_CHANGED] = '~'};
+    lw_text_format(&self->line, "%c %s (%s)", signs[change->type], names[names[1] != NULL],
+                   change->title);
     if (names[0] != NULL && names[1] != NULL && strcmp(names[0], names[1]) != 0) {
         lw_text_format(&self->line, ", was %s", names[0]);
     } else if (change->type != LW_CHANGE_CHANGED && change->after != NULL) {

@@ -2,8 +2,6 @@
 #include "jobs/report/culprit.h"
 #include "jobs/report/json.h"
 
-#include <math.h>
-
 static json_t *shape_json(const lw_shape *shape) {
     return lw_json_ints(shape->dims, (size_t)shape->rank);
 }
@@ -66,10 +64,6 @@ static json_t *culprit_json(const lw_culprit *culprit) {
     return lw_json_object(members, LW_COUNT(members));
 }
 
-static json_t *number_or_null(double number) {
-    return isnan(number) ? json_null() : lw_json_number(number);
-}
-
 static json_t *comparison_json(const lw_comparison *comparison) {
     bool measured = comparison->outcome != LW_OUTCOME_NOT_COMPARABLE;
     const lw_json_member members[] = {
@@ -80,13 +74,13 @@ static json_t *comparison_json(const lw_comparison *comparison) {
         {"is_output", json_boolean(comparison->is_output)},
         {"outcome", json_string(lw_outcome_name(comparison->outcome))},
         {"reason", lw_json_name(comparison->reason)},
-        {"own_error", number_or_null(comparison->own_error)},
+        {"own_error", lw_json_number_or_null(comparison->own_error)},
         {"partner", lw_json_name(comparison->partner)},
         {"paired_by", json_string(lw_pairing_name(comparison->pairing))},
         {"reordered", json_boolean(comparison->is_reordered)},
-        {"added_sqnr", number_or_null(comparison->added_sqnr)},
+        {"added_sqnr", lw_json_number_or_null(comparison->added_sqnr)},
         {"main_layer", lw_json_name(comparison->main_layer)},
-        {"saturated", number_or_null(comparison->saturated)},
+        {"saturated", lw_json_number_or_null(comparison->saturated)},
         {"error", measured ? measure_json(&comparison->measure) : json_null()},
     };
     return lw_json_object(members, LW_COUNT(members));

@@ -1,5 +1,6 @@
 /* The verdict of a diff, on one screen. */
 #include "jobs/report/culprit.h"
+#include "jobs/report/runs.h"
 
 #include <layerwalk/report.h>
 
@@ -22,19 +23,16 @@ typedef struct report {
 
 /* Paths are long, and the version says which library it was. */
 static void append_options(report *self, const char *options) {
-    lw_text shown = {0};
-    while (options[0] != '\0') {
-        size_t length = strcspn(options, ",");
-        bool has_value = length > 0 && options[length - 1] != '=';
-        if (has_value && (self->in_full || memchr(options, '/', length) == NULL)) {
-            lw_text_append(&shown, shown.length > 0 ? "," : " (");
-            lw_text_append_bytes(&shown, options, length);
-        }
-        options += length + (options[length] == ',');
+    lw_text option = {0};
+    size_t count = 0;
+    while (lw_text_next_option(&option, &options, self->in_full)) {
+        lw_text_append(&self->text, count++ == 0 ? " (" : ",");
+        lw_text_printable(&self->text, lw_text_string(&option));
+        lw_text_clear(&option);
     }
-    lw_text_append(&shown, shown.length > 0 ? ")" : "");
-    lw_text_printable(&self->text, lw_text_string(&shown));
-    lw_text_free(&shown);
+    lw_text_append(&self->text, count > 0 ? ")" : "");
+    self->text.failed |= option.failed;
+    lw_text_free(&option);
 }
 
 static void append_run(report *self, const char *label, const lw_run_summary *run) {

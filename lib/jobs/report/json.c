@@ -44,6 +44,10 @@ json_t *lw_json_number(double value) {
     return json_real(value);
 }
 
+json_t *lw_json_number_or_null(double value) {
+    return isnan(value) ? json_null() : lw_json_number(value);
+}
+
 json_t *lw_json_ints(const int64_t *values, size_t count) {
     json_t *list = json_array();
     for (size_t i = 0; i < count; i++) {

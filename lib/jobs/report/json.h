@@ -12,6 +12,8 @@ json_t *lw_json_name(const char *name);
 json_t *lw_json_names(const char *const *names, size_t count);
 /* NaN and the infinities, which JSON lacks, as "nan", "inf" and "-inf". */
 json_t *lw_json_number(double value);
+/* The same, where NaN means that there is no figure. */
+json_t *lw_json_number_or_null(double value);
 json_t *lw_json_count(size_t count);
 json_t *lw_json_ints(const int64_t *values, size_t count);
 json_t *lw_json_run(const lw_run_summary *run);

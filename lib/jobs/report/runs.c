@@ -1,7 +1,24 @@
-/* The list of a trace's runs. */
+/* A run's options, and the list of a trace's runs. */
+#include "jobs/report/runs.h"
+
 #include "jobs/report/json.h"
 
 #include <inttypes.h>
+#include <string.h>
+
+bool lw_text_next_option(lw_text *text, const char **options, bool with_paths) {
+    while (**options != '\0') {
+        const char *option = *options;
+        size_t length = strcspn(option, ",");
+        *options += length + (option[length] == ',');
+        bool has_value = length > 0 && option[length - 1] != '=';
+        if (has_value && (with_paths || memchr(option, '/', length) == NULL)) {
+            lw_text_append_bytes(text, option, length);
+            return true;
+        }
+    }
+    return false;
+}
 
 static void append_line(lw_text *text, const char *label, const char *first, const char *second) {
     lw_text_format(text, "   %-9s", label);
