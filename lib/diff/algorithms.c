@@ -54,8 +54,7 @@ double lw_chirp_error(const lw_call *call, const lw_array *output) {
 }
 
 static bool suits_winograd(const lw_conv_descriptor *conv) {
-    bool suits = conv != NULL && conv->groups == 1 && conv->kernel.count == 2 &&
-                 conv->layout == LW_CHANNELS_FIRST && conv->weight_layout == LW_WEIGHTS_OIHW;
+    bool suits = conv != NULL && conv->groups == 1 && conv->kernel.count == 2;
     for (size_t axis = 0; suits && axis < 2; axis++) {
         suits = conv->kernel.values[axis] == conv->kernel.values[0] &&
                 conv->strides.values[axis] == 1 && conv->dilations.values[axis] == 1;
@@ -71,22 +70,27 @@ static double winograd_growth(size_t place, int64_t kernel) {
     return 4 + pow(3, (double)(place % tile) + (double)(kernel - 3));
 }
 
-/* Smaller tiles use points up to 2, and so reach 2^6 at most. */
+/* Smaller tiles use points up to 2, and so reach 2^6 at most. The layer may be a twin's, and so in
+ * another layout than the runtime has. */
 void lw_disturb_as_winograd(const lw_call *call, lw_array *output, unsigned trial) {
     const lw_conv_descriptor *conv = lw_as_conv(&call->descriptor);
     if (!suits_winograd(conv) || lw_array_count(output) == 0) {
         return;
     }
     const lw_array *weights = call->inputs[1];
-    double terms = (double)lw_array_count(weights) / (double)weights->shape.dims[0];
+    bool channels_last = conv->layout == LW_CHANNELS_LAST;
+    const int64_t *dims = output->shape.dims;
+    size_t channels = (size_t)dims[channels_last ? 3 : 1];
+    double terms = (double)lw_array_count(weights) / (double)channels;
     double size = sqrt(terms) * root_mean_square(call->inputs[0]) * root_mean_square(weights);
     int64_t kernel = conv->kernel.values[0];
-    size_t height = (size_t)output->shape.dims[2];
-    size_t width = (size_t)output->shape.dims[3];
+    size_t height = (size_t)dims[channels_last ? 1 : 2];
+    size_t width = (size_t)dims[channels_last ? 2 : 3];
     size_t count = isfinite(size) ? lw_array_count(output) : 0;
     for (size_t i = 0; i < count; i++) {
-        double growth = 0x1p6 + winograd_growth(i / width % height, kernel) *
-                                    winograd_growth(i % width, kernel);
+        size_t cell = channels_last ? i / channels : i;
+        double growth = 0x1p6 + winograd_growth(cell / width % height, kernel) *
+                                    winograd_growth(cell % width, kernel);
         double value = lw_array_get(output, i);
         lw_array_set(output, i,
                      value + lw_noise_draw(value + (double)i, trial) * growth * FLT_EPSILON * size);
