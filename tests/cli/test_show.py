@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from barracuda_models import Model
 from graphs import node, save, value
 from pictures import SVG, groups
 
@@ -65,3 +66,14 @@ def test_names_stay_text(layerwalk, tmp_path, name, printable):
     layerwalk("check", model, "m.xml", "--junit", "report.xml")
     cases = ElementTree.parse(tmp_path / "report.xml").iter("testcase")
     assert [case.get("name") for case in cases] == ["network", printable]
+
+
+def test_the_name_of_a_property_stays_text(layerwalk, tmp_path):
+    """A Barracuda memory gives a property its name."""
+    model = Model()
+    model.input("x", model.floats(1, 1, 1, 3))
+    model.memories.append(([1, 1, 1, 3], "old\x1b[2J", "new"))
+    model.outputs = [model.layer(100, ["x", "old\x1b[2J"], name="new")]
+    shown = layerwalk("show", model.save(tmp_path / "m.nn")).stdout
+    assert "memory old\\x1b[2J new" in shown
+    assert "\x1b" not in shown

@@ -12,8 +12,11 @@ enum {
 
 /* Appends the value that has been gathered, after its label, and clears it. */
 static void append_fact(lw_text *text, const char *label, lw_text *value) {
-    lw_text_format(text, "%-14s %s\n", label, lw_make_printable(value));
-    text->failed |= value->failed;
+    lw_text line = {0};
+    lw_text_format(&line, "%-14s %s", label, lw_text_string(value));
+    lw_text_format(text, "%s\n", lw_make_printable(&line));
+    text->failed |= value->failed || line.failed;
+    lw_text_free(&line);
     lw_text_clear(value);
 }
 
