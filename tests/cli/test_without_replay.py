@@ -8,6 +8,7 @@ import pytest
 from devices import Bench, every_tensor, summary
 from graphs import node, save, value
 from onnx import numpy_helper
+from test_checking_manual import build, run
 
 IMAGE = {"image": np.random.default_rng(0).normal(size=(1, 3, 32, 32)).astype("f4")}
 
@@ -148,3 +149,43 @@ def test_nothing_compared_is_an_error(layerwalk, tmp_path):
         save(tmp_path / f"{name}.onnx", nodes, [value("x", [2])], [name])
     result = layerwalk("compare", "a.onnx", "b.onnx", "-b", "reference", status=2)
     assert "nothing was compared" in result.stderr
+
+
+TOLERATING = """
+#include <layerwalk/changes.h>
+#include <layerwalk/diff.h>
+#include <layerwalk/formats.h>
+#include <math.h>
+#include <stdio.h>
+
+int main(void) {
+    lw_network *network = NULL;
+    lw_recording *run = NULL;
+    if (lw_network_load("m.onnx", NULL, &network, NULL) || lw_recording_open("t.db", &run, NULL)) {
+        return 1;
+    }
+    const double limits[] = {0, NAN, -1};
+    for (size_t i = 0; i < LW_COUNT(limits); i++) {
+        lw_diff *diff = NULL;
+        lw_changes *changes = NULL;
+        lw_tolerance tolerance = {.absolute = limits[i]};
+        lw_diff_options for_runs = {.tolerances = &tolerance, .tolerance_count = 1};
+        lw_changes_options for_models = {.relative = limits[i]};
+        printf("%d", lw_diff_runs(run, run, &for_runs, &diff, NULL) == LW_OK);
+        printf("%d ", lw_diff_networks(network, network, &for_models, &changes, NULL) == LW_OK);
+        lw_diff_free(diff);
+        lw_changes_free(changes);
+    }
+    lw_recording_free(run);
+    lw_network_free(network);
+    return 0;
+}
+"""
+
+
+def test_the_library_refuses_a_tolerance_that_is_no_number_from_zero(layerwalk, tmp_path):
+    """No error exceeds NaN, so with that all runs would agree."""
+    save(tmp_path / "m.onnx", [node("Neg", "x", "y")], [value("x", [2])], ["y"])
+    layerwalk("trace", "m.onnx", "-o", "t.db")
+    build(tmp_path, "cc -std=c11", "tolerating.c", TOLERATING)
+    assert run(tmp_path).stdout == "11 00 00 "

@@ -1,4 +1,5 @@
 /* The structural diff: outline both networks, pair their nodes, and list what differs. */
+#include "diff/limits.h"
 #include "diff/structure/contrast.h"
 
 #include <stdlib.h>
@@ -222,6 +223,7 @@ lw_status lw_diff_networks(const lw_network *a, const lw_network *b,
     lw_error unread;
     options = options != NULL ? options : &defaults;
     *changes = NULL;
+    LW_TRY(lw_check_limits(options->absolute, options->relative, error));
     listing self = {.owned = calloc(1, sizeof *self.owned),
                     .error = error != NULL ? error : &unread};
     if (self.owned == NULL) {
