@@ -158,6 +158,10 @@ def test_pan_zoom_click_and_theme(layerwalk, page, fixtures, tmp_path):
         fills += page.each(stem, "getComputedStyle(element).fill")
         assert page.each("#details", "getComputedStyle(element).backgroundColor") == fills[-1:]
     assert fills[0] != fills[1]
+    for fixed, viewer, fill in [("light", "dark", fills[0]), ("dark", "light", fills[1])]:
+        layerwalk("draw", fixtures / "tiny-cnn.onnx", "-o", "m.html", "--theme", fixed)
+        page.open(tmp_path / "m.html", theme=viewer)
+        assert page.each("#details", "getComputedStyle(element).backgroundColor") == [fill]
 
 
 @pytest.fixture
