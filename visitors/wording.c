@@ -57,6 +57,18 @@ void lw_text_excerpt(lw_text *text, const char *value, const char *other, size_t
     lw_text_free(&shown);
 }
 
+void lw_text_shell_word(lw_text *text, const char *word) {
+    lw_text_append(text, "'");
+    for (; *word != '\0'; word++) {
+        if (*word == '\'') {
+            lw_text_append(text, "'\\''");
+        } else {
+            lw_text_append_bytes(text, word, 1);
+        }
+    }
+    lw_text_append(text, "'");
+}
+
 static void append_scaled(lw_text *text, double figure, const char *unit) {
     static const char *const prefixes[] = {"", "k", "M", "G", "T"};
     size_t prefix = 0;

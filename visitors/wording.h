@@ -16,6 +16,9 @@ void lw_shorten(lw_text *text, size_t most);
  * `other`. */
 void lw_text_excerpt(lw_text *text, const char *value, const char *other, size_t most);
 
+/* Quoted for a command that a user may paste into a shell. It is not yet printable. */
+void lw_text_shell_word(lw_text *text, const char *word);
+
 /* "4.1 G" and "3.6 kB"; "?" for NaN. */
 void lw_text_quantity(lw_text *text, double quantity);
 void lw_text_bytes(lw_text *text, double bytes);

@@ -5,6 +5,7 @@
 
 #include "diff/result.h"
 #include "graph/network.h"
+#include "visitors/wording.h"
 
 #include <string.h>
 
@@ -144,8 +145,10 @@ static void adopt(const search *self, lw_diff_storage *storage, lw_case *hidden)
     lw_text text = {0};
     lw_text_append(&text, "A full trace hides it. It shows with");
     for (size_t i = 0; i < self->exposed.count; i++) {
-        lw_text_format(&text, " --only '%s'", ((const char **)self->exposed.items)[i]);
+        lw_text_append(&text, " --only ");
+        lw_text_shell_word(&text, ((const char **)self->exposed.items)[i]);
     }
+    storage->out_of_memory |= text.failed;
     culprit->detail = lw_diff_string(storage, lw_text_string(&text));
     lw_text_free(&text);
 }
@@ -176,9 +179,8 @@ lw_status lw_bracket_hidden_faults(lw_defendant sides[2], const lw_diff_options 
         lw_case *next = (lw_case *)storage->cases.items + i;
         if (next->culprit.cause == LW_CAUSE_HIDDEN_BY_TRACING) {
             lw_defendant *side = &sides[next->culprit.side == LW_SIDE_B];
-            search self = {
-                .side = side, .options = *options, .sample = next->culprit.sample, .error = error};
-            self.options.networks[LW_SIDE_A] = side->network;
+            search self = {.side = side, .sample = next->culprit.sample, .error = error};
+            LW_TRY(lw_trial_options(options, side->network, &side->arena, &self.options, error));
             LW_TRY(bracket(&self, storage, next));
         }
     }

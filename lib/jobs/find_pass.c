@@ -62,7 +62,8 @@ static lw_status judge(const search *self, const lw_recording *recording, trial 
     lw_diff *again = NULL;
     lw_diff_options options = *self->options;
     if (result->audited) {
-        options.networks[LW_SIDE_A] = options.networks[result->side];
+        lw_defendant *side = &self->sides[result->side];
+        LW_TRY(lw_trial_options(self->options, side->network, &side->arena, &options, error));
     }
     LW_TRY(result->audited ? lw_audit_run(recording, &options, &again, error)
                            : lw_diff_runs(runs[0], runs[1], &options, &again, error));

@@ -71,6 +71,33 @@ const char *lw_trial_backend(lw_defendant *defendant, lw_names passes) {
     return backend;
 }
 
+static bool names_part_of(const char *pattern, const lw_network *network) {
+    bool matches = false;
+    for (size_t id = 0; !matches && id < lw_network_layer_count(network); id++) {
+        matches = lw_name_matches(pattern, lw_layer_name(lw_network_layer(network, id)));
+    }
+    for (size_t id = 0; !matches && id < lw_network_tensor_count(network); id++) {
+        matches = lw_name_matches(pattern, lw_tensor_key(lw_network_tensor(network, id)));
+    }
+    return matches;
+}
+
+lw_status lw_trial_options(const lw_diff_options *given, const lw_network *network, lw_arena *arena,
+                           lw_diff_options *options, lw_error *error) {
+    lw_tolerance *kept = lw_arena_alloc(arena, given->tolerance_count, sizeof *kept);
+    if (kept == NULL) {
+        return LW_NO_MEMORY(error);
+    }
+    *options = (lw_diff_options){.networks = {network, network}, .tolerances = kept};
+    for (size_t i = 0; i < given->tolerance_count; i++) {
+        const char *pattern = given->tolerances[i].pattern;
+        if (pattern == NULL || names_part_of(pattern, network)) {
+            kept[options->tolerance_count++] = given->tolerances[i];
+        }
+    }
+    return LW_OK;
+}
+
 typedef struct one_sample {
     const lw_feed *whole;
     size_t index;

@@ -26,6 +26,11 @@ lw_bound_visitor lw_defendant_visitor(lw_defendant *defendant);
  * none. NULL when out of memory. */
 const char *lw_trial_backend(lw_defendant *defendant, lw_names passes);
 
+/* The options for judging runs of `network` alone, which may be a part or a twin of what `given`
+ * was for: a tolerance that names nothing in it is left out. They point into the arena. */
+LW_MUST_USE lw_status lw_trial_options(const lw_diff_options *given, const lw_network *network,
+                                       lw_arena *arena, lw_diff_options *options, lw_error *error);
+
 /* Runs the sample of this number, records it in `trace`, and gives a recording for the caller to
  * free. `only` is as in lw_recorder. If `trace` is NULL, it only sees whether the backend gets as
  * far as `prepared`. */

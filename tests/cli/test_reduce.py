@@ -1,5 +1,10 @@
 """`reduce` and `export`. What they write is checked with onnx and ONNX Runtime alone."""
 
+import re
+import shlex
+import sqlite3
+from contextlib import closing
+
 import numpy as np
 import onnx
 import onnx.reference
@@ -124,3 +129,40 @@ def test_a_public_model_in_its_own_opset_is_the_same_network(layerwalk, shared, 
         if "com.microsoft" not in str(onnx.load(path).opset_import):
             onnx.checker.check_model(tmp_path / "m.onnx")
         session_of(tmp_path / "m.onnx")
+
+
+def test_a_tolerance_may_name_a_layer_that_is_cut_away(layerwalk, fixtures, tmp_path):
+    layerwalk("compare", fixtures / "padded-pool.onnx", "-o", "t.db", status=1)
+    layerwalk("reduce", "t.db@1", "t.db@2", "-o", "report", "--tolerance", "scores=1e-3,1e-3")
+    assert open_report(tmp_path / "report")[0] == ["Pad", "MaxPool"]
+
+
+@pytest.fixture
+def recorded_with(layerwalk, fixtures, tmp_path):
+    """Gives the library of a faulty run in t.db, and a function that names another in its place."""
+    layerwalk("compare", fixtures / "padded-pool.onnx", "-o", "t.db", status=1)
+    library = layerwalk.json("runs", "t.db")[1]["options"].split("lib=")[1]
+
+    def rename(other):
+        with closing(sqlite3.connect(tmp_path / "t.db")) as trace, trace:
+            change = "UPDATE runs SET options = replace(options, ?, ?)"
+            trace.execute(change, (library, str(other)))
+
+    return library, rename
+
+
+@pytest.mark.parametrize("path", ["sent.so", "./sent.so", "/proc/self/cwd/sent.so"])
+def test_a_library_that_came_with_a_trace_is_not_loaded(layerwalk, recorded_with, tmp_path, path):
+    (tmp_path / "sent.so").write_text("Loading this fails.")
+    recorded_with[1](path)
+    assert "; confirmed" in layerwalk("reduce", "t.db@1", "t.db@2", "-o", "report").stdout
+
+
+def test_the_suggested_command_keeps_the_library_in_one_word(layerwalk, recorded_with, tmp_path):
+    library, rename = recorded_with
+    other = tmp_path.resolve() / "it's $HOME; a.so"
+    other.symlink_to(library)
+    rename(other)
+    layerwalk("reduce", "t.db@1", "t.db@2", "-o", "report")
+    command = re.search("To see it: (.*)", (tmp_path / "report/README.txt").read_text())[1]
+    assert shlex.split(command)[-1].endswith(f",lib={other}")

@@ -1,5 +1,7 @@
 /* Writing the small model, and running it as a user would: from its file. */
+#include "jobs/trial.h"
 #include "jobs/reduce/reduction.h"
+#include "visitors/wording.h"
 
 #include <layerwalk/compare.h>
 #include <layerwalk/output.h>
@@ -13,6 +15,7 @@
 typedef struct trial {
     lw_reducer *reducer;
     lw_network *network;
+    lw_diff_options options;
     lw_feed feed;
     lw_trace *trace;
     lw_recording *runs[2];
@@ -45,6 +48,8 @@ static lw_status begin_trial(trial *self) {
     LW_TRY(path_of(reducer, "model.onnx", &path));
     LW_TRY(lw_export(reducer->network, &(lw_export_options){.part = &part}, path, reducer->error));
     LW_TRY(lw_network_load(path, NULL, &self->network, reducer->error));
+    LW_TRY(lw_trial_options(&reducer->options, self->network, &reducer->arena, &self->options,
+                            reducer->error));
     return lw_trace_open(NULL, LW_TRACE_APPEND, &self->trace, reducer->error);
 }
 
@@ -86,14 +91,10 @@ static bool shows_culprit(const lw_diff *diff, const lw_culprit *original) {
 }
 
 static lw_status judge(trial *self) {
-    lw_diff_options options = self->reducer->options;
-    options.models = (lw_names){0};
     LW_TRY(begin_trial(self));
-    options.networks[LW_SIDE_A] = self->network;
-    options.networks[LW_SIDE_B] = self->network;
     LW_TRY(record(self, LW_SIDE_A));
     LW_TRY(record(self, LW_SIDE_B));
-    return lw_diff_runs(self->runs[LW_SIDE_A], self->runs[LW_SIDE_B], &options, &self->diff,
+    return lw_diff_runs(self->runs[LW_SIDE_A], self->runs[LW_SIDE_B], &self->options, &self->diff,
                         self->reducer->error);
 }
 
@@ -140,10 +141,12 @@ static lw_status write_readme(const trial *self, FILE *stream) {
         return LW_OK;
     }
     lw_text backend = {0};
-    lw_text_printable(&backend, self->reducer->backend);
+    lw_text_shell_word(&backend, self->reducer->backend);
     fprintf(stream, "To see it: layerwalk compare model.onnx --inputs test_data_set_0 -b %s\n\n",
-            lw_text_string(&backend));
+            lw_make_printable(&backend));
+    lw_status status = lw_text_status(&backend, self->reducer->error);
     lw_text_free(&backend);
+    LW_TRY(status);
     return lw_report_diff(self->diff, true, stream, self->reducer->error);
 }
 
@@ -156,8 +159,8 @@ static lw_status deliver(trial *self) {
         .networks = {self->network},
         .backends = {NULL, reducer->backend},
         .feed = &self->feed,
-        .tolerances = reducer->options.tolerances,
-        .tolerance_count = reducer->options.tolerance_count,
+        .tolerances = self->options.tolerances,
+        .tolerance_count = self->options.tolerance_count,
     };
     LW_TRY(reducer->backend != NULL ? lw_compare(&options, &self->diff, reducer->error) : LW_OK);
     const char *path = NULL;
