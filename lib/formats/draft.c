@@ -3,10 +3,9 @@
 
 #include "graph/signature.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
-#include <xxhash.h>
 
 bool lw_draft_try(lw_draft *draft, lw_status status) {
     draft->status = draft->status == LW_OK ? status : draft->status;
@@ -15,6 +14,11 @@ bool lw_draft_try(lw_draft *draft, lw_status status) {
 
 void lw_draft_decline(lw_draft *draft) {
     draft->declined = true;
+}
+
+bool lw_draft_require(lw_draft *draft, bool condition) {
+    draft->declined |= !condition;
+    return !draft->declined && draft->status == LW_OK;
 }
 
 void *lw_draft_scratch(lw_draft *draft, size_t count, size_t size) {
@@ -28,6 +32,29 @@ void *lw_draft_scratch(lw_draft *draft, size_t count, size_t size) {
 static void *copy_items(lw_draft *draft, const void *items, size_t count, size_t size) {
     void *copy = lw_draft_scratch(draft, count, size);
     return copy != NULL && count > 0 ? memcpy(copy, items, count * size) : copy;
+}
+
+const char *lw_draft_format(lw_draft *draft, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    va_end(arguments);
+    char *text = lw_draft_scratch(draft, size, 1);
+    if (text == NULL) {
+        return "";
+    }
+    va_start(arguments, format);
+    vsnprintf(text, size, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+const char *lw_draft_take_text(lw_draft *draft, lw_text *text) {
+    bool is_whole =
+        draft->status == LW_OK && lw_draft_try(draft, lw_text_status(text, draft->error));
+    const char *copy = is_whole ? lw_draft_format(draft, "%s", lw_text_string(text)) : "";
+    lw_text_free(text);
+    return copy;
 }
 
 lw_ints lw_draft_ints(lw_draft *draft, lw_ints list) {
@@ -60,6 +87,31 @@ lw_floats lw_draft_read_floats(lw_draft *draft, const lw_array *array) {
     return (lw_floats){values, count};
 }
 
+lw_ints lw_draft_axes(lw_draft *draft, int64_t first, int64_t end) {
+    size_t count = end > first ? (size_t)(end - first) : 0;
+    int64_t *axes = lw_draft_scratch(draft, count, sizeof *axes);
+    if (axes == NULL) {
+        return (lw_ints){0};
+    }
+    for (size_t i = 0; i < count; i++) {
+        axes[i] = first + (int64_t)i;
+    }
+    return (lw_ints){axes, count};
+}
+
+lw_ints lw_draft_unzip(lw_draft *draft, lw_ints pairs) {
+    int64_t *sides = lw_draft_scratch(draft, pairs.count, sizeof *sides);
+    if (!lw_draft_require(draft, pairs.count % 2 == 0)) {
+        return (lw_ints){0};
+    }
+    size_t axes = pairs.count / 2;
+    for (size_t i = 0; i < axes; i++) {
+        sides[i] = pairs.values[2 * i];
+        sides[axes + i] = pairs.values[2 * i + 1];
+    }
+    return (lw_ints){sides, pairs.count};
+}
+
 void lw_draft_set_inputs(lw_draft *draft, lw_names names) {
     draft->layer_inputs = copy_items(draft, names.values, names.count, sizeof *names.values);
     draft->layer_input_count = draft->layer_inputs != NULL ? names.count : 0;
@@ -70,29 +122,6 @@ void lw_draft_open(lw_draft *draft, lw_kind kind) {
     draft->layer_outputs = (lw_names){0};
     draft->binding_count = 0;
     lw_draft_set_inputs(draft, draft->inputs);
-}
-
-static int compare_attributes(const void *a, const void *b) {
-    return strcmp(((const lw_attribute *)a)->name, ((const lw_attribute *)b)->name);
-}
-
-void lw_draft_make_opaque(lw_draft *draft, lw_attribute *attributes, size_t count) {
-    if (count > 1) {
-        qsort(attributes, count, sizeof *attributes, compare_attributes);
-    }
-    lw_draft_open(draft, LW_KIND_OPAQUE);
-    draft->descriptor.as.opaque = (lw_opaque_descriptor){
-        .type = draft->type,
-        .domain = draft->domain,
-        .attributes = {attributes, count},
-    };
-}
-
-lw_attribute lw_draft_pin(lw_draft *draft, const char *name, lw_bytes bytes) {
-    const char *value = lw_arena_format(draft->scratch, "%zu bytes, hash %016" PRIx64, bytes.size,
-                                        XXH3_64bits(bytes.data, bytes.size));
-    bool is_made = lw_draft_try(draft, value != NULL ? LW_OK : LW_NO_MEMORY(draft->error));
-    return (lw_attribute){name, is_made ? value : ""};
 }
 
 lw_status lw_draft_add(const lw_draft *draft) {

@@ -7,6 +7,7 @@
 #ifndef LW_FORMATS_DRAFT_H
 #define LW_FORMATS_DRAFT_H
 
+#include "base/flatbuffers.h"
 #include "graph/builder.h"
 
 enum {
@@ -41,10 +42,15 @@ typedef struct lw_draft {
 /* Starts from a kind's default descriptor and the file's inputs. */
 void lw_draft_open(lw_draft *draft, lw_kind kind);
 void lw_draft_decline(lw_draft *draft);
+/* Declines unless the condition holds. Tells whether the converter may go on. */
+bool lw_draft_require(lw_draft *draft, bool condition);
 /* Keeps a status if it is the first failure. Tells whether all is still well. */
 bool lw_draft_try(lw_draft *draft, lw_status status);
 /* Forgets what the converter did. `attributes` are sorted here. */
 void lw_draft_make_opaque(lw_draft *draft, lw_attribute *attributes, size_t count);
+/* The same for a FlatBuffers table of options, whose fields are known only by their places. The
+ * lists and strings that they refer to are `contents`. */
+void lw_draft_make_opaque_options(lw_draft *draft, lw_fb_table options, lw_bytes contents);
 /* An attribute for bytes that cannot be spelt out: their size and hash. */
 lw_attribute lw_draft_pin(lw_draft *draft, const char *name, lw_bytes bytes);
 lw_layer_spec lw_draft_spec(const lw_draft *draft);
@@ -55,12 +61,21 @@ LW_MUST_USE lw_status lw_draft_add(const lw_draft *draft);
 
 /* Zeroed; NULL if there is none. */
 void *lw_draft_scratch(lw_draft *draft, size_t count, size_t size);
+/* "" if there is no memory. */
+const char *lw_draft_format(lw_draft *draft, const char *format, ...) LW_PRINTF(2);
+/* The same for a text, which is freed. */
+const char *lw_draft_take_text(lw_draft *draft, lw_text *text);
 /* A copy, for a list such as LW_INTS(height, width), which ends with its function. */
 lw_ints lw_draft_ints(lw_draft *draft, lw_ints list);
 lw_floats lw_draft_floats(lw_draft *draft, lw_floats list);
 /* The elements of an array; none if it is NULL or has no data. */
 lw_ints lw_draft_read_ints(lw_draft *draft, const lw_array *array);
 lw_floats lw_draft_read_floats(lw_draft *draft, const lw_array *array);
+/* From `first`, up to but without `end`. */
+lw_ints lw_draft_axes(lw_draft *draft, int64_t first, int64_t end);
+/* From a pair for each axis to all that come before, and then all that come after. Declines a list
+ * of odd length. */
+lw_ints lw_draft_unzip(lw_draft *draft, lw_ints pairs);
 
 /* Inputs and outputs, by their places in the file. */
 
@@ -76,7 +91,7 @@ const lw_array *lw_draft_constant_input(const lw_draft *draft, size_t index);
 void lw_draft_bind(lw_draft *draft, const char *field, size_t index);
 /* Chooses the layer's inputs, with -1 for one that is left out. */
 void lw_draft_select_inputs(lw_draft *draft, lw_ints places);
-/* The same for the outputs. The converter declines if it would drop one that is used. */
+/* The same for the outputs. A converter must decline where that would drop one that is used. */
 void lw_draft_select_outputs(lw_draft *draft, lw_ints places);
 /* Gives the layer these inputs by name, such as weights from lw_draft_add_constant(). */
 void lw_draft_set_inputs(lw_draft *draft, lw_names names);
@@ -87,7 +102,11 @@ const char *lw_draft_add_constant(lw_draft *draft, const char *role, lw_tensor_s
 
 /* Gives a quantise or dequantise layer, after its first input, the scale and zero point that the
  * file states of the tensor. `dtype` is that of the codes. */
-void lw_draft_add_steps(lw_draft *draft, const lw_quantisation *steps, lw_dtype dtype);
+void lw_draft_add_quantisation(lw_draft *draft, const lw_quantisation *steps, lw_dtype dtype);
+
+/* Fills in how a resize samples, from the two flags that TensorFlow has for it. */
+void lw_draft_set_sampling(lw_draft *draft, lw_resize_method method, bool aligns_corners,
+                           bool has_half_pixels);
 
 /* A slice with a range for every axis. */
 typedef struct lw_ranges {
@@ -105,7 +124,7 @@ void lw_draft_set_ranges(lw_draft *draft, lw_ranges given, lw_shape input, uint6
 /* A rare operator that no kind expresses becomes a `call` whose body is a few plainer layers:
  *
  *     lw_draft_begin_body(draft);
- *     const char *sum = lw_draft_step(draft, (lw_layer_spec){.descriptor = add, .inputs = ...});
+ *     const char *sum = lw_step_arithmetic(draft, LW_ARITHMETIC_ADD, a, b); (see steps.h)
  *     lw_draft_end_body(draft, LW_NAMES(sum));
  *
  * Steps refer to the operator's inputs by their own names. Decline before the body is begun. */
@@ -114,5 +133,13 @@ void lw_draft_begin_body(lw_draft *draft);
 const char *lw_draft_step(lw_draft *draft, lw_layer_spec spec);
 /* A result for each of the layer's outputs. */
 void lw_draft_end_body(lw_draft *draft, lw_names results);
+
+/* The builder's functions for any sub-graph, with a failure kept in the draft. */
+
+void lw_draft_begin_graph(lw_draft *draft, const char *role);
+void lw_draft_add_graph_input(lw_draft *draft, lw_tensor_spec spec);
+void lw_draft_add_graph_output(lw_draft *draft, const char *name);
+/* NULL after a failure. */
+const lw_graph *lw_draft_end_graph(lw_draft *draft);
 
 #endif

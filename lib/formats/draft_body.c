@@ -12,13 +12,13 @@ static const char *own_name(const lw_draft *draft) {
 }
 
 static const char *new_name(lw_draft *draft, const char *role) {
-    const char *name = lw_arena_format(draft->scratch, "%s/%s", own_name(draft), role);
+    const char *name = lw_draft_format(draft, "%s/%s", own_name(draft), role);
     /* Tensors are numbered as they are added, so this number is not tried twice. */
     size_t number = draft->builder->network->tensors.count;
-    while (name != NULL && lw_builder_find_tensor(draft->builder, name) != NULL) {
-        name = lw_arena_format(draft->scratch, "%s/%s_%zu", own_name(draft), role, number++);
+    while (draft->status == LW_OK && lw_builder_find_tensor(draft->builder, name) != NULL) {
+        name = lw_draft_format(draft, "%s/%s_%zu", own_name(draft), role, number++);
     }
-    return lw_draft_try(draft, name != NULL ? LW_OK : LW_NO_MEMORY(draft->error)) ? name : "";
+    return name;
 }
 
 const char *lw_draft_add_constant(lw_draft *draft, const char *role, lw_tensor_spec spec) {
@@ -29,7 +29,7 @@ const char *lw_draft_add_constant(lw_draft *draft, const char *role, lw_tensor_s
     return spec.name;
 }
 
-void lw_draft_add_steps(lw_draft *draft, const lw_quantisation *steps, lw_dtype dtype) {
+void lw_draft_add_quantisation(lw_draft *draft, const lw_quantisation *steps, lw_dtype dtype) {
     size_t count = steps->scales.count;
     lw_shape shape = count > 1 ? LW_SHAPE((int64_t)count) : (lw_shape){0};
     lw_array scales = {LW_FLOAT32, shape, lw_draft_scratch(draft, count, sizeof(float))};
@@ -44,6 +44,32 @@ void lw_draft_add_steps(lw_draft *draft, const lw_quantisation *steps, lw_dtype 
     const char *zero = lw_draft_add_constant(
         draft, "zero_point", (lw_tensor_spec){.dtype = dtype, .shape = shape, .data = zeros.data});
     lw_draft_set_inputs(draft, LW_NAMES(draft->inputs.values[0], scale, zero));
+}
+
+void lw_draft_begin_graph(lw_draft *draft, const char *role) {
+    if (draft->status == LW_OK) {
+        draft->status = lw_builder_begin_graph(draft->builder, role, draft->error);
+    }
+}
+
+void lw_draft_add_graph_input(lw_draft *draft, lw_tensor_spec spec) {
+    if (draft->status == LW_OK) {
+        draft->status = lw_builder_add_input(draft->builder, &spec, draft->error);
+    }
+}
+
+void lw_draft_add_graph_output(lw_draft *draft, const char *name) {
+    if (draft->status == LW_OK) {
+        draft->status = lw_builder_add_output(draft->builder, name, draft->error);
+    }
+}
+
+const lw_graph *lw_draft_end_graph(lw_draft *draft) {
+    const lw_graph *graph = NULL;
+    if (draft->status == LW_OK) {
+        draft->status = lw_builder_end_graph(draft->builder, &graph, draft->error);
+    }
+    return graph;
 }
 
 /* Weights are not passed in: the steps use them where they are, so that fields can be lifted. */
@@ -70,9 +96,7 @@ void lw_draft_begin_body(lw_draft *draft) {
     draft->descriptor.as.call.function = draft->type;
     draft->layer_outputs = outputs;
     draft->layer_input_count = 0;
-    if (draft->status == LW_OK) {
-        draft->status = lw_builder_begin_graph(draft->builder, "body", draft->error);
-    }
+    lw_draft_begin_graph(draft, "body");
     for (size_t i = 0; draft->status == LW_OK && i < draft->inputs.count; i++) {
         draft->status = add_parameter(draft, i);
     }
@@ -92,11 +116,9 @@ const char *lw_draft_step(lw_draft *draft, lw_layer_spec spec) {
 }
 
 void lw_draft_end_body(lw_draft *draft, lw_names results) {
-    for (size_t i = 0; draft->status == LW_OK && i < results.count; i++) {
-        draft->status = lw_builder_add_output(draft->builder, results.values[i], draft->error);
+    for (size_t i = 0; i < results.count; i++) {
+        lw_draft_add_graph_output(draft, results.values[i]);
     }
-    if (draft->status == LW_OK) {
-        draft->subgraph_count = 1;
-        draft->status = lw_builder_end_graph(draft->builder, draft->subgraphs, draft->error);
-    }
+    draft->subgraphs[0] = lw_draft_end_graph(draft);
+    draft->subgraph_count = 1;
 }

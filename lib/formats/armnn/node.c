@@ -5,7 +5,6 @@
 
 enum {
     LAYER_DESCRIPTOR = 1,
-    MOST_ATTRIBUTES = 32,
 };
 
 /* The members of the union that have no converter. */
@@ -43,34 +42,16 @@ static const char *name_type(int64_t code, const armnn_converter *row, lw_arena 
 }
 
 /* Only some layers have a descriptor, and a later version could hold anything in its place. So a
- * fault there is no damage. */
+ * fault there is no damage, and marks only a copy of the file. */
 static void make_opaque(armnn_node *node) {
-    lw_draft *draft = &node->draft;
     lw_fb_file file = node->index->file;
-    lw_fb_table options =
-        lw_fb_child((lw_fb_table){&file, node->layer->table.at}, LAYER_DESCRIPTOR);
-    lw_attribute *attributes = lw_draft_scratch(draft, MOST_ATTRIBUTES + 1, sizeof *attributes);
-    size_t count = 0;
-    for (unsigned place = 0; draft->status == LW_OK && place < MOST_ATTRIBUTES; place++) {
-        if (lw_fb_has(options, place)) {
-            int64_t value = lw_fb_guess_int(options, place);
-            lw_attribute attribute = {lw_arena_format(draft->scratch, "option_%u", place),
-                                      lw_arena_format(draft->scratch, "%" PRId64, value)};
-            bool is_whole = attribute.name != NULL && attribute.value != NULL;
-            if (lw_draft_try(draft, is_whole ? LW_OK : LW_NO_MEMORY(draft->error))) {
-                attributes[count++] = attribute;
-            }
-        }
-    }
-    /* A layer's weights follow its descriptor, or stand in its place. */
     lw_fb_table layer = {&file, node->layer->table.at};
+    lw_fb_table options = lw_fb_child(layer, LAYER_DESCRIPTOR);
+    /* A layer's weights follow its descriptor, or stand in its place. */
     lw_bytes contents =
         lw_fb_guess_contents(lw_fb_has(layer, LAYER_DESCRIPTOR + 1) ? layer : options,
                              lw_fb_start(lw_fb_child(layer, 0)));
-    if (draft->status == LW_OK && contents.size > 0) {
-        attributes[count++] = lw_draft_pin(draft, "contents", contents);
-    }
-    lw_draft_make_opaque(draft, attributes, count);
+    lw_draft_make_opaque_options(&node->draft, options, contents);
 }
 
 static lw_status open_node(armnn_node *node) {

@@ -4,7 +4,7 @@
 #define LW_FORMATS_ARMNN_NODE_H
 
 #include "formats/armnn/index.h"
-#include "formats/draft.h"
+#include "formats/steps.h"
 
 typedef struct armnn_node {
     lw_draft draft;

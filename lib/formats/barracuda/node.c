@@ -39,25 +39,13 @@ int64_t nn_axis(nn_node *node) {
     return axis < 0 ? axis + 4 : axis;
 }
 
-const char *nn_step(nn_node *node, lw_descriptor descriptor, lw_names inputs) {
-    return lw_draft_step(&node->draft, (lw_layer_spec){.descriptor = descriptor, .inputs = inputs});
-}
-
-const char *nn_reshape(nn_node *node, const char *input, lw_ints shape) {
-    lw_descriptor reshape = lw_descriptor_default(LW_KIND_RESHAPE);
-    reshape.as.reshape.shape = shape;
-    return nn_step(node, reshape, LW_NAMES(input));
-}
-
 static const char *spell(lw_draft *draft, lw_floats numbers) {
     lw_text text = {0};
     for (size_t i = 0; i < numbers.count; i++) {
         lw_text_append(&text, i > 0 ? ", " : "");
         lw_text_number(&text, numbers.values[i]);
     }
-    const char *copy = text.failed ? NULL : lw_arena_string(draft->scratch, lw_text_string(&text));
-    lw_text_free(&text);
-    return lw_draft_try(draft, copy != NULL ? LW_OK : LW_NO_MEMORY(draft->error)) ? copy : "";
+    return lw_draft_take_text(draft, &text);
 }
 
 static const char *spell_ints(lw_draft *draft, lw_ints list) {

@@ -4,7 +4,7 @@
 #define LW_FORMATS_BARRACUDA_NODE_H
 
 #include "formats/barracuda/file.h"
-#include "formats/draft.h"
+#include "formats/steps.h"
 
 enum {
     NN_ACTIVATION = 50,
@@ -57,9 +57,5 @@ const char *nn_add_weight(nn_node *node, size_t index, lw_shape shape);
 const char *nn_add_vector(nn_node *node, size_t index);
 /* The layer's axis, from 0 to 3. */
 int64_t nn_axis(nn_node *node);
-
-/* Steps of a body. Each gives the name of its result. */
-const char *nn_step(nn_node *node, lw_descriptor descriptor, lw_names inputs);
-const char *nn_reshape(nn_node *node, const char *input, lw_ints shape);
 
 #endif

@@ -8,7 +8,6 @@ enum {
     OP_PARAMETERS = 2,
     OP_NAME = 3,
     OP_ORDER = 6,
-    MOST_ATTRIBUTES = 64,
 };
 
 const char *mnn_operator_type(lw_fb_table table, lw_arena *arena) {
@@ -49,29 +48,11 @@ static lw_status name_slots(mnn_op *op, const lw_array *indices, bool are_inputs
 }
 
 static void make_opaque(mnn_op *op, lw_fb_table table) {
-    lw_draft *draft = &op->draft;
-    lw_attribute *attributes = lw_draft_scratch(draft, MOST_ATTRIBUTES + 1, sizeof *attributes);
-    size_t count = 0;
-    for (unsigned place = 0; draft->status == LW_OK && place < MOST_ATTRIBUTES; place++) {
-        if (lw_fb_has(op->parameters, place)) {
-            lw_attribute next = {
-                lw_arena_format(draft->scratch, "option_%u", place),
-                lw_arena_format(draft->scratch, "%" PRId64, lw_fb_guess_int(op->parameters, place)),
-            };
-            bool is_made = next.name != NULL && next.value != NULL;
-            if (lw_draft_try(draft, is_made ? LW_OK : LW_NO_MEMORY(draft->error))) {
-                attributes[count++] = next;
-            }
-        }
-    }
     /* The converter writes an operator's inputs first, unless it reads JSON. */
     lw_fb_table inputs = lw_fb_child(table, MNN_OP_INPUTS);
-    lw_bytes contents = lw_fb_guess_contents(
-        op->parameters, inputs.at > op->parameters.at ? inputs : op->reader->previous);
-    if (draft->status == LW_OK && contents.size > 0) {
-        attributes[count++] = lw_draft_pin(draft, "contents", contents);
-    }
-    lw_draft_make_opaque(draft, attributes, count);
+    lw_fb_table older = inputs.at > op->parameters.at ? inputs : op->reader->previous;
+    lw_draft_make_opaque_options(&op->draft, op->parameters,
+                                 lw_fb_guess_contents(op->parameters, older));
     op->steps = (lw_quantisation){0};
     op->has_no_layer = false;
 }

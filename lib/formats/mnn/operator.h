@@ -3,6 +3,7 @@
 #define LW_FORMATS_MNN_OPERATOR_H
 
 #include "formats/mnn/reader.h"
+#include "formats/steps.h"
 
 typedef struct mnn_op {
     lw_draft draft;
@@ -35,9 +36,7 @@ double mnn_float(const mnn_op *op, unsigned field, double fallback);
 lw_ints mnn_ints(mnn_op *op, lw_fb_table table, unsigned field);
 lw_floats mnn_floats(mnn_op *op, lw_fb_table table, unsigned field);
 
-/* Declines unless the condition holds. Tells whether the converter may go on. */
-bool mnn_require(mnn_op *op, bool condition);
-/* The same for one output, and a number of inputs. */
+/* Declines unless it has one output, and a number of inputs. Tells whether to go on. */
 bool mnn_expect(mnn_op *op, size_t fewest, size_t most);
 const char *mnn_input(const mnn_op *op, size_t index);
 /* What is known of an input before a run. The codes of a calibrated range count as floats. */
@@ -52,13 +51,5 @@ int64_t mnn_extent(const mnn_op *op, int axis);
  * asks for. The second adds the layer of such an operator. */
 LW_MUST_USE lw_status mnn_convert_inputs(mnn_op *op);
 LW_MUST_USE lw_status mnn_add_on_codes(mnn_op *op);
-
-/* Constants and steps of a body. */
-const char *mnn_number(mnn_op *op, lw_dtype dtype, double value);
-const char *mnn_step(mnn_op *op, lw_descriptor descriptor, lw_names inputs);
-const char *mnn_cast(mnn_op *op, const char *input, lw_dtype to);
-const char *mnn_arithmetic(mnn_op *op, lw_arithmetic_operation operation, const char *a,
-                           const char *b);
-const char *mnn_permute(mnn_op *op, const char *input, lw_ints order);
 
 #endif

@@ -1,4 +1,4 @@
-/* What converters read of an operator and its inputs, and the steps that they build bodies of. */
+/* What converters read of an operator and its inputs. */
 #include "formats/mnn/operator.h"
 
 int64_t mnn_int(const mnn_op *op, unsigned field, int64_t fallback) {
@@ -25,14 +25,10 @@ lw_floats mnn_floats(mnn_op *op, lw_fb_table table, unsigned field) {
     return lw_draft_read_floats(&op->draft, fits ? &list : NULL);
 }
 
-bool mnn_require(mnn_op *op, bool condition) {
-    op->draft.declined |= !condition;
-    return !op->draft.declined && op->draft.status == LW_OK;
-}
-
 bool mnn_expect(mnn_op *op, size_t fewest, size_t most) {
     size_t count = op->draft.inputs.count;
-    return mnn_require(op, count >= fewest && count <= most && op->draft.outputs.count == 1);
+    return lw_draft_require(&op->draft,
+                            count >= fewest && count <= most && op->draft.outputs.count == 1);
 }
 
 const char *mnn_input(const mnn_op *op, size_t index) {
@@ -66,35 +62,4 @@ int64_t mnn_channels(const mnn_op *op) {
 int64_t mnn_extent(const mnn_op *op, int axis) {
     lw_shape shape = mnn_known(op, 0).shape;
     return shape.rank != 4 ? -1 : shape.dims[axis + (mnn_layout(op) == LW_CHANNELS_LAST ? 1 : 2)];
-}
-
-const char *mnn_number(mnn_op *op, lw_dtype dtype, double value) {
-    double storage = 0;
-    lw_array number = {dtype, {0}, &storage};
-    lw_array_set(&number, 0, value);
-    return lw_draft_add_constant(&op->draft, "number",
-                                 (lw_tensor_spec){.dtype = dtype, .data = &storage});
-}
-
-const char *mnn_step(mnn_op *op, lw_descriptor descriptor, lw_names inputs) {
-    return lw_draft_step(&op->draft, (lw_layer_spec){.descriptor = descriptor, .inputs = inputs});
-}
-
-const char *mnn_cast(mnn_op *op, const char *input, lw_dtype to) {
-    lw_descriptor cast = lw_descriptor_default(LW_KIND_CAST);
-    cast.as.cast.to = to;
-    return mnn_step(op, cast, LW_NAMES(input));
-}
-
-const char *mnn_arithmetic(mnn_op *op, lw_arithmetic_operation operation, const char *a,
-                           const char *b) {
-    lw_descriptor step = lw_descriptor_default(LW_KIND_ARITHMETIC);
-    step.as.arithmetic.operation = operation;
-    return mnn_step(op, step, LW_NAMES(a, b));
-}
-
-const char *mnn_permute(mnn_op *op, const char *input, lw_ints order) {
-    lw_descriptor step = lw_descriptor_default(LW_KIND_PERMUTE);
-    step.as.permute.order = order;
-    return mnn_step(op, step, LW_NAMES(input));
 }

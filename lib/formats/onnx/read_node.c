@@ -93,7 +93,7 @@ static lw_status convert(lw_onnx_node *node) {
         /* ONNX reserves names that start with two underscores for tools' own notes. */
         const lw_onnx_attribute *attribute = &node->attributes[i];
         if (!attribute->was_read && strncmp(attribute->name, "__", 2) != 0) {
-            lw_draft_decline(&node->draft);
+            lw_draft_decline(draft);
         }
     }
     return node->draft.declined ? convert_unknown(node) : LW_OK;

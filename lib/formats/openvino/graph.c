@@ -2,7 +2,6 @@
 #include "formats/openvino/node.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 static const lw_ir_operator *find_operator(const lw_ir_layer *layer) {
@@ -47,13 +46,10 @@ static void make_opaque(lw_ir_node *node) {
         const char *name = (const char *)attribute->name;
         attributes[count++] = (lw_attribute){name, lw_ir_text(node, name, "")};
     }
-    char hash[sizeof "#0123456789abcdef"];
     uint64_t contents = lw_ir_hash_contents(node->reader, node->layer->element);
-    snprintf(hash, sizeof hash, "#%016" PRIx64, contents);
-    const char *kept = contents != 0 ? lw_arena_string(node->draft.scratch, hash) : "";
-    if (lw_draft_try(&node->draft, kept != NULL ? LW_OK : LW_NO_MEMORY(node->draft.error)) &&
-        attributes != NULL && contents != 0) {
-        attributes[count++] = (lw_attribute){"contents", kept};
+    if (attributes != NULL && contents != 0) {
+        attributes[count++] =
+            (lw_attribute){"contents", lw_draft_format(&node->draft, "#%016" PRIx64, contents)};
     }
     lw_draft_make_opaque(&node->draft, attributes, count);
 }
@@ -67,7 +63,7 @@ static lw_status convert(lw_ir_node *node) {
     list_ports(node);
     if (row != NULL) {
         lw_draft_open(&node->draft, row->base.kind);
-        if (lw_ir_require(node, !lw_ir_says(node, "auto_broadcast", "pdpd")) &&
+        if (lw_draft_require(&node->draft, !lw_ir_says(node, "auto_broadcast", "pdpd")) &&
             row->convert != NULL) {
             row->convert(node, row->variant);
         }

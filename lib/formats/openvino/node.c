@@ -121,11 +121,8 @@ lw_ints lw_ir_constant_ints(lw_ir_node *node, size_t index) {
     return lw_draft_read_ints(&node->draft, lw_draft_constant_input(&node->draft, index));
 }
 
-bool lw_ir_require(lw_ir_node *node, bool condition) {
-    if (!condition) {
-        lw_draft_decline(&node->draft);
-    }
-    return condition;
+const char *lw_ir_step_name(lw_ir_node *node, const char *role) {
+    return lw_draft_format(&node->draft, "%s/%s", lw_ir_output_port(node, 0)->tensor, role);
 }
 
 lw_ints lw_ir_join(lw_ir_node *node, lw_ints first, lw_ints second) {

@@ -3,9 +3,9 @@
 #ifndef LW_FORMATS_OPENVINO_NODE_H
 #define LW_FORMATS_OPENVINO_NODE_H
 
-#include "formats/draft.h"
 #include "formats/format.h"
 #include "formats/openvino/document.h"
+#include "formats/steps.h"
 
 typedef struct lw_ir_reader {
     lw_builder *builder;
@@ -69,8 +69,8 @@ const lw_ir_port *lw_ir_output_port(const lw_ir_node *node, size_t index);
 int64_t lw_ir_input_dim(const lw_ir_node *node, size_t index, int64_t axis);
 /* The elements of an input that is a weight; none if it is not. */
 lw_ints lw_ir_constant_ints(lw_ir_node *node, size_t index);
-/* Declines the layer unless the condition holds, and returns it. */
-bool lw_ir_require(lw_ir_node *node, bool condition);
+/* A name for a tensor inside the layer, such as a result of a step that has several. */
+const char *lw_ir_step_name(lw_ir_node *node, const char *role);
 lw_ints lw_ir_join(lw_ir_node *node, lw_ints first, lw_ints second);
 
 #endif

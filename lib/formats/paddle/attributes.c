@@ -39,9 +39,14 @@ int64_t lw_paddle_int(const lw_paddle_op *op, const char *names, int64_t usual) 
     return list.count > 0 ? list.values[0] : usual;
 }
 
-double lw_paddle_float(const lw_paddle_op *op, const char *names, double usual) {
+lw_floats lw_paddle_floats(const lw_paddle_op *op, const char *names) {
     const lw_paddle_attribute *found = lw_paddle_find(op->node, names);
-    return found != NULL && found->floats.count > 0 ? found->floats.values[0] : usual;
+    return found != NULL ? found->floats : (lw_floats){0};
+}
+
+double lw_paddle_float(const lw_paddle_op *op, const char *names, double usual) {
+    lw_floats list = lw_paddle_floats(op, names);
+    return list.count > 0 ? list.values[0] : usual;
 }
 
 const char *lw_paddle_text(const lw_paddle_op *op, const char *names, const char *usual) {

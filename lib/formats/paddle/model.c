@@ -56,13 +56,11 @@ static lw_status read_model(lw_builder *builder, const lw_model_file *file, lw_e
 }
 
 static const lw_operator_table *const tables[] = {
-    &lw_paddle_activations, &lw_paddle_detection,
-    &lw_paddle_elementwise, &lw_paddle_generators,
-    &lw_paddle_indexing,    &lw_paddle_matrices,
-    &lw_paddle_movement,    &lw_paddle_normalisations,
-    &lw_paddle_recurrent,   &lw_paddle_reductions,
-    &lw_paddle_resampling,  &lw_paddle_shapes,
-    &lw_paddle_windows,     NULL,
+    &lw_paddle_activations, &lw_paddle_detection,      &lw_paddle_elementwise,
+    &lw_paddle_generators,  &lw_paddle_indexing,       &lw_paddle_matrices,
+    &lw_paddle_movement,    &lw_paddle_normalisations, &lw_paddle_recurrent,
+    &lw_paddle_reductions,  &lw_paddle_resampling,     &lw_paddle_shapes,
+    &lw_paddle_suppression, &lw_paddle_windows,        NULL,
 };
 
 static const char *const names_in_folder[] = {

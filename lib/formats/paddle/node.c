@@ -131,9 +131,7 @@ static const char *spell(lw_draft *draft, const lw_paddle_attribute *attribute) 
         }
     }
     lw_text_format(&text, "%s", attribute->is_list ? "]" : "");
-    const char *copy = lw_arena_string(draft->scratch, lw_text_string(&text));
-    lw_text_free(&text);
-    return lw_draft_try(draft, copy != NULL ? LW_OK : LW_NO_MEMORY(draft->error)) ? copy : "";
+    return lw_draft_take_text(draft, &text);
 }
 
 static lw_draft new_draft(lw_paddle_reader *reader, const lw_paddle_node *node) {

@@ -79,8 +79,8 @@ static const char *as_list(lw_paddle_op *op, const lw_paddle_variable *member, l
         return lw_draft_add_constant(&op->draft, "size", spec);
     }
     const char *name = member->tensor;
-    name = member->shape.rank != 1 ? lw_paddle_reshape(op, name, LW_INTS(-1)) : name;
-    return member->dtype != dtype ? lw_paddle_cast(op, name, dtype) : name;
+    name = member->shape.rank != 1 ? lw_step_reshape(&op->draft, name, LW_INTS(-1)) : name;
+    return member->dtype != dtype ? lw_step_cast(&op->draft, name, dtype) : name;
 }
 
 const char *lw_paddle_joined(lw_paddle_op *op, size_t operand) {
@@ -96,7 +96,7 @@ const char *lw_paddle_joined(lw_paddle_op *op, size_t operand) {
     for (size_t i = 0; i < slot->count; i++) {
         members[i] = as_list(op, slot->variables[i], dtype);
     }
-    return lw_paddle_concat(op, (lw_names){members, slot->count}, 0);
+    return lw_step_concat(&op->draft, (lw_names){members, slot->count}, 0);
 }
 
 void lw_paddle_bind(lw_paddle_op *op, const char *field, const char *tensor) {
@@ -117,59 +117,6 @@ void lw_paddle_supply(lw_paddle_op *op, const char *field, size_t operand, const
                                 .floats = numbers.floats};
         lw_field_set(&op->draft.descriptor, row, value);
     }
-}
-
-const char *lw_paddle_step(lw_paddle_op *op, lw_descriptor descriptor, lw_names inputs) {
-    return lw_draft_step(&op->draft, (lw_layer_spec){.descriptor = descriptor, .inputs = inputs});
-}
-
-const char *lw_paddle_compute(lw_paddle_op *op, lw_arithmetic_operation operation, const char *a,
-                              const char *b) {
-    lw_descriptor arithmetic = lw_descriptor_default(LW_KIND_ARITHMETIC);
-    arithmetic.as.arithmetic.operation = operation;
-    return lw_paddle_step(op, arithmetic, LW_NAMES(a, b));
-}
-
-const char *lw_paddle_cast(lw_paddle_op *op, const char *input, lw_dtype to) {
-    lw_descriptor cast = lw_descriptor_default(LW_KIND_CAST);
-    cast.as.cast.to = to;
-    return lw_paddle_step(op, cast, LW_NAMES(input));
-}
-
-const char *lw_paddle_reshape(lw_paddle_op *op, const char *input, lw_ints shape) {
-    lw_descriptor reshape = lw_descriptor_default(LW_KIND_RESHAPE);
-    reshape.as.reshape.shape = shape;
-    return lw_paddle_step(op, reshape, LW_NAMES(input));
-}
-
-const char *lw_paddle_concat(lw_paddle_op *op, lw_names parts, int64_t axis) {
-    lw_descriptor concat = lw_descriptor_default(LW_KIND_CONCAT);
-    concat.as.concat.axis = axis;
-    return parts.count == 1 ? parts.values[0] : lw_paddle_step(op, concat, parts);
-}
-
-const char *lw_paddle_cut(lw_paddle_op *op, const char *input, int64_t axis, int64_t begin,
-                          int64_t end) {
-    lw_descriptor slice = lw_descriptor_default(LW_KIND_STRIDED_SLICE);
-    slice.as.strided_slice.axes = LW_INTS(axis);
-    slice.as.strided_slice.begin = LW_INTS(begin);
-    slice.as.strided_slice.end = LW_INTS(end);
-    return lw_paddle_step(op, slice, LW_NAMES(input));
-}
-
-const char *lw_paddle_scalar(lw_paddle_op *op, lw_dtype dtype, double value) {
-    int64_t storage = 0;
-    if (lw_dtype_is_numeric(dtype)) {
-        lw_array_set(&(lw_array){.dtype = dtype, .data = &storage}, 0, value);
-    }
-    return lw_draft_add_constant(&op->draft, "constant",
-                                 (lw_tensor_spec){.dtype = dtype, .data = &storage});
-}
-
-const char *lw_paddle_list(lw_paddle_op *op, lw_ints values) {
-    lw_tensor_spec spec = {
-        .dtype = LW_INT64, .shape = LW_SHAPE((int64_t)values.count), .data = values.values};
-    return lw_draft_add_constant(&op->draft, "sizes", spec);
 }
 
 void lw_paddle_become(lw_paddle_op *op, lw_kind kind, lw_names inputs) {

@@ -2,8 +2,8 @@
 #ifndef LW_FORMATS_PADDLE_OPERATOR_H
 #define LW_FORMATS_PADDLE_OPERATOR_H
 
-#include "formats/draft.h"
 #include "formats/paddle/reader.h"
+#include "formats/steps.h"
 
 enum {
     LW_PADDLE_MOST_OPERANDS = 8
@@ -42,6 +42,7 @@ typedef struct lw_paddle_converter {
 int64_t lw_paddle_int(const lw_paddle_op *op, const char *names, int64_t usual);
 double lw_paddle_float(const lw_paddle_op *op, const char *names, double usual);
 lw_ints lw_paddle_ints(const lw_paddle_op *op, const char *names);
+lw_floats lw_paddle_floats(const lw_paddle_op *op, const char *names);
 const char *lw_paddle_text(const lw_paddle_op *op, const char *names, const char *usual);
 bool lw_paddle_says(const lw_paddle_op *op, const char *names, const char *text);
 lw_layout lw_paddle_layout(const lw_paddle_op *op);
@@ -71,30 +72,6 @@ void lw_paddle_supply(lw_paddle_op *op, const char *field, size_t operand, const
 /* One tensor with all of an operand's elements. A list is joined by a layer of its own. */
 const char *lw_paddle_joined(lw_paddle_op *op, size_t operand);
 void lw_paddle_bind(lw_paddle_op *op, const char *field, const char *tensor);
-
-/* Further layers and weights, before the layer or in its body. Each gives its result's name. */
-
-const char *lw_paddle_step(lw_paddle_op *op, lw_descriptor descriptor, lw_names inputs);
-const char *lw_paddle_compute(lw_paddle_op *op, lw_arithmetic_operation operation, const char *a,
-                              const char *b);
-const char *lw_paddle_cast(lw_paddle_op *op, const char *input, lw_dtype to);
-const char *lw_paddle_reshape(lw_paddle_op *op, const char *input, lw_ints shape);
-const char *lw_paddle_concat(lw_paddle_op *op, lw_names parts, int64_t axis);
-const char *lw_paddle_cut(lw_paddle_op *op, const char *input, int64_t axis, int64_t begin,
-                          int64_t end);
-const char *lw_paddle_scalar(lw_paddle_op *op, lw_dtype dtype, double value);
-const char *lw_paddle_list(lw_paddle_op *op, lw_ints values);
-const char *lw_paddle_total(lw_paddle_op *op, const char *input, int64_t axis, bool keep_dims);
-const char *lw_paddle_whole(lw_paddle_op *op, int64_t value);
-const char *lw_paddle_permute(lw_paddle_op *op, const char *input, lw_ints order);
-const char *lw_paddle_relate(lw_paddle_op *op, lw_relation relation, const char *a, const char *b);
-const char *lw_paddle_choose(lw_paddle_op *op, const char *condition, const char *a, const char *b);
-const char *lw_paddle_filled(lw_paddle_op *op, const char *like, lw_dtype dtype, double value);
-/* As a list of one. */
-const char *lw_paddle_size_of(lw_paddle_op *op, const char *input, int64_t axis);
-const char *lw_paddle_pick(lw_paddle_op *op, const char *input, const char *indices);
-/* 0, 1 and so on, for each place along an axis. */
-const char *lw_paddle_places_along(lw_paddle_op *op, const char *input, int64_t axis);
 
 /* Turns the layer into another kind, with these inputs. */
 void lw_paddle_become(lw_paddle_op *op, lw_kind kind, lw_names inputs);

@@ -289,14 +289,13 @@ static lw_status survey_block(lw_paddle_reader *reader, lw_bytes block) {
 
 /* Where in its author's code an operator was made is left out. */
 static uint64_t hash_operators(lw_bytes block) {
-    static const char stack[] = "op_callstack";
     uint64_t hash = 0;
     lw_pb_cursor operators = lw_pb_open(block);
     for (lw_pb_field next; lw_pb_find(&operators, BLOCK_OPERATOR, &next);) {
         lw_pb_cursor cursor = lw_pb_open(next.bytes);
         for (lw_pb_field field; lw_pb_next(&cursor, &field);) {
             lw_bytes name = field_of(field.bytes, SLOT_NAME).bytes;
-            if (name.size != strlen(stack) || memcmp(name.data, stack, name.size) != 0) {
+            if (!lw_bytes_equal(name, "op_callstack")) {
                 hash = XXH3_64bits_withSeed(field.bytes.data, field.bytes.size, hash);
             }
         }

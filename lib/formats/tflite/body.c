@@ -1,52 +1,5 @@
-/* Steps for the operators that become a `call`. */
+/* The bodies of operators that become a `call`, whose results are rounded as the file states. */
 #include "formats/tflite/operator.h"
-
-const char *tflite_step(tflite_op *op, lw_descriptor descriptor, lw_names inputs) {
-    return lw_draft_step(&op->draft, (lw_layer_spec){.descriptor = descriptor, .inputs = inputs});
-}
-
-const char *tflite_step_with(tflite_op *op, lw_descriptor descriptor, lw_names inputs,
-                             const char *field, const char *tensor) {
-    lw_field_input binding = {field, tensor};
-    return lw_draft_step(&op->draft, (lw_layer_spec){.descriptor = descriptor,
-                                                     .inputs = inputs,
-                                                     .field_inputs = &binding,
-                                                     .field_input_count = 1});
-}
-
-const char *tflite_combine(tflite_op *op, const char *a, lw_arithmetic_operation operation,
-                           const char *b) {
-    lw_descriptor arithmetic = lw_descriptor_default(LW_KIND_ARITHMETIC);
-    arithmetic.as.arithmetic.operation = operation;
-    return b != NULL ? tflite_step(op, arithmetic, LW_NAMES(a, b)) : a;
-}
-
-const char *tflite_activate(tflite_op *op, const char *input, lw_activation_descriptor activation) {
-    lw_descriptor descriptor = lw_descriptor_default(LW_KIND_ACTIVATION);
-    descriptor.as.activation = activation;
-    return activation.function != LW_ACTIVATION_NONE ? tflite_step(op, descriptor, LW_NAMES(input))
-                                                     : input;
-}
-
-const char *tflite_reshape(tflite_op *op, const char *input, lw_ints shape) {
-    lw_descriptor reshape = lw_descriptor_default(LW_KIND_RESHAPE);
-    reshape.as.reshape.shape = shape;
-    return tflite_step(op, reshape, LW_NAMES(input));
-}
-
-const char *tflite_cast(tflite_op *op, const char *input, lw_dtype dtype) {
-    lw_descriptor cast = lw_descriptor_default(LW_KIND_CAST);
-    cast.as.cast.to = dtype;
-    return tflite_step(op, cast, LW_NAMES(input));
-}
-
-const char *tflite_number(tflite_op *op, lw_dtype dtype, double value) {
-    double storage = 0;
-    lw_array number = {.dtype = lw_dtype_is_numeric(dtype) ? dtype : LW_FLOAT32, .data = &storage};
-    lw_array_set(&number, 0, value);
-    return lw_draft_add_constant(&op->draft, "number",
-                                 (lw_tensor_spec){.dtype = number.dtype, .data = &storage});
-}
 
 const char *tflite_round_like(tflite_op *op, const char *result, lw_tensor_spec like) {
     like.name = result;

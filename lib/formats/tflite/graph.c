@@ -32,8 +32,7 @@ static lw_status name_slots(tflite_scope *scope) {
         const char *wanted = name.size > 0 && name.data[0] != 0
                                  ? lw_arena_substring(&reader->arena, name.data, name.size)
                                  : lw_arena_format(&reader->arena, "tensor_%zu", i);
-        scope->slots[i].name =
-            wanted != NULL ? tflite_take_name(reader, wanted, reader->names.count) : NULL;
+        scope->slots[i].name = wanted != NULL ? tflite_take_name(reader, wanted) : NULL;
         if (scope->slots[i].name == NULL) {
             return LW_NO_MEMORY(reader->error);
         }

@@ -1,5 +1,6 @@
 /* The top of a TFLite file: its operator codes, what it says of itself, and the sub-graphs
  * that can be called from outside. */
+#include "base/protobuf.h"
 #include "formats/tflite/convert/tables.h"
 
 #include <inttypes.h>
@@ -124,7 +125,7 @@ static lw_status add_properties(const tflite_reader *self) {
         static const char wanted[] = "min_runtime_version";
         lw_fb_table entry = lw_fb_child_at(self->model, MODEL_METADATA, i);
         lw_bytes name = lw_fb_bytes(entry, 0);
-        if (name.size == strlen(wanted) && memcmp(name.data, wanted, name.size) == 0) {
+        if (lw_bytes_equal(name, wanted)) {
             lw_bytes value = {0};
             LW_TRY(tflite_buffer(self, (size_t)lw_fb_int(entry, 1, LW_UINT32, 0), &value));
             append(&text, value);

@@ -12,24 +12,21 @@ typedef struct collection {
     size_t count;
 } collection;
 
-static void add(collection *self, const char *name, const char *value) {
-    lw_draft *draft = &self->op->draft;
-    if (lw_draft_try(draft, name != NULL && value != NULL ? LW_OK : LW_NO_MEMORY(draft->error)) &&
-        self->count < MOST_ATTRIBUTES) {
-        self->attributes[self->count++] = (lw_attribute){name, value};
+static void add(collection *self, lw_attribute attribute) {
+    if (self->count < MOST_ATTRIBUTES) {
+        self->attributes[self->count++] = attribute;
     }
 }
 
 static void add_number(collection *self, const char *name, double value) {
     lw_text text = {0};
     lw_text_number(&text, value);
-    add(self, name, lw_arena_string(self->op->draft.scratch, lw_text_string(&text)));
-    lw_text_free(&text);
+    add(self, (lw_attribute){name, lw_draft_take_text(&self->op->draft, &text)});
 }
 
 static void add_hash(collection *self, const char *name, lw_bytes bytes) {
     if (bytes.size > 0) {
-        add(self, name, lw_draft_pin(&self->op->draft, name, bytes).value);
+        add(self, lw_draft_pin(&self->op->draft, name, bytes));
     }
 }
 
@@ -40,7 +37,7 @@ static void add_builtin_options(collection *self) {
     for (unsigned place = 0; place < count; place++) {
         const uint8_t *start = lw_fb_struct(table, place, 1).data;
         if (start != NULL) {
-            add_number(self, lw_arena_format(self->op->draft.scratch, "option_%u", place),
+            add_number(self, lw_draft_format(&self->op->draft, "option_%u", place),
                        (double)lw_fb_guess_int(table, place));
         }
     }

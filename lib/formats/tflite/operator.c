@@ -30,8 +30,7 @@ static lw_status name_outputs(tflite_op *op) {
             names[i] = "";
             continue;
         }
-        names[i] = slot->is_defined ? tflite_take_name(reader, slot->name, reader->names.count)
-                                    : slot->name;
+        names[i] = slot->is_defined ? tflite_take_name(reader, slot->name) : slot->name;
         if (names[i] == NULL) {
             return LW_NO_MEMORY(reader->error);
         }

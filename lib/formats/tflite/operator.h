@@ -3,6 +3,7 @@
 #ifndef LW_FORMATS_TFLITE_OPERATOR_H
 #define LW_FORMATS_TFLITE_OPERATOR_H
 
+#include "formats/steps.h"
 #include "formats/tflite/reader.h"
 
 typedef struct tflite_op {
@@ -27,7 +28,7 @@ typedef struct tflite_converter {
 
 #define TFLITE_FIELDS(op, kind) (&(op)->draft.descriptor.as.kind)
 
-/* operator.c */
+/* opaque.c */
 void tflite_make_opaque(tflite_op *op);
 
 /* options.c */
@@ -53,20 +54,8 @@ lw_array tflite_stated(const tflite_op *op, size_t place);
 /* Declines unless the operator has its first inputs, and exactly this many outputs. */
 bool tflite_expect(tflite_op *op, size_t inputs, size_t outputs);
 
-/* body.c: steps for an operator that becomes a `call`. Each gives the name of its result. */
+/* body.c */
 
-const char *tflite_step(tflite_op *op, lw_descriptor descriptor, lw_names inputs);
-/* The same, with one field that a tensor supplies. */
-const char *tflite_step_with(tflite_op *op, lw_descriptor descriptor, lw_names inputs,
-                             const char *field, const char *tensor);
-/* Gives `a` if `b` is NULL. */
-const char *tflite_combine(tflite_op *op, const char *a, lw_arithmetic_operation operation,
-                           const char *b);
-const char *tflite_activate(tflite_op *op, const char *input, lw_activation_descriptor activation);
-const char *tflite_reshape(tflite_op *op, const char *input, lw_ints shape);
-const char *tflite_cast(tflite_op *op, const char *input, lw_dtype dtype);
-/* A scalar weight. */
-const char *tflite_number(tflite_op *op, lw_dtype dtype, double value);
 /* Makes a step's result have this type and quantisation. */
 const char *tflite_round_like(tflite_op *op, const char *result, lw_tensor_spec like);
 /* The results get the types and quantisation of the operator's outputs. */

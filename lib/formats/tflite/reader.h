@@ -95,7 +95,7 @@ lw_dtype tflite_dtype(int64_t code);
 /* tensor.c */
 
 /* Takes `wanted`, or else that with "_NUMBER" after it. NULL if there is no memory. */
-const char *tflite_take_name(tflite_reader *reader, const char *wanted, size_t number);
+const char *tflite_take_name(tflite_reader *reader, const char *wanted);
 /* The name, type, shape and quantisation that the file states. */
 LW_MUST_USE lw_status tflite_describe(const tflite_scope *scope, size_t index, lw_arena *scratch,
                                       lw_tensor_spec *spec);

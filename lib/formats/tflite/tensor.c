@@ -14,10 +14,10 @@ enum {
     LARGEST_EXPANDED = 1 << 30, /* Bytes. */
 };
 
-const char *tflite_take_name(tflite_reader *reader, const char *wanted, size_t number) {
+const char *tflite_take_name(tflite_reader *reader, const char *wanted) {
     const char *name = wanted;
     while (name != NULL && lw_map_get(&reader->names, name) != NULL) {
-        name = lw_arena_format(&reader->arena, "%s_%zu", name, number);
+        name = lw_arena_format(&reader->arena, "%s_%zu", name, reader->names.count);
     }
     return name != NULL && lw_map_put(&reader->names, name, reader, reader->error) == LW_OK ? name
                                                                                             : NULL;

@@ -85,7 +85,7 @@ static void convert_quantise(armnn_node *node) {
     const lw_quantisation *steps = &node->result.quantisation;
     node->draft.declined |= steps->scales.count != 1;
     if (!node->draft.declined) {
-        lw_draft_add_steps(&node->draft, steps, node->result.dtype);
+        lw_draft_add_quantisation(&node->draft, steps, node->result.dtype);
     }
 }
 
@@ -95,7 +95,7 @@ static void convert_dequantise(armnn_node *node) {
     if (!node->draft.declined) {
         ARMNN_FIELDS(node, dequantise)->to = node->result.dtype;
         ARMNN_FIELDS(node, dequantise)->axis = steps->scales.count > 1 ? steps->axis : 1;
-        lw_draft_add_steps(&node->draft, steps, node->input.dtype);
+        lw_draft_add_quantisation(&node->draft, steps, node->input.dtype);
     }
 }
 

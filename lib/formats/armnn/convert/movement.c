@@ -1,18 +1,8 @@
 /* Layers that move elements, or that make them from shapes. */
 #include "formats/armnn/node.h"
 
-/* The file lists what comes before and after each axis in turn. */
 static lw_ints read_pairs(armnn_node *node, unsigned place) {
-    lw_ints pairs = armnn_list(node, place);
-    int64_t *sides = lw_draft_scratch(&node->draft, pairs.count, sizeof *sides);
-    node->draft.declined |= pairs.count % 2 != 0;
-    if (sides == NULL || node->draft.declined) {
-        return (lw_ints){0};
-    }
-    for (size_t i = 0; i < pairs.count; i++) {
-        sides[i % 2 * (pairs.count / 2) + i / 2] = pairs.values[i];
-    }
-    return (lw_ints){sides, pairs.count};
+    return lw_draft_unzip(&node->draft, armnn_list(node, place));
 }
 
 static void convert_reshape(armnn_node *node) {

@@ -33,57 +33,42 @@ typedef struct lstm {
     const char *parameters[PARAMETER_COUNT + 1];
 } lstm;
 
-static const char *step(const lstm *self, lw_descriptor descriptor, lw_names inputs) {
-    return lw_draft_step(&self->node->draft,
-                         (lw_layer_spec){.descriptor = descriptor, .inputs = inputs});
-}
-
-static const char *combine(const lstm *self, const char *a, lw_arithmetic_operation operation,
-                           const char *b) {
-    lw_descriptor arithmetic = lw_descriptor_default(LW_KIND_ARITHMETIC);
-    arithmetic.as.arithmetic.operation = operation;
-    return step(self, arithmetic, LW_NAMES(a, b));
-}
-
-static const char *activate(const lstm *self, const char *input, lw_activation_descriptor chosen) {
-    lw_descriptor activation = lw_descriptor_default(LW_KIND_ACTIVATION);
-    activation.as.activation = chosen;
-    return step(self, activation, LW_NAMES(input));
-}
-
 static const char *clip(const lstm *self, const char *input, unsigned place) {
     double bound = armnn_float(self->node, place, 0);
-    return bound > 0 ? activate(self, input,
-                                (lw_activation_descriptor){LW_ACTIVATION_CLIP, -bound, bound})
-                     : input;
+    return bound > 0
+               ? lw_step_activate(&self->node->draft, input,
+                                  (lw_activation_descriptor){LW_ACTIVATION_CLIP, -bound, bound})
+               : input;
 }
 
-static const char *multiply(const lstm *self, const char *input, unsigned weights, unsigned bias) {
-    lw_descriptor dense = lw_descriptor_default(LW_KIND_DENSE);
-    dense.as.dense.transpose_weights = true;
-    return step(self, dense, LW_NAMES(input, self->parameters[weights], self->parameters[bias]));
+static const char *project(const lstm *self, const char *input, unsigned weights, unsigned bias) {
+    return lw_step_dense(&self->node->draft, input, self->parameters[weights],
+                         self->parameters[bias]);
 }
 
 static const char *run_gate(const lstm *self, gate places, const char *cell,
                             lw_activation_descriptor activation) {
+    lw_draft *draft = &self->node->draft;
     const char *const *inputs = self->node->draft.inputs.values;
     bool normalises = armnn_byte(self->node, HAS_LAYER_NORM, 0) != 0;
     const char *fresh =
-        multiply(self, inputs[0], places.weights, normalises ? PARAMETER_COUNT : places.bias);
-    const char *sum = combine(self, fresh, LW_ARITHMETIC_ADD,
-                              multiply(self, inputs[1], places.recurrence, PARAMETER_COUNT));
+        project(self, inputs[0], places.weights, normalises ? PARAMETER_COUNT : places.bias);
+    const char *sum =
+        lw_step_arithmetic(draft, LW_ARITHMETIC_ADD, fresh,
+                           project(self, inputs[1], places.recurrence, PARAMETER_COUNT));
     if (armnn_byte(self->node, HAS_PEEPHOLES, 0) != 0 && places.peephole != PARAMETER_COUNT) {
-        sum =
-            combine(self, sum, LW_ARITHMETIC_ADD,
-                    combine(self, cell, LW_ARITHMETIC_MULTIPLY, self->parameters[places.peephole]));
+        sum = lw_step_arithmetic(draft, LW_ARITHMETIC_ADD, sum,
+                                 lw_step_arithmetic(draft, LW_ARITHMETIC_MULTIPLY, cell,
+                                                    self->parameters[places.peephole]));
     }
     if (normalises) {
         lw_descriptor norm = lw_descriptor_default(LW_KIND_LAYER_NORM);
         norm.as.layer_norm.epsilon = 0x1p-126; /* Arm NN adds one only to a variance of 0. */
-        sum = step(self, norm,
-                   LW_NAMES(sum, self->parameters[places.norm], self->parameters[places.bias]));
+        sum = lw_step_layer(
+            draft, norm,
+            LW_NAMES(sum, self->parameters[places.norm], self->parameters[places.bias]));
     }
-    return activate(self, sum, activation);
+    return lw_step_activate(draft, sum, activation);
 }
 
 static bool has_gate(const lstm *self, gate places) {
@@ -113,6 +98,7 @@ static bool add_parameters(lstm *self) {
 /* The inputs are x, the last output and the last cell. The results are scratch memory, which has no
  * meaning, then the output, the cell and the output again. */
 static void convert_lstm(armnn_node *node) {
+    lw_draft *draft = &node->draft;
     static const lw_activation_descriptor functions[] = {[1] = {LW_ACTIVATION_RELU, 0, 0},
                                                          [3] = {LW_ACTIVATION_CLIP, 0, 6},
                                                          [4] = {LW_ACTIVATION_TANH, 0, 0},
@@ -123,30 +109,32 @@ static void convert_lstm(armnn_node *node) {
     if (number >= LW_COUNT(functions) || functions[number].function == LW_ACTIVATION_NONE ||
         !lw_dtype_is_float(node->input.dtype) || node->layer->result_count != 4 ||
         node->layer->results[0].is_used || !add_parameters(&self)) {
-        lw_draft_decline(&node->draft);
+        lw_draft_decline(draft);
         return;
     }
     const char *last = node->draft.inputs.values[2];
-    lw_draft_select_outputs(&node->draft, LW_INTS(1, 2, 3));
-    lw_draft_begin_body(&node->draft);
+    lw_draft_select_outputs(draft, LW_INTS(1, 2, 3));
+    lw_draft_begin_body(draft);
     const char *forget = run_gate(&self, forget_gate, last, sigmoid);
     const char *admit =
         armnn_byte(node, COUPLES_GATES, 1)
-            ? activate(&self, forget, (lw_activation_descriptor){LW_ACTIVATION_AFFINE, -1, 1})
+            ? lw_step_activate(draft, forget,
+                               (lw_activation_descriptor){LW_ACTIVATION_AFFINE, -1, 1})
             : run_gate(&self, input_gate, last, sigmoid);
-    const char *added = combine(&self, admit, LW_ARITHMETIC_MULTIPLY,
-                                run_gate(&self, cell_gate, last, functions[number]));
-    const char *kept = combine(&self, forget, LW_ARITHMETIC_MULTIPLY, last);
-    const char *cell = clip(&self, combine(&self, kept, LW_ARITHMETIC_ADD, added), CELL_CLIP);
+    const char *added = lw_step_arithmetic(draft, LW_ARITHMETIC_MULTIPLY, admit,
+                                           run_gate(&self, cell_gate, last, functions[number]));
+    const char *kept = lw_step_arithmetic(draft, LW_ARITHMETIC_MULTIPLY, forget, last);
+    const char *cell =
+        clip(&self, lw_step_arithmetic(draft, LW_ARITHMETIC_ADD, kept, added), CELL_CLIP);
     const char *shown = run_gate(&self, output_gate, cell, sigmoid);
-    const char *output =
-        combine(&self, shown, LW_ARITHMETIC_MULTIPLY, activate(&self, cell, functions[number]));
+    const char *output = lw_step_arithmetic(draft, LW_ARITHMETIC_MULTIPLY, shown,
+                                            lw_step_activate(draft, cell, functions[number]));
     if (armnn_byte(node, HAS_PROJECTION, 0)) {
-        output = clip(&self, multiply(&self, output, PROJECTION_WEIGHTS, PROJECTION_BIAS),
+        output = clip(&self, project(&self, output, PROJECTION_WEIGHTS, PROJECTION_BIAS),
                       PROJECTION_CLIP);
     }
-    const char *again = step(&self, lw_descriptor_default(LW_KIND_COPY), LW_NAMES(output));
-    lw_draft_end_body(&node->draft, LW_NAMES(output, cell, again));
+    const char *again = lw_step_plain(draft, LW_KIND_COPY, LW_NAMES(output));
+    lw_draft_end_body(draft, LW_NAMES(output, cell, again));
 }
 
 static const armnn_converter rows[] = {

@@ -61,18 +61,10 @@ static bool wants_one_axis(const armnn_node *node, size_t removed) {
 }
 
 static void reshape_to_one_axis(armnn_node *node) {
-    lw_descriptor first = node->draft.descriptor;
-    lw_descriptor reshape = lw_descriptor_default(LW_KIND_RESHAPE);
-    reshape.as.reshape.shape = LW_INTS(1);
     lw_draft *draft = &node->draft;
-    node->draft.declined |= node->layer->input_count != 1;
-    if (!draft->declined) {
-        lw_draft_begin_body(draft);
-        const char *scalar =
-            lw_draft_step(draft, (lw_layer_spec){.descriptor = first, .inputs = draft->inputs});
-        lw_draft_end_body(
-            draft, LW_NAMES(lw_draft_step(
-                       draft, (lw_layer_spec){.descriptor = reshape, .inputs = LW_NAMES(scalar)})));
+    if (lw_draft_require(draft, node->layer->input_count == 1)) {
+        const char *scalar = lw_step_wrap(draft);
+        lw_draft_end_body(draft, LW_NAMES(lw_step_reshape(draft, scalar, LW_INTS(1))));
     }
 }
 

@@ -133,20 +133,11 @@ static void convert_pool(armnn_node *node) {
 }
 
 static void read_resize(armnn_node *node, lw_resize_method method, lw_ints sizes, unsigned layout) {
-    lw_resize_descriptor *resize = ARMNN_FIELDS(node, resize);
     bool aligns_corners = armnn_byte(node, layout + 1, 0) != 0;
     bool has_half_pixels = armnn_byte(node, layout + 2, 0) != 0;
-    resize->method = method;
-    resize->sizes = lw_draft_ints(&node->draft, sizes);
-    resize->layout = armnn_layout(node, layout, LW_CHANNELS_LAST);
-    resize->coordinates = aligns_corners ? LW_ALIGN_CORNERS : LW_ASYMMETRIC;
-    if (has_half_pixels) {
-        resize->coordinates = method == LW_RESIZE_NEAREST ? LW_HALF_PIXEL_UNSHIFTED : LW_HALF_PIXEL;
-    }
-    if (method == LW_RESIZE_NEAREST) {
-        resize->rounding = aligns_corners ? LW_NEAREST_HALF_UP : LW_NEAREST_FLOOR;
-    }
-    node->draft.declined |= aligns_corners && has_half_pixels;
+    lw_draft_set_sampling(&node->draft, method, aligns_corners, has_half_pixels);
+    ARMNN_FIELDS(node, resize)->sizes = lw_draft_ints(&node->draft, sizes);
+    ARMNN_FIELDS(node, resize)->layout = armnn_layout(node, layout, LW_CHANNELS_LAST);
 }
 
 static void convert_resize(armnn_node *node) {

@@ -70,18 +70,18 @@ static void convert_random(nn_node *node) {
 }
 
 static void convert_multinomial(nn_node *node) {
+    lw_draft *draft = &node->draft;
     node->draft.declined |= !node->takes_vectors || node->layer->pool.count != 1;
     if (!nn_expect(node, 1, 0)) {
         return;
     }
     lw_descriptor draw = lw_descriptor_default(LW_KIND_MULTINOMIAL);
     draw.as.multinomial.samples = node->layer->pool.values[0];
-    lw_descriptor cast = lw_descriptor_default(LW_KIND_CAST);
-    cast.as.cast.to = LW_FLOAT32;
-    lw_draft_begin_body(&node->draft);
-    const char *logits = nn_reshape(node, node->layer->inputs.values[0], LW_INTS(0, -1));
-    const char *classes = nn_step(node, cast, LW_NAMES(nn_step(node, draw, LW_NAMES(logits))));
-    lw_draft_end_body(&node->draft, LW_NAMES(nn_reshape(node, classes, LW_INTS(0, 1, 1, -1))));
+    lw_draft_begin_body(draft);
+    const char *logits = lw_step_reshape(draft, node->layer->inputs.values[0], LW_INTS(0, -1));
+    const char *classes =
+        lw_step_cast(draft, lw_step_layer(draft, draw, LW_NAMES(logits)), LW_FLOAT32);
+    lw_draft_end_body(draft, LW_NAMES(lw_step_reshape(draft, classes, LW_INTS(0, 1, 1, -1))));
 }
 
 #define ACTIVATION(type, number, function)                                                         \

@@ -9,6 +9,7 @@ static void convert_flatten(nn_node *node) {
 
 /* The shape is `pool`, or else that of a second input. */
 static void convert_reshape(nn_node *node) {
+    lw_draft *draft = &node->draft;
     const nn_layer *layer = node->layer;
     if (layer->pool.count == 4) {
         NN_FIELDS(node, reshape)->shape = layer->pool;
@@ -22,14 +23,11 @@ static void convert_reshape(nn_node *node) {
     }
     const char *like = layer->inputs.values[1];
     node->gives_vector = lw_map_get(&node->reader->vectors, like) != NULL;
-    lw_draft_begin_body(&node->draft);
-    lw_field_input shape = {"shape",
-                            nn_step(node, lw_descriptor_default(LW_KIND_SHAPE), LW_NAMES(like))};
-    lw_layer_spec reshape = {.descriptor = lw_descriptor_default(LW_KIND_RESHAPE),
-                             .inputs = {layer->inputs.values, 1},
-                             .field_inputs = &shape,
-                             .field_input_count = 1};
-    lw_draft_end_body(&node->draft, LW_NAMES(lw_draft_step(&node->draft, reshape)));
+    lw_draft_begin_body(draft);
+    lw_field_input shape = {"shape", lw_step_plain(draft, LW_KIND_SHAPE, LW_NAMES(like))};
+    const char *result = lw_step_bound(draft, lw_descriptor_default(LW_KIND_RESHAPE),
+                                       layer->inputs.values[0], shape);
+    lw_draft_end_body(draft, LW_NAMES(result));
 }
 
 static void convert_concat(nn_node *node) {
@@ -60,22 +58,21 @@ static void convert_slice(nn_node *node) {
 
 /* Gives [batch, 1, indices, depth]. */
 static void convert_one_hot(nn_node *node) {
+    lw_draft *draft = &node->draft;
     node->draft.declined |= !node->takes_vectors || node->layer->pool.count != 1;
     if (!nn_expect(node, 1, 0)) {
         return;
     }
-    lw_descriptor cast = lw_descriptor_default(LW_KIND_CAST);
-    cast.as.cast.to = LW_INT64;
     lw_descriptor mark = lw_descriptor_default(LW_KIND_ONE_HOT);
     mark.as.one_hot.depth = node->layer->pool.values[0];
     mark.as.one_hot.on_value = node->layer->alpha;
     mark.as.one_hot.off_value = node->layer->beta;
     mark.as.one_hot.wraps = false;
     node->gives_vector = false;
-    lw_draft_begin_body(&node->draft);
-    const char *rows = nn_reshape(node, node->layer->inputs.values[0], LW_INTS(0, 1, -1));
-    const char *indices = nn_step(node, cast, LW_NAMES(rows));
-    lw_draft_end_body(&node->draft, LW_NAMES(nn_step(node, mark, LW_NAMES(indices))));
+    lw_draft_begin_body(draft);
+    const char *rows = lw_step_reshape(draft, node->layer->inputs.values[0], LW_INTS(0, 1, -1));
+    const char *indices = lw_step_cast(draft, rows, LW_INT64);
+    lw_draft_end_body(draft, LW_NAMES(lw_step_layer(draft, mark, LW_NAMES(indices))));
 }
 
 static const nn_converter rows[] = {

@@ -3,12 +3,13 @@
 
 /* The weights are [features, 1, 1, outputs], and each sample is one row. */
 static void convert_dense(nn_node *node) {
+    lw_draft *draft = &node->draft;
     if (!nn_expect(node, 1, 2)) {
         return;
     }
     const int64_t *dims = node->layer->weights[0].array.shape.dims;
     if (dims[1] != 1 || dims[2] != 1) {
-        lw_draft_decline(&node->draft);
+        lw_draft_decline(draft);
         return;
     }
     const char *input = node->layer->inputs.values[0];
@@ -17,13 +18,13 @@ static void convert_dense(nn_node *node) {
     NN_FIELDS(node, dense)->rows = LW_ROWS_LAST_AXIS;
     node->gives_vector = true;
     if (node->takes_vectors) {
-        lw_draft_set_inputs(&node->draft, LW_NAMES(input, weights, bias));
+        lw_draft_set_inputs(draft, LW_NAMES(input, weights, bias));
         return;
     }
     lw_descriptor dense = node->draft.descriptor;
-    lw_draft_begin_body(&node->draft);
-    const char *rows = nn_reshape(node, input, LW_INTS(0, 1, 1, -1));
-    lw_draft_end_body(&node->draft, LW_NAMES(nn_step(node, dense, LW_NAMES(rows, weights, bias))));
+    lw_draft_begin_body(draft);
+    const char *rows = lw_step_reshape(draft, input, LW_INTS(0, 1, 1, -1));
+    lw_draft_end_body(draft, LW_NAMES(lw_step_layer(draft, dense, LW_NAMES(rows, weights, bias))));
 }
 
 static void take_scale_and_bias(nn_node *node) {

@@ -42,7 +42,7 @@ static lw_ints read_pads(mnn_op *op, lw_fb_table common) {
     lw_ints pads = mnn_ints(op, common, PADS);
     pads = pads.count > 0 ? pads : read_pair(op, common, PAD_X, 0);
     if (pads.count != 2) {
-        mnn_require(op, pads.count == 4);
+        lw_draft_require(&op->draft, pads.count == 4);
         return pads;
     }
     return lw_draft_ints(&op->draft,
@@ -67,8 +67,8 @@ static lw_conv_descriptor read_window(mnn_op *op, lw_fb_table common) {
     } else if (lw_fb_bool(common, RELU, false)) {
         conv.activation = LW_ACTIVATION_RELU;
     }
-    if (mnn_require(op, conv.groups > 0)) {
-        mnn_require(op, conv.kernel.values[0] > 0 && conv.kernel.values[1] > 0);
+    if (lw_draft_require(&op->draft, conv.groups > 0)) {
+        lw_draft_require(&op->draft, conv.kernel.values[0] > 0 && conv.kernel.values[1] > 0);
     }
     return conv;
 }
@@ -89,14 +89,14 @@ static lw_shape find_shape(mnn_op *op, const lw_conv_descriptor *conv, size_t we
     lw_fb_table common = lw_fb_child(op->parameters, COMMON);
     int64_t outputs = lw_fb_int(common, OUTPUTS, LW_INT32, 0);
     const int64_t *kernel = conv->kernel.values;
-    if (!mnn_require(op, outputs > 0 && outputs % conv->groups == 0)) {
+    if (!lw_draft_require(&op->draft, outputs > 0 && outputs % conv->groups == 0)) {
         return (lw_shape){0};
     }
     int64_t inputs =
         mnn_channels(op) > 0 ? mnn_channels(op) : lw_fb_int(common, INPUTS, LW_INT32, 0);
     inputs =
         weights > 0 ? (int64_t)weights / outputs / kernel[0] / kernel[1] : inputs / conv->groups;
-    mnn_require(op, inputs > 0);
+    lw_draft_require(&op->draft, inputs > 0);
     return LW_SHAPE(outputs, inputs, kernel[0], kernel[1]);
 }
 
@@ -126,7 +126,7 @@ static void convert_conv(mnn_op *op) {
     lw_shape shape = find_shape(op, conv, lw_array_count(&weights.array));
     bool has_only_codes =
         weights.array.data == NULL && lw_fb_has(lw_fb_child(op->parameters, INT8_CODES), 0);
-    if (mnn_require(op, !has_only_codes)) {
+    if (lw_draft_require(&op->draft, !has_only_codes)) {
         add_weights(op, weights, shape, shape.dims[0]);
     }
 }
@@ -149,17 +149,17 @@ static void convert_deconv(mnn_op *op) {
     if (mnn_expect(op, 1, 4) && lw_fb_bool(common, HAS_OUTPUT_SHAPE, false)) {
         lw_array stated = mnn_known(op, --count);
         lw_ints sizes = lw_draft_read_ints(&op->draft, &stated);
-        if (mnn_require(op, count > 0 && sizes.count == 4)) {
+        if (lw_draft_require(&op->draft, count > 0 && sizes.count == 4)) {
             fields->output_size = (lw_ints){sizes.values + 1, 2};
             op->draft.layer_input_count = count;
         }
     }
-    if (!mnn_require(op, count <= 3) || count > 1) {
+    if (!lw_draft_require(&op->draft, count <= 3) || count > 1) {
         return;
     }
     mnn_stored weights = find_weights(op);
     lw_shape shape = find_shape(op, &conv, lw_array_count(&weights.array));
-    if (mnn_require(op, true)) {
+    if (lw_draft_require(&op->draft, true)) {
         const int64_t *dims = shape.dims;
         add_weights(op, weights,
                     LW_SHAPE(dims[1] * conv.groups, dims[0] / conv.groups, dims[2], dims[3]),
@@ -168,6 +168,7 @@ static void convert_deconv(mnn_op *op) {
 }
 
 static void convert_matmul(mnn_op *op) {
+    lw_draft *draft = &op->draft;
     unsigned first = (unsigned)op->variant;
     MNN_FIELDS(op, matmul)->transpose_a = mnn_byte(op, first) != 0;
     MNN_FIELDS(op, matmul)->transpose_b = mnn_byte(op, first + 1) != 0;
@@ -176,15 +177,15 @@ static void convert_matmul(mnn_op *op) {
     }
     lw_descriptor product = op->draft.descriptor;
     if (mnn_known(op, 0).shape.rank == 2 && mnn_known(op, 1).shape.rank == 2) {
-        lw_draft_open(&op->draft, LW_KIND_DENSE);
+        lw_draft_open(draft, LW_KIND_DENSE);
         MNN_FIELDS(op, dense)->transpose_input = product.as.matmul.transpose_a;
         MNN_FIELDS(op, dense)->transpose_weights = product.as.matmul.transpose_b;
         return;
     }
-    lw_draft_begin_body(&op->draft);
-    const char *sums = mnn_step(op, product, LW_NAMES(mnn_input(op, 0), mnn_input(op, 1)));
-    lw_draft_end_body(&op->draft,
-                      LW_NAMES(mnn_arithmetic(op, LW_ARITHMETIC_ADD, sums, mnn_input(op, 2))));
+    lw_draft_begin_body(draft);
+    const char *sums = lw_step_layer(draft, product, LW_NAMES(mnn_input(op, 0), mnn_input(op, 1)));
+    lw_draft_end_body(
+        draft, LW_NAMES(lw_step_arithmetic(draft, LW_ARITHMETIC_ADD, sums, mnn_input(op, 2))));
 }
 
 static const mnn_converter rows[] = {

@@ -37,24 +37,25 @@ static const meaning unary_meanings[] = {
 
 static meaning look_up(mnn_op *op, const meaning *meanings, size_t count) {
     size_t index = (size_t)mnn_int(op, 0, 0);
-    return mnn_require(op, index < count && meanings[index].is_known) ? meanings[index]
-                                                                      : meanings[0];
+    return lw_draft_require(&op->draft, index < count && meanings[index].is_known) ? meanings[index]
+                                                                                   : meanings[0];
 }
 
 static void make_test(mnn_op *op, meaning test) {
+    lw_draft *draft = &op->draft;
     lw_descriptor step = lw_descriptor_default(test.kind);
     const char *a = mnn_input(op, 0);
     const char *b = mnn_input(op, 1);
-    lw_draft_begin_body(&op->draft);
+    lw_draft_begin_body(draft);
     if (test.kind == LW_KIND_COMPARE) {
         step.as.compare.relation = (lw_relation)test.option;
     } else {
         step.as.logic.operation = (lw_logic_operation)test.option;
-        a = mnn_cast(op, a, LW_BOOL);
-        b = mnn_cast(op, b, LW_BOOL);
+        a = lw_step_cast(draft, a, LW_BOOL);
+        b = lw_step_cast(draft, b, LW_BOOL);
     }
-    lw_draft_end_body(&op->draft,
-                      LW_NAMES(mnn_cast(op, mnn_step(op, step, LW_NAMES(a, b)), LW_INT32)));
+    lw_draft_end_body(
+        draft, LW_NAMES(lw_step_cast(draft, lw_step_layer(draft, step, LW_NAMES(a, b)), LW_INT32)));
 }
 
 static void convert_binary(mnn_op *op) {
@@ -88,10 +89,11 @@ static void convert_eltwise(mnn_op *op) {
                                                          LW_ARITHMETIC_MAX, LW_ARITHMETIC_SUBTRACT};
     lw_floats factors = mnn_floats(op, op->parameters, FACTORS);
     for (size_t i = 0; i < factors.count; i++) {
-        mnn_require(op, factors.values[i] == 1);
+        lw_draft_require(&op->draft, factors.values[i] == 1);
     }
     size_t operation = (size_t)mnn_byte(op, OPERATION);
-    if (mnn_expect(op, 2, SIZE_MAX) && mnn_require(op, operation < LW_COUNT(operations))) {
+    if (mnn_expect(op, 2, SIZE_MAX) &&
+        lw_draft_require(&op->draft, operation < LW_COUNT(operations))) {
         MNN_FIELDS(op, arithmetic)->operation = operations[operation];
     }
 }
@@ -129,7 +131,7 @@ static void convert_prelu(mnn_op *op) {
     };
     mnn_stored slopes = mnn_find(op, op->parameters, SLOPES, LW_FLOAT32, (lw_ints){0}, 0);
     int64_t count = mnn_int(op, COUNT, 0);
-    if (mnn_expect(op, 1, 1) && mnn_require(op, count > 0)) {
+    if (mnn_expect(op, 1, 1) && lw_draft_require(&op->draft, count > 0)) {
         MNN_FIELDS(op, prelu)->broadcast_axis =
             count > 1 && mnn_layout(op) == LW_CHANNELS_FIRST ? 1 : -1;
         lw_draft_set_inputs(
@@ -144,27 +146,29 @@ static void convert_softmax(mnn_op *op) {
 }
 
 static void convert_cast(mnn_op *op) {
+    lw_draft *draft = &op->draft;
     enum {
         TO = 1,
         TYPE_BOOL = 10
     };
     MNN_FIELDS(op, cast)->to = mnn_dtype(mnn_int(op, TO, 0));
-    mnn_require(op, lw_dtype_is_numeric(MNN_FIELDS(op, cast)->to));
+    lw_draft_require(draft, lw_dtype_is_numeric(MNN_FIELDS(op, cast)->to));
     if (mnn_expect(op, 1, 1) && mnn_int(op, TO, 0) == TYPE_BOOL) {
-        lw_draft_begin_body(&op->draft);
+        lw_draft_begin_body(draft);
         lw_draft_end_body(
-            &op->draft, LW_NAMES(mnn_cast(op, mnn_cast(op, mnn_input(op, 0), LW_BOOL), LW_INT32)));
+            draft, LW_NAMES(lw_step_cast(draft, lw_step_cast(draft, mnn_input(op, 0), LW_BOOL),
+                                         LW_INT32)));
     }
 }
 
 static void convert_select(mnn_op *op) {
+    lw_draft *draft = &op->draft;
     if (mnn_expect(op, 3, 3)) {
         op->order = mnn_input_order(op, 1);
-        lw_draft_begin_body(&op->draft);
-        lw_names operands =
-            LW_NAMES(mnn_cast(op, mnn_input(op, 0), LW_BOOL), mnn_input(op, 1), mnn_input(op, 2));
-        lw_draft_end_body(&op->draft,
-                          LW_NAMES(mnn_step(op, lw_descriptor_default(LW_KIND_WHERE), operands)));
+        lw_draft_begin_body(draft);
+        lw_names operands = LW_NAMES(lw_step_cast(draft, mnn_input(op, 0), LW_BOOL),
+                                     mnn_input(op, 1), mnn_input(op, 2));
+        lw_draft_end_body(draft, LW_NAMES(lw_step_plain(draft, LW_KIND_WHERE, operands)));
     }
 }
 

@@ -31,7 +31,7 @@ static lw_combination read_combination(mnn_op *op) {
         MULTIPLY = 2
     };
     int64_t operation = op->parameters.at != 0 ? mnn_int(op, 0, ADD) : -1;
-    mnn_require(op, operation < 0 || operation == ADD || operation == MULTIPLY);
+    lw_draft_require(&op->draft, operation < 0 || operation == ADD || operation == MULTIPLY);
     return operation < 0      ? LW_COMBINE_REPLACE
            : operation == ADD ? LW_COMBINE_ADD
                               : LW_COMBINE_MULTIPLY;

@@ -25,7 +25,7 @@ static void convert_pack(mnn_op *op) {
 }
 
 static void convert_unpack(mnn_op *op) {
-    mnn_require(op, op->draft.inputs.count == 1 && op->draft.outputs.count > 0);
+    lw_draft_require(&op->draft, op->draft.inputs.count == 1 && op->draft.outputs.count > 0);
     MNN_FIELDS(op, unstack)->axis = mnn_int(op, 0, 0);
 }
 
@@ -42,12 +42,13 @@ static void convert_split(mnn_op *op) {
     bool lists_cuts = mnn_byte(op, SOURCE) == 0;
     int64_t *sizes = lw_draft_scratch(&op->draft, count, sizeof *sizes);
     split->axis = mnn_int(op, AXIS, 0);
-    if (!mnn_require(op, count > 0 && op->draft.inputs.count >= 1 && op->draft.inputs.count <= 2)) {
+    if (!lw_draft_require(&op->draft, count > 0 && op->draft.inputs.count >= 1 &&
+                                          op->draft.inputs.count <= 2)) {
         return;
     }
     lw_draft_bind(&op->draft, "sizes", 1);
     if (op->draft.inputs.count == 2 || (!lists_cuts && points.count <= 1) ||
-        !mnn_require(op, points.count + lists_cuts == count)) {
+        !lw_draft_require(&op->draft, points.count + lists_cuts == count)) {
         return;
     }
     lw_shape shape = mnn_known(op, 0).shape;
@@ -60,7 +61,7 @@ static void convert_split(mnn_op *op) {
         rest -= sizes[i] > 0 ? sizes[i] : 0;
     }
     for (size_t i = 0; i < count; i++) {
-        sizes[i] = sizes[i] < 0 && mnn_require(op, rest >= 0) ? rest : sizes[i];
+        sizes[i] = sizes[i] < 0 && lw_draft_require(&op->draft, rest >= 0) ? rest : sizes[i];
     }
     split->sizes = (lw_ints){sizes, count};
 }
@@ -92,18 +93,21 @@ static void convert_strided_slice(mnn_op *op) {
 
 /* A size of -1 reaches the end, which min(size, 0) * -INT32_MAX does without a test. */
 static void slice_at_run_time(mnn_op *op) {
+    lw_draft *draft = &op->draft;
     lw_layer_spec slice = {.descriptor = op->draft.descriptor,
                            .inputs = LW_NAMES(mnn_input(op, 0)),
                            .field_input_count = 2};
-    lw_draft_begin_body(&op->draft);
-    const char *open =
-        mnn_arithmetic(op, LW_ARITHMETIC_MIN, mnn_input(op, 2), mnn_number(op, LW_INT32, 0));
-    const char *far =
-        mnn_arithmetic(op, LW_ARITHMETIC_MULTIPLY, open, mnn_number(op, LW_INT32, -INT32_MAX));
-    const char *sum = mnn_arithmetic(op, LW_ARITHMETIC_ADD, mnn_input(op, 1), mnn_input(op, 2));
-    slice.field_inputs = (lw_field_input[]){
-        {"begin", mnn_input(op, 1)}, {"end", mnn_arithmetic(op, LW_ARITHMETIC_MAX, sum, far)}};
-    lw_draft_end_body(&op->draft, LW_NAMES(lw_draft_step(&op->draft, slice)));
+    lw_draft_begin_body(draft);
+    const char *open = lw_step_arithmetic(draft, LW_ARITHMETIC_MIN, mnn_input(op, 2),
+                                          lw_step_number(draft, LW_INT32, 0));
+    const char *far = lw_step_arithmetic(draft, LW_ARITHMETIC_MULTIPLY, open,
+                                         lw_step_number(draft, LW_INT32, -INT32_MAX));
+    const char *sum =
+        lw_step_arithmetic(draft, LW_ARITHMETIC_ADD, mnn_input(op, 1), mnn_input(op, 2));
+    slice.field_inputs =
+        (lw_field_input[]){{"begin", mnn_input(op, 1)},
+                           {"end", lw_step_arithmetic(draft, LW_ARITHMETIC_MAX, sum, far)}};
+    lw_draft_end_body(draft, LW_NAMES(lw_draft_step(draft, slice)));
 }
 
 static void convert_sized_slice(mnn_op *op) {
@@ -127,16 +131,9 @@ static void convert_sized_slice(mnn_op *op) {
     lw_draft_select_inputs(&op->draft, LW_INTS(0));
 }
 
-/* The file has a pair for each axis; the vocabulary has all that come before, then all after. */
 static lw_ints unzip(mnn_op *op, lw_ints pairs) {
-    int64_t *pads = lw_draft_scratch(&op->draft, pairs.count, sizeof *pads);
-    if (!mnn_require(op, pairs.count > 0 && pairs.count % 2 == 0)) {
-        return (lw_ints){0};
-    }
-    for (size_t i = 0; i < pairs.count; i++) {
-        pads[i / 2 + i % 2 * pairs.count / 2] = pairs.values[i];
-    }
-    return (lw_ints){pads, pairs.count};
+    lw_draft_require(&op->draft, pairs.count > 0);
+    return lw_draft_unzip(&op->draft, pairs);
 }
 
 static void convert_pad(mnn_op *op) {
@@ -144,7 +141,7 @@ static void convert_pad(mnn_op *op) {
                                         LW_PAD_EDGE};
     lw_array pairs = mnn_known(op, 1);
     size_t mode = (size_t)mnn_byte(op, 0);
-    if (mnn_expect(op, 2, 3) && mnn_require(op, mode < LW_COUNT(modes))) {
+    if (mnn_expect(op, 2, 3) && lw_draft_require(&op->draft, mode < LW_COUNT(modes))) {
         MNN_FIELDS(op, pad)->mode = modes[mode];
         MNN_FIELDS(op, pad)->pads = unzip(op, lw_draft_read_ints(&op->draft, &pairs));
         lw_draft_bind(&op->draft, "value", 2);
@@ -182,7 +179,7 @@ static void convert_batch(mnn_op *op) {
     lw_ints block = read_batch_list(op, 0);
     lw_ints pads = unzip(op, read_batch_list(op, 1));
     mnn_expect(op, 1, 3);
-    mnn_require(op, block.count > 0);
+    lw_draft_require(&op->draft, block.count > 0);
     lw_draft_select_inputs(&op->draft, LW_INTS(0));
     if (op->variant) {
         *MNN_FIELDS(op, batch_to_space) =

@@ -46,26 +46,28 @@ static void convert_layer_norm(mnn_op *op) {
     lw_ints axes = mnn_ints(op, op->parameters, AXES);
     lw_shape input = mnn_known(op, 0).shape;
     int64_t groups = mnn_int(op, GROUPS, 1);
-    if (!mnn_expect(op, 1, 1) || !mnn_require(op, op->order != MNN_PACKED)) {
+    if (!mnn_expect(op, 1, 1) || !lw_draft_require(&op->draft, op->order != MNN_PACKED)) {
         return;
     }
     if (groups > 1) {
-        mnn_require(op, !lw_fb_has(op->parameters, SCALE) && !lw_fb_has(op->parameters, EXTERNAL) &&
-                            !mnn_byte(op, IS_RMS));
+        lw_draft_require(&op->draft, !lw_fb_has(op->parameters, SCALE) &&
+                                         !lw_fb_has(op->parameters, EXTERNAL) &&
+                                         !mnn_byte(op, IS_RMS));
         lw_draft_open(&op->draft, LW_KIND_GROUP_NORM);
         MNN_FIELDS(op, group_norm)->groups = groups;
         MNN_FIELDS(op, group_norm)->epsilon = mnn_float(op, EPSILON, 0);
         return;
     }
     lw_shape shape = {.rank = (int)axes.count};
-    mnn_require(op, axes.count > 0 && axes.count <= LW_MAX_RANK);
+    lw_draft_require(&op->draft, axes.count > 0 && axes.count <= LW_MAX_RANK);
     for (int i = 0; !op->draft.declined && i < shape.rank; i++) {
         int from_end = i - shape.rank;
         int axis = input.rank + from_end;
-        mnn_require(op, axes.values[i] == from_end || (axis >= 0 && axes.values[i] == axis));
+        lw_draft_require(&op->draft,
+                         axes.values[i] == from_end || (axis >= 0 && axes.values[i] == axis));
         shape.dims[i] = axis >= 0 && input.dims[axis] >= 0 ? input.dims[axis] : LW_DIM_UNKNOWN;
     }
-    if (mnn_require(op, true)) {
+    if (lw_draft_require(&op->draft, true)) {
         MNN_FIELDS(op, layer_norm)->type =
             mnn_byte(op, IS_RMS) ? LW_LAYER_NORM_RMS : LW_LAYER_NORM_CENTRED;
         MNN_FIELDS(op, layer_norm)->axis = -shape.rank;
@@ -90,7 +92,7 @@ static void convert_response_norm(mnn_op *op) {
     norm->beta = mnn_float(op, BETA, 0);
     norm->k = mnn_float(op, BIAS, 1);
     norm->averages = true;
-    mnn_require(op, norm->size % 2 == 1);
+    lw_draft_require(&op->draft, norm->size % 2 == 1);
 }
 
 static const mnn_converter rows[] = {

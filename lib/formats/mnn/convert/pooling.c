@@ -28,7 +28,8 @@ static void fit_window(mnn_op *op, lw_pool_descriptor *pool) {
         size[axis] =
             extent > 0 && padded < pool->size.values[axis] ? padded : pool->size.values[axis];
         if (extent > 0 && stride > 0 && pool->rounding == LW_ROUND_CEIL) {
-            mnn_require(op, (padded - size[axis] + stride - 1) / stride * stride < extent + before);
+            lw_draft_require(&op->draft, (padded - size[axis] + stride - 1) / stride * stride <
+                                             extent + before);
         }
     }
     pool->size = lw_draft_ints(&op->draft, (lw_ints){size, 2});
@@ -85,7 +86,7 @@ static void convert_pool(mnn_op *op) {
     if (padding == PAD_EXPLICIT && lw_fb_bool(op->parameters, ROUNDS_UP, true)) {
         pool->rounding = LW_ROUND_CEIL;
     }
-    if (mnn_require(op, pads.count == 4)) {
+    if (lw_draft_require(&op->draft, pads.count == 4)) {
         fit_window(op, pool);
     }
 }
@@ -106,9 +107,9 @@ static void convert_pool_3d(mnn_op *op) {
     }
     lw_ints pads = mnn_ints(op, op->parameters, PADS);
     for (size_t i = 0; i < pads.count; i++) {
-        mnn_require(op, pads.values[i] == 0);
+        lw_draft_require(&op->draft, pads.values[i] == 0);
     }
-    mnn_require(op, mnn_byte(op, PAD_TYPE) != PAD_SAME);
+    lw_draft_require(&op->draft, mnn_byte(op, PAD_TYPE) != PAD_SAME);
     MNN_FIELDS(op, pool)->type = read_type(op, TYPE);
     MNN_FIELDS(op, pool)->size = mnn_ints(op, op->parameters, KERNEL);
     MNN_FIELDS(op, pool)->strides = mnn_ints(op, op->parameters, STRIDES);

@@ -32,9 +32,10 @@ static const char *add_codes(mnn_op *op, const char *role, mnn_stored codes, lw_
 void mnn_finish_int8_conv(mnn_op *op, lw_fb_table codes, lw_shape shape) {
     lw_floats scales = mnn_floats(op, codes, SCALES);
     const lw_quantisation *given = &lw_draft_input(&op->draft, 0)->quantisation;
-    if (!mnn_require(op, scales.count == (size_t)shape.dims[0] && given->zero_points.count == 1 &&
-                             given->zero_points.values[0] ==
-                                 lw_fb_int(codes, ZERO_POINT, LW_INT8, 0))) {
+    if (!lw_draft_require(&op->draft, scales.count == (size_t)shape.dims[0] &&
+                                          given->zero_points.count == 1 &&
+                                          given->zero_points.values[0] ==
+                                              lw_fb_int(codes, ZERO_POINT, LW_INT8, 0))) {
         return;
     }
     lw_conv_descriptor *conv = MNN_FIELDS(op, conv);
@@ -63,7 +64,7 @@ static int64_t read_zero_point(mnn_op *op) {
     lw_floats zeros = mnn_floats(op, op->parameters, FLOAT_ZERO_POINTS);
     double zero = zeros.count > 0 ? zeros.values[0]
                                   : (double)lw_fb_int(op->parameters, ZERO_POINT, LW_INT8, 0);
-    return mnn_require(op, zero == round(zero) && zero >= INT8_MIN && zero <= INT8_MAX)
+    return lw_draft_require(&op->draft, zero == round(zero) && zero >= INT8_MIN && zero <= INT8_MAX)
                ? (int64_t)zero
                : 0;
 }
@@ -99,18 +100,16 @@ static bool has_scales(lw_fb_table table) {
 }
 
 static const char *quantise_within(mnn_op *op, lw_names operands, int64_t lowest, int64_t highest) {
-    lw_descriptor clip = lw_descriptor_default(LW_KIND_ACTIVATION);
-    clip.as.activation =
-        (lw_activation_descriptor){LW_ACTIVATION_CLIP, (double)lowest, (double)highest};
-    return mnn_step(op, clip,
-                    LW_NAMES(mnn_step(op, lw_descriptor_default(LW_KIND_QUANTISE), operands)));
+    lw_activation_descriptor clip = {LW_ACTIVATION_CLIP, (double)lowest, (double)highest};
+    return lw_step_activate(&op->draft, lw_step_plain(&op->draft, LW_KIND_QUANTISE, operands),
+                            clip);
 }
 
 static void convert_to_codes(mnn_op *op) {
     int64_t zero = read_zero_point(op);
     int64_t lowest = lw_fb_int(op->parameters, LOWEST, LW_INT8, INT8_MIN);
     int64_t highest = lw_fb_int(op->parameters, HIGHEST, LW_INT8, INT8_MAX);
-    if (!mnn_expect(op, 1, 1) || !mnn_require(op, has_scales(op->parameters))) {
+    if (!mnn_expect(op, 1, 1) || !lw_draft_require(&op->draft, has_scales(op->parameters))) {
         return;
     }
     op->steps = whole_steps(op, zero);
@@ -124,7 +123,7 @@ static void convert_to_codes(mnn_op *op) {
 
 static void convert_from_codes(mnn_op *op) {
     int64_t zero = read_zero_point(op);
-    if (mnn_expect(op, 1, 1) && mnn_require(op, has_scales(op->parameters))) {
+    if (mnn_expect(op, 1, 1) && lw_draft_require(&op->draft, has_scales(op->parameters))) {
         lw_draft_set_inputs(&op->draft,
                             add_parameters(op, mnn_input(op, 0), op->parameters, false, zero));
     }
@@ -132,27 +131,28 @@ static void convert_from_codes(mnn_op *op) {
 
 /* MNN adds, whatever operation the file names; its quantiser left that field unset. */
 static void convert_sum(mnn_op *op) {
+    lw_draft *draft = &op->draft;
     enum {
         FIRST = 1,
         RESULT = 3
     };
     for (unsigned field = FIRST; field <= RESULT; field++) {
-        mnn_require(op, has_scales(lw_fb_child(op->parameters, field)));
+        lw_draft_require(draft, has_scales(lw_fb_child(op->parameters, field)));
     }
     if (!mnn_expect(op, 2, 2)) {
         return;
     }
     op->steps = whole_steps(op, 0);
-    lw_draft_begin_body(&op->draft);
+    lw_draft_begin_body(draft);
     const char *terms[2];
     for (unsigned i = 0; i < 2; i++) {
-        terms[i] = mnn_step(
-            op, lw_descriptor_default(LW_KIND_DEQUANTISE),
+        terms[i] = lw_step_plain(
+            draft, LW_KIND_DEQUANTISE,
             add_parameters(op, mnn_input(op, i), lw_fb_child(op->parameters, FIRST + i), false, 0));
     }
-    const char *sum = mnn_arithmetic(op, LW_ARITHMETIC_ADD, terms[0], terms[1]);
+    const char *sum = lw_step_arithmetic(draft, LW_ARITHMETIC_ADD, terms[0], terms[1]);
     lw_names operands = add_parameters(op, sum, lw_fb_child(op->parameters, RESULT), true, 0);
-    lw_draft_end_body(&op->draft, LW_NAMES(quantise_within(op, operands, -INT8_MAX, INT8_MAX)));
+    lw_draft_end_body(draft, LW_NAMES(quantise_within(op, operands, -INT8_MAX, INT8_MAX)));
 }
 
 static const mnn_converter rows[] = {

@@ -12,10 +12,11 @@ static void convert_summed(mnn_op *op) {
     lw_shape recurrence = mnn_known(op, 2).shape;
     lw_array sums = mnn_known(op, 3);
     size_t states = op->variant == LW_CELL_LSTM ? 2 : 1;
-    if (!mnn_require(op, op->draft.inputs.count <= 4 + states && op->draft.outputs.count > 0 &&
-                             op->draft.outputs.count <= 1 + states && recurrence.rank == 3 &&
-                             sums.data != NULL &&
-                             (recurrence.dims[0] == 1 || recurrence.dims[0] == 2))) {
+    if (!lw_draft_require(&op->draft, op->draft.inputs.count <= 4 + states &&
+                                          op->draft.outputs.count > 0 &&
+                                          op->draft.outputs.count <= 1 + states &&
+                                          recurrence.rank == 3 && sums.data != NULL &&
+                                          (recurrence.dims[0] == 1 || recurrence.dims[0] == 2))) {
         return;
     }
     int64_t directions = recurrence.dims[0];
@@ -57,7 +58,8 @@ static void copy_direction(mnn_op *op, gru *self, size_t direction) {
     lw_array parts[PARTS];
     for (size_t i = 0; i < PARTS; i++) {
         parts[i] = mnn_known(op, 1 + direction * PARTS + i);
-        if (!mnn_require(op, parts[i].data != NULL && lw_array_count(&parts[i]) == counts[i])) {
+        if (!lw_draft_require(&op->draft,
+                              parts[i].data != NULL && lw_array_count(&parts[i]) == counts[i])) {
             return;
         }
     }
@@ -93,8 +95,9 @@ static void convert_gru(mnn_op *op) {
     lw_array candidate = mnn_known(op, 1 + NEW_WEIGHTS);
     int64_t features = hidden > 0 ? (int64_t)lw_array_count(&candidate) / hidden - hidden : 0;
     size_t outputs = op->draft.outputs.count;
-    if (!mnn_require(op, features > 0 && candidate.data != NULL && mnn_byte(op, KEEPS_ALL) &&
-                             outputs >= 1 && outputs <= 2)) {
+    if (!lw_draft_require(&op->draft, features > 0 && candidate.data != NULL &&
+                                          mnn_byte(op, KEEPS_ALL) && outputs >= 1 &&
+                                          outputs <= 2)) {
         return;
     }
     int64_t lines = directions * 3 * hidden;
@@ -105,7 +108,7 @@ static void convert_gru(mnn_op *op) {
     for (size_t i = 0; i < (size_t)directions; i++) {
         copy_direction(op, &self, i);
     }
-    if (!mnn_require(op, true)) {
+    if (!lw_draft_require(&op->draft, true)) {
         return;
     }
     set_cell(op, LW_CELL_GRU, hidden, directions);

@@ -13,7 +13,7 @@ static void convert_reduce(mnn_op *op) {
         LW_REDUCE_MIN, LW_REDUCE_PRODUCT, LW_REDUCE_MAX,        LW_REDUCE_MIN};
     lw_reduce_descriptor *reduce = MNN_FIELDS(op, reduce);
     size_t operation = (size_t)mnn_byte(op, OPERATION);
-    if (!mnn_expect(op, 1, 2) || !mnn_require(op, operation < LW_COUNT(operations))) {
+    if (!mnn_expect(op, 1, 2) || !lw_draft_require(&op->draft, operation < LW_COUNT(operations))) {
         return;
     }
     reduce->operation = operations[operation];
@@ -33,7 +33,7 @@ static void convert_arg(mnn_op *op) {
         AXIS = 2
     };
     mnn_expect(op, 1, 1);
-    mnn_require(op, op->order != MNN_PACKED);
+    lw_draft_require(&op->draft, op->order != MNN_PACKED);
     MNN_FIELDS(op, arg_reduce)->extreme = (lw_extreme)op->variant;
     MNN_FIELDS(op, arg_reduce)->axis = mnn_int(op, AXIS, 0);
     MNN_FIELDS(op, arg_reduce)->dtype = LW_INT32;
@@ -44,7 +44,7 @@ static void convert_top_k(mnn_op *op) {
         LARGEST = 2
     };
     size_t count = op->draft.inputs.count;
-    mnn_require(op, count >= 2 && count <= 3 && op->draft.outputs.count == 2);
+    lw_draft_require(&op->draft, count >= 2 && count <= 3 && op->draft.outputs.count == 2);
     MNN_FIELDS(op, top_k)->extreme =
         lw_fb_bool(op->parameters, LARGEST, true) ? LW_EXTREME_MAX : LW_EXTREME_MIN;
     MNN_FIELDS(op, top_k)->dtype = LW_INT32;

@@ -4,7 +4,8 @@
 /* Factors in the parameters only choose the sizes, and the sizes align the grids. */
 static void scale_by(mnn_op *op, double down, double across) {
     lw_resize_descriptor *resize = MNN_FIELDS(op, resize);
-    if (!mnn_require(op, down > 0 && down < INT16_MAX && across > 0 && across < INT16_MAX)) {
+    if (!lw_draft_require(&op->draft,
+                          down > 0 && down < INT16_MAX && across > 0 && across < INT16_MAX)) {
         return;
     }
     if (mnn_extent(op, 0) > 0 && mnn_extent(op, 0) < INT32_MAX && mnn_extent(op, 1) > 0 &&
@@ -42,8 +43,8 @@ static void convert_interp(mnn_op *op) {
     int64_t method = mnn_int(op, METHOD, 0);
     size_t grid = (size_t)mnn_byte(op, COORDINATES);
     if (!mnn_expect(op, 1, 2) ||
-        !mnn_require(op, method >= NEAREST_FLOOR && method <= NEAREST_ROUND &&
-                             grid < LW_COUNT(grids))) {
+        !lw_draft_require(&op->draft, method >= NEAREST_FLOOR && method <= NEAREST_ROUND &&
+                                          grid < LW_COUNT(grids))) {
         return;
     }
     resize->layout = mnn_layout(op);
@@ -60,8 +61,8 @@ static void convert_interp(mnn_op *op) {
     }
     if (op->draft.inputs.count == 2) {
         lw_array list = mnn_known(op, 1);
-        mnn_require(op, list.dtype == LW_INT32 ||
-                            (list.dtype == LW_FLOAT32 && lw_array_count(&list) > 2));
+        lw_draft_require(&op->draft, list.dtype == LW_INT32 ||
+                                         (list.dtype == LW_FLOAT32 && lw_array_count(&list) > 2));
         lw_draft_bind(&op->draft, list.dtype == LW_INT32 ? "sizes" : "scales", 1);
     } else if (mnn_int(op, WIDTH, 0) != 0 && mnn_int(op, HEIGHT, 0) != 0) {
         resize->sizes =
@@ -87,8 +88,8 @@ static void convert_grid_sample(mnn_op *op) {
         IS_BACKWARD
     };
     mnn_expect(op, 2, 2);
-    mnn_require(op,
-                mnn_byte(op, OUTSIDE) <= 1 && !mnn_byte(op, IS_BACKWARD) && op->order != MNN_NHWC);
+    lw_draft_require(&op->draft, mnn_byte(op, OUTSIDE) <= 1 && !mnn_byte(op, IS_BACKWARD) &&
+                                     op->order != MNN_NHWC);
     MNN_FIELDS(op, grid_sample)->method =
         mnn_byte(op, METHOD) == 0 ? LW_RESIZE_LINEAR : LW_RESIZE_NEAREST;
     MNN_FIELDS(op, grid_sample)->outside =

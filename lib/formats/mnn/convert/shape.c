@@ -22,8 +22,8 @@ static void convert_order(mnn_op *op) {
     int rank = mnn_known(op, 0).shape.rank;
     bool was_last = op->order == MNN_NHWC;
     op->order = (mnn_order)mnn_byte(op, DESTINATION);
-    if (mnn_expect(op, 1, 1) && was_last != (op->order == MNN_NHWC) && mnn_require(op, rank >= 0) &&
-        rank > 2) {
+    if (mnn_expect(op, 1, 1) && was_last != (op->order == MNN_NHWC) &&
+        lw_draft_require(&op->draft, rank >= 0) && rank > 2) {
         lw_draft_open(&op->draft, LW_KIND_PERMUTE);
         MNN_FIELDS(op, permute)->order = move_channels(op, rank, !was_last);
     }
@@ -31,11 +31,13 @@ static void convert_order(mnn_op *op) {
 
 /* A packed tensor may be reshaped as if it were NHWC. A shape that is an input is then NHWC too. */
 static void reshape_as_nhwc(mnn_op *op) {
+    lw_draft *draft = &op->draft;
     lw_array stated = mnn_known(op, 1);
     lw_ints dims = MNN_FIELDS(op, reshape)->shape;
     int rank = mnn_known(op, 0).shape.rank;
     bool is_bound = op->draft.inputs.count > 1;
-    if (!mnn_require(op, rank >= 2 && (is_bound ? lw_array_count(&stated) : dims.count) == 4)) {
+    if (!lw_draft_require(draft,
+                          rank >= 2 && (is_bound ? lw_array_count(&stated) : dims.count) == 4)) {
         return;
     }
     lw_layer_spec reshape = {.descriptor = op->draft.descriptor,
@@ -44,12 +46,13 @@ static void reshape_as_nhwc(mnn_op *op) {
     if (!is_bound) {
         const int64_t *size = dims.values;
         reshape.descriptor.as.reshape.shape =
-            lw_draft_ints(&op->draft, LW_INTS(size[0], size[2], size[3], size[1]));
+            lw_draft_ints(draft, LW_INTS(size[0], size[2], size[3], size[1]));
     }
-    lw_draft_begin_body(&op->draft);
-    reshape.inputs = LW_NAMES(mnn_permute(op, mnn_input(op, 0), move_channels(op, rank, true)));
-    const char *result = lw_draft_step(&op->draft, reshape);
-    lw_draft_end_body(&op->draft, LW_NAMES(mnn_permute(op, result, move_channels(op, 4, false))));
+    lw_draft_begin_body(draft);
+    reshape.inputs =
+        LW_NAMES(lw_step_permute(draft, mnn_input(op, 0), move_channels(op, rank, true)));
+    const char *result = lw_draft_step(draft, reshape);
+    lw_draft_end_body(draft, LW_NAMES(lw_step_permute(draft, result, move_channels(op, 4, false))));
 }
 
 static void convert_reshape(mnn_op *op) {
@@ -75,7 +78,7 @@ static void convert_flatten(mnn_op *op) {
     };
     MNN_FIELDS(op, flatten)->axis = mnn_int(op, AXIS, 0);
     mnn_expect(op, 1, 1);
-    mnn_require(op, mnn_int(op, END_AXIS, 0) == 0);
+    lw_draft_require(&op->draft, mnn_int(op, END_AXIS, 0) == 0);
 }
 
 static void convert_squeeze(mnn_op *op) {
@@ -98,6 +101,7 @@ static void convert_expand_dims(mnn_op *op) {
 }
 
 static void convert_shape(mnn_op *op) {
+    lw_draft *draft = &op->draft;
     enum {
         HAS_START,
         START,
@@ -110,18 +114,19 @@ static void convert_shape(mnn_op *op) {
     fields->end_axis = mnn_byte(op, HAS_END) ? mnn_int(op, END, 0) : fields->end_axis;
     bool reports_nhwc = op->order == MNN_PACKED && op->usual_order == MNN_NHWC;
     op->order = op->usual_order;
-    if (mnn_expect(op, 1, 1) && reports_nhwc && mnn_require(op, mnn_known(op, 0).shape.rank == 4)) {
+    if (mnn_expect(op, 1, 1) && reports_nhwc &&
+        lw_draft_require(draft, mnn_known(op, 0).shape.rank == 4)) {
         lw_descriptor shape = op->draft.descriptor;
-        lw_draft_begin_body(&op->draft);
-        const char *moved = mnn_permute(op, mnn_input(op, 0), move_channels(op, 4, true));
-        lw_draft_end_body(&op->draft, LW_NAMES(mnn_step(op, shape, LW_NAMES(moved))));
+        lw_draft_begin_body(draft);
+        const char *moved = lw_step_permute(draft, mnn_input(op, 0), move_channels(op, 4, true));
+        lw_draft_end_body(draft, LW_NAMES(lw_step_layer(draft, shape, LW_NAMES(moved))));
     }
 }
 
 static void convert_rank(mnn_op *op) {
     int rank = mnn_known(op, 0).shape.rank;
     op->order = op->usual_order;
-    if (mnn_expect(op, 1, 1) && mnn_require(op, rank >= 0)) {
+    if (mnn_expect(op, 1, 1) && lw_draft_require(&op->draft, rank >= 0)) {
         MNN_FIELDS(op, fill)->value = rank;
         MNN_FIELDS(op, fill)->dtype = LW_INT32;
         op->draft.layer_input_count = 0;
@@ -129,11 +134,12 @@ static void convert_rank(mnn_op *op) {
 }
 
 static void convert_size(mnn_op *op) {
+    lw_draft *draft = &op->draft;
     op->order = op->usual_order;
     if (mnn_expect(op, 1, 1)) {
-        lw_draft_begin_body(&op->draft);
-        const char *size = mnn_step(op, lw_descriptor_default(LW_KIND_SIZE), op->draft.inputs);
-        lw_draft_end_body(&op->draft, LW_NAMES(mnn_cast(op, size, LW_INT32)));
+        lw_draft_begin_body(draft);
+        const char *size = lw_step_plain(draft, LW_KIND_SIZE, op->draft.inputs);
+        lw_draft_end_body(draft, LW_NAMES(lw_step_cast(draft, size, LW_INT32)));
     }
 }
 
@@ -147,7 +153,7 @@ static void convert_zeros_like(mnn_op *op) {
     MNN_FIELDS(op, fill)->value = 0;
     MNN_FIELDS(op, fill)->dtype = mnn_known(op, 0).dtype;
     mnn_expect(op, 1, 1);
-    mnn_require(op, lw_dtype_is_numeric(mnn_known(op, 0).dtype));
+    lw_draft_require(&op->draft, lw_dtype_is_numeric(mnn_known(op, 0).dtype));
 }
 
 static const mnn_converter rows[] = {

@@ -1,12 +1,6 @@
 /* Attention and its companions, from ONNX and from ONNX Runtime's transformer tools. */
 #include "formats/onnx/convert/tables.h"
 
-static void decline_if(lw_onnx_node *node, bool condition) {
-    if (condition) {
-        lw_draft_decline(&node->draft);
-    }
-}
-
 static void convert_attention(lw_onnx_node *node, int variant) {
     (void)variant;
     lw_attention_descriptor *attention = &node->draft.descriptor.as.attention;
@@ -19,8 +13,8 @@ static void convert_attention(lw_onnx_node *node, int variant) {
     attention->score_stage = (lw_score_stage)stage;
     /* It names a working precision, which rounding alone tells from any other. */
     lw_onnx_ignore(node, "softmax_precision");
-    decline_if(node, stage < LW_SCORES_SCALED || stage > LW_SCORES_WEIGHTS ||
-                         (lw_onnx_has(node, "scale") && attention->scale == 0));
+    lw_draft_require(&node->draft, stage >= LW_SCORES_SCALED && stage <= LW_SCORES_WEIGHTS);
+    lw_draft_require(&node->draft, attention->scale != 0 || !lw_onnx_has(node, "scale"));
 }
 
 /* The packed forms, and those that share a cache among beams, stay opaque. */
@@ -32,9 +26,9 @@ static void convert_multi_head(lw_onnx_node *node, int variant) {
     attention->scale = lw_onnx_float(node, "scale", 0);
     attention->padding_score = lw_onnx_float(node, "mask_filter_value", -10000);
     lw_draft_select_inputs(&node->draft, LW_INTS(0, 1, 2, 5, 6, 7, -1, 3, 4));
-    decline_if(node, !lw_draft_has_input(&node->draft, 2) || lw_draft_has_input(&node->draft, 8) ||
-                         lw_draft_has_input(&node->draft, 9) ||
-                         lw_draft_has_output(&node->draft, 3));
+    node->draft.declined |=
+        !lw_draft_has_input(&node->draft, 2) || lw_draft_has_input(&node->draft, 8) ||
+        lw_draft_has_input(&node->draft, 9) || lw_draft_has_output(&node->draft, 3);
 }
 
 static void convert_self_attention(lw_onnx_node *node, int quantised) {
@@ -45,8 +39,8 @@ static void convert_self_attention(lw_onnx_node *node, int quantised) {
     attention->scale = lw_onnx_float(node, "scale", 0);
     attention->padding_score = lw_onnx_float(node, "mask_filter_value", -10000);
     lw_onnx_ignore(node, "rotary_embedding_dim");
-    decline_if(node, lw_onnx_int(node, "do_rotary", 0) != 0 ||
-                         lw_onnx_int(node, "past_present_share_buffer", 0) != 0);
+    node->draft.declined |= lw_onnx_int(node, "do_rotary", 0) != 0 ||
+                            lw_onnx_int(node, "past_present_share_buffer", 0) != 0;
     lw_draft_select_inputs(&node->draft, quantised ? LW_INTS(0, 1, 2, 5, 8, -1, 3, 6, 4, 7)
                                                    : LW_INTS(0, 1, 2, 3, 4, 5));
 }
@@ -70,10 +64,10 @@ static void convert_group_query(lw_onnx_node *node, int variant) {
     lw_draft_select_inputs(&node->draft, rotates ? LW_INTS(0, 1, 2, 3, 4, 5, 7, 8, 9, 10, 11)
                                                  : LW_INTS(0, 1, 2, 3, 4, 5, -1, -1, -1, 10, 11));
     lw_draft_bind(&node->draft, "total_length", 6);
-    decline_if(node,
-               window == 0 || (rotates && !lw_draft_has_input(&node->draft, 7)) ||
-                   lw_draft_has_input(&node->draft, 12) || lw_draft_has_input(&node->draft, 13) ||
-                   lw_onnx_int(node, "qk_output", 0) != 0 || lw_draft_has_output(&node->draft, 3));
+    node->draft.declined |=
+        window == 0 || (rotates && !lw_draft_has_input(&node->draft, 7)) ||
+        lw_draft_has_input(&node->draft, 12) || lw_draft_has_input(&node->draft, 13) ||
+        lw_onnx_int(node, "qk_output", 0) != 0 || lw_draft_has_output(&node->draft, 3);
 }
 
 static void convert_rotary(lw_onnx_node *node, int ids_come_second) {
@@ -81,8 +75,8 @@ static void convert_rotary(lw_onnx_node *node, int ids_come_second) {
     rotary->heads = lw_onnx_int(node, "num_heads", 0);
     rotary->size = lw_onnx_int(node, "rotary_embedding_dim", 0);
     rotary->interleaved = lw_onnx_int(node, "interleaved", 0) != 0;
-    decline_if(node, lw_onnx_float(node, "scale", 1) != 1 ||
-                         lw_onnx_int(node, "is_packed_batching", 0) != 0);
+    node->draft.declined |=
+        lw_onnx_float(node, "scale", 1) != 1 || lw_onnx_int(node, "is_packed_batching", 0) != 0;
     if (ids_come_second) {
         lw_draft_select_inputs(&node->draft, LW_INTS(0, 2, 3, 1));
     }
@@ -104,7 +98,7 @@ static void convert_linear_attention(lw_onnx_node *node, int variant) {
     lw_onnx_ignore(node, "chunk_size");
     int given = (lw_draft_has_input(&node->draft, 4) ? DECAY : 0) |
                 (lw_draft_has_input(&node->draft, 5) ? RATE : 0);
-    decline_if(node, lw_onnx_choice(node, "update_rule", rules, DECAY | RATE) != given);
+    node->draft.declined |= lw_onnx_choice(node, "update_rule", rules, DECAY | RATE) != given;
 }
 
 static void convert_causal_conv(lw_onnx_node *node, int variant) {

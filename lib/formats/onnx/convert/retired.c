@@ -32,12 +32,9 @@ static void convert_crop(lw_onnx_node *node, int variant) {
 
 static void convert_image_scaler(lw_onnx_node *node, int variant) {
     (void)variant;
-    double *scale = lw_draft_scratch(&node->draft, 1, sizeof *scale);
-    if (scale != NULL) {
-        *scale = lw_onnx_float(node, "scale", 1);
-        node->draft.descriptor.as.scale_bias.scales = (lw_floats){scale, 1};
-        node->draft.descriptor.as.scale_bias.biases = lw_onnx_floats(node, "bias");
-    }
+    lw_scale_bias_descriptor *affine = &node->draft.descriptor.as.scale_bias;
+    affine->scales = lw_draft_floats(&node->draft, LW_FLOATS(lw_onnx_float(node, "scale", 1)));
+    affine->biases = lw_onnx_floats(node, "bias");
 }
 
 static void convert_scale(lw_onnx_node *node, int variant) {

@@ -37,12 +37,8 @@ static void convert_roi_align(lw_onnx_node *node, int variant) {
     align->spatial_scale = lw_onnx_float(node, "spatial_scale", 1);
     align->half_pixel =
         lw_onnx_choice(node, "coordinate_transformation_mode", shifts, node->opset >= 16) != 0;
-    int64_t *size = lw_draft_scratch(&node->draft, 2, sizeof *size);
-    if (size != NULL) {
-        size[0] = lw_onnx_int(node, "output_height", 1);
-        size[1] = lw_onnx_int(node, "output_width", 1);
-        align->size = (lw_ints){size, 2};
-    }
+    align->size = lw_draft_ints(&node->draft, LW_INTS(lw_onnx_int(node, "output_height", 1),
+                                                      lw_onnx_int(node, "output_width", 1)));
 }
 
 static void convert_roi_pool(lw_onnx_node *node, int variant) {

@@ -1,15 +1,6 @@
 /* ONNX's operators that take statistics over groups of elements. */
 #include "formats/onnx/convert/tables.h"
 
-static lw_ints list_of_one(lw_onnx_node *node, int64_t value) {
-    int64_t *stored = lw_draft_scratch(&node->draft, 1, sizeof *stored);
-    if (stored == NULL) {
-        return (lw_ints){0};
-    }
-    *stored = value;
-    return (lw_ints){stored, 1};
-}
-
 static void convert_local_response(lw_onnx_node *node, int variant) {
     (void)variant;
     lw_local_response_norm_descriptor *norm = &node->draft.descriptor.as.local_response_norm;
@@ -23,7 +14,8 @@ static void convert_local_response(lw_onnx_node *node, int variant) {
 static void convert_lp_norm(lw_onnx_node *node, int variant) {
     (void)variant;
     node->draft.descriptor.as.lp_norm.p = (double)lw_onnx_int(node, "p", 2);
-    node->draft.descriptor.as.lp_norm.axes = list_of_one(node, lw_onnx_int(node, "axis", -1));
+    node->draft.descriptor.as.lp_norm.axes =
+        lw_draft_ints(&node->draft, LW_INTS(lw_onnx_int(node, "axis", -1)));
 }
 
 /* Before opset 9 it was an experimental operator, with other attributes. */
@@ -54,7 +46,7 @@ static void convert_loss(lw_onnx_node *node, int function) {
     loss->function = (lw_loss_function)function;
     loss->reduction = lw_onnx_choice(node, "reduction", totals, LW_LOSS_MEAN);
     if (lw_onnx_has(node, "ignore_index")) {
-        loss->ignored = list_of_one(node, lw_onnx_int(node, "ignore_index", 0));
+        loss->ignored = lw_draft_ints(&node->draft, LW_INTS(lw_onnx_int(node, "ignore_index", 0)));
     }
 }
 

@@ -56,7 +56,7 @@ static void convert_prelu(lw_ir_node *node, int variant) {
         return;
     }
     int64_t last = lw_ir_input_dim(node, 0, -1);
-    lw_ir_require(node, slopes >= 0 && (channels >= 0 || (last >= 0 && last != slopes)));
+    lw_draft_require(&node->draft, slopes >= 0 && (channels >= 0 || (last >= 0 && last != slopes)));
     node->draft.descriptor.as.prelu.broadcast_axis = channels == slopes || channels < 0 ? 1 : -1;
 }
 

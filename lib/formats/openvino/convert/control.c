@@ -14,36 +14,14 @@ typedef struct repetition {
     size_t output_count;
 } repetition;
 
-static void begin_graph(lw_ir_node *node, const char *role) {
-    if (node->draft.status == LW_OK) {
-        node->draft.status = lw_builder_begin_graph(node->draft.builder, role, node->draft.error);
-    }
-}
-
 static void add_layers(lw_ir_node *node, const lw_ir_graph *body) {
     if (node->draft.status == LW_OK) {
         node->draft.status = lw_ir_add_layers(node->reader, body);
     }
 }
 
-static void add_input(lw_ir_node *node, lw_tensor_spec spec) {
-    if (node->draft.status == LW_OK) {
-        node->draft.status = lw_builder_add_input(node->draft.builder, &spec, node->draft.error);
-    }
-}
-
-static void add_output(lw_ir_node *node, const char *name) {
-    if (node->draft.status == LW_OK) {
-        node->draft.status = lw_builder_add_output(node->draft.builder, name, node->draft.error);
-    }
-}
-
 static void end_graph(lw_ir_node *node) {
-    lw_draft *draft = &node->draft;
-    if (draft->status == LW_OK) {
-        draft->status = lw_builder_end_graph(
-            draft->builder, &draft->subgraphs[draft->subgraph_count++], draft->error);
-    }
+    node->draft.subgraphs[node->draft.subgraph_count++] = lw_draft_end_graph(&node->draft);
 }
 
 static const char *tensor_of(const lw_ir_layer *result) {
@@ -59,10 +37,10 @@ static void add_branch(lw_ir_node *node, const char *role, const char *body_tag,
     for (size_t i = 0; i < map.input_count; i++) {
         map.inputs[i].inner->outputs[0].tensor = map.inputs[i].outer;
     }
-    begin_graph(node, role);
+    lw_draft_begin_graph(&node->draft, role);
     add_layers(node, &map.body);
     for (size_t i = 0; i < map.output_count; i++) {
-        add_output(node, tensor_of(map.outputs[i].inner));
+        lw_draft_add_graph_output(&node->draft, tensor_of(map.outputs[i].inner));
     }
     end_graph(node);
 }
@@ -86,10 +64,10 @@ static bool open_repetition(repetition *self, lw_ir_node *node, bool is_loop) {
         return false;
     }
     for (size_t i = 0; i < self->map.input_count; i++) {
-        lw_ir_require(node, is_expressible(&self->map.inputs[i], is_loop, true));
+        lw_draft_require(&node->draft, is_expressible(&self->map.inputs[i], is_loop, true));
     }
     for (size_t i = 0; i < self->map.output_count; i++) {
-        lw_ir_require(node, is_expressible(&self->map.outputs[i], is_loop, false));
+        lw_draft_require(&node->draft, is_expressible(&self->map.outputs[i], is_loop, false));
     }
     size_t most = 2 + self->map.input_count + self->map.output_count;
     self->inputs = lw_draft_scratch(&node->draft, most, sizeof *self->inputs);
@@ -113,7 +91,7 @@ static const char *take_output(repetition *self, const lw_ir_layer *result) {
 
 static void add_state(repetition *self, const char *initial, lw_tensor_spec inner,
                       const lw_ir_layer *result) {
-    add_input(self->node, inner);
+    lw_draft_add_graph_input(&self->node->draft, inner);
     self->inputs[self->input_count++] = initial;
     self->outputs[self->output_count] = take_output(self, result);
     self->results[self->output_count++] = tensor_of(result);
@@ -134,9 +112,9 @@ static const char *make_zeros(lw_ir_node *node, const lw_ir_port *like) {
     lw_array zeros = {like->dtype, like->shape, NULL};
     if (lw_shape_count(&zeros.shape) < 0 || lw_array_bytes(&zeros) > most_bytes) {
         zeros.shape = (lw_shape){0};
-        lw_ir_require(node, node->draft.descriptor.kind == LW_KIND_LOOP);
+        lw_draft_require(&node->draft, node->draft.descriptor.kind == LW_KIND_LOOP);
     }
-    if (!lw_ir_require(node, lw_dtype_is_numeric(zeros.dtype))) {
+    if (!lw_draft_require(&node->draft, lw_dtype_is_numeric(zeros.dtype))) {
         return NULL;
     }
     zeros.data = lw_draft_scratch(&node->draft, lw_array_bytes(&zeros), 1);
@@ -197,11 +175,11 @@ static void close_repetition(repetition *self) {
         if (link->is_sliced) {
             self->outputs[self->output_count] = link->outer;
             self->results[self->output_count++] =
-                lw_ir_squeeze(node, tensor_of(link->inner), LW_INTS(link->axis));
+                lw_step_squeeze(&node->draft, tensor_of(link->inner), LW_INTS(link->axis));
         }
     }
     for (size_t i = 0; i < self->output_count; i++) {
-        add_output(node, self->results[i]);
+        lw_draft_add_graph_output(&node->draft, self->results[i]);
     }
     end_graph(node);
     lw_draft_set_inputs(&node->draft, (lw_names){self->inputs, self->input_count});
@@ -215,7 +193,7 @@ static void add_counter(lw_ir_node *node, const lw_ir_layer *parameter) {
         counter.shape = port->shape;
         counter.name = port->dtype == LW_INT64 ? port->tensor : counter.name;
     }
-    add_input(node, counter);
+    lw_draft_add_graph_input(&node->draft, counter);
     if (port != NULL && port->dtype != LW_INT64) {
         lw_descriptor cast = lw_descriptor_default(LW_KIND_CAST);
         cast.as.cast.to = port->dtype;
@@ -241,12 +219,13 @@ static void convert_loop(lw_ir_node *node, int variant) {
         return;
     }
     const char *goes_on = lw_ir_step_name(node, "condition");
-    begin_graph(node, "body");
+    lw_draft_begin_graph(&node->draft, "body");
     add_counter(node, self.map.iteration);
-    add_input(node, (lw_tensor_spec){.name = goes_on, .dtype = LW_BOOL});
+    lw_draft_add_graph_input(&node->draft, (lw_tensor_spec){.name = goes_on, .dtype = LW_BOOL});
     add_states(&self, idle);
     add_layers(node, &self.map.body);
-    add_output(node, self.map.condition != NULL ? tensor_of(self.map.condition) : goes_on);
+    lw_draft_add_graph_output(&node->draft,
+                              self.map.condition != NULL ? tensor_of(self.map.condition) : goes_on);
     close_repetition(&self);
 }
 
@@ -268,13 +247,14 @@ static void add_sequence(repetition *self, const lw_ir_link *link) {
     const lw_ir_port *port = &link->inner->outputs[0];
     const char *slice = lw_ir_step_name(self->node, port->tensor);
     self->inputs[self->input_count++] = link->outer;
-    add_input(self->node,
-              (lw_tensor_spec){.name = slice, .dtype = port->dtype, .shape.rank = LW_RANK_UNKNOWN});
+    lw_draft_add_graph_input(
+        &self->node->draft,
+        (lw_tensor_spec){.name = slice, .dtype = port->dtype, .shape.rank = LW_RANK_UNKNOWN});
     lw_draft_step(&self->node->draft,
-                  (lw_layer_spec){
-                      .descriptor = LW_IR_LAYER(UNSQUEEZE, unsqueeze, .axes = LW_INTS(link->axis)),
-                      .inputs = LW_NAMES(slice),
-                      .outputs = LW_NAMES(port->tensor)});
+                  (lw_layer_spec){.descriptor = LW_STEP_FIELDS(UNSQUEEZE, unsqueeze,
+                                                               .axes = LW_INTS(link->axis)),
+                                  .inputs = LW_NAMES(slice),
+                                  .outputs = LW_NAMES(port->tensor)});
 }
 
 static void convert_tensor_iterator(lw_ir_node *node, int variant) {
@@ -293,7 +273,7 @@ static void convert_tensor_iterator(lw_ir_node *node, int variant) {
     if (node->draft.declined) {
         return;
     }
-    begin_graph(node, "body");
+    lw_draft_begin_graph(&node->draft, "body");
     add_states(&self, idle);
     for (size_t i = 0; i < self.map.input_count; i++) {
         if (self.map.inputs[i].is_sliced) {

@@ -40,7 +40,7 @@ static void convert_prior_box_clustered(lw_ir_node *node, int variant) {
 }
 
 static void add_box(lw_ir_node *node, boxes *list, double size, double ratio) {
-    if (lw_ir_require(node, list->count < MOST_BOXES)) {
+    if (lw_draft_require(&node->draft, list->count < MOST_BOXES)) {
         list->widths[list->count] = (float)(size * sqrt(ratio));
         list->heights[list->count++] = (float)(size / sqrt(ratio));
     }
@@ -51,7 +51,8 @@ static size_t list_ratios(lw_ir_node *node, double *ratios) {
     lw_floats stated = lw_ir_floats(node, "aspect_ratio");
     bool flips = lw_ir_bool(node, "flip", false);
     size_t count = 0;
-    for (size_t i = 0; i < stated.count && lw_ir_require(node, count + 2 <= MOST_BOXES); i++) {
+    for (size_t i = 0; i < stated.count && lw_draft_require(&node->draft, count + 2 <= MOST_BOXES);
+         i++) {
         bool is_new = fabs(stated.values[i] - 1) >= 1e-6;
         for (size_t j = 0; j < count; j++) {
             is_new = is_new && fabs(stated.values[i] - ratios[j]) >= 1e-6;
@@ -84,9 +85,9 @@ static void convert_prior_box(lw_ir_node *node, int variant) {
             add_box(node, &list, middle, 1);
         }
     }
-    lw_ir_require(node, lw_ir_bool(node, "scale_all_sizes", true) &&
-                            lw_ir_floats(node, "fixed_size").count == 0 &&
-                            lw_ir_floats(node, "density").count == 0);
+    lw_draft_require(&node->draft, lw_ir_bool(node, "scale_all_sizes", true) &&
+                                       lw_ir_floats(node, "fixed_size").count == 0 &&
+                                       lw_ir_floats(node, "density").count == 0);
     lw_prior_boxes_descriptor *priors = &node->draft.descriptor.as.prior_boxes;
     read_grid(node, lw_ir_float(node, "step", 0), lw_ir_float(node, "step", 0));
     priors->offset = priors->steps.count > 0 ? priors->offset : 0.5;
@@ -114,24 +115,20 @@ static void convert_detection_output(lw_ir_node *node, int variant) {
     };
     int64_t rows = lw_ir_bool(node, "variance_encoded_in_target", false) ? 1 : 2;
     int64_t declared = lw_ir_input_dim(node, 2, 1);
-    lw_ir_require(node, node->layer->input_count == 3 && (declared < 0 || declared == rows) &&
-                            lw_ir_bool(node, "normalized", false) &&
-                            !lw_ir_bool(node, "decrease_label_id", false));
-}
-
-static const char *count_rows(lw_ir_node *node, const char *rows) {
-    lw_descriptor shape = lw_descriptor_default(LW_KIND_SHAPE);
-    shape.as.shape.end_axis = 1;
-    return lw_ir_step(node, shape, LW_NAMES(rows));
+    lw_draft_require(&node->draft, node->layer->input_count == 3 &&
+                                       (declared < 0 || declared == rows) &&
+                                       lw_ir_bool(node, "normalized", false) &&
+                                       !lw_ir_bool(node, "decrease_label_id", false));
 }
 
 /* The further outputs are the rows again, with the score in place of the box, and their number. */
 static void extend_suppression(lw_ir_node *node, bool sorts) {
+    lw_draft *draft = &node->draft;
     lw_dtype index_type = lw_ir_says(node, "output_type", "i32") ? LW_INT32 : LW_INT64;
-    const char *rows = lw_ir_wrap(node);
-    const char *count = count_rows(node, rows);
-    const char *scores = lw_ir_step(node, lw_descriptor_default(LW_KIND_GATHER_ND),
-                                    LW_NAMES(lw_ir_input(node, 1), rows));
+    const char *rows = lw_step_wrap(draft);
+    const char *count = lw_step_size_of(draft, rows, 0);
+    const char *scores =
+        lw_step_plain(draft, LW_KIND_GATHER_ND, LW_NAMES(lw_ir_input(node, 1), rows));
     if (sorts) {
         const char *sorted[] = {lw_ir_step_name(node, "scores"), lw_ir_step_name(node, "order")};
         lw_layer_spec top = {.descriptor = lw_descriptor_default(LW_KIND_TOP_K),
@@ -139,16 +136,17 @@ static void extend_suppression(lw_ir_node *node, bool sorts) {
                              .outputs = {sorted, 2},
                              .field_inputs = &(lw_field_input){"k", count},
                              .field_input_count = 1};
-        scores = lw_draft_step(&node->draft, top);
-        rows = lw_ir_gather(node, rows, sorted[1], 0);
+        scores = lw_draft_step(draft, top);
+        rows = lw_step_gather(draft, rows, sorted[1], 0);
     }
-    const char *lists = lw_ir_cast(node, lw_ir_slice(node, rows, 1, 0, 2), LW_FLOAT32);
-    const char *column = lw_ir_cast(node, lw_ir_unsqueeze(node, scores, LW_INTS(1)), LW_FLOAT32);
+    const char *lists = lw_step_cast(draft, lw_step_slice(draft, rows, 1, 0, 2), LW_FLOAT32);
+    const char *column =
+        lw_step_cast(draft, lw_step_unsqueeze(draft, scores, LW_INTS(1)), LW_FLOAT32);
     const char *results[3];
-    results[0] = lw_ir_cast(node, rows, index_type);
-    results[1] = lw_ir_concat(node, LW_NAMES(lists, column), 1);
-    results[2] = lw_ir_cast(node, count, index_type);
-    lw_draft_end_body(&node->draft, (lw_names){results, 3});
+    results[0] = lw_step_cast(draft, rows, index_type);
+    results[1] = lw_step_concat(draft, LW_NAMES(lists, column), 1);
+    results[2] = lw_step_cast(draft, count, index_type);
+    lw_draft_end_body(draft, (lw_names){results, 3});
 }
 
 /* Before opset 5 the result was padded to a fixed size. A sixth input makes the suppression soft.
@@ -158,7 +156,8 @@ static void convert_suppression(lw_ir_node *node, int variant) {
     lw_floats sigma = lw_draft_read_floats(&node->draft, lw_draft_constant_input(&node->draft, 5));
     bool is_hard =
         !lw_draft_has_input(&node->draft, 5) || (sigma.count == 1 && sigma.values[0] == 0);
-    if (!lw_ir_require(node, node->opset >= 5 && is_hard && node->layer->output_count == 3)) {
+    if (!lw_draft_require(&node->draft,
+                          node->opset >= 5 && is_hard && node->layer->output_count == 3)) {
         return;
     }
     node->draft.descriptor.as.non_max_suppression =

@@ -29,20 +29,21 @@ static void convert_is_inf(lw_ir_node *node, int variant) {
     bool negative = lw_ir_bool(node, "detect_negative", true);
     bool positive = lw_ir_bool(node, "detect_positive", true);
     lw_unary_function one_sided = negative ? LW_UNARY_IS_NEGATIVE_INF : LW_UNARY_IS_POSITIVE_INF;
-    lw_ir_require(node, negative || positive);
+    lw_draft_require(&node->draft, negative || positive);
     node->draft.descriptor.as.unary.function = negative && positive ? LW_UNARY_IS_INF : one_sided;
 }
 
 static void convert_is_finite(lw_ir_node *node, int variant) {
     (void)variant;
-    lw_draft_begin_body(&node->draft);
-    const char *nan = lw_ir_unary(node, LW_UNARY_IS_NAN, lw_ir_input(node, 0));
-    const char *infinite = lw_ir_unary(node, LW_UNARY_IS_INF, lw_ir_input(node, 0));
+    lw_draft *draft = &node->draft;
+    lw_draft_begin_body(draft);
+    const char *nan = lw_step_unary(draft, LW_UNARY_IS_NAN, lw_ir_input(node, 0));
+    const char *infinite = lw_step_unary(draft, LW_UNARY_IS_INF, lw_ir_input(node, 0));
     const char *either =
-        lw_ir_step(node, LW_IR_LAYER(LOGIC, logic, LW_LOGIC_OR), LW_NAMES(nan, infinite));
+        lw_step_layer(draft, LW_STEP_FIELDS(LOGIC, logic, LW_LOGIC_OR), LW_NAMES(nan, infinite));
     const char *finite =
-        lw_ir_step(node, LW_IR_LAYER(LOGIC, logic, LW_LOGIC_NOT), LW_NAMES(either));
-    lw_draft_end_body(&node->draft, LW_NAMES(finite));
+        lw_step_layer(draft, LW_STEP_FIELDS(LOGIC, logic, LW_LOGIC_NOT), LW_NAMES(either));
+    lw_draft_end_body(draft, LW_NAMES(finite));
 }
 
 static void convert_compare(lw_ir_node *node, int variant) {
@@ -56,7 +57,7 @@ static void convert_logic(lw_ir_node *node, int variant) {
 static void convert_convert(lw_ir_node *node, int variant) {
     (void)variant;
     node->draft.descriptor.as.cast.to = lw_ir_dtype(lw_ir_text(node, "destination_type", ""));
-    lw_ir_require(node, lw_dtype_is_numeric(node->draft.descriptor.as.cast.to));
+    lw_draft_require(&node->draft, lw_dtype_is_numeric(node->draft.descriptor.as.cast.to));
 }
 
 static void convert_fake_quantize(lw_ir_node *node, int variant) {

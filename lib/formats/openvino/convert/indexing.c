@@ -18,7 +18,8 @@ static void convert_gather_elements(lw_ir_node *node, int variant) {
 static void convert_gather_nd(lw_ir_node *node, int variant) {
     (void)variant;
     node->draft.descriptor.as.gather_nd.batch_axes = lw_ir_int(node, "batch_dims", 0);
-    lw_ir_require(node, node->opset >= 8 || node->draft.descriptor.as.gather_nd.batch_axes < 2);
+    lw_draft_require(&node->draft,
+                     node->opset >= 8 || node->draft.descriptor.as.gather_nd.batch_axes < 2);
 }
 
 static lw_combination combination_of(lw_ir_node *node) {
@@ -27,8 +28,8 @@ static lw_combination combination_of(lw_ir_node *node) {
         {"prod", LW_COMBINE_MULTIPLY}, {"min", LW_COMBINE_MIN},      {"max", LW_COMBINE_MAX},
     };
     lw_combination combination = LW_IR_CHOICE(node, "reduction", reductions);
-    lw_ir_require(node,
-                  combination == LW_COMBINE_REPLACE || lw_ir_bool(node, "use_init_val", true));
+    lw_draft_require(&node->draft,
+                     combination == LW_COMBINE_REPLACE || lw_ir_bool(node, "use_init_val", true));
     return combination;
 }
 
@@ -52,28 +53,30 @@ static const char *move_axes(lw_ir_node *node, const char *input, int64_t rank, 
         other += other >= from ? count : 0;
         order[axis] = axis >= to && axis < to + count ? from + axis - to : other;
     }
-    return from == to ? input : lw_ir_permute(node, input, (lw_ints){order, (size_t)rank});
+    return from == to ? input
+                      : lw_step_permute(&node->draft, input, (lw_ints){order, (size_t)rank});
 }
 
 /* It writes the slices that a gather would read. */
 static void convert_scatter(lw_ir_node *node, int variant) {
     (void)variant;
+    lw_draft *draft = &node->draft;
     lw_ints stated = lw_ir_constant_ints(node, 3);
     int64_t rank = lw_ir_input_port(node, 0)->shape.rank;
     int64_t update_rank = lw_ir_input_port(node, 2)->shape.rank;
-    if (!lw_ir_require(node, stated.count == 1 && stated.values[0] >= -rank &&
-                                 stated.values[0] < rank && update_rank >= rank - 1)) {
+    if (!lw_draft_require(draft, stated.count == 1 && stated.values[0] >= -rank &&
+                                     stated.values[0] < rank && update_rank >= rank - 1)) {
         return;
     }
     int64_t axis = (stated.values[0] + rank) % rank;
-    lw_draft_begin_body(&node->draft);
+    lw_draft_begin_body(draft);
     const char *input = move_axes(node, lw_ir_input(node, 0), rank, 1, axis, 0);
-    const char *indices = lw_ir_unsqueeze(node, lw_ir_input(node, 1), LW_INTS(-1));
+    const char *indices = lw_step_unsqueeze(draft, lw_ir_input(node, 1), LW_INTS(-1));
     const char *updates =
         move_axes(node, lw_ir_input(node, 2), update_rank, update_rank - rank + 1, axis, 0);
-    const char *written = lw_ir_step(node, lw_descriptor_default(LW_KIND_SCATTER_ND),
-                                     LW_NAMES(input, indices, updates));
-    lw_draft_end_body(&node->draft, LW_NAMES(move_axes(node, written, rank, 1, 0, axis)));
+    const char *written =
+        lw_step_plain(draft, LW_KIND_SCATTER_ND, LW_NAMES(input, indices, updates));
+    lw_draft_end_body(draft, LW_NAMES(move_axes(node, written, rank, 1, 0, axis)));
 }
 
 static void convert_one_hot(lw_ir_node *node, int variant) {

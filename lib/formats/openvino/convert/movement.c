@@ -20,11 +20,12 @@ static void convert_split(lw_ir_node *node, int variant) {
 /* In the explicit mode, the third input says where each of the input's axes goes. */
 static void convert_broadcast(lw_ir_node *node, int variant) {
     (void)variant;
+    lw_draft *draft = &node->draft;
     static const lw_ir_option modes[] = {
         {"numpy", 0}, {"bidirectional", 0}, {"explicit", 1}, {"none", 1}};
     if (LW_IR_CHOICE(node, "mode", modes) == 0 || lw_ir_input_dim(node, 2, 0) == 0) {
-        lw_draft_select_inputs(&node->draft, LW_INTS(0));
-        lw_draft_bind(&node->draft, "shape", 1);
+        lw_draft_select_inputs(draft, LW_INTS(0));
+        lw_draft_bind(draft, "shape", 1);
         return;
     }
     lw_ints mapping = lw_ir_constant_ints(node, 2);
@@ -38,39 +39,39 @@ static void convert_broadcast(lw_ir_node *node, int variant) {
             added[count++] = axis;
         }
     }
-    if (lw_ir_require(node, mapped > 0 && mapped == mapping.count)) {
-        lw_draft_begin_body(&node->draft);
+    if (lw_draft_require(draft, mapped > 0 && mapped == mapping.count)) {
+        lw_draft_begin_body(draft);
         const char *input = lw_ir_input(node, 0);
-        input = count > 0 ? lw_ir_unsqueeze(node, input, (lw_ints){added, count}) : input;
-        const char *result = lw_ir_bound_step(node, lw_descriptor_default(LW_KIND_EXPAND), input,
-                                              (lw_field_input){"shape", lw_ir_input(node, 1)});
-        lw_draft_end_body(&node->draft, LW_NAMES(result));
+        input = count > 0 ? lw_step_unsqueeze(draft, input, (lw_ints){added, count}) : input;
+        const char *result = lw_step_bound(draft, lw_descriptor_default(LW_KIND_EXPAND), input,
+                                           (lw_field_input){"shape", lw_ir_input(node, 1)});
+        lw_draft_end_body(draft, LW_NAMES(result));
     }
 }
 
 /* The shorter of the input's shape and the repeats gets ones in front. */
 static void convert_tile(lw_ir_node *node, int variant) {
     (void)variant;
+    lw_draft *draft = &node->draft;
     static const int64_t ones[LW_MAX_RANK] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
-    static const int64_t axes[LW_MAX_RANK] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11};
     int64_t rank = lw_ir_input_port(node, 0)->shape.rank;
     int64_t length = lw_ir_input_dim(node, 1, 0);
     if (rank < 0 || length < 0 || length == rank || length > LW_MAX_RANK) {
-        lw_draft_bind(&node->draft, "repeats", 1);
+        lw_draft_bind(draft, "repeats", 1);
         return;
     }
-    lw_draft_begin_body(&node->draft);
+    lw_draft_begin_body(draft);
     const char *input = lw_ir_input(node, 0);
     const char *repeats = lw_ir_input(node, 1);
     if (length > rank) {
-        input = lw_ir_unsqueeze(node, input, (lw_ints){axes, (size_t)(length - rank)});
+        input = lw_step_unsqueeze(draft, input, lw_draft_axes(draft, 0, length - rank));
     } else {
-        const char *front = lw_ir_list(node, "ones", (lw_ints){ones, (size_t)(rank - length)});
-        repeats = lw_ir_concat(node, LW_NAMES(front, lw_ir_cast(node, repeats, LW_INT64)), 0);
+        const char *front = lw_step_list(draft, "ones", (lw_ints){ones, (size_t)(rank - length)});
+        repeats = lw_step_concat(draft, LW_NAMES(front, lw_step_cast(draft, repeats, LW_INT64)), 0);
     }
-    const char *result = lw_ir_bound_step(node, lw_descriptor_default(LW_KIND_TILE), input,
-                                          (lw_field_input){"repeats", repeats});
-    lw_draft_end_body(&node->draft, LW_NAMES(result));
+    const char *result = lw_step_bound(draft, lw_descriptor_default(LW_KIND_TILE), input,
+                                       (lw_field_input){"repeats", repeats});
+    lw_draft_end_body(draft, LW_NAMES(result));
 }
 
 static int64_t mask_of(lw_ir_node *node, const char *name) {
@@ -98,6 +99,7 @@ static void convert_slice(lw_ir_node *node, int variant) {
 
 static void convert_pad(lw_ir_node *node, int variant) {
     (void)variant;
+    lw_draft *draft = &node->draft;
     static const lw_ir_option modes[] = {{"constant", LW_PAD_CONSTANT},
                                          {"edge", LW_PAD_EDGE},
                                          {"reflect", LW_PAD_REFLECT},
@@ -105,21 +107,21 @@ static void convert_pad(lw_ir_node *node, int variant) {
     lw_ints before = lw_ir_constant_ints(node, 1);
     lw_ints after = lw_ir_constant_ints(node, 2);
     node->draft.descriptor.as.pad.mode = LW_IR_CHOICE(node, "pad_mode", modes);
-    lw_draft_select_inputs(&node->draft, LW_INTS(0));
+    lw_draft_select_inputs(draft, LW_INTS(0));
     if (before.count > 0 && after.count > 0) {
         node->draft.descriptor.as.pad.pads = lw_ir_join(node, before, after);
-        lw_draft_bind(&node->draft, "value", 3);
+        lw_draft_bind(draft, "value", 3);
     } else if (!node->draft.declined) {
         lw_layer_spec pad = {.descriptor = node->draft.descriptor,
                              .inputs = LW_NAMES(lw_ir_input(node, 0))};
-        lw_draft_begin_body(&node->draft);
-        const char *begin = lw_ir_cast(node, lw_ir_input(node, 1), LW_INT64);
-        const char *end = lw_ir_cast(node, lw_ir_input(node, 2), LW_INT64);
-        lw_field_input fields[] = {{"pads", lw_ir_concat(node, LW_NAMES(begin, end), 0)},
+        lw_draft_begin_body(draft);
+        const char *begin = lw_step_cast(draft, lw_ir_input(node, 1), LW_INT64);
+        const char *end = lw_step_cast(draft, lw_ir_input(node, 2), LW_INT64);
+        lw_field_input fields[] = {{"pads", lw_step_concat(draft, LW_NAMES(begin, end), 0)},
                                    {"value", lw_ir_input(node, 3)}};
         pad.field_inputs = fields;
         pad.field_input_count = LW_COUNT(fields);
-        lw_draft_end_body(&node->draft, LW_NAMES(lw_draft_step(&node->draft, pad)));
+        lw_draft_end_body(draft, LW_NAMES(lw_draft_step(draft, pad)));
     }
 }
 
@@ -146,16 +148,16 @@ static lw_layout read_blocks(lw_ir_node *node, lw_ints *blocks, lw_ints *margins
     lw_ints all = lw_ir_constant_ints(node, 1);
     lw_ints before = lw_ir_constant_ints(node, 2);
     lw_ints after = lw_ir_constant_ints(node, 3);
-    if (!lw_ir_require(node,
-                       all.count >= 3 && before.count == all.count && after.count == all.count)) {
+    if (!lw_draft_require(&node->draft, all.count >= 3 && before.count == all.count &&
+                                            after.count == all.count)) {
         return LW_CHANNELS_FIRST;
     }
     bool is_first = all.values[1] == 1 && before.values[1] == 0 && after.values[1] == 0;
     size_t channels = is_first ? 1 : all.count - 1;
     size_t start = is_first ? 2 : 1;
     size_t count = all.count - 2;
-    lw_ir_require(node, all.values[channels] == 1 && before.values[channels] == 0 &&
-                            after.values[channels] == 0);
+    lw_draft_require(&node->draft, all.values[channels] == 1 && before.values[channels] == 0 &&
+                                       after.values[channels] == 0);
     *blocks = (lw_ints){all.values + start, count};
     *margins = lw_ir_join(node, (lw_ints){before.values + start, count},
                           (lw_ints){after.values + start, count});
@@ -180,38 +182,40 @@ static void convert_shuffle_channels(lw_ir_node *node, int variant) {
     int64_t axis = lw_ir_int(node, "axis", 1);
     int64_t groups = lw_ir_int(node, "group", 1);
     int64_t size = lw_ir_input_dim(node, 0, axis);
-    if (!lw_ir_require(node, size > 0 && size <= UINT16_MAX && groups > 0 && size % groups == 0)) {
+    if (!lw_draft_require(&node->draft,
+                          size > 0 && size <= UINT16_MAX && groups > 0 && size % groups == 0)) {
         return;
     }
     int64_t *order = lw_draft_scratch(&node->draft, (size_t)size, sizeof *order);
     for (int64_t i = 0; order != NULL && i < size; i++) {
         order[i] = i % groups * (size / groups) + i / groups;
     }
-    const char *indices = lw_ir_list(node, "order", (lw_ints){order, (size_t)size});
+    const char *indices = lw_step_list(&node->draft, "order", (lw_ints){order, (size_t)size});
     node->draft.descriptor.as.gather.axis = axis;
     lw_draft_set_inputs(&node->draft, LW_NAMES(lw_ir_input(node, 0), indices));
 }
 
 static void convert_roll(lw_ir_node *node, int variant) {
     (void)variant;
+    lw_draft *draft = &node->draft;
     lw_ints shifts = lw_ir_constant_ints(node, 1);
     lw_ints axes = lw_ir_constant_ints(node, 2);
     bool is_known = axes.count > 0 && (shifts.count == 1 || shifts.count == axes.count);
     for (size_t i = 0; i < axes.count; i++) {
         is_known = is_known && lw_ir_input_dim(node, 0, axes.values[i]) > 0;
     }
-    if (!lw_ir_require(node, is_known)) {
+    if (!lw_draft_require(draft, is_known)) {
         return;
     }
-    lw_draft_begin_body(&node->draft);
+    lw_draft_begin_body(draft);
     const char *rolled = lw_ir_input(node, 0);
     for (size_t i = 0; i < axes.count; i++) {
         int64_t cut = -(shifts.values[i % shifts.count] % lw_ir_input_dim(node, 0, axes.values[i]));
-        const char *tail = lw_ir_slice(node, rolled, axes.values[i], cut, INT64_MAX);
-        const char *head = lw_ir_slice(node, rolled, axes.values[i], 0, cut);
-        rolled = lw_ir_concat(node, LW_NAMES(tail, head), axes.values[i]);
+        const char *tail = lw_step_slice(draft, rolled, axes.values[i], cut, INT64_MAX);
+        const char *head = lw_step_slice(draft, rolled, axes.values[i], 0, cut);
+        rolled = lw_step_concat(draft, LW_NAMES(tail, head), axes.values[i]);
     }
-    lw_draft_end_body(&node->draft, LW_NAMES(rolled));
+    lw_draft_end_body(draft, LW_NAMES(rolled));
 }
 
 static const lw_ir_operator rows[] = {

@@ -19,7 +19,6 @@ static void convert_group_norm(lw_ir_node *node, int variant) {
 
 static void convert_mvn(lw_ir_node *node, int variant) {
     (void)variant;
-    static const int64_t axes[LW_MAX_RANK] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11};
     static const lw_ir_option modes[] = {{"inside_sqrt", true}, {"outside_sqrt", false}};
     lw_mean_variance_norm_descriptor *norm = &node->draft.descriptor.as.mean_variance_norm;
     norm->divides = lw_ir_bool(node, "normalize_variance", true);
@@ -31,39 +30,40 @@ static void convert_mvn(lw_ir_node *node, int variant) {
     }
     int rank = lw_ir_input_port(node, 0)->shape.rank;
     int first = lw_ir_bool(node, "across_channels", false) ? 1 : 2;
-    if (lw_ir_require(node, rank > first)) {
-        norm->axes = (lw_ints){axes + first, (size_t)(rank - first)};
+    if (lw_draft_require(&node->draft, rank > first)) {
+        norm->axes = lw_draft_axes(&node->draft, first, rank);
     }
 }
 
 static void convert_normalize_l2(lw_ir_node *node, int variant) {
     (void)variant;
+    lw_draft *draft = &node->draft;
     static const lw_ir_option modes[] = {{"add", true}, {"max", false}};
     double epsilon = lw_ir_float(node, "eps", 0);
     bool adds = LW_IR_CHOICE(node, "eps_mode", modes) != 0;
-    if (!lw_ir_require(node, lw_ir_input_dim(node, 1, 0) != 0) || node->draft.declined) {
+    if (!lw_draft_require(draft, lw_ir_input_dim(node, 1, 0) != 0)) {
         return;
     }
     if (!adds) {
         node->draft.descriptor.as.lp_norm.epsilon = epsilon;
-        lw_draft_bind(&node->draft, "axes", 1);
+        lw_draft_bind(draft, "axes", 1);
         return;
     }
     /* In float16 the squares could overflow, and epsilon vanish. */
     lw_dtype dtype = lw_ir_input_port(node, 0)->dtype;
     bool widens = dtype == LW_FLOAT16 || dtype == LW_BFLOAT16;
-    lw_draft_begin_body(&node->draft);
+    lw_draft_begin_body(draft);
     const char *input =
-        widens ? lw_ir_cast(node, lw_ir_input(node, 0), LW_FLOAT32) : lw_ir_input(node, 0);
-    const char *squares = lw_ir_bound_step(
-        node, LW_IR_LAYER(REDUCE, reduce, .operation = LW_REDUCE_SUM_SQUARE, .keep_dims = true),
+        widens ? lw_step_cast(draft, lw_ir_input(node, 0), LW_FLOAT32) : lw_ir_input(node, 0);
+    const char *squares = lw_step_bound(
+        draft, LW_STEP_FIELDS(REDUCE, reduce, .operation = LW_REDUCE_SUM_SQUARE, .keep_dims = true),
         input, (lw_field_input){"axes", lw_ir_input(node, 1)});
     const char *sum =
-        lw_ir_arithmetic(node, LW_ARITHMETIC_ADD, squares,
-                         lw_ir_scalar(node, "eps", widens ? LW_FLOAT32 : dtype, epsilon));
-    const char *result =
-        lw_ir_arithmetic(node, LW_ARITHMETIC_DIVIDE, input, lw_ir_unary(node, LW_UNARY_SQRT, sum));
-    lw_draft_end_body(&node->draft, LW_NAMES(widens ? lw_ir_cast(node, result, dtype) : result));
+        lw_step_arithmetic(draft, LW_ARITHMETIC_ADD, squares,
+                           lw_step_number(draft, widens ? LW_FLOAT32 : dtype, epsilon));
+    const char *result = lw_step_arithmetic(draft, LW_ARITHMETIC_DIVIDE, input,
+                                            lw_step_unary(draft, LW_UNARY_SQRT, sum));
+    lw_draft_end_body(draft, LW_NAMES(widens ? lw_step_cast(draft, result, dtype) : result));
 }
 
 static void convert_lrn(lw_ir_node *node, int variant) {
@@ -79,7 +79,7 @@ static void convert_lrn(lw_ir_node *node, int variant) {
     norm->beta = lw_ir_float(node, "beta", 0);
     norm->k = lw_ir_float(node, "bias", 1);
     norm->averages = true;
-    lw_ir_require(node, (across || within) && norm->size % 2 == 1);
+    lw_draft_require(&node->draft, (across || within) && norm->size % 2 == 1);
     lw_draft_select_inputs(&node->draft, LW_INTS(0));
 }
 

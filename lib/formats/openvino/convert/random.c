@@ -6,8 +6,8 @@ static void convert_multinomial(lw_ir_node *node, int variant) {
     lw_multinomial_descriptor *draw = &node->draft.descriptor.as.multinomial;
     draw->dtype = lw_ir_output_port(node, 0)->dtype;
     draw->seed = lw_ir_float(node, "op_seed", 0);
-    lw_ir_require(node, lw_ir_bool(node, "log_probs", false) &&
-                            lw_ir_bool(node, "with_replacement", false));
+    lw_draft_require(&node->draft, lw_ir_bool(node, "log_probs", false) &&
+                                       lw_ir_bool(node, "with_replacement", false));
     lw_draft_bind(&node->draft, "samples", 1);
 }
 
@@ -17,7 +17,7 @@ static void convert_uniform(lw_ir_node *node, int variant) {
     draw->distribution = LW_DISTRIBUTION_UNIFORM;
     draw->dtype = lw_ir_output_port(node, 0)->dtype;
     draw->seed = lw_ir_float(node, "op_seed", 0);
-    lw_ir_require(node, lw_dtype_is_float(draw->dtype));
+    lw_draft_require(&node->draft, lw_dtype_is_float(draw->dtype));
     lw_draft_bind(&node->draft, "shape", 0);
     lw_draft_bind(&node->draft, "low", 1);
     lw_draft_bind(&node->draft, "high", 2);

@@ -39,8 +39,8 @@ static void choose_filter(lw_ir_node *node) {
     resize->coordinates =
         is_pillow ? LW_HALF_PIXEL : LW_IR_CHOICE(node, "coordinate_transformation_mode", grids);
     resize->antialias = is_pillow;
-    lw_ir_require(node,
-                  !lw_ir_says(node, "mode", "linear") || !lw_ir_bool(node, "antialias", false));
+    lw_draft_require(&node->draft,
+                     !lw_ir_says(node, "mode", "linear") || !lw_ir_bool(node, "antialias", false));
     resize->exclude_outside = resize->antialias;
     if (resize->method == LW_RESIZE_NEAREST) {
         resize->rounding = LW_IR_CHOICE(node, "nearest_mode", roundings);
@@ -58,7 +58,7 @@ static void convert_interpolate(lw_ir_node *node, int variant) {
         {"cubic", LW_RESIZE_CUBIC},        {"bicubic_pillow", LW_RESIZE_CUBIC},
     };
     node->draft.descriptor.as.resize.method = LW_IR_CHOICE(node, "mode", methods);
-    lw_ir_require(node, !is_padded(node));
+    lw_draft_require(&node->draft, !is_padded(node));
     lw_draft_select_inputs(&node->draft, LW_INTS(0));
     if (node->opset < 4) {
         convert_first_interpolate(node);
@@ -91,7 +91,7 @@ static void convert_roi_align(lw_ir_node *node, int variant) {
     (void)variant;
     static const lw_ir_option alignments[] = {{"asymmetric", false}, {"half_pixel_for_nn", true}};
     lw_roi_align_descriptor *roi = &node->draft.descriptor.as.roi_align;
-    lw_ir_require(node, lw_ir_says(node, "mode", "avg"));
+    lw_draft_require(&node->draft, lw_ir_says(node, "mode", "avg"));
     roi->size = lw_draft_ints(
         &node->draft, LW_INTS(lw_ir_int(node, "pooled_h", 1), lw_ir_int(node, "pooled_w", 1)));
     roi->sampling_ratio = lw_ir_int(node, "sampling_ratio", 0);
@@ -101,7 +101,7 @@ static void convert_roi_align(lw_ir_node *node, int variant) {
 
 static void convert_roi_pooling(lw_ir_node *node, int variant) {
     (void)variant;
-    lw_ir_require(node, !lw_ir_says(node, "method", "bilinear"));
+    lw_draft_require(&node->draft, !lw_ir_says(node, "method", "bilinear"));
     node->draft.descriptor.as.roi_pool.size = lw_draft_ints(
         &node->draft, LW_INTS(lw_ir_int(node, "pooled_h", 1), lw_ir_int(node, "pooled_w", 1)));
     node->draft.descriptor.as.roi_pool.spatial_scale = lw_ir_float(node, "spatial_scale", 1);

@@ -43,22 +43,22 @@ static void convert_unsqueeze(lw_ir_node *node, int variant) {
 
 static void convert_range(lw_ir_node *node, int variant) {
     (void)variant;
+    lw_draft *draft = &node->draft;
     lw_dtype dtype = lw_ir_output_port(node, 0)->dtype;
     bool is_mixed = false;
     for (size_t i = 0; i < 3; i++) {
         is_mixed = is_mixed || lw_ir_input_port(node, i)->dtype != dtype;
     }
-    if (!is_mixed || !lw_ir_require(node, lw_dtype_is_numeric(dtype))) {
+    if (!is_mixed || !lw_draft_require(draft, lw_dtype_is_numeric(dtype))) {
         return;
     }
-    lw_draft_begin_body(&node->draft);
+    lw_draft_begin_body(draft);
     const char *bounds[3];
     for (size_t i = 0; i < 3; i++) {
-        bounds[i] = lw_ir_cast(node, lw_ir_input(node, i), dtype);
+        bounds[i] = lw_step_cast(draft, lw_ir_input(node, i), dtype);
     }
-    const char *range =
-        lw_ir_step(node, lw_descriptor_default(LW_KIND_RANGE), (lw_names){bounds, 3});
-    lw_draft_end_body(&node->draft, LW_NAMES(range));
+    const char *range = lw_step_plain(draft, LW_KIND_RANGE, (lw_names){bounds, 3});
+    lw_draft_end_body(draft, LW_NAMES(range));
 }
 
 /* Each sample starts from the initial state, which is zeros unless an input gives it. */
@@ -66,8 +66,8 @@ static void convert_read_value(lw_ir_node *node, int variant) {
     (void)variant;
     const lw_ir_port *state = lw_ir_output_port(node, 0);
     if (!lw_draft_has_input(&node->draft, 0) &&
-        lw_ir_require(node,
-                      lw_shape_count(&state->shape) >= 0 && lw_dtype_is_numeric(state->dtype))) {
+        lw_draft_require(&node->draft,
+                         lw_shape_count(&state->shape) >= 0 && lw_dtype_is_numeric(state->dtype))) {
         lw_draft_open(&node->draft, LW_KIND_FILL);
         node->draft.descriptor.as.fill.shape =
             (lw_ints){state->shape.dims, (size_t)state->shape.rank};
@@ -78,7 +78,7 @@ static void convert_read_value(lw_ir_node *node, int variant) {
 
 static void convert_assign(lw_ir_node *node, int variant) {
     (void)variant;
-    lw_ir_require(node, node->layer->output_count == 1);
+    lw_draft_require(&node->draft, node->layer->output_count == 1);
 }
 
 static const lw_ir_operator rows[] = {

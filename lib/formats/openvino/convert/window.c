@@ -19,7 +19,7 @@ static lw_ints pads_of(lw_ir_node *node) {
 
 static int64_t groups_of(lw_ir_node *node, bool grouped) {
     int64_t groups = grouped ? lw_ir_input_dim(node, 1, 0) : 1;
-    lw_ir_require(node, groups > 0);
+    lw_draft_require(&node->draft, groups > 0);
     return groups;
 }
 
@@ -37,14 +37,14 @@ static void convert_convolution(lw_ir_node *node, int variant) {
 /* Declines a value that is out of all reason, so that no arithmetic on it can overflow. */
 static int64_t entry_of(lw_ir_node *node, lw_ints list, size_t index, int64_t lowest) {
     int64_t value = index < list.count ? list.values[index] : lowest;
-    return lw_ir_require(node, value >= lowest && value <= INT32_MAX) ? value : lowest;
+    return lw_draft_require(&node->draft, value >= lowest && value <= INT32_MAX) ? value : lowest;
 }
 
 /* With explicit pads and a size, the pads at the end are whatever gives that size. */
 static void cut_to_size(lw_ir_node *node, lw_conv_transpose_descriptor *conv) {
     lw_ints sizes = lw_ir_constant_ints(node, 2);
     int64_t *pads = lw_draft_scratch(&node->draft, 2 * sizes.count, sizeof *pads);
-    lw_ir_require(node, sizes.count > 0);
+    lw_draft_require(&node->draft, sizes.count > 0);
     for (size_t i = 0; pads != NULL && i < sizes.count; i++) {
         int64_t from_end = (int64_t)i - (int64_t)sizes.count;
         int64_t cells = entry_of(node, LW_INTS(lw_ir_input_dim(node, 0, from_end)), 0, 1);
@@ -86,8 +86,8 @@ static void convert_deformable(lw_ir_node *node, int variant) {
     conv->pads = pads_of(node);
     conv->groups = lw_ir_int(node, "group", 1);
     conv->offset_groups = lw_ir_int(node, "deformable_group", 1);
-    lw_ir_require(node, padding_of(node) == LW_PADDING_EXPLICIT &&
-                            lw_ir_bool(node, "bilinear_interpolation_pad", false));
+    lw_draft_require(&node->draft, padding_of(node) == LW_PADDING_EXPLICIT &&
+                                       lw_ir_bool(node, "bilinear_interpolation_pad", false));
     lw_draft_select_inputs(&node->draft, LW_INTS(0, 2, 1, -1, 3));
 }
 
@@ -141,7 +141,7 @@ static void pad_overhang(lw_ir_node *node, lw_pool_descriptor *pool) {
 static void settle_ceiling(lw_ir_node *node, lw_pool_descriptor *pool) {
     bool keeps_last = lw_ir_says(node, "rounding_type", "ceil");
     for (size_t axis = 0; keeps_last != pool->count_pads && axis < pool->size.count; axis++) {
-        lw_ir_require(node, !may_start_outside(axis_of(node, pool, axis)));
+        lw_draft_require(&node->draft, !may_start_outside(axis_of(node, pool, axis)));
     }
     if (pool->count_pads) {
         pad_overhang(node, pool);
@@ -165,8 +165,8 @@ static void convert_pool(lw_ir_node *node, int variant) {
         settle_ceiling(node, pool);
     }
     if (lw_ir_output_port(node, 1)->is_used) {
-        lw_ir_require(node, lw_ir_int(node, "axis", 0) == 0 &&
-                                lw_ir_output_port(node, 1)->dtype == LW_INT64);
+        lw_draft_require(&node->draft, lw_ir_int(node, "axis", 0) == 0 &&
+                                           lw_ir_output_port(node, 1)->dtype == LW_INT64);
     } else if (!node->draft.declined) {
         lw_draft_select_outputs(&node->draft, LW_INTS(0));
     }
@@ -184,8 +184,8 @@ static void convert_adaptive(lw_ir_node *node, int variant) {
         is_even = is_even && cells > 0 && bins.values[i] > 0 && cells % bins.values[i] == 0;
         size[i] = is_even ? cells / bins.values[i] : 0;
     }
-    if (!lw_ir_require(node, bins.count > 0 && (is_global || is_even) &&
-                                 !lw_ir_output_port(node, 1)->is_used)) {
+    if (!lw_draft_require(&node->draft, bins.count > 0 && (is_global || is_even) &&
+                                            !lw_ir_output_port(node, 1)->is_used)) {
         return;
     }
     if (is_global) {

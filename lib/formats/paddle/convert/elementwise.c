@@ -6,7 +6,7 @@ static void promote(lw_paddle_op *op) {
     for (size_t i = 0; i < 2 && i < op->draft.layer_input_count; i++) {
         if (lw_paddle_name(op, i) != NULL && lw_paddle_operand(op, i)->dtype != op->result->dtype) {
             op->draft.layer_inputs[i] =
-                lw_paddle_cast(op, lw_paddle_name(op, i), op->result->dtype);
+                lw_step_cast(&op->draft, lw_paddle_name(op, i), op->result->dtype);
         }
     }
 }
@@ -41,27 +41,30 @@ static void convert_sum(lw_paddle_op *op) {
 
 static void convert_power(lw_paddle_op *op) {
     double exponent = lw_paddle_fixed(op, 1, "factor|y", 1);
-    become_arithmetic(op, LW_ARITHMETIC_POWER, lw_paddle_scalar(op, op->result->dtype, exponent));
+    become_arithmetic(op, LW_ARITHMETIC_POWER,
+                      lw_step_number(&op->draft, op->result->dtype, exponent));
 }
 
 static void convert_increment(lw_paddle_op *op) {
     double step = lw_paddle_float(op, "step|value", 1);
-    become_arithmetic(op, LW_ARITHMETIC_ADD, lw_paddle_scalar(op, op->result->dtype, step));
+    become_arithmetic(op, LW_ARITHMETIC_ADD, lw_step_number(&op->draft, op->result->dtype, step));
 }
 
 static void scale_in_steps(lw_paddle_op *op, lw_paddle_numbers scale, double bias, bool after) {
+    lw_draft *draft = &op->draft;
     lw_dtype dtype = op->result->dtype;
     const char *x = lw_paddle_name(op, 0);
-    lw_draft_begin_body(&op->draft);
+    lw_draft_begin_body(draft);
     const char *factor =
         scale.floats.count > 0
-            ? lw_paddle_scalar(op, dtype, scale.floats.values[0])
-            : lw_paddle_cast(op, lw_paddle_reshape(op, lw_paddle_name(op, 1), (lw_ints){0}), dtype);
-    const char *offset = lw_paddle_scalar(op, dtype, bias);
-    x = after ? x : lw_paddle_compute(op, LW_ARITHMETIC_ADD, x, offset);
-    x = lw_paddle_compute(op, LW_ARITHMETIC_MULTIPLY, x, factor);
-    x = after ? lw_paddle_compute(op, LW_ARITHMETIC_ADD, x, offset) : x;
-    lw_draft_end_body(&op->draft, LW_NAMES(x));
+            ? lw_step_number(draft, dtype, scale.floats.values[0])
+            : lw_step_cast(draft, lw_step_reshape(draft, lw_paddle_name(op, 1), (lw_ints){0}),
+                           dtype);
+    const char *offset = lw_step_number(draft, dtype, bias);
+    x = after ? x : lw_step_arithmetic(draft, LW_ARITHMETIC_ADD, x, offset);
+    x = lw_step_arithmetic(draft, LW_ARITHMETIC_MULTIPLY, x, factor);
+    x = after ? lw_step_arithmetic(draft, LW_ARITHMETIC_ADD, x, offset) : x;
+    lw_draft_end_body(draft, LW_NAMES(x));
 }
 
 static void convert_scale(lw_paddle_op *op) {
@@ -76,9 +79,9 @@ static void convert_scale(lw_paddle_op *op) {
         op->draft.descriptor.as.activation =
             (lw_activation_descriptor){LW_ACTIVATION_AFFINE, scale, after ? bias : bias * scale};
     } else if (given.known && scale == 1) {
-        become_arithmetic(op, LW_ARITHMETIC_ADD, lw_paddle_scalar(op, dtype, bias));
+        become_arithmetic(op, LW_ARITHMETIC_ADD, lw_step_number(&op->draft, dtype, bias));
     } else if (given.known && bias == 0) {
-        become_arithmetic(op, LW_ARITHMETIC_MULTIPLY, lw_paddle_scalar(op, dtype, scale));
+        become_arithmetic(op, LW_ARITHMETIC_MULTIPLY, lw_step_number(&op->draft, dtype, scale));
     } else {
         scale_in_steps(op, given, bias, after);
     }

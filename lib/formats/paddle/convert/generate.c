@@ -91,20 +91,19 @@ static void convert_fill_like(lw_paddle_op *op) {
 }
 
 static void convert_fill_batch(lw_paddle_op *op) {
+    lw_draft *draft = &op->draft;
     lw_ints shape = lw_paddle_ints(op, "shape");
-    lw_descriptor batch = lw_descriptor_default(LW_KIND_SHAPE);
-    batch.as.shape.first_axis = lw_paddle_axis(op, lw_paddle_int(op, "input_dim_idx", 0));
-    batch.as.shape.end_axis = batch.as.shape.first_axis + 1;
+    int64_t axis = lw_paddle_axis(op, lw_paddle_int(op, "input_dim_idx", 0));
     size_t place = (size_t)lw_paddle_int(op, "output_dim_idx", 0);
     if (place >= shape.count || op->draft.declined) {
-        lw_draft_decline(&op->draft);
+        lw_draft_decline(draft);
         return;
     }
-    const char *before = lw_paddle_list(op, (lw_ints){shape.values, place});
-    const char *size = lw_paddle_step(op, batch, LW_NAMES(lw_paddle_name(op, 0)));
+    const char *before = lw_step_list(draft, "sizes", (lw_ints){shape.values, place});
+    const char *size = lw_step_size_of(draft, lw_paddle_name(op, 0), axis);
     const char *after =
-        lw_paddle_list(op, (lw_ints){shape.values + place + 1, shape.count - place - 1});
-    lw_paddle_bind(op, "shape", lw_paddle_concat(op, LW_NAMES(before, size, after), 0));
+        lw_step_list(draft, "sizes", (lw_ints){shape.values + place + 1, shape.count - place - 1});
+    lw_paddle_bind(op, "shape", lw_step_concat(draft, LW_NAMES(before, size, after), 0));
     op->draft.descriptor.as.fill.dtype = op->result->dtype;
     op->draft.descriptor.as.fill.value = lw_paddle_float(op, "value", 0);
 }

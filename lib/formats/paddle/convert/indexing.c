@@ -5,7 +5,7 @@ static void convert_gather(lw_paddle_op *op) {
     lw_paddle_supply(op, "axis", 2, "axis|dim");
     /* A column of indices counts as a list. */
     if (lw_paddle_operand(op, 1)->shape.rank > 1) {
-        const char *indices = lw_paddle_reshape(op, lw_paddle_name(op, 1), LW_INTS(-1));
+        const char *indices = lw_step_reshape(&op->draft, lw_paddle_name(op, 1), LW_INTS(-1));
         lw_draft_set_inputs(&op->draft, LW_NAMES(lw_paddle_name(op, 0), indices));
     }
 }
@@ -16,26 +16,22 @@ static void convert_take(lw_paddle_op *op) {
 
 /* The row of the padding id reads as zeros, whatever the table holds. */
 static void convert_embedding(lw_paddle_op *op) {
+    lw_draft *draft = &op->draft;
     const char *ids = lw_paddle_name(op, 0);
     const char *table = lw_paddle_name(op, 1);
     int64_t padding = lw_paddle_int(op, "padding_idx", -1);
     if (padding == -1) {
-        lw_draft_set_inputs(&op->draft, LW_NAMES(table, ids));
+        lw_draft_set_inputs(draft, LW_NAMES(table, ids));
         return;
     }
-    lw_descriptor equal = lw_descriptor_default(LW_KIND_COMPARE);
-    equal.as.compare.relation = LW_RELATION_EQUAL;
-    lw_descriptor widen = lw_descriptor_default(LW_KIND_UNSQUEEZE);
-    widen.as.unsqueeze.axes = LW_INTS(-1);
-    lw_draft_begin_body(&op->draft);
-    const char *found =
-        lw_paddle_step(op, lw_descriptor_default(LW_KIND_GATHER), LW_NAMES(table, ids));
-    const char *pad = lw_paddle_scalar(op, lw_paddle_operand(op, 0)->dtype, (double)padding);
-    const char *zero = lw_paddle_scalar(op, op->result->dtype, 0);
-    const char *mask = lw_paddle_step(op, equal, LW_NAMES(ids, pad));
-    mask = lw_paddle_step(op, widen, LW_NAMES(mask));
-    found = lw_paddle_step(op, lw_descriptor_default(LW_KIND_WHERE), LW_NAMES(mask, zero, found));
-    lw_draft_end_body(&op->draft, LW_NAMES(found));
+    lw_draft_begin_body(draft);
+    const char *found = lw_step_gather(draft, table, ids, 0);
+    const char *pad = lw_step_number(draft, lw_paddle_operand(op, 0)->dtype, (double)padding);
+    const char *zero = lw_step_number(draft, op->result->dtype, 0);
+    const char *mask = lw_step_compare(draft, LW_RELATION_EQUAL, ids, pad);
+    mask = lw_step_unsqueeze(draft, mask, LW_INTS(-1));
+    found = lw_step_where(draft, mask, zero, found);
+    lw_draft_end_body(draft, LW_NAMES(found));
 }
 
 static void convert_one_hot(lw_paddle_op *op) {
@@ -52,18 +48,18 @@ static void convert_scatter(lw_paddle_op *op) {
         lw_draft_decline(&op->draft);
         return;
     }
-    const char *indices = lw_paddle_reshape(op, lw_paddle_name(op, 1), LW_INTS(-1, 1));
+    const char *indices = lw_step_reshape(&op->draft, lw_paddle_name(op, 1), LW_INTS(-1, 1));
     lw_draft_set_inputs(&op->draft,
                         LW_NAMES(lw_paddle_name(op, 0), indices, lw_paddle_name(op, 2)));
 }
 
 /* Paddle gives a row for each element that it finds. */
 static void convert_non_zero(lw_paddle_op *op) {
-    lw_draft_begin_body(&op->draft);
-    const char *found = lw_paddle_step(op, lw_descriptor_default(LW_KIND_NON_ZERO),
-                                       LW_NAMES(lw_paddle_name(op, 0)));
-    found = lw_paddle_step(op, lw_descriptor_default(LW_KIND_PERMUTE), LW_NAMES(found));
-    lw_draft_end_body(&op->draft, LW_NAMES(found));
+    lw_draft *draft = &op->draft;
+    lw_draft_begin_body(draft);
+    const char *found = lw_step_plain(draft, LW_KIND_NON_ZERO, LW_NAMES(lw_paddle_name(op, 0)));
+    found = lw_step_plain(draft, LW_KIND_PERMUTE, LW_NAMES(found));
+    lw_draft_end_body(draft, LW_NAMES(found));
 }
 
 static void convert_masked_select(lw_paddle_op *op) {
@@ -72,7 +68,7 @@ static void convert_masked_select(lw_paddle_op *op) {
         return;
     }
     op->draft.descriptor.as.compress.flatten = true;
-    const char *mask = lw_paddle_reshape(op, lw_paddle_name(op, 1), LW_INTS(-1));
+    const char *mask = lw_step_reshape(&op->draft, lw_paddle_name(op, 1), LW_INTS(-1));
     lw_draft_set_inputs(&op->draft, LW_NAMES(lw_paddle_name(op, 0), mask));
 }
 

@@ -92,10 +92,8 @@ static void convert_slice(lw_paddle_op *op) {
 static void convert_expand(lw_paddle_op *op) {
     lw_paddle_numbers sizes = lw_paddle_numbers_of(op, 1, "shape|target_shape");
     if (!sizes.known) {
-        lw_descriptor magnitude = lw_descriptor_default(LW_KIND_UNARY);
-        magnitude.as.unary.function = LW_UNARY_ABS;
         const char *joined = lw_paddle_joined(op, 1);
-        lw_paddle_bind(op, "shape", lw_paddle_step(op, magnitude, LW_NAMES(joined)));
+        lw_paddle_bind(op, "shape", lw_step_unary(&op->draft, LW_UNARY_ABS, joined));
         return;
     }
     lw_ints shape = lw_draft_ints(&op->draft, sizes.ints);
@@ -111,12 +109,11 @@ static void convert_expand_as(lw_paddle_op *op) {
         return;
     }
     lw_descriptor shape = lw_descriptor_default(LW_KIND_SHAPE);
-    lw_paddle_bind(op, "shape", lw_paddle_step(op, shape, LW_NAMES(lw_paddle_name(op, 1))));
+    lw_paddle_bind(op, "shape", lw_step_layer(&op->draft, shape, LW_NAMES(lw_paddle_name(op, 1))));
 }
 
 /* The shorter of the input's shape and the repeats gets leading ones. */
 static void convert_tile(lw_paddle_op *op) {
-    static const int64_t first_axes[LW_MAX_RANK] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11};
     lw_paddle_numbers repeats = lw_paddle_numbers_of(op, 1, "repeat_times");
     int rank = lw_paddle_operand(op, 0)->shape.rank;
     if (rank < 0 || repeats.count > LW_MAX_RANK || (!repeats.known && repeats.count < rank)) {
@@ -124,9 +121,8 @@ static void convert_tile(lw_paddle_op *op) {
         return;
     }
     if (repeats.count > rank) {
-        lw_descriptor widen = lw_descriptor_default(LW_KIND_UNSQUEEZE);
-        widen.as.unsqueeze.axes = (lw_ints){first_axes, (size_t)(repeats.count - rank)};
-        const char *input = lw_paddle_step(op, widen, LW_NAMES(lw_paddle_name(op, 0)));
+        lw_ints added = lw_draft_axes(&op->draft, 0, repeats.count - rank);
+        const char *input = lw_step_unsqueeze(&op->draft, lw_paddle_name(op, 0), added);
         lw_draft_set_inputs(&op->draft, LW_NAMES(input));
     }
     lw_paddle_supply(op, "repeats", 1, "repeat_times");
@@ -197,6 +193,7 @@ static void convert_unshuffle(lw_paddle_op *op) {
 }
 
 static void convert_roll(lw_paddle_op *op) {
+    lw_draft *draft = &op->draft;
     lw_ints axes = lw_paddle_ints(op, "axis");
     lw_ints shifts = lw_paddle_numbers_of(op, 1, "shifts").ints;
     const int64_t *sizes = lw_paddle_operand(op, 0)->shape.dims;
@@ -205,51 +202,45 @@ static void convert_roll(lw_paddle_op *op) {
         is_sized = is_sized && sizes[lw_paddle_axis(op, axes.values[i])] > 0;
     }
     if (!is_sized || op->draft.declined) {
-        lw_draft_decline(&op->draft);
+        lw_draft_decline(draft);
         return;
     }
-    lw_draft_begin_body(&op->draft);
+    lw_draft_begin_body(draft);
     const char *result = lw_paddle_name(op, 0);
     for (size_t i = 0; i < axes.count; i++) {
         int64_t axis = lw_paddle_axis(op, axes.values[i]);
         int64_t seam = -(shifts.values[i] % sizes[axis]);
-        const char *tail = lw_paddle_cut(op, result, axis, seam, sizes[axis]);
-        result =
-            lw_paddle_concat(op, LW_NAMES(tail, lw_paddle_cut(op, result, axis, 0, seam)), axis);
+        const char *tail = lw_step_slice(draft, result, axis, seam, sizes[axis]);
+        result = lw_step_concat(draft, LW_NAMES(tail, lw_step_slice(draft, result, axis, 0, seam)),
+                                axis);
     }
-    lw_draft_end_body(&op->draft, LW_NAMES(result));
+    lw_draft_end_body(draft, LW_NAMES(result));
 }
 
 static void convert_meshgrid(lw_paddle_op *op) {
+    lw_draft *draft = &op->draft;
     size_t count = op->operands[0].count;
     if (count == 0 || count > LW_MAX_RANK) {
-        lw_draft_decline(&op->draft);
+        lw_draft_decline(draft);
         return;
     }
     const char *lines[LW_MAX_RANK];
     const char *sizes[LW_MAX_RANK];
-    lw_draft_begin_body(&op->draft);
+    lw_draft_begin_body(draft);
     for (size_t i = 0; i < count; i++) {
         const char *input = op->operands[0].variables[i]->tensor;
         int64_t shape[LW_MAX_RANK];
         for (size_t axis = 0; axis < count; axis++) {
             shape[axis] = axis == i ? -1 : 1;
         }
-        lines[i] = lw_paddle_reshape(op, input, (lw_ints){shape, count});
-        lw_descriptor size = lw_descriptor_default(LW_KIND_SHAPE);
-        size.as.shape.first_axis = (int64_t)i;
-        size.as.shape.end_axis = (int64_t)i + 1;
-        sizes[i] = lw_paddle_step(op, size, LW_NAMES(lines[i]));
+        lines[i] = lw_step_reshape(draft, input, (lw_ints){shape, count});
+        sizes[i] = lw_step_size_of(draft, lines[i], (int64_t)i);
     }
-    lw_field_input whole = {"shape", lw_paddle_concat(op, (lw_names){sizes, count}, 0)};
+    lw_field_input whole = {"shape", lw_step_concat(draft, (lw_names){sizes, count}, 0)};
     for (size_t i = 0; i < count; i++) {
-        lines[i] = lw_draft_step(
-            &op->draft, (lw_layer_spec){.descriptor = lw_descriptor_default(LW_KIND_EXPAND),
-                                        .inputs = LW_NAMES(lines[i]),
-                                        .field_inputs = &whole,
-                                        .field_input_count = 1});
+        lines[i] = lw_step_bound(draft, lw_descriptor_default(LW_KIND_EXPAND), lines[i], whole);
     }
-    lw_draft_end_body(&op->draft, (lw_names){lines, count});
+    lw_draft_end_body(draft, (lw_names){lines, count});
 }
 
 #define BOUNDS "Input;StartsTensor|StartsTensorList EndsTensor|EndsTensorList"

@@ -23,7 +23,7 @@ static void convert_layer_norm(lw_paddle_op *op) {
     for (size_t i = 1; i < 3 && !op->draft.declined && norm->axis < shape->rank - 1; i++) {
         lw_ints covered = {shape->dims + norm->axis, (size_t)(shape->rank - norm->axis)};
         if (lw_paddle_name(op, i) != NULL) {
-            op->draft.layer_inputs[i] = lw_paddle_reshape(op, lw_paddle_name(op, i), covered);
+            op->draft.layer_inputs[i] = lw_step_reshape(&op->draft, lw_paddle_name(op, i), covered);
         }
     }
 }

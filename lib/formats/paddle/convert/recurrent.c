@@ -46,16 +46,17 @@ static const char *regated(const stack *self, size_t index) {
     lw_paddle_op *op = self->op;
     int64_t size = self->cell.as.recurrent.hidden_size;
     const lw_paddle_variable *weight = op->operands[WEIGHTS].variables[index];
-    const char *gates =
-        lw_paddle_reshape(op, weight->tensor, LW_INTS(weight->shape.dims[0] / size, size, -1));
-    gates = lw_paddle_step(op, lw_descriptor_default(LW_KIND_GATHER), LW_NAMES(gates, self->order));
-    return lw_paddle_reshape(op, gates,
-                             weight->shape.rank == 1 ? LW_INTS(1, -1)
-                                                     : LW_INTS(1, weight->shape.dims[0], -1));
+    const char *gates = lw_step_reshape(&op->draft, weight->tensor,
+                                        LW_INTS(weight->shape.dims[0] / size, size, -1));
+    gates = lw_step_gather(&op->draft, gates, self->order, 0);
+    return lw_step_reshape(&op->draft, gates,
+                           weight->shape.rank == 1 ? LW_INTS(1, -1)
+                                                   : LW_INTS(1, weight->shape.dims[0], -1));
 }
 
 static void add_layer(stack *self, size_t layer, const char **sequence) {
     lw_paddle_op *op = self->op;
+    lw_draft *draft = &op->draft;
     const char *parts[3][2] = {{NULL}};
     for (size_t way = 0; way < self->directions; way++) {
         size_t weight = 2 * (layer * self->directions + way);
@@ -63,30 +64,29 @@ static void add_layer(stack *self, size_t layer, const char **sequence) {
         parts[0][way] = regated(self, weight);
         parts[1][way] = regated(self, weight + 1);
         const char *first = regated(self, bias);
-        parts[2][way] = lw_paddle_concat(op, LW_NAMES(first, regated(self, bias + 1)), 1);
+        parts[2][way] = lw_step_concat(draft, LW_NAMES(first, regated(self, bias + 1)), 1);
     }
     const char *inputs[7] = {*sequence, [4] = self->lengths};
     const char *outputs[3] = {NULL};
     for (size_t i = 0; i < 3; i++) {
-        inputs[1 + i] = lw_paddle_concat(op, (lw_names){parts[i], self->directions}, 0);
-        outputs[i] = lw_arena_format(op->draft.scratch, "%s.%zu", inputs[1], i);
+        inputs[1 + i] = lw_step_concat(draft, (lw_names){parts[i], self->directions}, 0);
+        outputs[i] = lw_draft_format(draft, "%s.%zu", inputs[1], i);
     }
     for (size_t i = 0; i < self->state_count; i++) {
         int64_t first = (int64_t)(layer * self->directions);
-        inputs[5 + i] = lw_paddle_cut(op, op->operands[STATES].variables[i]->tensor, 0, first,
+        inputs[5 + i] = lw_step_slice(draft, op->operands[STATES].variables[i]->tensor, 0, first,
                                       first + (int64_t)self->directions);
         self->last_states[i][layer] = outputs[1 + i];
     }
-    lw_draft_step(&op->draft, (lw_layer_spec){.descriptor = self->cell,
-                                              .inputs = {inputs, LW_COUNT(inputs)},
-                                              .outputs = {outputs, 1 + self->state_count}});
-    lw_descriptor permute = lw_descriptor_default(LW_KIND_PERMUTE);
-    permute.as.permute.order = LW_INTS(0, 2, 1, 3);
-    *sequence =
-        lw_paddle_reshape(op, lw_paddle_step(op, permute, LW_NAMES(outputs[0])), LW_INTS(0, 0, -1));
+    lw_draft_step(draft, (lw_layer_spec){.descriptor = self->cell,
+                                         .inputs = {inputs, LW_COUNT(inputs)},
+                                         .outputs = {outputs, 1 + self->state_count}});
+    const char *by_sample = lw_step_permute(draft, outputs[0], LW_INTS(0, 2, 1, 3));
+    *sequence = lw_step_reshape(draft, by_sample, LW_INTS(0, 0, -1));
 }
 
 static void convert_rnn(lw_paddle_op *op) {
+    lw_draft *draft = &op->draft;
     stack self = {
         .op = op,
         .cell = lw_descriptor_default(LW_KIND_RECURRENT),
@@ -103,22 +103,22 @@ static void convert_rnn(lw_paddle_op *op) {
         self.layers > MOST_LAYERS || op->operands[STATES].count != self.state_count ||
         op->operands[WEIGHTS].count != 4 * self.layers * self.directions ||
         op->draft.outputs.count != 1 + self.state_count) {
-        lw_draft_decline(&op->draft);
+        lw_draft_decline(draft);
         return;
     }
-    lw_draft_begin_body(&op->draft);
-    self.order = lw_paddle_list(op, gates);
+    lw_draft_begin_body(draft);
+    self.order = lw_step_list(draft, "sizes", gates);
     if (lw_paddle_name(op, LENGTHS) != NULL) {
-        self.lengths = lw_paddle_cast(op, lw_paddle_name(op, LENGTHS), LW_INT32);
+        self.lengths = lw_step_cast(draft, lw_paddle_name(op, LENGTHS), LW_INT32);
     }
     const char *results[3] = {lw_paddle_name(op, INPUT)};
     for (size_t layer = 0; layer < self.layers; layer++) {
         add_layer(&self, layer, &results[0]);
     }
     for (size_t i = 0; i < self.state_count; i++) {
-        results[1 + i] = lw_paddle_concat(op, (lw_names){self.last_states[i], self.layers}, 0);
+        results[1 + i] = lw_step_concat(draft, (lw_names){self.last_states[i], self.layers}, 0);
     }
-    lw_draft_end_body(&op->draft, (lw_names){results, 1 + self.state_count});
+    lw_draft_end_body(draft, (lw_names){results, 1 + self.state_count});
 }
 
 static const lw_paddle_converter rows[] = {

@@ -2,18 +2,15 @@
 #include "formats/paddle/convert/tables.h"
 
 /* Before Paddle had scalars, a result without axes was a list of one. */
-static void keep_one_axis(lw_paddle_op *op) {
-    lw_descriptor descriptor = op->draft.descriptor;
-    const char *input = op->draft.layer_inputs[0];
-    lw_draft_begin_body(&op->draft);
-    const char *scalar = lw_paddle_step(op, descriptor, LW_NAMES(input));
-    const char *list = lw_paddle_reshape(op, scalar, LW_INTS(1));
-    lw_draft_end_body(&op->draft, LW_NAMES(list));
+static void keep_one_axis(lw_draft *draft) {
+    const char *scalar = lw_step_wrap(draft);
+    lw_draft_end_body(draft, LW_NAMES(lw_step_reshape(draft, scalar, LW_INTS(1))));
 }
 
 static void take_as_result_type(lw_paddle_op *op) {
     if (lw_paddle_operand(op, 0)->dtype != op->result->dtype) {
-        op->draft.layer_inputs[0] = lw_paddle_cast(op, lw_paddle_name(op, 0), op->result->dtype);
+        op->draft.layer_inputs[0] =
+            lw_step_cast(&op->draft, lw_paddle_name(op, 0), op->result->dtype);
     }
 }
 
@@ -29,7 +26,7 @@ static void convert_reduce(lw_paddle_op *op) {
         reduce->axes.count == 0 || (int)reduce->axes.count == lw_paddle_operand(op, 0)->shape.rank;
     if (takes_all && op->draft.binding_count == 0 && !reduce->keep_dims &&
         op->result->shape.rank == 1) {
-        keep_one_axis(op);
+        keep_one_axis(&op->draft);
     }
 }
 
@@ -46,7 +43,8 @@ static void convert_norm(lw_paddle_op *op) {
 static void flatten_if_asked(lw_paddle_op *op, int64_t *axis) {
     *axis = 0;
     if (lw_paddle_int(op, "flatten", 0)) {
-        op->draft.layer_inputs[0] = lw_paddle_reshape(op, op->draft.layer_inputs[0], LW_INTS(-1));
+        op->draft.layer_inputs[0] =
+            lw_step_reshape(&op->draft, op->draft.layer_inputs[0], LW_INTS(-1));
     } else {
         lw_paddle_supply(op, "axis", 1, "axis");
     }
@@ -81,10 +79,7 @@ static void convert_sort(lw_paddle_op *op) {
     top->extreme = lw_paddle_int(op, "descending", 0) ? LW_EXTREME_MAX : LW_EXTREME_MIN;
     top->k = lw_paddle_operand(op, 0)->shape.dims[top->axis];
     if (top->k < 0) {
-        lw_descriptor size = lw_descriptor_default(LW_KIND_SHAPE);
-        size.as.shape.first_axis = top->axis;
-        size.as.shape.end_axis = top->axis + 1;
-        lw_paddle_bind(op, "k", lw_paddle_step(op, size, LW_NAMES(lw_paddle_name(op, 0))));
+        lw_paddle_bind(op, "k", lw_step_size_of(&op->draft, lw_paddle_name(op, 0), top->axis));
     }
 }
 

@@ -74,24 +74,15 @@ static void convert_grid_sample(lw_paddle_op *op) {
 /* Paddle says how many regions each sample has. A region's sample is the number of samples whose
  * regions end before it. */
 static const char *sample_of_each_region(lw_paddle_op *op) {
-    lw_descriptor total = lw_descriptor_default(LW_KIND_CUMULATIVE);
-    total.as.cumulative.operation = LW_REDUCE_SUM;
-    total.as.cumulative.axis = 0;
-    lw_descriptor reaches = lw_descriptor_default(LW_KIND_COMPARE);
-    reaches.as.compare.relation = LW_RELATION_GREATER;
-    lw_descriptor count = lw_descriptor_default(LW_KIND_REDUCE);
-    count.as.reduce.operation = LW_REDUCE_SUM;
-    count.as.reduce.axes = LW_INTS(1);
-    lw_descriptor ones = lw_descriptor_default(LW_KIND_FILL);
-    ones.as.fill.value = 1;
-    ones.as.fill.dtype = LW_INT64;
-    const char *ends = lw_paddle_cast(op, lw_paddle_name(op, 2), LW_INT64);
-    ends = lw_paddle_step(op, total, LW_NAMES(ends));
-    const char *places = lw_paddle_cut(op, lw_paddle_name(op, 1), 1, 0, 1);
-    places = lw_paddle_step(op, ones, LW_NAMES(places));
-    places = lw_paddle_step(op, total, LW_NAMES(places));
-    const char *passed = lw_paddle_step(op, reaches, LW_NAMES(places, ends));
-    return lw_paddle_step(op, count, LW_NAMES(lw_paddle_cast(op, passed, LW_INT64)));
+    lw_draft *draft = &op->draft;
+    lw_descriptor total = LW_STEP_FIELDS(CUMULATIVE, cumulative, .operation = LW_REDUCE_SUM);
+    const char *counts = lw_step_cast(draft, lw_paddle_name(op, 2), LW_INT64);
+    const char *ends = lw_step_layer(draft, total, LW_NAMES(counts));
+    const char *column = lw_step_slice(draft, lw_paddle_name(op, 1), 1, 0, 1);
+    const char *places =
+        lw_step_layer(draft, total, LW_NAMES(lw_step_fill(draft, column, LW_INT64, 1)));
+    const char *passed = lw_step_compare(draft, LW_RELATION_GREATER, places, ends);
+    return lw_step_sum(draft, lw_step_cast(draft, passed, LW_INT64), 1, false);
 }
 
 static void convert_roi_align(lw_paddle_op *op) {
@@ -108,8 +99,8 @@ static void convert_roi_align(lw_paddle_op *op) {
     align.as.roi_align.half_pixel = lw_paddle_int(op, "aligned", 0) != 0;
     lw_draft_begin_body(&op->draft);
     const char *indices = sample_of_each_region(op);
-    const char *result =
-        lw_paddle_step(op, align, LW_NAMES(lw_paddle_name(op, 0), lw_paddle_name(op, 1), indices));
+    const char *result = lw_step_layer(
+        &op->draft, align, LW_NAMES(lw_paddle_name(op, 0), lw_paddle_name(op, 1), indices));
     lw_draft_end_body(&op->draft, LW_NAMES(result));
 }
 

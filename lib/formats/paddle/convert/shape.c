@@ -41,18 +41,15 @@ static void convert_squeeze(lw_paddle_op *op) {
 }
 
 static void unsqueeze_in_steps(lw_paddle_op *op, int64_t count) {
-    lw_draft_begin_body(&op->draft);
+    lw_draft *draft = &op->draft;
+    lw_draft_begin_body(draft);
     const char *result = lw_paddle_name(op, 0);
     const char *axes = lw_paddle_joined(op, 1);
     for (int64_t i = 0; i < count; i++) {
-        lw_field_input axis = {"axes", lw_paddle_cut(op, axes, 0, i, i + 1)};
-        result = lw_draft_step(
-            &op->draft, (lw_layer_spec){.descriptor = lw_descriptor_default(LW_KIND_UNSQUEEZE),
-                                        .inputs = LW_NAMES(result),
-                                        .field_inputs = &axis,
-                                        .field_input_count = 1});
+        lw_field_input axis = {"axes", lw_step_slice(draft, axes, 0, i, i + 1)};
+        result = lw_step_bound(draft, lw_descriptor_default(LW_KIND_UNSQUEEZE), result, axis);
     }
-    lw_draft_end_body(&op->draft, LW_NAMES(result));
+    lw_draft_end_body(draft, LW_NAMES(result));
 }
 
 /* The axes go in one after another, so a later one can move an earlier one. */
@@ -84,11 +81,12 @@ static void convert_unsqueeze(lw_paddle_op *op) {
 }
 
 static void convert_flatten(lw_paddle_op *op) {
+    lw_draft *draft = &op->draft;
     const lw_shape *shape = &lw_paddle_operand(op, 0)->shape;
     int64_t first = lw_paddle_axis(op, lw_paddle_int(op, "start_axis", 1));
     int64_t last = lw_paddle_axis(op, lw_paddle_int(op, "stop_axis", 1));
     if (op->draft.declined || first > last) {
-        lw_draft_decline(&op->draft);
+        lw_draft_decline(draft);
         return;
     }
     if (first == 1 && last == shape->rank - 1) {
@@ -103,13 +101,13 @@ static void convert_flatten(lw_paddle_op *op) {
         sizes[count++] = shape->dims[axis];
         is_known = is_known && shape->dims[axis] > 0;
     }
-    op->draft.descriptor.as.reshape.shape = lw_draft_ints(&op->draft, (lw_ints){sizes, count});
+    op->draft.descriptor.as.reshape.shape = lw_draft_ints(draft, (lw_ints){sizes, count});
     if (!is_known) {
         lw_descriptor rest = lw_descriptor_default(LW_KIND_SHAPE);
         rest.as.shape.first_axis = last + 1;
-        const char *head = lw_paddle_list(op, (lw_ints){sizes, (size_t)first + 1});
-        const char *tail = lw_paddle_step(op, rest, LW_NAMES(lw_paddle_name(op, 0)));
-        lw_paddle_bind(op, "shape", lw_paddle_concat(op, LW_NAMES(head, tail), 0));
+        const char *head = lw_step_list(draft, "sizes", (lw_ints){sizes, (size_t)first + 1});
+        const char *tail = lw_step_layer(draft, rest, LW_NAMES(lw_paddle_name(op, 0)));
+        lw_paddle_bind(op, "shape", lw_step_concat(draft, LW_NAMES(head, tail), 0));
     }
 }
 

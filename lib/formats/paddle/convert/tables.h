@@ -16,6 +16,7 @@ extern const lw_operator_table lw_paddle_recurrent;
 extern const lw_operator_table lw_paddle_reductions;
 extern const lw_operator_table lw_paddle_resampling;
 extern const lw_operator_table lw_paddle_shapes;
+extern const lw_operator_table lw_paddle_suppression;
 extern const lw_operator_table lw_paddle_windows;
 
 #endif

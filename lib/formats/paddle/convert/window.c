@@ -67,41 +67,43 @@ static void convert_deformable(lw_paddle_op *op) {
 /* The share of each cell of an axis in each bin, as [bins, cells]. A bin has every cell that its
  * part of the axis touches. */
 static const char *shares_of_bins(lw_paddle_op *op, int64_t axis, int64_t bins) {
+    lw_draft *draft = &op->draft;
     const char *input = lw_paddle_name(op, 0);
-    const char *length = lw_paddle_size_of(op, input, axis);
-    const char *count = lw_paddle_whole(op, bins);
-    const char *starts =
-        lw_paddle_step(op, lw_descriptor_default(LW_KIND_RANGE),
-                       LW_NAMES(lw_paddle_whole(op, 0), count, lw_paddle_whole(op, 1)));
-    starts = lw_paddle_compute(op, LW_ARITHMETIC_MULTIPLY,
-                               lw_paddle_reshape(op, starts, LW_INTS(-1, 1)), length);
-    const char *cells = lw_paddle_compute(op, LW_ARITHMETIC_MULTIPLY,
-                                          lw_paddle_places_along(op, input, axis), count);
-    const char *lead = lw_paddle_compute(op, LW_ARITHMETIC_SUBTRACT, cells, starts);
+    const char *length = lw_step_size_of(draft, input, axis);
+    const char *count = lw_step_number(draft, LW_INT64, (double)bins);
+    const char *starts = lw_step_plain(
+        draft, LW_KIND_RANGE,
+        LW_NAMES(lw_step_number(draft, LW_INT64, 0), count, lw_step_number(draft, LW_INT64, 1)));
+    starts = lw_step_arithmetic(draft, LW_ARITHMETIC_MULTIPLY,
+                                lw_step_reshape(draft, starts, LW_INTS(-1, 1)), length);
+    const char *cells = lw_step_arithmetic(draft, LW_ARITHMETIC_MULTIPLY,
+                                           lw_step_places_along(draft, input, axis), count);
+    const char *lead = lw_step_arithmetic(draft, LW_ARITHMETIC_SUBTRACT, cells, starts);
     const char *inside =
-        lw_paddle_cast(op, lw_paddle_relate(op, LW_RELATION_LESS, lead, length), LW_FLOAT32);
-    const char *reaches =
-        lw_paddle_relate(op, LW_RELATION_GREATER, lead, lw_paddle_whole(op, -bins));
-    inside = lw_paddle_choose(op, reaches, inside, lw_paddle_scalar(op, LW_FLOAT32, 0));
-    return lw_paddle_compute(op, LW_ARITHMETIC_DIVIDE, inside,
-                             lw_paddle_total(op, inside, 1, true));
+        lw_step_cast(draft, lw_step_compare(draft, LW_RELATION_LESS, lead, length), LW_FLOAT32);
+    const char *reaches = lw_step_compare(draft, LW_RELATION_GREATER, lead,
+                                          lw_step_number(draft, LW_INT64, (double)-bins));
+    inside = lw_step_where(draft, reaches, inside, lw_step_number(draft, LW_FLOAT32, 0));
+    return lw_step_arithmetic(draft, LW_ARITHMETIC_DIVIDE, inside,
+                              lw_step_sum(draft, inside, 1, true));
 }
 
 static void average_uneven_bins(lw_paddle_op *op, lw_pool_descriptor pool, lw_ints bins) {
+    lw_draft *draft = &op->draft;
     if (pool.type != LW_POOL_AVERAGE || pool.layout != LW_CHANNELS_FIRST || bins.count != 2 ||
         bins.values[0] <= 0 || bins.values[1] <= 0 ||
         lw_paddle_operand(op, 0)->dtype != LW_FLOAT32) {
-        lw_draft_decline(&op->draft);
+        lw_draft_decline(draft);
         return;
     }
-    lw_draft_begin_body(&op->draft);
+    lw_draft_begin_body(draft);
     lw_descriptor product = lw_descriptor_default(LW_KIND_MATMUL);
-    const char *rows = lw_paddle_step(
-        op, product, LW_NAMES(shares_of_bins(op, 2, bins.values[0]), lw_paddle_name(op, 0)));
+    const char *rows = lw_step_layer(
+        draft, product, LW_NAMES(shares_of_bins(op, 2, bins.values[0]), lw_paddle_name(op, 0)));
     product.as.matmul.transpose_b = true;
-    lw_draft_end_body(&op->draft,
-                      LW_NAMES(lw_paddle_step(
-                          op, product, LW_NAMES(rows, shares_of_bins(op, 3, bins.values[1])))));
+    lw_draft_end_body(
+        draft, LW_NAMES(lw_step_layer(draft, product,
+                                      LW_NAMES(rows, shares_of_bins(op, 3, bins.values[1])))));
 }
 
 /* Bins that divide the input evenly are windows. */

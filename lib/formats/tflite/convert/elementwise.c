@@ -59,10 +59,9 @@ static void convert_select(tflite_op *op) {
     static const int64_t column[LW_MAX_RANK] = {-1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
     lw_draft_begin_body(&op->draft);
     const char *condition =
-        tflite_reshape(op, tflite_input(op, 0), (lw_ints){column, (size_t)rank});
-    tflite_end_body(
-        op, LW_NAMES(tflite_step(op, lw_descriptor_default(LW_KIND_WHERE),
-                                 LW_NAMES(condition, tflite_input(op, 1), tflite_input(op, 2)))));
+        lw_step_reshape(&op->draft, tflite_input(op, 0), (lw_ints){column, (size_t)rank});
+    tflite_end_body(op, LW_NAMES(lw_step_where(&op->draft, condition, tflite_input(op, 1),
+                                               tflite_input(op, 2))));
 }
 
 static void convert_cast(tflite_op *op) {
@@ -79,28 +78,23 @@ static void convert_bit_cast(tflite_op *op) {
 
 /* The number of boundaries that are not above each element. */
 static void convert_bucketise(tflite_op *op) {
+    lw_draft *draft = &op->draft;
     lw_array list = lw_fb_array(op->options, 0, LW_FLOAT32);
     if (!tflite_expect(op, 1, 1)) {
         return;
     }
-    lw_descriptor unsqueeze = lw_descriptor_default(LW_KIND_UNSQUEEZE);
-    lw_descriptor compare = lw_descriptor_default(LW_KIND_COMPARE);
-    lw_descriptor sum = lw_descriptor_default(LW_KIND_REDUCE);
-    unsqueeze.as.unsqueeze.axes = LW_INTS(-1);
-    compare.as.compare.relation = LW_RELATION_GREATER_OR_EQUAL;
-    sum.as.reduce = (lw_reduce_descriptor){.operation = LW_REDUCE_SUM, .axes = LW_INTS(-1)};
-    lw_draft_begin_body(&op->draft);
+    lw_draft_begin_body(draft);
     const char *boundaries = lw_draft_add_constant(
-        &op->draft, "boundaries",
+        draft, "boundaries",
         (lw_tensor_spec){
             .dtype = LW_FLOAT32, .shape = list.shape, .data = list.data, .borrow = true});
     const char *input = tflite_input(op, 0);
-    input =
-        lw_dtype_is_float(tflite_stated(op, 0).dtype) ? input : tflite_cast(op, input, LW_FLOAT32);
-    const char *passed =
-        tflite_step(op, compare, LW_NAMES(tflite_step(op, unsqueeze, LW_NAMES(input)), boundaries));
-    tflite_end_body(op,
-                    LW_NAMES(tflite_step(op, sum, LW_NAMES(tflite_cast(op, passed, LW_INT32)))));
+    input = lw_dtype_is_float(tflite_stated(op, 0).dtype) ? input
+                                                          : lw_step_cast(draft, input, LW_FLOAT32);
+    input = lw_step_unsqueeze(draft, input, LW_INTS(-1));
+    const char *passed = lw_step_compare(draft, LW_RELATION_GREATER_OR_EQUAL, input, boundaries);
+    passed = lw_step_cast(draft, passed, LW_INT32);
+    tflite_end_body(op, LW_NAMES(lw_step_sum(draft, passed, -1, false)));
 }
 
 static const tflite_converter rows[] = {

@@ -32,21 +32,21 @@ static void convert_where(tflite_op *op) {
     if (tflite_expect(op, 1, 1)) {
         lw_draft_begin_body(&op->draft);
         const char *columns =
-            tflite_step(op, lw_descriptor_default(LW_KIND_NON_ZERO), LW_NAMES(tflite_input(op, 0)));
-        tflite_end_body(op, LW_NAMES(tflite_step(op, lw_descriptor_default(LW_KIND_PERMUTE),
-                                                 LW_NAMES(columns))));
+            lw_step_plain(&op->draft, LW_KIND_NON_ZERO, LW_NAMES(tflite_input(op, 0)));
+        tflite_end_body(op,
+                        LW_NAMES(lw_step_plain(&op->draft, LW_KIND_PERMUTE, LW_NAMES(columns))));
     }
 }
 
 static const char *repeat(tflite_op *op, const char *value, const char *shape) {
-    return tflite_step_with(op, lw_descriptor_default(LW_KIND_EXPAND), LW_NAMES(value), "shape",
-                            shape);
+    return lw_step_bound(&op->draft, lw_descriptor_default(LW_KIND_EXPAND), value,
+                         (lw_field_input){"shape", shape});
 }
 
 static const char *scatter(tflite_op *op, lw_names inputs, lw_combination combination) {
     lw_descriptor descriptor = lw_descriptor_default(LW_KIND_SCATTER_ND);
     descriptor.as.scatter_nd.combination = combination;
-    return tflite_step(op, descriptor, inputs);
+    return lw_step_layer(&op->draft, descriptor, inputs);
 }
 
 static void convert_scatter(tflite_op *op) {
@@ -54,7 +54,7 @@ static void convert_scatter(tflite_op *op) {
     if (tflite_expect(op, 3, 1)) {
         lw_draft_begin_body(&op->draft);
         const char *zeros =
-            repeat(op, tflite_number(op, op->results[0].dtype, 0), tflite_input(op, 2));
+            repeat(op, lw_step_number(&op->draft, op->results[0].dtype, 0), tflite_input(op, 2));
         tflite_end_body(
             op, LW_NAMES(scatter(op, LW_NAMES(zeros, tflite_input(op, 0), tflite_input(op, 1)),
                                  LW_COMBINE_ADD)));
@@ -68,12 +68,10 @@ static void convert_sparse_to_dense(tflite_op *op) {
     if (!tflite_expect(op, 4, 1)) {
         return;
     }
-    lw_descriptor first_size = lw_descriptor_default(LW_KIND_SHAPE);
-    first_size.as.shape.end_axis = 1;
     lw_draft_begin_body(&op->draft);
-    const char *rows = tflite_reshape(op, tflite_input(op, 0), LW_INTS(-1, lw_shape_count(&shape)));
-    const char *values =
-        repeat(op, tflite_input(op, 2), tflite_step(op, first_size, LW_NAMES(rows)));
+    const char *rows =
+        lw_step_reshape(&op->draft, tflite_input(op, 0), LW_INTS(-1, lw_shape_count(&shape)));
+    const char *values = repeat(op, tflite_input(op, 2), lw_step_size_of(&op->draft, rows, 0));
     const char *defaults = repeat(op, tflite_input(op, 3), tflite_input(op, 1));
     tflite_end_body(op,
                     LW_NAMES(scatter(op, LW_NAMES(defaults, rows, values), LW_COMBINE_REPLACE)));

@@ -63,7 +63,7 @@ static void convert_update_slice(tflite_op *op) {
     lw_draft_bind(&op->draft, "begin", 2);
 }
 
-/* From a pair for each axis to all that come before, and then all that come after. */
+/* The input has a pair for each axis, which may be known only at run time. */
 static void read_pairs(tflite_op *op, size_t place, const char *field, lw_ints *list) {
     const lw_array *constant = lw_draft_constant_input(&op->draft, place);
     if (!tflite_expect(op, place + 1, 1)) {
@@ -71,17 +71,12 @@ static void read_pairs(tflite_op *op, size_t place, const char *field, lw_ints *
     }
     if (constant == NULL) {
         lw_layer_spec layer = tflite_begin_wrapper(op);
-        const char *rows = tflite_step(op, lw_descriptor_default(LW_KIND_PERMUTE),
-                                       LW_NAMES(tflite_input(op, place)));
-        tflite_end_wrapper(op, layer, field, tflite_reshape(op, rows, LW_INTS(-1)));
+        const char *rows =
+            lw_step_plain(&op->draft, LW_KIND_PERMUTE, LW_NAMES(tflite_input(op, place)));
+        tflite_end_wrapper(op, layer, field, lw_step_reshape(&op->draft, rows, LW_INTS(-1)));
         return;
     }
-    size_t axes = lw_array_count(constant) / 2;
-    int64_t *values = lw_draft_scratch(&op->draft, 2 * axes, sizeof *values);
-    for (size_t i = 0; values != NULL && i < 2 * axes; i++) {
-        values[i % 2 * axes + i / 2] = lw_array_get_int(constant, i);
-        *list = (lw_ints){values, 2 * axes};
-    }
+    *list = lw_draft_unzip(&op->draft, lw_draft_read_ints(&op->draft, constant));
 }
 
 static void convert_pad(tflite_op *op) {

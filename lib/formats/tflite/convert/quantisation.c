@@ -8,7 +8,7 @@ static void convert_quantise(tflite_op *op) {
     op->draft.declined |= steps->scales.count == 0;
     if (tflite_expect(op, 1, 1)) {
         TFLITE_FIELDS(op, quantise)->axis = steps->scales.count > 1 ? steps->axis : 1;
-        lw_draft_add_steps(&op->draft, steps, op->results[0].dtype);
+        lw_draft_add_quantisation(&op->draft, steps, op->results[0].dtype);
     }
 }
 
@@ -20,7 +20,7 @@ static void convert_dequantise(tflite_op *op) {
     const lw_quantisation *steps = lw_tensor_quantisation(input);
     if (steps != NULL) {
         TFLITE_FIELDS(op, dequantise)->axis = steps->scales.count > 1 ? steps->axis : 1;
-        lw_draft_add_steps(&op->draft, steps, input->array.dtype);
+        lw_draft_add_quantisation(&op->draft, steps, input->array.dtype);
     } else if (lw_dtype_is_float(input->array.dtype)) {
         lw_draft_open(&op->draft, LW_KIND_CAST);
         TFLITE_FIELDS(op, cast)->to = op->results[0].dtype;
@@ -47,8 +47,8 @@ static void convert_fake_quantise(tflite_op *op) {
     float steps = (float)((1 << bits) - 1 - (tflite_byte(op, IS_NARROW) != 0));
     float scale = (high - low) / steps;
     float zero = roundf(fminf(fmaxf(-low / scale, 0), steps));
-    const char *bottom = tflite_number(op, LW_FLOAT32, -zero * scale);
-    const char *top = tflite_number(op, LW_FLOAT32, (steps - zero) * scale);
+    const char *bottom = lw_step_number(&op->draft, LW_FLOAT32, -zero * scale);
+    const char *top = lw_step_number(&op->draft, LW_FLOAT32, (steps - zero) * scale);
     TFLITE_FIELDS(op, fake_quantise)->levels = (int64_t)steps + 1;
     lw_draft_set_inputs(&op->draft, LW_NAMES(tflite_input(op, 0), bottom, top, bottom, top));
 }

@@ -37,26 +37,21 @@ static const char *weight(const cell *self, size_t place) {
     return tflite_input(self->op, self->weights + place);
 }
 
-static const char *project(tflite_op *op, const char *input, const char *weights,
-                           const char *bias) {
-    lw_descriptor dense = lw_descriptor_default(LW_KIND_DENSE);
-    dense.as.dense.transpose_weights = true;
-    return tflite_step(op, dense, LW_NAMES(input, weights, bias));
-}
-
 static const char *multiply(tflite_op *op, const char *a, const char *b) {
-    return tflite_combine(op, a, LW_ARITHMETIC_MULTIPLY, b);
+    return lw_step_arithmetic(&op->draft, LW_ARITHMETIC_MULTIPLY, a, b);
 }
 
+/* A bias may be left out. */
 static const char *add(tflite_op *op, const char *a, const char *b) {
-    return tflite_combine(op, a, LW_ARITHMETIC_ADD, b);
+    return b != NULL ? lw_step_arithmetic(&op->draft, LW_ARITHMETIC_ADD, a, b) : a;
 }
 
 static const char *clip(tflite_op *op, const char *input, unsigned option) {
     double bound = lw_fb_float(op->options, option, 0);
-    return bound > 0 ? tflite_activate(
-                           op, input, (lw_activation_descriptor){LW_ACTIVATION_CLIP, -bound, bound})
-                     : input;
+    return bound > 0
+               ? lw_step_activate(&op->draft, input,
+                                  (lw_activation_descriptor){LW_ACTIVATION_CLIP, -bound, bound})
+               : input;
 }
 
 static lw_tensor_spec spec_of(const tflite_op *op, size_t place) {
@@ -74,16 +69,17 @@ static const char *hold(tflite_op *op, const char *sum, bool is_narrow) {
 
 static const char *gate(const cell *self, size_t which, const char *memory) {
     tflite_op *op = self->op;
+    lw_draft *draft = &op->draft;
     const char *norm = self->has_norms ? weight(self, LSTM_NORMS + which) : NULL;
     const char *bias = weight(self, LSTM_BIASES + which);
     const char *peephole = which != GATE_CELL
                                ? weight(self, LSTM_PEEPHOLES + (which == GATE_OUTPUT ? 2 : which))
                                : NULL;
     bool is_narrow = norm == NULL && lw_dtype_is_integer(tflite_stated(op, 0).dtype);
-    const char *sum =
-        project(op, self->input, weight(self, LSTM_WEIGHTS + which), norm == NULL ? bias : NULL);
+    const char *sum = lw_step_dense(draft, self->input, weight(self, LSTM_WEIGHTS + which),
+                                    norm == NULL ? bias : NULL);
     const char *recurrent =
-        project(op, self->states[0], weight(self, LSTM_RECURRENCE + which), NULL);
+        lw_step_dense(draft, self->states[0], weight(self, LSTM_RECURRENCE + which), NULL);
     sum = hold(op, add(op, hold(op, sum, is_narrow), recurrent), is_narrow);
     if (peephole != NULL) {
         sum = hold(op, add(op, sum, multiply(op, memory, peephole)), is_narrow);
@@ -91,12 +87,12 @@ static const char *gate(const cell *self, size_t which, const char *memory) {
     if (norm != NULL) {
         lw_descriptor normalise = lw_descriptor_default(LW_KIND_LAYER_NORM);
         normalise.as.layer_norm.epsilon = 1e-8;
-        sum = tflite_step(op, normalise, LW_NAMES(sum, norm, bias));
+        sum = lw_step_layer(draft, normalise, LW_NAMES(sum, norm, bias));
     }
-    return tflite_activate(op, sum,
-                           which == GATE_CELL
-                               ? self->activation
-                               : (lw_activation_descriptor){LW_ACTIVATION_SIGMOID, 0, 0});
+    return lw_step_activate(draft, sum,
+                            which == GATE_CELL
+                                ? self->activation
+                                : (lw_activation_descriptor){LW_ACTIVATION_SIGMOID, 0, 0});
 }
 
 /* Without weights for it, the input gate is what the forget gate leaves. */
@@ -111,15 +107,17 @@ static void advance_lstm(cell *self) {
     const char *admit =
         weight(self, LSTM_WEIGHTS + GATE_INPUT) != NULL
             ? gate(self, GATE_INPUT, memory)
-            : tflite_activate(op, forget, (lw_activation_descriptor){LW_ACTIVATION_AFFINE, -1, 1});
+            : lw_step_activate(&op->draft, forget,
+                               (lw_activation_descriptor){LW_ACTIVATION_AFFINE, -1, 1});
     const char *admitted = multiply(op, admit, gate(self, GATE_CELL, memory));
     memory = clip(op, add(op, multiply(op, forget, memory), admitted), CELL_CLIP);
     self->states[1] = tflite_round_like(op, memory, spec_of(op, self->state + 1));
     const char *shown = gate(self, GATE_OUTPUT, memory);
-    const char *hidden = multiply(op, shown, tflite_activate(op, memory, self->activation));
+    const char *hidden =
+        multiply(op, shown, lw_step_activate(&op->draft, memory, self->activation));
     if (weight(self, LSTM_PROJECTION) != NULL) {
-        hidden =
-            project(op, hidden, weight(self, LSTM_PROJECTION), weight(self, LSTM_PROJECTION_BIAS));
+        hidden = lw_step_dense(&op->draft, hidden, weight(self, LSTM_PROJECTION),
+                               weight(self, LSTM_PROJECTION_BIAS));
         hidden = clip(op, hidden, PROJECTION_CLIP);
     }
     self->states[0] = hidden;
@@ -130,9 +128,9 @@ static void advance(cell *self) {
     if (self->is_lstm) {
         advance_lstm(self);
     } else {
-        const char *sum = project(op, self->input, weight(self, 0), weight(self, 2));
-        sum = add(op, sum, project(op, self->states[0], weight(self, 1), NULL));
-        self->states[0] = tflite_activate(op, sum, self->activation);
+        const char *sum = lw_step_dense(&op->draft, self->input, weight(self, 0), weight(self, 2));
+        sum = add(op, sum, lw_step_dense(&op->draft, self->states[0], weight(self, 1), NULL));
+        self->states[0] = lw_step_activate(&op->draft, sum, self->activation);
     }
     tflite_round_like(op, self->states[0], spec_of(op, self->state));
 }
@@ -167,16 +165,14 @@ static cell open_cell(tflite_op *op, bool is_lstm, size_t weights, size_t state,
 
 static const char *take_name(tflite_op *op, const char *wanted) {
     tflite_reader *reader = op->scope->reader;
-    const char *name = tflite_take_name(reader, wanted, reader->names.count);
+    const char *name = tflite_take_name(reader, wanted);
     return lw_draft_try(&op->draft, name != NULL ? LW_OK : LW_NO_MEMORY(reader->error)) ? name : "";
 }
 
 static const char *add_parameter(tflite_op *op, const char *role, size_t place) {
     lw_tensor_spec spec = spec_of(op, place);
     spec.name = take_name(op, role);
-    if (op->draft.status == LW_OK) {
-        op->draft.status = lw_builder_add_input(op->draft.builder, &spec, op->draft.error);
-    }
+    lw_draft_add_graph_input(&op->draft, spec);
     return spec.name;
 }
 
@@ -190,21 +186,17 @@ static const char *scan(cell self, bool time_major, bool reversed) {
     const char *outputs[3] = {0};
     inputs[count] = self.input;
     outputs[count] = take_name(op, "sequence");
-    if (draft->status == LW_OK) {
-        draft->status = lw_builder_begin_graph(draft->builder, "body", draft->error);
-    }
+    lw_draft_begin_graph(draft, "body");
     for (size_t i = 0; i < count; i++) {
         self.states[i] = add_parameter(op, roles[i], self.state + i);
     }
     self.input = add_parameter(op, "step", 0);
     advance(&self);
-    for (size_t i = 0; draft->status == LW_OK && i <= count; i++) {
-        draft->status = lw_builder_add_output(draft->builder, self.states[i % count], draft->error);
+    for (size_t i = 0; i < count; i++) {
+        lw_draft_add_graph_output(draft, self.states[i]);
     }
-    const lw_graph *body = NULL;
-    if (draft->status == LW_OK) {
-        draft->status = lw_builder_end_graph(draft->builder, &body, draft->error);
-    }
+    lw_draft_add_graph_output(draft, self.states[0]);
+    const lw_graph *body = lw_draft_end_graph(draft);
     lw_ints axis = LW_INTS(time_major ? 0 : 1);
     lw_ints backwards = LW_INTS(reversed);
     lw_descriptor descriptor = lw_descriptor_default(LW_KIND_SCAN);
@@ -259,17 +251,16 @@ static void convert_bidirectional(tflite_op *op) {
     if (!tflite_expect(op, 1, merges ? 1 : 2)) {
         return;
     }
-    lw_descriptor concat = lw_descriptor_default(LW_KIND_CONCAT);
-    concat.as.concat.axis = 2;
     lw_draft_begin_body(&op->draft);
     const char *first = scan(forward, time_major, false);
     lw_names both = LW_NAMES(first, scan(backward, time_major, true));
-    tflite_end_body(op, merges ? LW_NAMES(tflite_step(op, concat, both)) : both);
+    tflite_end_body(op, merges ? LW_NAMES(lw_step_concat(&op->draft, both, 2)) : both);
 }
 
 /* Each filter's newest feature joins its memory, which is then weighted over time. The inputs are
  * the input, the weights of features and of time, the bias and the memory. */
 static void convert_svdf(tflite_op *op) {
+    lw_draft *draft = &op->draft;
     lw_shape time = tflite_stated(op, 2).shape;
     int64_t rank = tflite_int(op, 0, 0);
     lw_activation_descriptor activation = tflite_activation(op, 1);
@@ -279,24 +270,18 @@ static void convert_svdf(tflite_op *op) {
     if (!tflite_expect(op, 3, 1)) {
         return;
     }
-    lw_descriptor older = lw_descriptor_default(LW_KIND_STRIDED_SLICE);
-    lw_descriptor concat = lw_descriptor_default(LW_KIND_CONCAT);
-    lw_descriptor sum = lw_descriptor_default(LW_KIND_REDUCE);
-    older.as.strided_slice = (lw_strided_slice_descriptor){
-        .begin = LW_INTS(1), .end = LW_INTS(INT64_MAX), .axes = LW_INTS(2)};
-    concat.as.concat.axis = 2;
-    sum.as.reduce = (lw_reduce_descriptor){.operation = LW_REDUCE_SUM, .axes = LW_INTS(2)};
-    lw_draft_begin_body(&op->draft);
+    lw_draft_begin_body(draft);
     const char *newest = tflite_round_like(
-        op, project(op, tflite_input(op, 0), tflite_input(op, 1), NULL), spec_of(op, 4));
-    newest = tflite_reshape(op, newest, LW_INTS(0, time.dims[0], 1));
+        op, lw_step_dense(draft, tflite_input(op, 0), tflite_input(op, 1), NULL), spec_of(op, 4));
+    newest = lw_step_reshape(draft, newest, LW_INTS(0, time.dims[0], 1));
     const char *memory =
-        tflite_reshape(op, tflite_input(op, 4), LW_INTS(0, time.dims[0], time.dims[1]));
-    memory = tflite_step(op, concat, LW_NAMES(tflite_step(op, older, LW_NAMES(memory)), newest));
-    const char *terms = tflite_reshape(op, multiply(op, memory, tflite_input(op, 2)),
-                                       LW_INTS(0, time.dims[0] / rank, -1));
-    const char *result = add(op, tflite_step(op, sum, LW_NAMES(terms)), tflite_input(op, 3));
-    tflite_end_body(op, LW_NAMES(tflite_activate(op, result, activation)));
+        lw_step_reshape(draft, tflite_input(op, 4), LW_INTS(0, time.dims[0], time.dims[1]));
+    const char *older = lw_step_slice(draft, memory, 2, 1, INT64_MAX);
+    memory = lw_step_concat(draft, LW_NAMES(older, newest), 2);
+    const char *terms = lw_step_reshape(draft, multiply(op, memory, tflite_input(op, 2)),
+                                        LW_INTS(0, time.dims[0] / rank, -1));
+    const char *result = add(op, lw_step_sum(draft, terms, 2, false), tflite_input(op, 3));
+    tflite_end_body(op, LW_NAMES(lw_step_activate(draft, result, activation)));
 }
 
 static const tflite_converter rows[] = {

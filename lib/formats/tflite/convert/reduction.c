@@ -37,19 +37,13 @@ static void convert_unique(tflite_op *op) {
     }
     lw_descriptor unique = lw_descriptor_default(LW_KIND_UNIQUE);
     unique.as.unique.sorted = false;
-    const char *values =
-        lw_arena_format(op->draft.scratch, "%s/values", op->draft.outputs.values[0]);
-    const char *inverse =
-        lw_arena_format(op->draft.scratch, "%s/inverse", op->draft.outputs.values[0]);
-    if (values == NULL || inverse == NULL) {
-        lw_draft_try(&op->draft, LW_NO_MEMORY(op->draft.error));
-        return;
-    }
+    const char *values = lw_draft_format(&op->draft, "%s/values", op->draft.outputs.values[0]);
+    const char *inverse = lw_draft_format(&op->draft, "%s/inverse", op->draft.outputs.values[0]);
     lw_draft_begin_body(&op->draft);
     lw_draft_step(&op->draft, (lw_layer_spec){.descriptor = unique,
                                               .inputs = LW_NAMES(tflite_input(op, 0)),
                                               .outputs = LW_NAMES(values, "", inverse)});
-    tflite_end_body(op, LW_NAMES(values, tflite_cast(op, inverse, op->results[1].dtype)));
+    tflite_end_body(op, LW_NAMES(values, lw_step_cast(&op->draft, inverse, op->results[1].dtype)));
 }
 
 static void convert_l2_norm(tflite_op *op) {

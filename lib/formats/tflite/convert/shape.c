@@ -42,24 +42,26 @@ static void convert_shape(tflite_op *op) {
 }
 
 static void convert_rank(tflite_op *op) {
+    lw_draft *draft = &op->draft;
     if (tflite_expect(op, 1, 1)) {
-        lw_draft_begin_body(&op->draft);
-        const char *sizes = tflite_step(op, shape_as(LW_INT32), LW_NAMES(tflite_input(op, 0)));
-        const char *rank = tflite_step(op, shape_as(LW_INT32), LW_NAMES(sizes));
-        tflite_end_body(op, LW_NAMES(tflite_reshape(op, rank, (lw_ints){0})));
+        lw_draft_begin_body(draft);
+        const char *sizes = lw_step_layer(draft, shape_as(LW_INT32), LW_NAMES(tflite_input(op, 0)));
+        const char *rank = lw_step_layer(draft, shape_as(LW_INT32), LW_NAMES(sizes));
+        tflite_end_body(op, LW_NAMES(lw_step_reshape(draft, rank, (lw_ints){0})));
     }
 }
 
 static void convert_broadcast_shapes(tflite_op *op) {
+    lw_draft *draft = &op->draft;
     if (tflite_expect(op, 2, 1)) {
-        lw_draft_begin_body(&op->draft);
-        const char *result = tflite_number(op, LW_BOOL, 0);
+        lw_draft_begin_body(draft);
+        const char *result = lw_step_number(draft, LW_BOOL, 0);
         for (size_t i = 0; i < 2; i++) {
-            result = tflite_step_with(op, lw_descriptor_default(LW_KIND_EXPAND), LW_NAMES(result),
-                                      "shape", tflite_input(op, i));
+            result = lw_step_bound(draft, lw_descriptor_default(LW_KIND_EXPAND), result,
+                                   (lw_field_input){"shape", tflite_input(op, i)});
         }
         tflite_end_body(
-            op, LW_NAMES(tflite_step(op, shape_as(op->results[0].dtype), LW_NAMES(result))));
+            op, LW_NAMES(lw_step_layer(draft, shape_as(op->results[0].dtype), LW_NAMES(result))));
     }
 }
 

@@ -56,14 +56,15 @@ static void convert_strided_slice(tflite_op *op) {
         lw_draft_bind(&op->draft, "end", 2);
     } else if (tflite_expect(op, 4, 1)) {
         lw_layer_spec layer = tflite_begin_wrapper(op);
-        tflite_end_wrapper(
-            op, layer, "end",
-            tflite_combine(op, tflite_input(op, 1), LW_ARITHMETIC_ADD, tflite_input(op, 2)));
+        tflite_end_wrapper(op, layer, "end",
+                           lw_step_arithmetic(&op->draft, LW_ARITHMETIC_ADD, tflite_input(op, 1),
+                                              tflite_input(op, 2)));
     }
 }
 
 /* A size of -1 goes to the end. */
 static void convert_slice(tflite_op *op) {
+    lw_draft *draft = &op->draft;
     lw_ranges given = open_ranges(op);
     if (!tflite_expect(op, 3, 1)) {
         return;
@@ -74,22 +75,18 @@ static void convert_slice(tflite_op *op) {
             given.end[i] = given.end[i] < 0 ? INT64_MAX : (int64_t)end;
             given.steps[i] = 1;
         }
-        lw_draft_set_ranges(&op->draft, given, tflite_stated(op, 0).shape, 0);
+        lw_draft_set_ranges(draft, given, tflite_stated(op, 0).shape, 0);
         return;
     }
-    lw_draft_bind(&op->draft, "begin", 1);
+    lw_draft_bind(draft, "begin", 1);
     lw_dtype dtype = tflite_stated(op, 2).dtype;
-    lw_descriptor less = lw_descriptor_default(LW_KIND_COMPARE);
-    less.as.compare.relation = LW_RELATION_LESS;
     lw_layer_spec layer = tflite_begin_wrapper(op);
-    const char *is_open =
-        tflite_step(op, less, LW_NAMES(tflite_input(op, 2), tflite_number(op, dtype, 0)));
+    const char *is_open = lw_step_compare(draft, LW_RELATION_LESS, tflite_input(op, 2),
+                                          lw_step_number(draft, dtype, 0));
     const char *sum =
-        tflite_combine(op, tflite_input(op, 1), LW_ARITHMETIC_ADD, tflite_input(op, 2));
-    const char *far = tflite_number(op, dtype, INT32_MAX);
-    tflite_end_wrapper(
-        op, layer, "end",
-        tflite_step(op, lw_descriptor_default(LW_KIND_WHERE), LW_NAMES(is_open, far, sum)));
+        lw_step_arithmetic(draft, LW_ARITHMETIC_ADD, tflite_input(op, 1), tflite_input(op, 2));
+    const char *far = lw_step_number(draft, dtype, INT32_MAX);
+    tflite_end_wrapper(op, layer, "end", lw_step_where(draft, is_open, far, sum));
 }
 
 static const tflite_converter rows[] = {

@@ -103,12 +103,9 @@ static void convert_transposed(tflite_op *op) {
         return;
     }
     conv->padding = LW_PADDING_SAME_UPPER;
-    lw_descriptor slice = lw_descriptor_default(LW_KIND_STRIDED_SLICE);
-    slice.as.strided_slice.begin = LW_INTS(1);
-    slice.as.strided_slice.end = LW_INTS(-1);
     lw_layer_spec layer = tflite_begin_wrapper(op);
     tflite_end_wrapper(op, layer, "output_size",
-                       tflite_step(op, slice, LW_NAMES(tflite_input(op, 0))));
+                       lw_step_slice(&op->draft, tflite_input(op, 0), 0, 1, -1));
 }
 
 static void convert_pool(tflite_op *op) {
@@ -122,20 +119,12 @@ static void convert_pool(tflite_op *op) {
 }
 
 static void convert_resize(tflite_op *op) {
-    lw_resize_descriptor *resize = TFLITE_FIELDS(op, resize);
     bool is_nearest = op->variant == LW_RESIZE_NEAREST;
     bool aligns_corners = tflite_byte(op, is_nearest ? 0 : 2) != 0;
     bool has_half_pixels = tflite_byte(op, is_nearest ? 1 : 3) != 0;
-    resize->method = (lw_resize_method)op->variant;
-    resize->layout = LW_CHANNELS_LAST;
-    resize->coordinates = aligns_corners ? LW_ALIGN_CORNERS : LW_ASYMMETRIC;
-    if (has_half_pixels) {
-        resize->coordinates = is_nearest ? LW_HALF_PIXEL_UNSHIFTED : LW_HALF_PIXEL;
-    }
-    if (is_nearest) {
-        resize->rounding = aligns_corners ? LW_NEAREST_HALF_UP : LW_NEAREST_FLOOR;
-    }
-    op->draft.declined |= aligns_corners && has_half_pixels;
+    lw_draft_set_sampling(&op->draft, (lw_resize_method)op->variant, aligns_corners,
+                          has_half_pixels);
+    TFLITE_FIELDS(op, resize)->layout = LW_CHANNELS_LAST;
     lw_draft_bind(&op->draft, "sizes", 1);
 }
 

@@ -1,4 +1,4 @@
-/* Slices that list a range for every axis, where other formats list only those that they cut. */
+/* Descriptors that several formats state alike: slices with a range for every axis, and resizes. */
 #include "formats/draft.h"
 
 void lw_draft_set_ranges(lw_draft *draft, lw_ranges given, lw_shape input, uint64_t dropped_axes) {
@@ -33,4 +33,19 @@ void lw_ranges_open(lw_ranges *ranges, uint64_t begin_mask, uint64_t end_mask) {
             ranges->end[i] = ranges->steps[i] > 0 ? INT64_MAX : INT64_MIN;
         }
     }
+}
+
+void lw_draft_set_sampling(lw_draft *draft, lw_resize_method method, bool aligns_corners,
+                           bool has_half_pixels) {
+    lw_resize_descriptor *resize = &draft->descriptor.as.resize;
+    bool is_nearest = method == LW_RESIZE_NEAREST;
+    resize->method = method;
+    resize->coordinates = aligns_corners ? LW_ALIGN_CORNERS : LW_ASYMMETRIC;
+    if (has_half_pixels) {
+        resize->coordinates = is_nearest ? LW_HALF_PIXEL_UNSHIFTED : LW_HALF_PIXEL;
+    }
+    if (is_nearest) {
+        resize->rounding = aligns_corners ? LW_NEAREST_HALF_UP : LW_NEAREST_FLOOR;
+    }
+    lw_draft_require(draft, !aligns_corners || !has_half_pixels);
 }
