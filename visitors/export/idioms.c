@@ -202,3 +202,43 @@ const char *lw_clip(lw_scribe *self, const char *x, double lowest, double highes
     lw_set_float(self, "max", highest);
     return result;
 }
+
+const char *lw_aligned_operand(lw_scribe *self, int64_t broadcast_axis) {
+    if (broadcast_axis < 0) {
+        return lw_operand(self, 1);
+    }
+    lw_axes axes = lw_axis_range(lw_input_rank(self, 1), lw_input_rank(self, 0) - broadcast_axis);
+    return lw_unsqueeze(self, lw_operand(self, 1), lw_listed(&axes));
+}
+
+const char *lw_equal(lw_scribe *self, const char *a, const char *b) {
+    lw_dtype dtype = self->now.dtype;
+    bool is_early = dtype == LW_BOOL || dtype == LW_INT32 || dtype == LW_INT64;
+    lw_need(self, is_early ? 0 : dtype == LW_STRING ? 19 : 11);
+    return LW_NODE(self, "Equal", a, b);
+}
+
+const char *lw_filled(lw_scribe *self, const char *shape, lw_dtype dtype, double value) {
+    int64_t storage = 0;
+    lw_array element = {dtype, LW_SHAPE(1), &storage};
+    if (!lw_dtype_is_numeric(dtype)) {
+        return lw_refuse(self, "an unknown type");
+    }
+    lw_array_set(&element, 0, value);
+    const char *result = LW_NODE(self, "ConstantOfShape", shape);
+    lw_need(self, lw_dtype_opset(dtype) > LW_LOWEST_OPSET ? 20 : 0);
+    lw_set_tensor(self, "value", &element);
+    return result;
+}
+
+void lw_set_window(lw_scribe *self, lw_ints size, lw_ints strides, lw_padding padding,
+                   lw_ints pads) {
+    lw_set_ints(self, "kernel_shape", size);
+    lw_set_ints(self, "strides", strides);
+    if (padding == LW_PADDING_EXPLICIT) {
+        lw_set_ints(self, "pads", pads);
+    } else {
+        lw_set_string(self, "auto_pad",
+                      padding == LW_PADDING_SAME_UPPER ? "SAME_UPPER" : "SAME_LOWER");
+    }
+}

@@ -50,9 +50,16 @@ const char *lw_along_channels(lw_scribe *self, const char *list, lw_layout layou
 const char *lw_times(lw_scribe *self, const char *x, double factor);
 const char *lw_plus(lw_scribe *self, const char *x, double term);
 const char *lw_clip(lw_scribe *self, const char *x, double lowest, double highest);
+const char *lw_equal(lw_scribe *self, const char *a, const char *b);
+/* One value, in the shape that a tensor lists. */
+const char *lw_filled(lw_scribe *self, const char *shape, lw_dtype dtype, double value);
+/* The second input, with axes added so that its first one meets this axis of the first input. */
+const char *lw_aligned_operand(lw_scribe *self, int64_t broadcast_axis);
 
 /* An axis or a list of them as an attribute; ONNX took negative ones from opset 11. */
 void lw_set_axis(lw_scribe *self, const char *name, int64_t axis);
 void lw_set_axes(lw_scribe *self, const char *name, lw_ints axes);
+void lw_set_window(lw_scribe *self, lw_ints size, lw_ints strides, lw_padding padding,
+                   lw_ints pads);
 
 #endif

@@ -127,8 +127,12 @@ const char *lw_constant_ints(lw_scribe *self, lw_ints values) {
     return constant_integers(self, LW_INT64, LW_SHAPE((int64_t)values.count), values);
 }
 
+const char *lw_typed_number(lw_scribe *self, lw_dtype dtype, double value) {
+    return lw_constant(self, dtype, (lw_shape){0}, LW_FLOATS(value));
+}
+
 const char *lw_number(lw_scribe *self, double value) {
-    return lw_constant(self, self->now.dtype, (lw_shape){0}, LW_FLOATS(value));
+    return lw_typed_number(self, self->now.dtype, value);
 }
 
 const char *lw_repeated(lw_scribe *self, lw_dtype dtype, int64_t count, double value) {

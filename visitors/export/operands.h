@@ -45,6 +45,7 @@ const char *lw_field_scalar(lw_scribe *self, const char *field, lw_dtype dtype);
 
 const char *lw_constant(lw_scribe *self, lw_dtype dtype, lw_shape shape, lw_floats values);
 const char *lw_constant_ints(lw_scribe *self, lw_ints values);
+const char *lw_typed_number(lw_scribe *self, lw_dtype dtype, double value);
 /* A scalar of the working type. */
 const char *lw_number(lw_scribe *self, double value);
 /* `value`, `count` times. */

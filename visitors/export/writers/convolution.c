@@ -1,18 +1,6 @@
 /* Convolutions, with their weights in ONNX's order. */
 #include "writers.h"
 
-void lw_set_window(lw_scribe *self, lw_ints size, lw_ints strides, lw_padding padding,
-                   lw_ints pads) {
-    lw_set_ints(self, "kernel_shape", size);
-    lw_set_ints(self, "strides", strides);
-    if (padding == LW_PADDING_EXPLICIT) {
-        lw_set_ints(self, "pads", pads);
-    } else {
-        lw_set_string(self, "auto_pad",
-                      padding == LW_PADDING_SAME_UPPER ? "SAME_UPPER" : "SAME_LOWER");
-    }
-}
-
 /* As [o, i, kernel...], or [i, o, kernel...] for a transposed convolution. */
 static const char *ordered_weights(lw_scribe *self, lw_weight_layout layout, bool transposed) {
     if (layout == (transposed ? LW_WEIGHTS_IOHW : LW_WEIGHTS_OIHW)) {
@@ -61,7 +49,6 @@ static void write_conv(lw_scribe *self, const lw_descriptor *descriptor) {
     lw_give(self, 0, lw_from_channels_first(self, LW_FUSED(self, x, conv), conv->layout));
 }
 
-/* ONNX cuts cells off a transposed convolution but adds none, and adds fewer than a stride. */
 /* Cuts the whole result down to sizes that are known only at run time, or widens it. */
 static const char *fit_to_size(lw_scribe *self, const char *x, lw_padding padding) {
     lw_need(self, 11);
@@ -79,6 +66,7 @@ static const char *fit_to_size(lw_scribe *self, const char *x, lw_padding paddin
     return LW_NODE(self, "Pad", x, LW_NODE(self, "Mul", cuts, lw_constant_ints(self, LW_INTS(-1))));
 }
 
+/* ONNX cuts cells off a transposed convolution but adds none, and adds fewer than a stride. */
 static void write_conv_transpose(lw_scribe *self, const lw_descriptor *descriptor) {
     const lw_conv_transpose_descriptor *conv = &descriptor->as.conv_transpose;
     bool is_fitted = lw_runtime_field(self, "output_size") != NULL;

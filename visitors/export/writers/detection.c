@@ -12,8 +12,7 @@ static const char *suppress(lw_scribe *self, const char *boxes, const char *scor
 }
 
 static const char *column(lw_scribe *self, const char *rows, int64_t index) {
-    return lw_gather(self, rows,
-                     lw_constant(self, LW_INT64, (lw_shape){0}, LW_FLOATS((double)index)), 1);
+    return lw_gather(self, rows, lw_typed_number(self, LW_INT64, (double)index), 1);
 }
 
 /* The places of the best `most` in a list of scores, or of all if there are fewer. */
@@ -106,16 +105,12 @@ static void write_detection_postprocess(lw_scribe *self, const lw_descriptor *de
     lw_give(self, 3, lw_cast(self, LW_NODE(self, "Shape", found.counted), LW_INT64, LW_FLOAT32));
 }
 
-static const char *scalar(lw_scribe *self, double value) {
-    return lw_constant(self, LW_FLOAT32, (lw_shape){0}, LW_FLOATS(value));
-}
-
 /* The centres of the cells on one axis, in those two of a box's four edges that lie on it. */
 static const char *cell_centres(lw_scribe *self, const char *grid, const char *steps, double offset,
                                 int64_t axis) {
     const char *count = lw_squeeze(self, lw_slice_axis(self, grid, 0, axis, axis + 1), LW_INTS(0));
-    const char *cells = LW_NODE(self, "Range", scalar(self, 0), count, scalar(self, 1));
-    cells = LW_NODE(self, "Add", cells, scalar(self, offset));
+    const char *cells = LW_NODE(self, "Range", lw_number(self, 0), count, lw_number(self, 1));
+    cells = LW_NODE(self, "Add", cells, lw_number(self, offset));
     cells = LW_NODE(self, "Mul", cells, lw_slice_axis(self, steps, 0, axis, axis + 1));
     double is_across = (double)axis;
     lw_floats edges = LW_FLOATS(is_across, 1 - is_across, is_across, 1 - is_across);
@@ -194,11 +189,11 @@ static const char *move_priors(lw_scribe *self, const head *own) {
 /* [classes, 1, priors], with the background's too low to be taken. */
 static const char *class_scores(lw_scribe *self, const head *own) {
     const char *scores = sample_of(self, 1, own->sample, LW_INTS(own->priors, 1, own->classes));
-    const char *labels = LW_NODE(self, "Range", scalar(self, 0), scalar(self, (double)own->classes),
-                                 scalar(self, 1));
+    const char *labels = LW_NODE(self, "Range", lw_number(self, 0),
+                                 lw_number(self, (double)own->classes), lw_number(self, 1));
     const char *is_background =
-        LW_NODE(self, "Equal", labels, scalar(self, (double)own->rules->background));
-    scores = LW_NODE(self, "Where", is_background, scalar(self, -INFINITY), scores);
+        LW_NODE(self, "Equal", labels, lw_number(self, (double)own->rules->background));
+    scores = LW_NODE(self, "Where", is_background, lw_number(self, -INFINITY), scores);
     return lw_transpose(self, scores, LW_INTS(2, 1, 0));
 }
 
@@ -238,8 +233,8 @@ static const char *detect(lw_scribe *self, const head *own) {
                                 rules->iou_threshold, rules->score_threshold);
     kept = rules->max_boxes >= 0 ? keep_best(self, kept, scores, rules->max_boxes) : kept;
     const char *labels = lw_cast(self, lw_slice_axis(self, kept, 1, 0, 1), LW_INT64, LW_FLOAT32);
-    const char *samples =
-        LW_NODE(self, "Expand", scalar(self, (double)own->sample), LW_NODE(self, "Shape", labels));
+    const char *samples = LW_NODE(self, "Expand", lw_number(self, (double)own->sample),
+                                  LW_NODE(self, "Shape", labels));
     boxes = LW_NODE(self, "GatherND", lw_unsqueeze(self, boxes, LW_INTS(1)), kept);
     scores = lw_unsqueeze(self, LW_NODE(self, "GatherND", scores, kept), LW_INTS(1));
     return lw_concat(

@@ -4,14 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-const char *lw_aligned_operand(lw_scribe *self, int64_t broadcast_axis) {
-    if (broadcast_axis < 0) {
-        return lw_operand(self, 1);
-    }
-    lw_axes axes = lw_axis_range(lw_input_rank(self, 1), lw_input_rank(self, 0) - broadcast_axis);
-    return lw_unsqueeze(self, lw_operand(self, 1), lw_listed(&axes));
-}
-
 static const char *floor_divide(lw_scribe *self, const char *a, const char *b) {
     if (lw_dtype_is_float(self->now.dtype)) {
         return LW_NODE(self, "Floor", LW_NODE(self, "Div", a, b));
@@ -33,7 +25,7 @@ static const char *angle_of(lw_scribe *self, const char *y, const char *x) {
 /* ONNX shifts only unsigned integers. */
 static const char *shift_signed(lw_scribe *self, const char *a, const char *b, bool is_left) {
     lw_dtype dtype = self->now.dtype;
-    const char *one = lw_constant(self, LW_UINT64, (lw_shape){0}, LW_FLOATS(1));
+    const char *one = lw_typed_number(self, LW_UINT64, 1);
     const char *factor = LW_NODE(self, "BitShift", one, lw_cast(self, b, dtype, LW_UINT64));
     lw_set_string(self, "direction", "LEFT");
     factor = lw_cast(self, factor, LW_UINT64, LW_INT64);
@@ -190,13 +182,6 @@ static const char *apply_function(lw_scribe *self, lw_unary_function function, c
 static void write_unary(lw_scribe *self, const lw_descriptor *descriptor) {
     const lw_unary_descriptor *unary = &descriptor->as.unary;
     lw_give(self, 0, apply_function(self, unary->function, lw_input(self, 0)));
-}
-
-const char *lw_equal(lw_scribe *self, const char *a, const char *b) {
-    lw_dtype dtype = self->now.dtype;
-    bool is_early = dtype == LW_BOOL || dtype == LW_INT32 || dtype == LW_INT64;
-    lw_need(self, is_early ? 0 : dtype == LW_STRING ? 19 : 11);
-    return LW_NODE(self, "Equal", a, b);
 }
 
 /* With NaN, "less or equal" is not the opposite of "greater". */

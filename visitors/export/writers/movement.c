@@ -159,7 +159,7 @@ static void write_stack(lw_scribe *self, const lw_descriptor *descriptor) {
 static void write_unstack(lw_scribe *self, const lw_descriptor *descriptor) {
     const char *x = lw_input(self, 0);
     for (size_t i = 0; i < lw_layer_output_count(self->now.layer); i++) {
-        const char *index = lw_constant(self, LW_INT64, (lw_shape){0}, LW_FLOATS((double)i));
+        const char *index = lw_typed_number(self, LW_INT64, (double)i);
         if (lw_layer_output(self->now.layer, i) != NULL) {
             lw_give(self, i, lw_gather(self, x, index, descriptor->as.unstack.axis));
         }

@@ -101,19 +101,6 @@ static void write_unsqueeze(lw_scribe *self, const lw_descriptor *descriptor) {
                 : lw_unsqueeze(self, lw_input(self, 0), unsqueeze->axes));
 }
 
-const char *lw_filled(lw_scribe *self, const char *shape, lw_dtype dtype, double value) {
-    int64_t storage = 0;
-    lw_array element = {dtype, LW_SHAPE(1), &storage};
-    if (!lw_dtype_is_numeric(dtype)) {
-        return lw_refuse(self, "an unknown type");
-    }
-    lw_array_set(&element, 0, value);
-    const char *result = LW_NODE(self, "ConstantOfShape", shape);
-    lw_need(self, lw_dtype_opset(dtype) > LW_LOWEST_OPSET ? 20 : 0);
-    lw_set_tensor(self, "value", &element);
-    return result;
-}
-
 static void write_fill(lw_scribe *self, const lw_descriptor *descriptor) {
     const lw_fill_descriptor *fill = &descriptor->as.fill;
     const char *shape = shape_field(self);

@@ -41,11 +41,4 @@ const char *lw_activate_node(lw_scribe *self, const char *x, lw_activation funct
     lw_activate_node(self, x, (fields)->activation, (fields)->activation_alpha,                    \
                      (fields)->activation_beta)
 
-/* The second input, with axes added so that its first one meets this axis of the first input. */
-const char *lw_aligned_operand(lw_scribe *self, int64_t broadcast_axis);
-const char *lw_equal(lw_scribe *self, const char *a, const char *b);
-const char *lw_filled(lw_scribe *self, const char *shape, lw_dtype dtype, double value);
-void lw_set_window(lw_scribe *self, lw_ints size, lw_ints strides, lw_padding padding,
-                   lw_ints pads);
-
 #endif
