@@ -123,6 +123,10 @@ def layers():
             grid = {"interp_method": method, "align_corners": aligns, "align_mode": mode}
             m.op(f"{method}_interp_v2", x, scale=[1.5, 0.75], **grid)
             m.op(f"{method}_interp_v2", last, out_h=11, out_w=4, data_layout="NHWC", **grid)
+            m.op(f"{method}_interp_v2", x, scale=[1.05, 1.05], **grid)
+    centred = {"interp_method": "bilinear", "align_corners": False, "align_mode": 0}
+    m.op("bilinear_interp_v2", x, out_h=1, out_w=4, **centred)
+    m.op("bilinear_interp_v2", x, scale=[2.0, 0.2], **centred)
     size = m.op("slice", {"Input": m.op("shape", {"Input": x})}, axes=[0], starts=[2], ends=[4])
     m.op("bilinear_interp_v2", {"X": last, "OutSize": size}, data_layout="NHWC")
     sizes = [m.weight([5], "int32"), m.op("slice", {"Input": size}, axes=[0], starts=[0], ends=[1])]
@@ -143,6 +147,8 @@ def layers():
     points = m.input("points", 2, 3, 3, 2)
     for outside in ("zeros", "border", "reflection"):
         m.op("grid_sampler", {"X": x, "Grid": points}, "Output", padding_mode=outside)
+    far = {"X": x, "Grid": m.op("scale", points, scale=2.0)}
+    m.op("grid_sampler", far, "Output", padding_mode="reflection", align_corners=False)
     return m
 
 

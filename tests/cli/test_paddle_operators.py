@@ -53,6 +53,25 @@ def test_old_operators_and_sizes_known_only_at_run_time(layerwalk, tmp_path):
     assert_matches_paddle(layerwalk, m.save(tmp_path), "--shape", "x=3x2x4x5")
 
 
+def test_a_fill_takes_the_number_that_is_written_out(layerwalk, tmp_path):
+    m = Model()
+    m.op("relu", m.input("x", 2))
+    cases = {"tenth": (6, "0.1"), "lowest": (5, "-inf"), "cut": (3, "16777217.0")}
+    for name, (dtype, digits) in cases.items():
+        m.op("fill_constant", {}, name=name, shape=[70], dtype=dtype, value=0.0, str_value=digits)
+    path = m.save(tmp_path)
+    ours, theirs = (traced(layerwalk, path, name) for name in ("reference", PLAIN))
+    for name in cases:
+        np.testing.assert_array_equal(ours[name], theirs[name], strict=True)
+
+
+def test_a_cubic_resize_to_one_cell_is_opaque(layerwalk, tmp_path):
+    m = Model()
+    grid = {"interp_method": "bicubic", "align_corners": False}
+    m.op("bicubic_interp_v2", m.input("x", 1, 2, 5, 6), out_h=1, out_w=4, **grid)
+    assert layerwalk.json("show", m.save(tmp_path))["layers"][0]["kind"] == "opaque"
+
+
 def test_branches_and_loops(layerwalk, tmp_path):
     path = paddle_operators.write_control_flow(tmp_path)
     assert {"branch", "loop"} <= {layer["kind"] for layer in layerwalk.json("show", path)["layers"]}

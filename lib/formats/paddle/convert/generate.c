@@ -2,7 +2,7 @@
  * which they hold reach the descriptors of the layers that use them. */
 #include "formats/paddle/convert/tables.h"
 
-#include <stdlib.h>
+#include <math.h>
 
 enum {
     LARGEST_FILLED = 64
@@ -68,18 +68,19 @@ static void convert_fill(lw_paddle_op *op) {
     fill->value = 0;
     lw_paddle_supply(op, "value", 0, "value");
     lw_paddle_supply(op, "shape", 1, "shape");
-    /* The attribute `value` is a float32, so integers are also written out. */
-    const char *digits = lw_paddle_text(op, "str_value", "");
-    char *end = NULL;
-    int64_t whole = strtoll(digits, &end, 10);
-    bool is_spelt = end != digits && (*end == '\0' || *end == '.') &&
-                    lw_dtype_is_integer(fill->dtype) && op->operands[0].count == 0;
-    fill->value = is_spelt ? (double)whole : fill->value;
+    /* The attribute `value` is a float32, so the number is also written out, and that counts. */
+    const char *digits = op->operands[0].count == 0 ? lw_paddle_text(op, "str_value", "") : "";
+    double spelt = 0;
+    if (lw_parse_double(digits, &spelt)) {
+        fill->value = lw_dtype_is_integer(fill->dtype) ? trunc(spelt) : spelt;
+    }
+    int64_t whole = 0;
+    bool is_whole = lw_dtype_is_integer(fill->dtype) && lw_parse_int(digits, &whole);
     lw_shape shape = shape_from(fill->shape);
     int64_t count = lw_shape_count(&shape);
     if (op->draft.binding_count == 0 && count >= 0 && count <= LARGEST_FILLED) {
         lw_paddle_attribute value = {
-            .ints = LW_INTS(whole), .floats = LW_FLOATS(fill->value), .is_real = !is_spelt};
+            .ints = LW_INTS(whole), .floats = LW_FLOATS(fill->value), .is_real = !is_whole};
         become_constant(op, shape, &value);
     }
 }

@@ -8,6 +8,9 @@ enum {
     SIZE_LIST,
     SCALE
 };
+enum {
+    MOST_AXES = 3
+};
 
 static void set_grid(lw_paddle_op *op, lw_resize_descriptor *resize) {
     resize->method = (lw_resize_method)op->variant;
@@ -23,12 +26,53 @@ static void set_grid(lw_paddle_op *op, lw_resize_descriptor *resize) {
     }
 }
 
+static int64_t input_size(const lw_paddle_op *op, size_t axis) {
+    size_t first = lw_paddle_layout(op) == LW_CHANNELS_FIRST ? 2 : 1;
+    return lw_paddle_operand(op, 0)->shape.dims[first + axis];
+}
+
+/* The result's size on a spatial axis; negative if it is not known. */
+static double result_size(const lw_paddle_op *op, const lw_resize_descriptor *resize, size_t axis) {
+    if (axis < resize->sizes.count) {
+        return (double)resize->sizes.values[axis];
+    }
+    int64_t cells = input_size(op, axis);
+    return axis < resize->scales.count && cells >= 0
+               ? floor((double)cells * resize->scales.values[axis])
+               : -1;
+}
+
+/* Paddle copies an input whose sizes all stay, whatever the scales. On an axis that ends up with
+ * one cell it samples at the start, and for a cubic filter before that, which no grid expresses. */
+static void settle_small_results(lw_paddle_op *op, lw_resize_descriptor *resize, size_t axes) {
+    int64_t sizes[MOST_AXES];
+    bool keeps_sizes = true;
+    bool has_one_cell = false;
+    bool may_have_one_cell = false;
+    for (size_t axis = 0; axis < axes; axis++) {
+        double size = result_size(op, resize, axis);
+        bool doubles = axis < resize->scales.count && resize->scales.values[axis] >= 2;
+        sizes[axis] = input_size(op, axis);
+        keeps_sizes = keeps_sizes && size >= 0 && size == (double)sizes[axis];
+        has_one_cell = has_one_cell || (size == 1 && sizes[axis] != 1);
+        may_have_one_cell = may_have_one_cell || (size < 0 && !doubles);
+    }
+    if (keeps_sizes) {
+        resize->scales = (lw_floats){0};
+        resize->sizes = lw_draft_ints(&op->draft, (lw_ints){sizes, axes});
+    } else if (resize->coordinates == LW_HALF_PIXEL && resize->method == LW_RESIZE_CUBIC) {
+        lw_draft_require(&op->draft, !has_one_cell);
+    } else if (resize->coordinates == LW_HALF_PIXEL && (has_one_cell || may_have_one_cell)) {
+        resize->coordinates = LW_HALF_PIXEL_OR_ZERO;
+    }
+}
+
 /* A list of sizes wins over a tensor of sizes, that over a scale, and that over the attributes. */
 static void convert_resize(lw_paddle_op *op) {
     lw_resize_descriptor *resize = &op->draft.descriptor.as.resize;
     int spatial = lw_paddle_operand(op, 0)->shape.rank - 2;
     lw_paddle_numbers scale = lw_paddle_numbers_of(op, SCALE, "scale");
-    if (spatial < 1 || spatial > 3 || (!scale.known && scale.count != spatial)) {
+    if (spatial < 1 || spatial > MOST_AXES || (!scale.known && scale.count != spatial)) {
         lw_draft_decline(&op->draft);
         return;
     }
@@ -38,7 +82,7 @@ static void convert_resize(lw_paddle_op *op) {
     } else if (!scale.known) {
         lw_paddle_supply(op, "scales", SCALE, "");
     } else if (scale.floats.count > 0 && scale.floats.values[0] > 0) {
-        double scales[3];
+        double scales[MOST_AXES];
         for (size_t i = 0; i < (size_t)spatial; i++) {
             scales[i] = scale.floats.values[i % scale.floats.count];
         }
@@ -46,8 +90,10 @@ static void convert_resize(lw_paddle_op *op) {
     } else {
         int64_t sizes[] = {lw_paddle_int(op, "out_d", -1), lw_paddle_int(op, "out_h", -1),
                            lw_paddle_int(op, "out_w", -1)};
-        resize->sizes = lw_draft_ints(&op->draft, (lw_ints){sizes + 3 - spatial, (size_t)spatial});
+        resize->sizes =
+            lw_draft_ints(&op->draft, (lw_ints){sizes + MOST_AXES - spatial, (size_t)spatial});
     }
+    settle_small_results(op, resize, (size_t)spatial);
 }
 
 /* The first version spaces its samples by the sizes, which only a whole scale is sure to equal. */
@@ -67,7 +113,8 @@ static void convert_grid_sample(lw_paddle_op *op) {
     if (lw_paddle_says(op, "padding_mode", "border")) {
         sample->outside = LW_PAD_EDGE;
     } else if (lw_paddle_says(op, "padding_mode", "reflection")) {
-        sample->outside = LW_PAD_REFLECT;
+        /* The mirrors stand at -1 and 1. */
+        sample->outside = sample->align_corners ? LW_PAD_REFLECT : LW_PAD_SYMMETRIC;
     }
 }
 
