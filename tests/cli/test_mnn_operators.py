@@ -31,6 +31,11 @@ def windows(m):
         ]:
             m.add("Pooling", x, type=kind, kernelX=3, kernelY=3, strideX=2, strideY=2, **more)
         m.add("Pooling3D", x, type=kind, isGlobal=True)
+    line = m.to(m.input([2, 6, 9]), "NC4HW4")
+    along = {"kernelY": 3, "kernelX": 1, "strideY": 2, "strideX": 1, "ceilModel": False}
+    for kind in ("MAXPOOL", "AVEPOOL"):
+        for more in ({}, {"padY": 1, "pads": [1, 1]}, {"padType": "SAME"}):
+            m.add("Pooling", line, type=kind, **along, **more)
     volume = m.to(m.input([1, 3, 5, 6, 7]), "NC4HW4")
     m.add("Pooling3D", volume, kernels=[2, 3, 2], strides=[2, 2, 2], pads=[0, 0, 0])
     for method, grid in [(1, "Asymmetric"), (2, "HalfPixels"), (2, "AlignCorners"), (4, "NotSet")]:
@@ -196,6 +201,30 @@ def test_int8_layers(layerwalk, tmp_path):
         x = m.add(kind, x, common=common, symmetricQuan=codes | more)
         m.add("Int8ToFloat", x, tensorScale=m.random.uniform(0.1, 0.2, 8))
     assert layerwalk.json("compare", m.save(tmp_path / "model.mnn"))["compared"] >= 2
+
+
+def test_an_output_that_is_written_in_place_has_its_last_value(layerwalk, tmp_path):
+    m = Model()
+    y = m.add("UnaryOp", m.input([4], name="x"), opType="NEG", name="y")
+    m.add("ReLU", y, slope=0.0)
+    m.operators[-1]["outputIndexes"] = [y]
+    m.names.pop()
+    m.outputs = ["y"]
+    path = m.save(tmp_path / "model.mnn")
+    np.save(tmp_path / "x.npy", np.float32([1, -2, 3, -4]))
+    layerwalk("compare", path, "--input", "x=x.npy", "-o", "t.db")
+    layerwalk("dump", "t.db@1", "-o", "t.npz")
+    assert np.load(tmp_path / "t.npz")["y"].tolist() == [0, 2, 0, 4]
+
+
+def test_a_valid_window_that_also_has_pads_is_opaque(layerwalk, tmp_path):
+    m = Model()
+    x = m.input([1, 4, 5, 6], "NC4HW4")
+    common = window(2, padMode="VALID", padX=1, inputCount=4)
+    m.add("Convolution", x, common=common, weight=m.draw(72), bias=m.draw(2))
+    m.add("Pooling", x, kernelX=3, kernelY=3, strideX=2, strideY=2, padType="VALID", pads=[1] * 4)
+    layers = layerwalk.json("show", m.save(tmp_path / "model.mnn"))["layers"]
+    assert [layer["kind"] for layer in layers] == ["opaque"] * 2
 
 
 def test_int8_sum_by_arithmetic(layerwalk, tmp_path):

@@ -410,9 +410,10 @@ def test_what_has_another_meaning_is_opaque(layerwalk, tmp_path):
     m = Model()
     x = m.input(1, 2, 4, 4)
     m.add("outside", opset1.max_pool(x, [2, 2], [0, 0], [0, 0], [1, 1], "ceil"))
+    m.add("gaps", opset1.max_pool(x, [2, 2], [0, 0], [0, 0], [1, 1], "ceil", "same_lower"))
     m.add("by index", op.topk(x, scalar(2), 2, "max", "index"))
     m.add("uneven", op.adaptive_avg_pool(x, ints(3, 3)))
     m.add("padded", op.interpolate(x, ints(1, 2, 8, 8), "nearest", "sizes", [0, 0, 1, 1]))
     shown = layerwalk.json("show", m.save(tmp_path / "odd.xml"))
-    assert [layer["kind"] for layer in shown["layers"]] == ["opaque"] * 4
+    assert [layer["kind"] for layer in shown["layers"]] == ["opaque"] * 5
     assert shown["outputs"][0]["shape"] == [1, 2, 3, 3]

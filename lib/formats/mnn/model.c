@@ -58,6 +58,7 @@ static lw_status name_tensors(mnn_reader *self) {
         if (name == NULL) {
             return LW_NO_MEMORY(self->error);
         }
+        self->slots[i].stated_name = name;
         self->slots[i].name = name;
         LW_TRY(lw_map_put(&self->names, name, &self->slots[i], self->error));
     }
@@ -88,6 +89,22 @@ static lw_status count_operators(mnn_reader *self, lw_fb_table graph, unsigned f
                             : LW_NO_MEMORY(self->error));
     }
     return lw_fb_status(&self->file, "MNN", self->error);
+}
+
+/* A damaged index is reported when its operator is read. */
+static lw_status count_writes(mnn_reader *self) {
+    for (size_t i = 0; i < lw_fb_count(self->net, MNN_NET_OPERATORS); i++) {
+        lw_fb_table table = lw_fb_child_at(self->net, MNN_NET_OPERATORS, i);
+        lw_array outputs = lw_fb_array(table, MNN_OP_OUTPUTS, LW_INT32);
+        LW_TRY(mnn_spend(self, lw_array_bytes(&outputs)));
+        for (size_t k = 0; k < lw_array_count(&outputs); k++) {
+            size_t index = (size_t)lw_array_get_int(&outputs, k);
+            if (index < self->slot_count) {
+                self->slots[index].writes_left++;
+            }
+        }
+    }
+    return LW_OK;
 }
 
 static lw_status read_operators(mnn_reader *self) {
@@ -141,6 +158,7 @@ static lw_status read_net(mnn_reader *self) {
             count_operators(self, lw_fb_child_at(self->net, NET_SUBGRAPHS, i), SUBGRAPH_OPERATORS));
     }
     LW_TRY(name_tensors(self));
+    LW_TRY(count_writes(self));
     LW_TRY(add_properties(self));
     LW_TRY(mark_outputs(self));
     LW_TRY(mnn_read_ranges(self));

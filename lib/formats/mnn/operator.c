@@ -16,6 +16,19 @@ const char *mnn_operator_type(lw_fb_table table, lw_arena *arena) {
                                        : lw_arena_format(arena, "Type%" PRId64, type);
 }
 
+/* Caffe's layers may work in place, and each value of such a tensor is a new one here. To MNN the
+ * stated name means the last value, unless it is that of an input or a weight. */
+static const char *name_result(const mnn_op *op, mnn_slot *slot, size_t place) {
+    const lw_builder *builder = op->draft.builder;
+    bool is_last = --slot->writes_left == 0;
+    bool is_source = op->draft.inputs.count == 0;
+    if ((is_last || is_source) && lw_builder_find_tensor(builder, slot->stated_name) == NULL) {
+        return slot->stated_name;
+    }
+    return lw_arena_format(&op->reader->arena, "%s_%zu", op->draft.name,
+                           builder->network->tensors.count + place);
+}
+
 static lw_status name_slots(mnn_op *op, const lw_array *indices, bool are_inputs, lw_names *names) {
     mnn_reader *reader = op->reader;
     size_t count = lw_array_count(indices);
@@ -34,10 +47,8 @@ static lw_status name_slots(mnn_op *op, const lw_array *indices, bool are_inputs
                            "the file is damaged: tensor \"%s\" is used before it is made",
                            slot->name);
         }
-        /* Caffe's layers may work in place. What is written again is a new tensor from then on. */
-        if (!are_inputs && slot->is_defined) {
-            slot->name = lw_arena_format(&reader->arena, "%s_%zu", op->draft.name,
-                                         reader->builder->network->tensors.count + i);
+        if (!are_inputs) {
+            slot->name = name_result(op, slot, i);
         }
         slot->is_used = are_inputs;
         values[i] = slot->name;

@@ -38,6 +38,8 @@ lw_floats mnn_floats(mnn_op *op, lw_fb_table table, unsigned field);
 
 /* Declines unless it has one output, and a number of inputs. Tells whether to go on. */
 bool mnn_expect(mnn_op *op, size_t fewest, size_t most);
+/* Declines unless all are 0. */
+void mnn_require_no_pads(mnn_op *op, lw_ints pads);
 const char *mnn_input(const mnn_op *op, size_t index);
 /* What is known of an input before a run. The codes of a calibrated range count as floats. */
 lw_array mnn_known(const mnn_op *op, size_t index);

@@ -31,6 +31,12 @@ bool mnn_expect(mnn_op *op, size_t fewest, size_t most) {
                             count >= fewest && count <= most && op->draft.outputs.count == 1);
 }
 
+void mnn_require_no_pads(mnn_op *op, lw_ints pads) {
+    for (size_t i = 0; i < pads.count; i++) {
+        lw_draft_require(&op->draft, pads.values[i] == 0);
+    }
+}
+
 const char *mnn_input(const mnn_op *op, size_t index) {
     return index < op->draft.inputs.count ? op->draft.inputs.values[index] : "";
 }
@@ -61,5 +67,8 @@ int64_t mnn_channels(const mnn_op *op) {
 
 int64_t mnn_extent(const mnn_op *op, int axis) {
     lw_shape shape = mnn_known(op, 0).shape;
-    return shape.rank != 4 ? -1 : shape.dims[axis + (mnn_layout(op) == LW_CHANNELS_LAST ? 1 : 2)];
+    if (shape.rank > 4 || axis + 2 >= shape.rank) {
+        return -1;
+    }
+    return shape.dims[axis + (mnn_layout(op) == LW_CHANNELS_LAST ? 1 : 2)];
 }

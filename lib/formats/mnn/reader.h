@@ -32,7 +32,9 @@ typedef struct mnn_range {
 } mnn_range;
 
 typedef struct mnn_slot {
-    const char *name;
+    const char *stated_name;
+    const char *name; /* Of the tensor that it now holds. */
+    size_t writes_left;
     mnn_order order;
     bool is_defined;
     bool is_used;

@@ -29,6 +29,7 @@ enum {
     HAS_OUTPUT_SHAPE
 };
 enum {
+    PAD_VALID = 1,
     PAD_SAME = 2,
     DEPTHWISE = 1
 };
@@ -54,10 +55,15 @@ static lw_conv_descriptor read_window(mnn_op *op, lw_fb_table common) {
     conv.kernel = read_pair(op, common, KERNEL_X, 1);
     conv.strides = read_pair(op, common, STRIDE_X, 1);
     conv.dilations = read_pair(op, common, DILATE_X, 1);
-    if (lw_fb_int(common, PAD_MODE, LW_UINT8, 0) == PAD_SAME) {
+    int64_t padding = lw_fb_int(common, PAD_MODE, LW_UINT8, 0);
+    if (padding == PAD_SAME) {
         conv.padding = LW_PADDING_SAME_UPPER;
     } else {
         conv.pads = read_pads(op, common);
+    }
+    /* MNN would move the windows by such pads, but not count them in the result's size. */
+    if (padding == PAD_VALID && op->draft.descriptor.kind == LW_KIND_CONV) {
+        mnn_require_no_pads(op, conv.pads);
     }
     conv.groups = lw_fb_int(common, op->variant == DEPTHWISE ? OUTPUTS : GROUPS, LW_INT32, 1);
     conv.layout = mnn_layout(op);

@@ -7,6 +7,21 @@ enum {
     PAD_SAME
 };
 
+enum {
+    POOL_PAD_X,
+    POOL_PAD_Y,
+    POOL_IS_GLOBAL,
+    POOL_KERNEL_X,
+    POOL_KERNEL_Y,
+    POOL_STRIDE_X,
+    POOL_STRIDE_Y,
+    POOL_TYPE,
+    POOL_PAD_TYPE,
+    POOL_ROUNDS_UP = 10,
+    POOL_PADS,
+    POOL_COUNTING,
+};
+
 static lw_pool_type read_type(const mnn_op *op, unsigned field) {
     return mnn_byte(op, field) == 0 ? LW_POOL_MAX : LW_POOL_AVERAGE;
 }
@@ -35,59 +50,78 @@ static void fit_window(mnn_op *op, lw_pool_descriptor *pool) {
     pool->size = lw_draft_ints(&op->draft, (lw_ints){size, 2});
 }
 
-static void convert_pool(mnn_op *op) {
-    enum {
-        PAD_X,
-        PAD_Y,
-        IS_GLOBAL,
-        KERNEL_X,
-        KERNEL_Y,
-        STRIDE_X,
-        STRIDE_Y,
-        TYPE,
-        PAD_TYPE,
-        ROUNDS_UP = 10,
-        PADS,
-        COUNTING
-    };
+/* Four, with the height's first. A list of two is for the height alone. */
+static lw_ints read_pads(mnn_op *op) {
+    lw_ints pads = mnn_ints(op, op->parameters, POOL_PADS);
+    if (pads.count == 0) {
+        int64_t down = mnn_int(op, POOL_PAD_Y, 0);
+        int64_t across = mnn_int(op, POOL_PAD_X, 0);
+        return lw_draft_ints(&op->draft, LW_INTS(down, across, down, across));
+    }
+    if (pads.count == 2) {
+        return lw_draft_ints(&op->draft, LW_INTS(pads.values[0], 0, pads.values[1], 0));
+    }
+    return pads;
+}
+
+static bool counts_pads(const mnn_op *op) {
     enum {
         COUNT_USUAL,
         COUNT_PADS
     };
-    if (mnn_expect(op, 1, 1) && mnn_byte(op, IS_GLOBAL)) {
-        make_global(op, read_type(op, TYPE));
-        return;
-    }
-    lw_pool_descriptor *pool = MNN_FIELDS(op, pool);
-    int64_t padding = mnn_byte(op, PAD_TYPE);
-    lw_ints pads = mnn_ints(op, op->parameters, PADS);
-    pool->type = read_type(op, TYPE);
-    pool->layout = mnn_layout(op);
-    pool->size =
-        lw_draft_ints(&op->draft, LW_INTS(mnn_int(op, KERNEL_Y, 0), mnn_int(op, KERNEL_X, 0)));
-    pool->strides =
-        lw_draft_ints(&op->draft, LW_INTS(mnn_int(op, STRIDE_Y, 0), mnn_int(op, STRIDE_X, 0)));
-    pool->count_pads =
-        pool->type == LW_POOL_AVERAGE &&
-        (mnn_byte(op, COUNTING) == COUNT_PADS ||
-         (mnn_byte(op, COUNTING) == COUNT_USUAL && padding == PAD_EXPLICIT && pads.count == 0));
+    lw_array pads = lw_fb_array(op->parameters, POOL_PADS, LW_INT32);
+    bool is_caffe = mnn_byte(op, POOL_PAD_TYPE) == PAD_EXPLICIT && lw_array_count(&pads) == 0;
+    int64_t counting = mnn_byte(op, POOL_COUNTING);
+    return counting == COUNT_PADS || (counting == COUNT_USUAL && is_caffe);
+}
+
+static void pad_window(mnn_op *op, lw_pool_descriptor *pool) {
+    int64_t padding = mnn_byte(op, POOL_PAD_TYPE);
     if (padding == PAD_SAME) {
         pool->padding = LW_PADDING_SAME_UPPER;
         return;
     }
-    if (pads.count == 0) {
-        int64_t down = mnn_int(op, PAD_Y, 0);
-        int64_t across = mnn_int(op, PAD_X, 0);
-        pads = lw_draft_ints(&op->draft, LW_INTS(down, across, down, across));
-    } else if (pads.count == 2) {
-        pads = lw_draft_ints(&op->draft, LW_INTS(pads.values[0], 0, pads.values[1], 0));
-    }
-    pool->pads = pads;
-    if (padding == PAD_EXPLICIT && lw_fb_bool(op->parameters, ROUNDS_UP, true)) {
+    pool->pads = read_pads(op);
+    if (padding == PAD_VALID) {
+        mnn_require_no_pads(op, pool->pads);
+    } else if (padding == PAD_EXPLICIT && lw_fb_bool(op->parameters, POOL_ROUNDS_UP, true)) {
         pool->rounding = LW_ROUND_CEIL;
     }
-    if (lw_draft_require(&op->draft, pads.count == 4)) {
+    if (lw_draft_require(&op->draft, pool->pads.count == 4)) {
         fit_window(op, pool);
+    }
+}
+
+/* The one spatial axis of a sequence counts as the height. */
+static void drop_width(mnn_op *op, lw_pool_descriptor *pool) {
+    if (!lw_draft_require(&op->draft, mnn_int(op, POOL_KERNEL_X, 0) == 1)) {
+        return;
+    }
+    pool->size.count = 1;
+    pool->strides.count = 1;
+    if (pool->pads.count > 0) {
+        const int64_t *sides = pool->pads.values;
+        mnn_require_no_pads(op, LW_INTS(sides[1], sides[3]));
+        pool->pads = lw_draft_ints(&op->draft, LW_INTS(sides[0], sides[2]));
+    }
+}
+
+static void convert_pool(mnn_op *op) {
+    if (mnn_expect(op, 1, 1) && mnn_byte(op, POOL_IS_GLOBAL)) {
+        make_global(op, read_type(op, POOL_TYPE));
+        return;
+    }
+    lw_pool_descriptor *pool = MNN_FIELDS(op, pool);
+    pool->type = read_type(op, POOL_TYPE);
+    pool->layout = mnn_layout(op);
+    pool->size = lw_draft_ints(
+        &op->draft, LW_INTS(mnn_int(op, POOL_KERNEL_Y, 0), mnn_int(op, POOL_KERNEL_X, 0)));
+    pool->strides = lw_draft_ints(
+        &op->draft, LW_INTS(mnn_int(op, POOL_STRIDE_Y, 0), mnn_int(op, POOL_STRIDE_X, 0)));
+    pool->count_pads = pool->type == LW_POOL_AVERAGE && counts_pads(op);
+    pad_window(op, pool);
+    if (mnn_known(op, 0).shape.rank == 3) {
+        drop_width(op, pool);
     }
 }
 
@@ -105,10 +139,7 @@ static void convert_pool_3d(mnn_op *op) {
         make_global(op, read_type(op, TYPE));
         return;
     }
-    lw_ints pads = mnn_ints(op, op->parameters, PADS);
-    for (size_t i = 0; i < pads.count; i++) {
-        lw_draft_require(&op->draft, pads.values[i] == 0);
-    }
+    mnn_require_no_pads(op, mnn_ints(op, op->parameters, PADS));
     lw_draft_require(&op->draft, mnn_byte(op, PAD_TYPE) != PAD_SAME);
     MNN_FIELDS(op, pool)->type = read_type(op, TYPE);
     MNN_FIELDS(op, pool)->size = mnn_ints(op, op->parameters, KERNEL);

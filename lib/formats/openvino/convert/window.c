@@ -163,6 +163,12 @@ static void convert_pool(lw_ir_node *node, int variant) {
                        !lw_ir_bool(node, "exclude-pad", lw_ir_bool(node, "exclude_pad", true));
     if (pool->rounding == LW_ROUND_CEIL && pool->padding == LW_PADDING_EXPLICIT) {
         settle_ceiling(node, pool);
+    } else if (pool->rounding == LW_ROUND_CEIL) {
+        /* Where windows leave gaps, OpenVINO may round up to one more than "same" means. */
+        for (size_t axis = 0; axis < pool->size.count; axis++) {
+            window_axis window = axis_of(node, pool, axis);
+            lw_draft_require(&node->draft, window.extent >= window.stride);
+        }
     }
     if (lw_ir_output_port(node, 1)->is_used) {
         lw_draft_require(&node->draft, lw_ir_int(node, "axis", 0) == 0 &&
