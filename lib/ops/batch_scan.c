@@ -25,9 +25,6 @@ static lw_status describe_slice(scan *self, size_t index) {
     const lw_array *whole = call->inputs[1 + index];
     lw_array *slice = &self->body_inputs[index];
     int leading = leading_axes(self, index);
-    if (whole == NULL) {
-        return LW_REJECT(call, "input %zu is missing", 1 + index);
-    }
     LW_TRY(lw_require_rank(call, "an input", whole, leading, LW_MAX_RANK));
     *slice = (lw_array){whole->dtype, whole->shape, NULL};
     if (whole->shape.rank < 0) {
@@ -49,13 +46,19 @@ static lw_status open_scan(scan *self, lw_call *call) {
     }
     size_t count = call->input_count - 1;
     *self = (scan){
-        call, count - (size_t)fields->sequences, count, LW_DIM_UNKNOWN, LW_DIM_UNKNOWN, NULL, NULL};
+        .call = call,
+        .state_count = count - (size_t)fields->sequences,
+        .body_input_count = count,
+        .samples = LW_DIM_UNKNOWN,
+        .steps = LW_DIM_UNKNOWN,
+    };
     const lw_graph *body = call->layer->subgraph_count == 1 ? call->layer->subgraphs[0] : NULL;
     if (body == NULL || lw_graph_input_count(body) != count ||
         lw_graph_output_count(body) != call->output_count ||
         call->output_count < self->state_count) {
         return LW_REJECT(call, "its body does not fit its inputs and outputs");
     }
+    LW_TRY(lw_require_inputs(call, 1));
     LW_TRY(lw_default_list(call, "reversed", &fields->reversed, (size_t)fields->sequences, 0));
     LW_SCRATCH(call, self->body_inputs, count);
     LW_SCRATCH(call, self->body_outputs, call->output_count);

@@ -1,6 +1,5 @@
 /* Causal attention with a cache that each sample fills to a length of its own. */
 #include "ops/support/attend.h"
-#include "ops/support/nested.h"
 #include "ops/support/rule.h"
 #include "ops/support/view.h"
 

@@ -61,12 +61,10 @@ const lw_op lw_op_branch = {infer_branch, run_branch, LW_OP_SIZES_ITSELF | LW_OP
 /* Both the rule and the kernel. */
 static lw_status evaluate_call(lw_call *call) {
     LW_TRY(check_graph(call, 0, call->input_count, call->output_count));
+    LW_TRY(lw_require_inputs(call, 0));
     lw_array *arguments = NULL;
     LW_SCRATCH(call, arguments, call->input_count);
     for (size_t i = 0; i < call->input_count; i++) {
-        if (call->inputs[i] == NULL) {
-            return LW_REJECT(call, "input %zu is missing", i);
-        }
         arguments[i] = *call->inputs[i];
     }
     return call->engine->evaluate_graph(call, 0, -1, arguments, call->outputs);
@@ -97,11 +95,7 @@ static lw_status open_repetition(repetition *self, lw_call *call, size_t first_s
     }
     self->pile_count = call->output_count - state_count;
     size_t input_count = call->input_count > first_state ? call->input_count : first_state;
-    for (size_t i = first_state; i < input_count; i++) {
-        if (call->inputs[i] == NULL) {
-            return LW_REJECT(call, "input %zu is missing", i);
-        }
-    }
+    LW_TRY(lw_require_inputs(call, first_state));
     LW_SCRATCH(call, self->body_inputs, input_count);
     LW_SCRATCH(call, self->body_outputs, leading_outputs + call->output_count);
     return check_graph(call, 0, input_count, leading_outputs + call->output_count);

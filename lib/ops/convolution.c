@@ -126,15 +126,12 @@ static lw_status infer_channels(lw_call *call, const convolution *self, const lw
     return lw_require_count(call, "bias", call->inputs[2], *channels);
 }
 
-static lw_status infer_type(lw_call *call) {
-    LW_TRY(lw_require_float(call, "input", call->inputs[0]));
-    return lw_common_dtype(call, 0, &call->outputs[0].dtype);
-}
-
-static lw_status infer_conv(lw_call *call) {
-    convolution self = CONVOLUTION(&call->descriptor.as.conv, false);
+/* `infer_sizes` gives the output the input's shape, with the spatial sizes of the result. */
+static lw_status infer_convolution(lw_call *call, convolution self,
+                                   lw_status (*infer_sizes)(lw_call *, const convolution *)) {
     lw_shape weights;
-    LW_TRY(infer_type(call));
+    LW_TRY(lw_require_float(call, "input", call->inputs[0]));
+    LW_TRY(lw_common_dtype(call, 0, &call->outputs[0].dtype));
     LW_TRY(infer_kernel(call, &self, &weights));
     if (self.kernel->count == 0) {
         return LW_OK;
@@ -142,9 +139,17 @@ static lw_status infer_conv(lw_call *call) {
     if (call->descriptor.runtime_fields != 0) {
         return lw_set_rank(call, &call->outputs[0].shape, self.kernel->count + 2);
     }
-    LW_TRY(lw_window_infer(call, &self.window));
+    LW_TRY(infer_sizes(call, &self));
     LW_TRY(infer_channels(call, &self, &weights));
     return lw_require_shape(call, "addend", call->inputs[3], call->outputs[0].shape);
+}
+
+static lw_status infer_windows(lw_call *call, const convolution *self) {
+    return lw_window_infer(call, &self->window);
+}
+
+static lw_status infer_conv(lw_call *call) {
+    return infer_convolution(call, CONVOLUTION(&call->descriptor.as.conv, false), infer_windows);
 }
 
 /* The size of a spatial axis before the pads are cut off. */
@@ -173,9 +178,13 @@ static lw_status pad_transposed(lw_call *call, const convolution *self, const in
     return lw_window_set_pads(call, &self->window, totals);
 }
 
-static lw_status infer_transposed_sizes(lw_call *call, const convolution *self, int64_t *sizes) {
+static lw_status infer_transposed_sizes(lw_call *call, const convolution *self) {
     lw_conv_transpose_descriptor *conv = &call->descriptor.as.conv_transpose;
     size_t count = conv->kernel.count;
+    LW_TRY(lw_window_check(call, &self->window));
+    lw_shape *shape = &call->outputs[0].shape;
+    *shape = lw_shape_or_open(&call->inputs[0]->shape, (int)count + 2);
+    int64_t *sizes = shape->dims + lw_first_spatial_axis(conv->layout);
     LW_TRY(lw_default_list(call, "output_padding", &conv->output_padding, count, 0));
     LW_TRY(lw_require_range(call, "output_padding", conv->output_padding, 0));
     if (conv->output_size.count > 0) {
@@ -202,22 +211,8 @@ static lw_status infer_transposed_sizes(lw_call *call, const convolution *self, 
 }
 
 static lw_status infer_conv_transpose(lw_call *call) {
-    convolution self = CONVOLUTION(&call->descriptor.as.conv_transpose, true);
-    lw_shape weights;
-    LW_TRY(infer_type(call));
-    LW_TRY(infer_kernel(call, &self, &weights));
-    if (self.kernel->count == 0) {
-        return LW_OK;
-    }
-    if (call->descriptor.runtime_fields != 0) {
-        return lw_set_rank(call, &call->outputs[0].shape, self.kernel->count + 2);
-    }
-    LW_TRY(lw_window_check(call, &self.window));
-    lw_shape *shape = &call->outputs[0].shape;
-    *shape = lw_shape_or_open(&call->inputs[0]->shape, (int)self.kernel->count + 2);
-    int64_t *sizes = shape->dims + lw_first_spatial_axis(self.window.layout);
-    LW_TRY(infer_transposed_sizes(call, &self, sizes));
-    return infer_channels(call, &self, &weights);
+    return infer_convolution(call, CONVOLUTION(&call->descriptor.as.conv_transpose, true),
+                             infer_transposed_sizes);
 }
 
 /* What a kernel works with. Planes are numbered `sample * channels + channel`. */

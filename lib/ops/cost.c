@@ -1,4 +1,5 @@
 /* Adding up parameters, work and activation memory. */
+#include "ops/support/view.h"
 #include "ops/work.h"
 
 #include <layerwalk/cost.h>
@@ -43,10 +44,6 @@ static void add_cost(lw_cost *sum, lw_cost cost) {
     sum->output_bytes += cost.output_bytes;
 }
 
-static double larger(double a, double b) {
-    return isnan(a) || a > b ? a : b;
-}
-
 /* `freed` has, by layer id, the bytes whose last use that layer is. */
 static double peak_of(const lw_network *network, const lw_graph *graph, const double *freed) {
     double alive = 0;
@@ -57,10 +54,10 @@ static double peak_of(const lw_network *network, const lw_graph *graph, const do
     for (size_t i = 0; i < graph->layers.count; i++) {
         const lw_layer *layer = lw_graph_layer(graph, i);
         for (size_t j = 0; j < layer->subgraph_count; j++) {
-            peak = larger(peak, alive + peak_of(network, layer->subgraphs[j], freed));
+            peak = lw_max(peak, alive + peak_of(network, layer->subgraphs[j], freed));
         }
         alive += lw_layer_cost(network, layer).output_bytes;
-        peak = larger(peak, alive);
+        peak = lw_max(peak, alive);
         alive -= freed[layer->id];
     }
     return peak;

@@ -125,10 +125,8 @@ static lw_status infer_einsum(lw_call *call) {
     lw_array *output = &call->outputs[0];
     LW_TRY(drop_spaces(call));
     LW_TRY(lw_common_dtype(call, 0, &output->dtype));
+    LW_TRY(lw_require_inputs(call, 0));
     for (size_t i = 0; i < call->input_count; i++) {
-        if (call->inputs[i] == NULL) {
-            return LW_REJECT(call, "input %zu is missing", i);
-        }
         if (call->inputs[i]->shape.rank < 0) {
             return LW_OK;
         }

@@ -1,6 +1,7 @@
 /* The weights that go with Fourier transforms: windows and mel filters. */
 #include "ops/support/rule.h"
-#include "ops/support/view.h"
+
+#include <math.h>
 
 static lw_status infer_signal_window(lw_call *call) {
     const lw_signal_window_descriptor *window = &call->descriptor.as.signal_window;

@@ -103,15 +103,6 @@ static blocks blocks_of(lw_call *call) {
     return (blocks){join->block_shape, &join->crops, lw_first_spatial_axis(join->layout), false};
 }
 
-static lw_status divide_by_block(lw_call *call, int64_t *dim, int64_t block) {
-    if (*dim >= 0 && *dim % block != 0) {
-        return LW_REJECT(call, "block_shape does not divide the input: %" PRId64 " by %" PRId64,
-                         *dim, block);
-    }
-    *dim = *dim >= 0 ? *dim / block : LW_DIM_UNKNOWN;
-    return LW_OK;
-}
-
 static lw_status regroup_axis(lw_call *call, const blocks *self, size_t spatial) {
     int64_t *batch = &call->outputs[0].shape.dims[0];
     int64_t *size = batch + self->first_axis + spatial;
@@ -121,14 +112,14 @@ static lw_status regroup_axis(lw_call *call, const blocks *self, size_t spatial)
     if (self->to_batch) {
         *batch = lw_dim_multiply(*batch, block);
         *size = lw_dim_add(*size, margin);
-        return divide_by_block(call, size, block);
+        return lw_divide_dim(call, "block_shape", size, block);
     }
     *size = lw_dim_multiply(*size, block);
     if (*size >= 0 && *size < margin) {
         return LW_REJECT(call, "crops cuts %" PRId64 " cells from %" PRId64, margin, *size);
     }
     *size = *size >= 0 ? *size - margin : LW_DIM_UNKNOWN;
-    return divide_by_block(call, batch, block);
+    return lw_divide_dim(call, "block_shape", batch, block);
 }
 
 static lw_status infer_batch_blocks(lw_call *call) {

@@ -1,5 +1,5 @@
 /* Picking elements by index. */
-#include "ops/support/rule.h"
+#include "ops/support/index.h"
 #include "ops/support/view.h"
 
 static lw_status infer_gather(lw_call *call) {
@@ -42,19 +42,15 @@ static lw_status infer_gather(lw_call *call) {
 static lw_status run_gather(lw_call *call) {
     int64_t axis = call->descriptor.as.gather.axis;
     lw_around around = lw_around_axes(&call->inputs[0]->shape, axis, axis + 1);
-    int64_t size = (int64_t)around.size;
     lw_around batches =
         lw_around_axes(&call->inputs[1]->shape, 0, call->descriptor.as.gather.batch_axes);
     size_t count = batches.inner;
     for (size_t outer = 0; outer < around.outer; outer++) {
         size_t first = outer / (around.outer / batches.size) * count;
         for (size_t i = 0; i < count; i++) {
-            int64_t index = lw_array_get_int(call->inputs[1], first + i);
-            if (index < -size || index >= size) {
-                return LW_REJECT(call, "indices has %" PRId64 " for an axis of size %" PRId64,
-                                 index, size);
-            }
-            size_t slice = outer * around.size + (size_t)(index < 0 ? index + size : index);
+            int64_t index = 0;
+            LW_TRY(lw_read_index(call, call->inputs[1], first + i, (int64_t)around.size, &index));
+            size_t slice = outer * around.size + (size_t)index;
             lw_array_copy(&call->outputs[0], (outer * count + i) * around.inner, call->inputs[0],
                           slice * around.inner, around.inner);
         }

@@ -16,10 +16,11 @@ static lw_status find_origins(lw_call *call, lw_ints sizes, lw_ints *origins) {
 
 static lw_status find_concat_rank(lw_call *call, int *rank) {
     *rank = LW_RANK_UNKNOWN;
-    for (size_t i = 0; i < call->input_count || i == 0; i++) {
-        if (call->inputs[i] == NULL) {
-            return LW_REJECT(call, "input %zu is missing", i);
-        }
+    if (call->input_count == 0) {
+        return LW_REJECT(call, "it has no inputs");
+    }
+    LW_TRY(lw_require_inputs(call, 0));
+    for (size_t i = 0; i < call->input_count; i++) {
         *rank = *rank < 0 ? call->inputs[i]->shape.rank : *rank;
         LW_TRY(lw_require_rank(call, "an input", call->inputs[i], *rank, *rank));
     }

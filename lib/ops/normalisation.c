@@ -125,11 +125,8 @@ static lw_status infer_layer_norm(lw_call *call) {
     }
     for (size_t i = 1; i <= 2; i++) {
         call->outputs[i] = (lw_array){norm->statistics_dtype, reduced, NULL};
-        if (call->inputs[i] != NULL) {
-            lw_array broadcast = *input;
-            LW_TRY(lw_broadcast(call, &broadcast.shape, &call->inputs[i]->shape));
-            LW_TRY(lw_require_shape(call, "the broadcast scale or bias", &broadcast, input->shape));
-        }
+        LW_TRY(lw_require_broadcast(call, "the broadcast scale or bias", call->inputs[i],
+                                    &input->shape));
     }
     return LW_OK;
 }

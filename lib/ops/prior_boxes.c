@@ -1,6 +1,7 @@
 /* The boxes from which a single-shot detector starts. */
 #include "ops/support/rule.h"
-#include "ops/support/view.h"
+
+#include <math.h>
 
 static lw_status infer_prior_boxes(lw_call *call) {
     const lw_prior_boxes_descriptor *boxes = &call->descriptor.as.prior_boxes;

@@ -3,7 +3,6 @@
 #include "ops/support/codes.h"
 #include "ops/support/nested.h"
 #include "ops/support/rule.h"
-#include "ops/support/view.h"
 
 enum {
     TRIPLE = 3,

@@ -1,7 +1,6 @@
 /* From codes to real numbers before a rule or a kernel, and back after it. */
 #include "ops/real.h"
 
-#include "ops/support/rule.h"
 #include "ops/support/view.h"
 
 static bool same_steps(const lw_tensor *a, const lw_tensor *b) {

@@ -106,15 +106,6 @@ static blocks blocks_of(const lw_call *call) {
                           : (blocks){gather->block_size, gather->order, gather->layout, false};
 }
 
-static lw_status divide_dim(lw_call *call, int64_t *dim, int64_t divisor) {
-    if (*dim >= 0 && *dim % divisor != 0) {
-        return LW_REJECT(call, "block_size does not divide the input: %" PRId64 " by %" PRId64,
-                         *dim, divisor);
-    }
-    *dim = *dim >= 0 ? *dim / divisor : LW_DIM_UNKNOWN;
-    return LW_OK;
-}
-
 static lw_status infer_blocks(lw_call *call) {
     blocks self = blocks_of(call);
     lw_shape *shape = &call->outputs[0].shape;
@@ -125,7 +116,7 @@ static lw_status infer_blocks(lw_call *call) {
         int64_t *channels = &shape->dims[lw_channel_axis(self.layout, shape->rank)];
         int64_t *size = &shape->dims[lw_first_spatial_axis(self.layout) + i];
         int64_t *grows = self.to_space ? size : channels;
-        LW_TRY(divide_dim(call, self.to_space ? channels : size, self.size));
+        LW_TRY(lw_divide_dim(call, "block_size", self.to_space ? channels : size, self.size));
         *grows = lw_dim_multiply(*grows, self.size);
     }
     return LW_OK;

@@ -1,4 +1,5 @@
 /* Resizing, one axis after another. */
+#include "ops/support/interpolate.h"
 #include "ops/support/rule.h"
 #include "ops/support/view.h"
 
@@ -194,16 +195,10 @@ static lw_status resize_nearest(lw_call *call, const grid *grids) {
     return LW_OK;
 }
 
-/* The weight of a cell at distance `d`: a triangle, or Keys's cubic. */
-static double filter(const lw_resize_descriptor *resize, double d) {
-    double a = resize->cubic_coefficient;
-    if (resize->method == LW_RESIZE_LINEAR) {
-        return d < 1 ? 1 - d : 0;
-    }
-    if (d < 1) {
-        return ((a + 2) * d - (a + 3)) * d * d + 1;
-    }
-    return d < 2 ? a * (d - 1) * (d - 2) * (d - 2) : 0;
+static double weight_at(const lw_resize_descriptor *resize, double distance) {
+    return resize->method == LW_RESIZE_LINEAR
+               ? fmax(1 - distance, 0)
+               : lw_cubic_weight(resize->cubic_coefficient, distance);
 }
 
 typedef struct tap {
@@ -218,7 +213,7 @@ static size_t find_taps(const lw_resize_descriptor *resize, const grid *axis, do
     double total = 0;
     for (int64_t offset = 1 - reach; offset <= reach; offset++) {
         double cell = floor(place) + (double)offset;
-        double weight = filter(resize, fabs(cell - place) / widening);
+        double weight = weight_at(resize, fabs(cell - place) / widening);
         bool inside = cell >= 0 && cell < (double)axis->from;
         if (weight != 0 && (inside || !resize->exclude_outside)) {
             taps[count++] = (tap){clamp_cell(axis, cell), weight};

@@ -61,7 +61,7 @@ static lw_status infer_reshape(lw_call *call) {
             size = input->rank >= 0 ? input->dims[axis] : LW_DIM_UNKNOWN;
         } else if (size == -1 && free_axis < 0) {
             free_axis = axis;
-        } else if (size < 0 && !(call->symbolic && lw_dim_is_symbol(size))) {
+        } else if (size < 0 && !lw_is_open(call, size)) {
             return LW_REJECT(call, "shape has %" PRId64 " on axis %d", size, axis);
         }
         result->dims[axis] = lw_dim_from_element(size);

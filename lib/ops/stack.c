@@ -5,10 +5,11 @@
 static lw_status infer_stack(lw_call *call) {
     int64_t *axis = &call->descriptor.as.stack.axis;
     lw_shape part = {.rank = LW_RANK_UNKNOWN};
-    for (size_t i = 0; i < call->input_count || i == 0; i++) {
-        if (call->inputs[i] == NULL) {
-            return LW_REJECT(call, "input %zu is missing", i);
-        }
+    if (call->input_count == 0) {
+        return LW_REJECT(call, "it has no inputs");
+    }
+    LW_TRY(lw_require_inputs(call, 0));
+    for (size_t i = 0; i < call->input_count; i++) {
         const lw_shape *shape = &call->inputs[i]->shape;
         part = part.rank < 0 ? *shape : part;
         LW_TRY(lw_require_rank(call, "an input", call->inputs[i], part.rank, part.rank));

@@ -1,7 +1,6 @@
 /* softmax(softcap(scale * query * key) + masks) * value, one head at a time. */
 #include "ops/support/attend.h"
 
-#include "ops/support/nested.h"
 #include "ops/support/product.h"
 #include "ops/support/rule.h"
 #include "ops/support/view.h"

@@ -16,16 +16,4 @@ static inline lw_status lw_read_index(lw_call *call, const lw_array *indices, si
     return LW_OK;
 }
 
-/* Requires two inputs to have one type, as far as their types are known. */
-static inline lw_status lw_require_like(lw_call *call, const char *what, const lw_array *array,
-                                        const lw_array *model) {
-    if (array->dtype == model->dtype || array->dtype == LW_DTYPE_UNKNOWN ||
-        model->dtype == LW_DTYPE_UNKNOWN ||
-        (lw_dtype_is_float(array->dtype) && lw_dtype_is_float(model->dtype))) {
-        return LW_OK;
-    }
-    return LW_REJECT(call, "%s is %s, and must be %s", what, lw_dtype_name(array->dtype),
-                     lw_dtype_name(model->dtype));
-}
-
 #endif

@@ -3,10 +3,12 @@
 
 #include <math.h>
 
-static double cubic_weight(double distance) {
-    const double a = -0.75;
+double lw_cubic_weight(double a, double distance) {
     double x = fabs(distance);
-    return x <= 1 ? ((a + 2) * x - (a + 3)) * x * x + 1 : ((x - 5) * x + 8) * x * a - 4 * a;
+    if (x < 1) {
+        return ((a + 2) * x - (a + 3)) * x * x + 1;
+    }
+    return x < 2 ? a * (x - 1) * (x - 2) * (x - 2) : 0;
 }
 
 /* The cell that stands for a whole `position`, or -1 if there is none. */
@@ -35,7 +37,8 @@ static void add_axis(lw_taps *taps, double point, int64_t size, lw_resize_method
     taps->count = 0;
     for (int i = 0; i < (is_single ? 1 : 2 * reach); i++) {
         double distance = is_single ? 0 : first + i - point;
-        double weight = method == LW_RESIZE_CUBIC ? cubic_weight(distance) : 1 - fabs(distance);
+        double weight =
+            method == LW_RESIZE_CUBIC ? lw_cubic_weight(-0.75, distance) : 1 - fabs(distance);
         double cell = bring_inside(first + i, (double)size, outside);
         for (size_t j = 0; cell >= 0 && j < earlier.count; j++) {
             taps->cells[taps->count] = earlier.cells[j] * (size_t)size + (size_t)cell;

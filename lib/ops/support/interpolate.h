@@ -8,6 +8,9 @@ enum {
     LW_MOST_TAPS = 4 * 4 * 4, /* Cubic, on three axes. */
 };
 
+/* Keys's filter, with the coefficient `a`. */
+double lw_cubic_weight(double a, double distance);
+
 /* A point as a weighted sum of cells, each a flat index within one plane. */
 typedef struct lw_taps {
     size_t count;

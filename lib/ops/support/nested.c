@@ -50,16 +50,6 @@ lw_status lw_working_copy(lw_call *call, const lw_array *source, lw_dtype dtype,
     return LW_OK;
 }
 
-lw_status lw_require_broadcast(lw_call *call, const char *what, const lw_array *operand,
-                               const lw_shape *shape) {
-    if (operand == NULL) {
-        return LW_OK;
-    }
-    lw_array broadcast = {.shape = *shape};
-    LW_TRY(lw_broadcast(call, &broadcast.shape, &operand->shape));
-    return lw_require_shape(call, what, &broadcast, *shape);
-}
-
 lw_status lw_apply(lw_call *call, lw_array *target, lw_arithmetic_operation operation,
                    const lw_array *operand) {
     if (operand == NULL) {

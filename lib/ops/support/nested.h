@@ -27,10 +27,6 @@ LW_MUST_USE lw_status lw_nested_run(lw_call *call, lw_descriptor descriptor, lw_
 LW_MUST_USE lw_status lw_working_copy(lw_call *call, const lw_array *source, lw_dtype dtype,
                                       lw_array *result);
 
-/* Requires `operand`, unless it is NULL, to broadcast to `shape` without enlarging it. */
-LW_MUST_USE lw_status lw_require_broadcast(lw_call *call, const char *what, const lw_array *operand,
-                                           const lw_shape *shape);
-
 /* target = target (operation) operand, which is broadcast; nothing if the operand is NULL. The
  * target is a float, and the result is rounded to its type. */
 LW_MUST_USE lw_status lw_apply(lw_call *call, lw_array *target, lw_arithmetic_operation operation,

@@ -1,6 +1,15 @@
 /* Checks and arithmetic on types, shapes and fields that may be partly unknown. */
 #include "ops/support/rule.h"
 
+lw_status lw_require_inputs(lw_call *call, size_t first) {
+    for (size_t i = first; i < call->input_count; i++) {
+        if (call->inputs[i] == NULL) {
+            return LW_REJECT(call, "input %zu is missing", i);
+        }
+    }
+    return LW_OK;
+}
+
 static lw_status require_type(lw_call *call, const char *what, const lw_array *array, bool fits,
                               const char *expected) {
     if (fits || array->dtype == LW_DTYPE_UNKNOWN) {
@@ -19,6 +28,17 @@ lw_status lw_require_integer(lw_call *call, const char *what, const lw_array *ar
 
 lw_status lw_require_bool(lw_call *call, const char *what, const lw_array *array) {
     return require_type(call, what, array, array->dtype == LW_BOOL, "bool");
+}
+
+lw_status lw_require_like(lw_call *call, const char *what, const lw_array *array,
+                          const lw_array *model) {
+    if (array->dtype == model->dtype || array->dtype == LW_DTYPE_UNKNOWN ||
+        model->dtype == LW_DTYPE_UNKNOWN ||
+        (lw_dtype_is_float(array->dtype) && lw_dtype_is_float(model->dtype))) {
+        return LW_OK;
+    }
+    return LW_REJECT(call, "%s is %s, and must be %s", what, lw_dtype_name(array->dtype),
+                     lw_dtype_name(model->dtype));
 }
 
 lw_status lw_common_dtype(lw_call *call, size_t first, lw_dtype *dtype) {
@@ -124,12 +144,20 @@ lw_status lw_broadcast(lw_call *call, lw_shape *shape, const lw_shape *other) {
     return LW_OK;
 }
 
+lw_status lw_require_broadcast(lw_call *call, const char *what, const lw_array *operand,
+                               const lw_shape *shape) {
+    if (operand == NULL) {
+        return LW_OK;
+    }
+    lw_array broadcast = {.shape = *shape};
+    LW_TRY(lw_broadcast(call, &broadcast.shape, &operand->shape));
+    return lw_require_shape(call, what, &broadcast, *shape);
+}
+
 lw_status lw_broadcast_inputs(lw_call *call) {
+    LW_TRY(lw_require_inputs(call, 0));
     call->outputs[0].shape = (lw_shape){0};
     for (size_t i = 0; i < call->input_count; i++) {
-        if (call->inputs[i] == NULL) {
-            return LW_REJECT(call, "input %zu is missing", i);
-        }
         LW_TRY(lw_broadcast(call, &call->outputs[0].shape, &call->inputs[i]->shape));
     }
     return LW_OK;
@@ -184,6 +212,15 @@ int64_t lw_dim_product(const lw_shape *shape, int first_axis, int end_axis) {
         product = lw_dim_multiply(product, shape->dims[axis]);
     }
     return product;
+}
+
+lw_status lw_divide_dim(lw_call *call, const char *what, int64_t *dim, int64_t divisor) {
+    if (*dim >= 0 && *dim % divisor != 0) {
+        return LW_REJECT(call, "%s does not divide the input: %" PRId64 " by %" PRId64, what, *dim,
+                         divisor);
+    }
+    *dim = *dim >= 0 ? *dim / divisor : LW_DIM_UNKNOWN;
+    return LW_OK;
 }
 
 lw_status lw_merge_dim(lw_call *call, const char *what, int64_t *dim, int64_t other) {

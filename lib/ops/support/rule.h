@@ -7,10 +7,16 @@
 
 #include <inttypes.h>
 
+/* Requires each of a list of inputs, from `first` on, to be given. */
+LW_MUST_USE lw_status lw_require_inputs(lw_call *call, size_t first);
+
 /* Types. A float of one width may stand in for a float of another. */
 LW_MUST_USE lw_status lw_require_float(lw_call *call, const char *what, const lw_array *array);
 LW_MUST_USE lw_status lw_require_integer(lw_call *call, const char *what, const lw_array *array);
 LW_MUST_USE lw_status lw_require_bool(lw_call *call, const char *what, const lw_array *array);
+/* Requires `array` to have the type of `model`. */
+LW_MUST_USE lw_status lw_require_like(lw_call *call, const char *what, const lw_array *array,
+                                      const lw_array *model);
 /* Requires like types of the inputs from `first` on, and gives the widest of them. */
 LW_MUST_USE lw_status lw_common_dtype(lw_call *call, size_t first, lw_dtype *dtype);
 
@@ -27,6 +33,9 @@ LW_MUST_USE lw_status lw_set_rank(lw_call *call, lw_shape *shape, size_t rank);
 lw_shape lw_shape_or_open(const lw_shape *shape, int rank);
 /* Broadcasts `other` into `shape`. */
 LW_MUST_USE lw_status lw_broadcast(lw_call *call, lw_shape *shape, const lw_shape *other);
+/* Requires `operand`, unless it is NULL, to broadcast to `shape` without enlarging it. */
+LW_MUST_USE lw_status lw_require_broadcast(lw_call *call, const char *what, const lw_array *operand,
+                                           const lw_shape *shape);
 /* Sets the first output's shape to that of all inputs, broadcast. */
 LW_MUST_USE lw_status lw_broadcast_inputs(lw_call *call);
 /* Unless `axis` is negative, gives the second input further axes of size 1, so that its first axis
@@ -40,6 +49,8 @@ LW_MUST_USE lw_status lw_shape_from_list(lw_call *call, const char *what, lw_int
 int64_t lw_dim_add(int64_t a, int64_t b);
 int64_t lw_dim_multiply(int64_t a, int64_t b);
 int64_t lw_dim_product(const lw_shape *shape, int first_axis, int end_axis);
+/* Requires the positive `divisor` to leave no rest. */
+LW_MUST_USE lw_status lw_divide_dim(lw_call *call, const char *what, int64_t *dim, int64_t divisor);
 /* Requires `other` to equal `*dim`, and keeps whichever says more. */
 LW_MUST_USE lw_status lw_merge_dim(lw_call *call, const char *what, int64_t *dim, int64_t other);
 
