@@ -115,6 +115,10 @@ static lw_status add_layer(lw_builder *builder, const lw_layer_spec *spec, lw_er
     const lw_kind_info *info = lw_kind_describe(spec->descriptor.kind);
     LW_TRY(lw_signature_check(info->inputs, spec->inputs, "input", error));
     LW_TRY(lw_signature_check(info->outputs, spec->outputs, "output", error));
+    if (spec->subgraph_count > 0 && info->family != LW_FAMILY_CONTROL &&
+        spec->descriptor.kind != LW_KIND_OPAQUE) {
+        return LW_FAIL(error, LW_ERROR_INVALID, "this kind has no sub-graphs");
+    }
 
     lw_arena *arena = &builder->network->arena;
     lw_layer *layer = lw_arena_alloc(arena, 1, sizeof *layer);
@@ -140,7 +144,7 @@ static lw_status add_layer(lw_builder *builder, const lw_layer_spec *spec, lw_er
 lw_status lw_builder_add_layer(lw_builder *builder, const lw_layer_spec *spec, lw_error *error) {
     const size_t most_layers = 2000000;
     lw_status status =
-        ++builder->layer_count <= most_layers
+        builder->network->layers.count < most_layers
             ? add_layer(builder, spec, error)
             : LW_FAIL(error, LW_ERROR_LIMIT, "the network has more than the limit of %zu layers",
                       most_layers);

@@ -13,7 +13,6 @@ struct lw_builder {
     /* A layer that does not fit its inputs is kept, with its problem, so that a broken file can
      * still be looked at. */
     bool tolerant;
-    size_t layer_count;
     bool failed;       /* A layer was left half added, so the network cannot be finished. */
     lw_map dims;       /* Name to int64_t *. */
     lw_map source_ops; /* Name to lw_source_op *. */

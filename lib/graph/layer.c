@@ -105,3 +105,12 @@ size_t lw_layer_capture_count(const lw_layer *layer) {
 const lw_tensor *lw_layer_capture(const lw_layer *layer, size_t index) {
     return index < layer->captures.count ? ((lw_tensor **)layer->captures.items)[index] : NULL;
 }
+
+size_t lw_layer_operand_count(const lw_layer *layer) {
+    return layer->input_count + layer->captures.count;
+}
+
+const lw_tensor *lw_layer_operand(const lw_layer *layer, size_t index) {
+    return index < layer->input_count ? layer->inputs[index]
+                                      : lw_layer_capture(layer, index - layer->input_count);
+}

@@ -79,6 +79,9 @@ void lw_offer_network(lw_nearest_name *nearest, const lw_network *network) {
 }
 
 lw_status lw_suggest_nearest(const lw_nearest_name *nearest, lw_error *error) {
+    if (error == NULL) {
+        return LW_ERROR_INVALID;
+    }
     size_t length = strnlen(nearest->given, LONGEST_NAME);
     size_t edits = length < SHORTEST_STEM ? 1 : 2 + length / 8;
     if (nearest->name != NULL && nearest->distance <= edits * EDIT) {

@@ -11,7 +11,7 @@
 #include <layerwalk/run.h>
 #include <layerwalk/source.h>
 
-/* Named dimension i is LW_DIM_NAMED - i. The range fits int32 and is far from any real size, so
+/* Named dimension i is LW_DIM_NAMED - 1 - i. The range fits int32 and is far from any real size, so
  * that a name can also travel as an element of a shape tensor. LW_DIM_NAMED itself has no name. */
 enum {
     LW_DIM_NAMED = -2000000000,
@@ -96,6 +96,10 @@ struct lw_network {
 
 /* How many of a layer's inputs are those that its kind lists, and not fields. */
 size_t lw_layer_data_input_count(const lw_layer *layer);
+
+/* All that a layer waits for: its inputs, which may be NULL, and then its captures. */
+size_t lw_layer_operand_count(const lw_layer *layer);
+const lw_tensor *lw_layer_operand(const lw_layer *layer, size_t index);
 
 /* Resolves names, sorts each graph, and gives out ids and unique names. */
 LW_MUST_USE lw_status lw_network_seal(lw_network *network, lw_error *error);

@@ -13,17 +13,14 @@ enum {
 
 typedef struct frame {
     lw_layer *layer;
-    size_t next_operand; /* Inputs, then captures. */
+    size_t next_operand;
 } frame;
 
 /* The next layer of the same graph that the frame's layer waits for, or NULL. */
 static lw_layer *next_dependency(frame *top) {
     const lw_layer *layer = top->layer;
-    while (top->next_operand < layer->input_count + layer->captures.count) {
-        size_t index = top->next_operand++;
-        const lw_tensor *tensor = index < layer->input_count
-                                      ? layer->inputs[index]
-                                      : lw_layer_capture(layer, index - layer->input_count);
+    while (top->next_operand < lw_layer_operand_count(layer)) {
+        const lw_tensor *tensor = lw_layer_operand(layer, top->next_operand++);
         if (tensor != NULL && tensor->graph == layer->graph && tensor->producer != NULL &&
             tensor->producer->id != PLACED) {
             return tensor->producer;

@@ -127,9 +127,12 @@ static lw_status iterate(repetition *self, size_t first_state) {
         } else if (lw_list_push(&self->piled, &results[i], sizeof *results, call->error) != LW_OK) {
             lw_array_free(&results[i]);
             status = LW_ERROR_MEMORY;
+        } else {
+            call->engine->bytes_alive += (int64_t)lw_array_bytes(&results[i]);
         }
     }
-    return status;
+    LW_TRY(status);
+    return lw_require_room(call, 0);
 }
 
 /* `piece` with a new axis of `count`. */
@@ -180,7 +183,9 @@ static lw_status stack_pile(repetition *self, size_t pile, int64_t axis, bool re
 
 static lw_status close_repetition(repetition *self, lw_status status) {
     for (size_t i = 0; i < self->piled.count; i++) {
-        lw_array_free((lw_array *)self->piled.items + i);
+        lw_array *piece = (lw_array *)self->piled.items + i;
+        self->call->engine->bytes_alive -= (int64_t)lw_array_bytes(piece);
+        lw_array_free(piece);
     }
     lw_list_free(&self->piled);
     return status;

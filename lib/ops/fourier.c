@@ -1,71 +1,14 @@
-/* Fourier transforms, in float64. */
+/* Fourier transforms along an axis, and of a signal's frames. */
 #include "ops/support/rule.h"
+#include "ops/support/transform.h"
 #include "ops/support/view.h"
-
-#include <complex.h>
-
-typedef struct transform {
-    size_t length;
-    double complex *roots; /* Of unity, in the transform's direction. */
-    double complex *source;
-    double complex *result;
-    double complex *terms;
-} transform;
-
-static lw_status open_transform(lw_call *call, size_t length, bool inverse, transform *self) {
-    self->length = length;
-    LW_SCRATCH(call, self->roots, length);
-    LW_SCRATCH(call, self->source, length);
-    LW_SCRATCH(call, self->result, length);
-    LW_SCRATCH(call, self->terms, length);
-    for (size_t i = 0; i < length; i++) {
-        double angle = (inverse ? 2 : -2) * M_PI * (double)i / (double)length;
-        self->roots[i] = cos(angle) + sin(angle) * I;
-    }
-    return LW_OK;
-}
-
-static size_t smallest_factor(size_t number) {
-    for (size_t factor = 2; factor * factor <= number; factor++) {
-        if (number % factor == 0) {
-            return factor;
-        }
-    }
-    return number;
-}
-
-/* Cooley and Tukey's method: transforms every `stride`th element by way of interleaved parts. */
-static void split_transform(const transform *self, const double complex *source, size_t stride,
-                            double complex *result) {
-    size_t length = self->length / stride;
-    if (length <= 1) {
-        *result = *source;
-        return;
-    }
-    size_t parts = smallest_factor(length);
-    size_t each = length / parts;
-    for (size_t part = 0; part < parts; part++) {
-        split_transform(self, source + part * stride, stride * parts, result + part * each);
-    }
-    for (size_t first = 0; first < each; first++) {
-        for (size_t part = 0; part < parts; part++) {
-            self->terms[part] = result[part * each + first];
-        }
-        for (size_t bin = first; bin < length; bin += each) {
-            result[bin] = 0;
-            for (size_t part = 0; part < parts; part++) {
-                result[bin] += self->terms[part] * self->roots[part * bin % length * stride];
-            }
-        }
-    }
-}
 
 static size_t components_of(const lw_array *array) {
     return (size_t)array->shape.dims[array->shape.rank - 1];
 }
 
 /* Lines count whole real or complex numbers. What a line lacks of the length is 0. */
-static void read_signal(const transform *self, const lw_array *array, lw_line line) {
+static void read_signal(const lw_transform *self, const lw_array *array, lw_line line) {
     size_t components = components_of(array);
     for (size_t i = 0; i < self->length; i++) {
         double parts[2] = {0};
@@ -77,7 +20,7 @@ static void read_signal(const transform *self, const lw_array *array, lw_line li
     }
 }
 
-static void write_signal(const transform *self, lw_array *array, lw_line line, double divisor) {
+static void write_signal(const lw_transform *self, lw_array *array, lw_line line, double divisor) {
     size_t components = components_of(array);
     for (size_t i = 0; i < line.count; i++) {
         double parts[2] = {creal(self->result[i]) / divisor, cimag(self->result[i]) / divisor};
@@ -150,14 +93,14 @@ static lw_status run_fourier(lw_call *call) {
     size_t length = (size_t)length_of(fourier, &call->inputs[0]->shape);
     lw_around from = numbers_around(call->inputs[0], fourier->axis);
     lw_around to = numbers_around(&call->outputs[0], fourier->axis);
-    transform self;
-    LW_TRY(open_transform(call, length, fourier->inverse, &self));
+    lw_transform self;
+    LW_TRY(lw_transform_open(call, length, fourier->inverse, &self));
     for (size_t line = 0; line < to.outer * to.inner; line++) {
         read_signal(&self, call->inputs[0], lw_around_line(from, line));
         for (size_t i = length / 2 + 1; fourier->inverse && fourier->one_sided && i < length; i++) {
             self.source[i] = conj(self.source[length - i]);
         }
-        split_transform(&self, self.source, 1, self.result);
+        lw_transform_apply(&self);
         write_signal(&self, &call->outputs[0], lw_around_line(to, line),
                      fourier->inverse ? (double)length : 1);
     }
@@ -199,8 +142,8 @@ static lw_status infer_short_fourier(lw_call *call) {
 static lw_status run_short_fourier(lw_call *call) {
     const int64_t *sizes = call->outputs[0].shape.dims;
     const lw_array *window = call->inputs[1];
-    transform self;
-    LW_TRY(open_transform(call, (size_t)frame_length(call), false, &self));
+    lw_transform self;
+    LW_TRY(lw_transform_open(call, (size_t)frame_length(call), false, &self));
     for (int64_t frame = 0; frame < sizes[0] * sizes[1]; frame++) {
         int64_t start = frame / sizes[1] * call->inputs[0]->shape.dims[1] +
                         frame % sizes[1] * call->descriptor.as.short_fourier.step;
@@ -208,7 +151,7 @@ static lw_status run_short_fourier(lw_call *call) {
         for (size_t i = 0; window != NULL && i < self.length; i++) {
             self.source[i] *= lw_array_get(window, i);
         }
-        split_transform(&self, self.source, 1, self.result);
+        lw_transform_apply(&self);
         write_signal(&self, &call->outputs[0], (lw_line){frame * sizes[2], 1, (size_t)sizes[2]}, 1);
     }
     return LW_OK;

@@ -21,8 +21,11 @@ typedef struct pass {
 static lw_status infer_graph(pass *self, const lw_graph *graph);
 
 lw_status lw_blame_sizes(const lw_network *network, lw_error *error) {
-    error->status = network->has_usual_sizes ? LW_ERROR_SIZES : LW_ERROR_INVALID;
-    return error->status;
+    lw_status status = network->has_usual_sizes ? LW_ERROR_SIZES : LW_ERROR_INVALID;
+    if (error != NULL) {
+        error->status = status;
+    }
+    return status;
 }
 
 bool lw_shape_allows(const lw_shape *declared, const lw_shape *actual) {

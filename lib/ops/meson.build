@@ -67,6 +67,7 @@ library_sources += files(
   'support/product.c',
   'support/rank.c',
   'support/rule.c',
+  'support/transform.c',
   'support/view.c',
   'support/window.c',
   'suppression.c',

@@ -2,11 +2,10 @@
 #include "ops/op.h"
 
 #include "base/memory.h"
-
-#include <inttypes.h>
-
 #include "graph/descriptor.h"
 #include "ops/real.h"
+
+#include <inttypes.h>
 
 static const lw_op *const ops[LW_KIND_COUNT] = {
 #define LW_KIND(TAG, name, ...) &lw_op_##name,
@@ -44,13 +43,25 @@ lw_status lw_require_iterations(lw_call *call, int64_t count) {
                         : LW_OK;
 }
 
+lw_status lw_require_room(lw_call *call, size_t bytes) {
+    return lw_require_memory(bytes + (size_t)call->engine->bytes_alive, "the values that are alive",
+                             call->error);
+}
+
+lw_status lw_require_scratch(lw_call *call, size_t count, size_t size) {
+    size_t bytes = 0;
+    if (__builtin_mul_overflow(count, size, &bytes)) {
+        bytes = SIZE_MAX;
+    }
+    return lw_require_memory(bytes, "an intermediate result", call->error);
+}
+
 lw_status lw_call_allocate(lw_call *call, size_t output) {
     lw_array *array = &call->outputs[output];
     array->dtype = lw_engine_dtype(call->engine, array->dtype);
     size_t bytes = lw_array_bytes(array);
     LW_TRY(lw_require_memory(bytes, "a tensor", call->error));
-    LW_TRY(lw_require_memory(bytes + (size_t)call->engine->bytes_alive, "the values that are alive",
-                             call->error));
+    LW_TRY(lw_require_room(call, bytes));
     return lw_array_allocate(array, call->error);
 }
 
@@ -90,7 +101,9 @@ static lw_status fill_runtime_fields(lw_call *call, const lw_array *const *opera
 
 lw_status lw_call_run(lw_call *call) {
     for (size_t i = 0; i < call->output_count; i++) {
-        if (lw_shape_count(&call->outputs[i].shape) != 0) {
+        const lw_shape *shape = &call->outputs[i].shape;
+        bool is_left_out = shape->rank < 0 && call->layer->outputs[i] == NULL;
+        if (!is_left_out && lw_shape_count(shape) != 0) {
             return lw_op_of(call->descriptor.kind)->run(call);
         }
     }

@@ -87,7 +87,7 @@ struct lw_engine {
     int threads;        /* The most that share a kernel's work. */
     lw_crew crew;       /* Whoever sets `threads` dismisses it. */
     lw_blas blas;
-    int64_t bytes_alive; /* Held by the results of earlier layers. */
+    int64_t bytes_alive; /* Held by the results of earlier layers and iterations. */
     /* Evaluates one of the layer's sub-graphs on borrowed inputs, one for each that it has.
      *
      * From a rule, it fills in the outputs' types and shapes. A layer with sub-graphs has its rule
@@ -112,10 +112,13 @@ struct lw_engine {
 #define LW_IS_KNOWN(call, field) lw_call_field_is_known(call, #field)
 bool lw_call_field_is_known(const lw_call *call, const char *field);
 
-/* Zeroed scratch memory: `LW_SCRATCH(call, pads, count);` Returns from the caller if there is none.
- */
+/* Fails unless an intermediate result of so many items fits the memory. */
+LW_MUST_USE lw_status lw_require_scratch(lw_call *call, size_t count, size_t size);
+
+/* Zeroed scratch memory: `LW_SCRATCH(call, pads, count);` Returns from the caller on failure. */
 #define LW_SCRATCH(call, pointer, count)                                                           \
     do {                                                                                           \
+        LW_TRY(lw_require_scratch(call, count, sizeof *(pointer)));                                \
         (pointer) = lw_arena_alloc((call)->scratch, count, sizeof *(pointer));                     \
         if ((pointer) == NULL) {                                                                   \
             return LW_NO_MEMORY((call)->error);                                                    \
@@ -124,6 +127,9 @@ bool lw_call_field_is_known(const lw_call *call, const char *field);
 
 /* Fails past the limit on iterations. */
 LW_MUST_USE lw_status lw_require_iterations(lw_call *call, int64_t count);
+
+/* Fails unless the values that are alive, and so many bytes more, fit the memory. */
+LW_MUST_USE lw_status lw_require_room(lw_call *call, size_t bytes);
 
 /* Allocates an output, uninitialised, for the type and shape that it now has. */
 LW_MUST_USE lw_status lw_call_allocate(lw_call *call, size_t output);

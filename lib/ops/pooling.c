@@ -58,8 +58,9 @@ static lw_status infer_pool(lw_call *call) {
     return LW_OK;
 }
 
-/* How many cells each window's mean is over. What overhangs the pads never counts. */
-static lw_status count_cells(lw_call *call, double *counts) {
+/* How many cells each window's mean is over. What overhangs the pads never counts.
+ * `counts` has a spare place, since it first holds the changes from one window to the next. */
+static lw_status count_cells(lw_call *call, size_t windows, double *counts) {
     lw_pool_descriptor pool = call->descriptor.as.pool;
     lw_shape plane = call->inputs[0]->shape;
     lw_ints no_pads = LW_INTS(0, 0, 0, 0, 0, 0);
@@ -74,9 +75,11 @@ static lw_status count_cells(lw_call *call, double *counts) {
     lw_spans spans;
     LW_TRY(lw_window_spans(call, &window, &plane, &call->outputs[0].shape, &spans));
     for (const lw_span *span = spans.items; span < spans.items + spans.count; span++) {
-        for (size_t i = 0; i < span->count; i++) {
-            counts[span->window + i]++;
-        }
+        counts[span->window]++;
+        counts[span->window + span->count]--;
+    }
+    for (size_t i = 1; i < windows; i++) {
+        counts[i] += counts[i - 1];
     }
     return LW_OK;
 }
@@ -172,8 +175,8 @@ static lw_status run_pool(lw_call *call) {
     LW_TRY(lw_window_spans(call, &window, &input->shape, &output->shape, &self.spans));
     LW_SCRATCH(call, self.cells, self.input_planes.size);
     LW_SCRATCH(call, self.results, self.output_planes.size);
-    LW_SCRATCH(call, self.counts, self.output_planes.size);
-    LW_TRY(count_cells(call, self.counts));
+    LW_SCRATCH(call, self.counts, self.output_planes.size + 1);
+    LW_TRY(count_cells(call, self.output_planes.size, self.counts));
     for (size_t plane = 0; plane < self.input_planes.outer * self.input_planes.inner; plane++) {
         lw_line_read(input, lw_around_line(self.input_planes, plane), self.cells);
         if (pool->type == LW_POOL_MAX) {
@@ -204,23 +207,29 @@ static lw_status infer_global_pool(lw_call *call) {
     return LW_OK;
 }
 
+static double pool_plane(const lw_global_pool_descriptor *pool, const lw_array *input,
+                         lw_line plane) {
+    bool is_max = pool->type == LW_POOL_MAX;
+    double result = is_max ? -INFINITY : 0;
+    for (size_t done = 0; done < plane.count; done += LW_BLOCK) {
+        double cells[LW_BLOCK];
+        lw_line part = lw_line_after(plane, done);
+        part.count = lw_smaller(part.count, LW_BLOCK);
+        lw_line_read(input, part, cells);
+        make_terms(pool->type, pool->p, cells, part.count);
+        for (size_t i = 0; i < part.count; i++) {
+            result = is_max ? lw_max(result, cells[i]) : result + cells[i];
+        }
+    }
+    return is_max ? result : finish_sum(pool->type, pool->p, result, (double)plane.count);
+}
+
 static lw_status run_global_pool(lw_call *call) {
     const lw_global_pool_descriptor *pool = &call->descriptor.as.global_pool;
     lw_around planes = lw_around_planes(&call->inputs[0]->shape, pool->layout);
-    bool is_max = pool->type == LW_POOL_MAX;
-    double *cells = NULL;
-    LW_SCRATCH(call, cells, planes.size);
     for (size_t plane = 0; plane < planes.outer * planes.inner; plane++) {
-        lw_line_read(call->inputs[0], lw_around_line(planes, plane), cells);
-        make_terms(pool->type, pool->p, cells, planes.size);
-        double result = is_max ? -INFINITY : 0;
-        for (size_t i = 0; i < planes.size; i++) {
-            result = is_max ? lw_max(result, cells[i]) : result + cells[i];
-        }
-        if (!is_max) {
-            result = finish_sum(pool->type, pool->p, result, (double)planes.size);
-        }
-        lw_array_set(&call->outputs[0], plane, result);
+        lw_array_set(&call->outputs[0], plane,
+                     pool_plane(pool, call->inputs[0], lw_around_line(planes, plane)));
     }
     return LW_OK;
 }

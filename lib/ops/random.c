@@ -91,6 +91,21 @@ static void accumulate_weights(double *values, size_t count) {
     }
 }
 
+/* The last one if none is. */
+static size_t first_above(const double *totals, size_t count, double point) {
+    size_t low = 0;
+    size_t high = count - 1;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (totals[middle] > point) {
+            high = middle;
+        } else {
+            low = middle + 1;
+        }
+    }
+    return low;
+}
+
 static lw_status run_multinomial(lw_call *call) {
     const lw_multinomial_descriptor *draw = &call->descriptor.as.multinomial;
     lw_around rows = lw_around_axes(&call->inputs[0]->shape, 1, 2);
@@ -102,10 +117,7 @@ static lw_status run_multinomial(lw_call *call) {
         accumulate_weights(totals, rows.size);
         for (size_t i = 0; i < (size_t)draw->samples; i++) {
             double point = lw_random_uniform(&stream) * totals[rows.size - 1];
-            size_t chosen = 0;
-            while (chosen + 1 < rows.size && totals[chosen] <= point) {
-                chosen++;
-            }
+            size_t chosen = first_above(totals, rows.size, point);
             lw_array_set_int(&call->outputs[0], row * (size_t)draw->samples + i, (int64_t)chosen);
         }
     }

@@ -36,129 +36,183 @@ static lw_status infer_reduce(lw_call *call) {
     return LW_OK;
 }
 
-static double sum_of(const double *values, size_t count, bool squares, bool magnitudes) {
-    double sum = 0;
-    for (size_t i = 0; i < count; i++) {
-        double term = magnitudes ? fabs(values[i]) : values[i];
-        sum += squares ? term * term : term;
-    }
-    return sum;
+/* One result while its elements are taken in, a few at a time. */
+typedef struct tally {
+    lw_reduction operation;
+    lw_dtype dtype;
+    bool exact; /* It is kept in `integer`, and otherwise in `real`. */
+    size_t count;
+    int64_t integer;
+    double real;
+    double weights; /* For log_sum_exp, whose `real` is the largest: the sum of exp(x - real). */
+} tally;
+
+static bool takes_largest(lw_reduction operation) {
+    return operation == LW_REDUCE_MAX || operation == LW_REDUCE_ANY ||
+           operation == LW_REDUCE_LOG_SUM_EXP;
 }
 
-static double extreme_of(const double *values, size_t count, bool largest) {
-    double best = largest ? -INFINITY : INFINITY;
-    for (size_t i = 0; i < count; i++) {
-        best = largest ? lw_max(best, values[i]) : lw_min(best, values[i]);
-    }
-    return best;
+static bool takes_least(lw_reduction operation) {
+    return operation == LW_REDUCE_MIN || operation == LW_REDUCE_ALL;
 }
 
-static double product_of(const double *values, size_t count) {
-    double product = 1;
-    for (size_t i = 0; i < count; i++) {
-        product *= values[i];
+static tally empty_tally(lw_reduction operation, lw_dtype dtype) {
+    tally self = {
+        .operation = operation,
+        .dtype = dtype,
+        .exact = lw_dtype_is_integer(dtype) && operation != LW_REDUCE_L2 &&
+                 operation != LW_REDUCE_LOG_SUM && operation != LW_REDUCE_LOG_SUM_EXP,
+        .integer = operation == LW_REDUCE_PRODUCT,
+        .real = operation == LW_REDUCE_PRODUCT,
+    };
+    if (takes_largest(operation) || takes_least(operation)) {
+        const lw_dtype_info *type = lw_dtype_describe(dtype);
+        lw_array limit = {.dtype = dtype, .data = &(int64_t){0}};
+        lw_array_set(&limit, 0, takes_largest(operation) ? type->lowest : type->highest);
+        self.integer = lw_array_get_int(&limit, 0);
+        self.real = takes_largest(operation) ? -INFINITY : INFINITY;
     }
-    return product;
+    return self;
 }
 
-static double log_sum_exp(const double *values, size_t count) {
-    double largest = extreme_of(values, count, true);
-    double sum = 0;
-    for (size_t i = 0; i < count; i++) {
-        sum += exp(values[i] - largest);
+static double combine_floats(lw_reduction operation, double result, const double *values,
+                             size_t count) {
+    if (takes_largest(operation) || takes_least(operation)) {
+        bool largest = takes_largest(operation);
+        for (size_t i = 0; i < count; i++) {
+            result = largest ? lw_max(result, values[i]) : lw_min(result, values[i]);
+        }
+    } else if (operation == LW_REDUCE_PRODUCT) {
+        for (size_t i = 0; i < count; i++) {
+            result *= values[i];
+        }
+    } else {
+        bool squares = operation == LW_REDUCE_SUM_SQUARE || operation == LW_REDUCE_L2;
+        for (size_t i = 0; i < count; i++) {
+            double term = operation == LW_REDUCE_L1 ? fabs(values[i]) : values[i];
+            result += squares ? term * term : term;
+        }
     }
-    return isfinite(largest) ? largest + log(sum) : largest;
+    return result;
 }
 
-static double reduce_floats(lw_reduction operation, const double *values, size_t count) {
-    switch (operation) {
-    case LW_REDUCE_MEAN:
-        return sum_of(values, count, false, false) / (double)count;
-    case LW_REDUCE_MAX:
-    case LW_REDUCE_MIN:
-        return extreme_of(values, count, operation == LW_REDUCE_MAX);
-    case LW_REDUCE_PRODUCT:
-        return product_of(values, count);
-    case LW_REDUCE_L2:
-        return sqrt(sum_of(values, count, true, false));
-    case LW_REDUCE_LOG_SUM:
-        return log(sum_of(values, count, false, false));
-    case LW_REDUCE_LOG_SUM_EXP:
-        return log_sum_exp(values, count);
-    default:
-        return sum_of(values, count, operation == LW_REDUCE_SUM_SQUARE, operation == LW_REDUCE_L1);
+static void take_floats(tally *self, const double *values, size_t count) {
+    double earlier = self->real;
+    self->real = combine_floats(self->operation, earlier, values, count);
+    if (self->operation == LW_REDUCE_LOG_SUM_EXP && isfinite(self->real)) {
+        self->weights *= exp(earlier - self->real);
+        for (size_t i = 0; i < count; i++) {
+            self->weights += exp(values[i] - self->real);
+        }
     }
 }
 
-static int64_t extreme_integer(const int64_t *values, size_t count, bool largest, lw_dtype dtype) {
-    const lw_dtype_info *type = lw_dtype_describe(dtype);
-    int64_t storage = 0;
-    lw_array limit = {.dtype = dtype, .data = &storage};
-    lw_array_set(&limit, 0, largest ? type->lowest : type->highest);
-    int64_t best = lw_array_get_int(&limit, 0);
-    for (size_t i = 0; i < count; i++) {
-        best = lw_int_less(best, values[i], dtype) == largest ? values[i] : best;
+/* Sums and products wrap at 64 bits. */
+static void take_integers(tally *self, const int64_t *values, size_t count) {
+    lw_reduction operation = self->operation;
+    bool largest = takes_largest(operation);
+    if (largest || takes_least(operation)) {
+        int64_t best = self->integer;
+        for (size_t i = 0; i < count; i++) {
+            best = lw_int_less(best, values[i], self->dtype) == largest ? values[i] : best;
+        }
+        self->integer = best;
+        return;
     }
-    return best;
-}
-
-/* Sums and products wrap at 64 bits. A mean rounds towards zero. */
-static int64_t reduce_integers(lw_reduction operation, const int64_t *values, size_t count,
-                               lw_dtype dtype) {
-    bool largest = operation == LW_REDUCE_MAX || operation == LW_REDUCE_ANY;
-    if (largest || operation == LW_REDUCE_MIN || operation == LW_REDUCE_ALL) {
-        return extreme_integer(values, count, largest, dtype);
-    }
-    uint64_t result = operation == LW_REDUCE_PRODUCT;
+    uint64_t result = (uint64_t)self->integer;
     for (size_t i = 0; i < count; i++) {
         uint64_t term = (uint64_t)values[i];
-        term = operation == LW_REDUCE_L1 && lw_int_less(values[i], 0, dtype) ? 0 - term : term;
+        term =
+            operation == LW_REDUCE_L1 && lw_int_less(values[i], 0, self->dtype) ? 0 - term : term;
         term = operation == LW_REDUCE_SUM_SQUARE ? term * term : term;
         result = operation == LW_REDUCE_PRODUCT ? result * term : result + term;
     }
-    if (operation == LW_REDUCE_MEAN && count > 0) {
-        return dtype == LW_UINT64 ? (int64_t)(result / count) : (int64_t)result / (int64_t)count;
-    }
-    return (int64_t)result;
+    self->integer = (int64_t)result;
 }
 
-/* The input with the reduced axes last, so that each result comes from one row. */
-static lw_status arrange_rows(lw_call *call, lw_ints axes, lw_array *rows) {
-    const lw_array *input = call->inputs[0];
+/* The line has at most LW_BLOCK elements. */
+static void take_line(tally *self, const lw_array *input, lw_line line) {
+    if (self->exact) {
+        int64_t values[LW_BLOCK];
+        lw_line_read_ints(input, line, values);
+        take_integers(self, values, line.count);
+    } else {
+        double values[LW_BLOCK];
+        lw_line_read(input, line, values);
+        take_floats(self, values, line.count);
+    }
+    self->count += line.count;
+}
+
+static double real_result(const tally *self) {
+    switch (self->operation) {
+    case LW_REDUCE_MEAN:
+        return self->real / (double)self->count;
+    case LW_REDUCE_L2:
+        return sqrt(self->real);
+    case LW_REDUCE_LOG_SUM:
+        return log(self->real);
+    case LW_REDUCE_LOG_SUM_EXP:
+        return isfinite(self->real) ? self->real + log(self->weights) : self->real;
+    default:
+        return self->real;
+    }
+}
+
+/* A mean rounds towards zero. */
+static int64_t integer_result(const tally *self) {
+    if (self->operation != LW_REDUCE_MEAN || self->count == 0) {
+        return self->integer;
+    }
+    return self->dtype == LW_UINT64 ? (int64_t)((uint64_t)self->integer / self->count)
+                                    : self->integer / (int64_t)self->count;
+}
+
+static void store_result(const tally *self, lw_array *output, size_t index) {
+    if (self->exact) {
+        lw_array_set_int(output, index, integer_result(self));
+    } else {
+        lw_array_set(output, index, real_result(self));
+    }
+}
+
+/* The input with the sorted `axes` last, so that the elements of each result are consecutive. */
+static lw_view view_by_result(const lw_shape *input, lw_ints axes, lw_shape *shape) {
     int64_t order[LW_MAX_RANK] = {0};
     size_t kept = 0;
     size_t reduced = 0;
-    for (int axis = 0; axis < input->shape.rank; axis++) {
+    for (int axis = 0; axis < input->rank; axis++) {
         if (reduced < axes.count && axes.values[reduced] == axis) {
-            order[(size_t)input->shape.rank - axes.count + reduced++] = axis;
+            order[(size_t)input->rank - axes.count + reduced++] = axis;
         } else {
             order[kept++] = axis;
         }
     }
-    return lw_arrange(call, input, input->dtype, order, rows);
+    return lw_view_permuted(input, order, shape);
 }
 
 static lw_status run_reduce(lw_call *call) {
-    lw_reduction operation = call->descriptor.as.reduce.operation;
+    const lw_reduce_descriptor *reduce = &call->descriptor.as.reduce;
+    const lw_array *input = call->inputs[0];
     lw_array *output = &call->outputs[0];
-    lw_array rows;
-    LW_TRY(arrange_rows(call, call->descriptor.as.reduce.axes, &rows));
     size_t total = lw_array_count(output);
-    size_t length = lw_array_count(&rows) / total;
-    bool exact = lw_dtype_is_integer(rows.dtype) && operation != LW_REDUCE_L2 &&
-                 operation != LW_REDUCE_LOG_SUM && operation != LW_REDUCE_LOG_SUM_EXP;
-    int64_t *integers = NULL;
-    double *floats = NULL;
-    LW_SCRATCH(call, integers, exact ? length : 0);
-    LW_SCRATCH(call, floats, exact ? 0 : length);
+    size_t length = lw_array_count(input) / total;
+    const tally empty = empty_tally(reduce->operation, input->dtype);
+    lw_shape shape;
+    lw_view view = view_by_result(&input->shape, reduce->axes, &shape);
+    lw_runs runs = lw_runs_open(&shape, &view, 1);
+    lw_line unread = {0};
     for (size_t i = 0; i < total; i++) {
-        if (exact) {
-            lw_array_read_ints(&rows, i * length, length, integers);
-            lw_array_set_int(output, i, reduce_integers(operation, integers, length, rows.dtype));
-        } else {
-            lw_array_read(&rows, i * length, length, floats);
-            lw_array_set(output, i, reduce_floats(operation, floats, length));
+        tally self = empty;
+        while (self.count < length) {
+            if (unread.count == 0 && lw_runs_next(&runs)) {
+                unread = lw_runs_line(&runs, 0);
+            }
+            size_t count = lw_smaller(unread.count, length - self.count);
+            take_line(&self, input, (lw_line){unread.start, unread.step, count});
+            unread = lw_line_after(unread, count);
         }
+        store_result(&self, output, i);
     }
     return LW_OK;
 }

@@ -118,7 +118,8 @@ static lw_status keep_slices(lw_call *call, lw_around slices, int64_t axis, cons
                              size_t count) {
     call->outputs[0].shape.dims[axis] = (int64_t)count;
     LW_TRY(lw_call_allocate(call, 0));
-    for (size_t outer = 0; outer < slices.outer; outer++) {
+    size_t blocks = count > 0 && slices.inner > 0 ? slices.outer : 0;
+    for (size_t outer = 0; outer < blocks; outer++) {
         for (size_t i = 0; i < count; i++) {
             lw_array_copy(&call->outputs[0], (outer * count + i) * slices.inner, call->inputs[0],
                           (outer * slices.size + kept[i]) * slices.inner, slices.inner);

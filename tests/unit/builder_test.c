@@ -1,6 +1,8 @@
 /* The public builder: order, names, run-time fields, and what it refuses. */
 #include "../support/support.h"
 
+#include <layerwalk/nearest.h>
+
 static void add_copy(lw_builder *builder, const char *name, const char *from, const char *to) {
     add_layer(builder, name, lw_descriptor_default(LW_KIND_COPY), LW_NAMES(from), LW_NAMES(to));
 }
@@ -118,6 +120,31 @@ START_TEST(wrong_connections_are_refused_at_once) {
 }
 END_TEST
 
+START_TEST(only_a_kind_that_runs_sub_graphs_may_have_one) {
+    lw_builder *builder = new_builder();
+    const lw_graph *body = NULL;
+    add_input(builder, "x", LW_FLOAT32, LW_SHAPE(1));
+    ASSERT_OK(lw_builder_begin_graph(builder, "body", &error));
+    ASSERT_OK(lw_builder_end_graph(builder, &body, &error));
+    lw_layer_spec spec = {
+        .descriptor = lw_descriptor_default(LW_KIND_COPY),
+        .inputs = LW_NAMES("x"),
+        .outputs = LW_NAMES("y"),
+        .subgraphs = &body,
+        .subgraph_count = 1,
+    };
+    ASSERT_FAILS(lw_builder_add_layer(builder, &spec, &error), "this kind has no sub-graphs");
+    lw_builder_free(builder);
+}
+END_TEST
+
+START_TEST(a_suggestion_needs_no_error_to_write_to) {
+    lw_nearest_name nearest = {.given = "strids"};
+    lw_offer_name(&nearest, "strides");
+    ck_assert_int_eq(lw_suggest_nearest(&nearest, NULL), LW_ERROR_INVALID);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
     tcase_add_test(tests, layers_are_sorted_and_uniquely_named);
     tcase_add_test(tests, a_constant_input_is_lifted_into_its_field);
@@ -126,4 +153,6 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, an_undefined_tensor_is_refused);
     tcase_add_test(tests, a_layer_that_does_not_fit_is_refused);
     tcase_add_test(tests, wrong_connections_are_refused_at_once);
+    tcase_add_test(tests, only_a_kind_that_runs_sub_graphs_may_have_one);
+    tcase_add_test(tests, a_suggestion_needs_no_error_to_write_to);
 }

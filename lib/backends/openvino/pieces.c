@@ -3,19 +3,10 @@
 
 #include <string.h>
 
-static size_t operand_count(const lw_layer *layer) {
-    return layer->input_count + layer->captures.count;
-}
-
-static const lw_tensor *operand_of(const lw_layer *layer, size_t index) {
-    return index < layer->input_count ? layer->inputs[index]
-                                      : lw_layer_capture(layer, index - layer->input_count);
-}
-
 static void survey_layer(vino_tracer *tracer, const lw_layer *layer) {
     bool is_fixed = !layer->is_random;
-    for (size_t i = 0; i < operand_count(layer); i++) {
-        const lw_tensor *operand = operand_of(layer, i);
+    for (size_t i = 0; i < lw_layer_operand_count(layer); i++) {
+        const lw_tensor *operand = lw_layer_operand(layer, i);
         if (operand != NULL) {
             vino_tensor *known = &tracer->tensors[operand->id];
             is_fixed = is_fixed && (known->is_fixed || operand->role == LW_TENSOR_CONSTANT);
@@ -74,8 +65,8 @@ static bool is_exposed(const vino_tracer *tracer, const lw_tensor *tensor, size_
 }
 
 static lw_status list_ports(vino_tracer *tracer, const lw_layer *layer, vino_piece *piece) {
-    for (size_t i = 0; i < operand_count(layer); i++) {
-        const lw_tensor *operand = operand_of(layer, i);
+    for (size_t i = 0; i < lw_layer_operand_count(layer); i++) {
+        const lw_tensor *operand = lw_layer_operand(layer, i);
         if (operand == NULL || operand->producer == NULL || operand->producer->id >= piece->first) {
             continue;
         }

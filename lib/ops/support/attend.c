@@ -172,6 +172,9 @@ static lw_status attend_head(lw_call *call, const lw_attending *self, row at, lw
 
 lw_status lw_attend(lw_call *call, const lw_attending *self) {
     const int64_t *dims = self->query.shape.dims;
+    if (dims[LW_TOKEN] == 0) {
+        return LW_OK;
+    }
     row at = {.keys = self->key.shape.dims[LW_TOKEN],
               .precision = lw_product_dtype(call->outputs[0].dtype)};
     lw_array scores = {LW_FLOAT64, LW_SHAPE(dims[LW_TOKEN], at.keys), NULL};

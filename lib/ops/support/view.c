@@ -21,6 +21,15 @@ void lw_line_read(const lw_array *array, lw_line line, double *values) {
         }
         return;
     }
+    if (array->dtype == LW_FLOAT32) {
+        for (size_t i = 0; i < line.count; i++) {
+            float single = 0;
+            memcpy(&single, (const uint8_t *)array->data + line_at(line, i) * sizeof single,
+                   sizeof single);
+            values[i] = single;
+        }
+        return;
+    }
     for (size_t i = 0; i < line.count; i++) {
         values[i] = lw_array_get(array, line_at(line, i));
     }
@@ -46,19 +55,30 @@ void lw_line_write(lw_array *array, lw_line line, const double *values) {
     }
 }
 
+/* With a constant `size`, each copy is one move. */
+static inline void copy_elements(uint8_t *to, const uint8_t *from, lw_line line, size_t size) {
+    for (size_t i = 0; i < line.count; i++) {
+        memcpy(to + i * size, from + line_at(line, i) * size, size);
+    }
+}
+
 void lw_line_copy(lw_array *target, size_t target_start, const lw_array *source, lw_line line) {
     if (line.step == 1) {
         lw_array_copy(target, target_start, source, (size_t)line.start, line.count);
-    } else if (target->dtype == LW_FLOAT32 && source->dtype == LW_FLOAT32) {
-        uint8_t *to = (uint8_t *)target->data + target_start * sizeof(float);
-        const uint8_t *from = source->data;
-        for (size_t i = 0; i < line.count; i++) {
-            memcpy(to + i * sizeof(float), from + line_at(line, i) * sizeof(float), sizeof(float));
-        }
-    } else {
+        return;
+    }
+    size_t size = (size_t)lw_dtype_describe(source->dtype)->bits / 8;
+    if (target->dtype != source->dtype || size == 0) {
         for (size_t i = 0; i < line.count; i++) {
             lw_array_copy(target, target_start + i, source, line_at(line, i), 1);
         }
+        return;
+    }
+    uint8_t *to = (uint8_t *)target->data + target_start * size;
+    if (size == sizeof(float)) {
+        copy_elements(to, source->data, line, sizeof(float));
+    } else {
+        copy_elements(to, source->data, line, size);
     }
 }
 
@@ -106,6 +126,17 @@ lw_view lw_view_broadcast(const lw_shape *from, const lw_shape *to) {
     lw_view view = {0};
     for (int axis = 0; axis < from->rank; axis++) {
         view.strides[to->rank - from->rank + axis] = from->dims[axis] > 1 ? dense.strides[axis] : 0;
+    }
+    return view;
+}
+
+lw_view lw_view_permuted(const lw_shape *from, const int64_t *order, lw_shape *shape) {
+    lw_view dense = lw_view_dense(from);
+    lw_view view = {0};
+    *shape = (lw_shape){.rank = from->rank};
+    for (int axis = 0; axis < from->rank; axis++) {
+        shape->dims[axis] = from->dims[order[axis]];
+        view.strides[axis] = dense.strides[order[axis]];
     }
     return view;
 }
@@ -227,13 +258,8 @@ void lw_view_copy(lw_array *target, const lw_shape *shape, const lw_array *sourc
 }
 
 void lw_permute(lw_array *target, const lw_array *source, const int64_t *order) {
-    lw_view dense = lw_view_dense(&source->shape);
-    lw_view view = {0};
-    lw_shape shape = {.rank = source->shape.rank};
-    for (int axis = 0; axis < shape.rank; axis++) {
-        shape.dims[axis] = source->shape.dims[order[axis]];
-        view.strides[axis] = dense.strides[order[axis]];
-    }
+    lw_shape shape;
+    lw_view view = lw_view_permuted(&source->shape, order, &shape);
     lw_view_copy(target, &shape, source, view);
 }
 
@@ -241,8 +267,10 @@ lw_status lw_scratch_array(lw_call *call, lw_array *array) {
     if (lw_shape_count(&array->shape) < 0) {
         return LW_FAIL(call->error, LW_ERROR_LIMIT, "an intermediate result is too large");
     }
-    array->data = lw_arena_alloc(call->scratch, lw_array_bytes(array), 1);
-    return array->data != NULL ? LW_OK : LW_NO_MEMORY(call->error);
+    uint8_t *bytes = NULL;
+    LW_SCRATCH(call, bytes, lw_array_bytes(array));
+    array->data = bytes;
+    return LW_OK;
 }
 
 /* The context is the target, then the source. */
@@ -264,6 +292,7 @@ lw_status lw_arrange(lw_call *call, const lw_array *source, lw_dtype dtype, cons
         return LW_OK;
     }
     size_t bytes = lw_array_bytes(result);
+    LW_TRY(lw_require_scratch(call, bytes, 1));
     result->data = lw_dtype_describe(dtype)->bits < 8 ? lw_arena_alloc(call->scratch, bytes, 1)
                                                       : lw_arena_reserve(call->scratch, bytes);
     if (result->data == NULL) {

@@ -35,6 +35,11 @@ typedef struct lw_line {
     size_t count;
 } lw_line;
 
+/* What is left of a line without its first `count` indices. */
+static inline lw_line lw_line_after(lw_line line, size_t count) {
+    return (lw_line){line.start + (int64_t)count * line.step, line.step, line.count - count};
+}
+
 void lw_line_read(const lw_array *array, lw_line line, double *values);
 void lw_line_read_ints(const lw_array *array, lw_line line, int64_t *values);
 void lw_line_write(lw_array *array, lw_line line, const double *values);
@@ -65,6 +70,8 @@ typedef struct lw_view {
 lw_view lw_view_dense(const lw_shape *shape);
 /* An array of shape `from`, seen with the shape that it broadcasts to. */
 lw_view lw_view_broadcast(const lw_shape *from, const lw_shape *to);
+/* An array of shape `from`, seen with the `shape` in which its axis `order[i]` is axis i. */
+lw_view lw_view_permuted(const lw_shape *from, const int64_t *order, lw_shape *shape);
 /* The flat index that a view gives element `index` of `shape`; too slow for inner loops. */
 int64_t lw_view_locate(const lw_view *view, const lw_shape *shape, size_t index);
 
