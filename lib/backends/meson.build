@@ -1,4 +1,5 @@
 library_sources += files(
+  'options.c',
   'reference/backend.c',
   'reference/interpreter.c',
   'run.c',
@@ -15,9 +16,10 @@ library_sources += files(
 
 # What the runners in C share.
 serving = files(
+  'runner/kept.c',
   'runner/library.c',
-  'runner/options.c',
   'runner/protobuf_write.c',
+  'runner/replies.c',
   'runner/serve.c',
 )
 

@@ -33,6 +33,9 @@ class Run(Mapping[str, Array]):
     def __getitem__(self, name: str) -> Array:
         return to_array(_native.read(self._handle, self._places[name]))
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._places
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._places)
 

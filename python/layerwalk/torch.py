@@ -117,11 +117,11 @@ def record(
     if isinstance(module, torch.jit.ScriptModule):
         raise Error("a TorchScript module calls no hooks; record the module that it was made from")
     keywords = dict(inputs) if isinstance(inputs, Mapping) else {}
-    arguments = () if keywords else (inputs,) if isinstance(inputs, torch.Tensor) else tuple(inputs)
+    listed = (inputs,) if isinstance(inputs, torch.Tensor) else inputs
+    arguments = () if keywords else tuple(listed)
+    bound = inspect.signature(module.forward).bind(*arguments, **keywords)
     recorder = Recorder()
-    for name, value in (
-        inspect.signature(module.forward).bind(*arguments, **keywords).arguments.items()
-    ):
+    for name, value in bound.arguments.items():
         for tensor in tensors_in(value):
             recorder.keep(recorder.unique(name), tensor)
     given = set(recorder.arrays)

@@ -4,7 +4,7 @@ import difflib
 import json
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -48,6 +48,18 @@ class Request:
                     f'there is no option "{name}"; there are: {", ".join(defaults)}{hint}'
                 )
         return {**defaults, **self.options}
+
+
+def require_choice(options: Mapping[str, str], name: str, choices: Collection[str]) -> None:
+    if options[name] not in choices:
+        raise Refusal(f'{name} is "{options[name]}"; it must be one of: {", ".join(choices)}')
+
+
+def count_threads(options: Mapping[str, str]) -> int:
+    threads = options["threads"]
+    if not threads.isdecimal() or int(threads) < 1:
+        raise Refusal(f'threads is "{threads}"; it must be a whole number from 1')
+    return int(threads)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from layerwalk_protocol import Array, Refusal, Request, Runner, Runtime, Value
+from layerwalk_protocol import Array, Request, Runner, Runtime, Value, count_threads, require_choice
 
 RESOLVERS = {
     "xnnpack": "AUTO",
@@ -20,16 +20,14 @@ class LiteRT(Runtime):
         from litert_model import ModelFile
 
         self.options = request.choose_options({"kernels": "xnnpack", "threads": "1"})
-        kernels, threads = self.options["kernels"], self.options["threads"]
-        if kernels not in RESOLVERS:
-            raise Refusal(f'kernels is "{kernels}"; it must be one of: {", ".join(RESOLVERS)}')
-        if not threads.isdecimal() or int(threads) < 1:
-            raise Refusal(f'threads is "{threads}"; it must be a whole number from 1')
+        require_choice(self.options, "kernels", RESOLVERS)
+        self.threads = count_threads(self.options)
         self.file = ModelFile(Path(request.model).read_bytes())
         self.places = self.file.name_tensors()
         self.outputs = dict(zip(request.outputs, self.file.outputs(), strict=True))
         # XNNPACK keeps its own copy of the weights that it unpacks, and leaves the tensors blank.
-        certain = set(self.file.certain_results(with_unpacked_weights=kernels != "xnnpack"))
+        unpacks = self.options["kernels"] != "xnnpack"
+        certain = set(self.file.certain_results(with_unpacked_weights=unpacks))
         wanted = (name for name in request.tensors if self.places.get(name) in certain)
         self.exposed = {name: self.places[name] for name in wanted} | self.outputs
 
@@ -70,7 +68,7 @@ class LiteRT(Runtime):
 
         interpreter = Interpreter(
             **source,
-            num_threads=int(self.options["threads"]),
+            num_threads=self.threads,
             experimental_op_resolver_type=OpResolverType[RESOLVERS[self.options["kernels"]]],
         )
         placed = {self.places[name]: array for name, array in inputs.items()}

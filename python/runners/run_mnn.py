@@ -4,7 +4,16 @@
 from collections.abc import Iterator
 from typing import Any
 
-from layerwalk_protocol import Array, Refusal, Request, Runner, Runtime, Value
+from layerwalk_protocol import (
+    Array,
+    Refusal,
+    Request,
+    Runner,
+    Runtime,
+    Value,
+    count_threads,
+    require_choice,
+)
 from mnn_model import ModelFile
 
 PRECISIONS = {"normal": 0, "high": 1, "low": 2}
@@ -16,11 +25,8 @@ class MNNRuntime(Runtime):
 
     def __init__(self, request: Request) -> None:
         self.options = request.choose_options({"precision": "normal", "threads": "4"})
-        precision, threads = self.options["precision"], self.options["threads"]
-        if precision not in PRECISIONS:
-            raise Refusal(f'precision is "{precision}"; it must be one of: {", ".join(PRECISIONS)}')
-        if not threads.isdecimal() or int(threads) < 1:
-            raise Refusal(f'threads is "{threads}"; it must be a whole number from 1')
+        require_choice(self.options, "precision", PRECISIONS)
+        self.threads = count_threads(self.options)
         self.request = request
         file = ModelFile(request.model)
         asked = {*request.tensors, *request.outputs} - set(request.inputs)
@@ -33,7 +39,7 @@ class MNNRuntime(Runtime):
         settings = {
             "backend": CPU,
             "precision": PRECISIONS[self.options["precision"]],
-            "numThread": int(self.options["threads"]),
+            "numThread": self.threads,
         }
         manager = nn.create_runtime_manager((settings,))
         for path in self.request.weights:

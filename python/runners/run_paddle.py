@@ -9,7 +9,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from layerwalk_protocol import Array, Refusal, Request, Runner, Runtime, Value
+from layerwalk_protocol import (
+    Array,
+    Refusal,
+    Request,
+    Runner,
+    Runtime,
+    Value,
+    count_threads,
+    require_choice,
+)
 
 SWITCHES = {"on": True, "off": False}
 KEEP_THEIR_INPUT = {"1.batch_norm_", "1.sync_batch_norm_"}
@@ -70,12 +79,9 @@ class Paddle(Runtime):
     def __init__(self, request: Request) -> None:
         self.request = request
         self.options = request.choose_options({"opt": "on", "onednn": "on", "threads": "1"})
-        for name in ("opt", "onednn"):
-            if self.options[name] not in SWITCHES:
-                raise Refusal(f'{name} is "{self.options[name]}"; it must be on or off')
-        threads = self.options["threads"]
-        if not threads.isdecimal() or int(threads) < 1:
-            raise Refusal(f'threads is "{threads}"; it must be a whole number from 1')
+        require_choice(self.options, "opt", SWITCHES)
+        require_choice(self.options, "onednn", SWITCHES)
+        self.threads = count_threads(self.options)
         self.seen: dict[str, Array] = {}
         self.holders: dict[str, str] = {}
         self.lists_of_one: set[str] = set()
@@ -132,7 +138,7 @@ class Paddle(Runtime):
         config.disable_glog_info()
         config.disable_gpu()
         config.switch_ir_optim(SWITCHES[self.options["opt"]])
-        config.set_cpu_math_library_num_threads(int(self.options["threads"]))
+        config.set_cpu_math_library_num_threads(self.threads)
         if not SWITCHES[self.options["onednn"]]:
             config.disable_onednn()
         if not in_place:

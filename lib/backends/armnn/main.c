@@ -2,7 +2,7 @@
  * further outputs, as many at a time as memory allows. */
 #include "backends/armnn/engine.h"
 #include "backends/armnn/source.h"
-#include "backends/runner/serve.h"
+#include "backends/runner/kept.h"
 
 #include <string.h>
 
@@ -18,7 +18,6 @@ typedef struct tracer {
     armnn_request request; /* For the untouched model. */
     int32_t *outputs;      /* Its ids, with room for those of a copy after them. */
     const char **exposed;
-    lw_array *inputs;
     armnn_session *untouched;
     armnn_session *traced;
     size_t traced_end; /* Where the tensors of that session start and end among the wanted. */
@@ -115,8 +114,7 @@ static lw_status send_values(tracer *self, const lw_array *results) {
 
 static bool are_equal(const lw_array *a, const lw_array *b, size_t count) {
     for (size_t i = 0; i < count; i++) {
-        if (lw_array_bytes(&a[i]) != lw_array_bytes(&b[i]) ||
-            memcmp(a[i].data, b[i].data, lw_array_bytes(&a[i])) != 0) {
+        if (!lw_same_bits(&a[i], &b[i])) {
             return false;
         }
     }
@@ -127,16 +125,15 @@ static lw_status trace_sample(tracer *self, size_t sample) {
     lw_server *server = self->server;
     const lw_array *untouched = NULL;
     bool is_exact = true;
-    LW_TRY(lw_server_fetch(server, sample, self->inputs));
-    LW_TRY(armnn_run(self->untouched, self->inputs, &untouched, server->error));
-    json_t *begin = json_pack("{ss sI}", "type", "begin_sample", "sample", (json_int_t)sample);
-    LW_TRY(lw_server_send(server, begin, NULL));
+    LW_TRY(lw_server_fetch(server, sample));
+    LW_TRY(armnn_run(self->untouched, server->sample, &untouched, server->error));
+    LW_TRY(lw_server_begin_sample(server, sample));
     for (size_t start = 0; start < server->tensors.count; start = self->traced_end) {
         bool is_open = self->traced_start == start && self->traced_end > start;
         LW_TRY(is_open ? LW_OK : open_traced(self, start));
         const lw_array *results = untouched;
         if (self->traced != NULL) {
-            LW_TRY(armnn_run(self->traced, self->inputs, &results, server->error));
+            LW_TRY(armnn_run(self->traced, server->sample, &results, server->error));
         }
         is_exact = is_exact && are_equal(untouched, results, server->outputs.count);
         LW_TRY(send_values(self, results));
@@ -144,9 +141,7 @@ static lw_status trace_sample(tracer *self, size_t sample) {
     for (size_t i = 0; i < server->outputs.count; i++) {
         LW_TRY(send_array(self, "output", server->outputs.values[i], untouched[i]));
     }
-    json_t *end =
-        json_pack("{ss ss}", "type", "end_sample", "fidelity", is_exact ? "exact" : "changed");
-    return lw_server_send(server, end, NULL);
+    return lw_server_end_sample(server, is_exact ? LW_FIDELITY_EXACT : LW_FIDELITY_CHANGED);
 }
 
 static lw_status prepare(tracer *self, const char *device) {
@@ -156,8 +151,7 @@ static lw_status prepare(tracer *self, const char *device) {
     self->outputs =
         lw_arena_alloc(arena, server->outputs.count + server->tensors.count, sizeof(int32_t));
     self->exposed = lw_arena_alloc(arena, server->tensors.count, sizeof *self->exposed);
-    self->inputs = lw_arena_alloc(arena, server->inputs.count, sizeof *self->inputs);
-    if (inputs == NULL || self->outputs == NULL || self->exposed == NULL || self->inputs == NULL) {
+    if (inputs == NULL || self->outputs == NULL || self->exposed == NULL) {
         return LW_NO_MEMORY(server->error);
     }
     LW_TRY(lw_network_load(server->model, NULL, &self->network, server->error));
@@ -183,13 +177,11 @@ static lw_status trace(tracer *self) {
     lw_attribute device = {"device", "CpuRef"};
     const char *version = NULL;
     const char *devices = NULL;
-    LW_TRY(lw_server_options(server, &device, 1));
+    LW_TRY(lw_options_merge(server->options, &device, 1, server->error));
     LW_TRY(armnn_probe(&version, &devices, server->error));
     LW_TRY(prepare(self, device.value));
-    json_t *prepared = json_pack("{ss ss so ss}", "type", "prepared", "version", version, "options",
-                                 lw_json_attributes((lw_attributes){&device, 1}), "method",
-                                 "tensors made outputs of the model");
-    LW_TRY(lw_server_send(server, prepared, NULL));
+    LW_TRY(lw_server_prepared(server, version, (lw_attributes){&device, 1},
+                              "tensors made outputs of the model", LW_DTYPE_UNKNOWN));
     for (size_t sample = 0; sample < server->sample_count; sample++) {
         LW_TRY(trace_sample(self, sample));
     }
@@ -209,9 +201,6 @@ static lw_status run(lw_server *server) {
     lw_status status = trace(&self);
     armnn_close(self.traced);
     armnn_close(self.untouched);
-    for (size_t i = 0; self.inputs != NULL && i < server->inputs.count; i++) {
-        lw_array_free(&self.inputs[i]);
-    }
     lw_map_free(&self.source.bindings);
     armnn_index_free(&self.source.index);
     lw_file_unmap(&self.source.index.file.bytes);
@@ -223,8 +212,7 @@ static lw_status probe(lw_server *server) {
     const char *version = NULL;
     const char *devices = NULL;
     LW_TRY(armnn_probe(&version, &devices, server->error));
-    json_t *found = json_pack("{ss ss ss}", "type", "found", "version", version, "detail", devices);
-    return lw_server_send(server, found, NULL);
+    return lw_server_found(server, version, devices);
 }
 
 int main(void) {

@@ -75,7 +75,7 @@ static lw_status iterate(control *self, int64_t iteration, size_t first, size_t 
 
 static void check(control *self, size_t result, const ort_value *value) {
     const ort_tensor *given = self->node->outputs[result];
-    self->same &= given == NULL || (value != NULL && ort_same_bits(array_of(given), &value->array));
+    self->same &= given == NULL || (value != NULL && lw_same_bits(array_of(given), &value->array));
 }
 
 /* The elements at one index along an axis. Leaves `part` as it is if there is no such index. */
@@ -110,7 +110,7 @@ static lw_status check_stacked(control *self, size_t result, int64_t axis, int64
     ort_value *part = NULL;
     lw_status status = slice(self, stacked, axis, index, &part);
     self->same &= stacked->dtype == LW_DTYPE_UNKNOWN ||
-                  (part != NULL && ort_same_bits(&part->array, array_of(given)));
+                  (part != NULL && lw_same_bits(&part->array, array_of(given)));
     ort_value_hold(&self->tracer->runtime, &part, NULL);
     return status;
 }
@@ -190,8 +190,8 @@ static lw_status scan_once(control *self, size_t states, int64_t trip) {
 static lw_status trace_scan(control *self) {
     const ort_node *node = self->node;
     const ort_graph *body = self->body->executed;
-    size_t states = node->input_count -
-                    ort_field(ort_attribute(node, "num_scan_inputs"), ORT_ATTRIBUTE_INT).value;
+    size_t states =
+        node->input_count - ort_field(ort_attribute(node, "num_scan_inputs"), ATTRIBUTE_INT).value;
     const lw_shape *first = &array_of(ort_input(node, states))->shape;
     int64_t axis = ort_listed_int(node, "scan_input_axes", 0);
     axis += axis < 0 ? first->rank : 0;

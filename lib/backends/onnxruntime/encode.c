@@ -5,32 +5,6 @@
 #include "base/protobuf.h"
 #include "base/tensor_proto.h"
 
-#include <string.h>
-
-enum {
-    MODEL_IR_VERSION = 1,
-    MODEL_GRAPH = 7,
-    MODEL_OPSET = 8,
-    OPSET_DOMAIN = 1,
-    OPSET_VERSION = 2,
-    GRAPH_NODE = 1,
-    GRAPH_NAME = 2,
-    GRAPH_WEIGHT = 5,
-    GRAPH_INPUT = 11,
-    GRAPH_OUTPUT = 12,
-    GRAPH_DECLARATION = 13,
-    SPARSE_VALUES = 1,
-    TENSOR_NAME = 8,
-    NODE_INPUT = 1,
-    NODE_OUTPUT = 2,
-    NODE_OP = 4,
-    NODE_DOMAIN = 7,
-    VALUE_NAME = 1,
-    VALUE_TYPE = 2,
-    TYPE_TENSOR = 1,
-    TENSOR_ELEMENT = 1,
-};
-
 bool ort_encode_header(lw_text *model, lw_bytes file) {
     /* Before this version, every weight had to be listed as an input. */
     const uint64_t first_with_overrides = 4;
@@ -61,19 +35,11 @@ static void put_renamed(lw_text *message, uint64_t field, lw_bytes part, uint64_
     lw_text_free(&renaming);
 }
 
-static void put_field(lw_text *message, const lw_pb_field *field) {
-    lw_pb_put_varint(message, (uint64_t)field->number << 3 | field->wire);
-    if (field->wire == LW_PB_BYTES) {
-        lw_pb_put_varint(message, field->bytes.size);
-    }
-    lw_text_append_bytes(message, field->bytes.data, field->bytes.size);
-}
-
 static void put_fields_but(lw_text *message, lw_bytes fields, uint32_t number) {
     lw_pb_cursor cursor = lw_pb_open(fields);
     for (lw_pb_field field; lw_pb_next(&cursor, &field);) {
         if (field.number != number) {
-            put_field(message, &field);
+            lw_pb_put_field(message, &field);
         }
     }
 }
@@ -121,13 +87,12 @@ static void put_body(lw_text *attribute, const ort_graph *body) {
     for (size_t i = 0; i < body->outputs.count; i++) {
         put_declaration(&graph, GRAPH_OUTPUT, ort_tensor_at(&body->outputs, i));
     }
-    lw_pb_put_message(attribute, ORT_ATTRIBUTE_GRAPH, &graph);
+    lw_pb_put_message(attribute, ATTRIBUTE_GRAPH, &graph);
 }
 
 static const ort_graph *body_in(const ort_node *node, const lw_pb_field *field) {
-    const ort_graph *body = field->number == ORT_NODE_ATTRIBUTE ? node->bodies : NULL;
-    while (body != NULL &&
-           body->role.data != ort_field(field->bytes, ORT_ATTRIBUTE_NAME).bytes.data) {
+    const ort_graph *body = field->number == NODE_ATTRIBUTE ? node->bodies : NULL;
+    while (body != NULL && body->role.data != ort_field(field->bytes, ATTRIBUTE_NAME).bytes.data) {
         body = body->next;
     }
     return body;
@@ -148,11 +113,11 @@ static void put_node(lw_text *graph, const ort_node *node) {
         const ort_graph *body = body_in(node, &field);
         if (body != NULL) {
             lw_text attribute = {0};
-            put_fields_but(&attribute, field.bytes, ORT_ATTRIBUTE_GRAPH);
+            put_fields_but(&attribute, field.bytes, ATTRIBUTE_GRAPH);
             put_body(&attribute, body);
-            lw_pb_put_message(&message, ORT_NODE_ATTRIBUTE, &attribute);
+            lw_pb_put_message(&message, NODE_ATTRIBUTE, &attribute);
         } else if (field.number != NODE_INPUT && field.number != NODE_OUTPUT) {
-            put_field(&message, &field);
+            lw_pb_put_field(&message, &field);
         }
     }
     lw_pb_put_message(graph, GRAPH_NODE, &message);

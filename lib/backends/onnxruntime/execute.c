@@ -41,11 +41,11 @@ lw_status ort_take_sample(ort_tracer *tracer, size_t sample) {
     lw_server *server = tracer->server;
     tracer->sample = sample;
     ort_forget_values(tracer, &tracer->executed);
-    LW_TRY(lw_server_fetch(server, sample, tracer->inputs));
+    LW_TRY(lw_server_fetch(server, sample));
     for (size_t i = 0; i < server->inputs.count; i++) {
         ort_tensor *input = lw_map_get(&tracer->executed.tensors, server->inputs.values[i]);
         if (input != NULL) {
-            LW_TRY(ort_value_make(&tracer->runtime, &input->value, &tracer->inputs[i]));
+            LW_TRY(ort_value_make(&tracer->runtime, &input->value, &server->sample[i]));
         }
     }
     return LW_OK;

@@ -5,22 +5,6 @@
 
 #include <string.h>
 
-enum {
-    MODEL_GRAPH = 7,
-    GRAPH_WEIGHT = 5,
-    GRAPH_OUTPUT = 12,
-    GRAPH_DECLARATION = 13,
-    GRAPH_SPARSE_WEIGHT = 15,
-    SPARSE_VALUES = 1,
-    NODE_INPUT = 1,
-    NODE_OUTPUT = 2,
-    NODE_NAME = 3,
-    NODE_OP = 4,
-    NODE_DOMAIN = 7,
-    TENSOR_NAME = 8,
-    VALUE_NAME = 1,
-};
-
 static lw_status copy_string(ort_graph *graph, lw_bytes bytes, const char **string) {
     *string = lw_arena_substring(&graph->arena, bytes.data, bytes.size);
     return *string != NULL ? LW_OK : LW_NO_MEMORY(graph->error);
@@ -82,12 +66,12 @@ static lw_status read_body(ort_graph *graph, ort_node *node, lw_bytes attribute,
     }
     *body = (ort_graph){.parent = graph,
                         .owner = node,
-                        .role = ort_field(attribute, ORT_ATTRIBUTE_NAME).bytes,
+                        .role = ort_field(attribute, ATTRIBUTE_NAME).bytes,
                         .next = node->bodies,
                         .error = graph->error};
     node->bodies = body;
     LW_TRY(lw_list_push(&graph->bodies, &body, sizeof body, graph->error));
-    LW_TRY(read_parts(body, ort_field(attribute, ORT_ATTRIBUTE_GRAPH).bytes));
+    LW_TRY(read_parts(body, ort_field(attribute, ATTRIBUTE_GRAPH).bytes));
     for (size_t i = 0; i < body->all_tensors.count; i++) {
         ort_tensor *tensor = ort_tensor_at(&body->all_tensors, i);
         if (tensor->producer == NULL && !tensor->is_weight && !tensor->is_input) {
@@ -103,8 +87,8 @@ static lw_status read_bodies(ort_graph *graph, ort_node *node) {
     lw_list captures = {0};
     lw_status status = LW_OK;
     lw_pb_cursor cursor = lw_pb_open(node->message);
-    for (lw_pb_field field; status == LW_OK && lw_pb_find(&cursor, ORT_NODE_ATTRIBUTE, &field);) {
-        if (lw_pb_count(field.bytes, ORT_ATTRIBUTE_GRAPH) > 0) {
+    for (lw_pb_field field; status == LW_OK && lw_pb_find(&cursor, NODE_ATTRIBUTE, &field);) {
+        if (lw_pb_count(field.bytes, ATTRIBUTE_GRAPH) > 0) {
             node->has_subgraphs = true;
             status = read_body(graph, node, field.bytes, &captures);
         }
@@ -130,7 +114,7 @@ static lw_status read_node(ort_graph *graph, const lw_pb_field *field) {
     LW_TRY(read_tensors(graph, message, NODE_INPUT, &node->inputs, &node->input_count));
     LW_TRY(read_tensors(graph, message, NODE_OUTPUT, &node->outputs, &node->output_count));
     if (ort_is(node, "Constant")) {
-        lw_bytes value = ort_field(ort_attribute(node, "value"), ORT_ATTRIBUTE_TENSOR).bytes;
+        lw_bytes value = ort_field(ort_attribute(node, "value"), ATTRIBUTE_TENSOR).bytes;
         make_weight(graph, node->outputs[0], field, value);
         return LW_OK;
     }
@@ -160,9 +144,9 @@ static lw_status read_declaration(ort_graph *graph, const lw_pb_field *field) {
     if (!tensor->is_input && (!tensor->is_output || field->number != GRAPH_DECLARATION)) {
         tensor->declaration = field->bytes;
     }
-    tensor->is_input |= field->number == ORT_GRAPH_INPUT;
+    tensor->is_input |= field->number == GRAPH_INPUT;
     tensor->is_output |= field->number == GRAPH_OUTPUT;
-    if (field->number == ORT_GRAPH_INPUT && !tensor->is_weight) {
+    if (field->number == GRAPH_INPUT && !tensor->is_weight) {
         return lw_list_push(&graph->inputs, &tensor, sizeof tensor, graph->error);
     }
     return field->number == GRAPH_OUTPUT
@@ -174,7 +158,7 @@ static lw_status read_parts(ort_graph *graph, lw_bytes message) {
     lw_pb_cursor cursor = lw_pb_open(message);
     for (lw_pb_field field; lw_pb_next(&cursor, &field);) {
         bool is_sparse = field.number == GRAPH_SPARSE_WEIGHT;
-        if (field.number == ORT_GRAPH_NODE) {
+        if (field.number == GRAPH_NODE) {
             LW_TRY(read_node(graph, &field));
         } else if (field.number == GRAPH_WEIGHT || is_sparse) {
             ort_tensor *tensor = NULL;
@@ -186,7 +170,7 @@ static lw_status read_parts(ort_graph *graph, lw_bytes message) {
     cursor = lw_pb_open(message);
     for (lw_pb_field field; lw_pb_next(&cursor, &field);) {
         /* A body may declare a tensor that it never uses, and does not capture it by that. */
-        if (field.number == ORT_GRAPH_INPUT || field.number == GRAPH_OUTPUT ||
+        if (field.number == GRAPH_INPUT || field.number == GRAPH_OUTPUT ||
             (field.number == GRAPH_DECLARATION && is_mentioned(graph, field.bytes))) {
             LW_TRY(read_declaration(graph, &field));
         }

@@ -4,6 +4,7 @@
 #define LW_BACKENDS_ONNXRUNTIME_GRAPH_H
 
 #include "backends/onnxruntime/layout.h"
+#include "backends/runner/onnx_fields.h"
 #include "base/map.h"
 #include "base/protobuf.h"
 
@@ -32,7 +33,6 @@ typedef enum ort_form {
 } ort_form;
 
 enum {
-    ORT_ALL_CHANNELS = 0,
     ORT_CHANNELS_UNKNOWN = -1,
 };
 
@@ -68,7 +68,7 @@ struct ort_tensor {
 
     /* In the executed graph. */
     ort_form form;
-    int64_t channels;   /* Of a blocked one, without the padding. */
+    int64_t channels;   /* Of a blocked one, without the padding; 0 if there is none. */
     ort_meaning anchor; /* Of a blocked one: what the name of its plain copy says. */
     bool altered;       /* The optimiser moved some computation to before it. */
     bool is_exposed;
@@ -135,23 +135,6 @@ ort_tensor *ort_input(const ort_node *node, size_t index);
 bool ort_is(const ort_node *node, const char *words);
 /* Whether it only rearranges or picks the elements of its first input. */
 bool ort_moves_elements(const ort_node *node);
-
-/* The fields of an attribute that hold its value. */
-typedef enum ort_attribute_field {
-    ORT_ATTRIBUTE_NAME = 1,
-    ORT_ATTRIBUTE_FLOAT = 2,
-    ORT_ATTRIBUTE_INT = 3,
-    ORT_ATTRIBUTE_STRING = 4,
-    ORT_ATTRIBUTE_TENSOR = 5,
-    ORT_ATTRIBUTE_GRAPH = 6,
-    ORT_ATTRIBUTE_INTS = 8,
-} ort_attribute_field;
-
-enum {
-    ORT_NODE_ATTRIBUTE = 5,
-    ORT_GRAPH_NODE = 1,
-    ORT_GRAPH_INPUT = 11,
-};
 
 /* The message of the attribute with this name; empty if there is none. */
 lw_bytes ort_attribute(const ort_node *node, const char *name);

@@ -1,6 +1,8 @@
 /* Transposing and unblocking. */
 #include "backends/onnxruntime/layout.h"
 
+#include "ops/support/view.h"
+
 #include <string.h>
 
 static uint8_t axis_at(ort_order order, uint8_t index) {
@@ -55,34 +57,17 @@ bool ort_order_equal(ort_order a, ort_order b) {
 
 lw_status ort_transpose(const lw_array *source, ort_order order, lw_array *result,
                         lw_error *error) {
-    int rank = source->shape.rank;
-    size_t size = (size_t)lw_dtype_describe(source->dtype)->bits / 8;
-    if (rank != order.rank || size == 0) {
+    if (source->shape.rank != order.rank) {
         return LW_SKIP;
     }
-    size_t strides[LW_MAX_RANK] = {0};
-    size_t stride = size;
-    *result = (lw_array){.dtype = source->dtype, .shape.rank = rank};
-    for (int axis = rank - 1; axis >= 0; axis--) {
-        strides[axis] = stride;
-        stride *= (size_t)source->shape.dims[axis];
-        result->shape.dims[axis] = source->shape.dims[order.axes[axis]];
+    int64_t axes[LW_MAX_RANK] = {0};
+    *result = (lw_array){.dtype = source->dtype, .shape.rank = order.rank};
+    for (int axis = 0; axis < order.rank; axis++) {
+        axes[axis] = order.axes[axis];
+        result->shape.dims[axis] = source->shape.dims[axes[axis]];
     }
     LW_TRY(lw_array_allocate(result, error));
-    int64_t index[LW_MAX_RANK] = {0};
-    size_t offset = 0;
-    size_t count = lw_array_count(result);
-    for (size_t i = 0; i < count; i++) {
-        memcpy((char *)result->data + i * size, (const char *)source->data + offset, size);
-        for (int axis = rank - 1; axis >= 0; axis--) {
-            offset += strides[order.axes[axis]];
-            if (++index[axis] < result->shape.dims[axis]) {
-                break;
-            }
-            offset -= strides[order.axes[axis]] * (size_t)index[axis];
-            index[axis] = 0;
-        }
-    }
+    lw_permute(result, source, axes);
     return LW_OK;
 }
 

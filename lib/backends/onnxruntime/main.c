@@ -53,16 +53,14 @@ static lw_strings without_repeats(lw_strings names) {
 
 static lw_status send_sample(ort_tracer *tracer, size_t sample) {
     lw_server *server = tracer->server;
-    const char *fidelity = NULL;
+    lw_fidelity fidelity = LW_FIDELITY_UNKNOWN;
     if (sample > 0) {
         LW_TRY(ort_take_sample(tracer, sample));
     }
-    json_t *begin = json_pack("{ss sI}", "type", "begin_sample", "sample", (json_int_t)sample);
-    LW_TRY(lw_server_send(server, begin, NULL));
+    LW_TRY(lw_server_begin_sample(server, sample));
     LW_TRY(ort_execute(tracer, *(ort_plan **)tracer->plans.items));
     LW_TRY(ort_send_untouched(tracer, &fidelity));
-    return lw_server_send(server, json_pack("{ss ss}", "type", "end_sample", "fidelity", fidelity),
-                          NULL);
+    return lw_server_end_sample(server, fidelity);
 }
 
 static lw_status trace(ort_tracer *tracer) {
@@ -72,7 +70,7 @@ static lw_status trace(ort_tracer *tracer) {
         [OPTION_THREADS] = {"threads", "0"}, [OPTION_PROVIDER] = {"provider", "cpu"},
         [OPTION_LIB] = {"lib", NULL},
     };
-    LW_TRY(lw_server_options(server, options, OPTION_COUNT));
+    LW_TRY(lw_options_merge(server->options, options, OPTION_COUNT, tracer->error));
     LW_TRY(read_settings(options, &tracer->settings, tracer->error));
     LW_TRY(ort_start(&tracer->runtime, options[OPTION_LIB].value, tracer->settings.threads,
                      tracer->error));
@@ -84,16 +82,13 @@ static lw_status trace(ort_tracer *tracer) {
     LW_TRY(ort_announce_passes(tracer, options[OPTION_DISABLE].value));
     LW_TRY(ort_run_untouched(tracer));
     LW_TRY(ort_prepare(tracer));
-    json_t *prepared = json_pack(
-        "{ss ss so ss}", "type", "prepared", "version", tracer->runtime.api.version, "options",
-        lw_json_attributes((lw_attributes){options, OPTION_COUNT}), "method", tracer->method);
-    LW_TRY(lw_server_send(server, prepared, NULL));
+    LW_TRY(lw_server_prepared(server, tracer->runtime.api.version,
+                              (lw_attributes){options, OPTION_COUNT}, tracer->method,
+                              LW_DTYPE_UNKNOWN));
     for (size_t sample = 0; sample < server->sample_count; sample++) {
         LW_TRY(send_sample(tracer, sample));
     }
-    return tracer->changed ? lw_server_note(server, "tracing changed the outputs, so the values "
-                                                    "may not be those of an untouched run")
-                           : LW_OK;
+    return LW_OK;
 }
 
 static lw_status run(lw_server *server) {
@@ -106,30 +101,19 @@ static lw_status run(lw_server *server) {
         .error = server->error,
         .settings = {.path = server->model},
         .outputs = without_repeats(server->outputs),
-        .inputs = lw_arena_alloc(&server->arena, server->inputs.count, sizeof(lw_array)),
     };
-    if (tracer.inputs == NULL) {
-        return LW_NO_MEMORY(server->error);
-    }
     lw_status status = trace(&tracer);
     ort_unprepare(&tracer);
     ort_stop(&tracer.runtime);
     ort_profile_free(&tracer.profile);
-    for (size_t i = 0; i < server->inputs.count; i++) {
-        lw_array_free(&tracer.inputs[i]);
-    }
-    if (tracer.untouched != NULL) {
-        fclose(tracer.untouched);
-    }
+    lw_kept_close(&tracer.untouched);
     return status;
 }
 
 static lw_status probe(lw_server *server) {
     ort_api api;
     LW_TRY(ort_api_load(NULL, &api, server->error));
-    json_t *found = json_pack("{ss ss so}", "type", "found", "version", api.version, "detail",
-                              lw_json_string(api.path));
-    return lw_server_send(server, found, NULL);
+    return lw_server_found(server, api.version, api.path);
 }
 
 /* Each session and each piece needs as much memory as the last one gave back, and fresh pages cost

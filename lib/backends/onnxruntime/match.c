@@ -26,8 +26,7 @@ static const struct rule {
 } rules[] = {
     {"Abs Add Cast Ceil Clip Concat Div Elu Erf Exp Floor Gelu HardSigmoid HardSwish LeakyRelu Log "
      "LogSoftmax Max Min Mul Neg Pad Pow PRelu Reciprocal Relu Resize Selu Sigmoid Softmax "
-     "Softplus "
-     "Sqrt Sub Sum Tanh",
+     "Softplus Sqrt Sub Sum Tanh",
      "", SAME_OPERATOR, 0, 1, SIZE_MAX},
     {"QuantizeLinear DequantizeLinear", "", REQUANTISED, 0, 1, 2},
     {"QLinearConv QLinearAdd QLinearMul", "QLinear", QUANTISED, 0, 3, 2},
@@ -53,13 +52,13 @@ static bool same_bytes(lw_bytes a, lw_bytes b) {
  * and of that only numbers that are not axes. */
 static bool keeps_attributes(const ort_node *executed, const ort_node *source) {
     lw_pb_cursor stated = lw_pb_open(source->message);
-    for (lw_pb_field a; lw_pb_find(&stated, ORT_NODE_ATTRIBUTE, &a);) {
-        lw_bytes name = ort_field(a.bytes, ORT_ATTRIBUTE_NAME).bytes;
+    for (lw_pb_field a; lw_pb_find(&stated, NODE_ATTRIBUTE, &a);) {
+        lw_bytes name = ort_field(a.bytes, ATTRIBUTE_NAME).bytes;
         lw_pb_cursor saved = lw_pb_open(executed->message);
-        for (lw_pb_field b; lw_pb_find(&saved, ORT_NODE_ATTRIBUTE, &b);) {
-            if (same_bytes(name, ort_field(b.bytes, ORT_ATTRIBUTE_NAME).bytes) &&
-                ort_field(a.bytes, ORT_ATTRIBUTE_FLOAT).value !=
-                    ort_field(b.bytes, ORT_ATTRIBUTE_FLOAT).value) {
+        for (lw_pb_field b; lw_pb_find(&saved, NODE_ATTRIBUTE, &b);) {
+            if (same_bytes(name, ort_field(b.bytes, ATTRIBUTE_NAME).bytes) &&
+                ort_field(a.bytes, ATTRIBUTE_FLOAT).value !=
+                    ort_field(b.bytes, ATTRIBUTE_FLOAT).value) {
                 return false;
             }
         }
@@ -83,7 +82,7 @@ static ort_order convolution_order(const ort_node *executed) {
         axes[i] = i + 1 < rank ? (uint64_t)i + 1 : 1;
     }
     ort_order order = {0};
-    if (ort_field(ort_attribute(executed, "channels_last"), ORT_ATTRIBUTE_INT).value != 0) {
+    if (ort_field(ort_attribute(executed, "channels_last"), ATTRIBUTE_INT).value != 0) {
         ort_order_from(axes, (size_t)rank, &order);
     }
     return order;

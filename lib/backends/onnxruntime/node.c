@@ -96,8 +96,8 @@ lw_pb_field ort_field(lw_bytes message, uint32_t number) {
 
 lw_bytes ort_attribute(const ort_node *node, const char *name) {
     lw_pb_cursor cursor = lw_pb_open(node->message);
-    for (lw_pb_field field; lw_pb_find(&cursor, ORT_NODE_ATTRIBUTE, &field);) {
-        if (lw_bytes_equal(ort_field(field.bytes, ORT_ATTRIBUTE_NAME).bytes, name)) {
+    for (lw_pb_field field; lw_pb_find(&cursor, NODE_ATTRIBUTE, &field);) {
+        if (lw_bytes_equal(ort_field(field.bytes, ATTRIBUTE_NAME).bytes, name)) {
             return field.bytes;
         }
     }
@@ -108,14 +108,14 @@ bool ort_transposes(const ort_node *node, ort_order *order) {
     uint64_t axes[LW_MAX_RANK];
     size_t count = 0;
     return ort_is(node, "Transpose") && ort_input(node, 0) != NULL &&
-           lw_pb_repeated(ort_attribute(node, "perm"), ORT_ATTRIBUTE_INTS, LW_PB_VARINT, axes,
+           lw_pb_repeated(ort_attribute(node, "perm"), ATTRIBUTE_INTS, LW_PB_VARINT, axes,
                           LW_COUNT(axes), &count, NULL) == LW_OK &&
            ort_order_from(axes, count, order);
 }
 
 int64_t ort_listed_int(const ort_node *node, const char *name, size_t index) {
     lw_pb_cursor cursor = lw_pb_open(ort_attribute(node, name));
-    for (lw_pb_field field; lw_pb_find(&cursor, ORT_ATTRIBUTE_INTS, &field);) {
+    for (lw_pb_field field; lw_pb_find(&cursor, ATTRIBUTE_INTS, &field);) {
         lw_pb_cursor items = lw_pb_open(field.bytes);
         for (uint64_t item = 0; lw_pb_next_scalar(&items, LW_PB_VARINT, &item); index--) {
             if (index == 0) {
@@ -127,12 +127,6 @@ int64_t ort_listed_int(const ort_node *node, const char *name, size_t index) {
 }
 
 size_t ort_declared_rank(const ort_tensor *tensor) {
-    enum {
-        VALUE_TYPE = 2,
-        TYPE_TENSOR = 1,
-        TENSOR_SHAPE = 2,
-        SHAPE_DIMENSION = 1
-    };
     lw_bytes type = ort_field(ort_field(tensor->declaration, VALUE_TYPE).bytes, TYPE_TENSOR).bytes;
-    return lw_pb_count(ort_field(type, TENSOR_SHAPE).bytes, SHAPE_DIMENSION);
+    return lw_pb_count(ort_field(type, TENSOR_SHAPE).bytes, SHAPE_DIM);
 }

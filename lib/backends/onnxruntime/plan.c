@@ -101,10 +101,8 @@ lw_status ort_note_untraced(ort_tracer *tracer, const ort_node *node, const char
     }
     const char *name =
         node->name[0] == '\0' && node->outputs[0] != NULL ? node->outputs[0]->name : node->name;
-    const char *note =
-        lw_arena_format(&tracer->server->arena, "values inside \"%s\" (%s) are missing: %s", name,
-                        node->op, reason);
-    return note != NULL ? lw_server_note(tracer->server, note) : LW_NO_MEMORY(tracer->error);
+    return lw_server_note(tracer->server, "values inside \"%s\" (%s) are missing: %s", name,
+                          node->op, reason);
 }
 
 /* A node with no counterpart was folded away, or its result is replayed whole like any fusion's. */

@@ -152,11 +152,10 @@ static lw_status expose_optimised(ort_tracer *tracer, const char *model_folder) 
 
 static lw_status expose_source(ort_tracer *tracer, const char *folder) {
     lw_server *server = tracer->server;
-    const char *note = lw_arena_format(
-        &server->arena,
-        "the optimised graph could not be traced, so the source graph was, without the fusions: %s",
-        tracer->error->message);
-    LW_TRY(note != NULL ? lw_server_note(server, note) : LW_NO_MEMORY(tracer->error));
+    LW_TRY(lw_server_note(server,
+                          "the optimised graph could not be traced, so the source graph was, "
+                          "without the fusions: %s",
+                          tracer->error->message));
     ort_unprepare(tracer);
     tracer->is_optimised = false;
     tracer->method = "the source graph, exposed";
@@ -195,7 +194,6 @@ void ort_unprepare(ort_tracer *tracer) {
         lw_list_free(&plan->steps);
     }
     lw_list_free(&tracer->plans);
-    tracer->plans = (lw_list){0};
     ort_graph_free(&tracer->source);
     ort_graph_free(&tracer->executed);
 }

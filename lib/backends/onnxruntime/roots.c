@@ -64,7 +64,7 @@ static bool describe_result(lw_text *key, const ort_node *node, size_t output) {
         append_hex(key, (lw_bytes){input.order.axes, input.order.rank});
     }
     lw_pb_cursor cursor = lw_pb_open(node->message);
-    for (lw_pb_field field; lw_pb_find(&cursor, ORT_NODE_ATTRIBUTE, &field);) {
+    for (lw_pb_field field; lw_pb_find(&cursor, NODE_ATTRIBUTE, &field);) {
         append_hex(key, field.bytes);
     }
     return true;

@@ -5,7 +5,7 @@
 #include "backends/onnxruntime/plan.h"
 #include "backends/onnxruntime/profile.h"
 #include "backends/onnxruntime/value.h"
-#include "backends/runner/serve.h"
+#include "backends/runner/kept.h"
 
 #include <layerwalk/network.h>
 
@@ -15,8 +15,7 @@ typedef struct ort_tracer {
     ort_runtime runtime;
     ort_settings settings; /* Of the untouched session. */
     lw_strings outputs;    /* The model's, each once. */
-    lw_array *inputs;
-    FILE *untouched; /* The untouched outputs of each sample in turn. */
+    lw_kept untouched;     /* Those of each sample in turn. */
     ort_profile profile;
 
     const char *method;
@@ -33,7 +32,6 @@ typedef struct ort_tracer {
     int64_t iteration[LW_MAX_NESTING + 1];
     size_t loop_depth;
     bool sample_changed; /* Tracing gave other results than the untouched run or a control node. */
-    bool changed;        /* In some sample. */
 } ort_tracer;
 
 /* Tells the host which passes can be turned off, and turns off those in the option `disable`. */
@@ -42,7 +40,7 @@ LW_MUST_USE lw_status ort_announce_passes(ort_tracer *tracer, const char *option
 /* Runs every sample as the runtime's users would, and keeps the outputs and the profile. */
 LW_MUST_USE lw_status ort_run_untouched(ort_tracer *tracer);
 /* Sends the next sample's kept outputs, and says how the traced ones compare with them. */
-LW_MUST_USE lw_status ort_send_untouched(ort_tracer *tracer, const char **fidelity);
+LW_MUST_USE lw_status ort_send_untouched(ort_tracer *tracer, lw_fidelity *fidelity);
 
 /* Makes the plans, takes the first sample and runs the first piece. */
 LW_MUST_USE lw_status ort_prepare(ort_tracer *tracer);

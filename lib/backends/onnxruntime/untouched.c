@@ -1,42 +1,24 @@
-/* The untouched run. Its outputs wait in a file, so that its session can close before the traced
- * one opens. */
+/* The untouched run, and how the traced outputs compare with it. */
 #include "backends/onnxruntime/tracer.h"
-
-#include <errno.h>
-#include <string.h>
-
-static lw_status file_failed(ort_tracer *tracer) {
-    return LW_FAIL(tracer->error, LW_ERROR_IO, "cannot keep the outputs in %s: %s",
-                   tracer->server->scratch, strerror(errno));
-}
-
-static lw_status note_unreadable(ort_tracer *tracer, const char *output) {
-    const char *note =
-        lw_arena_format(&tracer->server->arena,
-                        "output \"%s\" is not a tensor of numbers, and is left out", output);
-    return note != NULL ? lw_server_note(tracer->server, note) : LW_NO_MEMORY(tracer->error);
-}
 
 static lw_status keep_outputs(ort_tracer *tracer, size_t sample, void **results) {
     for (size_t i = 0; i < tracer->outputs.count; i++) {
         lw_array array;
         LW_TRY(ort_view(&tracer->runtime, results[i], &array));
         if (array.dtype == LW_DTYPE_UNKNOWN && sample == 0) {
-            LW_TRY(note_unreadable(tracer, tracer->outputs.values[i]));
+            LW_TRY(lw_server_note(tracer->server,
+                                  "output \"%s\" is not a tensor of numbers, and is left out",
+                                  tracer->outputs.values[i]));
         }
-        size_t bytes = lw_array_bytes(&array);
-        if (fwrite(&array, sizeof array, 1, tracer->untouched) != 1 ||
-            (bytes > 0 && fwrite(array.data, bytes, 1, tracer->untouched) != 1)) {
-            return file_failed(tracer);
-        }
+        LW_TRY(lw_kept_put(&tracer->untouched, &array));
     }
     return LW_OK;
 }
 
 static lw_status run_sample(ort_tracer *tracer, void *session, size_t sample, void **results) {
     lw_server *server = tracer->server;
-    LW_TRY(lw_server_fetch(server, sample, tracer->inputs));
-    lw_status status = ort_run(&tracer->runtime, session, server->inputs, tracer->inputs,
+    LW_TRY(lw_server_fetch(server, sample));
+    lw_status status = ort_run(&tracer->runtime, session, server->inputs, server->sample,
                                tracer->outputs, results);
     if (status == LW_OK) {
         status = keep_outputs(tracer, sample, results);
@@ -61,7 +43,7 @@ static lw_status report_fallback(ort_tracer *tracer) {
     if (note == NULL) {
         return LW_NO_MEMORY(tracer->error);
     }
-    return profile->left_cpu ? lw_server_note(tracer->server, note)
+    return profile->left_cpu ? lw_server_note(tracer->server, "%s", note)
                              : LW_FAIL(tracer->error, LW_ERROR_UNSUPPORTED, "%s", note);
 }
 
@@ -85,7 +67,7 @@ static lw_status run_samples(ort_tracer *tracer, void *session, void **results) 
         LW_TRY(run_sample(tracer, session, sample, results));
         double bytes = 0;
         for (size_t i = 0; i < server->inputs.count; i++) {
-            bytes += (double)lw_array_bytes(&tracer->inputs[i]);
+            bytes += (double)lw_array_bytes(&server->sample[i]);
         }
         largest = bytes > largest ? bytes : largest;
         if (sample + 1 == profiled) {
@@ -99,17 +81,13 @@ static lw_status run_samples(ort_tracer *tracer, void *session, void **results) 
 
 lw_status ort_run_untouched(ort_tracer *tracer) {
     lw_server *server = tracer->server;
-    const char *path = lw_arena_format(&server->arena, "%s/outputs", server->scratch);
     void **results = lw_arena_alloc(&server->arena, tracer->outputs.count, sizeof *results);
     ort_settings settings = tracer->settings;
     settings.profile_to = lw_arena_format(&server->arena, "%s/profile", server->scratch);
-    if (path == NULL || results == NULL || settings.profile_to == NULL) {
+    if (results == NULL || settings.profile_to == NULL) {
         return LW_NO_MEMORY(tracer->error);
     }
-    tracer->untouched = fopen(path, "w+b");
-    if (tracer->untouched == NULL) {
-        return file_failed(tracer);
-    }
+    LW_TRY(lw_kept_open(&tracer->untouched, server));
     void *session = NULL;
     lw_status status = ort_open(&tracer->runtime, &settings, &session);
     if (status != LW_OK) {
@@ -119,38 +97,29 @@ lw_status ort_run_untouched(ort_tracer *tracer) {
     status = run_samples(tracer, session, results);
     ort_close(&tracer->runtime, &session);
     LW_TRY(status);
-    return fseek(tracer->untouched, 0, SEEK_SET) == 0 ? LW_OK : file_failed(tracer);
+    return lw_kept_rewind(&tracer->untouched);
 }
 
-static lw_status send_output(ort_tracer *tracer, size_t index, lw_array *kept, bool *same) {
-    const ort_tensor *traced = lw_map_get(&tracer->executed.tensors, tracer->outputs.values[index]);
-    size_t bytes = lw_array_bytes(kept);
-    if (fread(kept->data, 1, bytes, tracer->untouched) != bytes) {
-        return file_failed(tracer);
-    }
-    *same &= traced != NULL && traced->value != NULL && ort_same_bits(kept, &traced->value->array);
-    json_t *message = lw_message_for_array("output", tracer->outputs.values[index], kept);
-    return lw_server_send(tracer->server, message, kept);
+static lw_status send_output(ort_tracer *tracer, const char *name, const lw_array *kept,
+                             lw_fidelity *fidelity) {
+    const ort_tensor *traced = lw_map_get(&tracer->executed.tensors, name);
+    bool same =
+        traced != NULL && traced->value != NULL && lw_same_bits(kept, &traced->value->array);
+    *fidelity = same && *fidelity != LW_FIDELITY_CHANGED ? LW_FIDELITY_EXACT : LW_FIDELITY_CHANGED;
+    return lw_server_send(tracer->server, lw_message_for_array("output", name, kept), kept);
 }
 
-lw_status ort_send_untouched(ort_tracer *tracer, const char **fidelity) {
-    bool same = !tracer->sample_changed;
+lw_status ort_send_untouched(ort_tracer *tracer, lw_fidelity *fidelity) {
+    *fidelity = tracer->sample_changed ? LW_FIDELITY_CHANGED : LW_FIDELITY_UNKNOWN;
     tracer->sample_changed = false;
-    *fidelity = same ? "unknown" : "changed";
     for (size_t i = 0; i < tracer->outputs.count; i++) {
         lw_array kept;
-        if (fread(&kept, sizeof kept, 1, tracer->untouched) != 1) {
-            return file_failed(tracer);
-        }
-        if (kept.dtype == LW_DTYPE_UNKNOWN) {
-            continue;
-        }
-        LW_TRY(lw_array_allocate(&kept, tracer->error));
-        lw_status status = send_output(tracer, i, &kept, &same);
+        LW_TRY(lw_kept_take(&tracer->untouched, &kept));
+        lw_status status = kept.dtype != LW_DTYPE_UNKNOWN
+                               ? send_output(tracer, tracer->outputs.values[i], &kept, fidelity)
+                               : LW_OK;
         lw_array_free(&kept);
         LW_TRY(status);
-        *fidelity = same ? "exact" : "changed";
     }
-    tracer->changed |= !same;
     return LW_OK;
 }

@@ -2,7 +2,6 @@
 #include "backends/onnxruntime/value.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 void ort_value_hold(const ort_runtime *runtime, ort_value **place, ort_value *value) {
     ort_value *old = *place;
@@ -32,10 +31,4 @@ lw_status ort_value_make(const ort_runtime *runtime, ort_value **place, const lw
     void *handle = NULL;
     LW_TRY(ort_make_tensor(runtime, like, &handle));
     return ort_value_adopt(runtime, place, &handle);
-}
-
-bool ort_same_bits(const lw_array *a, const lw_array *b) {
-    size_t bytes = lw_array_bytes(a);
-    return a->dtype == b->dtype && lw_shape_equal(&a->shape, &b->shape) &&
-           (bytes == 0 || a->dtype == LW_DTYPE_UNKNOWN || memcmp(a->data, b->data, bytes) == 0);
 }

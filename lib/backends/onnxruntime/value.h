@@ -20,7 +20,4 @@ LW_MUST_USE lw_status ort_value_adopt(const ort_runtime *runtime, ort_value **pl
 LW_MUST_USE lw_status ort_value_make(const ort_runtime *runtime, ort_value **place,
                                      const lw_array *like);
 
-/* Whether two arrays are the same, bit for bit. */
-bool ort_same_bits(const lw_array *a, const lw_array *b);
-
 #endif

@@ -1,35 +1,12 @@
 /* Giving OpenVINO an ONNX model, or a piece of one. */
 #include "backends/openvino/tracer.h"
+#include "backends/runner/onnx_fields.h"
 #include "backends/runner/protobuf_write.h"
-#include "base/protobuf.h"
 
 #include <errno.h>
 #include <libgen.h>
 #include <string.h>
 #include <unistd.h>
-
-enum {
-    MODEL_GRAPH = 7,
-    GRAPH_NODE = 1,
-    GRAPH_INPUT = 11,
-    GRAPH_OUTPUT = 12,
-    NODE_OUTPUT = 2,
-    VALUE_NAME = 1,
-    VALUE_TYPE = 2,
-    TYPE_TENSOR = 1,
-    TENSOR_ELEMENT = 1,
-    TENSOR_SHAPE = 2,
-    SHAPE_DIM = 1,
-    DIM_SIZE = 1,
-};
-
-static void copy_field(lw_text *message, const lw_pb_field *field) {
-    if (field->wire == LW_PB_BYTES) {
-        lw_pb_put_bytes(message, field->number, (const char *)field->bytes.data, field->bytes.size);
-    } else if (field->wire == LW_PB_VARINT) {
-        lw_pb_put_number(message, field->number, field->value);
-    }
-}
 
 static bool drops_node(const vino_tracer *tracer, const vino_piece *piece, lw_bytes node) {
     lw_text name = {0};
@@ -68,7 +45,7 @@ static void put_graph(const vino_tracer *tracer, const vino_piece *piece, lw_byt
     for (lw_pb_field field; lw_pb_next(&cursor, &field);) {
         if (field.number != GRAPH_OUTPUT &&
             (field.number != GRAPH_NODE || !drops_node(tracer, piece, field.bytes))) {
-            copy_field(graph, &field);
+            lw_pb_put_field(graph, &field);
         }
     }
 }
@@ -98,7 +75,7 @@ static void put_model(const vino_tracer *tracer, const vino_piece *piece, lw_tex
     cursor = lw_pb_open(file);
     for (lw_pb_field field; lw_pb_next(&cursor, &field);) {
         if (field.number != MODEL_GRAPH) {
-            copy_field(model, &field);
+            lw_pb_put_field(model, &field);
         }
     }
 }

@@ -49,25 +49,17 @@ static lw_status send_prepared(vino_tracer *tracer, lw_attribute *options) {
     const char *method = tracer->pieces.count > 1
                              ? "tensors made outputs of the model, cut into pieces"
                              : "tensors made outputs of the model";
-    json_t *prepared = json_pack(
-        "{ss ss so ss ss?}", "type", "prepared", "version", tracer->runtime.api.version, "options",
-        lw_json_attributes((lw_attributes){options, OPTION_COUNT}), "method", method, "precision",
-        precision != LW_DTYPE_UNKNOWN ? lw_dtype_name(precision) : NULL);
-    return lw_server_send(tracer->server, prepared, NULL);
+    return lw_server_prepared(tracer->server, tracer->runtime.api.version,
+                              (lw_attributes){options, OPTION_COUNT}, method, precision);
 }
 
-static lw_status note_limits(const vino_tracer *tracer) {
+static lw_status note_other_precision(const vino_tracer *tracer) {
     const char *asked = tracer->runtime.precision;
-    if (asked != NULL && tracer->precision != NULL && strcmp(asked, tracer->precision) != 0) {
-        const char *note =
-            lw_arena_format(&tracer->server->arena, "%s computed in %s, and not in %s",
-                            tracer->runtime.device, tracer->precision, asked);
-        LW_TRY(note != NULL ? lw_server_note(tracer->server, note) : LW_NO_MEMORY(tracer->error));
+    if (asked == NULL || tracer->precision == NULL || strcmp(asked, tracer->precision) == 0) {
+        return LW_OK;
     }
-    return tracer->changed
-               ? lw_server_note(tracer->server, "tracing changed the outputs, so the values may "
-                                                "not be those of an untouched run")
-               : LW_OK;
+    return lw_server_note(tracer->server, "%s computed in %s, and not in %s",
+                          tracer->runtime.device, tracer->precision, asked);
 }
 
 /* With the sizes of the largest sample, which tell those of the tensors. */
@@ -106,7 +98,7 @@ static lw_status trace(vino_tracer *tracer) {
         [OPTION_THREADS] = {"threads", "0"},
         [OPTION_LIB] = {"lib", NULL},
     };
-    LW_TRY(lw_server_options(tracer->server, options, OPTION_COUNT));
+    LW_TRY(lw_options_merge(tracer->server->options, options, OPTION_COUNT, tracer->error));
     LW_TRY(read_settings(options, &tracer->runtime));
     LW_TRY(require_weights(tracer));
     LW_TRY(vino_start(&tracer->runtime, options[OPTION_LIB].value));
@@ -117,7 +109,7 @@ static lw_status trace(vino_tracer *tracer) {
     for (size_t sample = 0; sample < tracer->server->sample_count; sample++) {
         LW_TRY(vino_trace_sample(tracer, sample));
     }
-    return note_limits(tracer);
+    return note_other_precision(tracer);
 }
 
 static lw_status run(lw_server *server) {
@@ -125,7 +117,6 @@ static lw_status run(lw_server *server) {
         .server = server,
         .error = server->error,
         .runtime = {.error = server->error},
-        .inputs = lw_arena_alloc(&server->arena, server->inputs.count, sizeof(lw_array)),
         .largest = lw_arena_alloc(&server->arena, server->inputs.count, sizeof(lw_named_shape)),
     };
     for (size_t i = 0; i < LW_COUNT(formats); i++) {
@@ -136,7 +127,7 @@ static lw_status run(lw_server *server) {
                        "it runs IR, ONNX and TFLite models, and the format of this one is %s",
                        server->format);
     }
-    if (tracer.inputs == NULL || tracer.largest == NULL) {
+    if (tracer.largest == NULL) {
         return LW_NO_MEMORY(server->error);
     }
     lw_status status = trace(&tracer);
@@ -144,21 +135,14 @@ static lw_status run(lw_server *server) {
     vino_stop(&tracer.runtime);
     vino_free_pieces(&tracer);
     lw_network_free(tracer.network);
-    for (size_t i = 0; i < server->inputs.count; i++) {
-        lw_array_free(&tracer.inputs[i]);
-    }
-    if (tracer.untouched != NULL) {
-        fclose(tracer.untouched);
-    }
+    lw_kept_close(&tracer.untouched);
     return status;
 }
 
 static lw_status probe(lw_server *server) {
     vino_api api;
     LW_TRY(vino_api_load(NULL, &api, server->error));
-    json_t *found = json_pack("{ss ss so}", "type", "found", "version", api.version, "detail",
-                              lw_json_string(api.path));
-    return lw_server_send(server, found, NULL);
+    return lw_server_found(server, api.version, api.path);
 }
 
 int main(void) {

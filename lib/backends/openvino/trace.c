@@ -27,7 +27,7 @@ lw_status vino_feed(vino_tracer *tracer, vino_session *session, const vino_piece
         return LW_NO_MEMORY(tracer->error);
     }
     for (size_t i = 0; i < names.count; i++) {
-        inputs[i] = (vino_input){names.values[i], &tracer->inputs[i]};
+        inputs[i] = (vino_input){names.values[i], &tracer->server->sample[i]};
     }
     for (size_t i = 0; piece != NULL && i < piece->inputs.count; i++) {
         const lw_tensor *tensor = vino_tensor_at(&piece->inputs, i);
@@ -102,19 +102,18 @@ static void release_inputs(vino_tracer *tracer, const vino_piece *piece) {
 
 static lw_status give_up(vino_tracer *tracer) {
     tracer->gave_up = true;
-    lw_error_prefix(
-        tracer->error,
-        "tensors are missing, because OpenVINO fails on the model once they are exposed");
-    return lw_server_note(tracer->server, tracer->error->message);
+    return lw_server_note(tracer->server,
+                          "tensors are missing, because OpenVINO fails on the model once they "
+                          "are exposed: %s",
+                          tracer->error->message);
 }
 
 lw_status vino_trace_sample(vino_tracer *tracer, size_t sample) {
     lw_server *server = tracer->server;
     const vino_piece *pieces = tracer->pieces.items;
-    const char *fidelity = NULL;
-    LW_TRY(lw_server_fetch(server, sample, tracer->inputs));
-    json_t *begin = json_pack("{ss sI}", "type", "begin_sample", "sample", (json_int_t)sample);
-    LW_TRY(lw_server_send(server, begin, NULL));
+    lw_fidelity fidelity = LW_FIDELITY_UNKNOWN;
+    LW_TRY(lw_server_fetch(server, sample));
+    LW_TRY(lw_server_begin_sample(server, sample));
     for (size_t i = 0; !tracer->gave_up && i < tracer->pieces.count; i++) {
         lw_status status = pieces[i].outputs.count > 0 ? run_piece(tracer, &pieces[i]) : LW_OK;
         LW_TRY(status == LW_ERROR_BACKEND ? give_up(tracer) : status);
@@ -124,6 +123,5 @@ lw_status vino_trace_sample(vino_tracer *tracer, size_t sample) {
         }
     }
     LW_TRY(vino_send_untouched(tracer, &fidelity));
-    return lw_server_send(server, json_pack("{ss ss}", "type", "end_sample", "fidelity", fidelity),
-                          NULL);
+    return lw_server_end_sample(server, fidelity);
 }

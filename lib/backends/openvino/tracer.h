@@ -8,7 +8,7 @@
 #define LW_BACKENDS_OPENVINO_TRACER_H
 
 #include "backends/openvino/runtime.h"
-#include "backends/runner/serve.h"
+#include "backends/runner/kept.h"
 #include "graph/network.h"
 
 typedef struct vino_tracer vino_tracer;
@@ -38,9 +38,8 @@ struct vino_tracer {
     lw_error *error;
     vino_runtime runtime;
     vino_editor *read;
-    lw_array *inputs;
     lw_named_shape *largest; /* The shapes of the largest sample. */
-    FILE *untouched;         /* The untouched outputs of each sample in turn. */
+    lw_kept untouched;       /* The untouched outputs of each sample in turn. */
     const char *precision;   /* What the device says that it computes in, or NULL. */
 
     lw_network *network;
@@ -49,7 +48,6 @@ struct vino_tracer {
     vino_session session; /* Kept from one sample to the next if there is one piece. */
     bool is_in_folder;    /* The working directory has become the model's. */
     bool gave_up;         /* An edited model failed, so only the outputs are sent. */
-    bool changed;         /* Tracing changed the outputs of some sample. */
 };
 
 vino_editor vino_read_ir;
@@ -63,7 +61,7 @@ LW_MUST_USE lw_status vino_write_scratch(vino_tracer *tracer, const char *name, 
 /* Runs every sample as the runtime's users would, and keeps the outputs. */
 LW_MUST_USE lw_status vino_run_untouched(vino_tracer *tracer);
 /* Sends the next sample's kept outputs, and says how the held ones compare with them. */
-LW_MUST_USE lw_status vino_send_untouched(vino_tracer *tracer, const char **fidelity);
+LW_MUST_USE lw_status vino_send_untouched(vino_tracer *tracer, lw_fidelity *fidelity);
 
 LW_MUST_USE lw_status vino_cut_into_pieces(vino_tracer *tracer);
 void vino_free_pieces(vino_tracer *tracer);

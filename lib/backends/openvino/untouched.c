@@ -1,24 +1,14 @@
-/* The untouched run. Its outputs wait in a file, so that its model is gone before another loads. */
+/* The untouched run, and how the traced outputs compare with it. */
 #include "backends/openvino/tracer.h"
 
-#include <errno.h>
 #include <string.h>
-
-static lw_status file_failed(const vino_tracer *tracer) {
-    return LW_FAIL(tracer->error, LW_ERROR_IO, "cannot keep the outputs in %s: %s",
-                   tracer->server->scratch, strerror(errno));
-}
 
 static lw_status keep_outputs(vino_tracer *tracer, const vino_session *session) {
     lw_strings outputs = tracer->server->outputs;
     for (size_t i = 0; i < outputs.count; i++) {
         lw_array array;
         LW_TRY(vino_result(&tracer->runtime, session, i, outputs.count, outputs.values[i], &array));
-        size_t bytes = lw_array_bytes(&array);
-        if (fwrite(&array, sizeof array, 1, tracer->untouched) != 1 ||
-            (bytes > 0 && fwrite(array.data, bytes, 1, tracer->untouched) != 1)) {
-            return file_failed(tracer);
-        }
+        LW_TRY(lw_kept_put(&tracer->untouched, &array));
     }
     return LW_OK;
 }
@@ -27,10 +17,10 @@ static void note_shapes(vino_tracer *tracer, size_t *most_bytes) {
     lw_strings inputs = tracer->server->inputs;
     size_t bytes = 0;
     for (size_t i = 0; i < inputs.count; i++) {
-        bytes += lw_array_bytes(&tracer->inputs[i]);
+        bytes += lw_array_bytes(&tracer->server->sample[i]);
     }
     for (size_t i = 0; bytes >= *most_bytes && i < inputs.count; i++) {
-        tracer->largest[i] = (lw_named_shape){inputs.values[i], tracer->inputs[i].shape};
+        tracer->largest[i] = (lw_named_shape){inputs.values[i], tracer->server->sample[i].shape};
     }
     *most_bytes = bytes > *most_bytes ? bytes : *most_bytes;
 }
@@ -57,7 +47,7 @@ static lw_status run_samples(vino_tracer *tracer, vino_session *session) {
     LW_TRY(ask_precision(tracer, session));
     size_t most_bytes = 0;
     for (size_t sample = 0; sample < tracer->server->sample_count; sample++) {
-        LW_TRY(lw_server_fetch(tracer->server, sample, tracer->inputs));
+        LW_TRY(lw_server_fetch(tracer->server, sample));
         note_shapes(tracer, &most_bytes);
         status = vino_feed(tracer, session, NULL);
         if (status != LW_OK) {
@@ -70,20 +60,12 @@ static lw_status run_samples(vino_tracer *tracer, vino_session *session) {
 }
 
 lw_status vino_run_untouched(vino_tracer *tracer) {
-    const char *path =
-        lw_arena_format(&tracer->server->arena, "%s/outputs", tracer->server->scratch);
-    if (path == NULL) {
-        return LW_NO_MEMORY(tracer->error);
-    }
-    tracer->untouched = fopen(path, "w+be");
-    if (tracer->untouched == NULL) {
-        return file_failed(tracer);
-    }
+    LW_TRY(lw_kept_open(&tracer->untouched, tracer->server));
     vino_session session = {0};
     lw_status status = run_samples(tracer, &session);
     vino_close(&tracer->runtime, &session);
     LW_TRY(status);
-    return fseek(tracer->untouched, 0, SEEK_SET) == 0 ? LW_OK : file_failed(tracer);
+    return lw_kept_rewind(&tracer->untouched);
 }
 
 /* A model may list an output twice. */
@@ -96,43 +78,32 @@ static bool is_repeat(lw_strings names, size_t index) {
     return false;
 }
 
-static lw_status send_output(vino_tracer *tracer, size_t index, lw_array *kept, bool *same) {
-    const char *name = tracer->server->outputs.values[index];
-    size_t bytes = lw_array_bytes(kept);
-    if (fread(kept->data, 1, bytes, tracer->untouched) != bytes) {
-        return file_failed(tracer);
-    }
-    const lw_tensor *tensor = lw_network_find_tensor(tracer->network, name);
+static lw_status send_output(vino_tracer *tracer, size_t index, const lw_array *kept,
+                             lw_fidelity *fidelity) {
+    const lw_tensor *tensor =
+        lw_network_find_tensor(tracer->network, tracer->server->outputs.values[index]);
+    bool same = *fidelity != LW_FIDELITY_CHANGED;
     if (tensor != NULL && tensor->producer != NULL && !tracer->tensors[tensor->id].is_fixed) {
         const lw_array *traced = &tracer->tensors[tensor->id].held;
-        *same = *same && traced->data != NULL && traced->dtype == kept->dtype &&
-                lw_shape_equal(&traced->shape, &kept->shape) &&
-                memcmp(traced->data, kept->data, bytes) == 0;
+        same = same && traced->data != NULL && lw_same_bits(traced, kept);
+    }
+    if (!tracer->gave_up) {
+        *fidelity = same ? LW_FIDELITY_EXACT : LW_FIDELITY_CHANGED;
     }
     return tensor == NULL || is_repeat(tracer->server->outputs, index)
                ? LW_OK
                : vino_send(tracer, "output", tensor, kept);
 }
 
-lw_status vino_send_untouched(vino_tracer *tracer, const char **fidelity) {
-    bool same = true;
-    *fidelity = "unknown";
+lw_status vino_send_untouched(vino_tracer *tracer, lw_fidelity *fidelity) {
+    *fidelity = LW_FIDELITY_UNKNOWN;
     for (size_t i = 0; i < tracer->server->outputs.count; i++) {
         lw_array kept;
-        if (fread(&kept, sizeof kept, 1, tracer->untouched) != 1) {
-            return file_failed(tracer);
-        }
-        if (kept.dtype == LW_DTYPE_UNKNOWN) {
-            continue;
-        }
-        LW_TRY(lw_array_allocate(&kept, tracer->error));
-        lw_status status = send_output(tracer, i, &kept, &same);
+        LW_TRY(lw_kept_take(&tracer->untouched, &kept));
+        lw_status status =
+            kept.dtype != LW_DTYPE_UNKNOWN ? send_output(tracer, i, &kept, fidelity) : LW_OK;
         lw_array_free(&kept);
         LW_TRY(status);
-        if (!tracer->gave_up) {
-            *fidelity = same ? "exact" : "changed";
-            tracer->changed |= !same;
-        }
     }
     return LW_OK;
 }

@@ -1,10 +1,7 @@
 /* The `reference` backend: its options, and the interpreter run on each sample. */
+#include "backends/options.h"
 #include "backends/reference/interpreter.h"
 #include "backends/session.h"
-
-#include <layerwalk/nearest.h>
-
-#include <string.h>
 
 enum {
     OPTION_PRECISION,
@@ -19,29 +16,13 @@ static const lw_attribute default_options[OPTION_COUNT] = {
     [OPTION_SEED] = {"seed", "0"},
 };
 
-static lw_status merge_options(lw_attributes given, lw_attribute *options, lw_error *error) {
-    for (size_t i = 0; i < given.count; i++) {
-        size_t known = 0;
-        lw_nearest_name nearest = {.given = given.values[i].name};
-        while (known < OPTION_COUNT && strcmp(options[known].name, given.values[i].name) != 0) {
-            lw_offer_name(&nearest, options[known++].name);
-        }
-        if (known == OPTION_COUNT) {
-            lw_error_set(error, LW_ERROR_INVALID,
-                         "reference has no option \"%s\"; it has precision, threads and seed",
-                         given.values[i].name);
-            return lw_suggest_nearest(&nearest, error);
-        }
-        options[known].value = given.values[i].value;
+static lw_status read_seed(const char *option, uint64_t *seed, lw_error *error) {
+    int64_t number = 0;
+    if (!lw_parse_int(option, &number) || number < 0 || number > INT32_MAX) {
+        return LW_FAIL(error, LW_ERROR_INVALID,
+                       "seed is \"%s\"; it must be a whole number from 0 to %d", option, INT32_MAX);
     }
-    return LW_OK;
-}
-
-static lw_status read_count(lw_attribute option, int64_t *count, lw_error *error) {
-    if (!lw_parse_int(option.value, count) || *count < 0 || *count > INT32_MAX) {
-        return LW_FAIL(error, LW_ERROR_INVALID, "%s is \"%s\"; it must be a whole number from 0",
-                       option.name, option.value);
-    }
+    *seed = (uint64_t)number;
     return LW_OK;
 }
 
@@ -52,14 +33,16 @@ static lw_status configure(lw_session *session, lw_engine *engine) {
     if (options == NULL) {
         return LW_NO_MEMORY(error);
     }
-    int64_t threads = 0;
-    int64_t seed = 0;
-    LW_TRY(merge_options(session->options, options, error));
+    int threads = 0;
+    lw_status status = lw_options_merge(session->options, options, OPTION_COUNT, error);
+    if (status != LW_OK) {
+        lw_error_prefix(error, "reference");
+        return status;
+    }
     LW_TRY(lw_parse_precision(options[OPTION_PRECISION].value, &engine->precision, error));
-    LW_TRY(read_count(options[OPTION_THREADS], &threads, error));
-    LW_TRY(read_count(options[OPTION_SEED], &seed, error));
-    engine->threads = threads > 0 ? (int)threads : engine->threads;
-    engine->seed = (uint64_t)seed;
+    LW_TRY(lw_parse_threads(options[OPTION_THREADS].value, &threads, error));
+    LW_TRY(read_seed(options[OPTION_SEED].value, &engine->seed, error));
+    engine->threads = threads > 0 ? threads : engine->threads;
     session->info.version = lw_version();
     session->info.options = (lw_attributes){options, OPTION_COUNT};
     session->info.precision = engine->precision;

@@ -1,20 +1,12 @@
 /* The reference interpreter: values, their lifetimes, and the calls to kernels. */
 #include "backends/reference/interpreter.h"
 
+#include "backends/clock.h"
+
 #include <stdlib.h>
-#include <time.h>
 #include <xxhash.h>
 
 static const size_t never = SIZE_MAX;
-
-static size_t operand_count(const lw_layer *layer) {
-    return layer->input_count + layer->captures.count;
-}
-
-static const lw_tensor *operand_at(const lw_layer *layer, size_t index) {
-    return index < layer->input_count ? layer->inputs[index]
-                                      : lw_layer_capture(layer, index - layer->input_count);
-}
 
 static void find_last_uses(lw_interpreter *self) {
     for (size_t id = 0; id < self->network->layers.count; id++) {
@@ -24,8 +16,8 @@ static void find_last_uses(lw_interpreter *self) {
                 self->last_use[layer->outputs[i]->id] = id;
             }
         }
-        for (size_t i = 0; i < operand_count(layer); i++) {
-            const lw_tensor *tensor = operand_at(layer, i);
+        for (size_t i = 0; i < lw_layer_operand_count(layer); i++) {
+            const lw_tensor *tensor = lw_layer_operand(layer, i);
             if (tensor != NULL && tensor->graph == layer->graph) {
                 self->last_use[tensor->id] = id;
             }
@@ -148,12 +140,6 @@ lw_status lw_interpreter_execute(lw_interpreter *self, const lw_layer *layer) {
     return status;
 }
 
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
-
 static lw_status report_layer(lw_interpreter *self, const lw_layer *layer, lw_step *step) {
     lw_value *outputs = calloc(layer->output_count + 1, sizeof *outputs);
     if (outputs == NULL) {
@@ -185,9 +171,9 @@ static lw_status execute_and_report(lw_interpreter *self, const lw_layer *layer)
     };
     self->failure_named = true;
     LW_TRY(lw_visit_before_layer(self->visit, layer, &step));
-    double start = now();
+    double start = lw_now();
     LW_TRY(lw_interpreter_execute(self, layer));
-    step.seconds = now() - start;
+    step.seconds = lw_now() - start;
     self->failure_named = true;
     return report_layer(self, layer, &step);
 }
@@ -203,8 +189,8 @@ lw_status lw_interpreter_run_graph(lw_interpreter *self, const lw_graph *graph) 
     for (size_t index = 0; index < graph->layers.count; index++) {
         const lw_layer *layer = lw_graph_layer(graph, index);
         LW_TRY(execute_and_report(self, layer));
-        for (size_t i = 0; i < operand_count(layer); i++) {
-            release_if_last(self, layer, operand_at(layer, i));
+        for (size_t i = 0; i < lw_layer_operand_count(layer); i++) {
+            release_if_last(self, layer, lw_layer_operand(layer, i));
         }
         for (size_t i = 0; i < layer->output_count; i++) {
             release_if_last(self, layer, layer->outputs[i]);

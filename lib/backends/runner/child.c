@@ -1,6 +1,8 @@
 /* Starting a runner, and talking to it without ever blocking on one of its streams alone. */
 #include "backends/runner/child.h"
 
+#include "backends/clock.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -9,7 +11,6 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -117,21 +118,15 @@ static int wait_for(lw_child *child, short events, int milliseconds) {
     return watched[0].revents;
 }
 
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
-
 static void check_patience(lw_child *child, double since) {
-    if (!child->ended && now() - since > child->timeout) {
+    if (!child->ended && lw_now() - since > child->timeout) {
         child->timed_out = child->ended = true;
     }
 }
 
 /* At least one byte, or 0 at the end of the stream. */
 static size_t read_some(lw_child *child, void *bytes, size_t capacity) {
-    for (double since = now(); !child->ended;) {
+    for (double since = lw_now(); !child->ended;) {
         ssize_t count = recv(child->socket, bytes, capacity, MSG_DONTWAIT);
         if (count > 0) {
             return (size_t)count;
@@ -164,12 +159,12 @@ static lw_status read_ahead(lw_child *child) {
 }
 
 static lw_status write_all(lw_child *child, const char *bytes, size_t count) {
-    for (double since = now(); count > 0 && !child->ended && child->process != 0;) {
+    for (double since = lw_now(); count > 0 && !child->ended && child->process != 0;) {
         ssize_t sent = send(child->socket, bytes, count, MSG_DONTWAIT | MSG_NOSIGNAL);
         if (sent >= 0) {
             bytes += sent;
             count -= (size_t)sent;
-            since = now();
+            since = lw_now();
         } else if (errno != EAGAIN && errno != EINTR) {
             break;
         } else if (wait_for(child, POLLIN | POLLOUT, CHECK_MILLISECONDS) & POLLIN) {
@@ -196,8 +191,8 @@ lw_status lw_child_send(lw_child *child, json_t *message, const lw_array *payloa
 
 /* Fails if it crashed or exited with a failure. One that lingers is left to lw_child_stop(). */
 static lw_status await_exit(lw_child *child, const char *when) {
-    double deadline = now() + EXIT_SECONDS;
-    while (child->process != 0 && now() < deadline) {
+    double deadline = lw_now() + EXIT_SECONDS;
+    while (child->process != 0 && lw_now() < deadline) {
         wait_for(child, 0, 1);
     }
     int status = child->wait_status;

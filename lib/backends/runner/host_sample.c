@@ -64,7 +64,6 @@ static void release_values(lw_list *values) {
         lw_array_free(&items[i].array);
     }
     lw_list_free(values);
-    *values = (lw_list){0};
 }
 
 static lw_status visit_waiting(lw_host *host) {
@@ -227,16 +226,15 @@ lw_status lw_host_output(lw_host *host, const json_t *message) {
 
 /* A run is exact only if every sample is, and one changed sample settles it. */
 static lw_status read_fidelity(lw_host *host, const json_t *message) {
-    static const char *const words[] = {[LW_FIDELITY_EXACT] = "exact",
-                                        [LW_FIDELITY_CHANGED] = "changed",
-                                        [LW_FIDELITY_UNKNOWN] = "unknown"};
+    static const lw_fidelity known[] = {LW_FIDELITY_EXACT, LW_FIDELITY_CHANGED,
+                                        LW_FIDELITY_UNKNOWN};
     const char *word = NULL;
     LW_TRY(lw_message_string(reader_of(host, message), "fidelity", &word));
     lw_fidelity *run = &host->session->info.fidelity;
-    for (size_t i = 0; i < LW_COUNT(words); i++) {
-        if (strcmp(word, words[i]) == 0) {
-            if (host->sample == 0 || *run == LW_FIDELITY_EXACT || i == LW_FIDELITY_CHANGED) {
-                *run = (lw_fidelity)i;
+    for (size_t i = 0; i < LW_COUNT(known); i++) {
+        if (strcmp(word, lw_fidelity_word(known[i])) == 0) {
+            if (host->sample == 0 || *run == LW_FIDELITY_EXACT || known[i] == LW_FIDELITY_CHANGED) {
+                *run = known[i];
             }
             return LW_OK;
         }

@@ -5,7 +5,7 @@
 
 #include "base/arena.h"
 
-#include <layerwalk/descriptor.h>
+#include <layerwalk/run.h>
 
 #include <jansson.h>
 
@@ -18,6 +18,9 @@ typedef struct lw_strings {
     const char **values;
     size_t count;
 } lw_strings;
+
+/* As `end_sample` says it. */
+const char *lw_fidelity_word(lw_fidelity fidelity);
 
 /* Writing. Each returns a new reference, or NULL when out of memory, which json_pack() passes on.
  * A string may hold any bytes. */

@@ -1,6 +1,13 @@
 /* Making the messages of the runner protocol. */
 #include "backends/runner/message.h"
 
+const char *lw_fidelity_word(lw_fidelity fidelity) {
+    static const char *const words[] = {[LW_FIDELITY_EXACT] = "exact",
+                                        [LW_FIDELITY_CHANGED] = "changed",
+                                        [LW_FIDELITY_UNKNOWN] = "unknown"};
+    return words[fidelity];
+}
+
 json_t *lw_json_string(const char *string) {
     json_t *plain = json_string(string);
     if (plain != NULL) {

@@ -1,8 +1,6 @@
 /* Appending protobuf fields. This is part of a runner's process. */
 #include "backends/runner/protobuf_write.h"
 
-#include "base/protobuf.h"
-
 #include <string.h>
 
 void lw_pb_put_varint(lw_text *message, uint64_t value) {
@@ -26,6 +24,14 @@ void lw_pb_put_bytes(lw_text *message, uint64_t field, const char *bytes, size_t
 
 void lw_pb_put_string(lw_text *message, uint64_t field, const char *string) {
     lw_pb_put_bytes(message, field, string, strlen(string));
+}
+
+void lw_pb_put_field(lw_text *message, const lw_pb_field *field) {
+    lw_pb_put_varint(message, (uint64_t)field->number << 3 | field->wire);
+    if (field->wire == LW_PB_BYTES) {
+        lw_pb_put_varint(message, field->bytes.size);
+    }
+    lw_text_append_bytes(message, field->bytes.data, field->bytes.size);
 }
 
 void lw_pb_put_message(lw_text *message, uint64_t field, lw_text *inner) {

@@ -39,11 +39,6 @@ lw_status lw_server_send(lw_server *server, json_t *message, const lw_array *pay
     return status;
 }
 
-lw_status lw_server_note(lw_server *server, const char *text) {
-    return lw_server_send(server,
-                          json_pack("{ss so}", "type", "note", "text", lw_json_string(text)), NULL);
-}
-
 static lw_status receive(lw_server *server, json_t **message) {
     char *line = NULL;
     size_t capacity = 0;
@@ -69,12 +64,12 @@ static lw_status receive_input(lw_server *server, lw_array *input) {
     return LW_OK;
 }
 
-lw_status lw_server_fetch(lw_server *server, size_t sample, lw_array *inputs) {
+lw_status lw_server_fetch(lw_server *server, size_t sample) {
     json_t *message = json_pack("{ss sI}", "type", "fetch", "sample", (json_int_t)sample);
     LW_TRY(lw_server_send(server, message, NULL));
     for (size_t i = 0; i < server->inputs.count; i++) {
-        lw_array_free(&inputs[i]);
-        LW_TRY(receive_input(server, &inputs[i]));
+        lw_array_free(&server->sample[i]);
+        LW_TRY(receive_input(server, &server->sample[i]));
     }
     return LW_OK;
 }
@@ -112,7 +107,20 @@ static lw_status read_request(lw_server *server, const json_t *request) {
     LW_TRY(lw_message_strings(reader, "outputs", &server->outputs));
     LW_TRY(lw_message_count(reader, "memory", &server->memory));
     LW_TRY(read_graphs(server, json_object_get(request, "graphs")));
-    return lw_message_strings(reader, "tensors", &server->tensors);
+    LW_TRY(lw_message_strings(reader, "tensors", &server->tensors));
+    server->sample = lw_arena_alloc(&server->arena, server->inputs.count, sizeof *server->sample);
+    return server->sample != NULL ? LW_OK : LW_NO_MEMORY(server->error);
+}
+
+static lw_status run(lw_server *server, const lw_service *service) {
+    lw_status status = service->run(server);
+    for (size_t i = 0; i < server->inputs.count; i++) {
+        lw_array_free(&server->sample[i]);
+    }
+    LW_TRY(status);
+    return server->changed ? lw_server_note(server, "tracing changed the outputs, so the values "
+                                                    "may not be those of an untouched run")
+                           : LW_OK;
 }
 
 static void *outlive_host(void *scratch) {
@@ -132,7 +140,7 @@ static lw_status run_watched(lw_server *server, const lw_service *service) {
     signal(SIGINT, SIG_IGN);
     signal(SIGHUP, SIG_IGN);
     signal(SIGTERM, SIG_IGN);
-    lw_status status = service->run(server);
+    lw_status status = run(server, service);
     pthread_cancel(watcher);
     pthread_join(watcher, NULL);
     lw_scratch_remove(server->scratch);

@@ -2,6 +2,7 @@
 #ifndef LW_BACKENDS_RUNNER_SERVE_H
 #define LW_BACKENDS_RUNNER_SERVE_H
 
+#include "backends/options.h"
 #include "backends/runner/message.h"
 
 #include <stdio.h>
@@ -33,6 +34,9 @@ typedef struct lw_server {
     lw_wanted_graph *graphs;
     size_t graph_count;
     size_t memory;
+
+    lw_array *sample; /* For each input, as last fetched. */
+    bool changed;     /* Tracing has changed the outputs of some sample. */
 } lw_server;
 
 typedef struct lw_service {
@@ -45,14 +49,17 @@ int lw_serve(const lw_service *service);
 
 /* Releases `message`. `payload` may be NULL. */
 LW_MUST_USE lw_status lw_server_send(lw_server *server, json_t *message, const lw_array *payload);
-LW_MUST_USE lw_status lw_server_note(lw_server *server, const char *text);
+/* Replaces the arrays in `sample`. */
+LW_MUST_USE lw_status lw_server_fetch(lw_server *server, size_t sample);
 
-/* Replaces defaults by the user's values. An option that is not among them is an error. */
-LW_MUST_USE lw_status lw_server_options(const lw_server *server, lw_attribute *options,
-                                        size_t count);
-LW_MUST_USE lw_status lw_parse_threads(const char *option, int *threads, lw_error *error);
-
-/* Fills an array for each input, after freeing what it held. The caller frees the last ones. */
-LW_MUST_USE lw_status lw_server_fetch(lw_server *server, size_t sample, lw_array *inputs);
+/* Each sends the message of its name. */
+LW_MUST_USE lw_status lw_server_found(lw_server *server, const char *version, const char *detail);
+LW_MUST_USE lw_status lw_server_note(lw_server *server, const char *format, ...) LW_PRINTF(2);
+/* `precision` is unknown if each tensor has the model's type. */
+LW_MUST_USE lw_status lw_server_prepared(lw_server *server, const char *version,
+                                         lw_attributes options, const char *method,
+                                         lw_dtype precision);
+LW_MUST_USE lw_status lw_server_begin_sample(lw_server *server, size_t sample);
+LW_MUST_USE lw_status lw_server_end_sample(lw_server *server, lw_fidelity fidelity);
 
 #endif

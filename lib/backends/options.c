@@ -1,5 +1,5 @@
-/* The options that a user gave a runner. This is part of a runner's process. */
-#include "backends/runner/serve.h"
+/* The options that a user gave a backend. */
+#include "backends/options.h"
 
 #include <layerwalk/nearest.h>
 
@@ -11,9 +11,8 @@ static lw_status no_such_option(const char *name, const lw_attribute *options, s
     lw_nearest_name nearest = {.given = name};
     for (size_t i = 0; i < count; i++) {
         lw_offer_name(&nearest, options[i].name);
-        lw_text_append(&names, i + 1 < count ? ", " : " and ");
-        if (i == 0) {
-            lw_text_clear(&names);
+        if (i > 0) {
+            lw_text_append(&names, i + 1 < count ? ", " : " and ");
         }
         lw_text_append(&names, options[i].name);
     }
@@ -23,15 +22,16 @@ static lw_status no_such_option(const char *name, const lw_attribute *options, s
     return lw_suggest_nearest(&nearest, error);
 }
 
-lw_status lw_server_options(const lw_server *server, lw_attribute *options, size_t count) {
-    for (size_t i = 0; i < server->options.count; i++) {
-        const lw_attribute *given = &server->options.values[i];
+lw_status lw_options_merge(lw_attributes chosen, lw_attribute *options, size_t count,
+                           lw_error *error) {
+    for (size_t i = 0; i < chosen.count; i++) {
+        const lw_attribute *given = &chosen.values[i];
         size_t known = 0;
         while (known < count && strcmp(options[known].name, given->name) != 0) {
             known++;
         }
         if (known == count) {
-            return no_such_option(given->name, options, count, server->error);
+            return no_such_option(given->name, options, count, error);
         }
         options[known].value = given->value;
     }

@@ -1,0 +1,46 @@
+/* The messages that every runner sends. This is part of a runner's process. */
+#include "backends/runner/serve.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+
+lw_status lw_server_found(lw_server *server, const char *version, const char *detail) {
+    json_t *message = json_pack("{ss ss so}", "type", "found", "version", version, "detail",
+                                lw_json_string(detail));
+    return lw_server_send(server, message, NULL);
+}
+
+lw_status lw_server_note(lw_server *server, const char *format, ...) {
+    char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0) {
+        return LW_NO_MEMORY(server->error);
+    }
+    json_t *message = json_pack("{ss so}", "type", "note", "text", lw_json_string(text));
+    free(text);
+    return lw_server_send(server, message, NULL);
+}
+
+lw_status lw_server_prepared(lw_server *server, const char *version, lw_attributes options,
+                             const char *method, lw_dtype precision) {
+    json_t *message =
+        json_pack("{ss ss so ss ss?}", "type", "prepared", "version", version, "options",
+                  lw_json_attributes(options), "method", method, "precision",
+                  precision != LW_DTYPE_UNKNOWN ? lw_dtype_name(precision) : NULL);
+    return lw_server_send(server, message, NULL);
+}
+
+lw_status lw_server_begin_sample(lw_server *server, size_t sample) {
+    json_t *message = json_pack("{ss sI}", "type", "begin_sample", "sample", (json_int_t)sample);
+    return lw_server_send(server, message, NULL);
+}
+
+lw_status lw_server_end_sample(lw_server *server, lw_fidelity fidelity) {
+    server->changed |= fidelity == LW_FIDELITY_CHANGED;
+    json_t *message =
+        json_pack("{ss ss}", "type", "end_sample", "fidelity", lw_fidelity_word(fidelity));
+    return lw_server_send(server, message, NULL);
+}
