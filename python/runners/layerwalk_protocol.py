@@ -52,7 +52,8 @@ class Request:
 
 def require_choice(options: Mapping[str, str], name: str, choices: Collection[str]) -> None:
     if options[name] not in choices:
-        raise Refusal(f'{name} is "{options[name]}"; it must be one of: {", ".join(choices)}')
+        allowed = " or ".join(choices) if len(choices) == 2 else f"one of: {', '.join(choices)}"
+        raise Refusal(f'{name} is "{options[name]}"; it must be {allowed}')
 
 
 def count_threads(options: Mapping[str, str]) -> int:
