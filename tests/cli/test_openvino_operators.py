@@ -102,6 +102,10 @@ def windows(m):
     for rounding, excludes in itertools.product(("floor", "ceil", "ceil_torch"), (True, False)):
         pooled = opset14.avg_pool(x, [2, 2], [1, 1], [1, 1], [3, 3], excludes, rounding)
         m.add(f"mean {rounding} {excludes}", pooled)
+        bare = opset14.avg_pool(
+            m.input(1, 2, 8, 8), [2, 2], [0, 0], [0, 0], [3, 3], excludes, rounding
+        )
+        m.add(f"mean without pads {rounding} {excludes}", bare)
     m.add("old max", opset1.max_pool(x, [2, 2], [0, 0], [0, 0], [3, 3], "ceil"))
     m.add("indices", opset8.max_pool(x, [2, 2], [2, 1], [0, 0], [0, 0], [2, 2]))
     m.add("adaptive", op.adaptive_avg_pool(x, ints(3, 2)))

@@ -133,3 +133,12 @@ lw_ints lw_ir_join(lw_ir_node *node, lw_ints first, lw_ints second) {
     }
     return (lw_ints){values, values != NULL ? count : 0};
 }
+
+bool lw_ir_is_padded(lw_ir_node *node) {
+    lw_ints pads = lw_ir_join(node, lw_ir_ints(node, "pads_begin"), lw_ir_ints(node, "pads_end"));
+    bool padded = false;
+    for (size_t i = 0; i < pads.count; i++) {
+        padded = padded || pads.values[i] != 0;
+    }
+    return padded;
+}

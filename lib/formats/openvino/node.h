@@ -50,6 +50,8 @@ double lw_ir_float(lw_ir_node *node, const char *name, double fallback);
 lw_ints lw_ir_ints(lw_ir_node *node, const char *name);
 lw_floats lw_ir_floats(lw_ir_node *node, const char *name);
 lw_names lw_ir_words(lw_ir_node *node, const char *name);
+/* Whether any of `pads_begin` and `pads_end` is not 0. */
+bool lw_ir_is_padded(lw_ir_node *node);
 
 typedef struct lw_ir_option {
     const char *word;

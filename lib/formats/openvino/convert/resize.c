@@ -1,15 +1,6 @@
 /* Resampling. */
 #include "formats/openvino/convert/tables.h"
 
-static bool is_padded(lw_ir_node *node) {
-    lw_ints pads = lw_ir_join(node, lw_ir_ints(node, "pads_begin"), lw_ir_ints(node, "pads_end"));
-    bool padded = false;
-    for (size_t i = 0; i < pads.count; i++) {
-        padded = padded || pads.values[i] != 0;
-    }
-    return padded;
-}
-
 static void convert_first_interpolate(lw_ir_node *node) {
     lw_resize_descriptor *resize = &node->draft.descriptor.as.resize;
     resize->axes = lw_ir_ints(node, "axes");
@@ -58,7 +49,7 @@ static void convert_interpolate(lw_ir_node *node, int variant) {
         {"cubic", LW_RESIZE_CUBIC},        {"bicubic_pillow", LW_RESIZE_CUBIC},
     };
     node->draft.descriptor.as.resize.method = LW_IR_CHOICE(node, "mode", methods);
-    lw_draft_require(&node->draft, !is_padded(node));
+    lw_draft_require(&node->draft, !lw_ir_is_padded(node));
     lw_draft_select_inputs(&node->draft, LW_INTS(0));
     if (node->opset < 4) {
         convert_first_interpolate(node);

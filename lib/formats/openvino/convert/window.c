@@ -140,6 +140,9 @@ static void pad_overhang(lw_ir_node *node, lw_pool_descriptor *pool) {
 
 static void settle_ceiling(lw_ir_node *node, lw_pool_descriptor *pool) {
     bool keeps_last = lw_ir_says(node, "rounding_type", "ceil");
+    /* Without any pads, OpenVINO counts no overhang either. */
+    pool->count_pads =
+        pool->count_pads && !lw_ir_says(node, "auto_pad", "valid") && lw_ir_is_padded(node);
     for (size_t axis = 0; keeps_last != pool->count_pads && axis < pool->size.count; axis++) {
         lw_draft_require(&node->draft, !may_start_outside(axis_of(node, pool, axis)));
     }
