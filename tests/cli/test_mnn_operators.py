@@ -200,7 +200,24 @@ def test_int8_layers(layerwalk, tmp_path):
         }
         x = m.add(kind, x, common=common, symmetricQuan=codes | more)
         m.add("Int8ToFloat", x, tensorScale=m.random.uniform(0.1, 0.2, 8))
-    assert layerwalk.json("compare", m.save(tmp_path / "model.mnn"))["compared"] >= 2
+    path = m.save(tmp_path / "model.mnn")
+    assert layerwalk.json("compare", path)["compared"] >= 2
+    exports.check(layerwalk, path)
+
+
+@pytest.mark.parametrize("lowest", [-128, -127])
+def test_a_zero_point_for_each_channel_by_arithmetic(layerwalk, tmp_path, lowest):
+    """MNN's own round trip does not give its input back."""
+    m = Model()
+    x = m.input([1, 2, 1, 2], "NC4HW4", name="x")
+    zeros = [-100.0, 100.0]
+    codes = m.add("FloatToInt8", x, tensorScale=[2.0, 4.0], floatzeros=zeros, clampMin=lowest)
+    m.add("Int8ToFloat", codes, tensorScale=[0.5, 0.25], floatzeros=zeros, name="y")
+    path = m.save(tmp_path / "model.mnn")
+    np.save(tmp_path / "x.npy", np.float32([-20, 20, -20, 20]).reshape(1, 2, 1, 2))
+    exports.check(layerwalk, path, "--input", "x=x.npy")
+    expected = [(lowest + 100) / 2, 20, -20, (127 - 100) / 4]
+    assert np.load(tmp_path / "source.npz")["y"].ravel().tolist() == expected
 
 
 def test_an_output_that_is_written_in_place_has_its_last_value(layerwalk, tmp_path):
@@ -234,9 +251,8 @@ def test_int8_sum_by_arithmetic(layerwalk, tmp_path):
     scales = {"inputQuan0": [0.1, 0.2], "inputQuan1": [0.2, 0.2], "outputQuan": [10.0, 5.0]}
     m.add("EltwiseInt8", x, x, name="y", **{key: {"tensorScale": scales[key]} for key in scales})
     np.save(tmp_path / "x.npy", np.float32([1, -9, 2, 9]).reshape(1, 2, 1, 2))
-    layerwalk("trace", m.save(tmp_path / "model.mnn"), "--input", "x=x.npy", "-o", "t.db")
-    layerwalk("dump", "t.db", "-o", "t.npz")
-    assert np.load(tmp_path / "t.npz")["y"].ravel().tolist() == [30, -127, 40, 127]
+    exports.check(layerwalk, m.save(tmp_path / "model.mnn"), "--input", "x=x.npy")
+    assert np.load(tmp_path / "source.npz")["y"].ravel().tolist() == [30, -127, 40, 127]
 
 
 def test_winograd_rounding_passes_and_a_small_fault_does_not(layerwalk, tmp_path):

@@ -58,6 +58,15 @@ static void write_scan(lw_scribe *self, const lw_descriptor *descriptor) {
     attach_subgraph(self, 0, "body");
 }
 
+/* A body's plain integers are the codes of a quantised result. */
+static const char *hand_out(lw_scribe *self, const lw_tensor *inner, const lw_tensor *outer) {
+    if (outer == NULL || (lw_tensor_quantisation(inner) == NULL &&
+                          lw_tensor_dtype(inner) == lw_tensor_dtype(outer))) {
+        return lw_use(self, inner);
+    }
+    return lw_as_stored(self, outer, lw_real(self, inner));
+}
+
 /* The body takes the call's place. */
 static void write_call(lw_scribe *self, const lw_descriptor *descriptor) {
     (void)descriptor;
@@ -69,8 +78,10 @@ static void write_call(lw_scribe *self, const lw_descriptor *descriptor) {
     self->write_graph(self, body, true, &fields);
     lw_add_encoded(self, &fields);
     for (size_t i = 0; i < lw_graph_output_count(body); i++) {
-        lw_give(self, i, lw_real(self, lw_graph_output(body, i)));
+        lw_give(self, i,
+                hand_out(self, lw_graph_output(body, i), lw_layer_output(self->now.layer, i)));
     }
+    self->now.gives_codes = true;
 }
 
 const lw_writer_row lw_control_writers[] = {

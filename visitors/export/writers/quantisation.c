@@ -12,15 +12,15 @@ static void set_scaling(lw_scribe *self, int64_t axis, int64_t block_size, lw_dt
     lw_need(self, lw_input_dtype(self, 1) != LW_FLOAT32 ? 19 : 0);
 }
 
+/* The layer's own scale counts, and not one that its tensor of codes may state. */
 static void write_quantise(lw_scribe *self, const lw_descriptor *descriptor) {
     const lw_quantise_descriptor *quantise = &descriptor->as.quantise;
     const lw_tensor *output = lw_layer_output(self->now.layer, 0);
-    if (output == NULL || lw_tensor_quantisation(output) != NULL) {
-        /* It is rounded to its own parameters, as any result is. */
-        lw_give(self, 0, lw_input(self, 0));
-        return;
+    lw_dtype codes = output != NULL ? lw_tensor_dtype(output) : LW_UINT8;
+    if (lw_dtype_describe(codes)->bits >= 32) {
+        lw_refuse(self, "a quantised result of 32 bits or more");
     }
-    lw_dtype codes = lw_output_dtype(self, 0);
+    self->now.gives_codes = true;
     lw_final_node(self, "QuantizeLinear", lw_inputs_from(self, 0));
     set_scaling(self, quantise->axis, quantise->block_size, codes);
     lw_need(self,
@@ -35,14 +35,18 @@ static void write_quantise(lw_scribe *self, const lw_descriptor *descriptor) {
 
 static void write_dequantise(lw_scribe *self, const lw_descriptor *descriptor) {
     const lw_dequantise_descriptor *dequantise = &descriptor->as.dequantise;
-    if (lw_tensor_quantisation(lw_layer_input(self->now.layer, 0)) != NULL) {
-        lw_give(self, 0, lw_cast(self, lw_input(self, 0), LW_FLOAT32, lw_output_dtype(self, 0)));
-        return;
+    const lw_tensor *codes = lw_layer_input(self->now.layer, 0);
+    lw_dtype to = lw_output_dtype(self, 0);
+    const char *real = LW_NODE(self, "DequantizeLinear", lw_stored_input(self, 0),
+                               lw_input(self, 1), lw_input(self, 2));
+    set_scaling(self, dequantise->axis, dequantise->block_size, lw_tensor_dtype(codes));
+    if (lw_tensor_quantisation(codes) != NULL) {
+        real = lw_cast(self, real, lw_input_dtype(self, 1), to);
+    } else {
+        lw_set_new_int(self, 23, "output_dtype", lw_dtype_to_onnx(to),
+                       lw_dtype_to_onnx(lw_input_dtype(self, 1)));
     }
-    lw_final_node(self, "DequantizeLinear", lw_inputs_from(self, 0));
-    set_scaling(self, dequantise->axis, dequantise->block_size, self->now.dtype);
-    lw_set_new_int(self, 23, "output_dtype", lw_dtype_to_onnx(lw_output_dtype(self, 0)),
-                   lw_dtype_to_onnx(lw_input_dtype(self, 1)));
+    lw_give(self, 0, real);
 }
 
 static void write_dynamic_quantise(lw_scribe *self, const lw_descriptor *descriptor) {

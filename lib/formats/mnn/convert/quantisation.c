@@ -60,32 +60,45 @@ void mnn_finish_int8_conv(mnn_op *op, lw_fb_table codes, lw_shape shape) {
                                  add_codes(op, "bias", bias, LW_SHAPE(shape.dims[0]), scales)));
 }
 
-static int64_t read_zero_point(mnn_op *op) {
+/* One for all channels, or one for each. */
+static lw_floats read_zero_points(mnn_op *op) {
     lw_floats zeros = mnn_floats(op, op->parameters, FLOAT_ZERO_POINTS);
-    double zero = zeros.count > 0 ? zeros.values[0]
-                                  : (double)lw_fb_int(op->parameters, ZERO_POINT, LW_INT8, 0);
-    return lw_draft_require(&op->draft, zero == round(zero) && zero >= INT8_MIN && zero <= INT8_MAX)
-               ? (int64_t)zero
-               : 0;
+    if (zeros.count == 0) {
+        double zero = (double)lw_fb_int(op->parameters, ZERO_POINT, LW_INT8, 0);
+        return lw_draft_floats(&op->draft, LW_FLOATS(zero));
+    }
+    for (size_t i = 0; i < zeros.count; i++) {
+        double zero = zeros.values[i];
+        lw_draft_require(&op->draft, zero == round(zero) && zero >= INT8_MIN && zero <= INT8_MAX);
+    }
+    return zeros;
+}
+
+/* How many entries of a list matter: 1 if all are equal. */
+static size_t needed_length(lw_floats list) {
+    for (size_t i = 1; i < list.count; i++) {
+        if (list.values[i] != list.values[0]) {
+            return list.count;
+        }
+    }
+    return 1;
 }
 
 /* The input, scale and zero point of a quantise or dequantise. The file states a multiplier. */
 static lw_names add_parameters(mnn_op *op, const char *input, lw_fb_table table, bool inverts,
-                               int64_t zero) {
+                               lw_floats zero_points) {
     lw_floats stated = mnn_floats(op, table, TENSOR_SCALES);
-    size_t count = 1;
-    for (size_t i = 1; i < stated.count; i++) {
-        count = stated.values[i] != stated.values[0] ? stated.count : count;
-    }
+    size_t count = needed_length(stated) > 1 ? stated.count : needed_length(zero_points);
     mnn_stored scales = mnn_make(op, LW_FLOAT32, count);
     mnn_stored zeros = mnn_make(op, LW_INT8, count);
     const char **names = lw_draft_scratch(&op->draft, 3, sizeof *names);
     if (op->draft.status != LW_OK) {
         return (lw_names){0};
     }
-    for (size_t i = 0; i < count && i < stated.count; i++) {
-        lw_array_set(&scales.array, i, inverts ? 1 / stated.values[i] : stated.values[i]);
-        lw_array_set_int(&zeros.array, i, zero);
+    for (size_t i = 0; i < count; i++) {
+        double scale = stated.values[i % stated.count];
+        lw_array_set(&scales.array, i, inverts ? 1 / scale : scale);
+        lw_array_set(&zeros.array, i, zero_points.values[i % zero_points.count]);
     }
     lw_shape shape = count > 1 ? scales.array.shape : (lw_shape){0};
     names[0] = input;
@@ -106,14 +119,14 @@ static const char *quantise_within(mnn_op *op, lw_names operands, int64_t lowest
 }
 
 static void convert_to_codes(mnn_op *op) {
-    int64_t zero = read_zero_point(op);
+    lw_floats zeros = read_zero_points(op);
     int64_t lowest = lw_fb_int(op->parameters, LOWEST, LW_INT8, INT8_MIN);
     int64_t highest = lw_fb_int(op->parameters, HIGHEST, LW_INT8, INT8_MAX);
     if (!mnn_expect(op, 1, 1) || !lw_draft_require(&op->draft, has_scales(op->parameters))) {
         return;
     }
-    op->steps = whole_steps(op, zero);
-    lw_names operands = add_parameters(op, mnn_input(op, 0), op->parameters, true, zero);
+    op->steps = whole_steps(op, needed_length(zeros) == 1 ? (int64_t)zeros.values[0] : 0);
+    lw_names operands = add_parameters(op, mnn_input(op, 0), op->parameters, true, zeros);
     lw_draft_set_inputs(&op->draft, operands);
     if (lowest > INT8_MIN || highest < INT8_MAX) {
         lw_draft_begin_body(&op->draft);
@@ -122,10 +135,10 @@ static void convert_to_codes(mnn_op *op) {
 }
 
 static void convert_from_codes(mnn_op *op) {
-    int64_t zero = read_zero_point(op);
+    lw_floats zeros = read_zero_points(op);
     if (mnn_expect(op, 1, 1) && lw_draft_require(&op->draft, has_scales(op->parameters))) {
         lw_draft_set_inputs(&op->draft,
-                            add_parameters(op, mnn_input(op, 0), op->parameters, false, zero));
+                            add_parameters(op, mnn_input(op, 0), op->parameters, false, zeros));
     }
 }
 
@@ -146,12 +159,14 @@ static void convert_sum(mnn_op *op) {
     lw_draft_begin_body(draft);
     const char *terms[2];
     for (unsigned i = 0; i < 2; i++) {
-        terms[i] = lw_step_plain(
-            draft, LW_KIND_DEQUANTISE,
-            add_parameters(op, mnn_input(op, i), lw_fb_child(op->parameters, FIRST + i), false, 0));
+        terms[i] = lw_step_plain(draft, LW_KIND_DEQUANTISE,
+                                 add_parameters(op, mnn_input(op, i),
+                                                lw_fb_child(op->parameters, FIRST + i), false,
+                                                LW_FLOATS(0)));
     }
     const char *sum = lw_step_arithmetic(draft, LW_ARITHMETIC_ADD, terms[0], terms[1]);
-    lw_names operands = add_parameters(op, sum, lw_fb_child(op->parameters, RESULT), true, 0);
+    lw_names operands =
+        add_parameters(op, sum, lw_fb_child(op->parameters, RESULT), true, LW_FLOATS(0));
     lw_draft_end_body(draft, LW_NAMES(quantise_within(op, operands, -INT8_MAX, INT8_MAX)));
 }
 
