@@ -132,6 +132,7 @@ def layers():
     sizes = [m.weight([5], "int32"), m.op("slice", {"Input": size}, axes=[0], starts=[0], ends=[1])]
     m.op("nearest_interp_v2", {"X": x, "SizeTensor": sizes}, interp_method="nearest")
     m.op("linear_interp_v2", line, out_w=5, interp_method="linear")
+    m.op("linear_interp_v2", line, out_w=1, **centred | {"interp_method": "linear"})
     m.op("trilinear_interp_v2", cube, out_d=3, out_h=7, out_w=4, interp_method="trilinear")
     boxes = m.weight([[0, 1, 9, 12], [2, 2, 3, 3], [4, 0, 15, 7]])
     regions = {"X": x, "ROIs": boxes, "RoisNum": m.weight([1, 2], "int32")}
@@ -232,6 +233,23 @@ def movement():
     m.op("assign_value", {}, shape=[2, 2], dtype=5, values=[1.0, 2.5, -3.0, 4.0])
     m.op("range", {"Start": fill(-3), "End": two, "Step": fill(2)})
     return m
+
+
+def write_ranges(folder):
+    """As Paddle's front end writes them, with bounds of another type than the result."""
+    paddle = runtime()
+    paddle.enable_static()
+    with paddle.static.program_guard(paddle.static.Program(), paddle.static.Program()):
+        x = paddle.static.data("x", [1])
+        results = [
+            x + paddle.arange(6, dtype="float32"),
+            x + paddle.arange(7, -3, -2, dtype="float32"),
+            x.astype("int32") + paddle.arange(5, dtype="int32"),
+        ]
+        executor = paddle.static.Executor()
+        paddle.static.save_inference_model(str(folder / "ranges"), [x], results, executor)
+    paddle.disable_static()
+    return folder / "ranges.json"
 
 
 def write_recurrent(folder, *cells):

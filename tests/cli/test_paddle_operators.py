@@ -72,6 +72,12 @@ def test_a_cubic_resize_to_one_cell_is_opaque(layerwalk, tmp_path):
     assert layerwalk.json("show", m.save(tmp_path))["layers"][0]["kind"] == "opaque"
 
 
+def test_ranges_whose_bounds_have_another_type(layerwalk, tmp_path):
+    path = paddle_operators.write_ranges(tmp_path)
+    assert_matches_paddle(layerwalk, path)
+    exports.check(layerwalk, path)
+
+
 def test_branches_and_loops(layerwalk, tmp_path):
     path = paddle_operators.write_control_flow(tmp_path)
     assert {"branch", "loop"} <= {layer["kind"] for layer in layerwalk.json("show", path)["layers"]}

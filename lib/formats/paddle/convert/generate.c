@@ -109,11 +109,25 @@ static void convert_fill_batch(lw_paddle_op *op) {
     op->draft.descriptor.as.fill.value = lw_paddle_float(op, "value", 0);
 }
 
+static bool is_whole_number(lw_paddle_op *op, size_t operand) {
+    lw_floats given = lw_paddle_numbers_of(op, operand, "").floats;
+    return lw_dtype_is_integer(lw_paddle_operand(op, operand)->dtype) ||
+           (given.count == 1 && given.values[0] == trunc(given.values[0]));
+}
+
+/* Paddle's front end mostly gives the bounds as float64. Unless they are whole, the count of
+ * elements depends on the type in which they are divided. */
 static void convert_range(lw_paddle_op *op) {
+    lw_draft *draft = &op->draft;
+    lw_dtype counted = lw_paddle_operand(op, 0)->dtype;
+    lw_dtype wanted = op->result->dtype;
+    bool fits = true;
     for (size_t i = 0; i < 3; i++) {
-        if (lw_paddle_operand(op, i)->dtype != op->result->dtype) {
-            lw_draft_decline(&op->draft);
-        }
+        fits = fits && lw_paddle_operand(op, i)->dtype == counted &&
+               (counted == wanted || is_whole_number(op, i));
+    }
+    if (lw_draft_require(draft, fits) && counted != wanted) {
+        lw_draft_end_body(draft, LW_NAMES(lw_step_cast(draft, lw_step_wrap(draft), wanted)));
     }
 }
 

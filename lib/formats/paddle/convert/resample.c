@@ -42,8 +42,9 @@ static double result_size(const lw_paddle_op *op, const lw_resize_descriptor *re
                : -1;
 }
 
-/* Paddle copies an input whose sizes all stay, whatever the scales. On an axis that ends up with
- * one cell it samples at the start, and for a cubic filter before that, which no grid expresses. */
+/* Paddle copies an input whose sizes all stay, whatever the scales. It samples an image's axis that
+ * ends up with one cell at the start, and with a cubic filter before it, which no grid expresses.
+ */
 static void settle_small_results(lw_paddle_op *op, lw_resize_descriptor *resize, size_t axes) {
     int64_t sizes[MOST_AXES];
     bool keeps_sizes = true;
@@ -57,12 +58,13 @@ static void settle_small_results(lw_paddle_op *op, lw_resize_descriptor *resize,
         has_one_cell = has_one_cell || (size == 1 && sizes[axis] != 1);
         may_have_one_cell = may_have_one_cell || (size < 0 && !doubles);
     }
+    bool is_centred_image = axes == 2 && resize->coordinates == LW_HALF_PIXEL;
     if (keeps_sizes) {
         resize->scales = (lw_floats){0};
         resize->sizes = lw_draft_ints(&op->draft, (lw_ints){sizes, axes});
-    } else if (resize->coordinates == LW_HALF_PIXEL && resize->method == LW_RESIZE_CUBIC) {
+    } else if (is_centred_image && resize->method == LW_RESIZE_CUBIC) {
         lw_draft_require(&op->draft, !has_one_cell);
-    } else if (resize->coordinates == LW_HALF_PIXEL && (has_one_cell || may_have_one_cell)) {
+    } else if (is_centred_image && (has_one_cell || may_have_one_cell)) {
         resize->coordinates = LW_HALF_PIXEL_OR_ZERO;
     }
 }
