@@ -16,9 +16,13 @@ void lw_draft_decline(lw_draft *draft) {
     draft->declined = true;
 }
 
+bool lw_draft_is_well(const lw_draft *draft) {
+    return !draft->declined && draft->status == LW_OK;
+}
+
 bool lw_draft_require(lw_draft *draft, bool condition) {
     draft->declined |= !condition;
-    return !draft->declined && draft->status == LW_OK;
+    return lw_draft_is_well(draft);
 }
 
 void *lw_draft_scratch(lw_draft *draft, size_t count, size_t size) {

@@ -42,9 +42,11 @@ typedef struct lw_draft {
 /* Starts from a kind's default descriptor and the file's inputs. */
 void lw_draft_open(lw_draft *draft, lw_kind kind);
 void lw_draft_decline(lw_draft *draft);
-/* Declines unless the condition holds. Tells whether the converter may go on. */
+/* Whether it has neither failed nor been declined. */
+bool lw_draft_is_well(const lw_draft *draft);
+/* Declines unless the condition holds. Tells whether the draft is still well. */
 bool lw_draft_require(lw_draft *draft, bool condition);
-/* Keeps a status if it is the first failure. Tells whether all is still well. */
+/* Keeps a status if it is the first failure. Tells whether there has been none. */
 bool lw_draft_try(lw_draft *draft, lw_status status);
 /* Forgets what the converter did. `attributes` are sorted here. */
 void lw_draft_make_opaque(lw_draft *draft, lw_attribute *attributes, size_t count);
@@ -124,10 +126,11 @@ void lw_draft_set_ranges(lw_draft *draft, lw_ranges given, lw_shape input, uint6
 /* A rare operator that no kind expresses becomes a `call` whose body is a few plainer layers:
  *
  *     lw_draft_begin_body(draft);
- *     const char *sum = lw_step_arithmetic(draft, LW_ARITHMETIC_ADD, a, b); (see steps.h)
+ *     const char *sum = lw_step_arithmetic(draft, LW_ARITHMETIC_ADD, a, b);
  *     lw_draft_end_body(draft, LW_NAMES(sum));
  *
- * Steps refer to the operator's inputs by their own names. Decline before the body is begun. */
+ * steps.h has the usual steps. They refer to the operator's inputs by their own names. Decline
+ * before the body is begun. */
 void lw_draft_begin_body(lw_draft *draft);
 /* Adds a layer to the body, and returns its first output. With no outputs stated, it gets one. */
 const char *lw_draft_step(lw_draft *draft, lw_layer_spec spec);

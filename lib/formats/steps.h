@@ -1,5 +1,6 @@
 /* Plain layers and small weights that a converter adds to the open graph, which is mostly the body
- * of a call; see draft.h. Each gives the name of its result, and keeps a failure in the draft. */
+ * of a call; see draft.h. Each gives the name of its result, and keeps a failure in the draft.
+ * Names are numbered in order, so no two arguments of one function may both add steps. */
 #ifndef LW_FORMATS_STEPS_H
 #define LW_FORMATS_STEPS_H
 

@@ -57,9 +57,9 @@ static const char *run_gate(const lstm *self, gate places, const char *cell,
         lw_step_arithmetic(draft, LW_ARITHMETIC_ADD, fresh,
                            project(self, inputs[1], places.recurrence, PARAMETER_COUNT));
     if (armnn_byte(self->node, HAS_PEEPHOLES, 0) != 0 && places.peephole != PARAMETER_COUNT) {
-        sum = lw_step_arithmetic(draft, LW_ARITHMETIC_ADD, sum,
-                                 lw_step_arithmetic(draft, LW_ARITHMETIC_MULTIPLY, cell,
-                                                    self->parameters[places.peephole]));
+        const char *peephole = self->parameters[places.peephole];
+        const char *seen = lw_step_arithmetic(draft, LW_ARITHMETIC_MULTIPLY, cell, peephole);
+        sum = lw_step_arithmetic(draft, LW_ARITHMETIC_ADD, sum, seen);
     }
     if (normalises) {
         lw_descriptor norm = lw_descriptor_default(LW_KIND_LAYER_NORM);

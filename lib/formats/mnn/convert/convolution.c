@@ -165,7 +165,7 @@ static void convert_deconv(mnn_op *op) {
     }
     mnn_stored weights = find_weights(op);
     lw_shape shape = find_shape(op, &conv, lw_array_count(&weights.array));
-    if (lw_draft_require(&op->draft, true)) {
+    if (lw_draft_is_well(&op->draft)) {
         const int64_t *dims = shape.dims;
         add_weights(op, weights,
                     LW_SHAPE(dims[1] * conv.groups, dims[0] / conv.groups, dims[2], dims[3]),

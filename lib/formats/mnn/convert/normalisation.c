@@ -67,7 +67,7 @@ static void convert_layer_norm(mnn_op *op) {
                          axes.values[i] == from_end || (axis >= 0 && axes.values[i] == axis));
         shape.dims[i] = axis >= 0 && input.dims[axis] >= 0 ? input.dims[axis] : LW_DIM_UNKNOWN;
     }
-    if (lw_draft_require(&op->draft, true)) {
+    if (lw_draft_is_well(&op->draft)) {
         MNN_FIELDS(op, layer_norm)->type =
             mnn_byte(op, IS_RMS) ? LW_LAYER_NORM_RMS : LW_LAYER_NORM_CENTRED;
         MNN_FIELDS(op, layer_norm)->axis = -shape.rank;

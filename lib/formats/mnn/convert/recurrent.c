@@ -108,7 +108,7 @@ static void convert_gru(mnn_op *op) {
     for (size_t i = 0; i < (size_t)directions; i++) {
         copy_direction(op, &self, i);
     }
-    if (!lw_draft_require(&op->draft, true)) {
+    if (!lw_draft_is_well(&op->draft)) {
         return;
     }
     set_cell(op, LW_CELL_GRU, hidden, directions);

@@ -73,7 +73,7 @@ static bool open_repetition(repetition *self, lw_ir_node *node, bool is_loop) {
     self->inputs = lw_draft_scratch(&node->draft, most, sizeof *self->inputs);
     self->outputs = lw_draft_scratch(&node->draft, most, sizeof *self->outputs);
     self->results = lw_draft_scratch(&node->draft, most, sizeof *self->results);
-    return node->draft.status == LW_OK && !node->draft.declined;
+    return lw_draft_is_well(&node->draft);
 }
 
 /* Takes the output that gives the last value of a Result, if there is one left. */

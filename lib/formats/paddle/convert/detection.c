@@ -24,8 +24,9 @@ static const char *sigmoid(lw_draft *draft, const char *input) {
 
 /* The width and the height of an NCHW tensor. */
 static const char *extent_of(lw_draft *draft, const char *image) {
-    const char *sizes[] = {lw_step_size_of(draft, image, 3), lw_step_size_of(draft, image, 2)};
-    return lw_step_cast(draft, lw_step_concat(draft, (lw_names){sizes, 2}, 0), LW_FLOAT32);
+    const char *width = lw_step_size_of(draft, image, 3);
+    const char *height = lw_step_size_of(draft, image, 2);
+    return lw_step_cast(draft, lw_step_concat(draft, LW_NAMES(width, height), 0), LW_FLOAT32);
 }
 
 /* The column and the row of each cell of an NCHW tensor, as [height, width, 2]. */
@@ -187,11 +188,12 @@ static void convert_prior_box(lw_paddle_op *op) {
                     table_of(draft, corners, LW_SHAPE((int64_t)corners.count / 4, 4)));
     boxes = COMPUTE(draft, DIVIDE, boxes, lw_step_concat(draft, LW_NAMES(image, image), 0));
     if (lw_paddle_int(op, "clip", 1)) {
-        boxes = COMPUTE(draft, MIN, COMPUTE(draft, MAX, boxes, real(draft, 0)), real(draft, 1));
+        boxes = COMPUTE(draft, MAX, boxes, real(draft, 0));
+        boxes = COMPUTE(draft, MIN, boxes, real(draft, 1));
     }
     const char *zeros = lw_step_fill(draft, boxes, LW_FLOAT32, 0);
-    lw_draft_end_body(draft, LW_NAMES(boxes, COMPUTE(draft, ADD, zeros,
-                                                     table_of(draft, variances, LW_SHAPE(4)))));
+    const char *spreads = COMPUTE(draft, ADD, zeros, table_of(draft, variances, LW_SHAPE(4)));
+    lw_draft_end_body(draft, LW_NAMES(boxes, spreads));
 }
 
 static void convert_box_coder(lw_paddle_op *op) {
@@ -217,8 +219,8 @@ static void convert_box_coder(lw_paddle_op *op) {
     const char *corner = lw_step_slice(draft, priors, 2, 0, 2);
     const char *size = COMPUTE(draft, SUBTRACT, lw_step_slice(draft, priors, 2, 2, 4), corner);
     size = COMPUTE(draft, ADD, size, edge);
-    const char *centre =
-        COMPUTE(draft, ADD, lw_step_slice(draft, offsets, 2, 0, 2), real(draft, 0.5));
+    const char *shift = lw_step_slice(draft, offsets, 2, 0, 2);
+    const char *centre = COMPUTE(draft, ADD, shift, real(draft, 0.5));
     centre = COMPUTE(draft, ADD, COMPUTE(draft, MULTIPLY, centre, size), corner);
     const char *reach = lw_step_unary(draft, LW_UNARY_EXP, lw_step_slice(draft, offsets, 2, 2, 4));
     reach = COMPUTE(draft, MULTIPLY, reach, size);

@@ -5,9 +5,9 @@
 
 /* 1 for the highest `most` along the last axis, and 0 for the rest. */
 static const char *mark_best(lw_draft *draft, const char *scores, int64_t axis, int64_t most) {
-    lw_field_input count = {"k", lw_step_arithmetic(draft, LW_ARITHMETIC_MIN,
-                                                    lw_step_size_of(draft, scores, axis),
-                                                    lw_step_number(draft, LW_INT64, (double)most))};
+    const char *all = lw_step_size_of(draft, scores, axis);
+    const char *limit = lw_step_number(draft, LW_INT64, (double)most);
+    lw_field_input count = {"k", lw_step_arithmetic(draft, LW_ARITHMETIC_MIN, all, limit)};
     const char *best = lw_draft_format(draft, "%s/best", count.tensor);
     lw_layer_spec search = {.descriptor = lw_descriptor_default(LW_KIND_TOP_K),
                             .inputs = LW_NAMES(scores),
@@ -33,10 +33,9 @@ static const char *suppress(lw_paddle_op *op, const char *lowest) {
     int64_t candidates = lw_paddle_int(op, "nms_top_k", -1);
     if (candidates >= 0) {
         const char *marks = mark_best(draft, scores, 2, candidates);
-        scores = lw_step_where(draft,
-                               lw_step_compare(draft, LW_RELATION_GREATER, marks,
-                                               lw_step_number(draft, LW_FLOAT32, 0)),
-                               scores, lowest);
+        const char *zero = lw_step_number(draft, LW_FLOAT32, 0);
+        const char *is_candidate = lw_step_compare(draft, LW_RELATION_GREATER, marks, zero);
+        scores = lw_step_where(draft, is_candidate, scores, lowest);
     }
     const char *labels =
         lw_step_reshape(draft, lw_step_places_along(draft, scores, 1), LW_INTS(-1, 1));
@@ -54,6 +53,25 @@ static const char *suppress(lw_paddle_op *op, const char *lowest) {
     step.as.non_max_suppression.score_threshold = lw_paddle_float(op, "score_threshold", 0);
     return lw_step_layer(draft, step,
                          LW_NAMES(lw_step_concat(draft, LW_NAMES(first, last), 2), scores));
+}
+
+/* A row of class, score and corners for each box; its index among all boxes; and how many each
+ * sample has, which are those that its row of `chosen` marks. */
+static void give_results(lw_paddle_op *op, const char *kept, const char *chosen) {
+    lw_draft *draft = &op->draft;
+    const char *scores = lw_paddle_name(op, 1);
+    const char *sample = lw_step_slice(draft, kept, 1, 0, 1);
+    const char *box = lw_step_slice(draft, kept, 1, 2, 3);
+    const char *label = lw_step_cast(draft, lw_step_slice(draft, kept, 1, 1, 2), LW_FLOAT32);
+    const char *score = lw_step_reshape(draft, pick_rows(draft, scores, kept), LW_INTS(-1, 1));
+    const char *place = lw_step_concat(draft, LW_NAMES(sample, box), 1);
+    const char *corners = pick_rows(draft, lw_paddle_name(op, 0), place);
+    const char *rows = lw_step_concat(draft, LW_NAMES(label, score, corners), 1);
+    const char *index = lw_step_arithmetic(draft, LW_ARITHMETIC_MULTIPLY, sample,
+                                           lw_step_size_of(draft, scores, 2));
+    index = lw_step_cast(draft, lw_step_arithmetic(draft, LW_ARITHMETIC_ADD, index, box), LW_INT32);
+    const char *counts = lw_step_cast(draft, lw_step_sum(draft, chosen, 1, false), LW_INT32);
+    lw_draft_end_body(draft, LW_NAMES(rows, index, counts));
 }
 
 static void convert_suppression(lw_paddle_op *op) {
@@ -80,24 +98,10 @@ static void convert_suppression(lw_paddle_op *op) {
         chosen = lw_step_arithmetic(draft, LW_ARITHMETIC_MULTIPLY, chosen,
                                     mark_best(draft, own, 1, most));
         const char *places = lw_step_plain(draft, LW_KIND_NON_ZERO, LW_NAMES(chosen));
-        kept = lw_step_gather(
-            draft, kept, lw_step_gather(draft, places, lw_step_number(draft, LW_INT64, 1), 0), 0);
+        const char *rows = lw_step_gather(draft, places, lw_step_number(draft, LW_INT64, 1), 0);
+        kept = lw_step_gather(draft, kept, rows, 0);
     }
-    const char *sample = lw_step_slice(draft, kept, 1, 0, 1);
-    const char *box = lw_step_slice(draft, kept, 1, 2, 3);
-    const char *columns[] = {
-        lw_step_cast(draft, lw_step_slice(draft, kept, 1, 1, 2), LW_FLOAT32),
-        lw_step_reshape(draft, pick_rows(draft, scores, kept), LW_INTS(-1, 1)),
-        pick_rows(draft, lw_paddle_name(op, 0), lw_step_concat(draft, LW_NAMES(sample, box), 1)),
-    };
-    const char *index = lw_step_arithmetic(draft, LW_ARITHMETIC_ADD,
-                                           lw_step_arithmetic(draft, LW_ARITHMETIC_MULTIPLY, sample,
-                                                              lw_step_size_of(draft, scores, 2)),
-                                           box);
-    lw_draft_end_body(
-        draft, LW_NAMES(lw_step_concat(draft, (lw_names){columns, 3}, 1),
-                        lw_step_cast(draft, index, LW_INT32),
-                        lw_step_cast(draft, lw_step_sum(draft, chosen, 1, false), LW_INT32)));
+    give_results(op, kept, chosen);
 }
 
 static const lw_paddle_converter rows[] = {

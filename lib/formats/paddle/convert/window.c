@@ -71,9 +71,9 @@ static const char *shares_of_bins(lw_paddle_op *op, int64_t axis, int64_t bins) 
     const char *input = lw_paddle_name(op, 0);
     const char *length = lw_step_size_of(draft, input, axis);
     const char *count = lw_step_number(draft, LW_INT64, (double)bins);
-    const char *starts = lw_step_plain(
-        draft, LW_KIND_RANGE,
-        LW_NAMES(lw_step_number(draft, LW_INT64, 0), count, lw_step_number(draft, LW_INT64, 1)));
+    const char *zero = lw_step_number(draft, LW_INT64, 0);
+    const char *one = lw_step_number(draft, LW_INT64, 1);
+    const char *starts = lw_step_plain(draft, LW_KIND_RANGE, LW_NAMES(zero, count, one));
     starts = lw_step_arithmetic(draft, LW_ARITHMETIC_MULTIPLY,
                                 lw_step_reshape(draft, starts, LW_INTS(-1, 1)), length);
     const char *cells = lw_step_arithmetic(draft, LW_ARITHMETIC_MULTIPLY,
@@ -101,9 +101,8 @@ static void average_uneven_bins(lw_paddle_op *op, lw_pool_descriptor pool, lw_in
     const char *rows = lw_step_layer(
         draft, product, LW_NAMES(shares_of_bins(op, 2, bins.values[0]), lw_paddle_name(op, 0)));
     product.as.matmul.transpose_b = true;
-    lw_draft_end_body(
-        draft, LW_NAMES(lw_step_layer(draft, product,
-                                      LW_NAMES(rows, shares_of_bins(op, 3, bins.values[1])))));
+    const char *across = shares_of_bins(op, 3, bins.values[1]);
+    lw_draft_end_body(draft, LW_NAMES(lw_step_layer(draft, product, LW_NAMES(rows, across))));
 }
 
 /* Bins that divide the input evenly are windows. */
