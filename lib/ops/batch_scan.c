@@ -147,8 +147,9 @@ static lw_status run_batch_scan(lw_call *call) {
     if (self.samples == 0) {
         return LW_REJECT(call, "the batch is empty");
     }
+    const lw_array *lengths = call->inputs[0];
+    LW_TRY(lw_require_iterations(call, lengths != NULL ? self.samples : self.samples * self.steps));
     for (int64_t sample = 0; sample < self.samples; sample++) {
-        const lw_array *lengths = call->inputs[0];
         int64_t length = lengths != NULL ? lw_array_get_int(lengths, (size_t)sample) : self.steps;
         if (length < 1 || length > self.steps) {
             return LW_REJECT(call, "a length is %" PRId64 ", and must be from 1 to %" PRId64,

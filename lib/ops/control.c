@@ -390,6 +390,7 @@ static lw_status run_scan(lw_call *call) {
     repetition self;
     int64_t length = 0;
     LW_TRY(open_scan(&self, call, &length));
+    LW_TRY(lw_require_iterations(call, length));
     return close_repetition(&self, repeat_scan(&self, (size_t)length));
 }
 

@@ -207,19 +207,34 @@ static lw_status infer_global_pool(lw_call *call) {
     return LW_OK;
 }
 
+static double largest_of(const double *values, size_t count) {
+    double largest = -INFINITY;
+    for (size_t i = 0; i < count; i++) {
+        largest = lw_max(largest, values[i]);
+    }
+    return largest;
+}
+
+static double sum_of(const double *values, size_t count) {
+    double sum = 0;
+    for (size_t i = 0; i < count; i++) {
+        sum += values[i];
+    }
+    return sum;
+}
+
 static double pool_plane(const lw_global_pool_descriptor *pool, const lw_array *input,
                          lw_line plane) {
     bool is_max = pool->type == LW_POOL_MAX;
     double result = is_max ? -INFINITY : 0;
     for (size_t done = 0; done < plane.count; done += LW_BLOCK) {
         double cells[LW_BLOCK];
-        lw_line part = lw_line_after(plane, done);
-        part.count = lw_smaller(part.count, LW_BLOCK);
+        lw_line part = {plane.start + (int64_t)done * plane.step, plane.step,
+                        lw_smaller(plane.count - done, LW_BLOCK)};
         lw_line_read(input, part, cells);
         make_terms(pool->type, pool->p, cells, part.count);
-        for (size_t i = 0; i < part.count; i++) {
-            result = is_max ? lw_max(result, cells[i]) : result + cells[i];
-        }
+        result = is_max ? lw_max(result, largest_of(cells, part.count))
+                        : result + sum_of(cells, part.count);
     }
     return is_max ? result : finish_sum(pool->type, pool->p, result, (double)plane.count);
 }

@@ -130,18 +130,34 @@ static void take_integers(tally *self, const int64_t *values, size_t count) {
     self->integer = (int64_t)result;
 }
 
-/* The line has at most LW_BLOCK elements. */
-static void take_line(tally *self, const lw_array *input, lw_line line) {
-    if (self->exact) {
-        int64_t values[LW_BLOCK];
-        lw_line_read_ints(input, line, values);
-        take_integers(self, values, line.count);
-    } else {
-        double values[LW_BLOCK];
-        lw_line_read(input, line, values);
-        take_floats(self, values, line.count);
+/* The input's elements in the order of the results, read a run at a time. */
+typedef struct supply {
+    const lw_array *input;
+    lw_runs runs;
+    size_t taken; /* Of the run in hand. */
+    int64_t integers[LW_BLOCK];
+    double floats[LW_BLOCK];
+} supply;
+
+static void take(tally *self, supply *from, size_t wanted) {
+    while (self->count < wanted) {
+        if (from->taken == from->runs.count && lw_runs_next(&from->runs)) {
+            from->taken = 0;
+            if (self->exact) {
+                lw_line_read_ints(from->input, lw_runs_line(&from->runs, 0), from->integers);
+            } else {
+                lw_line_read(from->input, lw_runs_line(&from->runs, 0), from->floats);
+            }
+        }
+        size_t count = lw_smaller(from->runs.count - from->taken, wanted - self->count);
+        if (self->exact) {
+            take_integers(self, from->integers + from->taken, count);
+        } else {
+            take_floats(self, from->floats + from->taken, count);
+        }
+        from->taken += count;
+        self->count += count;
     }
-    self->count += line.count;
 }
 
 static double real_result(const tally *self) {
@@ -200,18 +216,10 @@ static lw_status run_reduce(lw_call *call) {
     const tally empty = empty_tally(reduce->operation, input->dtype);
     lw_shape shape;
     lw_view view = view_by_result(&input->shape, reduce->axes, &shape);
-    lw_runs runs = lw_runs_open(&shape, &view, 1);
-    lw_line unread = {0};
+    supply elements = {.input = input, .runs = lw_runs_open(&shape, &view, 1)};
     for (size_t i = 0; i < total; i++) {
         tally self = empty;
-        while (self.count < length) {
-            if (unread.count == 0 && lw_runs_next(&runs)) {
-                unread = lw_runs_line(&runs, 0);
-            }
-            size_t count = lw_smaller(unread.count, length - self.count);
-            take_line(&self, input, (lw_line){unread.start, unread.step, count});
-            unread = lw_line_after(unread, count);
-        }
+        take(&self, &elements, length);
         store_result(&self, output, i);
     }
     return LW_OK;

@@ -146,3 +146,13 @@ def test_what_a_loop_piles_up_counts_as_alive(tmp_path):
     result = trace(tmp_path, [node("Loop", "trips -", "y", body=body)], weights)
     assert result.returncode == 2
     assert "the values that are alive would take 576 MiB" in result.stderr
+
+
+@pytest.mark.parametrize(("opset", "inputs"), [(17, "x"), (8, "- x")])
+def test_a_scan_past_the_limit_is_refused_before_its_first_step(tmp_path, opset, inputs):
+    """That step would fail otherwise."""
+    body = graph([node("Gather", "row beyond", "item")], [value("row", None)], ["item"])
+    nodes = [node("Scan", inputs, "y", body=body, num_scan_inputs=1)]
+    result = trace(tmp_path, nodes, {"x": empty(2_000_000, 1, 1), "beyond": 5}, opset=opset)
+    assert result.returncode == 2
+    assert "the limit of 1000000 iterations" in result.stderr

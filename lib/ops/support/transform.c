@@ -7,32 +7,32 @@ enum {
     LARGEST_FACTOR = 256, /* Splitting by a factor takes as many steps for each element. */
 };
 
-/* 0 if it has none up to LARGEST_FACTOR. */
+/* The number itself if it has no smaller one up to LARGEST_FACTOR. */
 static size_t smallest_factor(size_t number) {
-    for (size_t factor = 2; factor <= LARGEST_FACTOR; factor++) {
+    for (size_t factor = 2; factor <= LARGEST_FACTOR && factor * factor <= number; factor++) {
         if (number % factor == 0) {
             return factor;
         }
     }
-    return 0;
+    return number;
 }
 
 static bool has_only_small_factors(size_t number) {
-    while (smallest_factor(number) != 0) {
+    while (smallest_factor(number) < number) {
         number /= smallest_factor(number);
     }
-    return number == 1;
+    return number <= LARGEST_FACTOR;
 }
 
 /* Transforms every `stride`th element by way of interleaved parts. */
 static void split(const lw_transform *self, const double complex *source, size_t stride,
                   double complex *result) {
     size_t length = self->length / stride;
-    size_t parts = length > 1 ? smallest_factor(length) : 0;
-    if (parts == 0) {
+    if (length <= 1) {
         *result = *source;
         return;
     }
+    size_t parts = smallest_factor(length);
     size_t each = length / parts;
     for (size_t part = 0; part < parts; part++) {
         split(self, source + part * stride, stride * parts, result + part * each);

@@ -35,11 +35,6 @@ typedef struct lw_line {
     size_t count;
 } lw_line;
 
-/* What is left of a line without its first `count` indices. */
-static inline lw_line lw_line_after(lw_line line, size_t count) {
-    return (lw_line){line.start + (int64_t)count * line.step, line.step, line.count - count};
-}
-
 void lw_line_read(const lw_array *array, lw_line line, double *values);
 void lw_line_read_ints(const lw_array *array, lw_line line, int64_t *values);
 void lw_line_write(lw_array *array, lw_line line, const double *values);
