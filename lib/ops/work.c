@@ -138,6 +138,13 @@ static double attention_work(const lw_network *network, const lw_layer *layer) {
            keys * (lw_count_of(network, query) + lw_count_of(network, layer->outputs[0]));
 }
 
+/* Each token writes its state once and reads it once. A head's state is its keys by its values. */
+static double linear_attention_work(const lw_network *network, const lw_layer *layer) {
+    double value_size = size_of(network, input_called(layer, "value"), -1) /
+                        (double)layer->descriptor.as.linear_attention.key_heads;
+    return 2 * lw_count_of(network, input_called(layer, "key")) * value_size;
+}
+
 double lw_multiply_adds(const lw_network *network, const lw_layer *layer) {
     switch (layer->descriptor.kind) {
     case LW_KIND_DENSE:
@@ -154,9 +161,7 @@ double lw_multiply_adds(const lw_network *network, const lw_layer *layer) {
     case LW_KIND_CACHED_ATTENTION:
         return attention_work(network, layer);
     case LW_KIND_LINEAR_ATTENTION:
-        /* Each token writes its state once and reads it once. */
-        return 2 * tokens_in(network, layer->inputs[0]) *
-               lw_count_of(network, lw_layer_output(layer, 1));
+        return linear_attention_work(network, layer);
     default:
         return lw_kind_describe(layer->descriptor.kind)->family == LW_FAMILY_CONVOLUTION
                    ? convolution_work(network, layer)

@@ -6,9 +6,11 @@ import subprocess
 
 import graphs
 import numpy as np
+import onnx
 import pytest
 from conftest import BUILD
 from graphs import node, value
+from onnx.numpy_helper import from_array
 from test_onnxruntime_fusions import build, residual
 from traced import Traced, rows
 
@@ -94,3 +96,25 @@ def test_a_fused_nodes_time_is_on_the_layer_that_it_delivers(layerwalk, tmp_path
 def test_what_cannot_be_honoured_is_refused(layerwalk, tmp_path, option, message):
     graphs.save(tmp_path / "m.onnx", [node("Neg", "x", "y", name="only")], [value("x", [2])], ["y"])
     assert message in layerwalk("compare", "m.onnx", option, status=2).stderr
+
+
+def test_a_sparse_weight_is_traced_and_a_sequence_is_left_out(layerwalk, tmp_path):
+    nodes = [node("Add", "x w", "y"), node("SequenceConstruct", "y", "list")]
+    path = graphs.save(tmp_path / "m.onnx", nodes, [value("x", [4])], ["y", "list"])
+    model = onnx.load(path)
+    parts = [from_array(np.float32([5]), "w"), from_array(np.int64([2]))]
+    model.graph.sparse_initializer.append(onnx.helper.make_sparse_tensor(*parts, [4]))
+    onnx.save(model, path)
+    traced = Traced(layerwalk, path)
+    np.testing.assert_array_equal(traced.arrays["y"], traced.arrays["x"] + np.float32([0, 0, 5, 0]))
+    assert traced.run["fidelity"] == "exact"
+    assert 'output "list" is not a tensor of numbers, and is left out' in traced.notes
+
+
+def test_a_sample_on_which_the_model_fails_is_named(layerwalk, tmp_path):
+    inputs = [value("i", [], np.int64)]
+    graphs.save(tmp_path / "m.onnx", [node("Gather", "w i", "y")], inputs, ["y"], {"w": [1.0]})
+    arguments = ["-b", "onnxruntime", "--value", "i=3", "-o", "t.db"]
+    assert (
+        "the model fails on sample 0" in layerwalk("trace", "m.onnx", *arguments, status=2).stderr
+    )

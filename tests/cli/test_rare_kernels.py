@@ -232,3 +232,52 @@ def test_node_cases_at_the_edges_of_replay_agree(layerwalk, name):
         for index, value in enumerate(load(folder)[0].graph.input)
     ]
     assert layerwalk.json("compare", folder / "model.onnx", *given)["verdict"] == "agree"
+
+
+def test_kernels_on_integers_keep_all_their_bits(layerwalk, tmp_path):
+    """float64 cannot tell these elements apart."""
+    x = np.array([[1 << 55, (1 << 55) + 1], [-(1 << 55) - 1, 0]])
+    small = np.array([[3, -2], [1, 5]])
+    rows = np.array([[0, 0], [0, 1]])
+
+    def scattered(function):
+        result = small.copy()
+        function.at(result, (rows, [[0, 1], [0, 1]]), x if function is not np.multiply else small)
+        return result
+
+    def scatter(reduction, updates="x"):
+        return "ScatterElements", f"small rows {updates}", {"reduction": reduction}
+
+    layers = {
+        "sloped": (("PRelu", "x small", {}), np.where(x < 0, x * small, x)),
+        "dense": (("Gemm", "x small small", {"beta": 2.0}), x @ small + 2 * small),
+        "sign": (("Sign", "x", {}), np.sign(x)),
+        "largest": (("ArgMax", "x", {"axis": 1, "keepdims": 0}), [1, 1]),
+        "added": (scatter("add"), scattered(np.add)),
+        "multiplied": (scatter("mul", "small"), scattered(np.multiply)),
+        "least": (scatter("min"), scattered(np.minimum)),
+        "most": (scatter("max"), scattered(np.maximum)),
+        "between": (
+            ("Resize", "pixels - - size", {"mode": "linear"}),
+            np.rint([0, 255 / 4, 255 * 3 / 4, 255]),
+        ),
+    }
+    nodes = [graphs.node(op, given, y, **fields) for y, ((op, given, fields), _) in layers.items()]
+    weights = {"x": x, "small": small, "rows": rows, "pixels": np.uint8([0, 255]), "size": [4]}
+    graphs.save(tmp_path / "m.onnx", nodes, [], list(layers), weights, opset=18)
+    layerwalk("trace", "m.onnx", "-o", "t.db")
+    layerwalk("dump", "t.db", "-o", "t.npz")
+    results = np.load(tmp_path / "t.npz")
+    for name, (_, expected) in layers.items():
+        np.testing.assert_array_equal(results[name], expected, name)
+
+
+def test_a_loop_of_no_iterations_agrees_with_onnx_runtime(layerwalk, tmp_path):
+    given = [graphs.value("i", [], np.int64), graphs.value("c", [], bool), graphs.value("s", [3])]
+    steps = [graphs.node("Neg", "s", "next"), graphs.node("Abs", "s", "piece")]
+    results = [given[1], graphs.value("next", [3]), graphs.value("piece", [3])]
+    loop = graphs.node("Loop", "none - x", "y pile", body=graphs.graph(steps, given, results))
+    weights = {"none": np.int64(0)}
+    graphs.save(tmp_path / "m.onnx", [loop], [graphs.value("x", [3])], ["y", "pile"], weights)
+    report = layerwalk.json("compare", "m.onnx")
+    assert (report["verdict"], report["compared"]) == ("agree", 2)

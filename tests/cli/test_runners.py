@@ -324,3 +324,18 @@ def test_a_fault_that_tracing_hides_is_bracketed(layerwalk, tmp_path, environmen
     (culprit,) = report["culprits"]
     assert (culprit["side"], culprit["layers"], culprit["tensors"]) == ("b", ["t4", "t5"], ["t5"])
     assert culprit["detail"].endswith("--only 't3' --only 't5'")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("seed", 'backend option "seed" is not NAME=VALUE'),
+        ("seed=1,seed=2", 'backend option "seed" is given twice'),
+        ("sede=1", 'there are precision, threads and seed; did you mean "seed"?'),
+        ("seed=-1", 'seed is "-1"; it must be a whole number from 0'),
+        ("threads=many", 'threads is "many"; it must be a whole number from 0 to 1024'),
+    ],
+)
+def test_a_bad_option_of_the_reference_is_named(layerwalk, fixtures, options, message):
+    arguments = ["-b", f"reference:{options}", "-o", "t.db"]
+    assert message in layerwalk("trace", fixtures / "tiny-cnn.onnx", *arguments, status=2).stderr

@@ -4,6 +4,8 @@
 #include "../support/support.h"
 #include "ops/op.h"
 
+#include <layerwalk/cost.h>
+
 #include <math.h>
 
 enum {
@@ -281,7 +283,38 @@ START_TEST(channel_statistics_match_arithmetic) {
 }
 END_TEST
 
+START_TEST(a_dense_layer_cuts_its_input_into_rows) {
+    float storage[MOST_ELEMENTS];
+    lw_array inputs[] = {counting(LW_SHAPE(2, 3, 2), storage),
+                         {LW_FLOAT32, LW_SHAPE(4, 1), (float[]){1, 1, 1, 1}}};
+    lw_descriptor dense = lw_descriptor_default(LW_KIND_DENSE);
+    dense.as.dense.rows = LW_ROWS_FLATTENED;
+    assert_result(run(dense, inputs, 2), LW_SHAPE(3, 1), LW_FLOATS(6, 22, 38));
+
+    lw_array result;
+    inputs[0].shape = LW_SHAPE(2, 3);
+    ASSERT_FAILS(evaluate(dense, inputs, 2, &result, &error), "6 elements make no rows of 4");
+}
+END_TEST
+
+START_TEST(linear_attention_has_a_cost_without_giving_out_its_state) {
+    lw_builder *builder = new_builder();
+    add_input(builder, "key", LW_FLOAT32, LW_SHAPE(3, 5, 8));
+    add_input(builder, "value", LW_FLOAT32, LW_SHAPE(3, 5, 14));
+    lw_descriptor attention = lw_descriptor_default(LW_KIND_LINEAR_ATTENTION);
+    attention.as.linear_attention.heads = 2;
+    attention.as.linear_attention.key_heads = 2;
+    add_layer(builder, NULL, attention, LW_NAMES("key", "key", "value"), LW_NAMES("y"));
+    lw_network *network = finish(builder, "y");
+    lw_cost cost = lw_layer_cost(network, lw_network_layer(network, 0));
+    ck_assert_double_eq(cost.multiply_adds, 2 * (3 * 5) * (2 * 4 * 7));
+    lw_network_free(network);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
+    tcase_add_test(tests, a_dense_layer_cuts_its_input_into_rows);
+    tcase_add_test(tests, linear_attention_has_a_cost_without_giving_out_its_state);
     tcase_add_test(tests, space_to_batch_pads_and_batch_to_space_crops);
     tcase_add_loop_test(tests, channel_statistics_match_arithmetic, 0, 2);
     tcase_add_loop_test(tests, convolutions_honour_layouts, 0, 3);
