@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import onnx
 import pytest
+from devices import every_tensor
 from edits import renamed, with_attribute, with_layer, with_weight
 from graphs import graph, node, save, value
 
@@ -321,3 +322,109 @@ def test_models_and_traces_are_told_apart_by_content(layerwalk, fixtures, tmp_pa
         (("trace.onnx", "trace.onnx", "--literal"), "--literal is for models"),
     ]:
         assert message in layerwalk("diff", *operands, status=2).stderr
+
+
+def requantised(first, second):
+    return [
+        node("QuantizeLinear", f"r {first}", "q"),
+        node("DequantizeLinear", f"q {first}", "d"),
+        node("QuantizeLinear", f"d {second}", "p"),
+        node("DequantizeLinear", f"p {second}", "y"),
+    ]
+
+
+def through_nhwc(operator, **attributes):
+    return [
+        node("Transpose", "r", "t", perm=[0, 2, 3, 1]),
+        node(operator, "t", "u", **attributes),
+        node("Transpose", "u", "y", perm=[0, 3, 1, 2]),
+    ]
+
+
+MATRIX = np.random.default_rng(0).normal(size=(4, 4)).astype("f")
+SPELT_WEIGHTS = {
+    "w": MATRIX,
+    "wt": MATRIX.T,
+    "zeros": np.zeros((1, 4, 1, 4), "f"),
+    "ones": np.ones((1, 4, 1, 4), "f"),
+    "below": [0, 0, 0, 0, 0, 0, 1, 0],
+    "rows": [16, 4],
+    "flat": [64],
+    "fine": np.float32(0.1),
+    "coarse": np.float32(0.3),
+}
+ROWS = node("Reshape", "r rows", "m")
+PADDED = [node("Pad", "r below", "y")]
+# From r to y: some layers, others that mean the same, and others that nearly do.
+SPELLINGS = {
+    "zeros joined on": (
+        PADDED,
+        *([node("Concat", n, "y", axis=2)] for n in ("r zeros", "zeros r")),
+    ),
+    "ones joined on": (PADDED, PADDED, [node("Concat", "r ones", "y", axis=2)]),
+    "product": (
+        [ROWS, node("Gemm", "m wt", "y", transB=1)],
+        [ROWS, node("MatMul", "m w", "y")],
+        [ROWS, node("MatMul", "m wt", "y")],
+    ),
+    "mean": (
+        [node("GlobalAveragePool", "r", "y")],
+        [node("ReduceMean", "r", "y", axes=[2, 3])],
+        [node("ReduceMax", "r", "y", axes=[2, 3])],
+    ),
+    "reduced axis": (
+        [node("ReduceMin", "r", "y", axes=[1])],
+        through_nhwc("ReduceMin", axes=[3]),
+        through_nhwc("ReduceMin", axes=[1]),
+    ),
+    "normalised axis": (
+        [node("LpNormalization", "r", "y", axis=1)],
+        through_nhwc("LpNormalization", axis=3),
+        through_nhwc("LpNormalization", axis=1),
+    ),
+    "idle layers": (
+        [node("Relu", "r", "y")],
+        [node("Cast", "r", "c", to=1), node("Dropout", "c", "d"), node("Relu", "d", "y")],
+        [node("Cast", "r", "c", to=6), node("Cast", "c", "d", to=1), node("Relu", "d", "y")],
+    ),
+    "slope": tuple(
+        [node("Relu", "r", "y") if alpha is None else node("LeakyRelu", "r", "y", alpha=alpha)]
+        for alpha in (None, 0.0, 0.01)
+    ),
+    "reshapes": (
+        [node("Reshape", "r flat", "y")],
+        [ROWS, node("Reshape", "m flat", "y")],
+        [ROWS, node("Transpose", "m", "t"), node("Reshape", "t flat", "y")],
+    ),
+    "codes": (
+        [node("QuantizeLinear", "r fine", "q"), node("DequantizeLinear", "q fine", "y")],
+        requantised("fine", "fine"),
+        requantised("coarse", "fine"),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_other_spellings_agree_exactly_when_the_runtime_does(layerwalk, tmp_path, name):
+    x = np.random.default_rng(1).normal(size=(1, 4, 4, 4)).astype("f")
+    paths, results = [], []
+    for number, nodes in enumerate(SPELLINGS[name]):
+        layers = [node("Sin", "x", "r"), *nodes]
+        path = tmp_path / f"{number}.onnx"
+        paths.append(save(path, layers, [value("x", x.shape)], ["y"], SPELT_WEIGHTS))
+        results.append(every_tensor(path, {"x": x})["y"].ravel())
+    for other, same in [(1, True), (2, False)]:
+        assert np.allclose(results[0], results[other], rtol=0, atol=1e-5) == same
+        assert (changes(layerwalk, paths[0], paths[other], "--normalise") == []) == same
+
+
+def test_another_count_or_type_of_results_is_a_change(layerwalk, tmp_path):
+    def pool(name, results, dtype="f4"):
+        nodes = [node("MaxPool", "x", results, name="pool", kernel_shape=[2])]
+        return save(tmp_path / name, nodes, [value("x", [1, 1, 4], dtype)], ["y"])
+
+    plain = pool("plain.onnx", "y")
+    assert changes(layerwalk, plain, pool("indexed.onnx", "y i")) == [
+        ("changed", "pool", ["output count"])
+    ]
+    assert changes(layerwalk, plain, pool("half.onnx", "y", "f2")) == [("changed", "x", ["dtype"])]

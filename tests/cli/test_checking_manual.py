@@ -116,3 +116,30 @@ def test_the_git_recipes(model, tmp_path):
     )
     assert changed == [("-", "strides=[2, 2]"), ("+", "groups=3")]
     assert "strides: [2, 2] -> [1, 1]" in shell(difftool)
+
+
+ASSERTING = """
+#include <layerwalk/formats.h>
+#include <layerwalk/specification.h>
+
+int main(void) {
+    lw_network *network = NULL;
+    lw_text report = {0};
+    bool holds = lw_network_load("model.onnx", NULL, &network, NULL) == LW_OK &&
+                 lw_specification_holds(network, "model.xml", &report);
+    printf("%d %s", holds, lw_text_string(&report));
+    lw_text_free(&report);
+    lw_network_free(network);
+    return 0;
+}
+"""
+
+
+def test_a_specification_is_asserted_from_a_unit_test(model, tmp_path):
+    build(tmp_path, "cc -std=c11", "example.c", ASSERTING)
+    assert run(tmp_path).stdout.startswith("0 cannot read model.xml")
+    statement = '<layer name="stem" kind="conv" groups="1"/>'
+    (tmp_path / "model.xml").write_text(f'<specification version="1">\n{statement}</specification>')
+    assert run(tmp_path).stdout == "1 "
+    spoil(model)
+    assert run(tmp_path).stdout == "0 line 2: stem (conv): groups is 3, expected 1"

@@ -8,7 +8,7 @@ import subprocess
 import numpy as np
 import pytest
 from conftest import BUILD
-from graphs import node, save, value
+from graphs import graph, node, save, value
 
 
 def ones(*shape):
@@ -117,3 +117,14 @@ def test_a_progress_bar_is_drawn_on_a_terminal_only(layerwalk, fixtures, tmp_pat
     os.close(terminal)
     assert re.search(rb"reference \[-+\] +0%.*\r\x1b\[Klayerwalk: recorded", os.read(screen, 4096))
     os.close(screen)
+
+
+def test_verbose_prints_integers_in_full_and_each_iteration(layerwalk, tmp_path):
+    ports = [value("i", [], "i8"), value("on", [], "?"), value("v", [], "i8")]
+    body = graph([node("Add", "v v", "w")], ports, [value("on", [], "?"), value("w", [], "i8")])
+    nodes = [node("Loop", "twice - x", "y", body=body)]
+    save(tmp_path / "m.onnx", nodes, [value("x", [], "i8")], ["y"], {"twice": 2})
+    printed = layerwalk("trace", "m.onnx", "-o", "t.db", "--value", "x=123456789", "--verbose")
+    steps = [part for part in printed.stdout.split("\n\n") if part.startswith("w (")]
+    assert [re.search(r"iteration (\d)", step)[1] for step in steps] == ["0", "1"]
+    assert [int(step.split()[-1]) for step in steps] == [2 * 123456789, 4 * 123456789]

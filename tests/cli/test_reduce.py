@@ -166,3 +166,15 @@ def test_the_suggested_command_keeps_the_library_in_one_word(layerwalk, recorded
     layerwalk("reduce", "t.db@1", "t.db@2", "-o", "report")
     command = re.search("To see it: (.*)", (tmp_path / "report/README.txt").read_text())[1]
     assert shlex.split(command)[-1].endswith(f",lib={other}")
+
+
+def test_a_fault_that_does_not_show_again_writes_nothing(layerwalk, tmp_path):
+    nodes = [node("Neg", "x", "n"), node("Exp", "n", "e"), node("Abs", "e", "y")]
+    arrays = every_tensor(save(tmp_path / "m.onnx", nodes, [value("x", X.shape)], ["y"]), {"x": X})
+    Bench(layerwalk).record({**arrays, "e": 2 * arrays["e"], "y": 2 * arrays["y"]})
+    with closing(sqlite3.connect(tmp_path / "b.db")) as trace, trace:
+        trace.execute("UPDATE runs SET backend = 'onnxruntime', options = ''")
+    before = sorted(tmp_path.iterdir())
+    refusal = layerwalk("reduce", "a.db", "b.db", "-o", "report", "--rtol=1e-3", status=2).stderr
+    assert "even with all the layers around it" in refusal
+    assert sorted(tmp_path.iterdir()) == before

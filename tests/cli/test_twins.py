@@ -321,3 +321,27 @@ def test_a_weight_that_a_relu_hides_is_compared_too(layerwalk, tmp_path, is_chan
     assert [
         "stem" in item["layers"] and "Weight" in item["detail"] for item in report["culprits"]
     ] == [True] * is_changed
+
+
+@pytest.mark.parametrize(("last", "status"), [("ArgMax", 0), ("ArgMin", 1)])
+def test_indices_of_another_integer_type_are_compared(layerwalk, tmp_path, last, status):
+    first = [node("Sin", "x", "s"), node("ArgMax", "s", "y", axis=1)]
+    second = [node("Sin", "x", "t"), node(last, "t", "i", axis=1), node("Cast", "i", "z", to=6)]
+    save(tmp_path / "a.onnx", first, [value("x", [16, 9])], ["y"])
+    save(tmp_path / "b.onnx", second, [value("x", [16, 9])], ["z"])
+    report = layerwalk.json("compare", "a.onnx", "b.onnx", status=status)
+    assert pairs_of(report)["y"] == "z"
+
+
+def test_outputs_of_other_sizes_differ_unless_one_only_rearranges(layerwalk, tmp_path):
+    def compare(last, status):
+        for name, nodes, output in [
+            ("a", [node("Sin", "x", "s"), node("Exp", "s", "y")], "y"),
+            ("b", [node("Sin", "x", "t"), last], "z"),
+        ]:
+            save(tmp_path / f"{name}.onnx", nodes, [value("x", [16, 9])], [output])
+        return layerwalk.json("compare", "a.onnx", "b.onnx", status=status)
+
+    [culprit] = compare(node("ReduceMax", "t", "z", axes=[1]), 1)["culprits"]
+    assert (culprit["cause"], culprit["tensors"]) == ("models_differ", ["y", "z"])
+    assert compare(node("Concat", "t t", "z", axis=1), 0)["unmatched"] == {"a": ["y"], "b": ["z"]}

@@ -189,3 +189,41 @@ def test_the_library_refuses_a_tolerance_that_is_no_number_from_zero(layerwalk, 
     layerwalk("trace", "m.onnx", "-o", "t.db")
     build(tmp_path, "cc -std=c11", "tolerating.c", TOLERATING)
     assert run(tmp_path).stdout == "11 00 00 "
+
+
+def imported_pair(layerwalk, first, second):
+    for name, arrays in [("a", first), ("b", second)]:
+        np.savez(layerwalk.folder / name, **arrays)
+        layerwalk("import", f"{name}.npz", "--model", "m.onnx", "-o", f"{name}.db")
+
+
+@pytest.mark.parametrize(("last", "causes"), [(1e-4, []), (1e-3, ["drift"])])
+def test_error_that_grows_slowly_through_opaque_layers_is_drift(layerwalk, tmp_path, last, causes):
+    """No layer multiplies the error by 20, and the limit for the output is 5e-4."""
+    nodes = [node("Mystery", *ends, domain="x.y") for ends in ("xm", "my")]
+    save(tmp_path / "m.onnx", nodes, [value("x", [64])], ["y"], domains=["x.y"])
+    x = np.linspace(1, 2, 64, dtype="f4")
+    off = {"x": x, "m": x * (1 + 1e-4), "y": x * (1 + last)}
+    imported_pair(layerwalk, dict.fromkeys("xmy", x), off)
+    report = layerwalk.json("diff", "a.db", "b.db", status=len(causes))
+    assert [culprit["cause"] for culprit in report["culprits"]] == causes
+
+
+@pytest.mark.parametrize(("count", "steps", "status"), [(2, 1, 0), (2, 2, 1), (50, 1, 1)])
+def test_a_few_opaque_codes_may_be_one_step_off(layerwalk, tmp_path, count, steps, status):
+    nodes = [node("Mystery", "x", "y", domain="x.y")]
+    ports = [value("x", [400])], [value("y", [400], "i1")]
+    save(tmp_path / "m.onnx", nodes, *ports, domains=["x.y"])
+    x = np.linspace(-100, 100, 400, dtype="f4")
+    moved = x.astype("i1")
+    moved[:count] += steps
+    imported_pair(layerwalk, {"x": x, "y": x.astype("i1")}, {"x": x, "y": moved})
+    layerwalk("diff", "a.db", "b.db", status=status)
+
+
+def test_a_layer_that_takes_another_input_is_named(layerwalk, tmp_path):
+    for name, operand in [("a", "x"), ("b", "n")]:
+        nodes = [node("Neg", "x", "n"), node("Exp", "x", "e"), node("Add", ["e", operand], "y")]
+        save(tmp_path / f"{name}.onnx", nodes, [value("x", [8])], ["y"])
+    [culprit] = layerwalk.json("compare", "a.onnx", "b.onnx", status=1)["culprits"]
+    assert (culprit["layers"], culprit["detail"]) == (["y"], 'Input 1 is "x" in a and "n" in b.')
