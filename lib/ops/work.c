@@ -89,19 +89,18 @@ static double recurrent_work(const lw_network *network, const lw_layer *layer) {
 static double letter_size(const lw_network *network, const lw_layer *layer, const char *equation,
                           const char *letter) {
     size_t input = 0;
-    const char *term = equation;
+    int before = 0; /* Letters of its own term. */
+    bool follows_ellipsis = false;
     for (const char *next = equation; next < letter; next++) {
         input += *next == ',';
-        term = *next == ',' ? next + 1 : term;
+        before = *next == ',' ? 0 : before + (isalpha((unsigned char)*next) != 0);
+        follows_ellipsis = *next != ',' && (follows_ellipsis || *next == '.');
     }
-    /* After an ellipsis, axes are counted from the end. */
-    bool from_end = memchr(term, '.', (size_t)(letter - term)) != NULL;
-    int axis = 0;
-    for (const char *next = from_end ? letter : term;
-         from_end ? strchr(",-", *next) == NULL : next < letter; next++) {
-        axis += isalpha((unsigned char)*next) != 0;
+    int from_end = 0;
+    for (const char *next = letter; strchr(",-", *next) == NULL; next++) {
+        from_end += isalpha((unsigned char)*next) != 0;
     }
-    return size_of(network, lw_layer_input(layer, input), from_end ? -axis : axis);
+    return size_of(network, lw_layer_input(layer, input), follows_ellipsis ? -from_end : before);
 }
 
 /* Each result sums over the letters that the output lacks. */
