@@ -172,7 +172,16 @@ def recurrences(m):
         m.add("RNNSequenceGRU", x, *parts, state, outputs=3 - ways, numUnits=4, **flags)
 
 
-@pytest.mark.parametrize("family", [windows, elements, movements, recurrences])
+def rare_forms(m):
+    x = m.input([2, 6, 3, 2], "NC4HW4")
+    blob = {"dims": [2, 6, 3, 2], "dataType": "DT_FLOAT", "float32s": m.draw(2 * 8 * 3 * 2)}
+    m.add("BinaryOp", x, m.add("Const", dataFormat="NC4HW4", **blob), opType="ADD")
+    m.add("Interp", x, resizeType=2, alignCorners=True, outputHeight=5, outputWidth=7)
+    common = window(5, strides=(2, 2), padMode="SAME", inputCount=6, hasOutputShape=True)
+    m.add("Deconvolution", x, [2, 5, 3, 5], common=common, weight=m.draw(270), bias=m.draw(5))
+
+
+@pytest.mark.parametrize("family", [windows, elements, movements, recurrences, rare_forms])
 def test_operators(layerwalk, tmp_path, family):
     m = Model()
     family(m)

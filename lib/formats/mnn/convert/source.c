@@ -67,7 +67,7 @@ static mnn_stored find_elements(mnn_op *op) {
     return mnn_convert(op, mnn_reread(bytes, type == TYPE_HALF ? LW_FLOAT16 : dtype), dtype);
 }
 
-/* From [batch, channels / 4, cells, 4], in which the last four are filled up with zeros. */
+/* From [channels / 4, batch, cells, 4], in which the last four are filled up with zeros. */
 static mnn_stored unpack(mnn_op *op, mnn_stored packed, const lw_shape *shape) {
     int64_t count = lw_shape_count(shape);
     if (packed.array.data == NULL || shape->rank < 2 || count <= 0) {
@@ -82,7 +82,7 @@ static mnn_stored unpack(mnn_op *op, mnn_stored packed, const lw_shape *shape) {
     mnn_stored plain = mnn_make(op, packed.array.dtype, (size_t)count);
     for (size_t i = 0; i < lw_array_count(&plain.array); i++) {
         size_t channel = i / cells % channels;
-        size_t four = i / cells / channels * fours + channel / 4;
+        size_t four = channel / 4 * (size_t)shape->dims[0] + i / cells / channels;
         lw_array_copy(&plain.array, i, &packed.array, (four * cells + i % cells) * 4 + channel % 4,
                       1);
     }
