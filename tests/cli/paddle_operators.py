@@ -1,5 +1,7 @@
 """Models that between them hold every Paddle operator that Layerwalk converts."""
 
+import functools
+
 import numpy as np
 from paddle_models import Model, runtime
 
@@ -214,6 +216,10 @@ def movement():
     places = m.weight([1, 0], "int64")
     table = m.input("table", 4, 3)
     m.op("gather", {"X": x, "Index": places}, axis=2)
+    m.op("gather", {"X": x, "Index": m.weight([[1], [0]], "int64")}, axis=1)
+    m.op("expand_as_v2", {"X": m.input("single", 4, 1, 1), "Y": x}, target_shape=[2, 4, 6, 8])
+    m.op("sum", [x])
+    m.op("fill_any_like", {"X": x}, value=-np.inf, dtype=5)
     m.op("index_select", {"X": x, "Index": places}, dim=-1)
     m.op("gather_nd", {"X": x, "Index": ids})
     rows = m.input("rows", 2, 5)
@@ -258,11 +264,15 @@ def write_recurrent(folder, *cells):
     paddle.enable_static()
     main, start = paddle.static.Program(), paddle.static.Program()
     with paddle.static.program_guard(main, start):
-        x = paddle.static.data("x", [-1, 5, 3])
+        x = paddle.static.data("x", [2 if "lengths" in cells else -1, 5, 3])
         makers = {
             "lstm": lambda: paddle.nn.LSTM(3, 4, num_layers=2, direction="bidirect"),
             "gru": lambda: paddle.nn.GRU(3, 4),
             "relu": lambda: paddle.nn.SimpleRNN(3, 2, activation="relu"),
+            "lengths": lambda: functools.partial(
+                paddle.nn.LSTM(3, 4, direction="bidirect"),
+                sequence_length=paddle.assign(np.int32([5, 2])),
+            ),
         }
         results = paddle.utils.flatten([makers[cell]()(x) for cell in cells])
         executor = paddle.static.Executor()

@@ -9,7 +9,7 @@ import onnx
 import onnxruntime
 import pytest
 from graphs import node, save, value
-from onnx import numpy_helper
+from onnx import helper, numpy_helper
 from test_conformance import NODE_CASES, TOLERANCES, load, make_constant
 from test_onnxruntime_models import MODELS, decoder_inputs
 
@@ -114,6 +114,70 @@ def test_a_squeeze_takes_the_lowest_opset(
         opset,
         [operator],
     )
+
+
+RARE_FORMS = {
+    "Softmax": (11, 13, [2, 4, 3], [], {"axis": 1}),
+    "GlobalLpPool": (13, 14, [2, 4, 3], [], {"p": 3}),
+    "BatchNormalization": (7, 9, [2, 4, 3], [(4, 3)] * 4, {"spatial": 0}),
+    "GroupNormalization": (18, 17, [2, 4, 3], [(2,), (2,)], {"num_groups": 2}),
+    "ConvTranspose": (
+        *(13, 14, [1, 2, "length"], [(2, 3, 3)]),
+        {"auto_pad": "SAME_UPPER", "strides": [2], "output_shape": [8]},
+    ),
+    "LSTM": (
+        *(14, 15, [5, 2, 4], [(1, 12, 4), (1, 12, 3)]),
+        {
+            "hidden_size": 3,
+            "clip": 0.9,
+            "activations": ["HardSigmoid", "Tanh", "ScaledTanh"],
+            "activation_alpha": [0.3, 0.6],
+            "activation_beta": [0.4, 1.5],
+        },
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", RARE_FORMS)
+def test_a_rare_form_is_rewritten(layerwalk, tmp_path, kind):
+    """ONNX Runtime gives the same for the source and for the export."""
+    opset, target, shape, weight_shapes, attributes = RARE_FORMS[kind]
+    random = np.random.default_rng(0)
+    weights = {
+        f"w{i}": random.uniform(0.2, 1, sizes).astype(np.float32)
+        for i, sizes in enumerate(weight_shapes)
+    }
+    layer = node(kind, ["x", *weights], "y", **attributes)
+    result = value("y", [None] * (4 if kind == "LSTM" else 3))
+    path = save(tmp_path / "source.onnx", [layer], [value("x", shape)], [result], weights, opset)
+    options = ("--shape", "x=1x2x4") if "length" in shape else ()
+    exported = exports.check(layerwalk, path, *options, opset=target)
+    assert exported.producer_name == "layerwalk"
+    ours = np.load(tmp_path / "source.npz")
+    (expected,) = onnxruntime.InferenceSession(path).run(None, {"x": ours["x"]})
+    np.testing.assert_allclose(ours["y"], expected, 1e-4, 1e-6)
+
+
+def test_weights_past_protobufs_limit_go_to_a_second_file(layerwalk, tmp_path):
+    size = 1 << 31
+    with open(tmp_path / "table.bin", "wb") as file:
+        file.seek(size - 2)
+        file.write(b"\x07\x09")
+    table = onnx.TensorProto(name="table", dims=[size >> 10, 1024])
+    table.data_type, table.data_location = onnx.TensorProto.UINT8, onnx.TensorProto.EXTERNAL
+    table.external_data.add(key="location", value="table.bin")
+    row = value("row", [], np.int64)
+    found = value("y", [1024], np.uint8)
+    layer = helper.make_node("Gather", ["table", "row"], ["y"])
+    graph = helper.make_graph([layer], "large", [row], [found], [table])
+    onnx.save(helper.make_model(graph), tmp_path / "large.onnx")
+    try:
+        layerwalk("export", "large.onnx", "-o", "export.onnx")
+        assert (tmp_path / "export.onnx.data").stat().st_size == size
+        session = onnxruntime.InferenceSession(tmp_path / "export.onnx")
+        assert session.run(None, {"row": np.array(-1)})[0][-3:].tolist() == [0, 7, 9]
+    finally:
+        (tmp_path / "export.onnx.data").unlink(missing_ok=True)
 
 
 def test_an_opset_too_low_names_the_layers(layerwalk, tmp_path):

@@ -63,6 +63,8 @@ def elementwise(m):
     m.add("Convert", op.convert(halves, np.int32))
     m.add("ConvertLike", op.convert_like(a, x))
     m.add("Clamp", op.clamp(x, -0.5, 0.25))
+    m.add("whole clamp", op.clamp(a, -2.5, 7.5))
+    m.add("run-time swish", op.swish(x, m.given(np.array(0.6, np.float32))))
     m.add("Elu", op.elu(x, 0.3))
     m.add("Selu", op.selu(x, real([1.5]), real([0.7])))
     m.add("HardSigmoid", op.hard_sigmoid(x, real(0.3), real(0.4)))
@@ -167,6 +169,16 @@ def movement(m):
     m.add("scatter nd", op.scatter_nd_update(matrix, indices, m.input(2), "prod"))
     m.add("scatter", op.scatter_update(x, indices, m.input(2, 1, 2, 2, 4), scalar(-2)))
     m.add("reversed", op.reverse_sequence(x, m.given(np.array([4, 2], np.int32)), 0, 2))
+
+
+def rare_forms(m):
+    x = m.input(2, 3, 4, 5)
+    m.add("floored norm", op.normalize_l2(x, ints(1, 2), 9.0, "max"))
+    m.add("nothing squeezed", op.squeeze(x, ints(1)))
+    m.add("volume", op.depth_to_space(m.input(1, 16, 2, 1, 2), "depth_first", 2))
+    begin = m.given(np.array([-1, 1]))
+    masks = [0, 0], [0, 0], [0, 0], [1, 0]
+    m.add("run-time index", op.strided_slice(x, begin, ints(0, 3), ints(1, 1), *masks))
 
 
 def draws(m):
@@ -357,6 +369,7 @@ def compressed(m):
 
 
 FAMILIES = [
+    rare_forms,
     *(elementwise, windows, movement, draws, statistics, resizing),
     *(detection, recurrence, control, compressed),
 ]

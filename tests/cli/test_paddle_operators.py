@@ -65,6 +65,14 @@ def test_a_fill_takes_the_number_that_is_written_out(layerwalk, tmp_path):
         np.testing.assert_array_equal(ours[name], theirs[name], strict=True)
 
 
+def test_an_old_reduction_to_a_list_of_one(layerwalk, tmp_path):
+    m = Model()
+    total = m.op("reduce_sum", m.input("x", 2, 3), name="y", dim=[], reduce_all=True)
+    total.desc.set_shape([1])
+    ours = traced(layerwalk, m.save(tmp_path), "reference")
+    np.testing.assert_allclose(ours["y"], [ours["x"].sum()], 1e-5, strict=True)
+
+
 def test_a_cubic_resize_to_one_cell_is_opaque(layerwalk, tmp_path):
     m = Model()
     grid = {"interp_method": "bicubic", "align_corners": False}
@@ -91,7 +99,7 @@ def test_a_parameter_named_twice_is_stored_once(layerwalk, tmp_path):
     assert traced(layerwalk, path, "reference")["fetch_name_2"].shape == (1, 5, 2)
 
 
-@pytest.mark.parametrize("cell", ["lstm", "gru", "relu"])
+@pytest.mark.parametrize("cell", ["lstm", "gru", "relu", "lengths"])
 def test_recurrent_layers(layerwalk, tmp_path, cell):
     path = paddle_operators.write_recurrent(tmp_path, cell)
     assert_matches_paddle(layerwalk, path, "--shape", "x=2x5x3")

@@ -1,5 +1,6 @@
 """Quantised and compressed TFLite tensors against LiteRT, and faults among them."""
 
+import exports
 import numpy as np
 import pytest
 from tflite_models import (
@@ -320,3 +321,24 @@ def test_litert_s_coarse_fixed_point_is_a_fault_where_it_loses_more_than_a_tie(l
     }
     assert found["less"] == ("b", 1, 0)
     assert found["resized"][1] - found["resized"][2] > 30
+
+
+def test_conversions_are_exported(layerwalk, tmp_path):
+    m = Model()
+    x = m.input([4, 5])
+    for dtype, steps in {"int8": (0.011, -3), "uint8": (0.007, 99), "int16": (1e-4, 0)}.items():
+        codes = m.op("QUANTIZE", [x], shape=[4, 5], dtype=dtype, steps=steps)
+        m.op("DEQUANTIZE", [codes], shape=[4, 5])
+        m.op("QUANTIZE", [codes], shape=[4, 5], dtype="int8", steps=(0.0173, 5))
+    weights = m.constant(m.codes(4, 5), (np.arange(1, 6) / 100, 0, 1))
+    m.op("ADD", [x, m.op("DEQUANTIZE", [weights], shape=[4, 5])], options("Add"))
+    exports.check(layerwalk, m.save(tmp_path / "model.tflite"))
+
+
+def test_a_bias_counts_in_the_units_of_the_sums(layerwalk, tmp_path):
+    m = Model()
+    x = m.input([1, 3, 3, 4], "int8", (0.02, 3))
+    weights = m.constant(m.codes(2, 1, 1, 4), (np.float32([0.003, 0.004]), 0, 0))
+    bias = m.constant(np.int32([4000, -3000]), (np.float32([0.0001, 0.0003]), 0))
+    m.op("CONV_2D", [x, weights, bias], conv_options(), dtype="int8", steps=(0.02, 0))
+    assert_agrees(layerwalk, m.save(tmp_path / "model.tflite"))
