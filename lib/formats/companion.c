@@ -1,8 +1,43 @@
 /* Finding the file that holds a model's weights. */
 #include "formats/format.h"
 
+#include <errno.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+static bool is_below(const char *folder, const char *path) {
+    size_t length = strlen(folder);
+    return strncmp(path, folder, length) == 0 && (path[length] == '/' || length == 1);
+}
+
+static bool is_in_folder_of(const char *model, const char *target) {
+    char given[PATH_MAX];
+    char real[PATH_MAX];
+    snprintf(given, sizeof given, "%s", model);
+    return (realpath(dirname(given), real) != NULL && is_below(real, target)) ||
+           (realpath(model, real) != NULL && is_below(dirname(real), target));
+}
+
+lw_status lw_map_companion(lw_builder *builder, const char *path, lw_bytes *bytes,
+                           lw_error *error) {
+    char target[PATH_MAX];
+    if (lw_map_get(&builder->files, path) == NULL) {
+        if (realpath(path, target) == NULL) {
+            return LW_FAIL(error, LW_ERROR_IO, "%s", strerror(errno));
+        }
+        if (!is_in_folder_of(lw_network_file(builder->network, 0), target)) {
+            return LW_FAIL(error, LW_ERROR_FORMAT,
+                           "a link leads to %s, outside the model's folder; if that is meant, copy "
+                           "the file to %s",
+                           target, path);
+        }
+    }
+    return lw_builder_map_file(builder, path, bytes, error);
+}
 
 static const char *path_beside(lw_arena *arena, const char *model, const char *candidate) {
     const char *slash = strrchr(model, '/');
@@ -14,9 +49,10 @@ static const char *path_beside(lw_arena *arena, const char *model, const char *c
     return lw_arena_format(arena, "%.*s%s", (int)(end - model), model, candidate);
 }
 
-static lw_status map_weights(lw_builder *builder, const char *path, lw_bytes *weights,
-                             lw_error *error) {
-    lw_status status = lw_builder_map_file(builder, path, weights, error);
+static lw_status map_weights(lw_builder *builder, const char *path, bool is_users,
+                             lw_bytes *weights, lw_error *error) {
+    lw_status status =
+        (is_users ? lw_builder_map_file : lw_map_companion)(builder, path, weights, error);
     const char *pointer = status == LW_OK ? lw_explain_pointer(*weights) : NULL;
     if (pointer != NULL) {
         status = LW_FAIL(error, LW_ERROR_FORMAT, "it is %s", pointer);
@@ -33,7 +69,7 @@ lw_status lw_map_weights(lw_builder *builder, const lw_model_file *file, lw_name
     *weights = (lw_bytes){0};
     *missing = NULL;
     if (file->weights != NULL) {
-        return map_weights(builder, file->weights, weights, error);
+        return map_weights(builder, file->weights, true, weights, error);
     }
     for (size_t i = 0; i < candidates.count; i++) {
         const char *path = path_beside(arena, file->path, candidates.values[i]);
@@ -42,7 +78,7 @@ lw_status lw_map_weights(lw_builder *builder, const lw_model_file *file, lw_name
         }
         if (access(path, F_OK) == 0) {
             *missing = NULL;
-            return map_weights(builder, path, weights, error);
+            return map_weights(builder, path, false, weights, error);
         }
         if (i == 0) {
             *missing =

@@ -50,6 +50,11 @@ extern const lw_format lw_format_tflite;
 /* Maps the type of each of the format's operators to its row. */
 LW_MUST_USE lw_status lw_index_operators(const lw_format *format, lw_map *index, lw_error *error);
 
+/* Maps a file that the model names or implies. It fails with LW_ERROR_FORMAT if links lead out of
+ * the model's folder, unless to where the model's own link leads, as in a model cache. */
+LW_MUST_USE lw_status lw_map_companion(lw_builder *builder, const char *path, lw_bytes *bytes,
+                                       lw_error *error);
+
 /* Maps the weights file that the user named, or else the first of `candidates` that is beside the
  * model. A candidate that starts with a dot replaces the model's extension. A model without its
  * weights can still be looked at, so if there is none, `missing` says why and is otherwise NULL. */

@@ -3,6 +3,7 @@
 import ml_dtypes
 import numpy as np
 import onnx
+import openvino
 import pytest
 from graphs import node, save, value
 from onnx import helper, numpy_helper
@@ -113,6 +114,49 @@ def test_external_data_outside_the_folder_is_refused(layerwalk, tmp_path, locati
     (tmp_path / "inner").mkdir()
     (tmp_path / "inner/m.onnx").write_bytes(model.SerializeToString())
     assert "outside the model's folder" in layerwalk("show", "inner/m.onnx", status=2).stderr
+
+
+@pytest.mark.parametrize("link", ["weights.bin", "data"])
+@pytest.mark.parametrize("elements", ["FLOAT", "COMPLEX64"])
+def test_a_link_out_of_the_folder_is_refused(layerwalk, tmp_path, link, elements):
+    """The other folder's name only starts as the model's does."""
+    model = onnx.load(save_external(tmp_path / "model-private"), load_external_data=False)
+    for weight in model.graph.initializer:
+        weight.data_type = getattr(onnx.TensorProto, elements)
+        weight.external_data[0].value = "data/weights.bin" if link == "data" else link
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model/m.onnx").write_bytes(model.SerializeToString())
+    (tmp_path / "model" / link).symlink_to(f"../model-private/{link.removeprefix('data')}")
+    assert "outside the model's folder" in layerwalk("show", "model/m.onnx", status=2).stderr
+
+
+def test_links_within_the_folder_and_to_the_folder_are_followed(layerwalk, tmp_path):
+    save_external(tmp_path / "model")
+    (tmp_path / "model/store").mkdir()
+    (tmp_path / "model/weights.bin").rename(tmp_path / "model/store/1a")
+    (tmp_path / "model/weights.bin").symlink_to("store/1a")
+    (tmp_path / "latest").symlink_to("model")
+    np.testing.assert_array_equal(output_of(layerwalk, tmp_path, "latest/m.onnx"), 3 * WEIGHT)
+
+
+def test_a_weights_file_elsewhere_must_be_named_by_the_user(layerwalk, tmp_path):
+    (tmp_path / "model").mkdir()
+    openvino.save_model(openvino.Core().read_model(save_external(tmp_path)), tmp_path / "m.xml")
+    (tmp_path / "m.xml").rename(tmp_path / "model/m.xml")
+    (tmp_path / "model/m.bin").symlink_to("../m.bin")
+    assert "outside the model's folder" in layerwalk("show", "model/m.xml", status=2).stderr
+    layerwalk("trace", "model/m.xml", "--weights", "model/m.bin", "-o", "t.db")
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["dump t.db -o", "audit t.db --html", "diff t.db t.db --junit", "compare m.onnx --html"],
+)
+def test_no_output_replaces_external_data(layerwalk, tmp_path, words):
+    layerwalk("trace", save_external(tmp_path), "-o", "t.db")
+    before = (tmp_path / "weights.bin").read_bytes()
+    assert "part of the model" in layerwalk(*words.split(), "weights.bin", status=2).stderr
+    assert (tmp_path / "weights.bin").read_bytes() == before
 
 
 def test_an_attribute_that_is_not_understood_makes_a_layer_opaque(layerwalk, tmp_path):

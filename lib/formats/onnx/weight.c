@@ -29,7 +29,7 @@ static bool stays_in_folder(const char *location) {
 }
 
 /* A model whose weights file is absent can still be looked at, so that is not an error here. */
-static lw_status map_external(lw_onnx_reader *reader, const lw_tensor_proto *tensor,
+static lw_status map_location(lw_onnx_reader *reader, const lw_tensor_proto *tensor, lw_bytes *file,
                               lw_tensor_spec *spec) {
     lw_error *error = reader->error;
     if (!stays_in_folder(tensor->location)) {
@@ -41,13 +41,17 @@ static lw_status map_external(lw_onnx_reader *reader, const lw_tensor_proto *ten
     if (path == NULL) {
         return LW_NO_MEMORY(error);
     }
-    lw_bytes file;
-    lw_status status = lw_builder_map_file(reader->builder, path, &file, error);
+    lw_status status = lw_map_companion(reader->builder, path, file, error);
     if (status == LW_ERROR_IO) {
         spec->missing = lw_arena_format(&reader->arena, "%s: %s", path, error->message);
         return spec->missing != NULL ? LW_OK : LW_NO_MEMORY(error);
     }
-    LW_TRY(status);
+    return status;
+}
+
+static lw_status find_elements(lw_onnx_reader *reader, const lw_tensor_proto *tensor, lw_bytes file,
+                               lw_tensor_spec *spec) {
+    lw_error *error = reader->error;
     size_t bytes = lw_array_bytes(&tensor->array);
     if (tensor->length > 0 && (size_t)tensor->length != bytes) {
         return LW_FAIL(error, LW_ERROR_FORMAT,
@@ -58,9 +62,9 @@ static lw_status map_external(lw_onnx_reader *reader, const lw_tensor_proto *ten
     if (end > file.size) {
         return LW_FAIL(
             error, LW_ERROR_FORMAT,
-            "%s is truncated, or is a Git LFS pointer: it has %zu bytes, and \"%s\" ends "
+            "%s%s is truncated, or is a Git LFS pointer: it has %zu bytes, and \"%s\" ends "
             "at byte %zu",
-            path, file.size, tensor->name, end);
+            reader->folder, tensor->location, file.size, tensor->name, end);
     }
     spec->data = bytes > 0 ? (const void *)(file.data + tensor->offset) : "";
     return LW_OK;
@@ -76,12 +80,16 @@ lw_status lw_onnx_read_weight(lw_onnx_reader *reader, lw_bytes message, lw_tenso
         .data = tensor.array.data,
         .borrow = true,
     };
+    /* Also for elements that only a runtime would read. */
+    lw_bytes file = {0};
+    LW_TRY(tensor.location != NULL ? map_location(reader, &tensor, &file, spec) : LW_OK);
     if (!lw_dtype_is_numeric(spec->dtype)) {
         spec->missing = "its elements are not real numbers";
         spec->fingerprint = tensor.fingerprint;
         return LW_OK;
     }
-    return tensor.location != NULL ? map_external(reader, &tensor, spec) : LW_OK;
+    bool is_external = tensor.location != NULL && spec->missing == NULL;
+    return is_external ? find_elements(reader, &tensor, file, spec) : LW_OK;
 }
 
 /* An index is either flat, or a row of coordinates. Returns -1 if it is out of range. */

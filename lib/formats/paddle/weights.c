@@ -129,7 +129,7 @@ static lw_status add_separate(lw_paddle_reader *reader, lw_paddle_variable *weig
         return lw_builder_add_constant(reader->builder, &spec, reader->error);
     }
     lw_bytes bytes;
-    LW_TRY(lw_builder_map_file(reader->builder, path, &bytes, reader->error));
+    LW_TRY(lw_map_companion(reader->builder, path, &bytes, reader->error));
     return add_stored(reader, weight, &bytes);
 }
 
