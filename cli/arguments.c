@@ -13,6 +13,11 @@ enum {
 };
 
 const cli_option cli_json_option = {.name = "json", .help = "Print JSON."};
+const cli_option cli_junit_option = {
+    .name = "junit",
+    .value = "FILE",
+    .help = "Also write a JUnit report.",
+};
 
 size_t cli_count(const cli_arguments *arguments, const cli_option *option) {
     size_t count = 0;

@@ -79,7 +79,7 @@ static lw_status run(const cli_arguments *arguments, bool *differ, lw_error *err
 const cli_command cli_backends_command = {
     .name = "backends",
     .operands = "",
-    .summary = "List the backends, their versions, and how to install missing ones",
+    .summary = "List the backends, their versions, and how to install missing ones.",
     .examples = "  layerwalk backends\n",
     .options = (const cli_option *const[]){&cli_json_option, NULL},
     .run = run,

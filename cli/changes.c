@@ -44,15 +44,7 @@ static lw_status read_options(const cli_arguments *arguments, lw_changes_options
     options->reading = normalises   ? LW_READ_NORMALISED
                        : is_literal ? LW_READ_LITERALLY
                                     : LW_READ_BY_FORMAT;
-    const cli_option *names[] = {&cli_atol_option, &cli_rtol_option};
-    double *limits[] = {&options->absolute, &options->relative};
-    for (size_t i = 0; i < LW_COUNT(names); i++) {
-        const char *given = cli_value(arguments, names[i], 0);
-        if (given != NULL && !(lw_parse_double(given, limits[i]) && *limits[i] >= 0)) {
-            return LW_FAIL(error, LW_ERROR_INVALID, "--atol and --rtol take a number from 0");
-        }
-    }
-    return LW_OK;
+    return cli_read_tolerance(arguments, &options->absolute, &options->relative, error);
 }
 
 static bool has_input(const lw_network *network, const char *name) {

@@ -6,12 +6,6 @@
 
 #include <string.h>
 
-static const cli_option junit_option = {
-    .name = "junit",
-    .value = "FILE",
-    .help = "Also write a JUnit report.",
-};
-
 static const cli_option update_option = {
     .name = "update",
     .help = "Rewrite a snapshot to fit the model. Its rules and comments stay.",
@@ -105,7 +99,7 @@ static lw_status update(const lw_network *network, const char *path, lw_findings
 static lw_status judge(const cli_arguments *arguments, const lw_network *network,
                        lw_findings *findings, lw_error *error) {
     const char *path = arguments->operands[1];
-    const char *junit = cli_value(arguments, &junit_option, 0);
+    const char *junit = cli_value(arguments, &cli_junit_option, 0);
     LW_TRY(find(network, path, findings, error));
     if (cli_count(arguments, &update_option) > 0 && lw_findings_count(findings) > 0) {
         LW_TRY(update(network, path, findings, error));
@@ -136,7 +130,7 @@ const cli_command cli_check_command = {
     .examples = "  layerwalk check model.onnx model.xml\n"
                 "  layerwalk check model.onnx model.xml --junit report.xml\n"
                 "  layerwalk check model.onnx model.xml --update\n",
-    .options = (const cli_option *const[]){&junit_option, &update_option, &cli_shape_option,
+    .options = (const cli_option *const[]){&cli_junit_option, &update_option, &cli_shape_option,
                                            &cli_weights_option, NULL},
     .run = check,
 };

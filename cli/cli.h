@@ -4,6 +4,7 @@
 
 #include <layerwalk/list.h>
 #include <layerwalk/network.h>
+#include <layerwalk/trace.h>
 
 #include <stdio.h>
 
@@ -42,6 +43,7 @@ typedef struct cli_command {
 
 /* Options that several commands share. */
 extern const cli_option cli_json_option;
+extern const cli_option cli_junit_option;
 extern const cli_option cli_shape_option;
 extern const cli_option cli_weights_option;
 
@@ -73,6 +75,8 @@ lw_status cli_load_model(const cli_arguments *arguments, const char *path, lw_ne
                          lw_error *error);
 /* Fails if writing to `path` would replace one of the model's own files. */
 lw_status cli_protect_model(const lw_network *network, const char *path, lw_error *error);
+/* The same for the model that a run was made of, if it is still there. */
+lw_status cli_protect_run(const lw_run_summary *run, const char *path, lw_error *error);
 /* How many weights have no values: the model was saved without them, or they are out of reach. */
 size_t cli_count_missing(const lw_network *network);
 

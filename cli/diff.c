@@ -3,11 +3,13 @@
 #include "commands.h"
 #include "verdict.h"
 
+#include <layerwalk/output.h>
 #include <layerwalk/trace.h>
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* The options that both forms take. */
 static const cli_option *const common[] = {&cli_json_option, &cli_all_option, &cli_atol_option,
@@ -15,19 +17,14 @@ static const cli_option *const common[] = {&cli_json_option, &cli_all_option, &c
 static const cli_option *const for_models[] = {CLI_CHANGES_OPTIONS};
 
 static lw_status is_trace(const char *address, bool *answer, lw_error *error) {
-    static const char magic[] = "SQLite format 3";
-    char start[sizeof magic] = {0};
     char *path = strndup(address, lw_trace_path_length(address));
-    FILE *stream = path != NULL ? fopen(path, "rbe") : NULL;
-    lw_status status = LW_OK;
-    if (stream == NULL) {
-        status = LW_FAIL(error, LW_ERROR_IO, "cannot read %s: %s", path != NULL ? path : address,
-                         strerror(errno));
-    } else {
-        *answer =
-            fread(start, sizeof start, 1, stream) == 1 && memcmp(start, magic, sizeof magic) == 0;
-        fclose(stream);
+    if (path == NULL) {
+        return LW_NO_MEMORY(error);
     }
+    lw_status status = access(path, R_OK) == 0 ? LW_OK
+                                               : LW_FAIL(error, LW_ERROR_IO, "cannot read %s: %s",
+                                                         path, strerror(errno));
+    *answer = lw_is_database(path);
     free(path);
     return status;
 }

@@ -23,6 +23,7 @@ static lw_status dump(const cli_arguments *arguments, const lw_recording *record
     int64_t sample = first != NULL ? (int64_t)first->sample : 0;
     size_t count = 0;
     LW_TRY(cli_integer(arguments, &sample_option, 0, &sample, error));
+    LW_TRY(cli_protect_run(lw_recording_summary(recording), path, error));
     LW_TRY(lw_recording_dump(recording, (size_t)sample, path, &count, error));
     lw_text text = {0};
     lw_text_format(&text, "wrote %zu arrays to %s", count, path);

@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 const cli_option cli_shape_option = {
     .name = "shape",
@@ -92,6 +93,18 @@ lw_status cli_protect_model(const lw_network *network, const char *path, lw_erro
         }
     }
     return LW_OK;
+}
+
+lw_status cli_protect_run(const lw_run_summary *run, const char *path, lw_error *error) {
+    lw_load_options options = {.weights = run->weights_path[0] != '\0' ? run->weights_path : NULL};
+    lw_network *network = NULL;
+    if (access(path, F_OK) != 0 ||
+        lw_network_load(run->model_path, &options, &network, NULL) != LW_OK) {
+        return LW_OK;
+    }
+    lw_status status = cli_protect_model(network, path, error);
+    lw_network_free(network);
+    return status;
 }
 
 size_t cli_count_missing(const lw_network *network) {

@@ -15,11 +15,6 @@ const cli_option cli_html_option = {
     .value = "FILE",
     .help = "Also write a report to explore in a browser.",
 };
-const cli_option cli_junit_option = {
-    .name = "junit",
-    .value = "FILE",
-    .help = "Also write a JUnit report.",
-};
 const cli_option cli_atol_option = {
     .name = "atol",
     .value = "X",
@@ -81,14 +76,18 @@ static lw_status add_override(const char *given, lw_list *tolerances, lw_error *
     return status;
 }
 
+lw_status cli_read_tolerance(const cli_arguments *arguments, double *absolute, double *relative,
+                             lw_error *error) {
+    bool valid = parse_limit(cli_value(arguments, &cli_atol_option, 0), absolute) &&
+                 parse_limit(cli_value(arguments, &cli_rtol_option, 0), relative);
+    return valid ? LW_OK
+                 : LW_FAIL(error, LW_ERROR_INVALID, "--atol and --rtol take a number from 0");
+}
+
 lw_status cli_read_judging(const cli_arguments *arguments, cli_judging *judging, lw_error *error) {
-    const char *absolute = cli_value(arguments, &cli_atol_option, 0);
-    const char *relative = cli_value(arguments, &cli_rtol_option, 0);
     lw_tolerance overall = {0};
-    if (!parse_limit(absolute, &overall.absolute) || !parse_limit(relative, &overall.relative)) {
-        return LW_FAIL(error, LW_ERROR_INVALID, "--atol and --rtol take a number from 0");
-    }
-    if (absolute != NULL || relative != NULL) {
+    LW_TRY(cli_read_tolerance(arguments, &overall.absolute, &overall.relative, error));
+    if (cli_count(arguments, &cli_atol_option) + cli_count(arguments, &cli_rtol_option) > 0) {
         LW_TRY(lw_list_push(&judging->tolerances, &overall, sizeof overall, error));
     }
     for (size_t i = 0; i < cli_count(arguments, &cli_tolerance_option); i++) {
@@ -146,6 +145,9 @@ static lw_status write_report(const cli_arguments *arguments, const cli_judging 
     if (is_an_input(arguments, diff, path)) {
         return LW_FAIL(error, LW_ERROR_INVALID, "%s is one of the inputs; choose another report",
                        path);
+    }
+    for (size_t side = 0; side < diff->side_count; side++) {
+        LW_TRY(cli_protect_run(&diff->sides[side].run, path, error));
     }
     lw_output output;
     LW_TRY(lw_output_open(&output, path, error));

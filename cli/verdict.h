@@ -6,7 +6,6 @@
 
 #include <layerwalk/diff.h>
 
-extern const cli_option cli_junit_option;
 extern const cli_option cli_html_option;
 extern const cli_option cli_all_option;
 extern const cli_option cli_atol_option;
@@ -29,6 +28,9 @@ typedef struct cli_judging {
     lw_diff *diff;
 } cli_judging;
 
+/* Leaves a limit alone if --atol or --rtol does not give it. */
+lw_status cli_read_tolerance(const cli_arguments *arguments, double *absolute, double *relative,
+                             lw_error *error);
 /* Fills `options` from the arguments. */
 lw_status cli_read_judging(const cli_arguments *arguments, cli_judging *judging, lw_error *error);
 /* Opens the one or two traces that the operands name, and audits or diffs them. */

@@ -1,6 +1,8 @@
 /* Writing a file under a temporary name and renaming it into place. */
 #include <layerwalk/output.h>
 
+#include "base/mapping.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,6 +31,9 @@ static FILE *create_temporary(lw_output *output) {
 }
 
 lw_status lw_output_open(lw_output *output, const char *path, lw_error *error) {
+    if (lw_is_database(path)) {
+        return LW_FAIL(error, LW_ERROR_INVALID, "%s is a database; choose another output", path);
+    }
     struct stat existing;
     bool exists = stat(path, &existing) == 0;
     bool is_file = exists && S_ISREG(existing.st_mode);
@@ -69,4 +74,16 @@ bool lw_same_file(const char *a, const char *b) {
     struct stat second;
     return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
            first.st_ino == second.st_ino;
+}
+
+bool lw_is_database(const char *path) {
+    static const char magic[] = "SQLite format 3";
+    struct stat status;
+    lw_bytes file = {0};
+    /* Even opening a pipe would be noticed at its other end. */
+    bool is_database = stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+                       lw_file_map(path, &file, NULL) == LW_OK && file.size >= sizeof magic &&
+                       memcmp(file.data, magic, sizeof magic) == 0;
+    lw_file_unmap(&file);
+    return is_database;
 }

@@ -84,10 +84,21 @@ static zip_int64_t serve(void *context, void *data, zip_uint64_t size, zip_sourc
     }
 }
 
+/* A key is the tensor's name, except that a ".." in it must not lead an unzipper out of its folder.
+ */
+static void append_key(lw_text *key, const char *tensor) {
+    lw_text_printable(key, tensor);
+    for (char *dots = key->data; dots != NULL && (dots = strstr(dots, "../")) != NULL; dots++) {
+        if (dots == key->data || dots[-1] == '/') {
+            dots[0] = dots[1] = '_';
+        }
+    }
+}
+
 static bool add_entry(zip_t *archive, entry *served, lw_text *name) {
     const lw_recorded_value *value = served->value;
     lw_text_clear(name);
-    lw_text_printable(name, value->tensor);
+    append_key(name, value->tensor);
     lw_text_format(name, "%s%s.npy", value->iteration[0] != '\0' ? "@" : "", value->iteration);
     zip_source_t *source = zip_source_function(archive, serve, served);
     zip_int64_t index =
@@ -127,10 +138,9 @@ static lw_status write_archive(dump *self, const char *path, entry *entries, siz
 
 lw_status lw_recording_dump(const lw_recording *recording, size_t sample, const char *path,
                             size_t *count, lw_error *error) {
-    if (lw_same_file(path, recording->trace->path) ||
-        lw_same_file(path, recording->summary.model_path)) {
+    if (lw_is_database(path) || lw_same_file(path, recording->summary.model_path)) {
         return LW_FAIL(error, LW_ERROR_INVALID,
-                       "%s is the trace or its model; choose another output", path);
+                       "%s is a database or the model; choose another output", path);
     }
     dump self = {.recording = recording, .error = error};
     lw_list entries = {0};

@@ -41,6 +41,35 @@ def test_the_man_page_and_the_completions_have_every_option(layerwalk, tmp_path)
         assert complete("layerwalk", command, "--") == [*named, "--help"]
 
 
+def test_fish_completes(layerwalk, tmp_path):
+    (tmp_path / "script.fish").write_text(layerwalk("completions", "fish").stdout)
+
+    def complete(line):
+        command = ["fish", "--no-config", "-c", f"source script.fish; complete -C '{line}'"]
+        said = subprocess.check_output(command, cwd=tmp_path, text=True)
+        return {choice.split("\t")[0] for choice in said.splitlines()}
+
+    assert complete("layerwalk ") == set(commands(layerwalk))
+    assert complete("layerwalk compare --") == set(options(layerwalk, "compare"))
+
+
+def test_zsh_completes(layerwalk, tmp_path):
+    """Only its line editor completes, so the line is typed at a terminal."""
+    (tmp_path / "_layerwalk").write_text(layerwalk("completions", "zsh").stdout)
+    script = """
+        zmodload zsh/zpty
+        zpty shell zsh -f
+        zpty -w shell 'fpath=($PWD $fpath); autoload compinit; compinit -uD'
+        zpty -w shell 'layerwalk() { print -r -- $@ > typed }'
+        zpty -w shell $'layerwalk compa\\t--samp\\t2 --inputs _lay\\t'
+        zpty -w shell exit
+        zpty -r shell"""
+    subprocess.run(
+        ["zsh", "-fc", script], cwd=tmp_path, capture_output=True, timeout=120, check=False
+    )
+    assert (tmp_path / "typed").read_text() == "compare --samples 2 --inputs _layerwalk\n"
+
+
 @pytest.mark.parametrize(
     ("words", "meant"),
     [

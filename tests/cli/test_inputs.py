@@ -1,6 +1,7 @@
 """The options that give a model its inputs, and what is generated without them."""
 
 import itertools
+import zipfile
 
 import numpy as np
 import pytest
@@ -65,6 +66,16 @@ def test_sets_of_inputs(fed, two_inputs, tmp_path, layout):
     arrays, _ = fed("--inputs", path)
     np.testing.assert_array_equal(arrays["y"], -X)
     np.testing.assert_array_equal(arrays["m"], -N)
+
+
+@pytest.mark.parametrize("save_set", [np.savez, np.savez_compressed])
+def test_a_zip64_archive(fed, two_inputs, tmp_path, monkeypatch, save_set):
+    """With this limit, Python writes what it would for arrays of over 2 GB."""
+    with monkeypatch.context() as patch:
+        patch.setattr(zipfile, "ZIP64_LIMIT", 16)
+        save_set(tmp_path / "set.npz", n=N, x=X)
+    assert b"PK\x06\x06" in (tmp_path / "set.npz").read_bytes()
+    np.testing.assert_array_equal(fed("--inputs", "set.npz")[0]["y"], -X)
 
 
 def test_a_folder_of_samples_is_taken_in_natural_order(fed, two_inputs, tmp_path):

@@ -103,6 +103,24 @@ def test_a_full_disk_leaves_the_earlier_output(earlier, tmp_path, words):
     assert (output.read_text(), set(tmp_path.iterdir())) == ("earlier", before)
 
 
+@pytest.mark.parametrize(
+    "words",
+    ["snapshot m.onnx -o", "export m.onnx -o", "dump earlier.db -o", "audit earlier.db --html"],
+)
+def test_no_output_replaces_a_trace(layerwalk, earlier, tmp_path, words):
+    other = shutil.copy(earlier, tmp_path / "other.db")
+    assert "is a database" in layerwalk(*words.split(), other, status=2).stderr
+    assert other.read_bytes() == earlier.read_bytes()
+
+
+def test_a_dump_unzips_into_its_own_folder(layerwalk, tmp_path):
+    names = ["../../up", "/a/../b../c"]
+    nodes = [node("Neg", "x", name) for name in names]
+    layerwalk("trace", save(tmp_path / "m.onnx", nodes, [value("x", [1])], names), "-o", "t.db")
+    layerwalk("dump", "t.db", "-o", "t.npz")
+    assert set(np.load(tmp_path / "t.npz")) == {"x", "__/__/up", "/a/__/b../c"}
+
+
 def test_rival_writers_take_turns(earlier, tmp_path):
     rivals = [start(tmp_path) for _ in range(4)]
     messages = [process.communicate()[1] for process in rivals]

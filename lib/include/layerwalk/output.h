@@ -15,7 +15,8 @@ typedef struct lw_output {
     char *temporary_path; /* NULL for a device or a pipe, which is written directly. */
 } lw_output;
 
-/* On success, lw_output_close() must follow. */
+/* It refuses to replace an SQLite database, such as a trace. On success, lw_output_close() must
+ * follow. */
 LW_API LW_MUST_USE lw_status lw_output_open(lw_output *output, const char *path, lw_error *error);
 
 /* Publishes the file if `outcome` is LW_OK and every write succeeded; otherwise leaves the
@@ -24,6 +25,8 @@ LW_API LW_MUST_USE lw_status lw_output_close(lw_output *output, lw_status outcom
 
 /* Whether both paths lead to one existing file. */
 LW_API bool lw_same_file(const char *a, const char *b);
+/* Whether the path leads to an SQLite database. */
+LW_API bool lw_is_database(const char *path);
 
 LW_END_DECLS
 
