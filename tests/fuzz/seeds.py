@@ -140,7 +140,7 @@ def main(folder: Path, written: Path | None = None) -> None:
     for data in edited_traces():
         store(folder / "trace", data)
     for test in written.rglob("test_*") if written else ():
-        is_own = not any(word in test.name for word in ("public", "mutations"))
+        is_own = not any(word in test.name for word in ("public", "mutations", "node_cases"))
         for target, data in models_in(test) if is_own else ():
             store(folder / target, data)
 
