@@ -47,11 +47,6 @@ static lw_status read_input(const lw_region_input *input, lw_array *array, lw_er
     return lw_dtype_is_numeric(declared) && !are_floats ? lw_retype(array, declared, error) : LW_OK;
 }
 
-static const lw_tensor *operand_at(const lw_layer *layer, size_t index) {
-    return index < layer->input_count ? layer->inputs[index]
-                                      : lw_layer_capture(layer, index - layer->input_count);
-}
-
 /* Where a value was kept in another type than the model's, it may have passed through either. */
 static void note_precision(lw_noise *noise, const lw_recorded_value *value,
                            const lw_tensor *tensor) {
@@ -65,9 +60,9 @@ lw_status lw_replayer_load(lw_replayer *self, const lw_recorded_value *value, lw
     const lw_region *region = &self->region;
     const lw_layer **layers = region->layers.items;
     for (size_t place = 0; place < region->layers.count; place++) {
-        for (size_t i = 0; i < layers[place]->input_count + layers[place]->captures.count; i++) {
-            if (operand_at(layers[place], i) != NULL) {
-                self->last_use[operand_at(layers[place], i)->id] = place;
+        for (size_t i = 0; i < lw_layer_operand_count(layers[place]); i++) {
+            if (lw_layer_operand(layers[place], i) != NULL) {
+                self->last_use[lw_layer_operand(layers[place], i)->id] = place;
             }
         }
     }
@@ -103,8 +98,8 @@ static lw_status execute(lw_replayer *self, lw_array *result) {
     for (size_t place = 0; place < region->layers.count; place++) {
         const lw_layer *layer = ((const lw_layer **)region->layers.items)[place];
         LW_TRY(lw_interpreter_execute(&self->interpreter, layer));
-        for (size_t i = 0; i < layer->input_count + layer->captures.count; i++) {
-            const lw_tensor *operand = operand_at(layer, i);
+        for (size_t i = 0; i < lw_layer_operand_count(layer); i++) {
+            const lw_tensor *operand = lw_layer_operand(layer, i);
             if (operand != NULL && self->last_use[operand->id] == place) {
                 lw_interpreter_release(&self->interpreter, operand);
             }

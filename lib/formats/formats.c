@@ -23,10 +23,6 @@ const char *lw_format_name(size_t format) {
     return format_at(format) != NULL ? format_at(format)->name : NULL;
 }
 
-const char *lw_format_title(size_t format) {
-    return format_at(format) != NULL ? format_at(format)->title : NULL;
-}
-
 static const lw_operator *operator_at(const lw_format *format, size_t index) {
     for (const lw_operator_table *const *table = format->tables; *table != NULL; table++) {
         if (index < (*table)->count) {

@@ -94,13 +94,6 @@ struct lw_network {
     lw_map tensors_by_key;
 };
 
-/* How many of a layer's inputs are those that its kind lists, and not fields. */
-size_t lw_layer_data_input_count(const lw_layer *layer);
-
-/* All that a layer waits for: its inputs, which may be NULL, and then its captures. */
-size_t lw_layer_operand_count(const lw_layer *layer);
-const lw_tensor *lw_layer_operand(const lw_layer *layer, size_t index);
-
 /* Resolves names, sorts each graph, and gives out ids and unique names. */
 LW_MUST_USE lw_status lw_network_seal(lw_network *network, lw_error *error);
 /* Tells each tensor its users, once the layers' inputs are final. */

@@ -71,9 +71,8 @@ static lw_status add_fields(lw_trace *trace, const lw_layer *layer, lw_error *er
 
 static lw_status add_inputs(lw_trace *trace, const lw_layer *layer, lw_error *error) {
     size_t inputs = lw_layer_input_count(layer);
-    for (size_t i = 0; i < inputs + lw_layer_capture_count(layer); i++) {
-        const lw_tensor *tensor =
-            i < inputs ? lw_layer_input(layer, i) : lw_layer_capture(layer, i - inputs);
+    for (size_t i = 0; i < lw_layer_operand_count(layer); i++) {
+        const lw_tensor *tensor = lw_layer_operand(layer, i);
         if (tensor == NULL) {
             continue;
         }

@@ -4,8 +4,9 @@ import mmap
 import struct
 from collections import Counter
 
-NET_OPERATORS, NET_TENSOR_NAMES = 3, 7
-OPERATOR_OUTPUTS = 4
+NET_OPERATORS, NET_TENSOR_NAMES, NET_SUBGRAPHS = 3, 7, 10
+SUBGRAPH_OPERATORS = 4
+OPERATOR_OUTPUTS, OPERATOR_PATH = 4, 7
 
 
 class ModelFile:
@@ -38,6 +39,13 @@ class ModelFile:
 
     def children(self, table: int, index: int) -> list[int]:
         return [self.follow(place) for place in self.elements(table, index)]
+
+    def names_a_file(self) -> bool:
+        """An operator can give a path of its own for its weights, which MNN would open."""
+        operators = self.children(self.net, NET_OPERATORS)
+        for subgraph in self.children(self.net, NET_SUBGRAPHS):
+            operators += self.children(subgraph, SUBGRAPH_OPERATORS)
+        return any(self.elements(operator, OPERATOR_PATH) for operator in operators)
 
     def certain_results(self) -> list[str]:
         """The names that belong to one tensor, which is written once, in the file's order."""

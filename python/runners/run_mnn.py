@@ -29,6 +29,8 @@ class MNNRuntime(Runtime):
         self.threads = count_threads(self.options)
         self.request = request
         file = ModelFile(request.model)
+        if file.names_a_file():
+            raise Refusal("an operator names a file in externalPath, which could be anywhere")
         asked = {*request.tensors, *request.outputs} - set(request.inputs)
         wanted = [name for name in file.certain_results() if name in asked]
         self.exposed = list(dict.fromkeys([*wanted, *request.outputs]))

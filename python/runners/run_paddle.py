@@ -22,6 +22,13 @@ from layerwalk_protocol import (
 
 SWITCHES = {"on": True, "off": False}
 KEEP_THEIR_INPUT = {"1.batch_norm_", "1.sync_batch_norm_"}
+REACHES_OUT = re.compile(r"(^|_)(path|file|filename|dir|endpoints?|epmap)(_|$)")
+
+
+def keep_inside(operator: str, attribute: str, text: object) -> None:
+    """Paddle has operators that read and write files, and others that open connections."""
+    if text and isinstance(text, str | list) and REACHES_OUT.search(attribute):
+        raise Refusal(f"operator {operator} names a file or an address in {attribute}: {text}")
 
 
 def all_operators(block: Any) -> Iterator[Any]:
@@ -95,6 +102,9 @@ class Paddle(Runtime):
         """Its values have no names that a hook could report."""
         self.method = "the wanted tensors as further outputs"
         block = program["program"]["regions"][0]["blocks"][0]
+        for op in all_operators(block):
+            for entry in op["A"] if op["#"] != "p" else []:
+                keep_inside(op["#"], entry["N"], entry["AT"].get("D"))
         weights = self.request.weights[0] if self.request.weights else ""
         path = Path(self.request.scratch, "untouched.json")
         path.write_text(json.dumps(program))
@@ -110,6 +120,9 @@ class Paddle(Runtime):
 
         self.method = "a hook after each operator that is executed"
         blocks = framework_pb2.ProgramDesc.FromString(content).blocks
+        for op in (op for block in blocks for op in block.ops):
+            for attribute in op.attrs:
+                keep_inside(op.type, attribute.name, attribute.s or list(attribute.strings))
         slots = (slot for block in blocks for op in block.ops for slot in op.outputs)
         writes = Counter(name for slot in slots for name in slot.arguments)
         self.certain = {name for name in self.request.tensors if writes[name] == 1}
@@ -121,6 +134,9 @@ class Paddle(Runtime):
         if weights and Path(weights[0]).name not in variables:
             source = [self.request.model, weights[0]]
         else:
+            for variable in (each for block in blocks for each in block.vars if each.persistable):
+                if "/" in variable.name:
+                    raise Refusal(f'weight "{variable.name}" would be read from another folder')
             folder = Path(self.request.scratch, "model")
             folder.mkdir()
             (folder / "__model__").write_bytes(content)

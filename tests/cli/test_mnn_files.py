@@ -121,6 +121,18 @@ def test_weights_file_that_is_absent_elsewhere_or_cut(layerwalk, tmp_path):
     assert "cut short" in layerwalk("show", path, "--weights", moved, status=2).stderr
 
 
+def test_an_operator_cannot_send_the_runner_to_another_file(layerwalk, tmp_path):
+    (tmp_path / "model").mkdir()
+    for path in ("private", "model/m.mnn.weight"):
+        np.full(2, path == "private", "f4").tofile(tmp_path / path)
+    m = Model()
+    stored = m.add("Const", dims=[2], dataType="DT_FLOAT", dataFormat="NCHW", external=[0, 8])
+    m.operators[-1]["externalPath"] = str(tmp_path / "private")
+    m.add("BinaryOp", m.input([2]), stored, opType="ADD")
+    path = m.save(tmp_path / "model/m.mnn")
+    assert "externalPath" in layerwalk("trace", path, "-b", "mnn", "-o", "t.db", status=2).stderr
+
+
 def test_common_model_whole_and_cut(layerwalk, tmp_path):
     path = write_common(tmp_path)
     assert layerwalk.json("compare", path)["compared"] == 6

@@ -131,3 +131,23 @@ def test_stated_sizes_are_only_the_usual_ones(layerwalk, shared, tmp_path):
     layerwalk("compare", model, "--input", "x=x.npy", "-o", "t.db")
     assert layerwalk.json("audit", "t.db@2")["replayed"]["a"]["layers"] > 100
     assert "does not fit" in layerwalk("show", model, "--shape", "x=1x4x48x192", status=2).stderr
+
+
+@pytest.mark.parametrize("form", ["pdmodel", "json"])
+def test_a_program_cannot_make_the_runner_read_a_file(layerwalk, tmp_path, form):
+    (tmp_path / "private").write_text("private")
+    m = Model()
+    m.op("relu", m.input("x", 2))
+    m.op("read_file", {}, "out", filename=str(tmp_path / "private"))
+    path = m.save(tmp_path / "model", form)
+    said = layerwalk("trace", path, "-b", "paddle", "-o", "t.db", status=2).stderr
+    assert "names a file or an address in filename" in said
+
+
+def test_the_name_of_a_weight_is_no_path(layerwalk, tmp_path):
+    m = Model()
+    m.variable("../../private", shape=[2], dtype="float32", persistable=True)
+    m.op("relu", m.input("x", 2))
+    path = m.save(tmp_path / "model", "files")
+    said = layerwalk("trace", path, "-b", "paddle", "-o", "t.db", status=2).stderr
+    assert '"../../private"' in said

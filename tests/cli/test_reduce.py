@@ -137,35 +137,32 @@ def test_a_tolerance_may_name_a_layer_that_is_cut_away(layerwalk, fixtures, tmp_
     assert open_report(tmp_path / "report")[0] == ["Pad", "MaxPool"]
 
 
-@pytest.fixture
-def recorded_with(layerwalk, fixtures, tmp_path):
-    """Gives the library of a faulty run in t.db, and a function that names another in its place."""
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ("options = 'threads=1,lib=' || ?", "; confirmed"),
+        ("options = '', backend = 'onnxruntime:lib=' || ?", "names no backend"),
+    ],
+)
+def test_a_library_that_came_with_a_trace_is_not_loaded(
+    layerwalk, fixtures, tmp_path, change, said
+):
     layerwalk("compare", fixtures / "padded-pool.onnx", "-o", "t.db", status=1)
-    library = layerwalk.json("runs", "t.db")[1]["options"].split("lib=")[1]
-
-    def rename(other):
-        with closing(sqlite3.connect(tmp_path / "t.db")) as trace, trace:
-            change = "UPDATE runs SET options = replace(options, ?, ?)"
-            trace.execute(change, (library, str(other)))
-
-    return library, rename
-
-
-@pytest.mark.parametrize("path", ["sent.so", "./sent.so", "/proc/self/cwd/sent.so"])
-def test_a_library_that_came_with_a_trace_is_not_loaded(layerwalk, recorded_with, tmp_path, path):
     (tmp_path / "sent.so").write_text("Loading this fails.")
-    recorded_with[1](path)
-    assert "; confirmed" in layerwalk("reduce", "t.db@1", "t.db@2", "-o", "report").stdout
+    with closing(sqlite3.connect(tmp_path / "t.db")) as trace, trace:
+        trace.execute(f"UPDATE runs SET {change} WHERE id = 2", [str(tmp_path / "sent.so")])
+    status = 2 * ("backend" in change)
+    result = layerwalk("reduce", "t.db@1", "t.db@2", "-o", "report", status=status)
+    assert said in result.stdout + result.stderr
 
 
-def test_the_suggested_command_keeps_the_library_in_one_word(layerwalk, recorded_with, tmp_path):
-    library, rename = recorded_with
-    other = tmp_path.resolve() / "it's $HOME; a.so"
-    other.symlink_to(library)
-    rename(other)
+def test_the_suggested_command_keeps_the_backend_in_one_word(layerwalk, fixtures, tmp_path):
+    layerwalk("compare", fixtures / "padded-pool.onnx", "-o", "t.db", status=1)
+    with closing(sqlite3.connect(tmp_path / "t.db")) as trace, trace:
+        trace.execute("UPDATE runs SET options = 'threads= 1' WHERE id = 2")
     layerwalk("reduce", "t.db@1", "t.db@2", "-o", "report")
     command = re.search("To see it: (.*)", (tmp_path / "report/README.txt").read_text())[1]
-    assert shlex.split(command)[-1].endswith(f",lib={other}")
+    assert shlex.split(command)[-1] == "onnxruntime:threads= 1"
 
 
 def test_a_fault_that_does_not_show_again_writes_nothing(layerwalk, tmp_path):

@@ -43,7 +43,7 @@ static void adopt(lw_plan *plan, const lw_graph *graph, const lw_list *order) {
                     leaves_part(plan, output) ? SIZE_MAX : 0;
             }
         }
-        for (size_t i = 0; i < lw_operand_count(layer); i++) {
+        for (size_t i = 0; i < lw_layer_operand_count(layer); i++) {
             const lw_tensor *flow = lw_plan_flow(plan, layer, i);
             if (flow != NULL && lw_tensor_graph(flow) == graph &&
                 lw_plan_of_tensor(plan, flow)->last_use < position) {
@@ -65,7 +65,7 @@ static entry *feeder(const lw_plan *plan, entry *entries, const entry *user, siz
 
 /* The deepest feeder first, and then the others as the layer takes them. NULL after the last. */
 static entry *next_feeder(const lw_plan *plan, entry *entries, entry *user) {
-    size_t count = lw_operand_count(user->layer);
+    size_t count = lw_layer_operand_count(user->layer);
     for (size_t i = 0; !user->is_open && i < count; i++) {
         entry *found = feeder(plan, entries, user, i);
         if (found != NULL && found->depth + 1 == user->depth && found->anchor == 0) {
@@ -100,7 +100,7 @@ static void place_from(const lw_plan *plan, entry *entries, entry *last, entry *
         height--;
         top->serial = ++*placed;
         top->anchor = is_main ? *placed : 1;
-        for (size_t i = 0; !is_main && i < lw_operand_count(top->layer); i++) {
+        for (size_t i = 0; !is_main && i < lw_layer_operand_count(top->layer); i++) {
             const entry *found = feeder(plan, entries, top, i);
             top->anchor =
                 found != NULL && found->anchor > top->anchor ? found->anchor : top->anchor;
@@ -123,7 +123,7 @@ static void sort_by_edges(const lw_plan *plan, const lw_list *order, entry *entr
     for (size_t position = 0; position < order->count; position++) {
         entry *own = &entries[position];
         own->layer = layers_of(order)[position];
-        for (size_t i = 0; i < lw_operand_count(own->layer); i++) {
+        for (size_t i = 0; i < lw_layer_operand_count(own->layer); i++) {
             const entry *found = feeder(plan, entries, own, i);
             own->depth =
                 found != NULL && found->depth >= own->depth ? found->depth + 1 : own->depth;

@@ -90,8 +90,8 @@ static void spread(const chooser *self, direction way) {
     }
     for (size_t i = 0; i < count; i++) {
         const lw_layer *layer = lw_graph_layer(root, way == FORWARDS ? i : count - 1 - i);
-        for (size_t j = 0; j < lw_operand_count(layer); j++) {
-            const lw_tensor *operand = lw_operand(layer, j);
+        for (size_t j = 0; j < lw_layer_operand_count(layer); j++) {
+            const lw_tensor *operand = lw_layer_operand(layer, j);
             const lw_layer *source = operand != NULL ? lw_tensor_producer(operand) : NULL;
             if (source != NULL && way == FORWARDS) {
                 step(self->reach[way], source, layer);

@@ -61,16 +61,6 @@ static inline lw_tensor_plan *lw_plan_of_tensor(const lw_plan *plan, const lw_te
     return &plan->tensors[lw_tensor_id(tensor)];
 }
 
-/* A layer's operands are its inputs, then what its sub-graphs capture. */
-static inline size_t lw_operand_count(const lw_layer *layer) {
-    return lw_layer_input_count(layer) + lw_layer_capture_count(layer);
-}
-
-static inline const lw_tensor *lw_operand(const lw_layer *layer, size_t index) {
-    size_t inputs = lw_layer_input_count(layer);
-    return index < inputs ? lw_layer_input(layer, index) : lw_layer_capture(layer, index - inputs);
-}
-
 /* The layer of `graph` that is or holds `layer`; NULL if there is none. */
 static inline const lw_layer *lw_layer_within(const lw_graph *graph, const lw_layer *layer) {
     while (layer != NULL && lw_layer_graph(layer) != graph) {

@@ -65,7 +65,7 @@ static bool is_echoed(const finder *self, size_t start, size_t position, size_t 
         lw_plan_of(self->plan, a)->signature != lw_plan_of(self->plan, b)->signature) {
         return false;
     }
-    for (size_t i = 0; i < lw_operand_count(a); i++) {
+    for (size_t i = 0; i < lw_layer_operand_count(a); i++) {
         const lw_tensor *first = lw_plan_flow(self->plan, a, i);
         const lw_tensor *second = lw_plan_flow(self->plan, b, i);
         if ((first == NULL) != (second == NULL) || !spend(self, 1)) {
@@ -89,7 +89,7 @@ static void count_passing(const finder *self, size_t start, size_t period, size_
     }
     size_t end = start + (length < 3 * period ? length : 3 * period);
     for (size_t position = end; position-- > start + period;) {
-        for (size_t i = 0; i < lw_operand_count(self->order[position]); i++) {
+        for (size_t i = 0; i < lw_layer_operand_count(self->order[position]); i++) {
             const lw_tensor *tensor = lw_plan_flow(self->plan, self->order[position], i);
             origin made = tensor != NULL ? origin_of(self, tensor) : (origin){NOWHERE, 0};
             if (is_before(made, start) || made.position + 1 >= start + 2 * period) {
@@ -172,7 +172,7 @@ static size_t sharing_of(const finder *self, const lw_repeat *repeat, size_t blo
     size_t count = 0;
     size_t hash = 0;
     for (size_t offset = 0; offset < repeat->period; offset++) {
-        for (size_t i = 0; i < lw_operand_count(self->order[repeat->start + offset]); i++) {
+        for (size_t i = 0; i < lw_layer_operand_count(self->order[repeat->start + offset]); i++) {
             const lw_tensor *tensor = flow_at(self, repeat, block, offset, i);
             lw_tensor_plan *known = tensor != NULL ? lw_plan_of_tensor(self->plan, tensor) : NULL;
             if (known != NULL && known->stamp != stamp) {
@@ -187,7 +187,7 @@ static size_t sharing_of(const finder *self, const lw_repeat *repeat, size_t blo
 
 static bool is_wired_alike(const finder *self, const lw_repeat *repeat, size_t block, size_t run) {
     for (size_t offset = 0; offset < repeat->period; offset++) {
-        for (size_t i = 0; i < lw_operand_count(self->order[repeat->start + offset]); i++) {
+        for (size_t i = 0; i < lw_layer_operand_count(self->order[repeat->start + offset]); i++) {
             const lw_tensor *tensor = flow_at(self, repeat, block, offset, i);
             if (tensor == NULL) {
                 continue;
@@ -204,7 +204,7 @@ static bool is_wired_alike(const finder *self, const lw_repeat *repeat, size_t b
 
 static void claim_operands(const finder *self, const lw_repeat *repeat, size_t block, size_t run) {
     for (size_t offset = 0; offset < repeat->period; offset++) {
-        for (size_t i = 0; i < lw_operand_count(self->order[repeat->start + offset]); i++) {
+        for (size_t i = 0; i < lw_layer_operand_count(self->order[repeat->start + offset]); i++) {
             const lw_tensor *tensor = flow_at(self, repeat, block, offset, i);
             if (tensor != NULL) {
                 lw_plan_of_tensor(self->plan, tensor)->run = run;
@@ -265,7 +265,7 @@ static void verify(const finder *self, lw_repeat *repeat) {
 /* Of the tensors that pass from block to block, the one that is made last. */
 static void find_ports(const finder *self, lw_repeat *repeat) {
     for (size_t offset = 0; offset < repeat->period; offset++) {
-        for (size_t i = 0; i < lw_operand_count(self->order[repeat->start + offset]); i++) {
+        for (size_t i = 0; i < lw_layer_operand_count(self->order[repeat->start + offset]); i++) {
             const lw_tensor *tensor = flow_at(self, repeat, 1, offset, i);
             if (tensor != NULL && classify(self, repeat, 1, offset, i) == WIRE_CARRIED &&
                 (repeat->exit == NULL ||

@@ -101,7 +101,7 @@ static lw_status take_in(builder *self, const sheet *page, const intake *into,
     lw_edge edge = {
         .tensor = lw_plan_flow(self->plan, layer, operand),
         .is_capture = !into->is_block && operand >= lw_layer_input_count(layer),
-        .rounding = rounding_of(self, lw_operand(layer, operand)),
+        .rounding = rounding_of(self, lw_layer_operand(layer, operand)),
     };
     const lw_tensor *twin = page->repeat != NULL
                                 ? lw_plan_flow(self->plan, last_twin(self, page, layer), operand)
@@ -162,7 +162,7 @@ static lw_status fill_block(builder *self, lw_diagram *diagram, const lw_repeat 
 
 static lw_status add_layer(builder *self, const sheet *page, const lw_layer *layer) {
     intake into = start_intake(self, page, false);
-    for (size_t i = 0; i < lw_operand_count(layer); i++) {
+    for (size_t i = 0; i < lw_layer_operand_count(layer); i++) {
         if (lw_plan_flow(self->plan, layer, i) != NULL) {
             LW_TRY(take_in(self, page, &into, layer, i));
         }
@@ -207,7 +207,7 @@ static bool is_made_in(const builder *self, const lw_repeat *repeat, const lw_te
 static lw_status take_into_block(builder *self, const sheet *page, const intake *into,
                                  const lw_repeat *repeat, size_t position) {
     const lw_layer *layer = repeat->order[position];
-    for (size_t i = 0; i < lw_operand_count(layer); i++) {
+    for (size_t i = 0; i < lw_layer_operand_count(layer); i++) {
         const lw_tensor *flow = lw_plan_flow(self->plan, layer, i);
         if (flow == NULL || is_made_in(self, repeat, flow)) {
             continue;

@@ -71,7 +71,7 @@ static void add_elements(signer *self, const lw_tensor *tensor) {
 }
 
 static void add_operand(signer *self, const lw_layer *layer, size_t index) {
-    const lw_tensor *operand = lw_operand(layer, index);
+    const lw_tensor *operand = lw_layer_operand(layer, index);
     add_type(self, operand);
     if (operand == NULL) {
         return;
@@ -111,8 +111,8 @@ static void add_subgraph(signer *self, const lw_graph *graph) {
     for (size_t i = 0; i < lw_graph_layer_count(graph); i++) {
         const lw_layer *layer = lw_graph_layer(graph, i);
         add(self, lw_plan_of(self->plan, layer)->signature);
-        for (size_t j = 0; j < lw_operand_count(layer); j++) {
-            add_number(self, lw_operand(layer, j), stamp);
+        for (size_t j = 0; j < lw_layer_operand_count(layer); j++) {
+            add_number(self, lw_layer_operand(layer, j), stamp);
         }
         for (size_t j = 0; j < lw_layer_output_count(layer); j++) {
             number_tensor(self, lw_layer_output(layer, j), stamp, &count);
@@ -136,8 +136,8 @@ static void sign_layer(signer *self, const lw_layer *layer) {
     add(self, own->is_pinned || lw_layer_problem(layer) != NULL ? lw_layer_id(layer) + 1 : 0);
     add(self, own->fate);
     add_descriptor(self, lw_layer_descriptor(layer));
-    add(self, lw_operand_count(layer));
-    for (size_t i = 0; i < lw_operand_count(layer); i++) {
+    add(self, lw_layer_operand_count(layer));
+    for (size_t i = 0; i < lw_layer_operand_count(layer); i++) {
         add_operand(self, layer, i);
     }
     for (size_t i = 0; i < lw_layer_output_count(layer); i++) {

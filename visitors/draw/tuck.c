@@ -16,7 +16,7 @@ lw_fate lw_tensor_fate(const lw_plan *plan, const lw_tensor *tensor) {
 }
 
 const lw_tensor *lw_plan_flow(const lw_plan *plan, const lw_layer *layer, size_t operand) {
-    const lw_tensor *tensor = lw_operand(layer, operand);
+    const lw_tensor *tensor = lw_layer_operand(layer, operand);
     while (tensor != NULL && lw_tensor_fate(plan, tensor) == LW_FATE_ROUNDING) {
         tensor = lw_layer_input(lw_tensor_producer(tensor), 0);
     }

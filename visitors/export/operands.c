@@ -5,13 +5,8 @@
 
 static const lw_shape unknown_shape = {.rank = LW_RANK_UNKNOWN};
 
-size_t lw_data_input_count(const lw_layer *layer) {
-    size_t fields = (size_t)__builtin_popcount(lw_layer_descriptor(layer)->runtime_fields);
-    return lw_layer_input_count(layer) - fields;
-}
-
 static const lw_tensor *input_of(const lw_layer *layer, size_t index) {
-    return index < lw_data_input_count(layer) ? lw_layer_input(layer, index) : NULL;
+    return index < lw_layer_data_input_count(layer) ? lw_layer_input(layer, index) : NULL;
 }
 
 static lw_dtype real_dtype(const lw_tensor *tensor) {
@@ -33,7 +28,7 @@ lw_dtype lw_working_dtype(const lw_layer *layer) {
                   lw_dtype_describe(leading)->bits >= 16 && result > leading &&
                   lw_layer_kind(layer) != LW_KIND_CAST &&
                   lw_kind_describe(lw_layer_kind(layer))->family != LW_FAMILY_CONTROL;
-    for (size_t i = 1; widens && i < lw_data_input_count(layer); i++) {
+    for (size_t i = 1; widens && i < lw_layer_data_input_count(layer); i++) {
         if (input_of(layer, i) != NULL && real_dtype(input_of(layer, i)) == result) {
             return result;
         }
@@ -197,7 +192,7 @@ const char *lw_indices(lw_scribe *self, size_t index) {
 }
 
 lw_names lw_inputs_from(lw_scribe *self, size_t first) {
-    size_t total = lw_data_input_count(self->now.layer);
+    size_t total = lw_layer_data_input_count(self->now.layer);
     size_t count = total > first ? total - first : 0;
     const char **names = lw_scribe_keep(self, count, sizeof *names);
     for (size_t i = 0; names != NULL && i < count; i++) {

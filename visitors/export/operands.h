@@ -28,7 +28,6 @@ lw_names lw_inputs_from(lw_scribe *self, size_t first);
 const char *lw_as_stored(lw_scribe *self, const lw_tensor *tensor, const char *real);
 
 bool lw_has_input(const lw_scribe *self, size_t index);
-size_t lw_data_input_count(const lw_layer *layer);
 /* Of unknown rank and type if it is left out. */
 const lw_shape *lw_input_shape(const lw_scribe *self, size_t index);
 const lw_shape *lw_output_shape(const lw_scribe *self, size_t index);

@@ -166,30 +166,8 @@ static lw_status read_net(mnn_reader *self) {
     return add_outputs(self);
 }
 
-static lw_status read_file(lw_builder *builder, const lw_model_file *file, lw_error *error) {
-    mnn_reader self = {
-        .builder = builder,
-        .error = error,
-        .source = file,
-        .file = {.bytes = file->bytes},
-        .budget = file->bytes.size * GROWTH + SPARE_BYTES,
-    };
-    lw_status status = read_net(&self);
-    /* Damage is the cause of whatever else went wrong. */
-    status = self.file.damaged ? lw_fb_status(&self.file, "MNN", error) : status;
-    lw_map_free(&self.converters);
-    lw_map_free(&self.names);
-    lw_list_free(&self.foresight.facts);
-    lw_arena_free(&self.foresight.arena);
-    lw_arena_free(&self.arena);
-    return status;
-}
-
-lw_status mnn_map_weights(mnn_reader *reader) {
-    if (reader->sought_weights) {
-        return LW_OK;
-    }
-    reader->sought_weights = true;
+/* MNN itself may read the file for an operator that is opaque here. */
+static lw_status map_weights(mnn_reader *reader) {
     const char *slash = strrchr(reader->source->path, '/');
     const char *name = lw_arena_format(&reader->arena, "%s.weight",
                                        slash != NULL ? slash + 1 : reader->source->path);
@@ -198,6 +176,26 @@ lw_status mnn_map_weights(mnn_reader *reader) {
                         : LW_NO_MEMORY(reader->error));
     reader->budget += reader->weights.size * GROWTH;
     return LW_OK;
+}
+
+static lw_status read_file(lw_builder *builder, const lw_model_file *file, lw_error *error) {
+    mnn_reader self = {
+        .builder = builder,
+        .error = error,
+        .source = file,
+        .file = {.bytes = file->bytes},
+        .budget = file->bytes.size * GROWTH + SPARE_BYTES,
+    };
+    lw_status status = map_weights(&self);
+    status = status == LW_OK ? read_net(&self) : status;
+    /* Damage is the cause of whatever else went wrong. */
+    status = self.file.damaged ? lw_fb_status(&self.file, "MNN", error) : status;
+    lw_map_free(&self.converters);
+    lw_map_free(&self.names);
+    lw_list_free(&self.foresight.facts);
+    lw_arena_free(&self.foresight.arena);
+    lw_arena_free(&self.arena);
+    return status;
 }
 
 const lw_format lw_format_mnn = {

@@ -68,7 +68,6 @@ typedef struct mnn_reader {
     size_t budget; /* Bytes that may still be read or made; tables can share their vectors. */
     mnn_foresight foresight;
     bool is_calibrated;
-    bool sought_weights;
     lw_bytes weights;
     const char *weights_missing;
 } mnn_reader;
@@ -79,8 +78,6 @@ const char *mnn_type_name(int64_t type);
 lw_dtype mnn_dtype(int64_t type);
 
 LW_MUST_USE lw_status mnn_spend(mnn_reader *reader, size_t bytes);
-/* Finds the `.weight` file, the first time that an operator refers to it. */
-LW_MUST_USE lw_status mnn_map_weights(mnn_reader *reader);
 /* NULL means out of memory. */
 const char *mnn_operator_type(lw_fb_table table, lw_arena *arena);
 /* Gives each slot its range, stated or handed on. */

@@ -18,8 +18,7 @@ mnn_stored mnn_find(mnn_op *op, lw_fb_table table, unsigned field, lw_dtype dtyp
         return found;
     }
     found.array = (lw_array){dtype, LW_SHAPE(0), NULL};
-    if (part + 1 >= external.count || external.values[part + 1] == 0 ||
-        !lw_draft_try(&op->draft, mnn_map_weights(reader))) {
+    if (part + 1 >= external.count || external.values[part + 1] == 0) {
         return found;
     }
     found.missing = reader->weights_missing;

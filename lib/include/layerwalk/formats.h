@@ -13,7 +13,6 @@ typedef struct lw_operator {
 
 /* Each gives NULL past the last. The name is what lw_network_format() gives: "onnx". */
 LW_API const char *lw_format_name(size_t format);
-LW_API const char *lw_format_title(size_t format);
 LW_API const lw_operator *lw_format_operator(size_t format, size_t index);
 
 LW_END_DECLS

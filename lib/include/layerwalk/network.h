@@ -130,6 +130,12 @@ LW_API const lw_graph *lw_layer_subgraph(const lw_layer *layer, size_t index);
 LW_API size_t lw_layer_capture_count(const lw_layer *layer);
 LW_API const lw_tensor *lw_layer_capture(const lw_layer *layer, size_t index);
 
+/* How many of its inputs are those that its kind lists. The rest supply fields at run time. */
+LW_API size_t lw_layer_data_input_count(const lw_layer *layer);
+/* All that it waits for: its inputs, which may be NULL, and then its captures. */
+LW_API size_t lw_layer_operand_count(const lw_layer *layer);
+LW_API const lw_tensor *lw_layer_operand(const lw_layer *layer, size_t index);
+
 /* Tensors. */
 
 typedef enum lw_tensor_role {

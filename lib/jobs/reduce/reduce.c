@@ -4,9 +4,7 @@
 
 #include <errno.h>
 #include <ftw.h>
-#include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -21,29 +19,22 @@ static bool can_repeat(const lw_reducer *self) {
     return strcmp(backend, "import") != 0;
 }
 
-/* A trace may come from anyone, with a library beside it. So the path must not depend on where the
- * trace was put, as a relative one does, or one through a link such as /proc/self/cwd. */
-static bool is_installed(const char *library) {
-    char folder[PATH_MAX];
-    char real[PATH_MAX];
-    const char *slash = strrchr(library, '/');
-    snprintf(folder, sizeof folder, "%.*s", slash != NULL ? (int)(slash - library) : 0, library);
-    return realpath(folder, real) != NULL && strcmp(folder, real) == 0 &&
-           access(library, R_OK) == 0;
-}
-
-/* As the run had it, but without a library that is not installed on this machine. */
+/* As the run had it, but without its library: a trace may come from anyone, with code beside it. */
 static lw_status repeat_backend(lw_reducer *self) {
     const lw_run_summary *run = &self->run->summary;
     if (!can_repeat(self)) {
         return LW_OK;
+    }
+    if (strchr(run->backend, ':') != NULL) {
+        return LW_FAIL(self->error, LW_ERROR_FORMAT,
+                       "the trace is damaged: \"%s\" names no backend", run->backend);
     }
     char *rest = lw_arena_string(&self->arena, run->options);
     const char *separator = ":";
     self->backend = rest != NULL ? run->backend : NULL;
     while (self->backend != NULL && rest != NULL && rest[0] != '\0') {
         const char *option = strsep(&rest, ",");
-        if (strncmp(option, "lib=", strlen("lib=")) != 0 || is_installed(option + strlen("lib="))) {
+        if (strncmp(option, "lib=", strlen("lib=")) != 0) {
             self->backend =
                 lw_arena_format(&self->arena, "%s%s%s", self->backend, separator, option);
             separator = ",";

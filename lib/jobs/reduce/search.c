@@ -43,10 +43,8 @@ static bool add_neighbours(lw_reducer *self, const lw_graph *graph, bool *before
     memcpy(before, self->chosen, count * sizeof *before);
     for (size_t i = 0; i < graph->layers.count; i++) {
         const lw_layer *layer = lw_graph_layer(graph, i);
-        for (size_t j = 0; j < layer->input_count + layer->captures.count; j++) {
-            const lw_tensor *input = j < layer->input_count
-                                         ? layer->inputs[j]
-                                         : lw_layer_capture(layer, j - layer->input_count);
+        for (size_t j = 0; j < lw_layer_operand_count(layer); j++) {
+            const lw_tensor *input = lw_layer_operand(layer, j);
             const lw_layer *source =
                 input != NULL && input->graph == graph ? input->producer : NULL;
             if (source != NULL && (before[source->id] || before[layer->id])) {
@@ -83,7 +81,8 @@ static lw_status grow(lw_reducer *self, const lw_graph *graph, bool *scratch) {
             return LW_FAIL(
                 self->error, LW_ERROR_BACKEND,
                 "%s does not show the fault here, even with all the layers around it; it may "
-                "need the machine or the version that the run was recorded on",
+                "need the machine or the version that the run was recorded on, which "
+                "LAYERWALK_ONNXRUNTIME_LIB or LAYERWALK_OPENVINO_LIB can name",
                 self->backend);
         }
         LW_TRY(try_choice(self, false, &shows_fault));

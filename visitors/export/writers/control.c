@@ -5,7 +5,7 @@
 
 static void add_node(lw_scribe *self, const char *type, const char *const *first,
                      size_t first_count) {
-    size_t count = lw_data_input_count(self->now.layer);
+    size_t count = lw_layer_data_input_count(self->now.layer);
     count = count > first_count ? count : first_count;
     const char **inputs = lw_scribe_keep(self, count, sizeof *inputs);
     for (size_t i = 0; inputs != NULL && i < count; i++) {
@@ -42,7 +42,7 @@ static void write_loop(lw_scribe *self, const lw_descriptor *descriptor) {
     (void)descriptor;
     const char *limits[] = {lw_indices(self, 0),
                             lw_cast(self, lw_input(self, 1), lw_input_dtype(self, 1), LW_BOOL)};
-    lw_need(self, lw_data_input_count(self->now.layer) < 3 ? 11 : 0);
+    lw_need(self, lw_layer_data_input_count(self->now.layer) < 3 ? 11 : 0);
     add_node(self, "Loop", limits, LW_COUNT(limits));
     attach_subgraph(self, 0, "body");
 }

@@ -72,6 +72,10 @@ static void write_conv_transpose(lw_scribe *self, const lw_descriptor *descripto
     bool is_fitted = lw_runtime_field(self, "output_size") != NULL;
     lw_padding padding = is_fitted ? LW_PADDING_EXPLICIT : conv->padding;
     size_t count = padding == LW_PADDING_EXPLICIT && !is_fitted ? conv->pads.count / 2 : 0;
+    if (count > conv->kernel.count || count > conv->output_padding.count) {
+        lw_refuse(self, "pads, and weights of an open shape");
+        return;
+    }
     lw_axes cut = {.count = 2 * count};
     lw_axes added = {.count = 2 * (count + 2)};
     for (size_t i = 0; i < count; i++) {

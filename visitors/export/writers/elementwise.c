@@ -90,7 +90,7 @@ static const char *combine(lw_scribe *self, lw_arithmetic_operation operation, c
 
 static void write_arithmetic(lw_scribe *self, const lw_descriptor *descriptor) {
     const lw_arithmetic_descriptor *arithmetic = &descriptor->as.arithmetic;
-    size_t count = lw_data_input_count(self->now.layer);
+    size_t count = lw_layer_data_input_count(self->now.layer);
     const char *result = lw_input(self, 0);
     /* An integer base keeps a fractional exponent, and a float one an exact integer. */
     if (arithmetic->operation == LW_ARITHMETIC_POWER &&

@@ -57,7 +57,7 @@ static void write_dynamic_quantise(lw_scribe *self, const lw_descriptor *descrip
 /* ONNX has products of codes with every scale and zero point, and with no scale. */
 static void multiply_codes(lw_scribe *self, const char *scaled, const char *unscaled,
                            size_t most_inputs) {
-    bool is_whole = lw_data_input_count(self->now.layer) <= most_inputs;
+    bool is_whole = lw_layer_data_input_count(self->now.layer) <= most_inputs;
     for (size_t i = 0; i < 8; i++) {
         is_whole = is_whole && lw_has_input(self, i);
     }
@@ -65,7 +65,7 @@ static void multiply_codes(lw_scribe *self, const char *scaled, const char *unsc
         lw_need(self, lw_input_dtype(self, 1) != LW_FLOAT32 ? 21 : 0);
         lw_final_node(self, scaled, lw_inputs_from(self, 0));
     } else if (lw_has_input(self, 1) || lw_has_input(self, 4) ||
-               lw_data_input_count(self->now.layer) > 6) {
+               lw_layer_data_input_count(self->now.layer) > 6) {
         lw_refuse(self, "scales or a bias that ONNX's products of codes do not take");
     } else {
         lw_final_node(
