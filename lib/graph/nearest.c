@@ -78,13 +78,17 @@ void lw_offer_network(lw_nearest_name *nearest, const lw_network *network) {
     }
 }
 
+bool lw_is_slip(const lw_nearest_name *nearest) {
+    size_t length = strnlen(nearest->given, LONGEST_NAME);
+    size_t edits = length < SHORTEST_STEM ? 1 : 2 + length / 8;
+    return nearest->name != NULL && nearest->distance <= edits * EDIT;
+}
+
 lw_status lw_suggest_nearest(const lw_nearest_name *nearest, lw_error *error) {
     if (error == NULL) {
         return LW_ERROR_INVALID;
     }
-    size_t length = strnlen(nearest->given, LONGEST_NAME);
-    size_t edits = length < SHORTEST_STEM ? 1 : 2 + length / 8;
-    if (nearest->name != NULL && nearest->distance <= edits * EDIT) {
+    if (lw_is_slip(nearest)) {
         lw_error_set(error, error->status, "%s; did you mean \"%s\"?", error->message,
                      nearest->name);
     }

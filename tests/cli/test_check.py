@@ -94,6 +94,8 @@ def test_only_what_is_stated_is_compared(check):
     assert "groups is 1, expected 0" in check('<layer name="stem" kind="conv" groups="0"/>', 1)
     assert "expected runtime" in check('<layer name="stem" kind="conv" pads="runtime"/>', 1)
     assert "kind is conv, expected pool" in check('<layer name="stem" kind="pool"/>', 1)
+    assert 'expected present; did you mean "stem"?' in check('<layer name="stme"/>', 1)
+    assert "did you mean" not in check('<layer name="xylophone"/>', 1)
     assert 'output "z" is absent' in check('<output name="z"/>', 1)
     assert "input count is 2, expected 3" in check('<layer name="stem" input-count="3"/>', 1)
 

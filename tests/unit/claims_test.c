@@ -76,7 +76,8 @@ START_TEST(false_claims_of_the_layer_are_worded) {
     assert_report("z", LW_CLAIMS(LW_NAMED("z"), LW_RESHAPE(.shape = {0})),
                   "z (reshape): name is absent, expected \"z\"\n"
                   "z (reshape): shape is runtime, expected []");
-    assert_report("products", LW_CLAIMS(LW_ID(0)), "products: layer is absent, expected present");
+    assert_report("products", LW_CLAIMS(LW_ID(0)),
+                  "products: layer is absent, expected present; did you mean \"product\"?");
 }
 END_TEST
 

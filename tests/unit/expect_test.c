@@ -56,7 +56,7 @@ END_TEST
 
 START_TEST(an_absent_layer_and_another_kind_are_mismatches) {
     assert_report((lw_expected_layer){"steam", stem_descriptor(), ""},
-                  "steam: layer is absent, expected present\n");
+                  "steam: layer is absent, expected present; did you mean \"stem\"?\n");
     assert_report((lw_expected_layer){"last", stem_descriptor(), NULL},
                   "last (copy): kind is copy, expected conv\n");
 }

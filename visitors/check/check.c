@@ -54,8 +54,9 @@ static lw_status begin(void *state, const lw_network *network, lw_error *error) 
             self->first[lw_layer_id(layer)] = i + 1;
         } else {
             judge->line = statements[i]->line;
-            lw_judge_subject(judge, statements[i]->name, NULL);
-            lw_judge_presence(judge, "layer", true, false);
+            /* Nobody typed a snapshot's names. */
+            lw_judge_layer(judge, statements[i]->name, NULL,
+                           specification->is_complete ? NULL : network);
         }
     }
     return LW_OK;

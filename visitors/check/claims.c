@@ -136,15 +136,14 @@ static lw_status judge_claim(lw_judge *judge, const lw_claim *claim, const lw_la
     return LW_FAIL(error, LW_ERROR_INVALID, "%d is not a type of claim", (int)claim->type);
 }
 
-static lw_status judge_claims(const char *name, const lw_layer *layer, lw_claims claims,
-                              lw_findings *findings, lw_error *error) {
+static lw_status judge_claims(const lw_network *network, const char *name, const lw_layer *layer,
+                              lw_claims claims, lw_findings *findings, lw_error *error) {
     if (claims.count == 0) {
         return LW_FAIL(error, LW_ERROR_INVALID, "nothing is claimed of \"%s\"", name);
     }
     lw_judge judge = {.findings = findings};
     lw_status status = LW_OK;
-    lw_judge_subject(&judge, name, layer);
-    lw_judge_presence(&judge, "layer", true, layer != NULL);
+    lw_judge_layer(&judge, name, layer, network);
     for (size_t i = 0; layer != NULL && status == LW_OK && i < claims.count; i++) {
         status = judge_claim(&judge, &claims.values[i], layer, error);
     }
@@ -158,13 +157,14 @@ lw_status lw_expect_layer(const lw_network *network, const char *name, lw_claims
         return LW_FAIL(error, LW_ERROR_INVALID, "%s is NULL",
                        network == NULL ? "the network" : "the layer's name");
     }
-    return judge_claims(name, lw_network_find_layer(network, name), claims, findings, error);
+    return judge_claims(network, name, lw_network_find_layer(network, name), claims, findings,
+                        error);
 }
 
 lw_status lw_expect_visited(const lw_layer *layer, lw_claims claims, lw_findings *findings,
                             lw_error *error) {
-    return judge_claims(layer != NULL ? lw_layer_name(layer) : "NULL", layer, claims, findings,
-                        error);
+    return judge_claims(NULL, layer != NULL ? lw_layer_name(layer) : "NULL", layer, claims,
+                        findings, error);
 }
 
 bool lw_layer_holds(const lw_network *network, const char *name, lw_claims claims,

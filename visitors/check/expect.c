@@ -35,12 +35,12 @@ static lw_status stated_fields(const lw_expected_layer *expected, uint32_t *stat
 }
 
 static lw_status compare(lw_expectations *self, const lw_expected_layer *expected,
-                         const lw_layer *layer, lw_error *error) {
+                         const lw_network *network, const lw_layer *layer, lw_error *error) {
     uint32_t stated = 0;
     LW_TRY(stated_fields(expected, &stated, error));
     lw_judge judge = {.findings = &self->findings};
-    lw_judge_subject(&judge, expected->name, layer);
-    if (lw_judge_presence(&judge, "layer", true, layer != NULL)) {
+    lw_judge_layer(&judge, expected->name, layer, network);
+    if (layer != NULL) {
         lw_judge_descriptor(&judge, &expected->descriptor, stated, lw_layer_descriptor(layer));
     }
     return lw_judge_finish(&judge, error);
@@ -54,7 +54,7 @@ static lw_status find_absent(void *state, const lw_network *network, lw_error *e
     for (size_t i = 0; i < self->count; i++) {
         const lw_expected_layer *expected = &self->layers[i];
         if (expected->name == NULL || lw_network_find_layer(network, expected->name) == NULL) {
-            LW_TRY(compare(self, expected, NULL, error));
+            LW_TRY(compare(self, expected, network, NULL, error));
         }
     }
     return LW_OK;
@@ -64,7 +64,7 @@ static lw_status compare_layer(void *state, const lw_layer *layer, lw_error *err
     lw_expectations *self = state;
     for (size_t i = 0; i < self->count; i++) {
         if (strcmp(self->layers[i].name, lw_layer_name(layer)) == 0) {
-            LW_TRY(compare(self, &self->layers[i], layer, error));
+            LW_TRY(compare(self, &self->layers[i], NULL, layer, error));
         }
     }
     return LW_OK;

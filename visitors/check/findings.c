@@ -3,11 +3,14 @@
 
 #include "../wording.h"
 
+#include <layerwalk/nearest.h>
+
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     LONGEST_VALUE = 160,
+    MOST_SUGGESTIONS = 10, /* Each one reads the names of all layers. */
 };
 
 size_t lw_findings_count(const lw_findings *findings) {
@@ -24,6 +27,7 @@ static void free_mismatch(const lw_mismatch *mismatch) {
     free((char *)mismatch->field);
     free((char *)mismatch->expected);
     free((char *)mismatch->actual);
+    free((char *)mismatch->meant);
 }
 
 void lw_findings_free(lw_findings *findings) {
@@ -49,6 +53,9 @@ void lw_text_mismatch(lw_text *text, const lw_mismatch *mismatch) {
     lw_text_excerpt(text, mismatch->expected, mismatch->actual, LONGEST_VALUE);
     if (mismatch->rule[0] != '\0') {
         lw_text_format(text, " (%s)", mismatch->rule);
+    }
+    if (mismatch->meant != NULL) {
+        lw_text_format(text, "; did you mean \"%s\"?", mismatch->meant);
     }
 }
 
@@ -195,6 +202,24 @@ bool lw_judge_name(lw_judge *judge, const char *field, const char *expected, con
 bool lw_judge_presence(lw_judge *judge, const char *field, bool expected, bool actual) {
     return lw_judge_word(judge, field, expected ? "present" : "absent",
                          actual ? "present" : "absent");
+}
+
+void lw_judge_layer(lw_judge *judge, const char *name, const lw_layer *layer,
+                    const lw_network *network) {
+    lw_list *mismatches = &judge->findings->mismatches;
+    size_t index = mismatches->count;
+    lw_judge_subject(judge, name, layer);
+    lw_judge_presence(judge, "layer", true, layer != NULL);
+    if (network == NULL || mismatches->count == index || index >= MOST_SUGGESTIONS) {
+        return;
+    }
+    lw_nearest_name nearest = {.given = name};
+    for (size_t id = 0; id < lw_network_layer_count(network); id++) {
+        lw_offer_name(&nearest, lw_layer_name(lw_network_layer(network, id)));
+    }
+    if (lw_is_slip(&nearest)) {
+        ((lw_mismatch *)mismatches->items)[index].meant = printable_copy(nearest.name);
+    }
 }
 
 void lw_judge_number(lw_judge *judge, const char *field, int64_t expected, int64_t actual) {

@@ -60,6 +60,11 @@ bool lw_judge_name(lw_judge *judge, const char *field, const char *expected, con
 void lw_judge_number(lw_judge *judge, const char *field, int64_t expected, int64_t actual);
 bool lw_judge_presence(lw_judge *judge, const char *field, bool expected, bool actual);
 
+/* Makes it the subject, which must be present. If it is not, the mismatch suggests a name from
+ * `network`, unless that is NULL. */
+void lw_judge_layer(lw_judge *judge, const char *name, const lw_layer *layer,
+                    const lw_network *network);
+
 /* Compares the kinds and, if they agree, each field that has its bit in `stated`. */
 void lw_judge_descriptor(lw_judge *judge, const lw_descriptor *expected, uint32_t stated,
                          const lw_descriptor *actual);

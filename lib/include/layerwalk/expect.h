@@ -15,8 +15,9 @@ typedef struct lw_mismatch {
     const char *field; /* A field of the descriptor, or a phrase such as "input 1 shape". */
     const char *expected;
     const char *actual;
-    const char *rule; /* The title of the rule that it breaks, or "". */
-    int line;         /* In the specification; 0 if there is none. */
+    const char *rule;  /* The title of the rule that it breaks, or "". */
+    const char *meant; /* For an absent layer, one whose name is nearly the same; else NULL. */
+    int line;          /* In the specification; 0 if there is none. */
 } lw_mismatch;
 
 /* Start from {0}, and release with lw_findings_free(). */

@@ -17,8 +17,9 @@ LW_API void lw_offer_name(lw_nearest_name *nearest, const char *name);
 /* Offers the name of every layer, and of every tensor that is no weight. */
 LW_API void lw_offer_network(lw_nearest_name *nearest, const lw_network *network);
 
-/* Ends the error's message with "; did you mean ...?" if a name was near enough to be a slip.
- * Gives the error's status. */
+/* Whether a name was near enough for the given one to be a slip. */
+LW_API bool lw_is_slip(const lw_nearest_name *nearest);
+/* If so, ends the error's message with "; did you mean ...?". Gives the error's status. */
 LW_API lw_status lw_suggest_nearest(const lw_nearest_name *nearest, lw_error *error);
 
 LW_END_DECLS
