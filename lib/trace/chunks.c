@@ -3,6 +3,8 @@
 
 #include "trace/provenance.h"
 
+#include <string.h>
+
 size_t lw_chunk_count(const lw_shape *shape) {
     return (lw_array_count(&(lw_array){.shape = *shape}) + LW_CHUNK_ELEMENTS - 1) /
            LW_CHUNK_ELEMENTS;
@@ -45,6 +47,11 @@ lw_status lw_chunk_store(lw_trace *trace, int64_t value, size_t position, const 
                           SQL_VALUES(key, SQL_INT(lw_array_bytes(chunk))), error));
         id = sqlite3_last_insert_rowid(trace->database);
         LW_TRY(transfer(trace, id, chunk, true, error));
+    } else {
+        /* A new run must not inherit damage, and this mends the earlier one too. */
+        LW_TRY(lw_sql_run(trace, "UPDATE chunks SET data = ?2 WHERE id = ?1 AND data IS NOT ?2",
+                          SQL_VALUES(SQL_INT(id), SQL_BLOB(chunk->data, lw_array_bytes(chunk))),
+                          error));
     }
     return lw_sql_run(trace, "INSERT INTO value_chunks VALUES (?, ?, ?)",
                       SQL_VALUES(SQL_INT(value), SQL_INT(position), SQL_INT(id)), error);
@@ -75,10 +82,38 @@ lw_status lw_chunks_write(lw_trace *trace, int64_t value, const lw_array *array,
     return LW_OK;
 }
 
+static lw_status add_link(void *context, sqlite3_stmt *row, lw_error *error) {
+    (void)error;
+    XXH128_canonical_t *chain = context;
+    const void *hash = sqlite3_column_blob(row, 0);
+    if (sqlite3_column_bytes(row, 0) == sizeof *chain) {
+        memcpy(&chain[1], hash, sizeof *chain);
+        chain[0] = lw_chunk_hash(chain, 2 * sizeof *chain);
+    }
+    return LW_OK;
+}
+
+/* Sound chunks can still be those of another value, or out of order. */
+static lw_status check_chain(lw_trace *trace, const lw_recorded_value *value, lw_error *error) {
+    XXH128_canonical_t chain[2] = {0};
+    LW_TRY(lw_sql_each(
+        trace,
+        "SELECT hash FROM value_chunks JOIN chunks ON id = chunk WHERE value = ? ORDER BY position",
+        SQL_VALUES(SQL_INT(value->id)), add_link, chain, error));
+    lw_hash_text hash = lw_hash_to_text(XXH128_hashFromCanonical(&chain[0]));
+    if (strcmp(hash.digits, value->hash.digits) != 0) {
+        return LW_FAIL(error, LW_ERROR_FORMAT,
+                       "%s is damaged: a chunk is missing from \"%s\", or is not its own",
+                       trace->path, value->tensor);
+    }
+    return LW_OK;
+}
+
 static lw_status read_chunk(lw_trace *trace, const lw_recorded_value *value, size_t position,
                             void *buffer, lw_array *chunk, lw_error *error) {
     *chunk = describe_chunk(value->dtype, &value->shape, position);
     chunk->data = buffer;
+    LW_TRY(position == 0 ? check_chain(trace, value, error) : LW_OK);
     int64_t id = 0;
     LW_TRY(lw_sql_integer(trace, "SELECT chunk FROM value_chunks WHERE value = ? AND position = ?",
                           SQL_VALUES(SQL_INT(value->id), SQL_INT(position)), &id, error));

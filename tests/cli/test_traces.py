@@ -74,8 +74,8 @@ def test_any_name_is_a_key_of_the_dump(layerwalk, tmp_path):
     layerwalk("trace", "m.onnx", "-o", "t.db")
     layerwalk("dump", "t.db", "-o", "t.npz")
     arrays = np.load(tmp_path / "t.npz")
-    assert arrays.files == names
-    np.testing.assert_array_equal(arrays["../x"], -arrays["x"])
+    assert arrays.files == [name.replace("..", "__") for name in names]
+    np.testing.assert_array_equal(arrays["__/x"], -arrays["x"])
 
 
 def test_each_iteration_of_a_loop_is_recorded(layerwalk, tmp_path):
@@ -124,6 +124,8 @@ def test_a_run_that_fails_half_way_leaves_no_trace(layerwalk, tmp_path):
     [
         ("UPDATE chunks SET data = zeroblob(length(data)) WHERE id = 2", "do not match their hash"),
         ("DELETE FROM value_chunks WHERE value = 2", "a chunk is missing"),
+        ("DELETE FROM chunks WHERE id = 2", "a chunk is missing"),
+        ("UPDATE value_chunks SET chunk = 1 WHERE value = 2 AND position = 0", "is not its own"),
         ("UPDATE tensor_values SET tensor = 999 WHERE id = 2", "damaged"),
         ("PRAGMA user_version = 2", "format 2, from a newer Layerwalk"),
     ],
@@ -133,6 +135,14 @@ def test_damage_is_detected(layerwalk, model, tmp_path, damage, cause):
     query(tmp_path / "t.db", damage)
     assert cause in layerwalk("dump", "t.db", "-o", "t.npz", status=2).stderr
     assert sorted(path.name for path in tmp_path.iterdir()) == ["m.onnx", "t.db"]
+
+
+def test_a_new_run_does_not_inherit_damage(layerwalk, model, tmp_path):
+    layerwalk("trace", model, "-o", "t.db")
+    query(tmp_path / "t.db", "UPDATE chunks SET data = zeroblob(length(data))")
+    layerwalk("audit", "t.db", status=2)
+    layerwalk("trace", model, "-o", "t.db@new")
+    layerwalk("audit", "t.db@new")
 
 
 def test_what_is_not_a_trace_is_named(layerwalk, model, tmp_path):
