@@ -56,13 +56,14 @@ python_runner_modules = [
   'litert_model.py',
   'mnn_model.py',
 ]
+fs = import('fs')
 foreach name : python_runners
-  configure_file(input: '../python/runners/run_' + name + '.py', output: 'layerwalk-runner-' + name,
-    copy: true, install_dir: get_option('libdir') / 'layerwalk', install_tag: 'runtime')
+  fs.copyfile('../python/runners/run_' + name + '.py', 'layerwalk-runner-' + name,
+    install: true, install_dir: get_option('libdir') / 'layerwalk', install_tag: 'runtime')
 endforeach
 foreach name : python_runner_modules
-  configure_file(input: '../python/runners' / name, output: name,
-    copy: true, install_dir: get_option('libdir') / 'layerwalk', install_tag: 'runtime')
+  fs.copyfile('../python/runners' / name, name,
+    install: true, install_dir: get_option('libdir') / 'layerwalk', install_tag: 'runtime')
 endforeach
 
 install_subdir('include/layerwalk', install_dir: get_option('includedir'))

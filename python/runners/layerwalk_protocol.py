@@ -154,7 +154,7 @@ class Runner:
             found = metadata.distribution(self.package)
         except metadata.PackageNotFoundError:
             raise Refusal(
-                f"{sys.executable} has no {self.package}; install it with:\n"
+                f"{sys.executable or 'python3'} has no {self.package}; install it with:\n"
                 f"python3 -m pip install {self.package}"
             ) from None
         return found.version, f"{self.package} in {found.locate_file('')}"
