@@ -9,6 +9,7 @@
 
 enum {
     MOST_OPTIONS = 48,
+    OPERAND = 1, /* getopt's code for a word that is no option. */
     FIRST_LONG_CODE = 256,
 };
 
@@ -61,7 +62,7 @@ lw_status cli_integer(const cli_arguments *arguments, const cli_option *option, 
 
 typedef struct getopt_tables {
     struct option rows[MOST_OPTIONS + 2];
-    char letters[2 * MOST_OPTIONS + 3];
+    char letters[2 * MOST_OPTIONS + 4];
 } getopt_tables;
 
 static int code_of(const cli_command *command, size_t index) {
@@ -70,7 +71,7 @@ static int code_of(const cli_command *command, size_t index) {
 }
 
 static void fill_tables(const cli_command *command, getopt_tables *tables) {
-    *tables = (getopt_tables){.rows = {{"help", no_argument, NULL, 'h'}}, .letters = ":h"};
+    *tables = (getopt_tables){.rows = {{"help", no_argument, NULL, 'h'}}, .letters = "-:h"};
     size_t length = strlen(tables->letters);
     for (size_t i = 0; i < MOST_OPTIONS && command->options[i] != NULL; i++) {
         const cli_option *option = command->options[i];
@@ -92,6 +93,9 @@ static lw_status no_such_option(const cli_command *command, const char *word, lw
     lw_nearest_name nearest = {.given = given};
     for (size_t i = 0; command->options[i] != NULL; i++) {
         lw_offer_name(&nearest, command->options[i]->name);
+    }
+    if (nearest.name != NULL && strcmp(nearest.name, given) == 0 && start == word + 2) {
+        return LW_FAIL(error, LW_ERROR_INVALID, "--%s takes no value", given);
     }
     lw_error_set(error, LW_ERROR_INVALID, "%s has no option %s; see `layerwalk %s --help`",
                  command->name, word, command->name);
@@ -115,6 +119,10 @@ static lw_status add_setting(const cli_command *command, int code, const char *w
         }
         if (!option->repeats && cli_count(arguments, option) > 0) {
             return LW_FAIL(error, LW_ERROR_INVALID, "--%s is given twice", option->name);
+        }
+        if (optarg != NULL && optarg[0] == '\0') {
+            return LW_FAIL(error, LW_ERROR_INVALID, "--%s needs a value, and it is empty",
+                           option->name);
         }
         cli_setting setting = {option, optarg != NULL ? optarg : ""};
         return lw_list_push(&arguments->settings, &setting, sizeof setting, error);
@@ -144,22 +152,30 @@ lw_status cli_parse(const cli_command *command, int count, char **words, cli_arg
                     bool *help, lw_error *error) {
     getopt_tables tables;
     fill_tables(command, &tables);
-    for (int code = 0;
-         (code = getopt_long(count, words, tables.letters, tables.rows, NULL)) >= 0;) {
+    /* The first "-" in the letters keeps the words in order, so that an error can quote its own. */
+    arguments->operands = words + 1;
+    for (int code = 0, word = optind;
+         (code = getopt_long(count, words, tables.letters, tables.rows, NULL)) >= 0;
+         word = optind) {
         if (code == 'h') {
             *help = true;
             return LW_OK;
         }
-        LW_TRY(add_setting(command, code, words[optind - 1], arguments, error));
+        if (code == OPERAND) {
+            arguments->operands[arguments->operand_count++] = optarg;
+        } else {
+            LW_TRY(add_setting(command, code, words[word], arguments, error));
+        }
     }
-    arguments->operands = words + optind;
-    arguments->operand_count = (size_t)(count - optind);
+    while (optind < count) {
+        arguments->operands[arguments->operand_count++] = words[optind++];
+    }
     return check_complete(command, arguments, error);
 }
 
 void cli_print_command_help(const cli_command *command, FILE *stream) {
-    fprintf(stream, "%s\n\nUsage: layerwalk %s %s", command->summary, command->name,
-            command->operands);
+    fprintf(stream, "%s\n\nUsage: layerwalk %s%s%s", command->summary, command->name,
+            command->operands[0] != '\0' ? " " : "", command->operands);
     for (size_t i = 0; command->options[i] != NULL; i++) {
         if (command->options[i]->required) {
             fprintf(stream, " -%c %s", command->options[i]->letter, command->options[i]->value);

@@ -210,7 +210,7 @@ const cli_command cli_draw_command = {
     .summary = "Draw a model.",
     .examples = "  layerwalk draw model.onnx -o model.svg\n"
                 "  layerwalk draw model.onnx -o model.html\n"
-                "  layerwalk draw model.onnx --around conv_12 -o part.png\n"
+                "  layerwalk draw model.onnx --around pool -o part.png\n"
                 "  layerwalk draw model.onnx --overlay time --trace run.db -o time.pdf\n",
     .options = (const cli_option *const[]){&output_option, &expand_option, &fold_option,
                                            &from_option, &to_option, &around_option, &radius_option,

@@ -26,7 +26,7 @@ static lw_status dump(const cli_arguments *arguments, const lw_recording *record
     LW_TRY(cli_protect_run(lw_recording_summary(recording), path, error));
     LW_TRY(lw_recording_dump(recording, (size_t)sample, path, &count, error));
     lw_text text = {0};
-    lw_text_format(&text, "wrote %zu arrays to %s", count, path);
+    lw_text_format(&text, "wrote %zu array%s to %s", count, count == 1 ? "" : "s", path);
     size_t samples = lw_recording_summary(recording)->sample_count;
     if (samples > 1) {
         lw_text_format(&text, ": sample %zu, of the run's %zu; --sample chooses another",

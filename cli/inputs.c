@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 const cli_option cli_input_option = {
     .name = "input",
@@ -101,7 +102,7 @@ static const char *find_separator(const lw_graph *graph, const char *given) {
             return given + strlen(name);
         }
     }
-    return strchr(given, '=');
+    return lw_graph_input_count(graph) == 1 && access(given, F_OK) == 0 ? NULL : strchr(given, '=');
 }
 
 static lw_status read_pairs(const cli_arguments *arguments, const cli_option *option,

@@ -69,6 +69,8 @@ static lw_status dispatch(int count, char **words, bool *differ, lw_error *error
         return LW_OK;
     }
     lw_nearest_name nearest = {.given = name};
+    lw_offer_name(&nearest, "--help");
+    lw_offer_name(&nearest, "--version");
     for (size_t i = 0; cli_commands[i] != NULL; i++) {
         lw_offer_name(&nearest, cli_commands[i]->name);
         if (strcmp(cli_commands[i]->name, name) == 0) {

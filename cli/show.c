@@ -21,7 +21,7 @@ const cli_command cli_show_command = {
     .most_operands = 1,
     .summary = "List a model's inputs, outputs, layers and costs.",
     .examples = "  layerwalk show model.onnx\n"
-                "  layerwalk show model.onnx --shape image=1x3x224x224 --json\n",
+                "  layerwalk show model.onnx --shape image=8x3x32x32 --json\n",
     .options =
         (const cli_option *const[]){&cli_json_option, &cli_shape_option, &cli_weights_option, NULL},
     .run = show,

@@ -81,6 +81,8 @@ def test_zsh_completes(layerwalk, tmp_path):
         ("compare MODEL --tolerance stem_reul=1,1", "stem_relu"),
         ("trace MODEL -o t.db --only logtis", "logits"),
         ("draw MODEL -o m.svg --around averge", "average"),
+        ("show MODEL -json", "--json"),
+        ("--verison", "--version"),
         ("xylophone", None),
         ("draw MODEL -o m.svg --around xylophone", None),
     ],
@@ -89,6 +91,20 @@ def test_a_slip_gets_a_suggestion(layerwalk, fixtures, words, meant):
     given = [fixtures / "tiny-cnn.onnx" if word == "MODEL" else word for word in words.split()]
     message = layerwalk(*given, status=2).stderr
     assert re.findall(r'did you mean "(.*)"\?', message) == ([meant] if meant else [])
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["-xy"], "show has no option -xy;"),
+        (["--json=1"], "--json takes no value"),
+        (["--weights"], "--weights needs a value"),
+        (["--weights", ""], "--weights needs a value"),
+        (["--", "--json"], "show takes MODEL"),
+    ],
+)
+def test_a_bad_option_is_named(layerwalk, fixtures, words, message):
+    assert message in layerwalk("show", fixtures / "tiny-cnn.onnx", *words, status=2).stderr
 
 
 @pytest.mark.parametrize(("no_color", "is_coloured"), [("", True), ("1", False)])

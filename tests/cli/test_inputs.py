@@ -160,3 +160,11 @@ def test_wrong_inputs_are_refused(layerwalk, two_inputs, tmp_path, options, caus
     (tmp_path / "flipped.npz").write_bytes(whole.replace(X.tobytes(), (X + 1).tobytes()))
     assert cause in layerwalk("trace", "m.onnx", "-o", "t.db", *options, status=2).stderr
     assert not (tmp_path / "t.db").exists()
+
+
+def test_a_path_may_hold_an_equals_sign(layerwalk, fixtures, tmp_path):
+    image = np.full((1, 3, 32, 32), 0.25, np.float32)
+    np.save(tmp_path / "epoch=3.npy", image)
+    layerwalk("trace", fixtures / "tiny-cnn.onnx", "--input", "epoch=3.npy", "-o", "t.db")
+    layerwalk("dump", "t.db", "-o", "t.npz")
+    np.testing.assert_array_equal(np.load(tmp_path / "t.npz")["image"], image)

@@ -63,8 +63,13 @@ def test_the_trace_format_page(layerwalk, fixtures, tmp_path):
 
 def test_links():
     for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
-        for target in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+        for target, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
+            linked = page.parent / (target or page.name)
+            assert linked.exists(), f"{page.name} links to {target}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", linked.read_text().lower(), re.MULTILINE)
+                anchors = [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
+                assert anchor in anchors, f"{page.name} links to {target}#{anchor}"
 
 
 BLOCKS = [
@@ -106,3 +111,35 @@ def test_the_commands_that_are_shown(named_files, tmp_path, page, lines):
             line, shell=True, cwd=folder, env=os.environ | path, capture_output=True, check=False
         )
         assert result.returncode in (0, 1), (line, result.stderr)
+
+
+def test_the_examples_of_help(layerwalk, named_files, tmp_path):
+    """Each starts from the same files, since one example's output is another's input."""
+    files = shutil.copytree(named_files, tmp_path / "files")
+    prepare = Command(files)
+    prepare("compare", "model.onnx", "-o", "runs.db", "--samples", 3, status=1)
+    prepare("snapshot", "model.onnx", "-o", "model.xml")
+    copies = {
+        "good.db": ["run.db", "shard-1.db"],
+        "model.onnx": ["old.onnx", "new.onnx", "moved/model.onnx"],
+        "device.npz": ["cat.npz"],
+    }
+    (files / "moved").mkdir()
+    for source, names in copies.items():
+        for name in names:
+            shutil.copy(files / source, files / name)
+    for name in ("first", "second"):
+        shutil.unpack_archive(files / "device.npz", files / "dumps" / name, "zip")
+    path = {"PATH": f"{BUILD / 'cli'}:{os.environ['PATH']}"}
+    lines = re.findall(r"^\\&  (layerwalk .*)", layerwalk("manual").stdout, re.MULTILINE)
+    assert len(lines) > 30
+    for number, line in enumerate(lines):
+        folder = shutil.copytree(files, tmp_path / str(number))
+        if "model.onnx model.tflite" in line:
+            shutil.copy(folder / "float.onnx", folder / "model.onnx")
+        command = line.replace("\\-", "-").removesuffix(" | man -l -")
+        result = subprocess.run(
+            command, shell=True, cwd=folder, env=os.environ | path, capture_output=True, check=False
+        )
+        assert result.returncode in (0, 1), (command, result.stderr)
+        shutil.rmtree(folder)
