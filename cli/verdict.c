@@ -191,12 +191,14 @@ lw_status cli_give_verdict(const cli_arguments *arguments, const cli_judging *ju
                            lw_error *error) {
     const lw_diff *diff = judging->diff;
     *differ = diff->differ;
-    LW_TRY(write_report(arguments, judging, &cli_junit_option, error));
-    LW_TRY(write_report(arguments, judging, &cli_html_option, error));
-    if (cli_count(arguments, &cli_json_option) > 0) {
-        return lw_report_diff_json(diff, stdout, error);
-    }
-    return print_report(diff, cli_count(arguments, &cli_all_option) > 0, error);
+    lw_status written = write_report(arguments, judging, &cli_junit_option, error);
+    written =
+        written == LW_OK ? write_report(arguments, judging, &cli_html_option, error) : written;
+    /* A report that cannot be written must not lose the verdict of a long run. */
+    LW_TRY(cli_count(arguments, &cli_json_option) > 0
+               ? lw_report_diff_json(diff, stdout, error)
+               : print_report(diff, cli_count(arguments, &cli_all_option) > 0, error));
+    return written;
 }
 
 void cli_close_judging(cli_judging *judging) {

@@ -14,6 +14,7 @@ library_sources += files(
   'output.c',
   'protobuf.c',
   'random.c',
+  'sweeper.c',
   'tensor_proto.c',
   'text.c',
 )

@@ -2,14 +2,17 @@
 #include <layerwalk/output.h>
 
 #include "base/mapping.h"
+#include "base/sweeper.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 static void release(lw_output *output) {
+    lw_sweeper_dismiss(output->sweeper);
     free(output->path);
     free(output->temporary_path);
     *output = (lw_output){0};
@@ -24,10 +27,50 @@ static FILE *create_temporary(lw_output *output) {
             return NULL;
         }
         FILE *stream = fopen(output->temporary_path, "wbxe");
+        if (stream != NULL) {
+            output->sweeper = lw_sweeper_for_path(output->temporary_path);
+        }
         if (stream != NULL || errno != EEXIST) {
             return stream;
         }
     }
+}
+
+/* /dev/stdout may lead to a plain file. To replace that file would lose what else is written to it.
+ */
+static int standard_stream_at(const struct stat *file) {
+    for (int descriptor = STDOUT_FILENO; descriptor <= STDERR_FILENO; descriptor++) {
+        struct stat stream;
+        if (fstat(descriptor, &stream) == 0 && stream.st_dev == file->st_dev &&
+            stream.st_ino == file->st_ino) {
+            return descriptor;
+        }
+    }
+    return -1;
+}
+
+/* `existing` is NULL for a new file. Sets errno on failure. */
+static FILE *open_stream(lw_output *output, const struct stat *existing) {
+    if (existing == NULL) {
+        return create_temporary(output);
+    }
+    if (!S_ISREG(existing->st_mode)) {
+        return fopen(output->path, "wbe");
+    }
+    int standard = standard_stream_at(existing);
+    if (standard >= 0) {
+        int copy = fcntl(standard, F_DUPFD_CLOEXEC, 0);
+        return copy >= 0 ? fdopen(copy, "wb") : NULL;
+    }
+    /* A symbolic link keeps pointing at the file, which is what gets replaced. */
+    char *target = realpath(output->path, NULL);
+    free(output->path);
+    output->path = target;
+    FILE *stream = target != NULL && access(target, W_OK) == 0 ? create_temporary(output) : NULL;
+    if (stream != NULL) {
+        fchmod(fileno(stream), existing->st_mode & ACCESSPERMS);
+    }
+    return stream;
 }
 
 lw_status lw_output_open(lw_output *output, const char *path, lw_error *error) {
@@ -35,20 +78,14 @@ lw_status lw_output_open(lw_output *output, const char *path, lw_error *error) {
         return LW_FAIL(error, LW_ERROR_INVALID, "%s is a database; choose another output", path);
     }
     struct stat existing;
-    bool exists = stat(path, &existing) == 0;
-    bool is_file = exists && S_ISREG(existing.st_mode);
-    /* A symbolic link keeps pointing at the file, which is what gets replaced. */
-    *output = (lw_output){.path = is_file ? realpath(path, NULL) : strdup(path)};
+    *output = (lw_output){.path = strdup(path)};
     if (output->path != NULL) {
-        output->stream = exists && !is_file ? fopen(path, "wbe") : create_temporary(output);
+        output->stream = open_stream(output, stat(path, &existing) == 0 ? &existing : NULL);
     }
     if (output->stream == NULL) {
         lw_error_set(error, LW_ERROR_IO, "cannot write %s: %s", path, strerror(errno));
         release(output);
         return LW_ERROR_IO;
-    }
-    if (is_file) {
-        fchmod(fileno(output->stream), existing.st_mode & ACCESSPERMS);
     }
     return LW_OK;
 }

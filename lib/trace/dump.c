@@ -4,12 +4,15 @@
 
 #include <layerwalk/output.h>
 
+#include <errno.h>
 #include <string.h>
 #include <zip.h>
 
 typedef struct dump {
     const lw_recording *recording;
-    lw_text header; /* Of the entry that is open. */
+    FILE *stream;
+    int write_failure; /* An errno. */
+    lw_text header;    /* Of the entry that is open. */
     lw_array array;
     size_t position;
     lw_status status;
@@ -84,21 +87,10 @@ static zip_int64_t serve(void *context, void *data, zip_uint64_t size, zip_sourc
     }
 }
 
-/* A key is the tensor's name, except that a ".." in it must not lead an unzipper out of its folder.
- */
-static void append_key(lw_text *key, const char *tensor) {
-    lw_text_printable(key, tensor);
-    for (char *dots = key->data; dots != NULL && (dots = strstr(dots, "../")) != NULL; dots++) {
-        if (dots == key->data || dots[-1] == '/') {
-            dots[0] = dots[1] = '_';
-        }
-    }
-}
-
 static bool add_entry(zip_t *archive, entry *served, lw_text *name) {
     const lw_recorded_value *value = served->value;
     lw_text_clear(name);
-    append_key(name, value->tensor);
+    lw_npz_key(name, value->tensor);
     lw_text_format(name, "%s%s.npy", value->iteration[0] != '\0' ? "@" : "", value->iteration);
     zip_source_t *source = zip_source_function(archive, serve, served);
     zip_int64_t index =
@@ -113,11 +105,41 @@ static bool add_entry(zip_t *archive, entry *served, lw_text *name) {
            zip_file_set_dostime(archive, (zip_uint64_t)index, 0, first_of_january_1980, 0) == 0;
 }
 
+static zip_int64_t note_failure(dump *self, bool succeeded, zip_int64_t result) {
+    self->write_failure = succeeded ? self->write_failure : errno;
+    return succeeded ? result : -1;
+}
+
+/* The archive itself, which starts empty and goes to the output's stream. */
+static zip_int64_t receive(void *context, void *data, zip_uint64_t size, zip_source_cmd_t command) {
+    dump *self = context;
+    const zip_source_args_seek_t *seek = data;
+    switch (command) {
+    case ZIP_SOURCE_WRITE:
+        return note_failure(self, fwrite(data, 1, size, self->stream) == size, (zip_int64_t)size);
+    case ZIP_SOURCE_SEEK_WRITE:
+        return note_failure(self, fseeko(self->stream, seek->offset, seek->whence) == 0, 0);
+    case ZIP_SOURCE_TELL_WRITE:
+        return ftello(self->stream);
+    case ZIP_SOURCE_STAT:
+        zip_stat_init(data);
+        return sizeof(zip_stat_t);
+    case ZIP_SOURCE_ERROR:
+        memcpy(data, (int[]){ZIP_ER_WRITE, self->write_failure}, 2 * sizeof(int));
+        return 2 * sizeof(int);
+    case ZIP_SOURCE_SUPPORTS:
+        return ZIP_SOURCE_SUPPORTS_WRITABLE;
+    default:
+        return 0;
+    }
+}
+
 static lw_status write_archive(dump *self, const char *path, entry *entries, size_t count) {
-    int code = 0;
-    zip_t *archive = zip_open(path, ZIP_CREATE | ZIP_TRUNCATE, &code);
+    zip_source_t *sink = zip_source_function_create(receive, self, NULL);
+    zip_t *archive = sink != NULL ? zip_open_from_source(sink, ZIP_TRUNCATE, NULL) : NULL;
     if (archive == NULL) {
-        return LW_FAIL(self->error, LW_ERROR_IO, "cannot write %s: it is not a plain file", path);
+        zip_source_free(sink);
+        return LW_NO_MEMORY(self->error);
     }
     lw_text name = {0};
     bool written = true;
@@ -136,11 +158,21 @@ static lw_status write_archive(dump *self, const char *path, entry *entries, siz
     return self->status;
 }
 
+static lw_status write_file(dump *self, const char *path, entry *entries, size_t count) {
+    lw_output output;
+    LW_TRY(lw_output_open(&output, path, self->error));
+    self->stream = output.stream;
+    lw_status status =
+        output.temporary_path != NULL
+            ? write_archive(self, path, entries, count)
+            : LW_FAIL(self->error, LW_ERROR_IO, "cannot write %s: it is not a plain file", path);
+    return lw_output_close(&output, status, self->error);
+}
+
 lw_status lw_recording_dump(const lw_recording *recording, size_t sample, const char *path,
                             size_t *count, lw_error *error) {
-    if (lw_is_database(path) || lw_same_file(path, recording->summary.model_path)) {
-        return LW_FAIL(error, LW_ERROR_INVALID,
-                       "%s is a database or the model; choose another output", path);
+    if (lw_same_file(path, recording->summary.model_path)) {
+        return LW_FAIL(error, LW_ERROR_INVALID, "%s is the model; choose another output", path);
     }
     dump self = {.recording = recording, .error = error};
     lw_list entries = {0};
@@ -158,7 +190,7 @@ lw_status lw_recording_dump(const lw_recording *recording, size_t sample, const 
                          recording->summary.name, sample);
     }
     if (status == LW_OK) {
-        status = write_archive(&self, path, entries.items, entries.count);
+        status = write_file(&self, path, entries.items, entries.count);
     }
     lw_list_free(&entries);
     lw_array_free(&self.array);

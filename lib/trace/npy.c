@@ -159,3 +159,12 @@ void lw_npy_header(lw_text *header, lw_dtype dtype, const lw_shape *shape) {
         memcpy(header->data + start - sizeof length, &length, sizeof length);
     }
 }
+
+void lw_npz_key(lw_text *key, const char *tensor) {
+    lw_text_printable(key, tensor);
+    for (char *dots = key->data; dots != NULL && (dots = strstr(dots, "../")) != NULL; dots++) {
+        if (dots == key->data || dots[-1] == '/') {
+            dots[0] = dots[1] = '_';
+        }
+    }
+}

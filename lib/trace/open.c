@@ -1,6 +1,8 @@
 /* Opening and closing a trace. */
 #include "trace/database.h"
 
+#include <errno.h>
+#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -15,6 +17,17 @@ enum {
 static const char settings[] =
     "PRAGMA page_size = 65536; PRAGMA cache_size = -8192; PRAGMA trusted_schema = OFF;";
 
+/* SQLite would go on to try reading the new file, and report that there is none. */
+static lw_status require_folder(const char *path, lw_error *error) {
+    char *copy = strdup(path);
+    lw_status status =
+        copy != NULL && access(dirname(copy), W_OK) == 0
+            ? LW_OK
+            : LW_FAIL(error, LW_ERROR_IO, "cannot write %s: %s", path, strerror(errno));
+    free(copy);
+    return status;
+}
+
 static lw_status connect(lw_trace *trace, const char *path, lw_trace_mode mode, lw_error *error) {
     struct stat existing;
     bool exists = path != NULL && stat(path, &existing) == 0;
@@ -25,6 +38,8 @@ static lw_status connect(lw_trace *trace, const char *path, lw_trace_mode mode, 
     if (exists && existing.st_size > 0 && existing.st_size < 100) {
         return LW_FAIL(error, LW_ERROR_FORMAT, "%s is not a trace: it is not an SQLite file", path);
     }
+    LW_TRY(path != NULL && !exists && mode == LW_TRACE_APPEND ? require_folder(path, error)
+                                                              : LW_OK);
     /* The prefix keeps names such as ":memory:" and "file:x" from meaning anything to SQLite. */
     const char *name =
         path == NULL ? ""

@@ -14,6 +14,12 @@ lw_status lw_sql_failure(const lw_trace *trace, lw_error *error) {
         return lw_trace_damaged(trace, "it is truncated or was overwritten", error);
     case SQLITE_BUSY:
         return LW_FAIL(error, LW_ERROR_IO, "%s is in use by another process", trace->path);
+    case SQLITE_READONLY:
+        return LW_FAIL(error, LW_ERROR_IO, "%s: it or its folder is read-only%s", trace->path,
+                       sqlite3_extended_errcode(trace->database) == SQLITE_READONLY_ROLLBACK
+                           ? ", and an interrupted run must first be rolled back; copy it "
+                             "elsewhere with its -journal file"
+                           : "");
     case SQLITE_CANTOPEN:
         return LW_FAIL(error, LW_ERROR_IO, "%s: %s", trace->path,
                        strerror(sqlite3_system_errno(trace->database)));

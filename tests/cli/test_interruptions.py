@@ -1,5 +1,6 @@
 """Kills, full disks and rival writers lose nothing, and leave nothing that looks whole."""
 
+import os
 import random
 import resource
 import shutil
@@ -66,10 +67,11 @@ def test_two_hundred_kills(layerwalk, earlier, tmp_path):
 
 
 def within(size):
-    return {
-        "preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size)),
-        "restore_signals": False,
-    }
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+    return {"preexec_fn": limit, "restore_signals": False}
 
 
 @pytest.mark.parametrize("room", [1000, 3_000_000, 11_000_000])
@@ -93,13 +95,17 @@ def test_a_full_disk_leaves_the_earlier_runs(layerwalk, earlier, tmp_path, room)
         "dump earlier.db -o out.npz",
     ],
 )
-def test_a_full_disk_leaves_the_earlier_output(earlier, tmp_path, words):
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_full_disk_or_a_kill_leaves_the_earlier_output(earlier, tmp_path, words, is_killed):
+    """Unless it is ignored, the limit's signal kills the command in the middle of a write."""
     output = tmp_path / words.split()[-1]
     output.write_text("earlier")
     before = set(tmp_path.iterdir())
     command = [LAYERWALK, *words.split()]
-    result = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False, **within(100))
-    assert result.returncode == 2 and output.name.encode() in result.stderr, result.stderr
+    options = within(100) | {"restore_signals": is_killed}
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False, **options)
+    assert result.returncode == (-signal.SIGXFSZ if is_killed else 2), result.stderr
+    assert is_killed or output.name.encode() in result.stderr
     assert (output.read_text(), set(tmp_path.iterdir())) == ("earlier", before)
 
 
@@ -119,6 +125,56 @@ def test_a_dump_unzips_into_its_own_folder(layerwalk, tmp_path):
     layerwalk("trace", save(tmp_path / "m.onnx", nodes, [value("x", [1])], names), "-o", "t.db")
     layerwalk("dump", "t.db", "-o", "t.npz")
     assert set(np.load(tmp_path / "t.npz")) == {"x", "__/__/up", "/a/__/b../c"}
+    layerwalk("import", "t.npz", "--model", "m.onnx", "-o", "back.db")
+    assert layerwalk.json("diff", "t.db", "back.db")["compared"] == 2
+
+
+@pytest.mark.parametrize("words", ["snapshot m.onnx -o", "dump earlier.db -o"])
+def test_an_output_goes_through_a_link(layerwalk, earlier, tmp_path, words):
+    (tmp_path / "file").touch()
+    (tmp_path / "link").symlink_to("file")
+    layerwalk(*words.split(), "link")
+    layerwalk(*words.split(), "plain")
+    assert (tmp_path / "file").read_bytes() == (tmp_path / "plain").read_bytes()
+
+
+def test_a_report_on_standard_output_joins_the_log(layerwalk, earlier, tmp_path):
+    (tmp_path / "log").write_text("before\n")
+    with open(tmp_path / "log", "a") as log:
+        subprocess.run(
+            [LAYERWALK, "audit", earlier, "--junit", "/dev/stdout"], stdout=log, check=True
+        )
+    text = (tmp_path / "log").read_text()
+    assert text.startswith("before\n<?xml") and "</testsuites>\nagree" in text
+
+
+def test_a_report_that_fails_keeps_the_verdict(layerwalk, earlier):
+    result = layerwalk("audit", earlier, "--html", "absent/report.html", status=2)
+    assert result.stdout.startswith("agree") and "cannot write absent/report.html" in result.stderr
+
+
+def test_what_is_read_only_is_read_and_never_written(earlier, tmp_path):
+    def run(words):
+        """Root must first give up its right to write anything."""
+        as_user = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+        command = [*as_user, LAYERWALK, *words.split()]
+        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+        return result.returncode, result.stderr.splitlines()[-1:]
+
+    (tmp_path / "kept").write_text("kept")
+    (tmp_path / "folder").mkdir()
+    shutil.copy(earlier, tmp_path / "folder/t.db")
+    for name in ("kept", "folder/t.db", "folder"):
+        (tmp_path / name).chmod(0o555)
+    assert run("audit folder/t.db") == (0, [])
+    for words, message in {
+        "snapshot m.onnx -o kept": "cannot write kept: Permission denied",
+        "dump earlier.db -o kept": "cannot write kept: Permission denied",
+        "trace m.onnx -o folder/new.db": "cannot write folder/new.db: Permission denied",
+        "trace m.onnx -o folder/t.db": "folder/t.db: it or its folder is read-only",
+    }.items():
+        assert run(words) == (2, [f"layerwalk: {message}"])
+    assert (tmp_path / "kept").read_text() == "kept"
 
 
 def test_rival_writers_take_turns(earlier, tmp_path):

@@ -265,6 +265,42 @@ def test_an_interrupted_run_leaves_no_files(tmp_path, environment):
     wait_until(lambda: not any(folder.iterdir()))
 
 
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_no_runner_outlives_the_command(model, tmp_path, environment, send, number):
+    """Its end of the pipe closes when it dies."""
+    script = """
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+open(request["scratch"] + "/weights", "w").close()
+alive = open("pipe", "w")
+time.sleep(60)
+alive.write("survived")
+alive.close()"""
+    install(tmp_path, PRELUDE + script)
+    os.mkfifo(tmp_path / "pipe")
+    command = [BUILD / "cli" / "layerwalk", "trace", model, "-b", "fake", "-o", "t.db"]
+    with (
+        subprocess.Popen(
+            command, cwd=tmp_path, env=os.environ | environment, start_new_session=True
+        ) as process,
+        open(tmp_path / "pipe") as pipe,
+    ):
+        send(process.pid, number)
+        assert pipe.read() == ""
+    wait_until(lambda: not any((tmp_path / "temporary").iterdir()))
+
+
+def test_an_interrupted_reduction_leaves_no_folder(layerwalk, fixtures, tmp_path, environment):
+    layerwalk("compare", fixtures / "padded-pool.onnx", "-o", "t.db", status=1)
+    install(tmp_path, PRELUDE + "os.kill(os.getppid(), signal.SIGTERM)", "onnxruntime")
+    before = set(tmp_path.iterdir())
+    layerwalk("reduce", "t.db@1", "t.db@2", "-o", "out", status=-signal.SIGTERM, env=environment)
+    assert set(tmp_path.iterdir()) == before
+    message = layerwalk("reduce", "t.db@1", "t.db@2", "-o", ".", status=2, env=environment).stderr
+    assert "must be a new or an empty folder" in message
+
+
 def wait_until(condition):
     for _ in range(6000):
         if condition():

@@ -68,6 +68,7 @@ static lw_status launch(lw_child *child, const char *program) {
         return LW_FAIL(child->error, LW_ERROR_BACKEND, "cannot start %s: %s", program,
                        strerror(failure));
     }
+    child->sweeper = lw_sweeper_for_process(child->process);
     return LW_OK;
 }
 
@@ -100,6 +101,8 @@ static void reap(lw_child *child, int options) {
     } while (result < 0 && errno == EINTR);
     /* It fails if the program ignores SIGCHLD, and then the runner has gone too. */
     if (result != 0) {
+        lw_sweeper_dismiss(child->sweeper);
+        child->sweeper = NULL;
         child->process = 0;
     }
 }

@@ -3,11 +3,13 @@
 #define LW_BACKENDS_RUNNER_CHILD_H
 
 #include "backends/runner/message.h"
+#include "base/sweeper.h"
 
 #include <sys/types.h>
 
 typedef struct lw_child {
     pid_t process; /* 0 once it has been waited for. */
+    lw_sweeper *sweeper;
     int wait_status;
     int socket;
     int log;          /* Its standard output and error; -1 once they are closed. */

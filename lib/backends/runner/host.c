@@ -183,7 +183,9 @@ lw_status lw_runner_run(lw_session *session) {
     session->info.fidelity = LW_FIDELITY_UNKNOWN;
     const char *scratch = NULL;
     LW_TRY(lw_scratch_make(&session->arena, &scratch, error));
+    lw_sweeper *sweeper = lw_sweeper_for_path(scratch);
     lw_status status = run_child(&host, program, scratch);
     lw_scratch_remove(scratch);
+    lw_sweeper_dismiss(sweeper);
     return status;
 }

@@ -1,13 +1,8 @@
 /* Answering the host. This is part of a runner's process, and never of the library. */
 #include "backends/runner/serve.h"
 
-#include "backends/runner/scratch.h"
-
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -123,30 +118,6 @@ static lw_status run(lw_server *server, const lw_service *service) {
                            : LW_OK;
 }
 
-static void *outlive_host(void *scratch) {
-    struct pollfd host = {LW_PROTOCOL_DESCRIPTOR, POLLRDHUP, 0};
-    while (poll(&host, 1, -1) < 0 && errno == EINTR) {
-    }
-    lw_scratch_remove(scratch);
-    _exit(EXIT_FAILURE);
-}
-
-/* Ctrl-C reaches both processes. This one waits for the host to die of it, and then clears up. */
-static lw_status run_watched(lw_server *server, const lw_service *service) {
-    pthread_t watcher;
-    if (pthread_create(&watcher, NULL, outlive_host, (void *)server->scratch) != 0) {
-        return LW_FAIL(server->error, LW_ERROR_BACKEND, "cannot start a thread");
-    }
-    signal(SIGINT, SIG_IGN);
-    signal(SIGHUP, SIG_IGN);
-    signal(SIGTERM, SIG_IGN);
-    lw_status status = run(server, service);
-    pthread_cancel(watcher);
-    pthread_join(watcher, NULL);
-    lw_scratch_remove(server->scratch);
-    return status;
-}
-
 static lw_status answer(lw_server *server, const lw_service *service) {
     json_t *hello = json_pack("{ss si}", "type", "hello", "protocol", LW_PROTOCOL_VERSION);
     LW_TRY(lw_server_send(server, hello, NULL));
@@ -156,7 +127,7 @@ static lw_status answer(lw_server *server, const lw_service *service) {
     lw_status status = is_probe ? LW_OK : read_request(server, request);
     json_decref(request);
     LW_TRY(status);
-    return is_probe ? service->probe(server) : run_watched(server, service);
+    return is_probe ? service->probe(server) : run(server, service);
 }
 
 int lw_serve(const lw_service *service) {

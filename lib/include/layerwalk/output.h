@@ -12,11 +12,13 @@ LW_BEGIN_DECLS
 typedef struct lw_output {
     FILE *stream; /* Write here; errors are noticed when the output is closed. */
     char *path;
-    char *temporary_path; /* NULL for a device or a pipe, which is written directly. */
+    char *temporary_path;       /* NULL for a device, a pipe or standard output, which are written
+                                   directly. */
+    struct lw_sweeper *sweeper; /* Private: a child that removes it if this process is killed. */
 } lw_output;
 
-/* It refuses to replace an SQLite database, such as a trace. On success, lw_output_close() must
- * follow. */
+/* It refuses to replace an SQLite database, such as a trace, or a read-only file. On success,
+ * lw_output_close() must follow. */
 LW_API LW_MUST_USE lw_status lw_output_open(lw_output *output, const char *path, lw_error *error);
 
 /* Publishes the file if `outcome` is LW_OK and every write succeeded; otherwise leaves the

@@ -1,6 +1,8 @@
 /* A file's name cannot hold every tensor's, so people replace the awkward characters. */
 #include "jobs/import/names.h"
 
+#include "trace/npy.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -40,7 +42,7 @@ static lw_status list_spellings(lw_array_names *self, lw_text *printable, lw_err
     for (size_t id = 0; id < network->tensors.count; id++) {
         const lw_tensor *tensor = lw_network_tensor(network, id);
         lw_text_clear(printable);
-        lw_text_printable(printable, tensor->key);
+        lw_npz_key(printable, tensor->key);
         LW_TRY(add_spelling(self, lw_text_string(printable), tensor, error));
     }
     for (size_t i = 0; i < lw_graph_input_count(network->main); i++) {

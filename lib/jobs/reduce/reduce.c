@@ -1,9 +1,11 @@
 /* A reduction from start to finish: the model, the backend, and the folder. */
+#include "backends/runner/scratch.h"
+#include "base/sweeper.h"
 #include "diff/locate.h"
 #include "jobs/reduce/reduction.h"
 
+#include <dirent.h>
 #include <errno.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -43,11 +45,24 @@ static lw_status repeat_backend(lw_reducer *self) {
     return self->backend != NULL ? LW_OK : LW_NO_MEMORY(self->error);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk) {
-    (void)status;
-    (void)type;
-    (void)walk;
-    return remove(path);
+static lw_status refuse_folder(const char *folder, int cause, lw_error *error) {
+    return LW_FAIL(error, LW_ERROR_IO,
+                   "cannot write %s, which must be a new or an empty folder: %s", folder,
+                   strerror(cause));
+}
+
+/* Before the search, which can be long. */
+static lw_status require_room(const char *folder, lw_error *error) {
+    DIR *listing = opendir(folder);
+    if (listing == NULL) {
+        return errno == ENOTDIR ? refuse_folder(folder, errno, error) : LW_OK;
+    }
+    bool is_empty = true;
+    for (const struct dirent *entry = NULL; is_empty && (entry = readdir(listing)) != NULL;) {
+        is_empty = strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0;
+    }
+    closedir(listing);
+    return is_empty ? LW_OK : refuse_folder(folder, ENOTEMPTY, error);
 }
 
 static lw_status fill_folder(lw_reducer *self, const char *folder) {
@@ -62,22 +77,23 @@ static lw_status fill_folder(lw_reducer *self, const char *folder) {
     if (mkdir(self->folder, ACCESSPERMS) != 0) {
         return LW_FAIL(self->error, LW_ERROR_IO, "cannot create %s: %s", folder, strerror(errno));
     }
+    lw_sweeper *sweeper = lw_sweeper_for_path(self->folder);
     lw_status status = lw_reducer_search(self);
     status = status == LW_OK ? lw_reducer_deliver(self) : status;
     /* This replaces an empty folder, and nothing else. */
     if (status == LW_OK && rename(self->folder, folder) != 0) {
-        status = LW_FAIL(self->error, LW_ERROR_IO,
-                         "cannot write %s, which must be a new or an empty folder: %s", folder,
-                         strerror(errno));
+        status = refuse_folder(folder, errno, self->error);
     }
     if (status != LW_OK) {
-        nftw(self->folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+        lw_scratch_remove(self->folder);
     }
+    lw_sweeper_dismiss(sweeper);
     return status;
 }
 
 static lw_status reduce(lw_reducer *self, const lw_recording *other, const char *folder,
                         lw_network **loaded) {
+    LW_TRY(require_room(folder, self->error));
     if (self->network == NULL) {
         LW_TRY(lw_locate_model(self->run, self->options.models, loaded, self->error));
         self->network = *loaded;
