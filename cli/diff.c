@@ -57,6 +57,10 @@ static lw_status refuse_mixture(const char *trace, const char *other, lw_error *
     bool is_model = lw_network_load(other, NULL, &network, NULL) == LW_OK;
     lw_network_free(network);
     if (!is_model) {
+        /* It may be a trace whose first run was interrupted, and opening it says so. */
+        lw_recording *opened = NULL;
+        LW_TRY(lw_recording_open(other, &opened, error));
+        lw_recording_free(opened);
         return LW_FAIL(error, LW_ERROR_FORMAT, "%s is not a trace, as %s is", other, trace);
     }
     return LW_FAIL(error, LW_ERROR_INVALID,

@@ -177,6 +177,13 @@ def test_what_is_read_only_is_read_and_never_written(earlier, tmp_path):
     assert (tmp_path / "kept").read_text() == "kept"
 
 
+def test_an_interrupted_first_run_is_named(layerwalk, earlier, tmp_path):
+    process = start(tmp_path, **within(1_000_000) | {"restore_signals": True})
+    process.communicate()
+    assert process.returncode == -signal.SIGXFSZ
+    assert "no run was completed" in layerwalk("diff", earlier, "t.db", status=2).stderr
+
+
 def test_rival_writers_take_turns(earlier, tmp_path):
     rivals = [start(tmp_path) for _ in range(4)]
     messages = [process.communicate()[1] for process in rivals]
