@@ -138,8 +138,15 @@ def test_a_program_cannot_make_the_runner_read_a_file(layerwalk, tmp_path, form)
     (tmp_path / "private").write_text("private")
     m = Model()
     m.op("relu", m.input("x", 2))
-    m.op("read_file", {}, "out", filename=str(tmp_path / "private"))
+    if form == "pdmodel":
+        m.op("read_file", {}, filename=str(tmp_path / "private"))
     path = m.save(tmp_path / "model", form)
+    if form == "json":  # Paddle cannot translate this operator.
+        program = json.loads(path.read_text())
+        operators = program["program"]["regions"][0]["blocks"][0]["ops"]
+        name = {"N": "filename", "AT": {"#": "0.a_str", "D": str(tmp_path / "private")}}
+        operators[1] |= {"#": "1.read_file", "I": [], "A": [name]}
+        path.write_text(json.dumps(program))
     said = layerwalk("trace", path, "-b", "paddle", "-o", "t.db", status=2).stderr
     assert "names a file or an address in filename" in said
 
