@@ -158,7 +158,8 @@ static lw_status link_nearest(lw_twins *self, lw_spot *host, lw_spot *guest, lw_
 
 static lw_status follow_mapping(lw_twins *self) {
     lw_tensor_pairs pairs = self->inquiry->options.pairs;
-    for (const lw_tensor_pair *pair = pairs.values; pair < pairs.values + pairs.count; pair++) {
+    for (size_t i = 0; i < pairs.count; i++) {
+        const lw_tensor_pair *pair = &pairs.values[i];
         lw_spot *spots[2] = {0};
         for (size_t side = 0; side < 2; side++) {
             LW_TRY(pair->names[side] != NULL

@@ -73,7 +73,8 @@ static bool is_sound(const candidate *host, const candidate *guest) {
 
 static lw_status add_suggestions(lw_twins *self, const candidate *host, const lw_array *values,
                                  const front *guests, lw_list *suggestions) {
-    for (const candidate *guest = guests->items; guest < guests->items + guests->count; guest++) {
+    for (size_t place = 0; place < guests->count; place++) {
+        const candidate *guest = &guests->items[place];
         suggestion next = {host->spot, {0}, host->spot->depth, is_sound(host, guest)};
         if (guest->sources.signature != 0 && guest->spot->depth != host->spot->depth) {
             continue;
@@ -101,7 +102,8 @@ static lw_status add_suggestions(lw_twins *self, const candidate *host, const lw
 
 static lw_status gather(lw_twins *self, const front *hosts, const front *guests,
                         lw_list *suggestions) {
-    for (const candidate *host = hosts->items; host < hosts->items + hosts->count; host++) {
+    for (size_t place = 0; place < hosts->count; place++) {
+        const candidate *host = &hosts->items[place];
         lw_array values = {0};
         lw_status status = lw_predict(self, host->spot, &values);
         if (status == LW_OK && values.data == NULL) {
