@@ -6,6 +6,7 @@
 #include <semaphore.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 typedef struct member {
     pthread_t thread;
@@ -97,7 +98,13 @@ void lw_crew_dismiss(lw_crew *crew) {
     crew->state = NULL;
 }
 
-size_t lw_processor_count(void) {
+size_t lw_usual_thread_count(void) {
     cpu_set_t usable;
-    return sched_getaffinity(0, sizeof usable, &usable) == 0 ? (size_t)CPU_COUNT(&usable) : 1;
+    size_t count =
+        sched_getaffinity(0, sizeof usable, &usable) == 0 ? (size_t)CPU_COUNT(&usable) : 1;
+    struct rlimit space;
+    if (getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur >> 31 < count) {
+        count = space.rlim_cur >> 31;
+    }
+    return count > 0 ? count : 1;
 }

@@ -26,7 +26,8 @@ typedef void lw_share_work(void *context, lw_share share);
 void lw_crew_share(lw_crew *crew, size_t shares, size_t items, lw_share_work *work, void *context);
 void lw_crew_dismiss(lw_crew *crew);
 
-/* How many processors this process may use. */
-size_t lw_processor_count(void);
+/* One for each processor that this process may use, but only one for each 2 GiB of `ulimit -v`:
+ * a thread's stack, heap and buffer for matrix products reserve a tenth of that. */
+size_t lw_usual_thread_count(void);
 
 #endif

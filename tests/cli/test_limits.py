@@ -113,3 +113,17 @@ def test_too_many_layers(tmp_path):
     model = onnx.load_from_string(path.read_bytes() + one * 2_000_001)
     path.write_bytes(model.SerializeToString())
     assert "the limit of 2000000 layers" in refusal(tmp_path, "show", "m.onnx")
+
+
+@pytest.mark.large
+def test_matrix_products_in_little_address_space(fixtures):
+    """They run or are refused, and never wait for space."""
+
+    def attempt(mebibytes):
+        script = f'ulimit -t 60 -v {mebibytes << 10}; exec "$@"'
+        words = [BUILD / "cli" / "layerwalk", "compare", fixtures / "tiny-cnn.onnx"]
+        command = ["bash", "-c", script, "bash", *words, "-b", "reference"]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        return result.returncode, "`ulimit -v`" in result.stderr
+
+    assert {attempt(size) for size in range(160, 400, 20)} == {(2, True), (0, False)}

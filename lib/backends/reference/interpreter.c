@@ -274,7 +274,7 @@ static lw_status evaluate_graph(lw_call *call, size_t subgraph, int64_t iteratio
 lw_status lw_interpreter_open(lw_interpreter *self, const lw_network *network, lw_error *error) {
     *self = (lw_interpreter){
         .network = network,
-        .engine = {.threads = (int)lw_processor_count(),
+        .engine = {.threads = (int)lw_usual_thread_count(),
                    .evaluate_graph = evaluate_graph,
                    .owner = self},
         .error = error,

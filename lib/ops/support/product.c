@@ -2,7 +2,9 @@
 #include "ops/support/product.h"
 
 #include <dlfcn.h>
+#include <sched.h>
 #include <string.h>
+#include <sys/mman.h>
 
 /* CBLAS's own numbers. */
 enum {
@@ -24,10 +26,44 @@ static bool find_function(void *library, const char *name, void *function) {
     return address != NULL;
 }
 
-/* OpenBLAS starts threads and reserves much address space when it is loaded, so only a run that
- * multiplies loads it. RTLD_NODELETE keeps the functions valid after dlclose(). */
+static const char blas_name[] = "libopenblas.so.0";
+
+/* OpenBLAS reserves 128 MiB at its first product, and tries for ever if that fails. */
+static lw_status require_address_space(lw_error *error) {
+    const size_t needed = (size_t)192 << 20;
+    void *room = mmap(NULL, needed, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED) {
+        return LW_FAIL(error, LW_ERROR_LIMIT,
+                       "matrix products need %zu MiB more address space than `ulimit -v` leaves",
+                       needed >> 20);
+    }
+    munmap(room, needed);
+    return LW_OK;
+}
+
+/* It starts a thread, with as much space again, for each processor that its loader may use. */
+static void *open_on_one_processor(int flags) {
+    cpu_set_t usable;
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    bool is_narrowed = sched_getaffinity(0, sizeof usable, &usable) == 0 &&
+                       sched_setaffinity(0, sizeof one, &one) == 0;
+    void *library = dlopen(blas_name, flags);
+    if (is_narrowed) {
+        sched_setaffinity(0, sizeof usable, &usable);
+    }
+    return library;
+}
+
+/* Only a run that multiplies loads it. RTLD_NODELETE keeps the functions valid after dlclose(). */
 static lw_status load_blas(lw_engine *engine, lw_error *error) {
-    void *library = dlopen("libopenblas.so.0", RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    const int flags = RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE;
+    void *library = dlopen(blas_name, flags | RTLD_NOLOAD);
+    if (library == NULL) {
+        LW_TRY(require_address_space(error));
+        library = open_on_one_processor(flags);
+    }
     if (library == NULL) {
         return LW_FAIL(error, LW_ERROR_BACKEND,
                        "matrix products need OpenBLAS (Debian: libopenblas0): %s", dlerror());
