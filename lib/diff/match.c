@@ -19,6 +19,17 @@ static lw_status measure_twins(lw_twins *twins, const lw_pair *pair, lw_limit li
     return status;
 }
 
+/* Equal hashes say what was recorded, and not that it is still there. */
+static lw_status check_stored(lw_inquiry *self, size_t side, const lw_recorded_value *value) {
+    for (size_t position = 0; value->has_elements && position < lw_chunk_count(&value->shape);
+         position++) {
+        lw_array chunk;
+        LW_TRY(lw_chunk_read(self->parties[side].recording->trace, value, position,
+                             self->buffers[side], &chunk, self->error));
+    }
+    return LW_OK;
+}
+
 static lw_status measure_values(lw_inquiry *self, const lw_recorded_value *const *values,
                                 lw_limit limit, lw_measure *measure) {
     lw_array chunks[2] = {{values[0]->dtype, values[0]->shape, NULL},
@@ -26,6 +37,8 @@ static lw_status measure_values(lw_inquiry *self, const lw_recorded_value *const
     lw_meter meter;
     bool comparable = lw_meter_start(&meter, &chunks[0], &chunks[1], limit);
     if (lw_values_identical(values[0], values[1])) {
+        LW_TRY(check_stored(self, 0, values[0]));
+        LW_TRY(check_stored(self, 1, values[1]));
         const lw_statistics *statistics = &values[0]->statistics;
         meter.measure.count = lw_array_count(&chunks[0]);
         meter.measure.peak = fmax(0, fmax(fabs(statistics->min), fabs(statistics->max)));

@@ -207,3 +207,10 @@ def test_a_version_1_trace_opens_whole(layerwalk, fixtures, tmp_path):
     np.testing.assert_allclose(arrays["next@2"], np.tanh(arrays["next@1"]), 1e-6)
     layerwalk("trace", "looped.onnx", "-o", "trace-v1.db@new")
     assert len(contents(tmp_path / "trace-v1.db")) == 3
+
+
+@pytest.mark.parametrize("words", ["earlier.db copy.db", "copy.db earlier.db"])
+def test_a_damaged_copy_does_not_agree_with_its_original(layerwalk, earlier, tmp_path, words):
+    with closing(sqlite3.connect(shutil.copy(earlier, tmp_path / "copy.db"))) as trace, trace:
+        trace.execute("UPDATE chunks SET data = zeroblob(length(data)) WHERE id = 4")
+    assert "copy.db is damaged" in layerwalk("diff", *words.split(), status=2).stderr
