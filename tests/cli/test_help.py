@@ -78,6 +78,7 @@ def test_zsh_completes(layerwalk, tmp_path):
         ("compare MODEL -b onnxrutime", "onnxruntime"),
         ("compare MODEL -b reference:precison=fp16", "precision"),
         ("compare MODEL -b onnxruntime:thraeds=1", "threads"),
+        ("compare MODEL -b onnxruntime:disable=PadFusion", "Pad_Fusion"),
         ("compare MODEL --tolerance stem_reul=1,1", "stem_relu"),
         ("trace MODEL -o t.db --only logtis", "logits"),
         ("draw MODEL -o m.svg --around averge", "average"),

@@ -153,6 +153,7 @@ def test_a_mapping_file_settles_what_nothing_else_tells(layerwalk, tmp_path, enc
     assert "a2 (tanh) = b2, by mapping" in shown and "1 only in a: a1" in shown
     with_pairs('<pair a="p" b="u"/><pair a="a1" b="b2"/>', 1)
     assert '"ghost"' in with_pairs('<pair a="p" b="u"/><pair a="ghost" b="b1"/>', 2).stderr
+    assert 'mean "a2"?' in with_pairs('<pair a="p" b="u"/><pair a="a22" b="b2"/>', 2).stderr
     assert "pairs.xml:2" in with_pairs('<pear a="p"/>', 2).stderr
 
 

@@ -3,6 +3,8 @@
 #include "backends/onnxruntime/encode.h"
 #include "backends/onnxruntime/tracer.h"
 
+#include <layerwalk/nearest.h>
+
 #include <string.h>
 
 static const char *const second_level_rules[] = {"ClipQuantRewrite", "ReluQuantRewrite"};
@@ -125,6 +127,22 @@ static lw_status discover(ort_tracer *tracer, listener *all, listener *fixed, lw
 }
 
 /* The runtime would ignore a name that it does not know. */
+static lw_status refuse_name(const ort_tracer *tracer, const char *name, const lw_list *passes,
+                             const char *known) {
+    lw_nearest_name nearest = {.given = name};
+    for (size_t i = 0; i < passes->count; i++) {
+        lw_offer_name(&nearest, ((const char **)passes->items)[i]);
+    }
+    lw_error_set(tracer->error, LW_ERROR_INVALID,
+                 "version %s has no pass \"%s\" that can be turned off",
+                 tracer->runtime.api.version, name);
+    if (lw_is_slip(&nearest)) {
+        return lw_suggest_nearest(&nearest, tracer->error);
+    }
+    return LW_FAIL(tracer->error, LW_ERROR_INVALID, "%s; there are %s", tracer->error->message,
+                   passes->count > 0 ? known : "none");
+}
+
 static lw_status choose(ort_tracer *tracer, const char *option, const lw_list *passes,
                         lw_list *chosen) {
     lw_arena *arena = &tracer->server->arena;
@@ -136,9 +154,7 @@ static lw_status choose(ort_tracer *tracer, const char *option, const lw_list *p
     while (rest != NULL && option[0] != '\0') {
         const char *name = strsep(&rest, "+");
         if (!contains(passes, name)) {
-            return LW_FAIL(tracer->error, LW_ERROR_INVALID,
-                           "version %s has no pass \"%s\" that can be turned off; there are %s",
-                           tracer->runtime.api.version, name, passes->count > 0 ? known : "none");
+            return refuse_name(tracer, name, passes, known);
         }
         LW_TRY(add(chosen, &name, 1, tracer->error));
     }

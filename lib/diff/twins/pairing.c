@@ -1,6 +1,8 @@
 /* When runs are taken as twins, and the course of pairing one sample. */
 #include "diff/twins/twins.h"
 
+#include <layerwalk/nearest.h>
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -137,9 +139,15 @@ static lw_status find_named(const lw_twins *self, lw_side side, const char *name
     const lw_recording *run = lw_twin_of(self, side)->party->recording;
     const lw_recorded_tensor *tensor = lw_map_get(&run->tensors_by_name, name);
     if (tensor == NULL) {
-        return LW_FAIL(self->error, LW_ERROR_INVALID,
-                       "the pairs name \"%s\", which is no tensor of run %s", name,
-                       lw_side_name(side));
+        lw_nearest_name nearest = {.given = name};
+        for (size_t id = 0; id < run->tensor_count; id++) {
+            lw_offer_name(&nearest, run->tensors[id].name);
+        }
+        lw_error_set(self->error, LW_ERROR_INVALID,
+                     "the pairs name \"%s\", which is no tensor of run %s", name,
+                     lw_side_name(side));
+        lw_suggest_nearest(&nearest, self->error);
+        return LW_ERROR_INVALID;
     }
     *spot = &lw_twin_of(self, side)->spots[tensor - run->tensors];
     return LW_OK;
