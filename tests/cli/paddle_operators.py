@@ -6,7 +6,8 @@ import numpy as np
 from paddle_models import Model, runtime
 
 UNARY = """relu sigmoid tanh softsign silu swish mish relu6 hard_swish softplus selu gelu abs sign
-floor ceil round square exp erf sin cos atan sinh cosh isnan_v2 isinf_v2 assign"""
+floor ceil round square exp erf sin cos atan sinh cosh isnan_v2 isinf_v2 assign
+logsigmoid tanh_shrink"""
 BINARY = "add sub mul div pow min max mod"
 
 
@@ -251,6 +252,9 @@ def write_ranges(folder):
             x + paddle.arange(6, dtype="float32"),
             x + paddle.arange(7, -3, -2, dtype="float32"),
             x.astype("int32") + paddle.arange(5, dtype="int32"),
+            x + paddle.linspace(-1, 2.5, 8),
+            x + paddle.linspace(3, 4, 1),
+            paddle.masked_fill(x + paddle.linspace(0, 1, 4), paddle.arange(4) > 1, -7.0),
         ]
         executor = paddle.static.Executor()
         paddle.static.save_inference_model(str(folder / "ranges"), [x], results, executor)

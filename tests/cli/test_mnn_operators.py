@@ -32,6 +32,12 @@ def windows(m):
             m.add("Pooling", x, type=kind, kernelX=3, kernelY=3, strideX=2, strideY=2, **more)
         m.add("Pooling3D", x, type=kind, isGlobal=True)
     line = m.to(m.input([2, 6, 9]), "NC4HW4")
+    for kind, count, common in [
+        ("Convolution", 5 * 6 * 3, window(5, (3, 1), (2, 1), pads=[1, 0, 2, 0], inputCount=6)),
+        ("ConvolutionDepthwise", 6 * 3, window(6, (3, 1), group=6, padMode="SAME", inputCount=6)),
+        ("Deconvolution", 6 * 5 * 4, window(5, (4, 1), (2, 1), padY=1, inputCount=6)),
+    ]:
+        m.add(kind, line, common=common, weight=m.draw(count), bias=m.draw(common["outputCount"]))
     along = {"kernelY": 3, "kernelX": 1, "strideY": 2, "strideX": 1, "ceilModel": False}
     for kind in ("MAXPOOL", "AVEPOOL"):
         for more in ({}, {"padY": 1, "pads": [1, 1]}, {"padType": "SAME"}):
@@ -55,6 +61,7 @@ def windows(m):
 def elements(m):
     x, y = m.input([2, 3, 4]), m.input([3, 1])
     positive = m.add("BinaryOp", m.add("UnaryOp", x, opType="ABS"), [1.5], opType="ADD")
+    m.add("Select", m.add("BinaryOp", x, y, opType="LESS"), x, np.int32([0]))
     small = m.add("BinaryOp", [1.0], positive, opType="REALDIV")
     for name in ["NEG", "FLOOR", "CEIL", "SQUARE", "EXP", "SIN", "COS", "ATAN", "BNLL", "SINH"]:
         m.add("UnaryOp", x, opType=name)

@@ -215,6 +215,7 @@ def statistics(m):
     q, k, v = m.input(2, 2, 3, 4), m.input(2, 2, 5, 4), m.input(2, 2, 5, 6)
     m.add("causal", op.scaled_dot_product_attention(q, k, v, causal=True))
     m.add("masked", op.scaled_dot_product_attention(q, k, v, m.input(2, 1, 3, 5), real(0.3)))
+    m.add("one key", op.scaled_dot_product_attention(q, m.input(1, 2, 5, 4), m.input(1, 2, 5, 6)))
     flat = (m.input(2, 3, 4), m.input(2, 5, 4), m.input(2, 5, 4), m.input(2, 3, 5))
     m.add("one head", op.scaled_dot_product_attention(*flat))
 

@@ -50,6 +50,21 @@ static lw_ints read_pads(mnn_op *op, lw_fb_table common) {
                          LW_INTS(pads.values[0], pads.values[1], pads.values[0], pads.values[1]));
 }
 
+/* MNN takes an input of three axes to have a width of 1, and gives a result of three axes. */
+static void drop_width(mnn_op *op, lw_conv_descriptor *conv) {
+    const int64_t *pads = conv->pads.values;
+    if (mnn_known(op, 0).shape.rank != 3 || !lw_draft_is_well(&op->draft) ||
+        !lw_draft_require(&op->draft,
+                          conv->kernel.values[1] == 1 &&
+                              (conv->pads.count == 0 || (pads[1] == 0 && pads[3] == 0)))) {
+        return;
+    }
+    conv->kernel.count = conv->strides.count = conv->dilations.count = 1;
+    if (conv->pads.count > 0) {
+        conv->pads = lw_draft_ints(&op->draft, LW_INTS(pads[0], pads[2]));
+    }
+}
+
 static lw_conv_descriptor read_window(mnn_op *op, lw_fb_table common) {
     lw_conv_descriptor conv = lw_descriptor_default(LW_KIND_CONV).as.conv;
     conv.kernel = read_pair(op, common, KERNEL_X, 1);
@@ -76,6 +91,7 @@ static lw_conv_descriptor read_window(mnn_op *op, lw_fb_table common) {
     if (lw_draft_require(&op->draft, conv.groups > 0)) {
         lw_draft_require(&op->draft, conv.kernel.values[0] > 0 && conv.kernel.values[1] > 0);
     }
+    drop_width(op, &conv);
     return conv;
 }
 
@@ -103,7 +119,8 @@ static lw_shape find_shape(mnn_op *op, const lw_conv_descriptor *conv, size_t we
     inputs =
         weights > 0 ? (int64_t)weights / outputs / kernel[0] / kernel[1] : inputs / conv->groups;
     lw_draft_require(&op->draft, inputs > 0);
-    return LW_SHAPE(outputs, inputs, kernel[0], kernel[1]);
+    return conv->kernel.count == 1 ? LW_SHAPE(outputs, inputs, kernel[0])
+                                   : LW_SHAPE(outputs, inputs, kernel[0], kernel[1]);
 }
 
 static void add_weights(mnn_op *op, mnn_stored weights, lw_shape shape, int64_t outputs) {
@@ -151,6 +168,9 @@ static void convert_deconv(mnn_op *op) {
     fields->activation = conv.activation;
     fields->activation_beta = conv.activation_beta;
     fields->output_padding = mnn_ints(op, common, OUTPUT_PADS);
+    if (fields->output_padding.count > conv.kernel.count) {
+        fields->output_padding.count = conv.kernel.count;
+    }
     size_t count = op->draft.inputs.count;
     if (mnn_expect(op, 1, 4) && lw_fb_bool(common, HAS_OUTPUT_SHAPE, false)) {
         lw_array stated = mnn_known(op, --count);
@@ -166,10 +186,10 @@ static void convert_deconv(mnn_op *op) {
     mnn_stored weights = find_weights(op);
     lw_shape shape = find_shape(op, &conv, lw_array_count(&weights.array));
     if (lw_draft_is_well(&op->draft)) {
-        const int64_t *dims = shape.dims;
-        add_weights(op, weights,
-                    LW_SHAPE(dims[1] * conv.groups, dims[0] / conv.groups, dims[2], dims[3]),
-                    dims[0]);
+        int64_t outputs = shape.dims[0];
+        shape.dims[0] = shape.dims[1] * conv.groups;
+        shape.dims[1] = outputs / conv.groups;
+        add_weights(op, weights, shape, outputs);
     }
 }
 

@@ -166,8 +166,14 @@ static void convert_select(mnn_op *op) {
     if (mnn_expect(op, 3, 3)) {
         op->order = mnn_input_order(op, 1);
         lw_draft_begin_body(draft);
-        lw_names operands = LW_NAMES(lw_step_cast(draft, mnn_input(op, 0), LW_BOOL),
-                                     mnn_input(op, 1), mnn_input(op, 2));
+        /* MNN copies words whatever their type, and its converter gives floats an integer 0. */
+        const char *other = mnn_input(op, 2);
+        if (mnn_known(op, 1).dtype == LW_FLOAT32 && mnn_known(op, 2).dtype == LW_INT32) {
+            other = lw_step_layer(draft, LW_STEP_FIELDS(BIT_CAST, bit_cast, .to = LW_FLOAT32),
+                                  LW_NAMES(other));
+        }
+        lw_names operands =
+            LW_NAMES(lw_step_cast(draft, mnn_input(op, 0), LW_BOOL), mnn_input(op, 1), other);
         lw_draft_end_body(draft, LW_NAMES(lw_step_plain(draft, LW_KIND_WHERE, operands)));
     }
 }

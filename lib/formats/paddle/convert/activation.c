@@ -81,6 +81,20 @@ static void convert_soft_shrink(lw_paddle_op *op) {
     set(op, LW_ACTIVATION_SHRINK, threshold, threshold);
 }
 
+static void convert_log_sigmoid(lw_paddle_op *op) {
+    set(op, LW_ACTIVATION_SCALED_SOFTPLUS, -1, -1);
+}
+
+static void convert_tanh_shrink(lw_paddle_op *op) {
+    lw_draft *draft = &op->draft;
+    const char *input = lw_paddle_name(op, 0);
+    lw_draft_begin_body(draft);
+    const char *bent =
+        lw_step_activate(draft, input, (lw_activation_descriptor){.function = LW_ACTIVATION_TANH});
+    lw_draft_end_body(draft,
+                      LW_NAMES(lw_step_arithmetic(draft, LW_ARITHMETIC_SUBTRACT, input, bent)));
+}
+
 static void convert_prelu(lw_paddle_op *op) {
     if (lw_paddle_says(op, "mode", "channel") && lw_paddle_layout(op) == LW_CHANNELS_FIRST &&
         lw_paddle_operand(op, 1)->shape.rank == 1) {
@@ -131,6 +145,8 @@ static const lw_paddle_converter rows[] = {
     LW_PADDLE_ROWS("hard_swish", "hardswish", ACTIVATION, convert_hard_swish, 0, "X", "Out"),
     LW_PADDLE_ROWS("softplus", "softplus", ACTIVATION, convert_softplus, 0, "X", "Out"),
     LW_PADDLE_ROWS("softshrink", "softshrink", ACTIVATION, convert_soft_shrink, 0, "X", "Out"),
+    LW_PADDLE_ROWS("logsigmoid", "logsigmoid", ACTIVATION, convert_log_sigmoid, 0, "X", "Out"),
+    LW_PADDLE_ROWS("tanh_shrink", "tanh_shrink", CALL, convert_tanh_shrink, 0, "X", "Out"),
     LW_PADDLE_ROWS("prelu", "prelu", PRELU, convert_prelu, 0, "X Alpha", "Out"),
     LW_PADDLE_ROWS("softmax", "softmax", SOFTMAX, convert_softmax, LW_SOFTMAX_PLAIN, "X", "Out"),
     LW_PADDLE_ROWS("log_softmax", "log_softmax", SOFTMAX, convert_softmax, LW_SOFTMAX_LOG, "X",

@@ -45,6 +45,11 @@ static void convert_power(lw_paddle_op *op) {
                       lw_step_number(&op->draft, op->result->dtype, exponent));
 }
 
+static void convert_masked_fill(lw_paddle_op *op) {
+    lw_paddle_become(op, LW_KIND_WHERE,
+                     LW_NAMES(lw_paddle_name(op, 1), lw_paddle_name(op, 2), lw_paddle_name(op, 0)));
+}
+
 static void convert_increment(lw_paddle_op *op) {
     double step = lw_paddle_float(op, "step|value", 1);
     become_arithmetic(op, LW_ARITHMETIC_ADD, lw_step_number(&op->draft, op->result->dtype, step));
@@ -187,6 +192,7 @@ static const lw_paddle_converter rows[] = {
     LOGIC("bitwise_or", convert_bitwise, OR),
     LOGIC("bitwise_xor", convert_bitwise, XOR),
     LOGIC("bitwise_not", convert_bitwise, NOT),
+    LW_PADDLE_ROW("1.masked_fill", WHERE, convert_masked_fill, 0, "x mask value", "Out"),
     LW_PADDLE_ROWS("where", "where", WHERE, NULL, 0, "Condition X Y", "Out"),
     LW_PADDLE_ROWS("cast", "cast", CAST, convert_cast, 0, "X", "Out"),
 };

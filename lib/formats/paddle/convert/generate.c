@@ -131,6 +131,31 @@ static void convert_range(lw_paddle_op *op) {
     }
 }
 
+/* Whole results are left opaque: they depend on the end from which each is counted. */
+static void convert_linspace(lw_paddle_op *op) {
+    lw_draft *draft = &op->draft;
+    lw_dtype dtype = op->result->dtype;
+    if (!lw_draft_require(draft, lw_dtype_is_float(dtype))) {
+        return;
+    }
+    lw_draft_begin_body(draft);
+    const char *given[3];
+    for (size_t i = 0; i < LW_COUNT(given); i++) {
+        const char *scalar = lw_step_reshape(draft, lw_paddle_name(op, i), (lw_ints){0});
+        given[i] = lw_step_cast(draft, scalar, LW_FLOAT64);
+    }
+    const char *zero = lw_step_number(draft, LW_FLOAT64, 0);
+    const char *one = lw_step_number(draft, LW_FLOAT64, 1);
+    const char *places = lw_step_plain(draft, LW_KIND_RANGE, LW_NAMES(zero, given[2], one));
+    const char *gaps = lw_step_arithmetic(draft, LW_ARITHMETIC_SUBTRACT, given[2], one);
+    gaps = lw_step_arithmetic(draft, LW_ARITHMETIC_MAX, gaps, one);
+    const char *step = lw_step_arithmetic(draft, LW_ARITHMETIC_SUBTRACT, given[1], given[0]);
+    step = lw_step_arithmetic(draft, LW_ARITHMETIC_DIVIDE, step, gaps);
+    places = lw_step_arithmetic(draft, LW_ARITHMETIC_MULTIPLY, places, step);
+    places = lw_step_arithmetic(draft, LW_ARITHMETIC_ADD, places, given[0]);
+    lw_draft_end_body(draft, LW_NAMES(lw_step_cast(draft, places, dtype)));
+}
+
 static const lw_paddle_converter rows[] = {
     LW_PADDLE_ROWS("fill_constant", "full", FILL, convert_fill, 0,
                    ";ValueTensor ShapeTensor|ShapeTensorList", "Out"),
@@ -140,6 +165,7 @@ static const lw_paddle_converter rows[] = {
     LW_PADDLE_ROWS("assign_value", "assign_value_", FILL, convert_values, 0, ";output", "Out"),
     LW_PADDLE_ROWS("fill_any_like", "full_like", FILL, convert_fill_like, 0, "X;value", "Out"),
     LW_PADDLE_ROW("fill_constant_batch_size_like", FILL, convert_fill_batch, 0, ";Input", "Out"),
+    LW_PADDLE_ROWS("linspace", "linspace", CALL, convert_linspace, 0, "Start Stop Num", "Out"),
     LW_PADDLE_ROWS("range", "arange", RANGE, convert_range, 0, "Start End Step", "Out"),
 };
 
