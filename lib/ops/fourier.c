@@ -117,8 +117,21 @@ static int64_t frame_length(const lw_call *call) {
                                    : lw_shape_or_open(&call->inputs[0]->shape, 3).dims[1];
 }
 
+/* A real signal may lack the last axis, as PyTorch exports it. */
+static lw_status add_component_axis(lw_call *call) {
+    if (call->inputs[0]->shape.rank == 2) {
+        lw_array *signal = NULL;
+        LW_SCRATCH(call, signal, 1);
+        *signal = *call->inputs[0];
+        signal->shape = LW_SHAPE(signal->shape.dims[0], signal->shape.dims[1], 1);
+        call->inputs[0] = signal;
+    }
+    return LW_OK;
+}
+
 static lw_status infer_short_fourier(lw_call *call) {
     const lw_short_fourier_descriptor *fourier = &call->descriptor.as.short_fourier;
+    LW_TRY(add_component_axis(call));
     LW_TRY(check_signal(call, 3, 3, fourier->length));
     lw_shape input = lw_shape_or_open(&call->inputs[0]->shape, 3);
     lw_shape *result = &call->outputs[0].shape;
@@ -143,6 +156,7 @@ static lw_status run_short_fourier(lw_call *call) {
     const int64_t *sizes = call->outputs[0].shape.dims;
     const lw_array *window = call->inputs[1];
     lw_transform self;
+    LW_TRY(add_component_axis(call));
     LW_TRY(lw_transform_open(call, (size_t)frame_length(call), false, &self));
     for (int64_t frame = 0; frame < sizes[0] * sizes[1]; frame++) {
         int64_t start = frame / sizes[1] * call->inputs[0]->shape.dims[1] +

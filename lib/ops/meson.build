@@ -42,6 +42,7 @@ library_sources += files(
   'prior_boxes.c',
   'quantisation.c',
   'quantised_layers.c',
+  'quantised_lstm.c',
   'quantised_product.c',
   'random.c',
   'real.c',

@@ -100,7 +100,7 @@ struct lw_engine {
                            lw_array *outputs);
     void *owner;
     /* If set, may change some of a quantised tensor's results, in steps, before they are rounded.
-     */
+     * The tensor is NULL for an operand that a kernel quantises within itself. */
     void (*before_rounding)(void *context, const lw_tensor *tensor, double *steps, size_t count);
     void *rounding_context;
 };

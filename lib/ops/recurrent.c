@@ -1,5 +1,8 @@
 /* Plain, gated (GRU) and long short-term memory (LSTM) cells, run along a sequence in float64. */
+#include "ops/recurrent.h"
+
 #include "ops/support/activate.h"
+#include "ops/support/nested.h"
 #include "ops/support/product.h"
 #include "ops/support/rule.h"
 #include "ops/support/view.h"
@@ -110,6 +113,7 @@ static lw_status infer_recurrent(lw_call *call) {
 typedef struct job {
     lw_call *call;
     const lw_recurrent_descriptor *layer;
+    lw_rounder *round_operand;
     size_t steps;
     size_t batch;
     size_t directions;
@@ -127,6 +131,7 @@ typedef struct job {
 
     /* For the sample in hand. */
     double *hidden;
+    double *rounded;
     double *cell;
     double *gates;
     double *feedback; /* The recurrence times the state, plus its bias. */
@@ -150,6 +155,10 @@ static void activate(const job *self, size_t which, double *values, size_t count
 static lw_status feed_back(const job *self, double *state, size_t gate, size_t count) {
     size_t first = gate * self->size;
     size_t rows = count * self->size;
+    if (self->round_operand != NULL) {
+        state = memcpy(self->rounded, state, self->size * sizeof *state);
+        self->round_operand(self->call, state, self->size);
+    }
     lw_array vector = {.dtype = LW_FLOAT64, .data = state};
     lw_array result = {.dtype = LW_FLOAT64, .data = self->feedback};
     lw_matrix recurrence = {&self->recurrence, (self->direction * self->rows + first) * self->size,
@@ -292,12 +301,13 @@ static lw_status run_direction(job *self) {
     return LW_OK;
 }
 
-static lw_status run_recurrent(lw_call *call) {
+lw_status lw_run_recurrent(lw_call *call, lw_rounder *round_operand) {
     const lw_recurrent_descriptor *layer = &call->descriptor.as.recurrent;
     const int64_t *dims = call->inputs[INPUT]->shape.dims;
     job self = {
         .call = call,
         .layer = layer,
+        .round_operand = round_operand,
         .steps = (size_t)dims[layer->batch_first ? 1 : 0],
         .batch = (size_t)dims[layer->batch_first ? 0 : 1],
         .directions = layer->direction == LW_BIDIRECTIONAL ? 2 : 1,
@@ -306,12 +316,16 @@ static lw_status run_recurrent(lw_call *call) {
     };
     self.driven = (lw_array){LW_FLOAT64, LW_SHAPE(dims[0], dims[1], (int64_t)self.rows), NULL};
     LW_TRY(lw_scratch_array(call, &self.driven));
-    LW_TRY(lw_arrange(call, call->inputs[INPUT], LW_FLOAT64, NULL, &self.input));
+    LW_TRY(lw_working_copy(call, call->inputs[INPUT], LW_FLOAT64, &self.input));
+    if (round_operand != NULL) {
+        round_operand(call, self.input.data, lw_array_count(&self.input));
+    }
     LW_TRY(lw_arrange(call, call->inputs[WEIGHTS], LW_FLOAT64, NULL, &self.weights));
     LW_TRY(lw_arrange(call, call->inputs[RECURRENCE], LW_FLOAT64, NULL, &self.recurrence));
     LW_SCRATCH(call, self.biases, 2 * self.rows);
     LW_SCRATCH(call, self.peepholes, 3 * self.size);
     LW_SCRATCH(call, self.hidden, self.size);
+    LW_SCRATCH(call, self.rounded, self.size);
     LW_SCRATCH(call, self.cell, self.size);
     LW_SCRATCH(call, self.gates, self.rows);
     LW_SCRATCH(call, self.feedback, self.rows);
@@ -320,6 +334,10 @@ static lw_status run_recurrent(lw_call *call) {
         LW_TRY(run_direction(&self));
     }
     return LW_OK;
+}
+
+static lw_status run_recurrent(lw_call *call) {
+    return lw_run_recurrent(call, NULL);
 }
 
 const lw_op lw_op_recurrent = {infer_recurrent, run_recurrent, 0};

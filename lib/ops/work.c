@@ -154,6 +154,7 @@ double lw_multiply_adds(const lw_network *network, const lw_layer *layer) {
     case LW_KIND_EINSUM:
         return einsum_work(network, layer);
     case LW_KIND_RECURRENT:
+    case LW_KIND_QUANTISED_LSTM:
         return recurrent_work(network, layer);
     case LW_KIND_ATTENTION:
     case LW_KIND_SELF_ATTENTION:

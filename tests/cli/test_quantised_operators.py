@@ -178,6 +178,24 @@ def packed_matmul(rng):
     return "MatMulNBits", operands, {**attributes, "accuracy_level": pick(rng, 0, 1, 2, 4, 4, 4)}
 
 
+def lstm(rng):
+    """One sample, as the runtime's threads decide which samples share a range."""
+    steps, features, size = sizes(rng, 3, 6)
+    direction = pick(rng, "forward", "reverse", "bidirectional")
+    count = 2 if direction == "bidirectional" else 1
+    each = pick(rng, (count,), (count, 4 * size))
+    weights = [weight_codes(rng, np.int8, count, depth, 4 * size) for depth in (features, size)]
+    states = [maybe(rng, normal(rng, count, 1, size)) for _ in range(2)]
+    optional = [maybe(rng, normal(rng, count, 8 * size)), None, *states]
+    optional.append(maybe(rng, normal(rng, count, 3 * size)))
+    parameters = [item for _ in range(2) for item in (scale(rng, *each), np.zeros(each, "i1"))]
+    if len(each) == 1 and rng.random() < 0.5:
+        weights = [np.uint8(item + 64) for item in weights]
+        parameters[1::2] = [weight_codes(rng, np.uint8, count) for _ in range(2)]
+    operands = [normal(rng, steps, 1, features), *weights, *optional, *parameters]
+    return "DynamicQuantizeLSTM", operands, {"hidden_size": size, "direction": direction}, "y h c"
+
+
 DRAWS = [
     product,
     gemm,
@@ -190,6 +208,7 @@ DRAWS = [
     attention,
     embed_norm,
     packed_matmul,
+    lstm,
 ]
 
 

@@ -118,7 +118,7 @@ def unpool(rng):
 def fourier(rng):
     length = pick(rng, 6, 7, 8, 12)
     if rng.random() < 0.4:
-        operands = [normal(rng, 2, 30, 1), np.int64(4), normal(rng, length)]
+        operands = [normal(rng, 2, 30, *pick(rng, (), (1,))), np.int64(4), normal(rng, length)]
         return "STFT", 17, operands, {"onesided": pick(rng, 0, 1)}, "y"
     operands = [normal(rng, 2, 9, 5, pick(rng, 1, 2)), pick(rng, None, np.int64(length))]
     return "DFT", 17, operands, {"axis": pick(rng, 1, 2), "inverse": pick(rng, 0, 1)}, "y"

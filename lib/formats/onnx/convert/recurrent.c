@@ -1,4 +1,4 @@
-/* ONNX's RNN, GRU and LSTM. */
+/* ONNX's RNN, GRU and LSTM, and the LSTM of ONNX Runtime's quantiser. */
 #include "formats/onnx/convert/activation.h"
 #include "formats/onnx/convert/tables.h"
 
@@ -61,11 +61,10 @@ static void read_activations(lw_onnx_node *node, lw_recurrent_descriptor *layer)
     layer->activation_betas = (lw_floats){betas, names.count};
 }
 
-static void convert_recurrent(lw_onnx_node *node, int cell) {
+static void read_fields(lw_onnx_node *node, lw_cell cell, lw_recurrent_descriptor *layer) {
     static const lw_onnx_word directions[] = {
         {"forward", LW_FORWARD}, {"reverse", LW_REVERSE}, {"bidirectional", LW_BIDIRECTIONAL}, {0}};
-    lw_recurrent_descriptor *layer = &node->draft.descriptor.as.recurrent;
-    layer->cell = (lw_cell)cell;
+    layer->cell = cell;
     layer->hidden_size = lw_onnx_int(node, "hidden_size", 0);
     layer->direction = lw_onnx_choice(node, "direction", directions, LW_FORWARD);
     layer->clip = lw_onnx_float(node, "clip", 0);
@@ -76,10 +75,32 @@ static void convert_recurrent(lw_onnx_node *node, int cell) {
     read_activations(node, layer);
 }
 
+static void convert_recurrent(lw_onnx_node *node, int cell) {
+    read_fields(node, (lw_cell)cell, &node->draft.descriptor.as.recurrent);
+}
+
+static void convert_quantised_lstm(lw_onnx_node *node, int cell) {
+    lw_recurrent_descriptor plain = {0};
+    read_fields(node, (lw_cell)cell, &plain);
+    lw_draft_require(&node->draft, !plain.batch_first);
+    node->draft.descriptor.as.quantised_lstm = (lw_quantised_lstm_descriptor){
+        .hidden_size = plain.hidden_size,
+        .direction = plain.direction,
+        .activations = plain.activations,
+        .activation_alphas = plain.activation_alphas,
+        .activation_betas = plain.activation_betas,
+        .clip = plain.clip,
+        .couple_gates = plain.couple_gates,
+    };
+}
+
 static const lw_onnx_operator rows[] = {
     {{"GRU", LW_KIND_RECURRENT}, convert_recurrent, LW_CELL_GRU},
     {{"LSTM", LW_KIND_RECURRENT}, convert_recurrent, LW_CELL_LSTM},
     {{"RNN", LW_KIND_RECURRENT}, convert_recurrent, LW_CELL_RNN},
+    {{"com.microsoft:DynamicQuantizeLSTM", LW_KIND_QUANTISED_LSTM},
+     convert_quantised_lstm,
+     LW_CELL_LSTM},
 };
 
 const lw_operator_table lw_onnx_recurrent_table = LW_OPERATOR_TABLE(rows);
