@@ -13,6 +13,7 @@ typedef struct pass {
     bool in_trial;
     lw_facts *facts;     /* By tensor id. */
     bool *owner_is_done; /* By layer id: whether the rule has gone into the layer's sub-graphs. */
+    const lw_layer *misfit;
     lw_arena arena;
     lw_engine engine;
     lw_error *error;
@@ -188,6 +189,7 @@ static lw_status note_problem(pass *self, lw_layer *layer, lw_status status) {
     /* A branch that cannot work with these shapes may well be one that is never taken. */
     bool forgiven = self->tolerant || (self->written == NULL && layer->graph->parent != NULL);
     if (status == LW_ERROR_MEMORY || !forgiven) {
+        self->misfit = layer;
         lw_error_prefix(self->error, "layer \"%s\" (%s)", layer->name,
                         lw_kind_name(layer->descriptor.kind));
         return status;
@@ -255,7 +257,9 @@ lw_status lw_network_infer(lw_network *network, bool tolerant, lw_error *error) 
 }
 
 lw_status lw_network_try_shapes(const lw_network *network, const lw_shape *shapes,
-                                lw_error *error) {
+                                const lw_layer **misfit, lw_error *error) {
     pass self = {.error = error};
-    return run_pass(&self, network, shapes);
+    lw_status status = run_pass(&self, network, shapes);
+    *misfit = status != LW_OK ? self.misfit : NULL;
+    return status;
 }

@@ -9,9 +9,9 @@
 LW_MUST_USE lw_status lw_network_infer(lw_network *network, bool tolerant, lw_error *error);
 
 /* Whether the main graph's layers fit together with these shapes, one for each of its inputs. The
- * error names the first layer that does not. The network is not changed. */
+ * first layer that does not is `misfit`, and the error names it. The network is not changed. */
 LW_MUST_USE lw_status lw_network_try_shapes(const lw_network *network, const lw_shape *shapes,
-                                            lw_error *error);
+                                            const lw_layer **misfit, lw_error *error);
 
 /* Whether `actual` is one of the shapes that `declared` allows. */
 bool lw_shape_allows(const lw_shape *declared, const lw_shape *actual);

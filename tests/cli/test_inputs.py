@@ -130,6 +130,27 @@ def test_open_dimensions_get_a_size_that_works(fed, tmp_path):
     assert arrays["x"].shape == (1, 224) and "[1, 224]" in said
 
 
+def test_open_dimensions_get_the_sizes_that_weights_fix(fed, tmp_path):
+    """As in an export of Whisper: the features, and twice the places of the embedding."""
+    nodes = [node("Conv", "x w", "c", strides=[2], group=2), node("Add", "c places", "y")]
+    weights = {"w": np.ones((4, 5, 2), "f4"), "places": np.ones((4, 75), "f4")}
+    save(tmp_path / "m.onnx", nodes, [value("x", ["batch", "features", "frames"])], ["y"], weights)
+    assert fed()[0]["x"].shape == (1, 10, 150)
+
+
+def test_lengths_fit_their_rows_and_a_speed_is_near_one(fed, tmp_path):
+    nodes = [node("Div", "x speed", "y"), node("Neg", "x_lens", "unused")]
+    nodes += [node("Mul", "x shift", "p"), node("Add", "p shift", "z")]
+    inputs = [value("x", ["n", 3, "t"]), value("x_lens", ["n"], "i8")]
+    inputs += [value("speed", [1]), value("shift", [1])]
+    save(tmp_path / "m.onnx", nodes, inputs, ["y", "unused", "z"])
+    drawn = [fed("--shape", "x=9x3x40", "--seed", seed)[0] for seed in range(6)]
+    for arrays in drawn:
+        assert arrays["x_lens"].max() == 40 and 20 < arrays["x_lens"].min() < 40
+        assert 0.75 <= arrays["speed"][0] < 1.25
+    assert min(arrays["shift"][0] for arrays in drawn) < 0
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [

@@ -14,7 +14,10 @@ enum {
 typedef struct search {
     lw_input_domain domain;
     bool is_scalar;
+    bool is_operand; /* A layer takes it as indices or as lengths, which settles its range. */
     size_t uses;
+    size_t scalings; /* Uses in which it multiplies or divides a larger tensor. */
+    size_t other_uses;
 } search;
 
 static void narrow(search *self, int64_t lowest, int64_t highest) {
@@ -70,6 +73,34 @@ static void adopt_tested_value(search *self, const lw_layer *layer) {
     }
 }
 
+static bool scales_larger(const lw_layer *layer, size_t position) {
+    const lw_arithmetic_descriptor *arithmetic = lw_as_arithmetic(&layer->descriptor);
+    if (arithmetic == NULL || layer->input_count != 2 ||
+        (arithmetic->operation != LW_ARITHMETIC_MULTIPLY &&
+         (arithmetic->operation != LW_ARITHMETIC_DIVIDE || position == 0))) {
+        return false;
+    }
+    const lw_tensor *other = layer->inputs[1 - position];
+    return lw_shape_count(&layer->inputs[position]->array.shape) == 1 &&
+           other->role != LW_TENSOR_CONSTANT && lw_shape_count(&other->array.shape) != 1;
+}
+
+/* Such as "input_lengths" and "x_lens". A limit, or the length of something else, is not. */
+static bool is_named_lengths(const char *name) {
+    static const char *const endings[] = {"len", "lens", "length", "lengths"};
+    static const char *const others[] = {"max", "min", "past", "total", "cache"};
+    size_t length = strlen(name);
+    bool is_named = false;
+    for (size_t i = 0; i < LW_COUNT(endings); i++) {
+        size_t ending = strlen(endings[i]);
+        is_named |= length >= ending && strcasecmp(name + length - ending, endings[i]) == 0;
+    }
+    for (size_t i = 0; i < LW_COUNT(others); i++) {
+        is_named &= strcasestr(name, others[i]) == NULL;
+    }
+    return is_named;
+}
+
 static void follow(search *self, const lw_tensor *tensor, int distance);
 
 static void consider_use(search *self, const lw_layer *layer, size_t position, int distance) {
@@ -77,13 +108,15 @@ static void consider_use(search *self, const lw_layer *layer, size_t position, i
     lw_text_input_role(&text, layer, position);
     bool is_index = strcmp(lw_text_string(&text), "indices") == 0 && position > 0;
     bool is_mask = strstr(lw_text_string(&text), "mask") != NULL;
-    bool is_count = strstr(lw_text_string(&text), "length") != NULL ||
-                    position >= lw_layer_data_input_count(layer) || layer->subgraph_count > 0;
+    bool is_length = strstr(lw_text_string(&text), "length") != NULL;
+    bool is_count =
+        is_length || position >= lw_layer_data_input_count(layer) || layer->subgraph_count > 0;
     bool is_id = strstr(lw_text_string(&text), "_ids") != NULL;
     int64_t ids = is_id ? id_count(layer, lw_text_string(&text)) : 2;
     lw_text_free(&text);
     bool is_integer = lw_dtype_is_integer(layer->inputs[position]->array.dtype);
     lw_kind kind = layer->descriptor.kind;
+    self->is_operand |= is_index || is_length;
     if (is_integer && is_mask) {
         self->domain.is_mask = true;
     } else if (is_integer && is_index) {
@@ -101,6 +134,10 @@ static void consider_use(search *self, const lw_layer *layer, size_t position, i
         for (size_t i = 0; i < layer->output_count; i++) {
             follow(self, layer->outputs[i], distance + 1);
         }
+    } else if (scales_larger(layer, position)) {
+        self->scalings++;
+    } else {
+        self->other_uses++;
     }
 }
 
@@ -127,6 +164,15 @@ lw_input_domain lw_input_find_domain(const lw_tensor *input) {
     follow(&self, input, 0);
     /* Nothing but its name tells a mask from other numbers that are multiplied or added. */
     self.domain.is_mask = self.domain.is_mask || strcasestr(input->name, "mask") != NULL;
+    self.domain.is_factor =
+        lw_dtype_is_float(input->array.dtype) && self.scalings > 0 && self.other_uses == 0;
+    if (lw_dtype_is_integer(input->array.dtype) && !self.is_operand &&
+        is_named_lengths(input->name)) {
+        self.domain.is_lengths = input->array.shape.rank == 1;
+        if (!self.domain.is_range) {
+            narrow(&self, 1, SMALL);
+        }
+    }
     if (input->array.dtype == LW_BOOL && self.is_scalar) {
         self.domain = (lw_input_domain){.is_range = true, .lowest = 1, .highest = 1};
     }

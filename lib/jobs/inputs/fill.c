@@ -80,7 +80,14 @@ static void fill_at_random(lw_input *input, lw_random *random) {
     const lw_dtype_info *type = lw_dtype_describe(array->dtype);
     size_t count = lw_array_count(array);
     for (size_t i = 0; i < count; i++) {
-        if (input->domain.is_range) {
+        if (input->domain.longest > 0) {
+            /* As padding leaves it: some row is full. */
+            int64_t longest = input->domain.longest;
+            lw_array_set_int(array, i,
+                             i == 0 ? longest : draw_between(random, longest / 2 + 1, longest));
+        } else if (input->domain.is_factor) {
+            lw_array_set(array, i, 0.75 + lw_random_uniform(random) / 2);
+        } else if (input->domain.is_range) {
             lw_array_set_int(array, i,
                              draw_between(random, input->domain.lowest, input->domain.highest));
         } else if (type->is_integer) {

@@ -12,6 +12,9 @@ typedef struct lw_input_domain {
     bool is_range; /* Whole numbers from `lowest` to `highest`. */
     int64_t lowest;
     int64_t highest;
+    bool is_lengths; /* Of each row of another input. */
+    int64_t longest; /* The size of those rows in the current sample; 0 if it is not known. */
+    bool is_factor;  /* A setting that scales other tensors, such as a speed. */
 } lw_input_domain;
 
 typedef struct lw_input {

@@ -2,6 +2,7 @@
 #include "backends/reference/interpreter.h"
 #include "jobs/inputs/inputs.h"
 #include "ops/infer.h"
+#include "ops/support/rule.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +15,8 @@ enum {
     MOST_VARIED = 3,
     /* A varied dimension is the candidate, 1, or twice the candidate, as past + present is. */
     VARIANTS = 3,
+    MOST_PINNED = 8,  /* Dimensions whose sizes are taken from weights. */
+    MOST_STRIDE = 32, /* Between an input and a weight that has one row for each of its places. */
 };
 
 typedef struct attempt {
@@ -26,8 +29,10 @@ typedef struct search {
     lw_inputs *inputs;
     size_t sample;
     lw_shape *shapes;
-    lw_list met; /* binding: the named dimensions that have a size in this attempt. */
-    int varied;  /* How many dimensions the attempt has chosen freely. */
+    lw_shape *asked; /* Those of the inputs that are made, with any sizes that weights have told. */
+    const lw_layer *misfit; /* That of the last attempt, if shape rules found one. */
+    lw_list met;            /* binding: the named dimensions that have a size in this attempt. */
+    int varied;             /* How many dimensions the attempt has chosen freely. */
 } search;
 
 typedef struct binding {
@@ -72,7 +77,7 @@ static lw_status assign_sizes(search *self, attempt tried, lw_error *error) {
             const lw_input *input = &self->inputs->inputs[i];
             const lw_shape *declared = &input->tensor->array.shape;
             lw_shape *shape = &self->shapes[i];
-            *shape = input->is_made ? input->shape : input->array.shape;
+            *shape = input->is_made ? self->asked[i] : input->array.shape;
             for (int axis = 0; axis < declared->rank; axis++) {
                 int64_t *size = &shape->dims[axis];
                 if (*size < 0 && pass == 1) {
@@ -89,6 +94,20 @@ static lw_status assign_sizes(search *self, attempt tried, lw_error *error) {
     return LW_OK;
 }
 
+/* The first open axis after the batch of another input that has the same batch, or else 0. */
+static int64_t length_for(const search *self, const lw_input *lengths) {
+    for (size_t i = 0; i < self->inputs->count; i++) {
+        const lw_shape *declared = &self->inputs->inputs[i].tensor->array.shape;
+        for (int axis = 1; axis < declared->rank; axis++) {
+            if (declared->dims[axis] < 0 &&
+                self->shapes[i].dims[0] == lengths->array.shape.dims[0]) {
+                return self->shapes[i].dims[axis];
+            }
+        }
+    }
+    return 0;
+}
+
 static lw_status make_arrays(const search *self, lw_error *error) {
     for (size_t i = 0; i < self->inputs->count; i++) {
         lw_input *input = &self->inputs->inputs[i];
@@ -96,6 +115,7 @@ static lw_status make_arrays(const search *self, lw_error *error) {
             lw_array_free(&input->array);
             input->array = (lw_array){input->tensor->array.dtype, self->shapes[i], NULL};
             LW_TRY(lw_array_allocate(&input->array, error));
+            input->domain.longest = input->domain.is_lengths ? length_for(self, input) : 0;
             LW_TRY(lw_input_fill(input, self->inputs->options.seed, self->sample, error));
         }
     }
@@ -122,7 +142,7 @@ static lw_status try_attempt(search *self, attempt tried, lw_error *misfit, lw_e
     const lw_network *network = self->inputs->network;
     misfit->status = LW_OK;
     LW_TRY(assign_sizes(self, tried, error));
-    if (lw_network_try_shapes(network, self->shapes, misfit) != LW_OK) {
+    if (lw_network_try_shapes(network, self->shapes, &self->misfit, misfit) != LW_OK) {
         return LW_OK;
     }
     LW_TRY(make_arrays(self, error));
@@ -138,26 +158,99 @@ static int variant_count(int varied) {
     return count;
 }
 
-static lw_status search_sizes(search *self, lw_error *error) {
-    lw_error first = {0};
+/* How a search that failed went. */
+typedef struct failure {
+    lw_error first;
+    attempt best;             /* The first that came furthest. */
+    const lw_layer *furthest; /* NULL if no shape rule stopped any. */
+} failure;
+
+/* Leaves `failed->first` without an error if some sizes fit. */
+static lw_status try_usual_sizes(search *self, failure *failed, lw_error *error) {
+    *failed = (failure){0};
     for (int batch_is_one = 1; batch_is_one >= 0; batch_is_one--) {
         for (size_t i = 0; i < LW_COUNT(candidates) && (i == 0 || self->varied > 0); i++) {
             for (int variant = 0; variant == 0 || variant < variant_count(self->varied);
                  variant++) {
                 lw_error misfit;
-                LW_TRY(try_attempt(self, (attempt){candidates[i], variant, batch_is_one}, &misfit,
-                                   error));
+                attempt tried = {candidates[i], variant, batch_is_one};
+                LW_TRY(try_attempt(self, tried, &misfit, error));
                 if (misfit.status == LW_OK) {
+                    failed->first.status = LW_OK;
                     return LW_OK;
                 }
-                first = first.status == LW_OK ? misfit : first;
+                failed->first = failed->first.status == LW_OK ? misfit : failed->first;
+                if (self->misfit != NULL &&
+                    (failed->furthest == NULL || self->misfit->id > failed->furthest->id)) {
+                    failed->furthest = self->misfit;
+                    failed->best = tried;
+                }
             }
         }
+    }
+    return LW_OK;
+}
+
+/* Gives an open dimension the first size that the obstacle's weights suggest and that gets past it.
+ */
+static lw_status pin(search *self, const failure *failed, int64_t *dim, lw_error *error) {
+    const lw_layer *obstacle = failed->furthest;
+    const lw_conv_descriptor *conv = lw_as_conv(&obstacle->descriptor);
+    int64_t open = *dim;
+    for (int64_t stride = 1; stride <= MOST_STRIDE; stride *= 2) {
+        for (size_t i = 0; i < obstacle->input_count; i++) {
+            const lw_shape *sizes =
+                obstacle->inputs[i] != NULL ? &obstacle->inputs[i]->array.shape : NULL;
+            for (int axis = 0; sizes != NULL && axis < sizes->rank; axis++) {
+                /* A 1 would get past most layers by broadcasting. */
+                if (sizes->dims[axis] < (conv != NULL ? 1 : 2)) {
+                    continue;
+                }
+                *dim = lw_dim_multiply(sizes->dims[axis],
+                                       conv != NULL && axis == 1 ? conv->groups : stride);
+                lw_error misfit;
+                LW_TRY(assign_sizes(self, failed->best, error));
+                if (*dim > 0 && (lw_network_try_shapes(self->inputs->network, self->shapes,
+                                                       &self->misfit, &misfit) == LW_OK ||
+                                 (self->misfit != NULL && self->misfit->id > obstacle->id))) {
+                    return LW_OK;
+                }
+            }
+        }
+    }
+    *dim = open;
+    return LW_OK;
+}
+
+/* Exporters often leave open what the weights do fix, such as the number of channels. */
+static lw_status pin_any(search *self, const failure *failed, bool *pinned, lw_error *error) {
+    *pinned = false;
+    for (size_t i = 0; failed->furthest != NULL && i < self->inputs->count; i++) {
+        lw_shape *shape = &self->asked[i];
+        for (int axis = shape->rank; !*pinned && self->inputs->inputs[i].is_made && axis-- > 0;) {
+            if (shape->dims[axis] < 0) {
+                LW_TRY(pin(self, failed, &shape->dims[axis], error));
+                *pinned = shape->dims[axis] >= 0;
+            }
+        }
+    }
+    return LW_OK;
+}
+
+static lw_status search_sizes(search *self, lw_error *error) {
+    failure failed;
+    bool pinned = true;
+    for (int i = 0; pinned && i <= MOST_PINNED; i++) {
+        LW_TRY(try_usual_sizes(self, &failed, error));
+        if (failed.first.status == LW_OK) {
+            return LW_OK;
+        }
+        LW_TRY(pin_any(self, &failed, &pinned, error));
     }
     return LW_FAIL(error, LW_ERROR_INVALID,
                    "no usual size fits the model's open dimensions; give them with --shape. With "
                    "64: %s",
-                   first.message);
+                   failed.first.message);
 }
 
 static lw_status choose_and_make(search *self, lw_error *error) {
@@ -183,15 +276,20 @@ static lw_status choose_and_make(search *self, lw_error *error) {
             }
         }
         self->shapes[i] = input->shape;
+        self->asked[i] = input->shape;
         any_open = any_open || (input->is_made && lw_shape_count(&input->shape) < 0);
     }
     return any_open ? search_sizes(self, error) : make_arrays(self, error);
 }
 
 lw_status lw_inputs_make(lw_inputs *self, size_t sample, lw_error *error) {
-    search sizes = {
-        .inputs = self, .sample = sample, .shapes = calloc(self->count + 1, sizeof(lw_shape))};
-    lw_status status = sizes.shapes != NULL ? choose_and_make(&sizes, error) : LW_NO_MEMORY(error);
+    search sizes = {.inputs = self,
+                    .sample = sample,
+                    .shapes = calloc(self->count + 1, sizeof(lw_shape)),
+                    .asked = calloc(self->count + 1, sizeof(lw_shape))};
+    lw_status status = sizes.shapes != NULL && sizes.asked != NULL ? choose_and_make(&sizes, error)
+                                                                   : LW_NO_MEMORY(error);
+    free(sizes.asked);
     free(sizes.shapes);
     lw_list_free(&sizes.met);
     return status;
