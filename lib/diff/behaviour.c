@@ -117,6 +117,8 @@ static lw_behaviour of_float_layer(const lw_descriptor *descriptor) {
     case LW_KIND_QUANTISED_MATMUL:
         return (lw_behaviour){
             .rounds = true, .sums = true, .steps = descriptor->as.quantised_matmul.dynamic};
+    case LW_KIND_QUANTISED_LSTM:
+        return (lw_behaviour){.rounds = true, .sums = true, .steps = true, .is_approximated = true};
     case LW_KIND_UNARY:
         return of_unary(descriptor->as.unary.function);
     case LW_KIND_ARITHMETIC:

@@ -1,4 +1,5 @@
 /* Choosing what to replay on each side, and drawing the conclusions. */
+#include "diff/appeals.h"
 #include "diff/inquiry.h"
 
 #include <math.h>
@@ -136,8 +137,19 @@ static void give_up(lw_inquiry *self, const suspect *who, const char *reason, bo
     }
 }
 
+void lw_note_tie(lw_inquiry *self, const lw_region *region) {
+    self->sample_has_tie = true;
+    for (size_t i = 0; i < region->layers.count; i++) {
+        const lw_layer *layer = ((const lw_layer **)region->layers.items)[i];
+        lw_behaviour behaviour = lw_behaviour_of(layer);
+        self->sample_has_choice |=
+            layer->subgraph_count > 0 ||
+            (behaviour.steps && behaviour.selects &&
+             lw_kind_describe(layer->descriptor.kind)->family != LW_FAMILY_QUANTISATION);
+    }
+}
+
 static void note_replay(lw_inquiry *self, const suspect *who, const lw_replay *replay) {
-    self->sample_has_tie |= replay->judgement == LW_REPLAY_TIE;
     if (who->pair == NULL || who->pair->by_statistics) {
         return;
     }
@@ -163,6 +175,10 @@ static bool is_tie_between_runs(const lw_inquiry *self, const suspect *who,
     if (self->party_count != 2 || who->pair->by_statistics || !region->behaviour.steps) {
         return false;
     }
+    if (who->is_changed_output && lw_is_precision(who->value->dtype)) {
+        /* Its region is the whole network, in which any step would count. */
+        return false;
+    }
     lw_dtype precision = who->pair->precision;
     for (size_t i = 0; i < region->inputs.count; i++) {
         const lw_region_input *input = &((const lw_region_input *)region->inputs.items)[i];
@@ -174,6 +190,23 @@ static bool is_tie_between_runs(const lw_inquiry *self, const suspect *who,
     bool detects = producer != NULL && producer->descriptor.kind == LW_KIND_DETECTION_OUTPUT;
     const lw_precision_limits *limits = lw_limits_of(precision);
     return who->pair->error_in <= (detects ? limits->drift : limits->close);
+}
+
+/* Models do cast an infinity and then discard the result, as T5 does the logarithm of 0. */
+static void suspend_cast(lw_inquiry *self, const suspect *who, const lw_layer *cast,
+                         const lw_replay *replay) {
+    lw_diff_note(self->storage,
+                 "Layer \"%s\" casts numbers that %s cannot hold. The result is not defined, so it "
+                 "counts only if an output differs.",
+                 cast->name, lw_dtype_name(who->value->dtype));
+    if (self->undefined_cast.party == NULL) {
+        lw_culprit culprit = {.side = who->side,
+                              .cause = replay->cause,
+                              .measure = replay->measure,
+                              .against_replay = true};
+        self->undefined_cast =
+            (lw_accusation){who->party, who->value, &cast->id, 1, .culprit = culprit};
+    }
 }
 
 static lw_status examine(lw_inquiry *self, const suspect *who) {
@@ -199,18 +232,30 @@ static lw_status examine(lw_inquiry *self, const suspect *who) {
         return LW_OK;
     }
     mark_replayed(who->party, region);
+    bool is_undefined = false;
+    if (replay.judgement == LW_REPLAY_FAULT && !who->is_changed_output) {
+        LW_TRY(lw_is_undefined_cast(region, who->value, &replay, &is_undefined, self->error));
+        LW_TRY(lw_appeal_as_fused(replayer, who->value, &replay, self->error));
+    }
     if (region->unordered != NULL && who->pair != NULL) {
         /* What follows can differ as freely as what follows a draw. */
         who->pair->after_random = true;
     }
     note_replay(self, who, &replay);
+    if (replay.judgement == LW_REPLAY_TIE) {
+        lw_note_tie(self, region);
+    }
     if (replay.judgement == LW_REPLAY_CLEAN && who->pair != NULL &&
         is_tie_between_runs(self, who, region)) {
-        self->sample_has_tie = true;
+        lw_note_tie(self, region);
         lw_comparison *comparison = lw_comparison_of(self, who->pair);
         if (comparison->outcome == LW_OUTCOME_INHERITED) {
             comparison->outcome = LW_OUTCOME_TIE;
         }
+    }
+    if (is_undefined) {
+        suspend_cast(self, who, region->target->producer, &replay);
+        return LW_OK;
     }
     return replay.judgement == LW_REPLAY_FAULT ? convict(self, who, region, &replay) : LW_OK;
 }

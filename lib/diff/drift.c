@@ -7,10 +7,13 @@
 
 enum {
     SHOWN = 3, /* How many of the layers in which the error grows most are named. */
+    MANY = 64, /* Elements, of which one tie cannot simply be most. */
 };
 
 /* Outputs that differ by less than this are not held to the ceiling, however tiny they are. */
 static const double negligible = 1e-6;
+/* The relative error beyond which quantisation leaves little of an output. */
+static const double drowned = 0.3;
 
 static double added_error(const lw_inquiry *self, const lw_pair *pair) {
     const lw_comparison *comparison = lw_comparison_of(self, pair);
@@ -57,6 +60,9 @@ static size_t find_growth(const lw_inquiry *self, size_t *layers, lw_text *text)
 
 static lw_status accuse_drift(lw_inquiry *self, const lw_pair *pair, lw_culprit culprit,
                               double explained) {
+    if (self->undefined_cast.party != NULL) {
+        return self->sample_has_culprit ? LW_OK : lw_accuse(self, &self->undefined_cast);
+    }
     size_t layers[SHOWN];
     lw_text text = {0};
     lw_text_format(&text, "A relative error of up to %.2g would be explained.", explained);
@@ -126,7 +132,7 @@ static bool is_a_selection(const lw_twins *twins, const lw_spot *host) {
 
 /* Where the weights of twins are meant to differ, they may move the outputs, but not drown them. */
 static lw_status check_ceiling(lw_inquiry *self, const lw_pair *pair) {
-    double ceiling = self->twins->is_quantised ? 0.3 : lw_limits_of(LW_FLOAT32)->drift_ceiling;
+    double ceiling = self->twins->is_quantised ? drowned : lw_limits_of(LW_FLOAT32)->drift_ceiling;
     const lw_measure *measure = &lw_comparison_of(self, pair)->measure;
     const lw_spot *host = lw_host_spot(self->twins, pair);
     bool is_faint = measure->max_error <=
@@ -150,6 +156,13 @@ static lw_status check_ceiling(lw_inquiry *self, const lw_pair *pair) {
                         ceiling);
 }
 
+/* Another choice may change a whole output, but ties that only round must leave most of it. */
+static bool is_drowned_by_ties(const lw_inquiry *self, const lw_measure *measure) {
+    return self->sample_has_tie && !self->sample_has_choice && self->options.tolerance_count == 0 &&
+           lw_is_precision(measure->expected_dtype) && measure->max_error > negligible &&
+           measure->count >= MANY && measure->outside > measure->count / 2;
+}
+
 /* What holds of an output whatever the simulation says. */
 static lw_status check_bounds(lw_inquiry *self, const lw_pair *pair, bool simulated) {
     const lw_comparison *comparison = lw_comparison_of(self, pair);
@@ -163,6 +176,9 @@ static lw_status check_bounds(lw_inquiry *self, const lw_pair *pair, bool simula
     } else if (simulated) {
         bool excused = self->sample_has_tie || !is_float || self->options.tolerance_count > 0;
         bound = excused || measure->max_error <= negligible ? INFINITY : limits->drift_ceiling;
+        if (is_drowned_by_ties(self, measure)) {
+            bound = drowned;
+        }
     } else if (self->sample_has_tie) {
         bound = lw_limits_of(LW_FLOAT16)->drift_ceiling;
     } else if (is_float) {
@@ -171,6 +187,12 @@ static lw_status check_bounds(lw_inquiry *self, const lw_pair *pair, bool simula
     }
     if (measure->relative_l2 <= bound) {
         return LW_OK;
+    }
+    if (simulated && bound > 0) {
+        lw_diff_note(self->storage,
+                     "Simulated rounding moves output \"%s\" as far: the model amplifies it, "
+                     "whichever backend runs it.",
+                     comparison->tensor);
     }
     lw_culprit culprit = {
         .side = coarser_side(self), .is_estimate = !simulated, .measure = *measure};
@@ -228,6 +250,12 @@ lw_status lw_check_drift(lw_inquiry *inquiry) {
         const lw_pair *pair = lw_pair_at(inquiry, i);
         const lw_comparison *comparison = lw_comparison_of(inquiry, pair);
         bool settled = inquiry->party_count == 2 && comparison->outcome <= LW_OUTCOME_CLOSE;
+        if (inquiry->party_count == 2 && comparison->is_output && pair->after_random && !settled) {
+            lw_diff_note(inquiry->storage,
+                         "Output \"%s\" depends on chance, so the two runs need not agree on it. "
+                         "Only the layers before it were judged.",
+                         comparison->tensor);
+        }
         if (!(comparison->is_output || pair == stand_in) || settled || pair->after_random ||
             comparison->outcome == LW_OUTCOME_NOT_COMPARABLE) {
             continue;

@@ -143,6 +143,7 @@ static lw_status estimate_pair(lw_inquiry *self, const lw_pair *pair,
     if (looks_like_ties(producer, &comparison->measure)) {
         comparison->outcome = LW_OUTCOME_TIE;
         self->sample_has_tie = true;
+        self->sample_has_choice = true;
         return LW_OK;
     }
     lw_accusation accusation = {

@@ -34,6 +34,19 @@ typedef struct lw_pair {
     double error_in;    /* The worst lw_pair_error() among what it was computed from. */
 } lw_pair;
 
+typedef struct lw_accusation {
+    const lw_party *party; /* Whose graph the layers and the value are of. */
+    const lw_recorded_value *value;
+    const size_t *layers; /* Ids, in order. */
+    size_t layer_count;
+    lw_culprit culprit; /* With its side, cause, measure and detail. */
+    double growth;
+    /* Between twins: the same place in run b. */
+    const size_t *twin_layers;
+    size_t twin_layer_count;
+    const lw_recorded_value *twin_value;
+} lw_accusation;
+
 typedef struct lw_inquiry {
     lw_diff_storage *storage;
     lw_diff_options options;
@@ -47,6 +60,10 @@ typedef struct lw_inquiry {
     bool sample_differs; /* Some pair is not within rounding. */
     bool sample_has_culprit;
     bool sample_has_tie;
+    bool sample_has_choice; /* Some tie was in a layer that chooses, and does not only round. */
+    /* The sample's first cast of numbers out of range; without a party if there is none. It is
+     * blamed only if an output differs. */
+    lw_accusation undefined_cast;
     lw_map case_places; /* What identifies a culprit, to its place among the cases. */
     void *buffers[2];   /* A chunk each. */
     lw_arena arena;
@@ -93,6 +110,8 @@ bool lw_party_is_reference(const lw_party *party);
 
 /* blame.c: replays what differs, or in an audit everything. */
 LW_MUST_USE lw_status lw_blame_sample(lw_inquiry *inquiry);
+/* Records that a tie tipped in the region. */
+void lw_note_tie(lw_inquiry *self, const lw_region *region);
 /* Whether a run has values that only replay can judge, because the other run lacks their elements.
  */
 bool lw_has_unchecked_values(const lw_inquiry *inquiry);
@@ -119,19 +138,6 @@ LW_MUST_USE lw_status lw_check_draws(lw_inquiry *inquiry);
 LW_MUST_USE lw_status lw_check_drift(lw_inquiry *inquiry);
 
 /* accuse.c */
-
-typedef struct lw_accusation {
-    const lw_party *party; /* Whose graph the layers and the value are of. */
-    const lw_recorded_value *value;
-    const size_t *layers; /* Ids, in order. */
-    size_t layer_count;
-    lw_culprit culprit; /* With its side, cause, measure and detail. */
-    double growth;
-    /* Between twins: the same place in run b. */
-    const size_t *twin_layers;
-    size_t twin_layer_count;
-    const lw_recorded_value *twin_value;
-} lw_accusation;
 
 /* Adds a culprit, or another occurrence of one. */
 LW_MUST_USE lw_status lw_accuse(lw_inquiry *inquiry, const lw_accusation *accusation);

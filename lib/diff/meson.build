@@ -1,6 +1,7 @@
 library_sources += files(
   'accuse.c',
   'algorithms.c',
+  'appeals.c',
   'arrays.c',
   'behaviour.c',
   'blame.c',

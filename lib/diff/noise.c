@@ -8,6 +8,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <xxhash.h>
 
 enum {
     BLOCK = 1024,
@@ -166,11 +167,43 @@ static lw_status disturb_codes(const lw_noise *noise, const lw_tensor *tensor,
     return LW_OK;
 }
 
+static bool holds_counts(const lw_array *array, lw_dtype precision) {
+    double highest = fmin(1 / lw_dtype_describe(precision)->epsilon, UINT16_MAX);
+    for (size_t i = 0, count = lw_array_count(array); i < count; i++) {
+        double value = lw_array_get(array, i);
+        if (value != trunc(value) || fabs(value) > highest) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Floats add and multiply small whole numbers exactly, and models work out sizes that way. */
+static bool is_counting(const lw_layer *layer, const lw_array *const *operands,
+                        lw_dtype precision) {
+    const lw_arithmetic_descriptor *arithmetic = lw_as_arithmetic(&layer->descriptor);
+    const lw_reduce_descriptor *reduce = lw_as_reduce(&layer->descriptor);
+    lw_kind kind = layer->descriptor.kind;
+    bool counts = kind == LW_KIND_CUMULATIVE || kind == LW_KIND_RANGE ||
+                  (reduce != NULL && reduce->operation == LW_REDUCE_SUM) ||
+                  (arithmetic != NULL && (arithmetic->operation == LW_ARITHMETIC_ADD ||
+                                          arithmetic->operation == LW_ARITHMETIC_SUBTRACT ||
+                                          arithmetic->operation == LW_ARITHMETIC_MULTIPLY));
+    for (size_t i = 0; counts && i < lw_layer_data_input_count(layer); i++) {
+        counts = operands[i] == NULL ||
+                 (!lw_is_quantised(layer->inputs[i]) && holds_counts(operands[i], precision));
+    }
+    return counts;
+}
+
 static lw_status before_kernel(void *context, const lw_layer *layer, const lw_array **operands,
                                lw_arena *scratch, lw_error *error) {
     const lw_noise *noise = context;
     lw_dtype precision = lw_coarser(precision_of(noise, layer), LW_FLOAT64);
-    for (size_t i = 0; noise->trial > 0 && i < lw_layer_data_input_count(layer); i++) {
+    if (noise->trial == 0 || is_counting(layer, operands, precision)) {
+        return LW_OK;
+    }
+    for (size_t i = 0; i < lw_layer_data_input_count(layer); i++) {
         if (lw_noise_is_narrow(noise) && lw_is_quantised(layer->inputs[i]) &&
             lw_layer_takes_reals(layer)) {
             LW_TRY(disturb_codes(noise, layer->inputs[i], &operands[i], scratch, error));
@@ -192,8 +225,7 @@ static lw_status before_kernel(void *context, const lw_layer *layer, const lw_ar
         }
         operands[i] = copy;
     }
-    return noise->trial > 0 ? shuffle_equal_classes(layer, operands, noise->trial, scratch, error)
-                            : LW_OK;
+    return shuffle_equal_classes(layer, operands, noise->trial, scratch, error);
 }
 
 static void round_to(lw_array *array, lw_dtype dtype) {
@@ -213,6 +245,26 @@ static void use_tolerance(lw_array *array, const lw_tolerance *tolerance, unsign
     }
 }
 
+/* These are the input times a gate, or the input plus a term, so their error grows with it. */
+static bool errs_with_input(const lw_layer *layer) {
+    const lw_activation_descriptor *activation = lw_as_activation(&layer->descriptor);
+    lw_activation function = activation != NULL ? activation->function : LW_ACTIVATION_NONE;
+    return function == LW_ACTIVATION_GELU || function == LW_ACTIVATION_GELU_TANH ||
+           function == LW_ACTIVATION_SWISH || function == LW_ACTIVATION_MISH ||
+           function == LW_ACTIVATION_SOFTPLUS;
+}
+
+static void disturb_by_input(const lw_array *input, lw_array *output, double absolute,
+                             unsigned trial) {
+    const double saturated = 8;
+    for (size_t i = 0, count = lw_array_count(output); i < count; i++) {
+        double operand = lw_array_get(input, i);
+        double further = fmin(fmax(fabs(operand), 1), saturated) - 1;
+        lw_array_set(output, i,
+                     lw_array_get(output, i) + lw_noise_draw(operand, trial) * absolute * further);
+    }
+}
+
 static void finish_output(const lw_noise *noise, const lw_call *call, const lw_tensor *tensor,
                           lw_array *output) {
     const lw_layer *layer = call->layer;
@@ -226,14 +278,20 @@ static void finish_output(const lw_noise *noise, const lw_call *call, const lw_t
     if (noise->trial == 0) {
         return;
     }
+    lw_dtype precision = lw_coarser(precision_of(noise, layer), LW_FLOAT64);
+    bool is_exact = is_counting(layer, call->inputs, precision) && holds_counts(output, precision);
     /* A row of detections also holds whole numbers, which no rounding moves. */
-    if ((behaviour.rounds || narrows) && layer->descriptor.kind != LW_KIND_DETECTION_OUTPUT) {
+    if ((behaviour.rounds || narrows) && !is_exact &&
+        layer->descriptor.kind != LW_KIND_DETECTION_OUTPUT) {
         disturbance size = rounding_in(precision_of(noise, layer));
         size.relative += behaviour.sums ? lw_summation_error(layer, call->inputs[0], output) : 0;
         size.absolute =
             behaviour.is_approximated ? 4 * lw_dtype_describe(output->dtype)->epsilon : 0;
         size.absolute += lw_chirp_error(call, output);
         disturb(output, output, size, noise->trial);
+        if (errs_with_input(layer)) {
+            disturb_by_input(call->inputs[0], output, size.absolute, noise->trial);
+        }
         if (noise->uses_winograd) {
             lw_disturb_as_winograd(call, output, noise->trial);
         }
@@ -245,11 +303,19 @@ static void finish_output(const lw_noise *noise, const lw_call *call, const lw_t
 }
 
 static void after_kernel(void *context, const lw_call *call) {
+    lw_noise *noise = context;
+    lw_behaviour behaviour = lw_behaviour_of(call->layer);
+    /* One that also rounds is taken to decide otherwise in each trial. */
+    noise->decisions += behaviour.steps && behaviour.rounds ? noise->trial : 0;
     for (size_t i = 0; i < call->output_count; i++) {
         const lw_tensor *tensor = call->layer->outputs[i];
         lw_array *output = &call->outputs[i];
         if (tensor != NULL && output->data != NULL && lw_is_precision(output->dtype)) {
-            finish_output(context, call, tensor, output);
+            finish_output(noise, call, tensor, output);
+        }
+        if (behaviour.steps && !behaviour.rounds && output->data != NULL) {
+            noise->decisions =
+                XXH3_64bits_withSeed(output->data, lw_array_bytes(output), noise->decisions);
         }
     }
 }
@@ -267,6 +333,13 @@ static bool takes_means(const lw_descriptor *descriptor) {
 static void before_rounding(void *context, const lw_tensor *tensor, double *steps, size_t count) {
     const lw_noise *noise = context;
     if (noise->trial == 0) {
+        return;
+    }
+    if (tensor == NULL) {
+        /* A runtime may take the range over other elements, which puts the levels elsewhere. */
+        for (size_t i = 0; i < count; i++) {
+            steps[i] += lw_noise_draw(steps[i], noise->trial);
+        }
         return;
     }
     lw_slack slack = lw_slack_of(tensor);

@@ -16,6 +16,7 @@ typedef struct lw_noise {
     /* 0 disturbs nothing. Each even trial mirrors the one before, so that one of the two crosses
      * any tie that lies within reach. */
     unsigned trial;
+    uint64_t decisions; /* A hash of what layers that step have given since it was set to 0. */
 } lw_noise;
 
 /* Whether the run may hold the real numbers behind a quantised layer in 16 bits. */

@@ -59,7 +59,7 @@ lw_region_input lw_region_lookup(const lw_region *region, const lw_tensor *tenso
 }
 
 static lw_status add_operand(lw_region *region, const lw_tensor *tensor,
-                             const lw_recorded_value *user, lw_reach reach, lw_error *error) {
+                             const lw_recorded_value *user, size_t first_layer, lw_error *error) {
     if (tensor == NULL || !first_meeting(region, tensor->id)) {
         return LW_OK;
     }
@@ -68,7 +68,7 @@ static lw_status add_operand(lw_region *region, const lw_tensor *tensor,
         return LW_OK;
     }
     lw_region_input input = {tensor, NULL, NULL};
-    if (reach == LW_FROM_NEAREST || tensor->producer == NULL) {
+    if (tensor->producer == NULL || tensor->producer->id < first_layer) {
         input = lw_region_lookup(region, tensor, user);
     }
     if (input.value != NULL) {
@@ -132,8 +132,8 @@ static lw_status begin_search(lw_region *region, const lw_recorded_value *value,
     return region->seen != NULL ? LW_OK : LW_NO_MEMORY(error);
 }
 
-lw_status lw_region_find(lw_region *region, const lw_recorded_value *value, lw_reach reach,
-                         lw_error *error) {
+lw_status lw_region_find_from(lw_region *region, const lw_recorded_value *value, size_t first_layer,
+                              lw_error *error) {
     LW_TRY(begin_search(region, value, error));
     if (region->target == NULL || region->target->role == LW_TENSOR_INPUT) {
         region->obstacle = "no layer of the model computes it";
@@ -150,16 +150,21 @@ lw_status lw_region_find(lw_region *region, const lw_recorded_value *value, lw_r
             region->obstacle = "the reference backend has no kernel for it";
         }
         for (size_t i = 0; i < layer->input_count; i++) {
-            LW_TRY(add_operand(region, layer->inputs[i], value, reach, error));
+            LW_TRY(add_operand(region, layer->inputs[i], value, first_layer, error));
         }
         for (size_t i = 0; i < layer->captures.count; i++) {
-            LW_TRY(add_operand(region, lw_layer_capture(layer, i), value, reach, error));
+            LW_TRY(add_operand(region, lw_layer_capture(layer, i), value, first_layer, error));
         }
     }
     if (region->layers.count > 1) {
         qsort(region->layers.items, region->layers.count, sizeof(lw_layer *), compare_ids);
     }
     return LW_OK;
+}
+
+lw_status lw_region_find(lw_region *region, const lw_recorded_value *value, lw_reach reach,
+                         lw_error *error) {
+    return lw_region_find_from(region, value, reach == LW_FROM_INPUTS ? 0 : SIZE_MAX, error);
 }
 
 lw_status lw_region_data_layers(lw_region *region, lw_list *layers, lw_error *error) {

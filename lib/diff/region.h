@@ -41,6 +41,10 @@ typedef struct lw_region {
 LW_MUST_USE lw_status lw_region_find(lw_region *region, const lw_recorded_value *value,
                                      lw_reach reach, lw_error *error);
 
+/* The same from the nearest values, but for those of layers from `first_layer` on, by id. */
+LW_MUST_USE lw_status lw_region_find_from(lw_region *region, const lw_recorded_value *value,
+                                          size_t first_layer, lw_error *error);
+
 /* The value of `tensor` that `user` was computed from; without one if none can be used. */
 lw_region_input lw_region_lookup(const lw_region *region, const lw_tensor *tensor,
                                  const lw_recorded_value *user);

@@ -28,6 +28,8 @@ typedef struct hearing {
     lw_array disturbed;
     double *allowance;
     bool has_ties;
+    uint64_t decisions; /* Of the undisturbed run. */
+    bool has_tipped;    /* A trial made others. */
     lw_replay *result;
     lw_error *error;
 } hearing;
@@ -49,6 +51,7 @@ static lw_status begin_hearing(hearing *self) {
     }
     LW_TRY(lw_replayer_load(replayer, self->value, self->error));
     LW_TRY(lw_replayer_evaluate(replayer, 0, &self->expected, self->error));
+    self->decisions = replayer->noise.decisions;
     if (self->expected.data == NULL) {
         region->obstacle = replayer->failure.message;
         return LW_OK;
@@ -83,6 +86,7 @@ static lw_limit own_limit(const hearing *self) {
 static lw_status run_trial(hearing *self, unsigned trial) {
     lw_array_free(&self->disturbed);
     LW_TRY(lw_replayer_evaluate(self->replayer, trial, &self->disturbed, self->error));
+    self->has_tipped |= self->replayer->noise.decisions != self->decisions;
     if (!lw_shape_equal(&self->disturbed.shape, &self->expected.shape)) {
         lw_array_free(&self->disturbed);
     }
@@ -173,6 +177,23 @@ static bool strays_as_far(const hearing *self) {
     return trial.outside >= run.outside && trial.max_error >= run.max_error;
 }
 
+/* A state that is quantised at each step strays from the first tie on, and each element by chance.
+ * So only the size of the error tells. */
+static bool strays_by_state(const hearing *self) {
+    const lw_region *region = &self->replayer->region;
+    bool has_state = false;
+    for (size_t i = 0; i < region->layers.count; i++) {
+        const lw_layer *layer = ((const lw_layer **)region->layers.items)[i];
+        has_state = has_state || layer->descriptor.kind == LW_KIND_QUANTISED_LSTM;
+    }
+    if (!has_state || self->disturbed.data == NULL || !lw_is_precision(self->expected.dtype)) {
+        return false;
+    }
+    const lw_measure *run = &self->result->measure;
+    lw_measure trial = lw_measure_arrays(&self->expected, &self->disturbed, (lw_limit){0});
+    return trial.relative_l2 >= run->relative_l2 && trial.max_error >= run->max_error;
+}
+
 static lw_status appeal(hearing *self, lw_limit limit) {
     lw_measure *measure = &self->result->measure;
     LW_TRY(start_allowance(self));
@@ -189,9 +210,10 @@ static lw_status appeal(hearing *self, lw_limit limit) {
         if (trial % 2 == 0) {
             *measure = lw_measure_arrays(&self->expected, &self->recorded, limit);
         }
-        if ((trial > TRIALS || lw_noise_is_narrow(&self->replayer->noise)) &&
-            self->disturbed.data != NULL && is_cascade(&self->replayer->region) &&
-            strays_as_far(self)) {
+        if (strays_by_state(self) ||
+            ((trial > TRIALS || lw_noise_is_narrow(&self->replayer->noise)) &&
+             self->disturbed.data != NULL && is_cascade(&self->replayer->region) &&
+             strays_as_far(self))) {
             *measure = lw_measure_arrays(&self->expected, &self->recorded,
                                          (lw_limit){.absolute = INFINITY});
         }
@@ -224,7 +246,7 @@ static lw_status judge_elements(hearing *self) {
     if (!lw_measure_passes(&result->measure)) {
         result->judgement = LW_REPLAY_FAULT;
         lw_find_cause(region, &self->expected, result);
-    } else if (region->behaviour.steps) {
+    } else if (self->has_tipped) {
         result->judgement = LW_REPLAY_TIE;
         result->measure = strict;
     }
@@ -257,16 +279,21 @@ static lw_status judge_drift(hearing *self) {
     *measure = lw_measure_arrays(&self->expected, &self->recorded, own_limit(self));
     LW_TRY(has_ties ? start_allowance(self) : LW_OK);
     bool explained = lw_measure_passes(measure);
+    bool simulated = explained || is_beyond_appeal(measure);
     for (unsigned trial = 1; trial <= TRIALS && !explained && !is_beyond_appeal(measure); trial++) {
         LW_TRY(run_trial(self, trial));
         if (self->disturbed.data != NULL) {
+            simulated = true;
             result->explained =
                 fmax(result->explained, has_ties ? size_of_all_steps(self) : size_of_trial(self));
         }
         /* The margin is for the rounding of the two sums themselves. */
         explained = measure->relative_l2 <= result->explained * (1 + 1e-9);
     }
-    result->judgement = explained ? LW_REPLAY_CLEAN : LW_REPLAY_FAULT;
+    /* If every trial changed the output's shape, nothing is known of what rounding explains. */
+    result->judgement = explained   ? LW_REPLAY_CLEAN
+                        : simulated ? LW_REPLAY_FAULT
+                                    : LW_REPLAY_IMPOSSIBLE;
     result->cause = LW_CAUSE_DRIFT;
     return LW_OK;
 }

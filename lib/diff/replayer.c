@@ -132,6 +132,7 @@ lw_status lw_replayer_evaluate(lw_replayer *self, unsigned trial, lw_array *resu
                                lw_error *error) {
     *result = (lw_array){0};
     self->noise.trial = trial;
+    self->noise.decisions = 0;
     lw_status status = execute(self, result);
     release_all(self);
     return status == LW_ERROR_MEMORY ? LW_NO_MEMORY(error) : LW_OK;

@@ -183,7 +183,7 @@ static lw_status examine(lw_twins *self, lw_pair *pair) {
     }
     if (replay.judgement == LW_REPLAY_TIE) {
         comparison->outcome = LW_OUTCOME_TIE;
-        self->inquiry->sample_has_tie = true;
+        lw_note_tie(self->inquiry, &self->inquiry->cross->region);
     }
     if (replay.judgement != LW_REPLAY_IMPOSSIBLE) {
         comparison->own_error = fmax(comparison->own_error, replay.measure.relative_l2);

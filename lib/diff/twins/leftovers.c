@@ -44,7 +44,8 @@ static lw_status fill(lw_explainer *self, lw_side side, bag *numbers) {
     const lw_stretch *stretch = &self->sides[side];
     for (size_t place = 0; place < stretch->count; place++) {
         const lw_layer *layer = stretch->layers[place];
-        size_t matrices = layer->descriptor.kind == LW_KIND_RECURRENT ? 3 : 2;
+        size_t matrices =
+            lw_kind_describe(layer->descriptor.kind)->family == LW_FAMILY_RECURRENT ? 3 : 2;
         for (size_t i = 0; !stretch->is_accounted[place] &&
                            lw_kind_is_anchor(layer->descriptor.kind) && i < matrices;
              i++) {

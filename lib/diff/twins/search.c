@@ -15,12 +15,16 @@ enum {
 /* Only a clearly better match beats an earlier one. */
 static const double clearly = 0.7;
 
+/* Attention masks add at least as much as this, to hide a score. */
+static const double faintest_mask = -9e3;
+
 /* From each stripe of a tensor, its largest element and one other. */
 typedef struct lw_sketch {
     size_t places[SKETCHED];
     double values[SKETCHED];
     size_t count;
     double spread;
+    double masked; /* Values up to this are those of an additive mask. */
 } lw_sketch;
 
 static void take_elements(lw_sketch *sketch, const lw_array *array) {
@@ -42,13 +46,20 @@ static void take_elements(lw_sketch *sketch, const lw_array *array) {
         sketch->places[sketch->count++] =
             first + (end > first ? stripe * 2654435761U % (end - first) : 0);
     }
+    double lowest = 0;
+    for (size_t i = 0; i < sketch->count; i++) {
+        sketch->values[i] = lw_array_get(array, sketch->places[i]);
+        lowest = isfinite(sketch->values[i]) ? fmin(lowest, sketch->values[i]) : lowest;
+    }
+    /* Beside a mask, all scores would look alike. */
+    sketch->masked = lowest < faintest_mask ? 0.99 * lowest : -INFINITY;
     double sum = 0;
     double squares = 0;
     for (size_t i = 0; i < sketch->count; i++) {
-        double value = lw_array_get(array, sketch->places[i]);
-        sketch->values[i] = value;
-        sum += isfinite(value) ? value / (double)sketch->count : 0;
-        squares += isfinite(value) ? value * value / (double)sketch->count : 0;
+        double value = sketch->values[i];
+        bool counts = isfinite(value) && value > sketch->masked;
+        sum += counts ? value / (double)sketch->count : 0;
+        squares += counts ? value * value / (double)sketch->count : 0;
     }
     /* A mean that two tensors share says little, but their rounding grows with it. */
     sketch->spread = sqrt(fmax(squares - sum * sum, squares / 100));
@@ -78,6 +89,7 @@ static lw_match measure_order(const lw_spot *host, const lw_array *values, lw_sp
     const lw_sketch *sketch = guest->sketch;
     double excess = 0;
     double whole = 0;
+    double of_mask = 0;
     for (size_t i = 0; i < sketch->count; i++) {
         double own =
             lw_array_get(values, lw_order_locate(order, &guest->value->shape, sketch->places[i]));
@@ -85,10 +97,14 @@ static lw_match measure_order(const lw_spot *host, const lw_array *values, lw_sp
         double beyond = fmin(lw_steps_excess(&guest->steps, own, other),
                              lw_steps_excess(&host->steps, other, own));
         double plain = lw_steps_excess(&(lw_steps){0}, own, other);
+        if (isfinite(other) && other <= sketch->masked) {
+            of_mask += pow(beyond / other, 2) / (double)sketch->count;
+            continue;
+        }
         excess += beyond * beyond;
         whole += plain * plain;
     }
-    lw_match match = {guest, *order, relative(excess, sketch), 0};
+    lw_match match = {guest, *order, relative(excess, sketch) + sqrt(of_mask), 0};
     /* Saturation can stand in for an activation, but the activation's own result is nearer. */
     match.score = match.distance + fmin(relative(whole, sketch), 1) / 10 + 1e-7;
     match.score *= order->keeps_sizes ? 1 : 4;
