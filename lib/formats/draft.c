@@ -39,26 +39,23 @@ static void *copy_items(lw_draft *draft, const void *items, size_t count, size_t
 }
 
 const char *lw_draft_format(lw_draft *draft, const char *format, ...) {
+    char *formatted = NULL;
     va_list arguments;
     va_start(arguments, format);
-    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    int length = vasprintf(&formatted, format, arguments);
     va_end(arguments);
-    char *text = lw_draft_scratch(draft, size, 1);
-    if (text == NULL) {
-        return "";
-    }
-    va_start(arguments, format);
-    vsnprintf(text, size, format, arguments);
-    va_end(arguments);
-    return text;
+    lw_text text = length >= 0 ? (lw_text){formatted, (size_t)length, (size_t)length + 1, false}
+                               : (lw_text){.failed = true};
+    return lw_draft_take_text(draft, &text);
 }
 
 const char *lw_draft_take_text(lw_draft *draft, lw_text *text) {
     bool is_whole =
         draft->status == LW_OK && lw_draft_try(draft, lw_text_status(text, draft->error));
-    const char *copy = is_whole ? lw_draft_format(draft, "%s", lw_text_string(text)) : "";
+    const char *copy =
+        is_whole ? copy_items(draft, lw_text_string(text), text->length + 1, 1) : NULL;
     lw_text_free(text);
-    return copy;
+    return copy != NULL ? copy : "";
 }
 
 lw_ints lw_draft_ints(lw_draft *draft, lw_ints list) {
