@@ -7,6 +7,7 @@
 enum {
     OFFSET_SIZE = 4,
     VTABLE_HEADER = 4, /* Its own size, then the table's. */
+    MOST_FIELDS = 128, /* More than any schema has. Guessing at fields takes the square of it. */
 };
 
 static bool holds(lw_fb_file *file, size_t at, size_t size) {
@@ -49,7 +50,8 @@ static size_t vtable_of(lw_fb_table table) {
 
 unsigned lw_fb_field_count(lw_fb_table table) {
     uint32_t size = table.at != 0 ? read_unsigned(table.file, vtable_of(table), 2) : 0;
-    return size > VTABLE_HEADER ? (size - VTABLE_HEADER) / 2 : 0;
+    unsigned count = size > VTABLE_HEADER ? (size - VTABLE_HEADER) / 2 : 0;
+    return count < MOST_FIELDS ? count : MOST_FIELDS;
 }
 
 static size_t locate(lw_fb_table table, unsigned field) {

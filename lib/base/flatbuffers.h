@@ -27,7 +27,7 @@ lw_fb_table lw_fb_root(lw_fb_file *file);
 LW_MUST_USE lw_status lw_fb_status(const lw_fb_file *file, const char *format, lw_error *error);
 
 bool lw_fb_has(lw_fb_table table, unsigned field);
-/* The number of places that the table's writer knew of. */
+/* The number of places that the table's writer knew of, up to 128. */
 unsigned lw_fb_field_count(lw_fb_table table);
 
 /* `fallback` is the schema's default. An enum is read as its underlying type. */
