@@ -66,6 +66,21 @@ static lw_status route_in_column(lw_edge *edge, double left, lw_error *error) {
     return LW_OK;
 }
 
+/* A short edge need only clear the boxes beside it. `leftmost` is that of the whole column. */
+static double left_beside(const lw_piece *piece, const lw_edge *edge, double leftmost) {
+    const size_t longest = 32;
+    size_t first = lw_piece_index(piece, edge->from);
+    size_t last = lw_piece_index(piece, edge->to);
+    if (first > last || last >= piece->box_count || last - first > longest) {
+        return leftmost;
+    }
+    double left = INFINITY;
+    for (size_t i = first; i <= last; i++) {
+        left = fmin(left, piece->boxes[i]->area.left);
+    }
+    return left;
+}
+
 /* For a piece that is too tangled for Graphviz: one column, in linear time. */
 static lw_status place_in_column(const lw_piece *piece, lw_error *error) {
     double left = piece->boxes[0]->area.left;
@@ -77,7 +92,8 @@ static lw_status place_in_column(const lw_piece *piece, lw_error *error) {
         left = fmin(left, area->left);
     }
     for (size_t i = 0; i < piece->edge_count; i++) {
-        LW_TRY(route_in_column(&piece->edges[i], left, error));
+        lw_edge *edge = &piece->edges[i];
+        LW_TRY(route_in_column(edge, left_beside(piece, edge, left), error));
     }
     return LW_OK;
 }
