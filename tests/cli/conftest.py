@@ -2,8 +2,10 @@
 
 import json
 import os
+import pty
 import signal
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -40,6 +42,25 @@ class Command:
             result.stdout[-4000:] + result.stderr[-4000:]
         )
         return result
+
+    def on_terminal(self, *arguments, env=None):
+        """All that a command which succeeds shows on a terminal."""
+        ours, theirs = pty.openpty()
+        shown = b""
+        with subprocess.Popen(
+            [BUILD / "cli" / "layerwalk", *map(str, arguments)],
+            cwd=self.folder,
+            env={**os.environ, **(env or {})},
+            stdout=theirs,
+            stderr=theirs,
+        ) as process:
+            os.close(theirs)
+            # A read gives only what has arrived, and fails once the other end is closed.
+            with open(ours, "rb", buffering=0) as terminal, suppress(OSError):
+                while more := terminal.read(4096):
+                    shown += more
+        assert process.returncode == 0, shown
+        return shown
 
     def json(self, *arguments, status=0, env=None):
         return json.loads(self(*arguments, "--json", status=status, env=env).stdout)

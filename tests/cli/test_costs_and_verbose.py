@@ -1,13 +1,9 @@
 """The figures that `show` works out, and what `trace --verbose` and the progress bar print."""
 
-import os
-import pty
 import re
-import subprocess
 
 import numpy as np
 import pytest
-from conftest import BUILD
 from graphs import graph, node, save, value
 
 
@@ -112,11 +108,8 @@ def test_verbose_prints_every_layer_and_does_not_change_the_run(
 def test_a_progress_bar_is_drawn_on_a_terminal_only(layerwalk, fixtures, tmp_path):
     arguments = ["trace", fixtures / "tiny-cnn.onnx", "-o", tmp_path / "t.db"]
     assert "%" not in layerwalk(*arguments).stderr
-    screen, terminal = pty.openpty()
-    subprocess.run([BUILD / "cli/layerwalk", *arguments], stderr=terminal, check=True)
-    os.close(terminal)
-    assert re.search(rb"reference \[-+\] +0%.*\r\x1b\[Klayerwalk: recorded", os.read(screen, 4096))
-    os.close(screen)
+    shown = layerwalk.on_terminal(*arguments)
+    assert re.search(rb"reference \[-+\] +0%.*\r\x1b\[Klayerwalk: recorded", shown)
 
 
 def test_verbose_prints_integers_in_full_and_each_iteration(layerwalk, tmp_path):

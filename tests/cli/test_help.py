@@ -1,13 +1,9 @@
 """Help, suggestions, colour, the man page and completions."""
 
-import os
-import pty
 import re
 import subprocess
-from contextlib import suppress
 
 import pytest
-from conftest import BUILD
 
 
 def commands(layerwalk):
@@ -114,13 +110,6 @@ def test_colour_and_progress_are_for_terminals(layerwalk, fixtures, no_color, is
     settings = {"TERM": "xterm", "NO_COLOR": no_color}
     piped = layerwalk(*words, env=settings)
     assert "\x1b" not in piped.stdout + piped.stderr
-    ours, theirs = pty.openpty()
-    command = [BUILD / "cli" / "layerwalk", *words]
-    subprocess.run(command, stdout=theirs, stderr=theirs, env=os.environ | settings, check=True)
-    os.close(theirs)
-    shown = b""
-    with open(ours, "rb", buffering=0) as terminal, suppress(OSError):
-        while more := terminal.read(4096):
-            shown += more
+    shown = layerwalk.on_terminal(*words, env=settings)
     assert b"sample 1 of 1" in shown
     assert (b"\x1b[1;32magree" in shown) == is_coloured

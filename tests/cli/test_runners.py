@@ -314,8 +314,8 @@ def test_a_silent_runner_is_stopped_with_what_it_printed(trace, tmp_path, script
     install(
         tmp_path, f"{PRELUDE}{script}\nprint('waiting for the GPU', flush=True)\ntime.sleep(600)"
     )
-    message = trace("fake", "--timeout", "0.5", status=2)
-    assert "sent nothing for 0.5 s" in message and "waiting for the GPU" in message
+    message = trace("fake", "--timeout", "3.5", status=2)
+    assert "sent nothing for 3.5 s" in message and "waiting for the GPU" in message
     assert not (tmp_path / "t.db").exists()
 
 

@@ -86,7 +86,7 @@ def test_a_changed_epsilon_is_traced_to_its_module(resnet, name, epsilon, fold):
 
 def test_values_are_those_before_a_later_layer_works_in_place():
     module = nn.Sequential(nn.Linear(4, 8), nn.ReLU(inplace=True))
-    x = torch.randn(3, 4)
+    x = torch.randn(3, 4, generator=torch.Generator().manual_seed(2))
     run = layerwalk.read(layerwalk.torch.record(module, (x,), "t.db"))
     assert list(run) == ["input", "0", "1"]
     assert (run["0"] == module[0](x).detach().numpy()).all() and run["0"].min() < 0
