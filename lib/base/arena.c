@@ -2,7 +2,6 @@
 #include "base/arena.h"
 
 #include <stdalign.h>
-#include <stdarg.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -85,18 +84,22 @@ char *lw_arena_string(lw_arena *arena, const char *string) {
     return lw_arena_substring(arena, string, string != NULL ? strlen(string) : 0);
 }
 
-char *lw_arena_format(lw_arena *arena, const char *format, ...) {
+char *lw_arena_format_list(lw_arena *arena, const char *format, va_list arguments) {
     char *formatted = NULL;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&formatted, format, arguments);
-    va_end(arguments);
-    if (length < 0) {
+    if (vasprintf(&formatted, format, arguments) < 0) {
         return NULL;
     }
     char *copy = lw_arena_string(arena, formatted);
     free(formatted);
     return copy;
+}
+
+char *lw_arena_format(lw_arena *arena, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = lw_arena_format_list(arena, format, arguments);
+    va_end(arguments);
+    return text;
 }
 
 void lw_arena_reset(lw_arena *arena) {

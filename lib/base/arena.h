@@ -4,6 +4,7 @@
 
 #include <layerwalk/error.h>
 
+#include <stdarg.h>
 #include <stddef.h>
 
 typedef struct lw_arena {
@@ -19,6 +20,8 @@ void *lw_arena_copy(lw_arena *arena, const void *items, size_t count, size_t siz
 char *lw_arena_string(lw_arena *arena, const char *string);
 char *lw_arena_substring(lw_arena *arena, const void *start, size_t length);
 char *lw_arena_format(lw_arena *arena, const char *format, ...) LW_PRINTF(2);
+char *lw_arena_format_list(lw_arena *arena, const char *format, va_list arguments)
+    __attribute__((format(printf, 2, 0)));
 
 /* Releases everything, but keeps a block for reuse. */
 void lw_arena_reset(lw_arena *arena);

@@ -4,7 +4,6 @@
 #include "graph/signature.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 bool lw_draft_try(lw_draft *draft, lw_status status) {
@@ -25,12 +24,15 @@ bool lw_draft_require(lw_draft *draft, bool condition) {
     return lw_draft_is_well(draft);
 }
 
-void *lw_draft_scratch(lw_draft *draft, size_t count, size_t size) {
-    void *memory = lw_arena_alloc(draft->scratch, count, size);
+static void *allocated(lw_draft *draft, void *memory) {
     if (memory == NULL && draft->status == LW_OK) {
         draft->status = LW_NO_MEMORY(draft->error);
     }
     return memory;
+}
+
+void *lw_draft_scratch(lw_draft *draft, size_t count, size_t size) {
+    return allocated(draft, lw_arena_alloc(draft->scratch, count, size));
 }
 
 static void *copy_items(lw_draft *draft, const void *items, size_t count, size_t size) {
@@ -39,14 +41,11 @@ static void *copy_items(lw_draft *draft, const void *items, size_t count, size_t
 }
 
 const char *lw_draft_format(lw_draft *draft, const char *format, ...) {
-    char *formatted = NULL;
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&formatted, format, arguments);
+    const char *text = allocated(draft, lw_arena_format_list(draft->scratch, format, arguments));
     va_end(arguments);
-    lw_text text = length >= 0 ? (lw_text){formatted, (size_t)length, (size_t)length + 1, false}
-                               : (lw_text){.failed = true};
-    return lw_draft_take_text(draft, &text);
+    return draft->status == LW_OK ? text : "";
 }
 
 const char *lw_draft_take_text(lw_draft *draft, lw_text *text) {

@@ -2,7 +2,6 @@
 #include "backends/runner/serve.h"
 
 #include <stdarg.h>
-#include <stdlib.h>
 
 lw_status lw_server_found(lw_server *server, const char *version, const char *detail) {
     json_t *message = json_pack("{ss ss so}", "type", "found", "version", version, "detail",
@@ -11,16 +10,14 @@ lw_status lw_server_found(lw_server *server, const char *version, const char *de
 }
 
 lw_status lw_server_note(lw_server *server, const char *format, ...) {
-    char *text = NULL;
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    const char *text = lw_arena_format_list(&server->arena, format, arguments);
     va_end(arguments);
-    if (length < 0) {
+    if (text == NULL) {
         return LW_NO_MEMORY(server->error);
     }
     json_t *message = json_pack("{ss so}", "type", "note", "text", lw_json_string(text));
-    free(text);
     return lw_server_send(server, message, NULL);
 }
 
