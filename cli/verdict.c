@@ -135,6 +135,16 @@ static bool is_an_input(const cli_arguments *arguments, const lw_diff *diff, con
     return same;
 }
 
+/* Only loading a model tells which files are its own, so one that both sides share loads once. */
+static lw_status protect_models(const lw_diff *diff, const char *path, lw_error *error) {
+    const lw_run_summary *first = &diff->sides[0].run;
+    const lw_run_summary *last = &diff->sides[diff->side_count - 1].run;
+    bool is_shared = strcmp(first->model_path, last->model_path) == 0 &&
+                     strcmp(first->weights_path, last->weights_path) == 0;
+    LW_TRY(cli_protect_run(first, path, error));
+    return is_shared ? LW_OK : cli_protect_run(last, path, error);
+}
+
 static lw_status write_report(const cli_arguments *arguments, const cli_judging *judging,
                               const cli_option *option, lw_error *error) {
     const lw_diff *diff = judging->diff;
@@ -146,9 +156,7 @@ static lw_status write_report(const cli_arguments *arguments, const cli_judging 
         return LW_FAIL(error, LW_ERROR_INVALID, "%s is one of the inputs; choose another report",
                        path);
     }
-    for (size_t side = 0; side < diff->side_count; side++) {
-        LW_TRY(cli_protect_run(&diff->sides[side].run, path, error));
-    }
+    LW_TRY(protect_models(diff, path, error));
     lw_output output;
     LW_TRY(lw_output_open(&output, path, error));
     lw_status status =
