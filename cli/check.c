@@ -4,8 +4,6 @@
 #include <layerwalk/output.h>
 #include <layerwalk/specification.h>
 
-#include <string.h>
-
 static const cli_option update_option = {
     .name = "update",
     .help = "Rewrite a snapshot to fit the model. Its rules and comments stay.",
@@ -65,16 +63,10 @@ static lw_status find(const lw_network *network, const char *path, lw_findings *
 }
 
 /* A weights file that was left behind must not erase the hashes that pin it. */
-static lw_status require_weights(const lw_network *network, const lw_findings *findings,
-                                 lw_error *error) {
-    bool would_erase = false;
+static lw_status require_weights(const lw_findings *findings, lw_error *error) {
     for (size_t i = 0; i < lw_findings_count(findings); i++) {
-        would_erase |= strcmp(lw_findings_mismatch(findings, i)->actual, "missing") == 0;
-    }
-    for (size_t id = 0; would_erase && id < lw_network_tensor_count(network); id++) {
-        const lw_tensor *tensor = lw_network_tensor(network, id);
-        if (lw_tensor_missing(tensor) != NULL &&
-            lw_tensor_fingerprint(tensor) == LW_FINGERPRINT_NONE) {
+        const lw_tensor *tensor = lw_findings_mismatch(findings, i)->missing;
+        if (tensor != NULL && lw_tensor_fingerprint(tensor) == LW_FINGERPRINT_NONE) {
             return LW_FAIL(error, LW_ERROR_INVALID, "the update would unpin \"%s\": %s",
                            lw_tensor_name(tensor), lw_tensor_missing(tensor));
         }
@@ -86,7 +78,7 @@ static lw_status require_weights(const lw_network *network, const lw_findings *f
 static lw_status update(const lw_network *network, const char *path, lw_findings *findings,
                         lw_error *error) {
     lw_output output;
-    LW_TRY(require_weights(network, findings, error));
+    LW_TRY(require_weights(findings, error));
     LW_TRY(lw_output_open(&output, path, error));
     LW_TRY(
         lw_output_close(&output, lw_snapshot_update(network, path, output.stream, error), error));

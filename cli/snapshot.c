@@ -34,8 +34,11 @@ static lw_status snapshot(const cli_arguments *arguments, bool *differ, lw_error
         write_snapshot(network, &options, cli_value(arguments, &output_option, 0), error);
     size_t missing = cli_count_missing(network);
     if (status == LW_OK && !options.graph_only && missing > 0) {
-        fprintf(stderr, "layerwalk: the values of %zu weight%s are missing, and are not pinned\n",
-                missing, missing == 1 ? "" : "s");
+        lw_text text = {0};
+        lw_text_format(&text, "the values of %zu weight%s are missing, and are not pinned", missing,
+                       missing == 1 ? "" : "s");
+        cli_say(lw_text_string(&text));
+        lw_text_free(&text);
     }
     lw_network_free(network);
     return status;

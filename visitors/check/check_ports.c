@@ -125,6 +125,7 @@ static void check_values(lw_judge *judge, const lw_pattern *pattern, const lw_te
     if (array != NULL && lw_dtype_is_numeric(array->dtype)) {
         lw_judge_values(judge, "", pattern, &(lw_values){.array = *array});
     } else if (lw_tensor_get_role(tensor) == LW_TENSOR_CONSTANT) {
+        judge->missing = lw_tensor_missing(tensor) != NULL ? tensor : NULL;
         check_absent(judge, pattern, "missing", false);
     } else {
         check_absent(judge, pattern, "not constant", true);
@@ -132,8 +133,12 @@ static void check_values(lw_judge *judge, const lw_pattern *pattern, const lw_te
 }
 
 static void check_hash(lw_judge *judge, const lw_stated_aspect *stated, const lw_tensor *tensor) {
-    (stated->aspect == LW_ASPECT_HASH ? lw_spell_hash : lw_spell_quantisation_hash)(&judge->actual,
-                                                                                    tensor);
+    if (stated->aspect == LW_ASPECT_HASH) {
+        lw_spell_hash(&judge->actual, tensor);
+        judge->missing = lw_tensor_missing(tensor) != NULL ? tensor : NULL;
+    } else {
+        lw_spell_quantisation_hash(&judge->actual, tensor);
+    }
     lw_text_append(&judge->expected, stated->text);
     lw_judge_verdict(judge, strcasecmp(stated->text, lw_text_string(&judge->actual)) == 0);
 }

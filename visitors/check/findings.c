@@ -121,6 +121,7 @@ static void keep_mismatch(lw_judge *judge) {
         .expected = printable_copy(lw_text_string(&judge->expected)),
         .actual = printable_copy(lw_text_string(&judge->actual)),
         .line = judge->line,
+        .missing = judge->missing,
     };
     if (mismatch.layer == NULL || mismatch.field == NULL || mismatch.expected == NULL ||
         mismatch.actual == NULL ||
@@ -139,6 +140,7 @@ void lw_judge_verdict(lw_judge *judge, bool holds) {
     lw_text_clear(&judge->field);
     lw_text_clear(&judge->expected);
     lw_text_clear(&judge->actual);
+    judge->missing = NULL;
 }
 
 void lw_judge_doubtful(lw_judge *judge, bool holds, bool is_known) {

@@ -21,6 +21,7 @@ typedef struct lw_judge {
     lw_text field;
     lw_text expected;
     lw_text actual;
+    const lw_tensor *missing;
     bool failed;
     bool is_quiet;       /* Verdicts are counted below, and nothing is kept. */
     bool met_lone_value; /* One was stated for a longer list, and fits an element of it. */

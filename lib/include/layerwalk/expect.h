@@ -18,6 +18,8 @@ typedef struct lw_mismatch {
     const char *rule;  /* The title of the rule that it breaks, or "". */
     const char *meant; /* For an absent layer, one whose name is nearly the same; else NULL. */
     int line;          /* In the specification; 0 if there is none. */
+    /* The network's weight whose values were to be compared, if they are missing; else NULL. */
+    const lw_tensor *missing;
 } lw_mismatch;
 
 /* Start from {0}, and release with lw_findings_free(). */
