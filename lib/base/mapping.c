@@ -3,7 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdbool.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -78,4 +78,19 @@ void lw_file_unmap(lw_bytes *bytes) {
         munmap((void *)bytes->data, bytes->size);
     }
     *bytes = (lw_bytes){0};
+}
+
+bool lw_file_starts_with(const char *path, const char *magic, size_t size) {
+    struct stat status;
+    /* Even opening a pipe would be noticed at its other end. */
+    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "rbe") : NULL;
+    if (file == NULL) {
+        return false;
+    }
+    size_t matched = 0;
+    while (matched < size && getc(file) == (unsigned char)magic[matched]) {
+        matched++;
+    }
+    fclose(file);
+    return matched == size;
 }

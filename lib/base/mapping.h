@@ -4,6 +4,7 @@
 
 #include <layerwalk/error.h>
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -16,5 +17,9 @@ typedef struct lw_bytes {
 /* An empty file gives no bytes. The error's message leaves the path to the caller. */
 LW_MUST_USE lw_status lw_file_map(const char *path, lw_bytes *bytes, lw_error *error);
 void lw_file_unmap(lw_bytes *bytes);
+
+/* Whether it is a plain file with these first bytes. It is not mapped, so it may be larger than
+ * `ulimit -v`. */
+bool lw_file_starts_with(const char *path, const char *magic, size_t size);
 
 #endif

@@ -115,12 +115,5 @@ bool lw_same_file(const char *a, const char *b) {
 
 bool lw_is_database(const char *path) {
     static const char magic[] = "SQLite format 3";
-    struct stat status;
-    lw_bytes file = {0};
-    /* Even opening a pipe would be noticed at its other end. */
-    bool is_database = stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-                       lw_file_map(path, &file, NULL) == LW_OK && file.size >= sizeof magic &&
-                       memcmp(file.data, magic, sizeof magic) == 0;
-    lw_file_unmap(&file);
-    return is_database;
+    return lw_file_starts_with(path, magic, sizeof magic);
 }

@@ -125,14 +125,6 @@ static lw_status add_archive(lw_bundle *bundle, lw_error *error) {
     return LW_OK;
 }
 
-static bool starts_as_zip(const char *path) {
-    lw_bytes file = {0};
-    bool is_zip = lw_file_map(path, &file, NULL) == LW_OK && file.size >= 2 &&
-                  memcmp(file.data, "PK", 2) == 0;
-    lw_file_unmap(&file);
-    return is_zip;
-}
-
 lw_status lw_bundle_open(lw_bundle *bundle, const char *path, lw_error *error) {
     *bundle = (lw_bundle){0};
     bundle->path = lw_arena_string(&bundle->arena, path);
@@ -142,7 +134,7 @@ lw_status lw_bundle_open(lw_bundle *bundle, const char *path, lw_error *error) {
     if (is_folder(path)) {
         return add_folder(bundle, error);
     }
-    if (!starts_as_zip(path)) {
+    if (!lw_file_starts_with(path, "PK", 2)) {
         return add_file(bundle, bundle->path, error);
     }
     bundle->archive = zip_open(path, ZIP_RDONLY, NULL);

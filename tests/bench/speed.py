@@ -78,12 +78,14 @@ def bert(models: Path, repeats: int) -> None:
 
 
 def chain() -> None:
+    """The kernel holds each process to the cap, and their sum is judged against it too."""
     model = Path("chain.onnx")
     measure([sys.executable, Path(__file__).with_name("make_chain.py"), model])
+    capped: Command = ["prlimit", f"--as={CAP << 20}", f"--data={CAP << 20}", LAYERWALK]
     for backend in ("reference", "onnxruntime"):
-        usage = trace(model, backend, f"chain-{backend}.db")
+        usage = measure([*capped, "trace", model, "-b", backend, "-o", f"chain-{backend}.db"])
         show(f"chain: trace on {backend}", usage, judge("MiB", usage.mebibytes, CAP))
-    usage = measure([LAYERWALK, "diff", "chain-reference.db", "chain-onnxruntime.db"])
+    usage = measure([*capped, "diff", "chain-reference.db", "chain-onnxruntime.db"])
     show("chain: diff", usage, judge("MiB", usage.mebibytes, CAP))
 
 

@@ -1,5 +1,6 @@
 """What is past a limit is refused by name, and what is merely large works."""
 
+import os
 import resource
 import subprocess
 
@@ -10,7 +11,7 @@ from conftest import BUILD
 from graphs import graph, node, save, value
 
 
-def refusal(folder, *words):
+def capped(folder, *words, status=0):
     """Under caps of 2 GiB and 60 seconds of processor time. ASan needs the address space."""
 
     def cap():
@@ -22,9 +23,27 @@ def refusal(folder, *words):
     result = subprocess.run(
         command, cwd=folder, preexec_fn=cap, capture_output=True, text=True, check=False
     )
-    assert result.returncode == 2, result.stderr
+    assert result.returncode == status, result.stderr
+    return result
+
+
+def refusal(folder, *words):
+    result = capped(folder, *words, status=2)
     assert not (folder / "t.db").exists()
     return result.stderr
+
+
+def test_files_that_are_larger_than_the_address_space(tmp_path):
+    """Holes make them so: neither SQLite nor a zip reader looks there."""
+    save(tmp_path / "m.onnx", [node("Neg", "x", "y")], [value("x", [3])], ["y"])
+    with open(tmp_path / "device.npz", "wb") as file:
+        file.write(b"PK")
+        file.seek(3 << 30)
+        np.savez(file, x=np.ones(3, "f"), y=-np.ones(3, "f"))
+    capped(tmp_path, "import", "device.npz", "--model", "m.onnx", "-o", "big.db")
+    os.truncate(tmp_path / "big.db", 3 << 30)
+    assert capped(tmp_path, "diff", "big.db", "big.db").stdout.startswith("agree")
+    assert "is a database" in refusal(tmp_path, "snapshot", "m.onnx", "-o", "big.db")
 
 
 def filled(name, count):
