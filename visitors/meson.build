@@ -22,6 +22,7 @@ visitors_sources = files(
   'draw/diagram.c',
   'draw/dot.c',
   'draw/draw.c',
+  'draw/effort.c',
   'draw/graphviz.c',
   'draw/labels.c',
   'draw/layout.c',

@@ -72,8 +72,9 @@ def sums(tmp_path, count, sources):
     return save(tmp_path / "m.onnx", nodes, [value("t0", [2])], [f"t{count}"])
 
 
-def test_a_far_shared_tensor_becomes_stubs_on_a_straight_spine(layerwalk, tmp_path):
-    model = sums(tmp_path, 600, lambda i: [i - 1, 1] if i % 50 == 0 else [i - 1])
+@pytest.mark.parametrize("step", [pytest.param(50, id="large"), pytest.param(32, id="tangled")])
+def test_a_far_shared_tensor_becomes_stubs_on_a_straight_spine(layerwalk, tmp_path, step):
+    model = sums(tmp_path, 12 * step, lambda i: [i - 1, 1] if i % step == 0 else [i - 1])
     root = draw_whole(layerwalk, model)
     # One stub where it is made, and one at each of its twelve far users.
     assert [stub.get("data-tensor") for stub in groups(root, "reference")] == ["t1"] * 13
@@ -92,6 +93,43 @@ def test_a_far_shared_tensor_becomes_stubs_on_a_straight_spine(layerwalk, tmp_pa
 )
 def test_tangled_graphs_are_drawn_whole(layerwalk, tmp_path, count, sources):
     draw_whole(layerwalk, sums(tmp_path, count, sources))
+
+
+def test_several_tangled_pieces_keep_their_branches_side_by_side(layerwalk, tmp_path):
+    sketch = shapes.Sketch()
+    state = sketch.input("x", 2)
+    for depth in range(30, 38):
+        skips = []
+        for _ in range(depth):
+            skips.append(state := sketch.add("Relu", state))
+        for skip in reversed(skips):
+            sketch.enter(f"/{skip}")
+            state = sketch.add("Sum", sketch.add("Neg", state), sketch.add("Abs", state), skip)
+    sketch.outputs.append(state)
+    root = draw(layerwalk, sketch.save(tmp_path / "m.onnx"), "--expand")
+    tops = {layer.get("data-name"): corners(layer)[1] for layer in groups(root, "layer")}
+    level = [top == tops[name[:-5] + "Abs_2"] for name, top in tops.items() if "/Neg" in name]
+    assert level == [True] * sum(range(30, 38))
+
+
+def test_a_column_has_its_shapes(layerwalk, tmp_path):
+    root = draw(layerwalk, sums(tmp_path, 100, range), "--expand")
+    labelled = [edge.get("data-tensor") for edge in groups(root, "edge") if texts(edge) == ["2"]]
+    assert labelled == [f"t{i}" for i in range(1, 100)]
+
+
+def test_a_block_has_one_stub_for_all_its_cut_edges(layerwalk, tmp_path):
+    sketch = shapes.Sketch()
+    state = sketch.input("x", 2)
+    gains = [sketch.add("Mul", "x", sketch.weight(2), output=f"gain{i}") for i in range(8)]
+    for factor in range(450):
+        state = sketch.add("Mul", state, sketch.constant(factor, np.float32))
+    for gain in gains:
+        state = sketch.add("Pow", sketch.add("Add", state, gain), sketch.constant(sketch.count))
+    sketch.outputs.append(state)
+    root = draw(layerwalk, sketch.save(tmp_path / "m.onnx"))
+    pills = [texts(pill)[0] for pill in root.findall(SVG + "g[@class='reference']")]
+    assert pills == ["gain0 \u2026 gain7", *gains]
 
 
 def test_hundreds_of_different_pieces(layerwalk, tmp_path):

@@ -15,14 +15,12 @@
 #define NOTICE_LEAKS()
 #endif
 
-/* A piece's effort is the number of ranks that its edges span in all. */
 enum {
-    EASY_EFFORT = 1500, /* Past this, Graphviz is told to cut its searches short. */
-    MOST_EFFORT = 5000,
-    /* Pieces with more effort than this share a budget, from which each takes the square. */
-    FREE_EFFORT = 250,
-    BUDGET = 15000000,
-    CROWDING_PRICE = 40, /* They also pay this for each box, times the boxes in a mean rank. */
+    MOST_SPANS = 5000,
+    /* Pieces with more spans than this pay for them from one budget, of a second or two. */
+    FREE_SPANS = 250,
+    BUDGET = 20000,
+    CROWD = 64, /* Each of their boxes costs one more for so many boxes in a mean rank. */
     MOST_BOXES = 1000,
     MOST_EDGES = 1200,
     SPINE_WEIGHT = 100,
@@ -48,6 +46,8 @@ typedef struct vertex {
     bool is_tied;   /* A path joins the two. */
     bool is_led_to; /* It has an edge on the joint's side, */
     bool leads_on;  /* and one on the other. */
+    bool is_held;   /* A box that is led to leads to it, so it is two ranks away or more. */
+    bool may_stray; /* A box that it leads to is not held, and may bring it level with the joint. */
 } vertex;
 
 static int stay_silent(char *message) {
@@ -73,30 +73,13 @@ void lw_graphviz_close(lw_graphviz *graphviz) {
     free(graphviz);
 }
 
-static size_t estimate_effort(const lw_piece *piece, vertex *vertices) {
+static void measure_depths(const lw_piece *piece, vertex *vertices) {
     for (size_t i = 0; i < piece->edge_count; i++) {
         vertex *from = &vertices[lw_piece_index(piece, piece->edges[i].from)];
         vertex *to = &vertices[lw_piece_index(piece, piece->edges[i].to)];
         from->outgoing++;
         to->depth = from->depth + 1 > to->depth ? from->depth + 1 : to->depth;
     }
-    size_t effort = 0;
-    for (size_t i = 0; i < piece->edge_count; i++) {
-        const vertex *from = &vertices[lw_piece_index(piece, piece->edges[i].from)];
-        const vertex *to = &vertices[lw_piece_index(piece, piece->edges[i].to)];
-        bool sinks_to_its_user = from->depth == 0 && from->outgoing == 1;
-        effort += sinks_to_its_user ? 1 : to->depth - from->depth;
-    }
-    return effort;
-}
-
-/* Wide ranks are slow however short the edges are. The depths are those of estimate_effort(). */
-static size_t estimate_crowding(const lw_piece *piece, const vertex *vertices) {
-    size_t ranks = 1;
-    for (size_t i = 0; i < piece->box_count; i++) {
-        ranks = vertices[i].depth >= ranks ? vertices[i].depth + 1 : ranks;
-    }
-    return piece->box_count * piece->box_count / ranks;
 }
 
 /* The spine follows the data, so arithmetic on shapes and indices counts against a path. */
@@ -151,11 +134,13 @@ static void measure_distances(const lw_piece *piece, vertex *vertices, bool from
         vertices[i].distance = 0;
         vertices[i].is_tied = i == (from_head ? 0 : piece->box_count - 1);
         vertices[i].leads_on = vertices[i].is_led_to = false;
+        vertices[i].is_held = vertices[i].may_stray = false;
     }
     for (size_t i = 0; i < count; i++) {
         const vertex *near = end_of(piece, vertices, from_head ? i : count - 1 - i, from_head);
         vertex *far = end_of(piece, vertices, from_head ? i : count - 1 - i, !from_head);
         far->is_led_to = true;
+        far->is_held |= near->is_led_to;
         if (near->is_tied && (!far->is_tied || near->distance >= far->distance)) {
             far->is_tied = true;
             far->distance = near->distance + 1;
@@ -164,6 +149,7 @@ static void measure_distances(const lw_piece *piece, vertex *vertices, bool from
     for (size_t i = count; i-- > 0;) {
         vertex *near = end_of(piece, vertices, from_head ? i : count - 1 - i, from_head);
         const vertex *far = end_of(piece, vertices, from_head ? i : count - 1 - i, !from_head);
+        near->may_stray |= !far->is_held;
         if (!near->is_tied && (!near->leads_on || far->distance <= near->distance)) {
             near->leads_on = true;
             near->distance = far->distance - 1;
@@ -178,7 +164,8 @@ static void keep_alone(Agraph_t *graph, const lw_piece *piece, vertex *vertices,
     measure_distances(piece, vertices, at_head);
     for (size_t i = 0; i < piece->box_count; i++) {
         const vertex *other = &vertices[i];
-        if (!other->is_tied && !other->is_led_to && other->distance < 1) {
+        if (!other->is_tied && !other->is_led_to && other->distance < 1 &&
+            (other->may_stray || !other->leads_on)) {
             agset(agedge(graph, at_head ? joint : other->node, at_head ? other->node : joint, NULL,
                          1),
                   "weight", "0");
@@ -199,11 +186,11 @@ static bool joints_are_alone(const lw_piece *piece, const vertex *vertices) {
     return true;
 }
 
-static void declare_attributes(lw_graphviz *self, Agraph_t *graph, bool is_hard) {
+static void declare_attributes(lw_graphviz *self, Agraph_t *graph, bool is_tangled) {
     agattr(graph, AGRAPH, "ranksep", spell(self, (double)LW_RANK_GAP / POINTS_PER_INCH));
     agattr(graph, AGRAPH, "nodesep", spell(self, (double)LW_BOX_GAP / POINTS_PER_INCH));
-    if (is_hard) {
-        agattr(graph, AGRAPH, "nslimit", "1");
+    if (is_tangled) {
+        agattr(graph, AGRAPH, "nslimit", "3");
         agattr(graph, AGRAPH, "mclimit", "0.3");
     }
     agattr(graph, AGNODE, "shape", "box");
@@ -282,22 +269,34 @@ static lw_status read_layout(const lw_piece *piece, const vertex *vertices, Aged
     return LW_OK;
 }
 
+static bool afford(lw_graphviz *self, const lw_piece *piece, lw_effort effort) {
+    if (effort.spans > MOST_SPANS || piece->box_count > MOST_BOXES ||
+        piece->edge_count > MOST_EDGES) {
+        return false;
+    }
+    if (effort.spans <= FREE_SPANS) {
+        return true;
+    }
+    if (self->spent > BUDGET) {
+        return false;
+    }
+    /* Wide ranks are slow however short the edges are. */
+    self->spent += effort.spans + piece->box_count * piece->box_count / (effort.ranks * CROWD);
+    return true;
+}
+
 static lw_status place(lw_graphviz *self, const lw_piece *piece, vertex *vertices, Agedge_t **links,
                        lw_error *error) {
-    size_t effort = estimate_effort(piece, vertices);
-    if (effort > MOST_EFFORT || piece->box_count > MOST_BOXES || piece->edge_count > MOST_EDGES) {
+    lw_effort effort;
+    LW_TRY(lw_estimate_effort(piece, &effort, error));
+    if (!afford(self, piece, effort)) {
         return LW_SKIP;
     }
-    if (effort > FREE_EFFORT) {
-        if (self->spent > BUDGET) {
-            return LW_SKIP;
-        }
-        self->spent += effort * effort + CROWDING_PRICE * estimate_crowding(piece, vertices);
-    }
+    measure_depths(piece, vertices);
     find_spine(piece, vertices);
     IGNORE_LEAKS();
     Agraph_t *graph = agopen("piece", Agdirected, NULL);
-    declare_attributes(self, graph, effort > EASY_EFFORT);
+    declare_attributes(self, graph, effort.spans > LW_EASY_SPANS);
     fill_graph(self, graph, piece, vertices, links);
     bool is_placed = gvLayout(self->context, graph, "dot") == 0;
     NOTICE_LEAKS();

@@ -7,6 +7,7 @@
 
 enum {
     CLEARANCE = 3,
+    EDGE_GAP = CLEARANCE + 2,
     MOST_ATTEMPTS = 12, /* Heights at which a label is tried, a few points apart. */
     ATTEMPT_GAP = 5,
 };
@@ -61,20 +62,35 @@ static bool is_free(const lw_piece *piece, const lw_edge *own, lw_area area) {
     return true;
 }
 
-/* Tries the right of the edge, then its left, moving down from its start. */
-static void find_room(const lw_piece *piece, lw_edge *edge, double width) {
+/* In the gap below the edge's start, and on its right. */
+static lw_area first_choice(const lw_edge *edge) {
     double start = edge->from->area.top + edge->from->area.height;
-    lw_area area = {.width = width, .height = LW_LABEL_SIZE + 1};
-    for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+    double height = LW_LABEL_SIZE + 1;
+    return (lw_area){
+        .left = lw_edge_point(edge, 0).x + EDGE_GAP,
+        .top = start + (LW_RANK_GAP - LW_ARROW_LENGTH - height) / 2 + 1,
+        .width = lw_string_width(edge->label, LW_LABEL_SIZE, false),
+        .height = height,
+    };
+}
+
+void lw_label_upright(lw_edge *edge) {
+    if (edge->label != NULL) {
+        edge->label_area = first_choice(edge);
+    }
+}
+
+/* Tries the right of the edge, then its left, moving down from its start. */
+static void find_room(const lw_piece *piece, lw_edge *edge) {
+    lw_area area = first_choice(edge);
+    for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++, area.top += ATTEMPT_GAP) {
         double left = 0;
         double right = 0;
-        area.top = start + (LW_RANK_GAP - LW_ARROW_LENGTH - area.height) / 2 + 1 +
-                   (double)attempt * ATTEMPT_GAP;
         if (area.top + area.height > edge->to->area.top ||
             !reach(edge, area.top, area.top + area.height, &left, &right)) {
             continue;
         }
-        const double lefts[] = {right + CLEARANCE + 2, left - CLEARANCE - 2 - width};
+        const double lefts[] = {right + EDGE_GAP, left - EDGE_GAP - area.width};
         for (size_t i = 0; i < LW_COUNT(lefts); i++) {
             area.left = lefts[i];
             if (is_free(piece, edge, area)) {
@@ -109,7 +125,7 @@ void lw_place_labels(const lw_piece *piece) {
         lw_edge *edge = &piece->edges[is_first_round ? i : i - piece->edge_count];
         if (edge->label != NULL && is_upright(edge) == is_first_round &&
             !is_said(piece, edge, edge->label)) {
-            find_room(piece, edge, lw_string_width(edge->label, LW_LABEL_SIZE, false));
+            find_room(piece, edge);
         }
     }
 }

@@ -91,9 +91,14 @@ static lw_status place_in_column(const lw_piece *piece, lw_error *error) {
         area->top = above.top + above.height + LW_RANK_GAP;
         left = fmin(left, area->left);
     }
+    const lw_box *labelled = NULL; /* The gap above a box has room for one label. */
     for (size_t i = 0; i < piece->edge_count; i++) {
         lw_edge *edge = &piece->edges[i];
         LW_TRY(route_in_column(edge, left_beside(piece, edge, left), error));
+        if (edge->to->position == edge->from->position + 1 && edge->to != labelled) {
+            lw_label_upright(edge);
+            labelled = edge->to;
+        }
     }
     return LW_OK;
 }

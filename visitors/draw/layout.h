@@ -27,6 +27,17 @@ LW_MUST_USE lw_status lw_scene_place(lw_scene *scene, lw_error *error);
 LW_MUST_USE lw_status lw_cut_diagram(const lw_plan *plan, lw_diagram *diagram, lw_list *pieces,
                                      lw_error *error);
 
+typedef struct lw_effort {
+    size_t ranks; /* The rows of boxes. */
+    size_t spans; /* The ranks that the edges span in all. */
+} lw_effort;
+
+enum {
+    LW_EASY_SPANS = 1500, /* Past this, a piece is tangled, and Graphviz cuts its searches short. */
+};
+
+LW_MUST_USE lw_status lw_estimate_effort(const lw_piece *piece, lw_effort *effort, lw_error *error);
+
 typedef struct lw_graphviz lw_graphviz;
 
 /* NULL if memory runs out. */
@@ -41,6 +52,8 @@ double lw_edge_worth(const lw_edge *edge);
 
 /* Finds room for the labels of a placed piece's edges. */
 void lw_place_labels(const lw_piece *piece);
+/* For an upright edge that has nothing on its right. */
+void lw_label_upright(lw_edge *edge);
 
 /* The pieces that have been placed, by all that their layout depends on. Start from {0}. */
 typedef struct lw_memory {

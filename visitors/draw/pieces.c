@@ -11,9 +11,9 @@ enum {
     NEARBY = 30,         /* ...keeps only the edges that span at most this many boxes. */
 };
 
-static bool is_far_shared(const lw_edge *edge, size_t box_count) {
+static bool is_far_shared(const lw_edge *edge) {
     size_t count = lw_tensor_user_count(edge->tensor);
-    if (box_count <= LARGEST_PIECE || count < WIDELY_USED || edge->from->role == LW_BOX_PORT ||
+    if (count < WIDELY_USED || edge->from->role == LW_BOX_PORT ||
         edge->to->position - edge->from->position <= NEARBY) {
         return false;
     }
@@ -22,11 +22,11 @@ static bool is_far_shared(const lw_edge *edge, size_t box_count) {
 }
 
 /* For each box, how many edges pass it by, of those that stay whole. The caller frees the list. */
-static ptrdiff_t *count_passing(const lw_diagram *diagram) {
+static ptrdiff_t *count_passing(const lw_diagram *diagram, bool is_hard) {
     ptrdiff_t *passing = calloc(diagram->boxes.count + 1, sizeof *passing);
     for (size_t i = 0; passing != NULL && i < diagram->edges.count; i++) {
         const lw_edge *edge = lw_diagram_edge(diagram, i);
-        if (!is_far_shared(edge, diagram->boxes.count)) {
+        if (!is_hard || !is_far_shared(edge)) {
             passing[edge->from->position + 1]++;
             passing[edge->to->position]--;
         }
@@ -52,8 +52,9 @@ static size_t choose_joint(const ptrdiff_t *passing, size_t count, size_t start)
 }
 
 /* Gives each box the position of the next joint. */
-static lw_status plan_joints(const lw_diagram *diagram, size_t *next_joint, lw_error *error) {
-    ptrdiff_t *passing = count_passing(diagram);
+static lw_status plan_joints(const lw_diagram *diagram, bool is_hard, size_t *next_joint,
+                             lw_error *error) {
+    ptrdiff_t *passing = count_passing(diagram, is_hard);
     if (passing == NULL) {
         return LW_NO_MEMORY(error);
     }
@@ -67,18 +68,38 @@ static lw_status plan_joints(const lw_diagram *diagram, size_t *next_joint, lw_e
     return LW_OK;
 }
 
-static lw_status add_stub(const lw_plan *plan, lw_diagram *diagram, const lw_edge *edge, int side,
-                          lw_box **stub, lw_error *error) {
-    lw_box model = {.role = LW_BOX_REFERENCE, .tensor = edge->tensor, .side = side};
+/* A stub that stands for several tensors is named after the edge's and `last`. */
+static lw_status add_stub(const lw_plan *plan, lw_diagram *diagram, const lw_edge *edge,
+                          const lw_tensor *last, int side, lw_box **stub, lw_error *error) {
+    lw_box model = {.role = LW_BOX_REFERENCE, .tensor = edge->tensor, .twin = last, .side = side};
     LW_TRY(lw_diagram_add_box(diagram, plan, model, stub, error));
     (*stub)->anchor = (side < 0 ? edge->to : edge->from)->position;
     return LW_OK;
 }
 
-static int compare_edge_tensors(const void *first, const void *second) {
-    size_t a = lw_tensor_id(((const lw_edge *)first)->tensor);
-    size_t b = lw_tensor_id(((const lw_edge *)second)->tensor);
-    return (a > b) - (a < b);
+static int compare_sources(const void *first, const void *second) {
+    const lw_edge *a = first;
+    const lw_edge *b = second;
+    size_t left = a->from != b->from ? a->from->position : lw_tensor_id(a->tensor);
+    size_t right = a->from != b->from ? b->from->position : lw_tensor_id(b->tensor);
+    return (left > right) - (left < right);
+}
+
+/* Makes `edge` stand for the cut edges from `start` on that have its tensor or, if it leaves a
+ * block, for those that leave it too. Bundles may overlap, so they stay apart. Returns where they
+ * end. */
+static size_t gather(lw_edge *edge, const lw_list *cut, size_t start) {
+    const lw_edge *edges = cut->items;
+    size_t end = start + 1;
+    for (; end < cut->count && edges[end].from == edge->from; end++) {
+        if (edges[end].tensor != edges[end - 1].tensor) {
+            if (edge->from->role != LW_BOX_BLOCK || edges[start].bundled + edges[end].bundled > 0) {
+                break;
+            }
+            edge->bundled++;
+        }
+    }
+    return end;
 }
 
 /* One stub names each cut tensor where a layer makes it. Any other source shows its name anyway. */
@@ -86,28 +107,28 @@ static lw_status name_sources(const lw_plan *plan, lw_diagram *diagram, lw_list 
                               lw_error *error) {
     lw_edge *edges = cut->items;
     if (cut->count > 1) {
-        qsort(edges, cut->count, sizeof *edges, compare_edge_tensors);
+        qsort(edges, cut->count, sizeof *edges, compare_sources);
     }
-    for (size_t i = 0; i < cut->count; i++) {
+    for (size_t i = 0; i < cut->count;) {
         lw_edge edge = {
             .from = edges[i].from, .tensor = edges[i].tensor, .bundled = edges[i].bundled};
-        if (edge.from->tensor == NULL && (i == 0 || edges[i - 1].tensor != edge.tensor)) {
-            LW_TRY(add_stub(plan, diagram, &edge, 1, &edge.to, error));
+        i = gather(&edge, cut, i);
+        if (edge.from->tensor == NULL) {
+            LW_TRY(add_stub(plan, diagram, &edge, edges[i - 1].tensor, 1, &edge.to, error));
             LW_TRY(lw_diagram_add_edge(diagram, edge, error));
         }
     }
     return LW_OK;
 }
 
-static lw_status cut_edges(const lw_plan *plan, lw_diagram *diagram, const size_t *next_joint,
-                           lw_list *cut, lw_error *error) {
-    size_t box_count = diagram->boxes.count;
+static lw_status cut_edges(const lw_plan *plan, lw_diagram *diagram, bool is_hard,
+                           const size_t *next_joint, lw_list *cut, lw_error *error) {
     for (size_t i = 0; i < diagram->edges.count; i++) {
         lw_edge *edge = lw_diagram_edge(diagram, i);
-        if (is_far_shared(edge, box_count) ||
+        if ((is_hard && is_far_shared(edge)) ||
             edge->to->position > next_joint[edge->from->position]) {
             LW_TRY(lw_list_push(cut, edge, sizeof *edge, error));
-            LW_TRY(add_stub(plan, diagram, edge, -1, &edge->from, error));
+            LW_TRY(add_stub(plan, diagram, edge, NULL, -1, &edge->from, error));
         }
     }
     return name_sources(plan, diagram, cut, error);
@@ -146,19 +167,28 @@ lw_status lw_cut_diagram(const lw_plan *plan, lw_diagram *diagram, lw_list *piec
     if (count == 0) {
         return LW_OK;
     }
+    lw_piece whole = {
+        .boxes = diagram->boxes.items,
+        .box_count = count,
+        .edges = diagram->edges.items,
+        .edge_count = diagram->edges.count,
+    };
+    lw_effort effort = {0};
+    LW_TRY(count <= LARGEST_PIECE ? lw_estimate_effort(&whole, &effort, error) : LW_OK);
+    bool is_hard = count > LARGEST_PIECE || effort.spans > LW_EASY_SPANS;
     size_t *next_joint = calloc(count, sizeof *next_joint);
     if (next_joint == NULL) {
         return LW_NO_MEMORY(error);
     }
     lw_list joints = {0};
     lw_list cut = {0};
-    lw_status status = plan_joints(diagram, next_joint, error);
+    lw_status status = plan_joints(diagram, is_hard, next_joint, error);
     for (size_t i = next_joint[0]; status == LW_OK && i + 1 < count; i = next_joint[i]) {
         lw_box *joint = lw_diagram_box(diagram, i);
         status = lw_list_push(&joints, &joint, sizeof joint, error);
     }
     if (status == LW_OK) {
-        status = cut_edges(plan, diagram, next_joint, &cut, error);
+        status = cut_edges(plan, diagram, is_hard, next_joint, &cut, error);
     }
     if (status == LW_OK) {
         lw_diagram_sort(diagram);

@@ -49,7 +49,7 @@ typedef struct lw_box {
     const lw_mark *mark;     /* Its mark, if that has a category. */
     double value;            /* The greatest among the layers that it stands for, or NaN. */
     const lw_tensor *tensor; /* For a pill or a port. */
-    const lw_tensor *twin;   /* What that is in the last block, or NULL. */
+    const lw_tensor *twin;   /* The last of the tensors that it stands for, or NULL. */
     lw_repeat *repeat;       /* For a block, which owns it. */
     const lw_repeat *within; /* The innermost repeat around it. */
     bool is_nested;          /* In a sub-graph. */
