@@ -83,6 +83,19 @@ def assert_sound(page):
         assert np.abs(outside).min() < 8
 
 
+def test_a_wide_model_opens_on_its_top(layerwalk, tmp_path, page):
+    """The first layer of the file is one of a wide row at the foot."""
+    sides = [f"side{i}" for i in range(60)]
+    nodes = [node("Neg", f"{side}.in", side) for side in sides]
+    nodes += [node("Relu", f"t{i}", f"t{i + 1}", name=f"step{i}") for i in range(30)]
+    nodes.append(node("Sum", [*sides, "t30"], "y"))
+    inputs = [value(name, [2]) for name in ["t0", *(f"{side}.in" for side in sides)]]
+    layerwalk("draw", save(tmp_path / "m.onnx", nodes, inputs, ["y"]), "-o", "m.html")
+    page.open(tmp_path / "m.html")
+    view, (x, y) = page.areas("#graph")[0], page.middle("#graph [data-name=step0]")
+    assert view["left"] < x < view["right"] and view["top"] < y < view["bottom"]
+
+
 def test_blocks_open_and_close(layerwalk, page, tmp_path):
     model = shapes.decoder(4, 3).save(tmp_path / "m.onnx")
     layerwalk("draw", model, "-o", "m.html")

@@ -43,8 +43,20 @@ class Graph {
     this.scale = Math.max(0.7, Math.min(1, this.host.clientWidth / picture.width));
     [this.x, this.y] = [0, 0];
     this.redraw();
-    const first = this.stage.querySelector(".layer");
+    const first = this.topmost();
     this.pan(first ? this.offsetOf(first)[0] : 0, 0);
+  }
+
+  // The file's first layer may be far down, and far to one side.
+  topmost() {
+    let [found, least] = [undefined, Infinity];
+    for (const element of this.stage.querySelectorAll(".layer")) {
+      const {top} = element.getBoundingClientRect();
+      if (top < least) {
+        [found, least] = [element, top];
+      }
+    }
+    return found;
   }
 
   redraw() {
