@@ -47,6 +47,15 @@ def test_boxes_edges_and_frames(layerwalk, model):
     assert [edge.get("data-tensor") for edge in into_if] == ["flag", "b"]
 
 
+def test_a_clip_shows_both_bounds_and_a_long_name_whole_words(layerwalk, tmp_path):
+    bounds = {"low": np.float32(0), "high": np.float32(6)}
+    inputs = [value("x", ["p2o.DynamicDimension.0", "the_decoder_input_length"])]
+    model = save(tmp_path / "m.onnx", [node("Clip", "x low high", "y")], inputs, ["y"], bounds)
+    root = draw(layerwalk, model)
+    assert texts(groups(root, "layer")[0]) == ["clip", "bounds", "[0, 6]"]
+    assert texts(groups(root, "input")[0])[1] == "float32 \u2026Dimension.0\u00d7\u2026input_length"
+
+
 @pytest.mark.parametrize("extension", ["svg", "dot", "html"])
 def test_is_deterministic(layerwalk, tmp_path, model, extension):
     layerwalk("draw", model, "-o", f"a.{extension}")

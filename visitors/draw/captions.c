@@ -8,7 +8,7 @@
 #include <math.h>
 
 enum {
-    LONGEST_INNER_NAME = 20,
+    LONGEST_INNER_NAME = 24,
 };
 
 static void set_subtitle(lw_box_writer *self, size_t most) {

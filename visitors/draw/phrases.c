@@ -14,6 +14,20 @@ char *lw_take_text(lw_text *text, size_t most) {
     return copy;
 }
 
+static bool is_in_word(char byte) {
+    return (byte & 0x80) != 0 || (byte >= '0' && byte <= '9') ||
+           ((byte | 0x20) >= 'a' && (byte | 0x20) <= 'z');
+}
+
+/* The start of a whole word, as in "a_word" or "aWord". `tail` is not the start of its string. */
+static const char *next_word(const char *tail) {
+    while (*tail != '\0' && is_in_word(tail[-1]) &&
+           !(tail[-1] >= 'a' && *tail >= 'A' && *tail <= 'Z')) {
+        tail++;
+    }
+    return tail;
+}
+
 void lw_text_tail(lw_text *text, const char *name, size_t most) {
     lw_text printable = {0};
     lw_text_printable(&printable, name);
@@ -22,8 +36,11 @@ void lw_text_tail(lw_text *text, const char *name, size_t most) {
     for (size_t surplus = count > most ? count - most + 1 : 0; surplus > 0;) {
         surplus -= ((unsigned char)*++tail & 0xc0) != 0x80;
     }
-    const char *slash = count > most ? strchr(tail, '/') : NULL;
-    tail = slash != NULL && strlen(slash) > most / 2 ? slash : tail;
+    if (count > most) {
+        const char *slash = strchr(tail, '/');
+        const char *whole = slash != NULL && strlen(slash) > most / 2 ? slash : next_word(tail);
+        tail = strlen(whole) > most / 2 ? whole : tail;
+    }
     lw_text_format(text, "%s%s", count > most ? "…" : "", tail);
     text->failed |= printable.failed;
     lw_text_free(&printable);
@@ -48,11 +65,6 @@ void lw_text_type(lw_text *text, const lw_network *network, const lw_tensor *ten
         lw_text_append(text, lw_tensor_shape(tensor)->rank != LW_RANK_UNKNOWN ? " " : "");
     }
     lw_text_sizes(text, network, lw_tensor_shape(tensor));
-}
-
-static bool is_in_word(char byte) {
-    return (byte & 0x80) != 0 || (byte >= '0' && byte <= '9') ||
-           ((byte | 0x20) >= 'a' && (byte | 0x20) <= 'z');
 }
 
 /* Where the first word in which two names differ begins. */

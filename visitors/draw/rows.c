@@ -156,6 +156,33 @@ static bool is_listed(const lw_box_writer *self, const lw_layer *layer, const lw
     return fate == LW_FATE_SHAPE || fate == LW_FATE_WEIGHT;
 }
 
+/* The two fields after an activation are its parameters. Those of clip are its bounds. */
+static bool is_fixed_clip(const lw_descriptor *descriptor, size_t index) {
+    const lw_kind_info *kind = lw_kind_describe(descriptor->kind);
+    const lw_field *field = &kind->fields[index];
+    return index + 2 < kind->field_count && field->type == LW_FIELD_CHOICE &&
+           strcmp(field->words[lw_field_get(descriptor, field).integer], "clip") == 0 &&
+           !lw_field_is_runtime(descriptor, &field[1]) &&
+           !lw_field_is_runtime(descriptor, &field[2]);
+}
+
+static void add_fields(lw_box_writer *self, const lw_layer *layer) {
+    const lw_descriptor *descriptor = lw_layer_descriptor(layer);
+    const lw_kind_info *kind = lw_kind_describe(descriptor->kind);
+    for (size_t i = 0; i < kind->field_count; i++) {
+        const lw_field *field = &kind->fields[i];
+        if (lw_field_is_notable(descriptor, field) && !is_listed(self, layer, field)) {
+            add_field(self, descriptor, field);
+        }
+        if (is_fixed_clip(descriptor, i)) {
+            lw_text_format(&self->value, "[%.6g, %.6g]", lw_field_get(descriptor, &field[1]).real,
+                           lw_field_get(descriptor, &field[2]).real);
+            add_row(self, "bounds");
+            i += 2;
+        }
+    }
+}
+
 void lw_add_facts(lw_box_writer *self, const lw_layer *layer) {
     if (lw_layer_problem(layer) != NULL) {
         lw_text_append(&self->value, lw_layer_problem(layer));
@@ -175,14 +202,7 @@ void lw_add_facts(lw_box_writer *self, const lw_layer *layer) {
         join_last_row(self);
         add_row(self, "");
     }
-    const lw_descriptor *descriptor = lw_layer_descriptor(layer);
-    const lw_kind_info *kind = lw_kind_describe(descriptor->kind);
-    for (size_t i = 0; i < kind->field_count; i++) {
-        if (lw_field_is_notable(descriptor, &kind->fields[i]) &&
-            !is_listed(self, layer, &kind->fields[i])) {
-            add_field(self, descriptor, &kind->fields[i]);
-        }
-    }
+    add_fields(self, layer);
     if (self->rows_left_out > 0) {
         lw_text_format(&self->label, "and %zu more", self->rows_left_out);
         push_row(self, LW_ROW_FACT);
