@@ -74,6 +74,7 @@ static FILE *open_stream(lw_output *output, const struct stat *existing) {
 }
 
 lw_status lw_output_open(lw_output *output, const char *path, lw_error *error) {
+    path = strcmp(path, "-") == 0 ? "/dev/stdout" : path;
     if (lw_is_database(path)) {
         return LW_FAIL(error, LW_ERROR_INVALID, "%s is a database; choose another output", path);
     }

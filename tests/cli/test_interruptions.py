@@ -148,6 +148,11 @@ def test_a_report_on_standard_output_joins_the_log(layerwalk, earlier, tmp_path)
     assert text.startswith("before\n<?xml") and "</testsuites>\nagree" in text
 
 
+def test_a_dash_is_standard_output(layerwalk, earlier, tmp_path):
+    assert layerwalk("audit", earlier, "--junit", "-").stdout.startswith("<?xml")
+    assert not (tmp_path / "-").exists()
+
+
 def test_a_report_that_fails_keeps_the_verdict(layerwalk, earlier):
     result = layerwalk("audit", earlier, "--html", "absent/report.html", status=2)
     assert result.stdout.startswith("agree") and "cannot write absent/report.html" in result.stderr

@@ -17,8 +17,8 @@ typedef struct lw_output {
     struct lw_sweeper *sweeper; /* Private: a child that removes it if this process is killed. */
 } lw_output;
 
-/* It refuses to replace an SQLite database, such as a trace, or a read-only file. On success,
- * lw_output_close() must follow. */
+/* The path "-" is standard output. It refuses to replace an SQLite database, such as a trace, or a
+ * read-only file. On success, lw_output_close() must follow. */
 LW_API LW_MUST_USE lw_status lw_output_open(lw_output *output, const char *path, lw_error *error);
 
 /* Publishes the file if `outcome` is LW_OK and every write succeeded; otherwise leaves the
