@@ -9,7 +9,7 @@
 const cli_option cli_input_option = {
     .name = "input",
     .value = "NAME=FILE",
-    .help = "Read an input from a file. Repeat a name for more samples.",
+    .help = "Read an input from a file. Repeat a name, or give a folder, for more samples.",
     .repeats = true,
 };
 const cli_option cli_inputs_option = {

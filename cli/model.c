@@ -21,18 +21,26 @@ const cli_option cli_weights_option = {
     .repeats = true,
 };
 
+/* The length of what stands between two sizes: a comma or a times sign, with any spaces. */
+static size_t separator_length(const char *text) {
+    size_t before = strspn(text, " ");
+    size_t sign = strncmp(text + before, "×", strlen("×")) == 0 ? strlen("×")
+                                                                : strspn(text + before, "xX,") == 1;
+    return sign > 0 ? before + sign + strspn(text + before + sign, " ") : 0;
+}
+
+/* "1x3x8x8", or as Layerwalk and numpy print it: "[1, 3, 8, 8]", "(1, 3, 8, 8)", "1×3×8×8". */
 static bool parse_shape(const char *text, lw_shape *shape) {
-    shape->rank = 0;
-    while (*text != '\0') {
-        size_t digits = strspn(text, "0123456789");
+    const char *end = *text == '[' ? "]" : *text == '(' ? ")" : "";
+    text += strlen(end);
+    for (shape->rank = 0; strcmp(text, end) != 0; shape->rank++) {
+        size_t separator = shape->rank > 0 ? separator_length(text) : 0;
+        size_t digits = strspn(text + separator, "0123456789");
         if (digits == 0 || digits > 15 || shape->rank == LW_MAX_RANK) {
             return false;
         }
-        shape->dims[shape->rank++] = strtoll(text, NULL, 10);
-        text += digits;
-        if (*text != '\0' && (strchr("xX,", *text) == NULL || *++text == '\0')) {
-            return false;
-        }
+        shape->dims[shape->rank] = strtoll(text + separator, NULL, 10);
+        text += separator + digits;
     }
     return true;
 }

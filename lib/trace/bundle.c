@@ -20,7 +20,7 @@ bool lw_is_array_file(const char *path) {
     return lw_has_extension(path, ".npy") || lw_has_extension(path, ".pb");
 }
 
-static bool is_folder(const char *path) {
+bool lw_is_folder(const char *path) {
     struct stat status;
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
@@ -29,8 +29,7 @@ static int is_visible(const struct dirent *entry) {
     return entry->d_name[0] != '.';
 }
 
-/* In natural order, without hidden entries. */
-static lw_status list_folder(const char *folder, lw_arena *arena, lw_list *paths, lw_error *error) {
+lw_status lw_list_folder(const char *folder, lw_arena *arena, lw_list *paths, lw_error *error) {
     struct dirent **entries = NULL;
     int count = scandir(folder, &entries, is_visible, versionsort);
     if (count < 0) {
@@ -102,7 +101,7 @@ static lw_status add_file(lw_bundle *bundle, const char *path, lw_error *error) 
 
 static lw_status add_folder(lw_bundle *bundle, lw_error *error) {
     lw_list paths = {0};
-    lw_status status = list_folder(bundle->path, &bundle->arena, &paths, error);
+    lw_status status = lw_list_folder(bundle->path, &bundle->arena, &paths, error);
     for (size_t i = 0; status == LW_OK && i < paths.count; i++) {
         const char *path = ((const char **)paths.items)[i];
         status = lw_is_array_file(path) ? add_file(bundle, path, error) : LW_OK;
@@ -131,7 +130,7 @@ lw_status lw_bundle_open(lw_bundle *bundle, const char *path, lw_error *error) {
     if (bundle->path == NULL) {
         return LW_NO_MEMORY(error);
     }
-    if (is_folder(path)) {
+    if (lw_is_folder(path)) {
         return add_folder(bundle, error);
     }
     if (!lw_file_starts_with(path, "PK", 2)) {
@@ -195,7 +194,7 @@ lw_status lw_bundle_read(const lw_bundle *bundle, const lw_bundle_entry *entry, 
 
 lw_status lw_list_samples(const char *path, lw_arena *arena, lw_list *samples, lw_error *error) {
     lw_list entries = {0};
-    lw_status status = is_folder(path) ? list_folder(path, arena, &entries, error) : LW_OK;
+    lw_status status = lw_is_folder(path) ? lw_list_folder(path, arena, &entries, error) : LW_OK;
     const char **paths = entries.items;
     bool has_arrays = false;
     for (size_t i = 0; i < entries.count; i++) {
@@ -203,7 +202,7 @@ lw_status lw_list_samples(const char *path, lw_arena *arena, lw_list *samples, l
     }
     size_t before = samples->count;
     for (size_t i = 0; status == LW_OK && !has_arrays && i < entries.count; i++) {
-        if (lw_has_extension(paths[i], ".npz") || is_folder(paths[i])) {
+        if (lw_has_extension(paths[i], ".npz") || lw_is_folder(paths[i])) {
             status = lw_list_push(samples, &paths[i], sizeof paths[i], error);
         }
     }

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from graphs import node, save, value
 from onnx import numpy_helper
+from PIL import Image
 
 X = np.arange(24, dtype="f4").reshape(2, 3, 4) / 8
 N = np.array([5, -7])
@@ -87,6 +88,26 @@ def test_a_folder_of_samples_is_taken_in_natural_order(fed, two_inputs, tmp_path
     assert "3 samples" in said
 
 
+def test_a_folder_of_files_for_one_input(layerwalk, fed, tmp_path):
+    save(tmp_path / "m.onnx", [node("Identity", "x", "y")], [value("x", [1, 2, 2, 3], "u1")], ["y"])
+    (folder := tmp_path / "pictures").mkdir()
+    for name in ("labels.txt", "._2.png"):
+        (folder / name).write_text("no picture")
+    for given in ("pictures", "pictures/labels.txt"):
+        said = layerwalk("trace", "m.onnx", "--input", given, "-o", "t.db", status=2).stderr
+        assert given in said and "a PNG or JPEG picture" in said
+    for level in (10, 2):
+        Image.new("L", (2, 2), level).save(folder / f"{level}.png")
+    for sample, level in enumerate((2, 10)):
+        arrays, said = fed("--input", "pictures", sample=sample)
+        assert arrays["x"].ravel().tolist() == [level] * 12 and "in 2 samples" in said
+
+
+@pytest.mark.parametrize("shape", ["[2, 3, 5]", "(2,3,5)", "2\u00d73\u00d75", "2 x 3 x 5"])
+def test_a_shape_as_it_is_printed(fed, two_inputs, shape):
+    assert fed("--shape", f"x={shape}")[0]["x"].shape == (2, 3, 5)
+
+
 def test_values_and_shapes(fed, two_inputs):
     arrays, _ = fed("--value", "n=9007199254740993,-1", "--value", "x=0.5", "--shape", "x=2x3x5")
     assert arrays["n"].tolist() == [9007199254740993, -1]
@@ -165,6 +186,8 @@ def test_lengths_fit_their_rows_and_a_speed_is_near_one(fed, tmp_path):
         (["--inputs", "flipped.npz"], "damaged"),
         (["--shape", "x=1x4x4"], "does not fit"),
         (["--shape", "x=1x"], "must look like"),
+        (["--shape", "x=[1, 3, 4"], "must look like"),
+        (["--shape", "x=1,,3,4"], "must look like"),
         (["--value", "n=1,2,3"], "3 numbers are given for 2 elements"),
         (["--value", "n=ten"], '"ten" is not a number'),
         (["--input", "x=x.npy", "--value", "n=1", "--samples", "2"], "the files hold 1"),

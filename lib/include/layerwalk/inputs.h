@@ -19,7 +19,8 @@ typedef struct lw_image_options {
 /* {0} generates one sample. All of it is borrowed until the inputs are freed. */
 typedef struct lw_input_options {
     /* An input's name and a file: .npy, .npz, .pb, raw bytes (.bin, .raw, .dat), or a PNG or JPEG
-     * picture, which is resized to fit. A name that is repeated gives further samples. */
+     * picture, which is resized to fit. A name that is repeated, or a folder of such files, gives
+     * further samples. */
     lw_attributes files;
     /* Each an .npz file, or a folder of .npy or .pb files, with every input of one sample; or a
      * folder of those. */

@@ -44,7 +44,7 @@ static lw_status assign_options(lw_inputs *self, lw_error *error) {
     lw_input *input = NULL;
     for (size_t i = 0; i < options->files.count; i++) {
         LW_TRY(find_input(self, options->files.values[i].name, &input, error));
-        LW_TRY(lw_list_push(&input->files, &options->files.values[i].value, sizeof(char *), error));
+        LW_TRY(lw_input_add_files(self, input, options->files.values[i].value, error));
     }
     for (size_t i = 0; i < options->values.count; i++) {
         LW_TRY(find_input(self, options->values.values[i].name, &input, error));

@@ -42,6 +42,9 @@ struct lw_inputs {
 /* Adds a list of what the model expects to the error's message. */
 lw_status lw_inputs_refuse(const lw_inputs *self, lw_error *error);
 
+/* Adds a sample for a file, or for each file in a folder that is named as an input can be. */
+LW_MUST_USE lw_status lw_input_add_files(lw_inputs *self, lw_input *input, const char *path,
+                                         lw_error *error);
 /* Reads the arrays that files give for a sample, in the model's types. */
 LW_MUST_USE lw_status lw_inputs_read(lw_inputs *self, size_t sample, lw_error *error);
 

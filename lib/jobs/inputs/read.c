@@ -7,6 +7,40 @@
 #include <math.h>
 #include <string.h>
 
+static const char kinds_of_file[] =
+    "an array (.npy, .npz, .pb), raw bytes (.bin, .raw, .dat), or a PNG or JPEG picture";
+
+static bool is_raw_file(const char *path) {
+    return lw_has_extension(path, ".bin") || lw_has_extension(path, ".raw") ||
+           lw_has_extension(path, ".dat");
+}
+
+static bool is_input_file(const char *path) {
+    return lw_is_array_file(path) || is_raw_file(path) || lw_has_extension(path, ".npz") ||
+           lw_has_extension(path, ".png") || lw_has_extension(path, ".jpg") ||
+           lw_has_extension(path, ".jpeg");
+}
+
+lw_status lw_input_add_files(lw_inputs *self, lw_input *input, const char *path, lw_error *error) {
+    if (!lw_is_folder(path)) {
+        return lw_list_push(&input->files, &path, sizeof path, error);
+    }
+    lw_list entries = {0};
+    size_t before = input->files.count;
+    lw_status status = lw_list_folder(path, &self->arena, &entries, error);
+    for (size_t i = 0; status == LW_OK && i < entries.count; i++) {
+        const char *entry = ((const char **)entries.items)[i];
+        if (is_input_file(entry)) {
+            status = lw_list_push(&input->files, &entry, sizeof entry, error);
+        }
+    }
+    lw_list_free(&entries);
+    if (status == LW_OK && input->files.count == before) {
+        return LW_FAIL(error, LW_ERROR_INVALID, "no file in %s is %s", path, kinds_of_file);
+    }
+    return status;
+}
+
 static bool survives(const lw_array *before, const lw_array *after, size_t index) {
     double value = lw_array_get(before, index);
     if (lw_dtype_is_float(after->dtype)) {
@@ -87,7 +121,8 @@ static lw_status refuse_missing(const lw_inputs *self, const lw_bundle *bundle,
     }
     lw_error_set(error, LW_ERROR_INVALID, "%s has no array for input \"%s\"; it has: %s",
                  bundle->path, input->tensor->name,
-                 names.length > 0 ? lw_text_string(&names) : "none");
+                 names.length > 0 ? lw_text_string(&names)
+                                  : "none (--input reads pictures and raw bytes)");
     lw_text_free(&names);
     return lw_inputs_refuse(self, error);
 }
@@ -148,9 +183,7 @@ static lw_status read_unnamed(const lw_inputs *self, lw_input *input, const char
                               lw_error *error) {
     lw_bytes file = {0};
     lw_status status = lw_file_map(path, &file, error);
-    bool is_raw = lw_has_extension(path, ".bin") || lw_has_extension(path, ".raw") ||
-                  lw_has_extension(path, ".dat");
-    if (status == LW_OK && is_raw && !lw_npy_recognise(file)) {
+    if (status == LW_OK && is_raw_file(path) && !lw_npy_recognise(file)) {
         status = read_raw(input, file, error);
     } else if (status == LW_OK && lw_is_image(file)) {
         status = lw_input_read_image(input, &self->options.image, file, error);
@@ -172,6 +205,8 @@ static lw_status read_own_file(const lw_inputs *self, lw_input *input, const cha
     lw_status status = lw_bundle_open(&bundle, path, error);
     if (status == LW_OK) {
         status = read_from(self, &bundle, input, true, error);
+    } else if (status == LW_ERROR_FORMAT && !is_input_file(path)) {
+        lw_error_set(error, status, "%s is not %s", path, kinds_of_file);
     }
     lw_bundle_close(&bundle);
     return status;
