@@ -83,9 +83,11 @@ void lw_label_upright(lw_edge *edge) {
 /* Tries the right of the edge, then its left, moving down from its start. */
 static void find_room(const lw_piece *piece, lw_edge *edge) {
     lw_area area = first_choice(edge);
-    for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++, area.top += ATTEMPT_GAP) {
+    double highest = area.top;
+    for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
         double left = 0;
         double right = 0;
+        area.top = highest + (double)attempt * ATTEMPT_GAP;
         if (area.top + area.height > edge->to->area.top ||
             !reach(edge, area.top, area.top + area.height, &left, &right)) {
             continue;
