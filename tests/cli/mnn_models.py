@@ -17,7 +17,7 @@ TABLES = {
     **dict.fromkeys(["BatchToSpaceND", "SpaceToBatchND"], "SpaceBatch"),
     **dict.fromkeys(["ScatterNd", "ScatterElements"], "BinaryOp"),
     **{kind: f"{kind}Param" for kind in ["Cast", "Pack", "Reduction", "StridedSlice", "OneHot"]},
-    **{kind: f"{kind}Param" for kind in ["BatchMatMul", "ReverseSequence"]},
+    **{kind: f"{kind}Param" for kind in ["BatchMatMul", "ReverseSequence", "While"]},
     "ArgMin": "ArgMax",
     "Const": "Blob",
     "ConvertTensor": "TensorConvertInfo",
@@ -31,6 +31,7 @@ TABLES = {
     "RNN": "LSTM",
     "RNNSequenceGRU": "RNNParam",
     "TrainableParam": "Blob",
+    "Where": "Extra",
 }
 
 
@@ -51,6 +52,7 @@ class Model:
 
     def __init__(self):
         self.operators, self.names, self.outputs = [], [], []
+        self.subgraphs = {}
         self.random = np.random.default_rng(0)
 
     def add(self, kind, /, *inputs, name=None, outputs=1, order="NCHW", **parameters):
@@ -84,10 +86,16 @@ class Model:
     def to(self, tensor, order, name=None):
         return self.add("ConvertTensor", tensor, dest=order, name=name)
 
+    def as_subgraph(self, name):
+        """Its first tensor is the input, and its last the output."""
+        ports = {"inputs": [0], "outputs": [len(self.names) - 1]}
+        return {"name": name, "tensors": self.names, "nodes": self.operators, **ports}
+
     def save(self, path):
         source = path.with_suffix(".json")
         net = {"oplists": self.operators, "tensorName": self.names, "sourceType": "ONNX"}
         net["outputName"] = self.outputs
+        net["subgraphs"] = [graph.as_subgraph(name) for name, graph in self.subgraphs.items()]
         source.write_text(json.dumps(net, default=lambda array: array.ravel().tolist()))
         return convert("JSON", source, path)
 

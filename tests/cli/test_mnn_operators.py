@@ -163,6 +163,7 @@ def movements(m):
     m.add("ScatterNd", [[1]], m.draw(1, 3), [2, 3], matrix)
     indices = m.add("ArgMax", matrix, axis=1, topK=1)
     m.add("OneHot", indices, np.array(4), np.array(2.0), np.array(-1.0), axis=-1)
+    m.add("Where", matrix, vector=False)
     m.add("ReverseSequence", x, [3, 5], batchDim=0, seqDim=2)
 
 
@@ -290,13 +291,30 @@ def cubic_resize_at_the_edges(m):
     m.add("Interp", x, [1.0, 1.0, 2.0, 3.0], resizeType=3, ctm="HalfPixels")
 
 
+def one_number_plus_a_packed_tensor(m):
+    packed = m.to(m.input([1, 8, 6]), "NC4HW4")
+    m.add("BinaryOp", np.ones((1, 1, 1)), packed, opType="ADD")
+
+
+def less_than_a_negative_number(m):
+    m.add("BinaryOp", m.input([64]), np.array(-0.5), opType="LESS")
+
+
 def last_state_of_a_backward_gru(m):
     parts = [m.draw(*shape) for shape in [(7, 8), (1, 8), (7, 4), (1, 4), (1, 12)] * 2]
     flags = {"isBidirectionalRNN": True, "linearBeforeReset": True, "keepAllOutputs": True}
     m.add("RNNSequenceGRU", m.input([5, 1, 3]), *parts, outputs=2, numUnits=4, **flags)
 
 
-@pytest.mark.parametrize("fault", [cubic_resize_at_the_edges, last_state_of_a_backward_gru])
+@pytest.mark.parametrize(
+    "fault",
+    [
+        cubic_resize_at_the_edges,
+        less_than_a_negative_number,
+        one_number_plus_a_packed_tensor,
+        last_state_of_a_backward_gru,
+    ],
+)
 def test_faults_of_mnn(layerwalk, tmp_path, fault):
     """ONNX Runtime sides with the reference."""
     m = Model()
@@ -314,3 +332,37 @@ def test_winograd_rounding_passes_at_each_kernel_size(layerwalk, tmp_path, kerne
     common = window(32, (kernel, kernel), padX=kernel // 2, padY=kernel // 2, inputCount=32)
     m.add("Convolution", x, common=common, weight=weights, bias=m.draw(32))
     layerwalk("compare", m.save(tmp_path / "model.mnn"))
+
+
+def test_a_nan_that_a_fused_relu_drops_blames_neither_side(layerwalk, tmp_path):
+    m = Model()
+    m.add("BinaryOp", m.input([16], name="x"), m.draw(16), opType="ADD", activationType=1)
+    np.save(tmp_path / "x.npy", np.float32([np.nan] * 8 + [1] * 8))
+    path = m.save(tmp_path / "model.mnn")
+    layerwalk("trace", path, "--input", "x=x.npy", "-o", "a.db")
+    layerwalk("dump", "a.db", "-o", "a.npz")
+    arrays = dict(np.load(tmp_path / "a.npz"))
+    arrays[m.names[-1]] = np.nan_to_num(arrays[m.names[-1]])
+    np.savez(tmp_path / "b.npz", **arrays)
+    layerwalk("import", "b.npz", "--model", path, "-o", "b.db")
+    (culprit,) = layerwalk.json("diff", "a.db", "b.db", status=1)["culprits"]
+    assert (culprit["cause"], culprit["side"]) == ("unspecified_nan", "unknown")
+
+
+def test_a_masked_softmax_may_stop_just_short_of_zero(layerwalk, tmp_path):
+    m = Model()
+    m.add("Softmax", m.input([1, 16], name="x"), axis=1, name="y")
+    path = m.save(tmp_path / "model.mnn")
+    for rest, status in [(np.exp(-87), 0), (1e-30, 1)]:
+        x, y = np.float32([[0] + [-100] * 15]), np.float32([[1] + [rest] * 15])
+        np.savez(tmp_path / "run.npz", x=x, y=y)
+        layerwalk("import", "run.npz", "--model", path, "-o", f"{status}.db")
+        layerwalk("audit", f"{status}.db", status=status)
+
+
+def test_a_result_without_elements_is_compared(layerwalk, tmp_path):
+    m = Model()
+    m.add(
+        "Where", m.add("BinaryOp", m.input([2, 3]), np.array(99.0), opType="GREATER"), vector=False
+    )
+    assert layerwalk.json("compare", m.save(tmp_path / "model.mnn"))["compared"] == 2

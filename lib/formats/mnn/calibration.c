@@ -69,7 +69,8 @@ static habit habit_of(const char *type) {
 /* NULL past the end, and for a damaged index, which is reported when its operator is read. */
 static mnn_slot *slot_at(const mnn_reader *reader, const lw_array *indices, size_t place) {
     int64_t index = place < lw_array_count(indices) ? lw_array_get_int(indices, place) : -1;
-    return index >= 0 && (size_t)index < reader->slot_count ? &reader->slots[index] : NULL;
+    return index >= 0 && (size_t)index < reader->scope.slot_count ? &reader->scope.slots[index]
+                                                                  : NULL;
 }
 
 static lw_status read_range(mnn_reader *reader, lw_fb_table description) {
@@ -80,13 +81,13 @@ static lw_status read_range(mnn_reader *reader, lw_fb_table description) {
     bool is_sound = range.scale > 0 && isfinite(range.scale) && range.zero >= INT8_MIN &&
                     range.zero <= INT8_MAX && range.lowest < range.highest;
     if (!is_sound || lw_fb_int(table, TYPE, LW_INT32, 0) != TYPE_INT8 || index < 0 ||
-        (size_t)index >= reader->slot_count) {
+        (size_t)index >= reader->scope.slot_count) {
         return LW_OK;
     }
     range.zero = round(range.zero);
-    reader->slots[index].range = lw_arena_copy(&reader->arena, &range, 1, sizeof range);
-    reader->is_calibrated = true;
-    return reader->slots[index].range != NULL ? LW_OK : LW_NO_MEMORY(reader->error);
+    reader->scope.slots[index].range = lw_arena_copy(&reader->arena, &range, 1, sizeof range);
+    reader->scope.is_calibrated = true;
+    return reader->scope.slots[index].range != NULL ? LW_OK : LW_NO_MEMORY(reader->error);
 }
 
 static lw_status hand_on(mnn_reader *reader, lw_fb_table table, bool forwards) {
@@ -113,7 +114,7 @@ lw_status mnn_read_ranges(mnn_reader *reader) {
     for (size_t i = 0; i < lw_fb_count(reader->net, MNN_NET_DESCRIPTIONS); i++) {
         LW_TRY(read_range(reader, lw_fb_child_at(reader->net, MNN_NET_DESCRIPTIONS, i)));
     }
-    size_t count = reader->is_calibrated ? lw_fb_count(reader->net, MNN_NET_OPERATORS) : 0;
+    size_t count = reader->scope.is_calibrated ? lw_fb_count(reader->net, MNN_NET_OPERATORS) : 0;
     for (size_t i = 0; i < 2 * count; i++) {
         size_t place = i < count ? i : 2 * count - 1 - i;
         LW_TRY(hand_on(reader, lw_fb_child_at(reader->net, MNN_NET_OPERATORS, place), i < count));

@@ -46,10 +46,13 @@ static lw_status foresee_layer(mnn_reader *reader, lw_layer *layer, lw_arena *sc
     for (size_t i = 0; i < layer->input_count; i++) {
         layer->inputs[i] = find(layer->graph, layer->input_names[i]);
     }
-    if (layer->descriptor.kind != LW_KIND_CALL) {
+    if (layer->subgraph_count == 0) {
         /* The network's own pass reports a layer that does not fit. */
         lw_status status = apply_rule(reader, layer, scratch);
         return status == LW_ERROR_MEMORY ? status : LW_OK;
+    }
+    if (layer->descriptor.kind != LW_KIND_CALL) {
+        return LW_OK;
     }
     const lw_graph *body = layer->subgraphs[0];
     for (size_t i = 0; i < layer->input_count; i++) {
@@ -80,8 +83,17 @@ lw_status mnn_foresee_last(mnn_reader *reader, lw_arena *scratch) {
     return mnn_foresee(reader, ((lw_layer **)layers->items)[layers->count - 1], scratch);
 }
 
+lw_status mnn_foretell(mnn_reader *reader, const char *name, lw_array known) {
+    LW_TRY(mnn_foresee(reader, NULL, NULL));
+    const lw_tensor *tensor = find(reader->scope.graph, name);
+    if (tensor != NULL) {
+        *facts_of(reader, tensor) = (lw_facts){.array = known};
+    }
+    return LW_OK;
+}
+
 lw_array mnn_foreseen(const mnn_reader *reader, const char *name) {
-    const lw_tensor *tensor = find(reader->builder->network->main, name);
+    const lw_tensor *tensor = find(reader->scope.graph, name);
     if (tensor == NULL || tensor->id >= reader->foresight.facts.count) {
         return (lw_array){.shape.rank = LW_RANK_UNKNOWN};
     }

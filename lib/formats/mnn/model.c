@@ -8,8 +8,6 @@ enum {
     NET_OUTPUT_NAMES = 4,
     NET_SOURCE = 6,
     NET_TENSOR_NAMES = 7,
-    NET_SUBGRAPHS = 10,
-    SUBGRAPH_OPERATORS = 4,
     EXTRA_INFO_VERSION = 2,
     MOST_NET_FIELDS = 32,
     LATEST_ROOT = 256,
@@ -32,36 +30,6 @@ lw_status mnn_spend(mnn_reader *reader, size_t bytes) {
                        "the model would expand to more than %d times its size and 1 GiB", GROWTH);
     }
     reader->budget -= bytes;
-    return LW_OK;
-}
-
-static lw_status read_name(mnn_reader *self, unsigned field, size_t index, const char **name) {
-    lw_bytes bytes = lw_fb_bytes_at(self->net, field, index);
-    LW_TRY(mnn_spend(self, bytes.size));
-    *name = bytes.size > 0 ? lw_arena_substring(&self->arena, bytes.data, bytes.size) : "";
-    return *name != NULL ? LW_OK : LW_NO_MEMORY(self->error);
-}
-
-/* A name that is empty or taken gets the tensor's number. */
-static lw_status name_tensors(mnn_reader *self) {
-    self->slot_count = lw_fb_count(self->net, NET_TENSOR_NAMES);
-    self->slots = lw_arena_alloc(&self->arena, self->slot_count, sizeof *self->slots);
-    if (self->slots == NULL) {
-        return LW_NO_MEMORY(self->error);
-    }
-    for (size_t i = 0; i < self->slot_count; i++) {
-        const char *name = NULL;
-        LW_TRY(read_name(self, NET_TENSOR_NAMES, i, &name));
-        while (name != NULL && (name[0] == 0 || lw_map_get(&self->names, name) != NULL)) {
-            name = lw_arena_format(&self->arena, "%s_%zu", name[0] != 0 ? name : "tensor", i);
-        }
-        if (name == NULL) {
-            return LW_NO_MEMORY(self->error);
-        }
-        self->slots[i].stated_name = name;
-        self->slots[i].name = name;
-        LW_TRY(lw_map_put(&self->names, name, &self->slots[i], self->error));
-    }
     return LW_OK;
 }
 
@@ -91,40 +59,10 @@ static lw_status count_operators(mnn_reader *self, lw_fb_table graph, unsigned f
     return lw_fb_status(&self->file, "MNN", self->error);
 }
 
-/* A damaged index is reported when its operator is read. */
-static lw_status count_writes(mnn_reader *self) {
-    for (size_t i = 0; i < lw_fb_count(self->net, MNN_NET_OPERATORS); i++) {
-        lw_fb_table table = lw_fb_child_at(self->net, MNN_NET_OPERATORS, i);
-        lw_array outputs = lw_fb_array(table, MNN_OP_OUTPUTS, LW_INT32);
-        LW_TRY(mnn_spend(self, lw_array_bytes(&outputs)));
-        for (size_t k = 0; k < lw_array_count(&outputs); k++) {
-            size_t index = (size_t)lw_array_get_int(&outputs, k);
-            if (index < self->slot_count) {
-                self->slots[index].writes_left++;
-            }
-        }
-    }
-    return LW_OK;
-}
-
-static lw_status read_operators(mnn_reader *self) {
-    lw_arena scratch = {0};
-    lw_status status = LW_OK;
-    for (size_t i = 0; status == LW_OK && i < lw_fb_count(self->net, MNN_NET_OPERATORS); i++) {
-        status = mnn_read_operator(self, lw_fb_child_at(self->net, MNN_NET_OPERATORS, i), &scratch);
-        if (status != LW_OK) {
-            lw_error_prefix(self->error, "operator %zu", i);
-        }
-        lw_arena_reset(&scratch);
-    }
-    lw_arena_free(&scratch);
-    return status;
-}
-
 static lw_status mark_outputs(mnn_reader *self) {
     for (size_t i = 0; i < lw_fb_count(self->net, NET_OUTPUT_NAMES); i++) {
         const char *name = NULL;
-        LW_TRY(read_name(self, NET_OUTPUT_NAMES, i, &name));
+        LW_TRY(mnn_read_name(self, self->net, NET_OUTPUT_NAMES, i, &name));
         mnn_slot *slot = lw_map_get(&self->names, name);
         if (slot != NULL) {
             slot->is_given_out = true;
@@ -138,12 +76,12 @@ static lw_status add_outputs(mnn_reader *self) {
     size_t count = lw_fb_count(self->net, NET_OUTPUT_NAMES);
     for (size_t i = 0; i < count; i++) {
         const char *name = NULL;
-        LW_TRY(read_name(self, NET_OUTPUT_NAMES, i, &name));
+        LW_TRY(mnn_read_name(self, self->net, NET_OUTPUT_NAMES, i, &name));
         LW_TRY(lw_builder_add_output(self->builder, name, self->error));
     }
-    for (size_t i = 0; count == 0 && i < self->slot_count; i++) {
-        if (self->slots[i].is_result && !self->slots[i].is_used) {
-            LW_TRY(lw_builder_add_output(self->builder, self->slots[i].name, self->error));
+    for (size_t i = 0; count == 0 && i < self->scope.slot_count; i++) {
+        if (self->scope.slots[i].is_result && !self->scope.slots[i].is_used) {
+            LW_TRY(lw_builder_add_output(self->builder, self->scope.slots[i].name, self->error));
         }
     }
     return LW_OK;
@@ -153,16 +91,15 @@ static lw_status read_net(mnn_reader *self) {
     self->net = lw_fb_root(&self->file);
     LW_TRY(lw_index_operators(&lw_format_mnn, &self->converters, self->error));
     LW_TRY(count_operators(self, self->net, MNN_NET_OPERATORS));
-    for (size_t i = 0; i < lw_fb_count(self->net, NET_SUBGRAPHS); i++) {
-        LW_TRY(
-            count_operators(self, lw_fb_child_at(self->net, NET_SUBGRAPHS, i), SUBGRAPH_OPERATORS));
+    for (size_t i = 0; i < lw_fb_count(self->net, MNN_NET_SUBGRAPHS); i++) {
+        LW_TRY(count_operators(self, lw_fb_child_at(self->net, MNN_NET_SUBGRAPHS, i),
+                               MNN_SUBGRAPH_OPERATORS));
     }
-    LW_TRY(name_tensors(self));
-    LW_TRY(count_writes(self));
+    LW_TRY(mnn_open_scope(self, self->net, NET_TENSOR_NAMES, MNN_NET_OPERATORS));
     LW_TRY(add_properties(self));
     LW_TRY(mark_outputs(self));
     LW_TRY(mnn_read_ranges(self));
-    LW_TRY(read_operators(self));
+    LW_TRY(mnn_read_operators(self, self->net, MNN_NET_OPERATORS));
     return add_outputs(self);
 }
 

@@ -1,5 +1,5 @@
 /* From one operator to its layer. */
-#include "formats/mnn/operator.h"
+#include "formats/mnn/convert/tables.h"
 
 #include <inttypes.h>
 
@@ -37,11 +37,11 @@ static lw_status name_slots(mnn_op *op, const lw_array *indices, bool are_inputs
     LW_TRY(op->draft.status);
     for (size_t i = 0; i < count; i++) {
         int64_t index = lw_array_get_int(indices, i);
-        if (index < 0 || (size_t)index >= reader->slot_count) {
+        if (index < 0 || (size_t)index >= reader->scope.slot_count) {
             return LW_FAIL(reader->error, LW_ERROR_FORMAT,
                            "the file is damaged: there is no tensor %" PRId64, index);
         }
-        mnn_slot *slot = &reader->slots[index];
+        mnn_slot *slot = &reader->scope.slots[index];
         if (are_inputs && !slot->is_defined) {
             return LW_FAIL(reader->error, LW_ERROR_FORMAT,
                            "the file is damaged: tensor \"%s\" is used before it is made",
@@ -61,11 +61,12 @@ static lw_status name_slots(mnn_op *op, const lw_array *indices, bool are_inputs
 static void make_opaque(mnn_op *op, lw_fb_table table) {
     /* The converter writes an operator's inputs first, unless it reads JSON. */
     lw_fb_table inputs = lw_fb_child(table, MNN_OP_INPUTS);
-    lw_fb_table older = inputs.at > op->parameters.at ? inputs : op->reader->previous;
+    lw_fb_table older = inputs.at > op->parameters.at ? inputs : op->reader->scope.previous;
     lw_draft_make_opaque_options(&op->draft, op->parameters,
                                  lw_fb_guess_contents(op->parameters, older));
     op->steps = (lw_quantisation){0};
     op->has_no_layer = false;
+    mnn_attach_subgraphs(op);
 }
 
 static void convert(mnn_op *op, lw_fb_table table) {
@@ -91,6 +92,9 @@ static lw_status add_layer(mnn_op *op) {
                                 .quantisation = op->steps};
         LW_TRY(lw_builder_declare(reader->builder, &codes, reader->error));
     }
+    for (size_t i = 0; op->results != NULL && i < op->draft.outputs.count; i++) {
+        LW_TRY(mnn_foretell(reader, op->draft.outputs.values[i], op->results[i].array));
+    }
     return mnn_foresee_last(reader, op->draft.scratch);
 }
 
@@ -113,15 +117,15 @@ lw_status mnn_read_operator(mnn_reader *reader, lw_fb_table table, lw_arena *scr
     };
     LW_TRY(op.draft.name != NULL && op.draft.type != NULL ? LW_OK : LW_NO_MEMORY(reader->error));
     LW_TRY(name_slots(&op, &op.inputs, true, &op.draft.inputs));
-    LW_TRY(reader->is_calibrated ? mnn_convert_inputs(&op) : LW_OK);
+    LW_TRY(reader->scope.is_calibrated ? mnn_convert_inputs(&op) : LW_OK);
     LW_TRY(name_slots(&op, &op.outputs, false, &op.draft.outputs));
     convert(&op, table);
-    reader->previous = lw_fb_start(table);
+    reader->scope.previous = lw_fb_start(table);
     LW_TRY(op.draft.status);
     LW_TRY(lw_fb_status(&reader->file, "MNN", reader->error));
     for (size_t i = 0; i < op.draft.outputs.count; i++) {
-        mnn_slot *slot = &reader->slots[lw_array_get_int(&op.outputs, i)];
-        slot->order = op.order;
+        mnn_slot *slot = &reader->scope.slots[lw_array_get_int(&op.outputs, i)];
+        slot->order = op.results != NULL ? op.results[i].order : op.order;
         slot->is_defined = true;
         slot->is_result = !op.has_no_layer;
         slot->holds_codes = false;

@@ -5,6 +5,12 @@
 #include "formats/mnn/reader.h"
 #include "formats/steps.h"
 
+/* What is known of a result that comes out of a sub-graph. */
+typedef struct mnn_result {
+    lw_array array;
+    mnn_order order;
+} mnn_result;
+
 typedef struct mnn_op {
     lw_draft draft;
     mnn_reader *reader;
@@ -18,6 +24,7 @@ typedef struct mnn_op {
     /* For the converter to change. */
     mnn_order order;       /* Of the outputs; at first that of the first input. */
     lw_quantisation steps; /* Of the first output, if it holds int8 codes. */
+    mnn_result *results;   /* For each output, if it has sub-graphs that tell them. */
     bool has_no_layer;
 } mnn_op;
 

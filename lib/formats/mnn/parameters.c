@@ -45,13 +45,13 @@ lw_array mnn_known(const mnn_op *op, size_t index) {
     lw_array known = mnn_foreseen(op->reader, mnn_input(op, index));
     bool is_calibrated =
         index < op->draft.inputs.count && known.dtype == LW_INT8 &&
-        (op->on_codes || op->reader->slots[lw_array_get_int(&op->inputs, index)].holds_codes);
+        (op->on_codes || op->reader->scope.slots[lw_array_get_int(&op->inputs, index)].holds_codes);
     return is_calibrated ? (lw_array){LW_FLOAT32, known.shape, NULL} : known;
 }
 
 mnn_order mnn_input_order(const mnn_op *op, size_t index) {
     return index < op->draft.inputs.count
-               ? op->reader->slots[lw_array_get_int(&op->inputs, index)].order
+               ? op->reader->scope.slots[lw_array_get_int(&op->inputs, index)].order
                : MNN_NCHW;
 }
 

@@ -18,6 +18,8 @@ typedef enum mnn_order {
 enum {
     MNN_NET_DESCRIPTIONS = 1,
     MNN_NET_OPERATORS = 3,
+    MNN_NET_SUBGRAPHS = 10,
+    MNN_SUBGRAPH_OPERATORS = 4,
     MNN_OP_INPUTS = 0,
     MNN_OP_OUTPUTS = 4,
     MNN_OP_TYPE = 5,
@@ -53,21 +55,27 @@ typedef struct mnn_foresight {
     lw_engine engine;
 } mnn_foresight;
 
+/* The graph that is being read. Each sub-graph numbers its tensors anew. */
+typedef struct mnn_scope {
+    const lw_graph *graph;
+    mnn_slot *slots;
+    size_t slot_count;
+    lw_fb_table previous; /* Where the operator that was read last starts. */
+    bool is_calibrated;
+} mnn_scope;
+
 typedef struct mnn_reader {
     lw_builder *builder;
     lw_error *error;
     const lw_model_file *source;
     lw_fb_file file;
-    lw_fb_table previous; /* Where the operator that was read last starts. */
     lw_fb_table net;
     lw_arena arena;
     lw_map converters;
-    lw_map names; /* To mnn_slot *. */
-    mnn_slot *slots;
-    size_t slot_count;
+    lw_map names; /* Those of every graph, to mnn_slot *. */
+    mnn_scope scope;
     size_t budget; /* Bytes that may still be read or made; tables can share their vectors. */
     mnn_foresight foresight;
-    bool is_calibrated;
     lw_bytes weights;
     const char *weights_missing;
 } mnn_reader;
@@ -84,9 +92,20 @@ const char *mnn_operator_type(lw_fb_table table, lw_arena *arena);
 LW_MUST_USE lw_status mnn_read_ranges(mnn_reader *reader);
 LW_MUST_USE lw_status mnn_read_operator(mnn_reader *reader, lw_fb_table table, lw_arena *scratch);
 
+/* graph.c. The numbers are those of the table's fields. */
+
+LW_MUST_USE lw_status mnn_read_name(mnn_reader *reader, lw_fb_table table, unsigned list,
+                                    size_t index, const char **name);
+/* Makes the builder's open graph the reader's scope, with a slot for each tensor. */
+LW_MUST_USE lw_status mnn_open_scope(mnn_reader *reader, lw_fb_table graph, unsigned tensors,
+                                     unsigned operators);
+LW_MUST_USE lw_status mnn_read_operators(mnn_reader *reader, lw_fb_table graph, unsigned operators);
+
 /* Takes in the new tensors and, unless it is NULL, the layer that was just added. */
 LW_MUST_USE lw_status mnn_foresee(mnn_reader *reader, lw_layer *layer, lw_arena *scratch);
 LW_MUST_USE lw_status mnn_foresee_last(mnn_reader *reader, lw_arena *scratch);
+/* States what no rule can tell, of a tensor that enters or leaves a sub-graph. */
+LW_MUST_USE lw_status mnn_foretell(mnn_reader *reader, const char *name, lw_array known);
 /* Of unknown type and rank if nothing is known. It has data only if that is certain. */
 lw_array mnn_foreseen(const mnn_reader *reader, const char *name);
 

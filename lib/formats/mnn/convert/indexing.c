@@ -69,7 +69,23 @@ static void convert_reverse_sequence(mnn_op *op) {
     MNN_FIELDS(op, reverse_sequence)->time_axis = mnn_int(op, 1, 0);
 }
 
+/* A row for each element that is above 0. Without parameters, it has further rows of no meaning. */
+static void convert_where(mnn_op *op) {
+    lw_draft *draft = &op->draft;
+    lw_dtype dtype = mnn_known(op, 0).dtype;
+    if (mnn_expect(op, 1, 1) &&
+        lw_draft_require(draft, op->parameters.at != 0 && lw_dtype_is_numeric(dtype))) {
+        lw_draft_begin_body(draft);
+        const char *zero = lw_step_number(draft, dtype, 0);
+        const char *found = lw_step_compare(draft, LW_RELATION_GREATER, mnn_input(op, 0), zero);
+        found = lw_step_plain(draft, LW_KIND_NON_ZERO, LW_NAMES(found));
+        found = lw_step_permute(draft, found, LW_INTS(1, 0));
+        lw_draft_end_body(draft, LW_NAMES(lw_step_cast(draft, found, LW_INT32)));
+    }
+}
+
 static const mnn_converter rows[] = {
+    {{"Where", LW_KIND_CALL}, convert_where, 0},
     {{"Gather", LW_KIND_GATHER}, convert_gather, 0},
     {{"GatherV2", LW_KIND_GATHER}, convert_gather, 0},
     {{"GatherND", LW_KIND_GATHER_ND}, convert_gather_nd, 0},

@@ -7,30 +7,36 @@ static void set_cell(mnn_op *op, lw_cell cell, int64_t hidden_size, int64_t dire
     MNN_FIELDS(op, recurrent)->direction = directions == 2 ? LW_BIDIRECTIONAL : LW_FORWARD;
 }
 
-/* The file has the sum of the two biases. */
-static void convert_summed(mnn_op *op) {
-    lw_shape recurrence = mnn_known(op, 2).shape;
+/* The file has the sum of the two biases, so the second is zero here. */
+static const char *spread_bias(mnn_op *op, int64_t directions) {
     lw_array sums = mnn_known(op, 3);
-    size_t states = op->variant == LW_CELL_LSTM ? 2 : 1;
-    if (!lw_draft_require(&op->draft, op->draft.inputs.count <= 4 + states &&
-                                          op->draft.outputs.count > 0 &&
-                                          op->draft.outputs.count <= 1 + states &&
-                                          recurrence.rank == 3 && sums.data != NULL &&
-                                          (recurrence.dims[0] == 1 || recurrence.dims[0] == 2))) {
-        return;
+    if (sums.data == NULL) {
+        const char *rows = lw_step_reshape(&op->draft, mnn_input(op, 3), LW_INTS(directions, -1));
+        const char *zeros = lw_step_fill(&op->draft, rows, LW_FLOAT32, 0);
+        return lw_step_concat(&op->draft, LW_NAMES(rows, zeros), 1);
     }
-    int64_t directions = recurrence.dims[0];
     size_t width = lw_array_count(&sums) / (size_t)directions;
     mnn_stored bias = mnn_make(op, LW_FLOAT32, 2 * width * (size_t)directions);
     for (size_t i = 0; bias.array.data != NULL && i < (size_t)directions; i++) {
         lw_array_copy(&bias.array, 2 * i * width, &sums, i * width, width);
     }
-    set_cell(op, (lw_cell)op->variant, recurrence.dims[2], directions);
-    lw_draft_set_inputs(
-        &op->draft,
-        LW_NAMES(mnn_input(op, 0), mnn_input(op, 1), mnn_input(op, 2),
-                 mnn_add_weight(op, "bias", bias, LW_SHAPE(directions, 2 * (int64_t)width)), NULL,
-                 mnn_input(op, 4), mnn_input(op, 5)));
+    return mnn_add_weight(op, "bias", bias, LW_SHAPE(directions, 2 * (int64_t)width));
+}
+
+static void convert_summed(mnn_op *op) {
+    lw_shape recurrence = mnn_known(op, 2).shape;
+    size_t inputs = op->draft.inputs.count;
+    size_t outputs = op->draft.outputs.count;
+    size_t states = op->variant == LW_CELL_LSTM ? 2 : 1;
+    if (!lw_draft_require(&op->draft, inputs >= 4 && inputs <= 4 + states && outputs > 0 &&
+                                          outputs <= 1 + states && recurrence.rank == 3 &&
+                                          (recurrence.dims[0] == 1 || recurrence.dims[0] == 2))) {
+        return;
+    }
+    set_cell(op, (lw_cell)op->variant, recurrence.dims[2], recurrence.dims[0]);
+    const char *bias = spread_bias(op, recurrence.dims[0]);
+    lw_draft_set_inputs(&op->draft, LW_NAMES(mnn_input(op, 0), mnn_input(op, 1), mnn_input(op, 2),
+                                             bias, NULL, mnn_input(op, 4), mnn_input(op, 5)));
 }
 
 /* A direction's inputs. Each matrix has rows for the input, and then for the state. */

@@ -4,6 +4,7 @@
 
 #include "formats/mnn/weights.h"
 
+extern const lw_operator_table mnn_control_table;
 extern const lw_operator_table mnn_convolution_table;
 extern const lw_operator_table mnn_elementwise_table;
 extern const lw_operator_table mnn_indexing_table;
@@ -22,5 +23,7 @@ extern const lw_operator_table *const mnn_tables[];
 
 /* Gives a convolution whose window is filled in the int8 weights of its `codes` table. */
 void mnn_finish_int8_conv(mnn_op *op, lw_fb_table codes, lw_shape shape);
+/* Gives an opaque layer the sub-graphs that its operator names, so that changes in them show. */
+void mnn_attach_subgraphs(mnn_op *op);
 
 #endif
