@@ -132,6 +132,32 @@ def test_unknown_operators_keep_their_options(layerwalk, tmp_path):
     assert shown["outputs"][0]["shape"] == [7]
 
 
+@pytest.mark.parametrize(
+    ("kind", "table"),
+    [
+        ("STABLEHLO_REDUCE", options("StablehloReduce", bodySubgraphIndex=1)),
+        ("STABLEHLO_REDUCE_WINDOW", options("StablehloReduceWindow", bodySubgraphIndex=1)),
+        ("STABLEHLO_SCATTER", options("StablehloScatter", updateComputationSubgraphIndex=1)),
+        ("STABLEHLO_SORT", options("StablehloSort", comparatorSubgraphIndex=1)),
+        ("STABLEHLO_WHILE", options("StablehloWhile", condSubgraphIndex=2, bodySubgraphIndex=1)),
+        ("STABLEHLO_CASE", options("StablehloCase", branchSubgraphIndices=[2] * 9 + [1])),
+        ("STABLEHLO_CUSTOM_CALL", options("StablehloCustomCall", calledComputations=[1])),
+        ("CALL", options("Call", subgraph=1)),
+    ],
+)
+def test_a_change_inside_an_opaque_operator_shows(layerwalk, tmp_path, kind, table):
+    for name, factor in [("one", 2), ("same", 2), ("other", 3)]:
+        m = Model()
+        for graph, weight in [(m.graph(), factor), (m.graph(), 1)]:
+            graph.gives(graph.op("MUL", [graph.input([]), np.float32(weight)]))
+        m.op(kind, [m.input([2])], table)
+        m.save(tmp_path / f"{name}.tflite")
+    layerwalk("snapshot", "one.tflite", "-o", "spec.xml")
+    for model, status in [("same.tflite", 0), ("other.tflite", 1)]:
+        layerwalk("diff", "one.tflite", model, status=status)
+        layerwalk("check", model, "spec.xml", status=status)
+
+
 def test_a_sub_graph_that_calls_itself_is_refused(layerwalk, tmp_path):
     m = Model()
     condition = m.input([], bool)

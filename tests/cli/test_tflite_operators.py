@@ -101,6 +101,12 @@ def elementwise(m):
         m.op(kind, [tests[2], ints(-1)], options("Reducer"), dtype=bool)
     flat = m.op("RESHAPE", [whole, ints(-1)], dtype=I32)
     m.node("UNIQUE", [flat], [m.tensor([], I32), m.tensor([], I32)], options("Unique"))
+    corners = np.sort(m.floats(24, 2, 2), 1).reshape(24, 4)
+    for most in (4, 20):
+        given = [corners, m.input([24]), I32(most), F32(0.25), F32(-0.5)]
+        m.node("NON_MAX_SUPPRESSION_V4", given, [m.tensor([most], I32), m.tensor([], I32)])
+        results = [m.tensor([most], I32), m.tensor([most]), m.tensor([], I32)]
+        m.node("NON_MAX_SUPPRESSION_V5", [*given, F32(0)], results)
 
 
 def windows(m):
@@ -416,6 +422,12 @@ def test_operators_match_litert(layerwalk, tmp_path, family, kernels):
     path = build(family, tmp_path)
     assert_agrees(layerwalk, path, "--samples", 2, kernels=kernels)
     exports.check(layerwalk, path)
+
+
+def test_a_result_without_elements_is_compared(layerwalk, tmp_path):
+    m = Model()
+    m.op("WHERE", [m.op("GREATER", [m.input([2, 3]), F32(99)], dtype=bool)], dtype=np.int64)
+    assert layerwalk.json("compare", m.save(tmp_path / "m.tflite"))["compared"] == 2
 
 
 def test_draws_have_litert_s_distributions(layerwalk, tmp_path):

@@ -85,7 +85,11 @@ lw_status tflite_read_operator(tflite_scope *scope, lw_fb_table table, lw_arena 
     convert(&op, uses_spent_state);
     LW_TRY(op.draft.status);
     LW_TRY(tflite_status(reader));
-    LW_TRY(op.has_no_layer ? LW_OK : lw_draft_add(&op.draft));
+    if (op.draft.descriptor.kind == LW_KIND_OPAQUE) {
+        LW_TRY(tflite_add_opaque(&op));
+    } else if (!op.has_no_layer) {
+        LW_TRY(lw_draft_add(&op.draft));
+    }
     for (size_t i = 0; i < op.draft.outputs.count; i++) {
         LW_TRY(lw_builder_declare(reader->builder, &op.results[i], reader->error));
     }

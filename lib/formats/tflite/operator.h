@@ -30,6 +30,8 @@ typedef struct tflite_converter {
 
 /* opaque.c */
 void tflite_make_opaque(tflite_op *op);
+/* Adds such a layer with the sub-graphs that its options refer to, so that changes in them show. */
+LW_MUST_USE lw_status tflite_add_opaque(tflite_op *op);
 
 /* options.c */
 
