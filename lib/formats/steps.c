@@ -41,6 +41,18 @@ const char *lw_step_list(lw_draft *draft, const char *role, lw_ints values) {
     return lw_draft_add_constant(draft, role, spec);
 }
 
+const char *lw_step_shuffled_order(lw_draft *draft, int64_t channels, int64_t groups) {
+    if (!lw_draft_require(draft, channels > 0 && channels <= UINT16_MAX && groups > 0 &&
+                                     channels % groups == 0)) {
+        return "";
+    }
+    int64_t *order = lw_draft_scratch(draft, (size_t)channels, sizeof *order);
+    for (int64_t i = 0; order != NULL && i < channels; i++) {
+        order[i] = i % groups * (channels / groups) + i / groups;
+    }
+    return lw_step_list(draft, "order", (lw_ints){order, order != NULL ? (size_t)channels : 0});
+}
+
 const char *lw_step_activate(lw_draft *draft, const char *input,
                              lw_activation_descriptor function) {
     lw_descriptor step = {.kind = LW_KIND_ACTIVATION, .as.activation = function};

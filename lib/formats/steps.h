@@ -23,6 +23,8 @@ const char *lw_step_wrap(lw_draft *draft);
 const char *lw_step_number(lw_draft *draft, lw_dtype dtype, double value);
 /* A weight of int64. */
 const char *lw_step_list(lw_draft *draft, const char *role, lw_ints values);
+/* The list that takes a channel from each group in turn. Declines unless they divide evenly. */
+const char *lw_step_shuffled_order(lw_draft *draft, int64_t channels, int64_t groups);
 
 /* Gives the input itself if there is no function. */
 const char *lw_step_activate(lw_draft *draft, const char *input, lw_activation_descriptor function);

@@ -143,8 +143,9 @@ static lw_status find_range(lw_call *call, size_t entry, int64_t size, range *re
     int64_t begin = slice->begin.values[entry];
     int64_t end = slice->end.values[entry];
     int64_t step = slice->steps.values[entry];
+    bool shrinks = lw_has_bit((uint64_t)slice->shrink_axis_mask, entry);
     if (lw_has_bit((uint64_t)slice->begin_mask, entry)) {
-        begin = step > 0 ? 0 : -1;
+        begin = step > 0 || shrinks ? 0 : -1;
     }
     if (lw_has_bit((uint64_t)slice->end_mask, entry)) {
         end = step > 0 ? INT64_MAX : INT64_MIN;
@@ -155,7 +156,7 @@ static lw_status find_range(lw_call *call, size_t entry, int64_t size, range *re
     if (size < 0 || lw_is_open(call, begin) || lw_is_open(call, end) || lw_is_open(call, step)) {
         return LW_OK;
     }
-    if (!lw_has_bit((uint64_t)slice->shrink_axis_mask, entry)) {
+    if (!shrinks) {
         *result = clamp_range(begin, end, step, size);
     } else if (begin >= -size && begin < size) {
         *result = (range){begin < 0 ? begin + size : begin, 1, 1};

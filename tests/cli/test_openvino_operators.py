@@ -77,6 +77,7 @@ def elementwise(m):
     m.add("log softmax", op.log_softmax(x, 0))
     low, high = real([[-1], [-0.5], [0]]), real([[1], [2], [0.7]])
     m.add("fake", op.fake_quantize(x, low, high, real(-3), real(5), 16))
+    m.add("inverted", op.fake_quantize(m.weights(32), real(0.5), real(-0.5), real(0), real(4), 5))
     m.add("binary", op.fake_quantize(m.weights(6), real(0), real(0), real(-1), real(1), 2))
 
 
@@ -129,6 +130,9 @@ def movement(m):
     m.add("squeeze wide", op.squeeze(x, ints(1, 2)))
     m.add("unsqueeze", op.unsqueeze(x, ints(-1, 0)))
     m.add("range", op.range(m.given(np.array(2, np.int32)), scalar(9), scalar(3), "f32"))
+    for stop, step in [(4.5, 1), (-4.5, -2)]:
+        bound = m.given(np.array(stop, np.float32))
+        m.add(f"whole numbers to {stop}", op.range(real(0), bound, real(step), "i32"))
     m.add("transpose", op.transpose(x, ints(3, 0, 2, 1)))
     m.add("concat", op.concat([x, m.input(2, 1, 6, 1)], -1))
     m.add("split", op.split(x, scalar(-2), 3))
@@ -142,6 +146,13 @@ def movement(m):
     bounds = (ints(1, 0, 0, 3), ints(2, 0, 0, 0), ints(1, 1, 1, -1))
     masks = ([0, 0, 0, 0], [0, 0, 0, 1], [0, 1, 0, 0], [1, 0, 0, 0], [0, 0, 1, 0])
     m.add("masks", op.strided_slice(x, *bounds, *masks))
+    row = m.input(6)
+    m.add("first", op.strided_slice(row, ints(2), ints(0), ints(-1), [1], [0], [0], [1], [0]))
+    for mode, (begin, end) in itertools.product(
+        ("edge", "reflect", "symmetric"), [(-4, 4), (4, -4), (-6, 2), (-1, -1)]
+    ):
+        m.add(f"{mode} {begin} {end}", op.pad(row, ints(begin), ints(end), mode))
+    m.add("run-time cut", op.pad(row, m.given(np.array([-4])), ints(4), "reflect"))
     for mode in ("edge", "reflect", "symmetric"):
         m.add(mode, op.pad(x, ints(0, 0, 2, 1), ints(0, 0, 0, 2), mode))
     before = m.given(np.array([0, 1, -1, 0]))

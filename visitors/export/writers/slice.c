@@ -74,7 +74,7 @@ static bounds apply_masks(const lw_strided_slice_descriptor *slice, const plan *
         found.shrinks.values[i] = shrinks;
         found.keeps_begin.values[i] = !has_bit(slice->begin_mask, entry);
         found.keeps_end.values[i] = !has_bit(slice->end_mask, entry) && !shrinks;
-        found.begin.values[i] = found.keeps_begin.values[i] || step > 0 ? 0 : -1;
+        found.begin.values[i] = found.keeps_begin.values[i] || shrinks || step > 0 ? 0 : -1;
         found.end.values[i] = found.keeps_end.values[i] || shrinks ? 0
                               : step > 0                           ? INT64_MAX
                                                                    : INT64_MIN;

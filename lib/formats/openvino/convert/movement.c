@@ -97,6 +97,52 @@ static void convert_slice(lw_ir_node *node, int variant) {
     lw_draft_bind(&node->draft, "axes", 4);
 }
 
+static const char *step_pad(lw_draft *draft, lw_descriptor pad, const char *input, const char *pads,
+                            const char *value) {
+    lw_field_input fields[] = {{"pads", pads}, {"value", value}};
+    return lw_draft_step(draft, (lw_layer_spec){.descriptor = pad,
+                                                .inputs = LW_NAMES(input),
+                                                .field_inputs = fields,
+                                                .field_input_count = LW_COUNT(fields)});
+}
+
+/* OpenVINO pads before it cuts, so it can repeat or mirror cells that are then cut off. */
+static void pad_then_cut(lw_draft *draft, lw_ints pads) {
+    int64_t *added = lw_draft_scratch(draft, pads.count, sizeof *added);
+    int64_t *cut = lw_draft_scratch(draft, pads.count, sizeof *cut);
+    bool cuts = false;
+    for (size_t i = 0; added != NULL && cut != NULL && i < pads.count; i++) {
+        (pads.values[i] < 0 ? cut : added)[i] = pads.values[i];
+        cuts = cuts || pads.values[i] < 0;
+    }
+    if (cuts && lw_draft_is_well(draft)) {
+        draft->descriptor.as.pad.pads = (lw_ints){added, pads.count};
+        const char *padded = lw_step_wrap(draft);
+        lw_descriptor step = lw_descriptor_default(LW_KIND_PAD);
+        step.as.pad.pads = (lw_ints){cut, pads.count};
+        lw_draft_end_body(draft, LW_NAMES(lw_step_layer(draft, step, LW_NAMES(padded))));
+    }
+}
+
+/* The same for pads that are known only at run time. */
+static void pad_in_steps(lw_ir_node *node) {
+    lw_draft *draft = &node->draft;
+    lw_descriptor pad = draft->descriptor;
+    lw_draft_begin_body(draft);
+    const char *input = lw_ir_input(node, 0);
+    const char *begin = lw_step_cast(draft, lw_ir_input(node, 1), LW_INT64);
+    const char *end = lw_step_cast(draft, lw_ir_input(node, 2), LW_INT64);
+    const char *pads = lw_step_concat(draft, LW_NAMES(begin, end), 0);
+    if (pad.as.pad.mode != LW_PAD_CONSTANT) {
+        const char *zero = lw_step_number(draft, LW_INT64, 0);
+        const char *added = lw_step_arithmetic(draft, LW_ARITHMETIC_MAX, pads, zero);
+        input = step_pad(draft, pad, input, added, NULL);
+        pads = lw_step_arithmetic(draft, LW_ARITHMETIC_SUBTRACT, pads, added);
+        pad.as.pad.mode = LW_PAD_CONSTANT;
+    }
+    lw_draft_end_body(draft, LW_NAMES(step_pad(draft, pad, input, pads, lw_ir_input(node, 3))));
+}
+
 static void convert_pad(lw_ir_node *node, int variant) {
     (void)variant;
     lw_draft *draft = &node->draft;
@@ -104,24 +150,22 @@ static void convert_pad(lw_ir_node *node, int variant) {
                                          {"edge", LW_PAD_EDGE},
                                          {"reflect", LW_PAD_REFLECT},
                                          {"symmetric", LW_PAD_SYMMETRIC}};
+    lw_pad_descriptor *pad = &draft->descriptor.as.pad;
     lw_ints before = lw_ir_constant_ints(node, 1);
     lw_ints after = lw_ir_constant_ints(node, 2);
-    node->draft.descriptor.as.pad.mode = LW_IR_CHOICE(node, "pad_mode", modes);
+    pad->mode = LW_IR_CHOICE(node, "pad_mode", modes);
     lw_draft_select_inputs(draft, LW_INTS(0));
-    if (before.count > 0 && after.count > 0) {
-        node->draft.descriptor.as.pad.pads = lw_ir_join(node, before, after);
+    if (before.count == 0 || after.count == 0) {
+        if (!draft->declined) {
+            pad_in_steps(node);
+        }
+        return;
+    }
+    pad->pads = lw_ir_join(node, before, after);
+    if (pad->mode == LW_PAD_CONSTANT) {
         lw_draft_bind(draft, "value", 3);
-    } else if (!node->draft.declined) {
-        lw_layer_spec pad = {.descriptor = node->draft.descriptor,
-                             .inputs = LW_NAMES(lw_ir_input(node, 0))};
-        lw_draft_begin_body(draft);
-        const char *begin = lw_step_cast(draft, lw_ir_input(node, 1), LW_INT64);
-        const char *end = lw_step_cast(draft, lw_ir_input(node, 2), LW_INT64);
-        lw_field_input fields[] = {{"pads", lw_step_concat(draft, LW_NAMES(begin, end), 0)},
-                                   {"value", lw_ir_input(node, 3)}};
-        pad.field_inputs = fields;
-        pad.field_input_count = LW_COUNT(fields);
-        lw_draft_end_body(draft, LW_NAMES(lw_draft_step(draft, pad)));
+    } else {
+        pad_then_cut(draft, pad->pads);
     }
 }
 
@@ -180,17 +224,8 @@ static void convert_batch_to_space(lw_ir_node *node, int variant) {
 static void convert_shuffle_channels(lw_ir_node *node, int variant) {
     (void)variant;
     int64_t axis = lw_ir_int(node, "axis", 1);
-    int64_t groups = lw_ir_int(node, "group", 1);
-    int64_t size = lw_ir_input_dim(node, 0, axis);
-    if (!lw_draft_require(&node->draft,
-                          size > 0 && size <= UINT16_MAX && groups > 0 && size % groups == 0)) {
-        return;
-    }
-    int64_t *order = lw_draft_scratch(&node->draft, (size_t)size, sizeof *order);
-    for (int64_t i = 0; order != NULL && i < size; i++) {
-        order[i] = i % groups * (size / groups) + i / groups;
-    }
-    const char *indices = lw_step_list(&node->draft, "order", (lw_ints){order, (size_t)size});
+    const char *indices = lw_step_shuffled_order(&node->draft, lw_ir_input_dim(node, 0, axis),
+                                                 lw_ir_int(node, "group", 1));
     node->draft.descriptor.as.gather.axis = axis;
     lw_draft_set_inputs(&node->draft, LW_NAMES(lw_ir_input(node, 0), indices));
 }

@@ -41,23 +41,41 @@ static void convert_unsqueeze(lw_ir_node *node, int variant) {
     lw_draft_bind(&node->draft, "axes", 1);
 }
 
+/* Whole numbers from fractional bounds are counted before the bounds are rounded. */
+static const char *step_limit(lw_ir_node *node, const char *start, const char *step,
+                              lw_dtype dtype) {
+    lw_draft *draft = &node->draft;
+    const char *given[3];
+    for (size_t i = 0; i < 3; i++) {
+        given[i] = lw_step_cast(draft, lw_ir_input(node, i), LW_FLOAT64);
+    }
+    const char *distance = lw_step_arithmetic(draft, LW_ARITHMETIC_SUBTRACT, given[1], given[0]);
+    const char *ratio = lw_step_arithmetic(draft, LW_ARITHMETIC_DIVIDE, distance, given[2]);
+    const char *count = lw_step_cast(draft, lw_step_unary(draft, LW_UNARY_CEIL, ratio), dtype);
+    const char *span = lw_step_arithmetic(draft, LW_ARITHMETIC_MULTIPLY, count, step);
+    return lw_step_arithmetic(draft, LW_ARITHMETIC_ADD, start, span);
+}
+
 static void convert_range(lw_ir_node *node, int variant) {
     (void)variant;
     lw_draft *draft = &node->draft;
     lw_dtype dtype = lw_ir_output_port(node, 0)->dtype;
     bool is_mixed = false;
+    bool is_rounded = false;
     for (size_t i = 0; i < 3; i++) {
-        is_mixed = is_mixed || lw_ir_input_port(node, i)->dtype != dtype;
+        lw_dtype given = lw_ir_input_port(node, i)->dtype;
+        is_mixed = is_mixed || given != dtype;
+        is_rounded = is_rounded || (lw_dtype_is_float(given) && lw_dtype_is_integer(dtype));
     }
     if (!is_mixed || !lw_draft_require(draft, lw_dtype_is_numeric(dtype))) {
         return;
     }
     lw_draft_begin_body(draft);
-    const char *bounds[3];
-    for (size_t i = 0; i < 3; i++) {
-        bounds[i] = lw_step_cast(draft, lw_ir_input(node, i), dtype);
-    }
-    const char *range = lw_step_plain(draft, LW_KIND_RANGE, (lw_names){bounds, 3});
+    const char *start = lw_step_cast(draft, lw_ir_input(node, 0), dtype);
+    const char *step = lw_step_cast(draft, lw_ir_input(node, 2), dtype);
+    const char *limit = is_rounded ? step_limit(node, start, step, dtype)
+                                   : lw_step_cast(draft, lw_ir_input(node, 1), dtype);
+    const char *range = lw_step_plain(draft, LW_KIND_RANGE, LW_NAMES(start, limit, step));
     lw_draft_end_body(draft, LW_NAMES(range));
 }
 
