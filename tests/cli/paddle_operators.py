@@ -73,6 +73,9 @@ def elementwise():
     m.op("arg_min", x, axis=0, flatten=True, dtype=3)
     m.op("top_k_v2", x, "Out Indices", kept=2, k=2, axis=1, largest=False)
     m.op("argsort", x, "Out Indices", kept=2, axis=-1, descending=True)
+    m.op("reduce_amax", x, dim=[1])
+    m.op("reduce_amin", x, dim=[0, 2], keep_dim=True)
+    m.op("atan2", {"X1": x, "X2": unit})
     m.op("cumsum", x, axis=1, exclusive=True, reverse=True)
     return m
 
@@ -225,6 +228,16 @@ def movement():
     m.op("gather_nd", {"X": x, "Index": ids})
     rows = m.input("rows", 2, 5)
     m.op("take_along_axis", {"Input": rows, "Index": ids}, "Result", Axis=1)
+    for how in ("assign", "add"):
+        operands = {"Input": rows, "Index": ids, "Value": m.drawn(2, 3)}
+        m.op("put_along_axis", operands, "Result", Axis=1, Reduce=how)
+    m.op("channel_shuffle", x, groups=2)
+    m.op("channel_shuffle", x, groups=2, data_format="NHWC")
+    m.op("shuffle_channel", x, group=2)
+    cut = {"axes": [3, 1], "starts": [1, 2], "ends": [7, 3], "steps": [2, 1]}
+    m.op("set_value", {"Input": x}, values=[0.5], shape=[1], dtype=5, **cut)
+    m.op("set_value", {"Input": x}, values=[1.0, 2.0, 3.0], shape=[1, 3], dtype=5, **cut)
+    m.op("set_value", {"Input": x, "ValueTensor": m.drawn(2, 6, 1)}, decrease_axes=[1], **cut)
     m.op("index_sample", {"X": rows, "Index": ids})
     for padding in (-1, 0):
         m.op("lookup_table_v2", {"Ids": ids, "W": table}, padding_idx=padding)
@@ -284,6 +297,17 @@ def write_recurrent(folder, *cells):
         paddle.static.save_inference_model(str(folder / "rnn"), [x], results, executor)
     paddle.disable_static()
     return folder / "rnn.json"
+
+
+def write_traced_module(folder):
+    """Unlike a static program, this names a dropout state that its weights file leaves out."""
+    paddle = runtime()
+    paddle.seed(1)
+    cell = paddle.nn.GRU(3, 4)
+    cell.eval()
+    ports = [paddle.static.InputSpec([2, 5, 3], "float32", "x")]
+    paddle.jit.save(paddle.jit.to_static(cell, ports, full_graph=True), str(folder / "gru"))
+    return folder / "gru.json"
 
 
 def write_control_flow(folder):

@@ -93,6 +93,13 @@ def test_branches_and_loops(layerwalk, tmp_path):
     exports.check(layerwalk, path)
 
 
+def test_a_parameter_that_is_not_saved(layerwalk, tmp_path):
+    path = paddle_operators.write_traced_module(tmp_path)
+    assert "non_persistable" in path.read_text()
+    assert_matches_paddle(layerwalk, path)
+    exports.check(layerwalk, path)
+
+
 def test_a_parameter_named_twice_is_stored_once(layerwalk, tmp_path):
     path = paddle_operators.write_recurrent(tmp_path, "gru", "relu")
     assert path.read_text().count('"dropout_state__non_persistable"') == 2

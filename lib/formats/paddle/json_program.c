@@ -46,6 +46,8 @@ static lw_status read_parameter(lw_paddle_reader *reader, const json_t *source) 
     if (weight->name == NULL) {
         return LW_PADDLE_DAMAGED(reader, "a parameter has no name");
     }
+    const json_t *persists = json_array_get(json_object_get(source, "OA"), 0);
+    weight->is_unsaved = json_is_integer(persists) && json_integer_value(persists) == 0;
     return lw_list_push(&reader->weights, &weight, sizeof weight, reader->error);
 }
 

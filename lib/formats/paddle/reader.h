@@ -21,7 +21,8 @@ struct lw_paddle_variable {
     size_t writes; /* In the whole program. With several, each gives a numbered tensor. */
     size_t version;
     bool is_read;
-    bool is_list; /* A value of a JSON program that only stands for its members. */
+    bool is_unsaved; /* A parameter that the weights file leaves out. */
+    bool is_list;    /* A value of a JSON program that only stands for its members. */
     lw_paddle_slot members;
 };
 

@@ -118,15 +118,18 @@ static const char *own_file(lw_paddle_reader *reader, const char *name) {
     return stays_inside && path != NULL && access(path, F_OK) == 0 ? path : NULL;
 }
 
+static lw_status add_missing(lw_paddle_reader *reader, const lw_paddle_variable *weight,
+                             const char *why) {
+    lw_tensor_spec spec = {
+        .name = weight->name, .dtype = weight->dtype, .shape = weight->shape, .missing = why};
+    return lw_builder_add_constant(reader->builder, &spec, reader->error);
+}
+
 static lw_status add_separate(lw_paddle_reader *reader, lw_paddle_variable *weight,
                               const char *missing) {
     const char *path = own_file(reader, weight->name);
     if (path == NULL) {
-        lw_tensor_spec spec = {.name = weight->name,
-                               .dtype = weight->dtype,
-                               .shape = weight->shape,
-                               .missing = missing};
-        return lw_builder_add_constant(reader->builder, &spec, reader->error);
+        return add_missing(reader, weight, missing);
     }
     lw_bytes bytes;
     LW_TRY(lw_map_companion(reader->builder, path, &bytes, reader->error));
@@ -159,6 +162,10 @@ lw_status lw_paddle_add_weights(lw_paddle_reader *reader) {
         weights[i]->tensor = weights[i]->name;
         if (i > 0 && compare_names(&weights[i - 1], &weights[i]) == 0) {
             continue; /* A JSON program may name one parameter several times. */
+        }
+        if (weights[i]->is_unsaved) {
+            LW_TRY(add_missing(reader, weights[i], "Paddle does not save it"));
+            continue;
         }
         lw_status status = missing != NULL ? add_separate(reader, weights[i], missing)
                                            : add_stored(reader, weights[i], &rest);

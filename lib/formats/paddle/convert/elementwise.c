@@ -152,6 +152,8 @@ static const lw_paddle_converter rows[] = {
     ARITHMETIC("elementwise_max", "maximum", MAX),
     ARITHMETIC("elementwise_mod", "remainder", MOD),
     ARITHMETIC("elementwise_floordiv", "floor_divide", FLOOR_DIVIDE),
+    LW_PADDLE_ROWS("atan2", "atan2", ARITHMETIC, convert_arithmetic, LW_ARITHMETIC_ATAN2, "X1 X2",
+                   "Out"),
     LW_PADDLE_ROWS("sum", "add_n", ARITHMETIC, convert_sum, 0, "X", "Out"),
     LW_PADDLE_ROWS("pow", "pow", ARITHMETIC, convert_power, 0, "X;FactorTensor", "Out"),
     LW_PADDLE_ROWS("increment", "increment_", ARITHMETIC, convert_increment, 0, "X", "Out"),

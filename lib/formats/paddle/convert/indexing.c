@@ -1,6 +1,8 @@
 /* Operators that read or write at places that a tensor gives. */
 #include "formats/paddle/convert/tables.h"
 
+#include <string.h>
+
 static void convert_gather(lw_paddle_op *op) {
     lw_paddle_supply(op, "axis", 2, "axis|dim");
     /* A column of indices counts as a list. */
@@ -12,6 +14,18 @@ static void convert_gather(lw_paddle_op *op) {
 
 static void convert_take(lw_paddle_op *op) {
     op->draft.descriptor.as.gather_elements.axis = lw_paddle_int(op, "Axis|axis", 1);
+}
+
+static void convert_put(lw_paddle_op *op) {
+    lw_scatter_elements_descriptor *put = &op->draft.descriptor.as.scatter_elements;
+    bool adds = strcmp(lw_paddle_text(op, "Reduce|reduce", "assign"), "add") == 0;
+    bool assigns = strcmp(lw_paddle_text(op, "Reduce|reduce", "assign"), "assign") == 0;
+    put->axis = lw_paddle_int(op, "Axis|axis", 0);
+    put->combination = adds ? LW_COMBINE_ADD : LW_COMBINE_REPLACE;
+    lw_draft_require(
+        &op->draft,
+        (assigns || (adds && lw_paddle_int(op, "Include_self|include_self", 1))) &&
+            lw_shape_equal(&lw_paddle_operand(op, 1)->shape, &lw_paddle_operand(op, 2)->shape));
 }
 
 /* The row of the padding id reads as zeros, whatever the table holds. */
@@ -78,6 +92,8 @@ static const lw_paddle_converter rows[] = {
     LW_PADDLE_ROWS("gather_nd", "gather_nd", GATHER_ND, NULL, 0, "X Index", "Out"),
     LW_PADDLE_ROWS("take_along_axis", "take_along_axis", GATHER_ELEMENTS, convert_take, 0,
                    "Input Index", "Result"),
+    LW_PADDLE_ROWS("put_along_axis", "put_along_axis", SCATTER_ELEMENTS, convert_put, 0,
+                   "Input Index Value", "Result"),
     LW_PADDLE_ROWS("index_sample", "index_sample", GATHER_ELEMENTS, convert_take, 0, "X Index",
                    "Out"),
     LW_PADDLE_ROWS("lookup_table_v2", "embedding", GATHER, convert_embedding, 0, "Ids W", "Out"),

@@ -60,6 +60,7 @@ static void sort_ranges(lw_draft *draft, lw_strided_slice_descriptor *slice) {
     }
 }
 
+/* The operand that `variant` numbers gives the starts. */
 static void convert_slice(lw_paddle_op *op) {
     lw_strided_slice_descriptor *slice = &op->draft.descriptor.as.strided_slice;
     slice->axes = lw_draft_ints(&op->draft, lw_paddle_ints(op, "axes"));
@@ -70,14 +71,15 @@ static void convert_slice(lw_paddle_op *op) {
         lw_draft_decline(&op->draft);
         return;
     }
-    lw_paddle_supply(op, "begin", 1, "starts");
-    lw_paddle_supply(op, "end", 2, "ends");
-    lw_paddle_supply(op, "steps", 3, "strides");
+    size_t starts = (size_t)op->variant;
+    lw_paddle_supply(op, "begin", starts, "starts");
+    lw_paddle_supply(op, "end", starts + 1, "ends");
+    lw_paddle_supply(op, "steps", starts + 2, "strides|steps");
     if (op->draft.binding_count == 0) {
         sort_ranges(&op->draft, slice);
     }
     /* Before Paddle had scalars, one axis always stayed. */
-    lw_ints dropped = lw_paddle_ints(op, "decrease_axis");
+    lw_ints dropped = lw_paddle_ints(op, "decrease_axis|decrease_axes");
     bool keeps_one =
         (int)dropped.count == lw_paddle_operand(op, 0)->shape.rank && op->result->shape.rank == 1;
     for (size_t k = keeps_one ? 1 : 0; k < dropped.count; k++) {
@@ -86,6 +88,72 @@ static void convert_slice(lw_paddle_op *op) {
             slice->shrink_axis_mask |= slice->axes.values[i] == axis ? 1 << i : 0;
         }
     }
+}
+
+/* NULL if no attribute holds any. */
+static const char *add_stated_values(lw_paddle_op *op) {
+    const lw_paddle_attribute *values = NULL;
+    static const char *const spellings[] = {"values",       "fp32_values",  "fp64_values",
+                                            "int32_values", "int64_values", "bool_values"};
+    for (size_t i = 0; i < LW_COUNT(spellings) && (values == NULL || values->ints.count == 0);
+         i++) {
+        values = lw_paddle_find(op->node, spellings[i]);
+    }
+    lw_ints sizes = lw_paddle_ints(op, "shape");
+    lw_dtype dtype = op->result->dtype;
+    if (values == NULL || values->ints.count == 0 || !lw_dtype_is_numeric(dtype)) {
+        return NULL;
+    }
+    size_t count = values->ints.count;
+    lw_array list = {dtype, LW_SHAPE((int64_t)count),
+                     lw_draft_scratch(&op->draft, count, sizeof(double))};
+    if (list.data == NULL) {
+        return NULL;
+    }
+    if (values->is_real) {
+        lw_array_write(&list, 0, count, values->floats.values);
+    } else {
+        lw_array_write_ints(&list, 0, count, values->ints.values);
+    }
+    const char *flat = lw_draft_add_constant(
+        &op->draft, "values",
+        (lw_tensor_spec){.dtype = dtype, .shape = list.shape, .data = list.data});
+    return count > 1 ? lw_step_reshape(&op->draft, flat, sizes) : flat;
+}
+
+static const char *step_like(lw_draft *draft, lw_kind kind, const char *input, const char *like) {
+    const char *shape = lw_step_plain(draft, LW_KIND_SHAPE, LW_NAMES(like));
+    return lw_step_bound(draft, lw_descriptor_default(kind), input,
+                         (lw_field_input){"shape", shape});
+}
+
+/* Assigning to a slice. The same slice of the elements' numbers says where the values go. */
+static void convert_set_value(lw_paddle_op *op) {
+    lw_draft *draft = &op->draft;
+    const char *input = lw_paddle_name(op, 0);
+    lw_paddle_become(op, LW_KIND_STRIDED_SLICE, LW_NAMES(input));
+    convert_slice(op);
+    if (!lw_draft_require(draft, lw_paddle_ints(op, "none_axes").count == 0)) {
+        return;
+    }
+    const char *values = op->variant > 1 ? lw_paddle_name(op, 1) : NULL;
+    values = values != NULL ? values : add_stated_values(op);
+    if (!lw_draft_require(draft, values != NULL)) {
+        return;
+    }
+    lw_layer_spec slice = {.descriptor = draft->descriptor,
+                           .field_inputs = draft->bindings,
+                           .field_input_count = draft->binding_count};
+    lw_draft_begin_body(draft);
+    const char *flat = lw_step_reshape(draft, input, LW_INTS(-1));
+    const char *numbers =
+        step_like(draft, LW_KIND_RESHAPE, lw_step_places_along(draft, flat, 0), input);
+    slice.inputs = (lw_names){&numbers, 1};
+    const char *places = lw_draft_step(draft, slice);
+    values = lw_step_reshape(draft, step_like(draft, LW_KIND_EXPAND, values, places), LW_INTS(-1));
+    places = lw_step_reshape(draft, places, LW_INTS(-1, 1));
+    flat = lw_step_plain(draft, LW_KIND_SCATTER_ND, LW_NAMES(flat, places, values));
+    lw_draft_end_body(draft, LW_NAMES(step_like(draft, LW_KIND_RESHAPE, flat, input)));
 }
 
 /* A size of -1 keeps the input's, as 1 does in a broadcast. */
@@ -192,6 +260,15 @@ static void convert_unshuffle(lw_paddle_op *op) {
         lw_paddle_int(op, "downscale_factor", 1), LW_BLOCKS_LAST, lw_paddle_layout(op)};
 }
 
+static void convert_channel_shuffle(lw_paddle_op *op) {
+    int64_t axis = lw_paddle_axis(op, lw_paddle_layout(op) == LW_CHANNELS_FIRST ? 1 : -1);
+    const char *order =
+        lw_step_shuffled_order(&op->draft, lw_paddle_operand(op, 0)->shape.dims[axis],
+                               lw_paddle_int(op, "groups|group", 1));
+    op->draft.descriptor.as.gather.axis = axis;
+    lw_draft_set_inputs(&op->draft, LW_NAMES(lw_paddle_name(op, 0), order));
+}
+
 static void convert_roll(lw_paddle_op *op) {
     lw_draft *draft = &op->draft;
     lw_ints axes = lw_paddle_ints(op, "axis");
@@ -254,9 +331,21 @@ static const lw_paddle_converter rows[] = {
     LW_PADDLE_ROWS("split", "split", SPLIT, convert_split, 2, "X;SectionsTensorList AxisTensor",
                    "Out"),
     LW_PADDLE_ROW("1.split_with_num", SPLIT, convert_split, 1, "x;axis", "Out"),
-    LW_PADDLE_ROWS("slice", "slice", STRIDED_SLICE, convert_slice, 0, BOUNDS, "Out"),
-    LW_PADDLE_ROWS("strided_slice", "strided_slice", STRIDED_SLICE, convert_slice, 0,
+    LW_PADDLE_ROWS("slice", "slice", STRIDED_SLICE, convert_slice, 1, BOUNDS, "Out"),
+    LW_PADDLE_ROWS("strided_slice", "strided_slice", STRIDED_SLICE, convert_slice, 1,
                    BOUNDS " StridesTensor|StridesTensorList", "Out"),
+    LW_PADDLE_ROW("set_value", CALL, convert_set_value, 2,
+                  "Input;ValueTensor StartsTensorList EndsTensorList StepsTensorList", "Out"),
+    LW_PADDLE_ROW("1.set_value", CALL, convert_set_value, 1, "x;starts ends steps", "Out"),
+    LW_PADDLE_ROW("1.set_value_", CALL, convert_set_value, 1, "x;starts ends steps", "Out"),
+    LW_PADDLE_ROW("1.set_value_with_tensor", CALL, convert_set_value, 2,
+                  "x;values starts ends steps", "Out"),
+    LW_PADDLE_ROW("1.set_value_with_tensor_", CALL, convert_set_value, 2,
+                  "x;values starts ends steps", "Out"),
+    LW_PADDLE_ROWS("channel_shuffle", "channel_shuffle", GATHER, convert_channel_shuffle, 0, "X",
+                   "Out"),
+    LW_PADDLE_ROWS("shuffle_channel", "shuffle_channel", GATHER, convert_channel_shuffle, 0, "X",
+                   "Out"),
     LW_PADDLE_ROWS("expand_v2", "expand", EXPAND, convert_expand, 0, "X;Shape|expand_shapes_tensor",
                    "Out"),
     LW_PADDLE_ROWS("expand_as_v2", "expand_as", EXPAND, convert_expand_as, 0, "X;Y", "Out"),

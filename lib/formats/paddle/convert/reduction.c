@@ -100,6 +100,8 @@ static const lw_paddle_converter rows[] = {
     REDUCE("reduce_mean", "mean", MEAN),
     REDUCE("reduce_max", "max", MAX),
     REDUCE("reduce_min", "min", MIN),
+    REDUCE("reduce_amax", "amax", MAX),
+    REDUCE("reduce_amin", "amin", MIN),
     REDUCE("reduce_prod", "prod", PRODUCT),
     REDUCE("reduce_any", "any", ANY),
     REDUCE("reduce_all", "all", ALL),
