@@ -2,6 +2,8 @@
 
 import difflib
 import json
+import os
+import re
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -117,6 +119,20 @@ class Channel:
         return numpy.frombuffer(data, header["dtype"]).reshape(header["shape"])
 
 
+def reach(path: str, link: str) -> str:
+    """Runtimes take only paths that are text. Any other is reached by links that start so."""
+    if "\0" not in path:
+        return path
+    raw = re.sub(rb"\0(..)", lambda code: bytes([int(code[1], 16)]), path.encode())
+    folder, name = os.path.split(os.path.abspath(raw))
+    os.symlink(folder, link)
+    if name.isascii():
+        return os.path.join(link, name.decode())
+    renamed = f"{link}-{name.decode('ascii', 'ignore')}"
+    os.symlink(os.path.join(folder, name), renamed)
+    return renamed
+
+
 def same_bits(a: Array, b: Array) -> bool:
     return bool(a.dtype == b.dtype and a.shape == b.shape and a.tobytes() == b.tobytes())
 
@@ -165,6 +181,10 @@ class Runner:
                 f"it runs {' and '.join(self.formats)} models, "
                 f"and the format of this one is {message['format']}"
             )
+        message["model"], *message["weights"] = (
+            reach(path, f"{message['scratch']}/file{place}")
+            for place, path in enumerate([message["model"], *message["weights"]])
+        )
         names = [name for name in Request.__dataclass_fields__ if name != "note"]
         request = Request(
             **{name: message[name] for name in names},

@@ -1,11 +1,14 @@
-#!/usr/bin/env python3
+#!/usr/bin/env -S python3 -B
 """The `litert` backend: TFLite models on LiteRT's interpreter, with one of its sets of kernels."""
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from layerwalk_protocol import Array, Request, Runner, Runtime, Value, count_threads, require_choice
+
+if TYPE_CHECKING:
+    from litert_model import Place
 
 RESOLVERS = {
     "xnnpack": "AUTO",
@@ -13,6 +16,21 @@ RESOLVERS = {
     "reference": "BUILTIN_REF",
 }
 LARGEST_FLATBUFFER = 2**31 - 2**20
+
+
+def read(interpreter: Any, place: "Place") -> Array:
+    """The interpreter refuses to give a tensor that has no elements."""
+    import numpy
+
+    try:
+        array: Array = interpreter.get_tensor(place.tensor, place.graph)
+    except ValueError:
+        details = interpreter.get_tensor_details(place.graph)
+        port = next(port for port in details if port["index"] == place.tensor)
+        if 0 not in port["shape"]:
+            raise
+        array = numpy.empty(port["shape"], port["dtype"])
+    return array
 
 
 class LiteRT(Runtime):
@@ -82,15 +100,12 @@ class LiteRT(Runtime):
 
     def run_untouched(self, inputs: dict[str, Array]) -> dict[str, Array]:
         interpreter = self.invoke(self.untouched, inputs)
-        return {
-            name: interpreter.get_tensor(place.tensor, place.graph)
-            for name, place in self.outputs.items()
-        }
+        return {name: read(interpreter, place) for name, place in self.outputs.items()}
 
     def run_traced(self, inputs: dict[str, Array]) -> Iterator[Value]:
         interpreter = self.invoke(self.traced, inputs)
         for name, place in self.exposed.items():
-            yield Value(name, interpreter.get_tensor(place.tensor, place.graph))
+            yield Value(name, read(interpreter, place))
 
 
 if __name__ == "__main__":

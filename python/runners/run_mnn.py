@@ -1,4 +1,4 @@
-#!/usr/bin/env python3
+#!/usr/bin/env -S python3 -B
 """The `mnn` backend: MNN models on the CPU, through MNN's Module interface."""
 
 from collections.abc import Iterator
@@ -51,6 +51,7 @@ class MNNRuntime(Runtime):
         )
 
     def run(self, inputs: dict[str, Array], outputs: list[str]) -> Iterator[Value]:
+        import numpy
         from MNN import expr
 
         types = {"float32": expr.float, "int32": expr.int, "uint8": expr.uint8}
@@ -67,9 +68,12 @@ class MNNRuntime(Runtime):
         if len(results) != len(outputs):
             raise Refusal("MNN could not run the model")
         for name, result in zip(outputs, results, strict=True):
-            if result.dtype not in types.values() or result.size == 0:
+            dtype = next((word for word in types if types[word] == result.dtype), None)
+            if dtype is None:
                 continue
-            if result.data_format == expr.NC4HW4:
+            if result.size == 0:
+                yield Value(name, numpy.empty(result.shape, dtype))
+            elif result.data_format == expr.NC4HW4:
                 # Converting a calibrated tensor would round it to its range. A product has none.
                 bare = result * 1.0 if result.dtype == expr.float else result
                 plain_result = expr.convert(bare, expr.NCHW)

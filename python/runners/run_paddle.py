@@ -1,4 +1,4 @@
-#!/usr/bin/env python3
+#!/usr/bin/env -S python3 -B
 """The `paddle` backend: both forms of Paddle program on Paddle Inference, on the CPU."""
 
 import json
@@ -22,6 +22,8 @@ from layerwalk_protocol import (
 
 SWITCHES = {"on": True, "off": False}
 KEEP_THEIR_INPUT = {"1.batch_norm_", "1.sync_batch_norm_"}
+# The optimiser moves these, or what follows them, into the convolutions that feed them.
+ABSORBED = {"batch_norm", "affine_channel", "concat"}
 REACHES_OUT = re.compile(r"(^|_)(path|file|filename|dir|endpoints?|epmap)(_|$)")
 
 
@@ -82,6 +84,31 @@ def add_fetches(block: Any, wanted: list[str]) -> dict[str, str]:
     return holders
 
 
+def variables(slots: Any) -> list[str]:
+    return [name for slot in slots for name in slot.arguments]
+
+
+def find_misnamed(operators: Any, executed: set[tuple[str, str]]) -> set[str]:
+    """Results that kept their names while a later operator was folded into their convolution.
+    `executed` has the type and each result of the operators that ran."""
+    makers = {name: op for op in operators for name in variables(op.outputs)}
+    pending = [
+        name
+        for op in operators
+        if op.type in ABSORBED
+        and not any((op.type, name) in executed for name in variables(op.outputs))
+        for name in variables(op.inputs)
+    ]
+    misnamed = set()
+    while pending:
+        name = pending.pop()
+        kind = makers[name].type if name in makers and name not in misnamed else ""
+        if "conv" in kind or kind == "elementwise_add":
+            misnamed.add(name)
+            pending += variables(makers[name].inputs) if kind == "elementwise_add" else []
+    return misnamed
+
+
 class Paddle(Runtime):
     def __init__(self, request: Request) -> None:
         self.request = request
@@ -91,6 +118,8 @@ class Paddle(Runtime):
         self.threads = count_threads(self.options)
         self.seen: dict[str, Array] = {}
         self.holders: dict[str, str] = {}
+        self.operators: list[Any] = []
+        self.executed: set[tuple[str, str]] = set()
         self.lists_of_one: set[str] = set()
         content = Path(request.model).read_bytes()
         if content.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
@@ -123,15 +152,15 @@ class Paddle(Runtime):
         for op in (op for block in blocks for op in block.ops):
             for attribute in op.attrs:
                 keep_inside(op.type, attribute.name, attribute.s or list(attribute.strings))
-        slots = (slot for block in blocks for op in block.ops for slot in op.outputs)
-        writes = Counter(name for slot in slots for name in slot.arguments)
+        self.operators = [op for block in blocks for op in block.ops]
+        writes = Counter(name for op in self.operators for name in variables(op.outputs))
         self.certain = {name for name in self.request.tensors if writes[name] == 1}
         self.lists_of_one = {
             v.name for v in blocks[0].vars if v.type.dense_tensor.tensor.dims == [1]
         }
         weights = self.request.weights
-        variables = {variable.name for block in blocks for variable in block.vars}
-        if weights and Path(weights[0]).name not in variables:
+        declared = {variable.name for block in blocks for variable in block.vars}
+        if weights and Path(weights[0]).name not in declared:
             source = [self.request.model, weights[0]]
         else:
             for variable in (each for block in blocks for each in block.vars if each.persistable):
@@ -161,7 +190,8 @@ class Paddle(Runtime):
             config.delete_pass("inplace_pass")
         return inference.create_predictor(config)
 
-    def observe(self, _operator: str, name: str, _tensor: Any) -> None:
+    def observe(self, operator: str, name: str, _tensor: Any) -> None:
+        self.executed.add((operator, name))
         if name in self.certain:
             self.seen[name] = self.read(self.traced, name, name)
 
@@ -191,7 +221,10 @@ class Paddle(Runtime):
 
     def run_traced(self, inputs: dict[str, Array]) -> Iterator[Value]:
         self.seen = {}
-        for name, held in self.invoke(self.traced, inputs).items():
+        outputs = self.invoke(self.traced, inputs)
+        for name in find_misnamed(self.operators, self.executed):
+            self.seen.pop(name, None)
+        for name, held in outputs.items():
             # Of two outputs that Paddle finds to be the same, only one keeps its name.
             with suppress(RuntimeError):
                 self.seen[name] = self.read(self.traced, name, held)

@@ -83,6 +83,26 @@ def test_an_output_that_the_optimiser_renames_keeps_its_name(layerwalk, tmp_path
     assert (report["verdict"], report["compared"]) == ("agree", 2)
 
 
+@pytest.mark.parametrize("backend", ["paddle", "paddle:onednn=off"])
+def test_a_convolution_that_absorbs_a_later_operator_is_no_culprit(layerwalk, tmp_path, backend):
+    m = Model()
+    x = m.input("x", 1, 2, 5, 5)
+    a, b, c, d = (
+        m.op("conv2d", {"Input": x, "Filter": m.drawn(8, 2, 3, 3)}, "Output") for _ in range(4)
+    )
+    results = [m.op("relu", m.op("concat", [a, b], axis=1))]
+    for source in (c, m.op("elementwise_add", {"X": d, "Y": m.drawn(8)}, axis=1)):
+        operands = {name: m.drawn(8) for name in ("Scale", "Bias", "Mean", "Variance")}
+        also = {"MeanOut": operands["Mean"], "VarianceOut": operands["Variance"]}
+        outputs = "Y SavedMean SavedVariance"
+        results.append(
+            m.op("batch_norm", {"X": source, **operands}, outputs, also=also, is_test=True)
+        )
+    m.results = results
+    report = layerwalk.json("compare", m.save(tmp_path), "-b", backend)
+    assert (report["verdict"], report["compared"] >= 3) == ("agree", True)
+
+
 def chain():
     """Each result is the input of an operator that Paddle can run in place."""
     m = Model()

@@ -1,7 +1,9 @@
 """Finding runners and runtimes, and what happens when a runner misbehaves."""
 
+import importlib
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -375,3 +377,21 @@ def test_a_fault_that_tracing_hides_is_bracketed(layerwalk, tmp_path, environmen
 def test_a_bad_option_of_the_reference_is_named(layerwalk, fixtures, options, message):
     arguments = ["-b", f"reference:{options}", "-o", "t.db"]
     assert message in layerwalk("trace", fixtures / "tiny-cnn.onnx", *arguments, status=2).stderr
+
+
+@pytest.mark.parametrize("kind", ["tflite", "mnn", "paddle"])
+def test_a_python_runner_takes_any_path_and_leaves_no_bytecode(layerwalk, tmp_path, kind):
+    plain, odd = tmp_path / "plain", tmp_path / os.fsdecode(b"caf\xe9")
+    plain.mkdir()
+    model = importlib.import_module(f"{kind}_models").write_common(plain)
+    odd.mkdir()
+    for file in plain.iterdir():
+        file.rename(odd / (odd.name + file.name))
+    runners = tmp_path / "runners"
+    runners.mkdir()
+    for file in [*(BUILD / "lib").glob("*.py"), *(BUILD / "lib").glob("layerwalk-runner-*")]:
+        if file.is_file():
+            shutil.copy(file, runners)
+    settings = {"LAYERWALK_RUNNER_PATH": str(runners), "PYTHONDONTWRITEBYTECODE": ""}
+    assert layerwalk.json("compare", odd / (odd.name + model.name), env=settings)["compared"] > 0
+    assert not (runners / "__pycache__").exists()
