@@ -151,6 +151,33 @@ def test_the_runtimes_biased_softmax_is_found(layerwalk, tmp_path):
     layerwalk("compare", path, "--value", "x=0,100", "-b", "onnxruntime:opt=none")
 
 
+def test_signed_codes_are_followed_through_the_runtimes_unsigned_ones(layerwalk, tmp_path):
+    steps = [
+        ("Reshape", "shape", "one", {}),
+        ("Transpose", "", "one", {"perm": [0, 2, 1]}),
+        ("Softmax", "", "step", {}),
+        ("Reshape", "shape", "step", {}),
+    ]
+    nodes = [
+        node("QuantizeLinear", "x one zero", "q0"),
+        node("DequantizeLinear", "q0 one zero", "d0"),
+    ]
+    for i, (kind, operand, scale, attributes) in enumerate(steps, 1):
+        nodes += [
+            node(kind, f"d{i - 1} {operand}", f"r{i}", name=f"{kind}{i}", **attributes),
+            node("QuantizeLinear", f"r{i} {scale} zero", f"q{i}"),
+            node("DequantizeLinear", f"q{i} {scale} zero", f"d{i}"),
+        ]
+    weights = {"one": np.float32(1), "zero": np.int8(-128), "step": np.float32(1 / 255)}
+    weights["shape"] = np.array([1, 2, 3])
+    path = graphs.save(tmp_path / "m.onnx", nodes, [graphs.value("x", [6])], ["d4"], weights)
+    report = layerwalk.json("compare", path, "--value", "x=0,90,10,100,20,70", status=1)
+    outcomes = {item["tensor"]: item["outcome"] for item in report["comparisons"]}
+    assert [outcomes[name] for name in ("q0", "q2", "q3")] == ["identical", "identical", "wrong"]
+    (culprit,) = report["culprits"]
+    assert "Softmax3" in culprit["layers"] and len(culprit["layers"]) == 3
+
+
 def test_dynamic_quantisation(layerwalk, tmp_path):
     path = tmp_path / "codes.onnx"
     quantization.quantize_dynamic(

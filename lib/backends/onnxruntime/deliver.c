@@ -43,6 +43,18 @@ static lw_status send_value(ort_tracer *tracer, const ort_delivery *delivery,
     return lw_server_send(tracer->server, message, array);
 }
 
+static lw_status send_unshifted(ort_tracer *tracer, const ort_delivery *delivery,
+                                const lw_array *shifted) {
+    lw_array codes = {LW_INT8, shifted->shape, NULL};
+    LW_TRY(lw_array_allocate(&codes, tracer->error));
+    for (size_t i = 0, count = lw_array_count(&codes); i < count; i++) {
+        ((int8_t *)codes.data)[i] = (int8_t)(((const uint8_t *)shifted->data)[i] + INT8_MIN);
+    }
+    lw_status status = send_value(tracer, delivery, &codes);
+    lw_array_free(&codes);
+    return status;
+}
+
 /* `unblocked` and `transposed` are for the caller to free. */
 static lw_status restore_and_send(ort_tracer *tracer, const ort_delivery *delivery,
                                   lw_array *unblocked, lw_array *transposed) {
@@ -59,7 +71,9 @@ static lw_status restore_and_send(ort_tracer *tracer, const ort_delivery *delive
         LW_TRY(ort_transpose(&array, delivery->order, transposed, tracer->error));
         array = *transposed;
     }
-    return send_value(tracer, delivery, &array);
+    return delivery->is_shifted && array.dtype == LW_UINT8
+               ? send_unshifted(tracer, delivery, &array)
+               : send_value(tracer, delivery, &array);
 }
 
 lw_status ort_deliver(ort_tracer *tracer, const ort_delivery *delivery) {

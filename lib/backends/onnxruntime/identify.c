@@ -8,6 +8,7 @@ typedef struct identifier {
     ort_graph *source;
     const ort_tensor **stack; /* With a place for each source tensor. */
     size_t search;
+    lw_map nodes; /* The source's, by name. */
 } identifier;
 
 static bool is_blocked_operator(const ort_node *node) {
@@ -139,6 +140,24 @@ static lw_status identify_by_structure(identifier *state, const ort_node *node) 
     return LW_OK;
 }
 
+/* The optimiser renames each int8 tensor that it shifts to uint8, but not the node that makes it.
+ */
+static bool identify_shifted(const identifier *state, const ort_node *node, size_t index) {
+    static const char prefix[] = "qdq_s8_to_u8_quant";
+    ort_tensor *output = node->outputs[index];
+    const ort_node *namesake = lw_map_get(&state->nodes, node->name);
+    /* An operator that states no scale for its result keeps that of its input. */
+    const ort_tensor *scaled = output->scale != NULL ? output : ort_input(node, 0);
+    if (namesake == NULL || strncmp(output->name, prefix, sizeof prefix - 1) != 0 ||
+        ort_is(node, "QuantizeLinear") || scaled == NULL || scaled->scale == NULL) {
+        return false;
+    }
+    output->meaning = ort_match_on_codes(node, namesake, index);
+    output->scale = scaled->scale;
+    output->zero_point = scaled->zero_point;
+    return output->meaning.root != NULL;
+}
+
 static void offer_as_holder(ort_tensor *tensor, bool by_name) {
     ort_tensor *root = tensor->meaning.root;
     bool readable = tensor->form == ORT_PLAIN ||
@@ -158,7 +177,7 @@ static lw_status identify_node(identifier *state, const ort_node *node) {
         }
         output->form = i == 0 ? form_of_result(state, node) : ORT_PLAIN;
         bool by_name = identify_by_name(state, node, output);
-        if (!by_name && i == 0 && !output->altered) {
+        if (!by_name && !output->altered && !identify_shifted(state, node, i) && i == 0) {
             LW_TRY(identify_by_structure(state, node));
         }
         if (output->form != ORT_PLAIN && output->anchor.root != NULL) {
@@ -183,6 +202,19 @@ static void set_anchor(const ort_graph *source, const ort_node *node) {
     }
 }
 
+static lw_status identify_nodes(identifier *state, const ort_graph *executed) {
+    for (size_t i = 0; i < state->source->nodes.count; i++) {
+        ort_node *node = ort_graph_node(state->source, i);
+        if (node->name[0] != '\0') {
+            LW_TRY(lw_map_put(&state->nodes, node->name, node, state->source->error));
+        }
+    }
+    for (size_t i = 0; i < executed->nodes.count; i++) {
+        LW_TRY(identify_node(state, ort_graph_node(executed, i)));
+    }
+    return LW_OK;
+}
+
 lw_status ort_identify(ort_graph *source, ort_graph *executed) {
     LW_TRY(ort_inline_branches(source, executed));
     identifier state = {
@@ -196,8 +228,7 @@ lw_status ort_identify(ort_graph *source, ort_graph *executed) {
     for (size_t i = 0; i < executed->nodes.count; i++) {
         set_anchor(source, ort_graph_node(executed, i));
     }
-    for (size_t i = 0; i < executed->nodes.count; i++) {
-        LW_TRY(identify_node(&state, ort_graph_node(executed, i)));
-    }
-    return LW_OK;
+    lw_status status = identify_nodes(&state, executed);
+    lw_map_free(&state.nodes);
+    return status;
 }

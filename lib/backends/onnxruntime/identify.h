@@ -22,6 +22,9 @@ ort_tensor *ort_source_named(const ort_graph *source, const char *name);
 
 /* What the first output of an executed node holds, going by what its inputs hold. */
 ort_meaning ort_match(const ort_node *executed);
+/* The same for any output of a node that does on codes what the source's node of its name does
+ * between DequantizeLinear and QuantizeLinear. */
+ort_meaning ort_match_on_codes(const ort_node *executed, const ort_node *namesake, size_t output);
 /* The same for a convolution or a blocked operator, which may have absorbed the layers after it.
  * Sets the channels of its output. */
 LW_MUST_USE lw_status ort_match_fused(ort_graph *source, const ort_node *executed,

@@ -207,3 +207,46 @@ ort_meaning ort_match(const ort_node *executed) {
     }
     return state.ambiguous ? (ort_meaning){0} : state.found;
 }
+
+static bool same_meaning(ort_meaning a, ort_meaning b) {
+    return a.root != NULL && a.root == b.root && ort_order_equal(a.order, b.order);
+}
+
+static bool is_operand_of(const ort_tensor *held, const ort_node *source) {
+    for (size_t i = 0; i < source->input_count; i++) {
+        const ort_tensor *wanted = source->inputs[i];
+        if (wanted != NULL &&
+            same_meaning(held->meaning,
+                         held->scale != NULL ? before_dequantising(wanted) : wanted->meaning)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool same_operator(const ort_node *executed, const ort_node *source) {
+    static const char prefix[] = "QLinear";
+    ort_order held = {0};
+    ort_order wanted = {0};
+    if (ort_is(source, "Transpose")) {
+        return ort_transposes(executed, &held) && ort_transposes(source, &wanted) &&
+               ort_order_equal(held, wanted);
+    }
+    bool has_prefix = strncmp(executed->op, prefix, strlen(prefix)) == 0;
+    return ort_is(source, executed->op + (has_prefix ? strlen(prefix) : 0)) ||
+           (ort_is(executed, "QGemm") && ort_is(source, "Gemm"));
+}
+
+ort_meaning ort_match_on_codes(const ort_node *executed, const ort_node *namesake, size_t output) {
+    if (!same_operator(executed, namesake) || output >= namesake->output_count ||
+        namesake->outputs[output] == NULL) {
+        return (ort_meaning){0};
+    }
+    for (size_t i = 0; i < executed->input_count; i++) {
+        const ort_tensor *held = executed->inputs[i];
+        if (held != NULL && !held->is_static && !is_operand_of(held, namesake)) {
+            return (ort_meaning){0};
+        }
+    }
+    return after_quantising(namesake->outputs[output]->meaning);
+}

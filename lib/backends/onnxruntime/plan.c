@@ -14,6 +14,15 @@ static bool is_one_number(const ort_tensor *tensor) {
     return tensor->weight.data != NULL && lw_array_count(&tensor->weight) == 1;
 }
 
+static bool is_shifted(const ort_tensor *held, const ort_tensor *wanted) {
+    const ort_tensor *zero = held->zero_point;
+    const ort_tensor *stated = wanted->zero_point;
+    return same_parameter(held->scale, wanted->scale) && zero != NULL && stated != NULL &&
+           is_one_number(zero) && is_one_number(stated) && zero->weight.dtype == LW_UINT8 &&
+           stated->weight.dtype == LW_INT8 &&
+           lw_array_get_int(&zero->weight, 0) == lw_array_get_int(&stated->weight, 0) - INT8_MIN;
+}
+
 /* False if the tensor is quantised otherwise than in the source, and it cannot be said how. */
 static bool describe_quantisation(const ort_tensor *held, const ort_tensor *wanted,
                                   ort_delivery *delivery) {
@@ -22,6 +31,10 @@ static bool describe_quantisation(const ort_tensor *held, const ort_tensor *want
     if (held->scale == NULL || (wanted->scale != NULL && !wanted->scale->is_static) ||
         (wanted->scale == NULL && held == wanted->own) ||
         (same_parameter(held->scale, wanted->scale) && same_parameter(zero, wanted->zero_point))) {
+        return true;
+    }
+    delivery->is_shifted = is_shifted(held, wanted);
+    if (delivery->is_shifted) {
         return true;
     }
     if (!is_one_number(held->scale) || (zero != NULL && !is_one_number(zero))) {

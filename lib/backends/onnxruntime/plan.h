@@ -12,6 +12,7 @@ typedef struct ort_delivery {
     ort_tensor *held;
     const double *seconds; /* Those of the node, if this is the first that it delivers. */
     ort_order order;       /* Applied after unblocking. */
+    bool is_shifted;       /* It holds the model's int8 codes plus 128. */
     bool requantised;
     double scale;
     int64_t zero_point;
