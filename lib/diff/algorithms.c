@@ -19,6 +19,78 @@ double lw_summation_error(const lw_layer *layer, const lw_array *input, const lw
     return fmin(terms, 0x1p16) * lw_dtype_describe(output->dtype)->epsilon / 16;
 }
 
+bool lw_takes_means(const lw_descriptor *descriptor) {
+    const lw_pool_descriptor *pool = lw_as_pool(descriptor);
+    const lw_global_pool_descriptor *global = lw_as_global_pool(descriptor);
+    return (pool != NULL && pool->type == LW_POOL_AVERAGE) ||
+           (global != NULL && global->type == LW_POOL_AVERAGE);
+}
+
+/* The axes that the call adds up whole, as bits; none if it does anything else. */
+static unsigned summed_axes(const lw_call *call, const lw_shape *output) {
+    const lw_reduce_descriptor *reduce = lw_as_reduce(&call->descriptor);
+    unsigned axes = 0;
+    if (reduce != NULL &&
+        (reduce->operation == LW_REDUCE_SUM || reduce->operation == LW_REDUCE_MEAN)) {
+        for (size_t i = 0; i < reduce->axes.count; i++) {
+            axes |= 1U << reduce->axes.values[i];
+        }
+    }
+    if (!lw_takes_means(&call->descriptor) || output->rank != call->inputs[0]->shape.rank) {
+        return axes;
+    }
+    for (int axis = 0; axis < output->rank; axis++) {
+        if (output->dims[axis] != call->inputs[0]->shape.dims[axis]) {
+            if (output->dims[axis] != 1) {
+                return 0;
+            }
+            axes |= 1U << axis;
+        }
+    }
+    return axes;
+}
+
+static size_t place_of_term(const lw_shape *input, unsigned axes, size_t result, size_t term) {
+    size_t place = 0;
+    size_t stride = 1;
+    for (int axis = input->rank - 1; axis >= 0; axis--) {
+        size_t size = (size_t)input->dims[axis];
+        size_t *rest = (axes >> axis & 1) != 0 ? &term : &result;
+        place += *rest % size * stride;
+        *rest /= size;
+        stride *= size;
+    }
+    return place;
+}
+
+/* Each partial sum is rounded. Where neighbours are alike, as in a picture, those grow far beyond
+ * both the terms and a total that cancels. */
+void lw_disturb_as_running_sum(const lw_call *call, lw_array *output, unsigned trial) {
+    unsigned axes = summed_axes(call, &output->shape);
+    size_t count = lw_array_count(output);
+    if (axes == 0 || count == 0) {
+        return;
+    }
+    const lw_array *input = call->inputs[0];
+    const lw_reduce_descriptor *reduce = lw_as_reduce(&call->descriptor);
+    size_t terms = lw_array_count(input) / count;
+    double share = reduce != NULL && reduce->operation == LW_REDUCE_SUM ? 1 : 1 / (double)terms;
+    double epsilon = fmin(lw_dtype_describe(output->dtype)->epsilon, FLT_EPSILON);
+    for (size_t i = 0; i < count; i++) {
+        double sum = 0;
+        double squares = 0;
+        for (size_t term = 0; term < terms; term++) {
+            sum += lw_array_get(input, place_of_term(&input->shape, axes, i, term));
+            squares += sum * sum;
+        }
+        double error = epsilon * sqrt(squares) * share;
+        double value = lw_array_get(output, i);
+        if (isfinite(error)) {
+            lw_array_set(output, i, value + lw_noise_draw(value + (double)i, trial) * error);
+        }
+    }
+}
+
 /* 0 unless the call is a Fourier transform. */
 static int64_t transform_length(const lw_call *call) {
     const lw_fourier_descriptor *whole = lw_as_fourier(&call->descriptor);

@@ -6,12 +6,13 @@
 #include <layerwalk/nearest.h>
 
 /* The unit roundoffs are 2^-53, 2^-24, 2^-11 and 2^-8. The wide types also accumulate in
- * themselves, and so are given more units than the narrow ones, which accumulate in float32. */
+ * themselves, and so are given more units than the narrow ones, which accumulate in float32.
+ * A quick exponential stops at exp(-87), which is a little above the least normal number. */
 static const lw_precision_limits table[] = {
     [LW_FLOAT64] = {0x1p-44, 0x1p-42, 0x1p-46, 0x1p-1022, 1e-9, 20, 1e-8, 1e-2},
-    [LW_FLOAT32] = {0x1p-17, 0x1p-15, 0x1p-19, 0x1p-126, 2e-4, 20, 5e-4, 1e-2},
+    [LW_FLOAT32] = {0x1p-17, 0x1p-15, 0x1p-19, 0x1p-125, 2e-4, 20, 5e-4, 1e-2},
     [LW_FLOAT16] = {0x1p-10, 0x1p-9, 0x1p-9, 0x1p-24, 1e-2, 10, 3e-2, 1e-1},
-    [LW_BFLOAT16] = {0x1p-7, 0x1p-7, 0x1p-6, 0x1p-126, 5e-2, 10, 1e-1, 3e-1},
+    [LW_BFLOAT16] = {0x1p-7, 0x1p-7, 0x1p-6, 0x1p-125, 5e-2, 10, 1e-1, 3e-1},
 };
 
 bool lw_is_precision(lw_dtype dtype) {

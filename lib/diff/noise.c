@@ -6,6 +6,7 @@
 #include "diff/limits.h"
 #include "ops/real.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 #include <xxhash.h>
@@ -196,6 +197,24 @@ static bool is_counting(const lw_layer *layer, const lw_array *const *operands,
     return counts;
 }
 
+/* A runtime may compute on the codes behind such an operand, and take off their zero point later.
+ * Its error is then in proportion to the whole range, also where the element is 0. */
+static double error_of_codes(const lw_tensor *tensor, const lw_array *operand) {
+    if (tensor->producer == NULL || tensor->producer->descriptor.kind != LW_KIND_FAKE_QUANTISE) {
+        return 0;
+    }
+    /* Where the bounds of the result are computed, the operand's own peak stands for them. */
+    const lw_array *ranges[] = {operand, lw_tensor_constant(tensor->producer->inputs[3]),
+                                lw_tensor_constant(tensor->producer->inputs[4])};
+    double peak = 0;
+    for (size_t i = 0; i < LW_COUNT(ranges); i++) {
+        lw_statistics range =
+            ranges[i] != NULL ? lw_array_statistics(ranges[i]) : (lw_statistics){0};
+        peak = fmax(peak, fmax(fabs(range.min), fabs(range.max)));
+    }
+    return isfinite(peak) ? 4 * FLT_EPSILON * peak : 0;
+}
+
 static lw_status before_kernel(void *context, const lw_layer *layer, const lw_array **operands,
                                lw_arena *scratch, lw_error *error) {
     const lw_noise *noise = context;
@@ -219,7 +238,9 @@ static lw_status before_kernel(void *context, const lw_layer *layer, const lw_ar
             return LW_NO_MEMORY(error);
         }
         copy->data = data;
-        disturb(operands[i], copy, rounding_in(precision), noise->trial);
+        disturbance size = rounding_in(precision);
+        size.absolute = error_of_codes(layer->inputs[i], operands[i]);
+        disturb(operands[i], copy, size, noise->trial);
         if (i == 0 && lw_layer_is_hybrid(layer)) {
             disturb_hybrid_input(layer, operands[i], copy, noise->trial);
         }
@@ -289,6 +310,7 @@ static void finish_output(const lw_noise *noise, const lw_call *call, const lw_t
             behaviour.is_approximated ? 4 * lw_dtype_describe(output->dtype)->epsilon : 0;
         size.absolute += lw_chirp_error(call, output);
         disturb(output, output, size, noise->trial);
+        lw_disturb_as_running_sum(call, output, noise->trial);
         if (errs_with_input(layer)) {
             disturb_by_input(call->inputs[0], output, size.absolute, noise->trial);
         }
@@ -320,13 +342,6 @@ static void after_kernel(void *context, const lw_call *call) {
     }
 }
 
-static bool takes_means(const lw_descriptor *descriptor) {
-    const lw_pool_descriptor *pool = lw_as_pool(descriptor);
-    const lw_global_pool_descriptor *global = lw_as_global_pool(descriptor);
-    return (pool != NULL && pool->type == LW_POOL_AVERAGE) ||
-           (global != NULL && global->type == LW_POOL_AVERAGE);
-}
-
 /* The first two trials use all of the slack, so that they tip every tie within its reach. Any
  * after the sixteenth use a part, as real kernels mostly do: a recurrence that keeps using all of
  * it strays from their path. */
@@ -344,7 +359,7 @@ static void before_rounding(void *context, const lw_tensor *tensor, double *step
     }
     lw_slack slack = lw_slack_of(tensor);
     slack.relative += lw_noise_is_narrow(noise) ? lw_limits_of(noise->precision)->own : 0;
-    bool floors = noise->floors_means && takes_means(&tensor->producer->descriptor);
+    bool floors = noise->floors_means && lw_takes_means(&tensor->producer->descriptor);
     double share = noise->trial <= 16 ? 1 : 1.0 / (1 << (noise->trial - 1) / 2 % 4);
     for (size_t i = 0; i < count; i++) {
         double side =

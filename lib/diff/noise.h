@@ -31,9 +31,12 @@ double lw_noise_draw(double value, unsigned trial);
 
 /* algorithms.c. Each leaves alone a layer that has no such algorithm. */
 
+/* Whether it is a pool that averages. */
+bool lw_takes_means(const lw_descriptor *descriptor);
 /* A relative error, and an absolute one. */
 double lw_summation_error(const lw_layer *layer, const lw_array *input, const lw_array *output);
 double lw_chirp_error(const lw_call *call, const lw_array *output);
+void lw_disturb_as_running_sum(const lw_call *call, lw_array *output, unsigned trial);
 void lw_disturb_as_winograd(const lw_call *call, lw_array *output, unsigned trial);
 
 #endif

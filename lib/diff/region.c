@@ -85,12 +85,19 @@ static lw_status add_operand(lw_region *region, const lw_tensor *tensor,
     return add_layer(region, tensor->producer, error);
 }
 
+/* A fused ReLU or clip compares, as it would in a layer of its own. */
+static bool clips_result(const lw_layer *layer) {
+    const lw_field *field = lw_kind_find_field(layer->descriptor.kind, "activation");
+    int64_t function = field != NULL ? lw_field_get(&layer->descriptor, field).integer : -1;
+    return function == LW_ACTIVATION_RELU || function == LW_ACTIVATION_CLIP;
+}
+
 static void survey(lw_region *region, const lw_layer *layer) {
     lw_behaviour behaviour = lw_behaviour_of(layer);
     region->behaviour.rounds |= behaviour.rounds;
     region->behaviour.sums |= behaviour.sums;
     region->behaviour.steps |= behaviour.steps;
-    region->behaviour.selects |= behaviour.selects;
+    region->behaviour.selects |= behaviour.selects || clips_result(layer);
     region->is_random |= layer->is_random;
     const lw_top_k_descriptor *top = lw_as_top_k(&layer->descriptor);
     bool is_unordered = top != NULL && !top->sorted && top->k != 1;

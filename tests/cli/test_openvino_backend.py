@@ -209,6 +209,22 @@ def test_a_quantised_product_in_a_scan_is_wrong(layerwalk, tmp_path):
     assert "at [0, 1, 0]: 2, and should be -32" in layerwalk(*command, EXACT, status=1).stdout
 
 
+def test_a_sum_of_quantised_tensors_may_miss_zero_by_a_rounding(layerwalk, tmp_path):
+    m = Model()
+
+    def quantised(node, scale, zero):
+        low, high = (op.constant(np.float32((code - zero) * scale)) for code in (-128, 127))
+        return op.fake_quantize(node, low, high, low, high, 256)
+
+    a, b = (
+        quantised(m.given(m.normal(1, 8, 16, 16) / 200), *steps)
+        for steps in [(0.00266192, 31), (0.00273111, -17)]
+    )
+    m.add("sum", op.add(a, b))
+    path = m.save(tmp_path / "sum.xml")
+    layerwalk("compare", path, "--inputs", path.with_suffix(".npz"), "-b", EXACT)
+
+
 def write_detector(path):
     m = Model()
     x = m.input(1, 64)

@@ -191,6 +191,28 @@ def test_cancellation_is_no_fault(bench, model):
     assert bench.culprits() == [("b", "values", "y")]
 
 
+@pytest.mark.parametrize(
+    "mean",
+    [
+        node("GlobalAveragePool", "x", "mean"),
+        node("AveragePool", "x", "mean", kernel_shape=[128, 128]),
+        node("ReduceMean", "x", "mean", axes=[2, 3]),
+    ],
+)
+def test_a_running_sum_over_a_smooth_picture_is_no_fault(bench, model, mean):
+    slope = np.linspace(-1, 1, 128)[:, None] + np.random.default_rng(0).normal(
+        0, 0.1, (4, 128, 128)
+    )
+    x = (slope - slope.mean(axis=(1, 2), keepdims=True))[None].astype("f4")
+    model([mean, node("Sigmoid", "mean", "y")], [value("x", x.shape)])
+    in_a_row = np.cumsum(x.reshape(1, 4, 1, -1), axis=3, dtype="f4")[..., -1:] / 128**2
+    assert np.abs(in_a_row).max() > 3e-7
+    bench.record({"x": x, "mean": in_a_row})
+    bench.agrees()
+    bench.record({"x": x, "mean": in_a_row + x[..., :1, :1] / 128**2})
+    assert bench.culprits() == [("b", "values", "mean")]
+
+
 def test_an_approximate_sigmoid_is_no_fault_but_a_coarse_one_is(bench, model):
     model([node("Sigmoid", "x", "y")])
     x = X - 14
