@@ -57,7 +57,8 @@ static lw_status check_kernels(const lw_graph *graph, lw_error *error) {
         const lw_layer *layer = lw_graph_layer(graph, i);
         if (lw_op_of(layer->descriptor.kind)->run == NULL) {
             return LW_FAIL(error, LW_ERROR_UNSUPPORTED,
-                           "layer \"%s\" (%s): the reference backend has no kernel for %s",
+                           "layer \"%s\" (%s): the reference backend has no kernel for %s. To "
+                           "judge the other layers, trace on a runtime and audit that run",
                            layer->name, lw_kind_name(layer->descriptor.kind),
                            layer->source_op[0] != '\0' ? layer->source_op : "it");
         }
