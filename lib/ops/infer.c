@@ -5,10 +5,19 @@
 #include "ops/fold.h"
 #include "ops/real.h"
 
+#include <layerwalk/settle.h>
+
+#include <stdlib.h>
 #include <string.h>
 
+struct lw_settlement {
+    const lw_descriptor **descriptors; /* By layer id; NULL where nothing was settled. */
+    lw_arena arena;
+};
+
 typedef struct pass {
-    lw_network *written; /* NULL when shapes are only tried. */
+    lw_network *written;       /* NULL when shapes are only tried. */
+    lw_settlement *settlement; /* NULL unless one is wanted. */
     bool tolerant;
     bool in_trial;
     lw_facts *facts;     /* By tensor id. */
@@ -149,6 +158,26 @@ static void merge_declared(const lw_tensor *tensor, lw_array *inferred) {
     }
 }
 
+static lw_status settle_fields(pass *self, const lw_layer *layer, lw_arena *scratch) {
+    const lw_kind_info *kind = lw_kind_describe(layer->descriptor.kind);
+    lw_arena *arena = &self->settlement->arena;
+    lw_call call;
+    LW_TRY(prepare_call(self, layer, scratch, &call));
+    for (size_t i = 0; i < kind->field_count; i++) {
+        const lw_tensor *supplier = lw_layer_field_input(layer, &kind->fields[i]);
+        const lw_facts *known = supplier != NULL ? &self->facts[supplier->id] : NULL;
+        if (known != NULL && known->array.data != NULL && !known->symbolic) {
+            LW_TRY(lw_field_fill(&call.descriptor, &kind->fields[i], &known->array, scratch,
+                                 self->error));
+        }
+    }
+    LW_TRY(lw_call_infer(&call));
+    LW_TRY(lw_descriptor_own(&call.descriptor, arena, self->error));
+    const lw_descriptor *kept = lw_arena_copy(arena, &call.descriptor, 1, sizeof *kept);
+    self->settlement->descriptors[layer->id] = kept;
+    return kept != NULL ? LW_OK : LW_NO_MEMORY(self->error);
+}
+
 static lw_status apply_rule(pass *self, lw_layer *layer, lw_arena *scratch) {
     if (self->written != NULL) {
         LW_TRY(lift_constants(self->written, layer, self->error));
@@ -171,6 +200,8 @@ static lw_status apply_rule(pass *self, lw_layer *layer, lw_arena *scratch) {
     /* What can be worked out for run-time fields serves the shapes, but is not the file's word, so
      * it stays out of the descriptor. */
     if (layer->descriptor.runtime_fields != 0) {
+        LW_TRY(self->settlement != NULL && !self->in_trial ? settle_fields(self, layer, scratch)
+                                                           : LW_OK);
         LW_TRY(prepare_call(self, layer, scratch, &call));
         LW_TRY(lw_fold_fields(&call, self->facts));
         LW_TRY(lw_call_infer(&call));
@@ -262,4 +293,35 @@ lw_status lw_network_try_shapes(const lw_network *network, const lw_shape *shape
     lw_status status = run_pass(&self, network, shapes);
     *misfit = status != LW_OK ? self.misfit : NULL;
     return status;
+}
+
+lw_status lw_network_settle(const lw_network *network, lw_settlement **settlement,
+                            lw_error *error) {
+    pass self = {.settlement = calloc(1, sizeof(lw_settlement)), .tolerant = true, .error = error};
+    *settlement = NULL;
+    if (self.settlement == NULL) {
+        return LW_NO_MEMORY(error);
+    }
+    self.settlement->descriptors =
+        lw_arena_alloc(&self.settlement->arena, network->layers.count, sizeof(lw_descriptor *));
+    lw_status status =
+        self.settlement->descriptors != NULL ? run_pass(&self, network, NULL) : LW_NO_MEMORY(error);
+    if (status != LW_OK) {
+        lw_settlement_free(self.settlement);
+        return status;
+    }
+    *settlement = self.settlement;
+    return LW_OK;
+}
+
+const lw_descriptor *lw_settled_descriptor(const lw_settlement *settlement, const lw_layer *layer) {
+    const lw_descriptor *settled = settlement->descriptors[layer->id];
+    return settled != NULL ? settled : &layer->descriptor;
+}
+
+void lw_settlement_free(lw_settlement *settlement) {
+    if (settlement != NULL) {
+        lw_arena_free(&settlement->arena);
+        free(settlement);
+    }
 }

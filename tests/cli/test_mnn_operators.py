@@ -366,3 +366,13 @@ def test_a_result_without_elements_is_compared(layerwalk, tmp_path):
         "Where", m.add("BinaryOp", m.input([2, 3]), np.array(99.0), opType="GREATER"), vector=False
     )
     assert layerwalk.json("compare", m.save(tmp_path / "model.mnn"))["compared"] == 2
+
+
+def test_an_axis_that_follows_from_a_rank_is_exported(layerwalk, tmp_path):
+    m = Model()
+    x = m.input([-1, 3])
+    axis = m.add("BinaryOp", m.add("Rank", x), np.array(1), opType="SUB")
+    m.add("GatherV2", x, [2, 0], axis)
+    path = m.save(tmp_path / "model.mnn")
+    assert "runtime" in layerwalk.json("show", path)["layers"][-1]["descriptor"]["axis"]
+    exports.check(layerwalk, path)

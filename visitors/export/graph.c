@@ -201,6 +201,9 @@ lw_status lw_encode_graph(lw_encoder *self, lw_error *error) {
     if (scribe->failed) {
         return LW_NO_MEMORY(error);
     }
+    if (!self->repeats_source) {
+        LW_TRY(lw_network_settle(network, &scribe->settlement, error));
+    }
     if (self->part != NULL) {
         encode_part(self);
     } else {

@@ -242,11 +242,14 @@ static const lw_field *field_named(const lw_scribe *self, const char *field) {
 }
 
 const lw_tensor *lw_runtime_field(const lw_scribe *self, const char *field) {
-    return lw_layer_field_input(self->now.layer, field_named(self, field));
+    const lw_field *row = field_named(self, field);
+    return lw_field_is_runtime(self->now.descriptor, row)
+               ? lw_layer_field_input(self->now.layer, row)
+               : NULL;
 }
 
 static const char *field_tensor(lw_scribe *self, const char *name, lw_dtype dtype, int rank) {
-    const lw_descriptor *descriptor = lw_layer_descriptor(self->now.layer);
+    const lw_descriptor *descriptor = self->now.descriptor;
     const lw_field *field = field_named(self, name);
     const lw_tensor *supplier = lw_runtime_field(self, name);
     if (supplier != NULL) {

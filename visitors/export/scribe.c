@@ -31,6 +31,7 @@ void lw_scribe_free(lw_scribe *self) {
     for (size_t i = 0; i < self->blocks.count; i++) {
         free(((void **)self->blocks.items)[i]);
     }
+    lw_settlement_free(self->settlement);
     lw_list_free(&self->blocks);
     lw_list_free(&self->weights);
 }
@@ -181,9 +182,10 @@ static void flush(lw_scribe *self, const char *last_name, lw_text *fields) {
 }
 
 int lw_write_layer(lw_scribe *self, const lw_layer *layer, lw_text *fields, const char **refusal) {
-    const lw_descriptor *descriptor = lw_layer_descriptor(layer);
+    const lw_descriptor *descriptor = lw_settled_descriptor(self->settlement, layer);
     struct lw_passage outer = self->now;
-    self->now = (struct lw_passage){.layer = layer, .dtype = lw_working_dtype(layer)};
+    self->now = (struct lw_passage){
+        .layer = layer, .descriptor = descriptor, .dtype = lw_working_dtype(layer)};
     self->now.results = lw_scribe_keep(self, lw_layer_output_count(layer), sizeof(char *));
     lw_writer *writer = lw_writer_of(descriptor->kind);
     if (writer == NULL) {

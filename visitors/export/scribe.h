@@ -10,6 +10,7 @@
 #include <layerwalk/builder.h>
 #include <layerwalk/export.h>
 #include <layerwalk/list.h>
+#include <layerwalk/settle.h>
 
 /* An initializer of the main graph. */
 typedef struct lw_weight {
@@ -21,6 +22,7 @@ typedef struct lw_scribe lw_scribe;
 
 struct lw_scribe {
     const lw_network *network;
+    lw_settlement *settlement; /* Owned. */
     int opset;
     bool is_rehearsal; /* Nothing is kept, so large weights need not be rearranged. */
     lw_list weights;   /* lw_weight */
@@ -35,7 +37,8 @@ struct lw_scribe {
 
     struct lw_passage {
         const lw_layer *layer;
-        lw_dtype dtype; /* In which it computes. */
+        const lw_descriptor *descriptor; /* With the fields that could be settled. */
+        lw_dtype dtype;                  /* In which it computes. */
         lw_list nodes;
         const char **results;
         bool gives_codes; /* The results are not to be quantised, since they already are. */
