@@ -117,7 +117,7 @@ static lw_status convict(lw_inquiry *self, const suspect *who, lw_region *region
                             (lw_accusation){who->party, who->value, .culprit = culprit});
 }
 
-static void mark_replayed(lw_party *party, const lw_region *region) {
+void lw_mark_replayed(lw_party *party, const lw_region *region) {
     for (size_t i = 0; i < region->layers.count; i++) {
         party->layer_replayed[((const lw_layer **)region->layers.items)[i]->id] = true;
     }
@@ -231,7 +231,7 @@ static lw_status examine(lw_inquiry *self, const suspect *who) {
         give_up(self, who, region->obstacle, region->is_random);
         return LW_OK;
     }
-    mark_replayed(who->party, region);
+    lw_mark_replayed(who->party, region);
     bool is_undefined = false;
     if (replay.judgement == LW_REPLAY_FAULT && !who->is_changed_output) {
         LW_TRY(lw_is_undefined_cast(region, who->value, &replay, &is_undefined, self->error));

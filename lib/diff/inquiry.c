@@ -98,8 +98,12 @@ static lw_status examine_sample(lw_inquiry *self) {
         LW_TRY(lw_estimate_sample(self));
         LW_TRY(self->sample_has_culprit ? LW_OK : lw_check_drift(self));
     }
-    LW_TRY(self->twins != NULL ? lw_blame_twin_weights(self->twins) : LW_OK);
     LW_TRY(lw_check_draws(self));
+    if (self->twins != NULL) {
+        LW_TRY(lw_blame_twin_layers(self->twins));
+    } else if (self->models_differ && self->storage->diff.sample_count == 0) {
+        LW_TRY(lw_blame_hidden_changes(self));
+    }
     for (size_t i = 0; i < self->pairs.count; i++) {
         const lw_pair *pair = lw_pair_at(self, i);
         bool compared = lw_comparison_of(self, pair)->outcome != LW_OUTCOME_NOT_COMPARABLE;

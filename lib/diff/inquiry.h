@@ -110,14 +110,20 @@ bool lw_party_is_reference(const lw_party *party);
 
 /* blame.c: replays what differs, or in an audit everything. */
 LW_MUST_USE lw_status lw_blame_sample(lw_inquiry *inquiry);
+/* Counts the layers of a region of the party's model as replayed. */
+void lw_mark_replayed(lw_party *party, const lw_region *region);
 /* Records that a tie tipped in the region. */
 void lw_note_tie(lw_inquiry *self, const lw_region *region);
 /* Whether a run has values that only replay can judge, because the other run lacks their elements.
  */
 bool lw_has_unchecked_values(const lw_inquiry *inquiry);
 
-/* model_changes.c: finds the pairs that differ because the two models do. */
+/* model_changes.c */
+
+/* Finds the pairs that differ because the two models do. */
 LW_MUST_USE lw_status lw_blame_models(lw_inquiry *inquiry);
+/* Finds changes behind the pairs that have not been blamed. */
+LW_MUST_USE lw_status lw_blame_hidden_changes(lw_inquiry *inquiry);
 /* "Field NAME is X in a and Y in b. ", if it differs between two descriptors of one kind. */
 void lw_text_field_change(lw_text *text, const lw_descriptor *a, const lw_descriptor *b,
                           const lw_field *field);

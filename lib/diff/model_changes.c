@@ -1,9 +1,23 @@
 /* When each run is right by its own model, finds where the models part: side b's values are
  * replayed on side a's model, and the layers of a region that fails are compared field by field. */
-#include "diff/inquiry.h"
+#include "diff/probe.h"
 
 #include <math.h>
 #include <string.h>
+
+/* How the layers of a region differ in the other model. */
+typedef struct changes {
+    lw_text text;
+    lw_list layers;  /* Their ids. */
+    bool is_rewired; /* The two may start from other tensors. */
+    bool in_anchor;  /* In the weights of a convolution or a product. */
+    bool has_stray;  /* See lw_is_stray(). */
+} changes;
+
+static void forget(changes *found) {
+    lw_text_free(&found->text);
+    lw_list_free(&found->layers);
+}
 
 void lw_text_field_change(lw_text *text, const lw_descriptor *a, const lw_descriptor *b,
                           const lw_field *field) {
@@ -23,7 +37,18 @@ static void compare_fields(const lw_layer *a, const lw_layer *b, lw_text *text) 
     }
 }
 
-static void compare_weights(const lw_tensor *a, const lw_tensor *b, lw_text *text) {
+static bool has_same_bytes(const lw_array *a, const lw_array *b) {
+    return a->dtype == b->dtype && lw_dtype_is_numeric(a->dtype) &&
+           lw_shape_equal(&a->shape, &b->shape) && memcmp(a->data, b->data, lw_array_bytes(a)) == 0;
+}
+
+static void compare_weights(const lw_layer *layer, size_t input, const lw_tensor *b,
+                            changes *found) {
+    const lw_tensor *a = layer->inputs[input];
+    lw_text *text = &found->text;
+    if (has_same_bytes(&a->array, &b->array)) {
+        return;
+    }
     /* A weight that was only stored in a narrower type is the same weight. */
     lw_limit limit = {0};
     if (a->array.dtype != b->array.dtype) {
@@ -31,6 +56,12 @@ static void compare_weights(const lw_tensor *a, const lw_tensor *b, lw_text *tex
         limit = (lw_limit){.absolute = type->smallest, .relative = type->epsilon};
     }
     lw_measure measure = lw_measure_arrays(&a->array, &b->array, limit);
+    lw_family family = lw_kind_describe(layer->descriptor.kind)->family;
+    found->in_anchor |=
+        measure.outside > 0 && (family == LW_FAMILY_CONVOLUTION || family == LW_FAMILY_MATRIX);
+    found->has_stray |=
+        lw_is_precision(a->array.dtype) &&
+        lw_is_stray(measure.outside, measure.count, measure.max_error, measure.peak);
     if (measure.shapes_differ || measure.types_differ) {
         lw_text_format(text, "Weight \"%s\" has another shape or type in b. ", a->name);
     } else if (measure.outside > 0 && measure.count == 1) {
@@ -42,7 +73,7 @@ static void compare_weights(const lw_tensor *a, const lw_tensor *b, lw_text *tex
     }
 }
 
-static void compare_inputs(const lw_layer *a, const lw_layer *b, lw_text *text) {
+static void compare_inputs(const lw_layer *a, const lw_layer *b, changes *found) {
     for (size_t i = 0; i < a->input_count || i < b->input_count; i++) {
         const lw_tensor *left = lw_layer_input(a, i);
         const lw_tensor *right = lw_layer_input(b, i);
@@ -50,16 +81,18 @@ static void compare_inputs(const lw_layer *a, const lw_layer *b, lw_text *text) 
         const char *right_name = right != NULL ? right->key : "";
         if (left != NULL && right != NULL && left->array.data != NULL &&
             right->array.data != NULL) {
-            compare_weights(left, right, text);
+            compare_weights(a, i, right, found);
         } else if (strcmp(left_name, right_name) != 0) {
-            lw_text_format(text, "Input %zu is \"%s\" in a and \"%s\" in b. ", i, left_name,
+            found->is_rewired = true;
+            lw_text_format(&found->text, "Input %zu is \"%s\" in a and \"%s\" in b. ", i, left_name,
                            right_name);
         }
     }
 }
 
 /* Appends how the layer of the other model that computes the same tensor differs from this one. */
-static void compare_layer(const lw_layer *layer, const lw_network *other, lw_text *text) {
+static void compare_layer(const lw_layer *layer, const lw_network *other, changes *found) {
+    lw_text *text = &found->text;
     const lw_layer *counterpart = NULL;
     for (size_t i = 0; counterpart == NULL && i < layer->output_count; i++) {
         const lw_tensor *same = layer->outputs[i] != NULL
@@ -67,6 +100,8 @@ static void compare_layer(const lw_layer *layer, const lw_network *other, lw_tex
                                     : NULL;
         counterpart = same != NULL ? same->producer : NULL;
     }
+    found->is_rewired |=
+        counterpart == NULL || counterpart->descriptor.kind != layer->descriptor.kind;
     if (counterpart == NULL) {
         lw_text_format(text, "Only a has layer \"%s\". ", layer->name);
     } else if (counterpart->descriptor.kind != layer->descriptor.kind) {
@@ -75,34 +110,37 @@ static void compare_layer(const lw_layer *layer, const lw_network *other, lw_tex
                        lw_kind_name(counterpart->descriptor.kind));
     } else {
         compare_fields(layer, counterpart, text);
-        compare_inputs(layer, counterpart, text);
+        compare_inputs(layer, counterpart, found);
     }
 }
 
-static lw_status accuse_changes(lw_inquiry *self, const lw_pair *pair, const lw_replay *replay,
-                                lw_text *text, lw_list *changed) {
-    lw_region *region = &self->cross->region;
+static lw_status find_changes(lw_inquiry *self, const lw_region *region, changes *found) {
     for (size_t i = 0; i < region->layers.count; i++) {
         const lw_layer *layer = ((const lw_layer **)region->layers.items)[i];
-        size_t before = text->length;
-        compare_layer(layer, self->parties[LW_SIDE_B].network, text);
-        if (text->length > before) {
-            LW_TRY(lw_list_push(changed, &layer->id, sizeof layer->id, self->error));
+        size_t before = found->text.length;
+        compare_layer(layer, self->parties[LW_SIDE_B].network, found);
+        if (found->text.length > before) {
+            LW_TRY(lw_list_push(&found->layers, &layer->id, sizeof layer->id, self->error));
         }
     }
-    LW_TRY(lw_text_status(text, self->error));
+    if (found->text.length > 0) {
+        found->text.data[--found->text.length] = '\0';
+    }
+    return LW_OK;
+}
+
+static lw_status accuse_changes(lw_inquiry *self, const lw_pair *pair, lw_region *region,
+                                const lw_measure *measure, const changes *found) {
+    LW_TRY(lw_text_status(&found->text, self->error));
     lw_accusation accusation = {
         .party = &self->parties[LW_SIDE_A],
         .value = pair->values[LW_SIDE_A],
-        .layers = changed->items,
-        .layer_count = changed->count,
-        .culprit = {.side = LW_SIDE_UNKNOWN,
-                    .cause = LW_CAUSE_MODELS_DIFFER,
-                    .measure = replay->measure},
+        .layers = found->layers.items,
+        .layer_count = found->layers.count,
+        .culprit = {.side = LW_SIDE_UNKNOWN, .cause = LW_CAUSE_MODELS_DIFFER, .measure = *measure},
     };
-    if (changed->count > 0) {
-        text->data[text->length - 1] = '\0';
-        accusation.culprit.detail = text->data;
+    if (found->layers.count > 0) {
+        accusation.culprit.detail = found->text.data;
         return lw_accuse(self, &accusation);
     }
     /* If the change lies inside a sub-graph, its own layer has been named. */
@@ -123,17 +161,18 @@ static lw_status examine(lw_inquiry *self, lw_pair *pair) {
     LW_TRY(lw_replay_region(self->cross, value, &replay, self->error));
     pair->unexplained |= replay.judgement == LW_REPLAY_IMPOSSIBLE && !self->cross->region.is_random;
     if (replay.judgement != LW_REPLAY_IMPOSSIBLE) {
+        lw_mark_replayed(&self->parties[LW_SIDE_A], &self->cross->region);
         lw_comparison *comparison = lw_comparison_of(self, pair);
         comparison->own_error = fmax(comparison->own_error, replay.measure.relative_l2);
     }
     if (replay.judgement != LW_REPLAY_FAULT) {
         return LW_OK;
     }
-    lw_text text = {0};
-    lw_list changed = {0};
-    lw_status status = accuse_changes(self, pair, &replay, &text, &changed);
-    lw_text_free(&text);
-    lw_list_free(&changed);
+    changes found = {0};
+    lw_region *region = &self->cross->region;
+    lw_status status = find_changes(self, region, &found);
+    status = status == LW_OK ? accuse_changes(self, pair, region, &replay.measure, &found) : status;
+    forget(&found);
     return status;
 }
 
@@ -157,4 +196,61 @@ lw_status lw_blame_models(lw_inquiry *inquiry) {
         }
     }
     return LW_OK;
+}
+
+static lw_status probe_pair(lw_inquiry *self, lw_probe *probe, lw_replayer *other,
+                            const lw_pair *pair, changes *found) {
+    const lw_recorded_value *value = pair->values[LW_SIDE_B];
+    LW_TRY(lw_region_find(&other->region, value, LW_FROM_NEAREST, self->error));
+    LW_TRY(find_changes(self, &other->region, found));
+    bool differs = found->has_stray && found->layers.count == 1;
+    if (found->layers.count > 0 && !found->is_rewired && !differs) {
+        LW_TRY(lw_probe_value(probe, value, other, value, found->in_anchor, &differs));
+    }
+    if (!differs) {
+        return LW_OK;
+    }
+    lw_text_append(&found->text, " " LW_HIDDEN_BY_INPUTS);
+    return accuse_changes(self, pair, &other->region, &lw_comparison_of(self, pair)->measure,
+                          found);
+}
+
+static lw_status probe_pairs(lw_inquiry *self, lw_probe *probe, lw_replayer *other) {
+    const lw_party *party = &self->parties[LW_SIDE_B];
+    for (size_t i = party->first_value; i < party->end_value; i++) {
+        const lw_recorded_value *value = lw_recording_value(party->recording, i);
+        probe->is_source[value->tensor_id] |=
+            party->pair_of[i] > 0 || value->role == LW_VALUE_INPUT;
+    }
+    for (size_t i = 0; i < self->pairs.count; i++) {
+        const lw_pair *pair = lw_pair_at(self, i);
+        const lw_comparison *comparison = lw_comparison_of(self, pair);
+        if (comparison->outcome != LW_OUTCOME_WRONG &&
+            comparison->outcome != LW_OUTCOME_NOT_COMPARABLE && comparison->iteration[0] == '\0' &&
+            lw_find_tolerance(&self->options, comparison->layer, comparison->tensor) == NULL) {
+            changes found = {0};
+            lw_status status = probe_pair(self, probe, other, pair, &found);
+            forget(&found);
+            LW_TRY(status);
+        }
+    }
+    return LW_OK;
+}
+
+lw_status lw_blame_hidden_changes(lw_inquiry *inquiry) {
+    const lw_party *a = &inquiry->parties[LW_SIDE_A];
+    if (a->network == NULL || inquiry->parties[LW_SIDE_B].network == NULL) {
+        return LW_OK;
+    }
+    lw_probe probe;
+    lw_replayer *other = NULL;
+    lw_status status = lw_probe_open(&probe, inquiry, LW_SIDE_B);
+    if (status == LW_OK) {
+        status = lw_replayer_new(a->network, &probe.view, a->recording, &inquiry->options, &other,
+                                 inquiry->error);
+    }
+    status = status == LW_OK ? probe_pairs(inquiry, &probe, other) : status;
+    lw_replayer_free(other);
+    lw_probe_close(&probe);
+    return status;
 }

@@ -1,5 +1,6 @@
 /* Saying how two convolutions or products differ, once both are folded. */
 #include "diff/arrays.h"
+#include "diff/probe.h"
 #include "diff/twins/folded.h"
 
 #include <math.h>
@@ -96,7 +97,7 @@ static void explain_scales(lw_explainer *self, const lw_folded *a, const lw_fold
     if (is_slight &&
         (isnan(implied) ? found->smallest_factor <= fmax(nudge / 50, found->largest_factor / 2)
                         : fabs(implied - epsilon) <= 10 * nudge * epsilon)) {
-        self->has_nudge = true;
+        self->findings.is_nudge = true;
     } else if (!isnan(implied) && other->norm != NULL) {
         lw_explain_field(self, &a->norm->descriptor, &b->norm->descriptor, "epsilon");
     } else if (!isnan(implied) && own->norm != NULL) {
@@ -108,13 +109,14 @@ static void explain_scales(lw_explainer *self, const lw_folded *a, const lw_fold
         lw_text_format(self->text,
                        "Weight \"%.60s\" of a and \"%.60s\" of b differ by a factor in %zu of %zu "
                        "channels, by up to %.3g%%. ",
-                       lw_weight_name(lw_folded_layer(a)->inputs[1]),
-                       lw_weight_name(lw_folded_layer(b)->inputs[1]), found->rescaled, a->channels,
-                       100 * found->largest_factor);
+                       lw_weight_name(a->stored), lw_weight_name(b->stored), found->rescaled,
+                       a->channels, 100 * found->largest_factor);
     }
 }
 
-static void explain_biases(lw_explainer *self, const lw_folded *a, const lw_folded *b) {
+/* `slack` is a share of the largest bias. */
+static void explain_biases(lw_explainer *self, const lw_folded *a, const lw_folded *b,
+                           double slack) {
     double peak = 0;
     double largest = 0;
     size_t different = 0;
@@ -123,7 +125,9 @@ static void explain_biases(lw_explainer *self, const lw_folded *a, const lw_fold
         largest = fmax(largest, fabs(a->bias[channel] - b->bias[channel]));
     }
     for (size_t channel = 0; channel < a->channels; channel++) {
-        different += lw_weights_differ(self, a->bias[channel], b->bias[channel], 16 * peak);
+        different += fabs(a->bias[channel] - b->bias[channel]) > slack * peak &&
+                     lw_weights_differ(self, a->bias[channel], b->bias[channel],
+                                       self->twins->is_quantised ? peak : 16 * peak);
     }
     if (different > 0) {
         lw_text_format(self->text, "The bias differs in %zu of %zu channels, by up to %.3g. ",
@@ -133,14 +137,16 @@ static void explain_biases(lw_explainer *self, const lw_folded *a, const lw_fold
 
 /* Tells whether the layers after the anchors have a part in it. */
 static bool explain_numbers(lw_explainer *self, const lw_folded *a, const lw_folded *b) {
-    const char *names[] = {lw_weight_name(lw_folded_layer(a)->inputs[1]),
-                           lw_weight_name(lw_folded_layer(b)->inputs[1])};
+    const char *names[] = {lw_weight_name(a->stored), lw_weight_name(b->stored)};
     if (a->channels != b->channels || a->width != b->width) {
         lw_text_format(
             self->text,
             "Weight \"%.60s\" of a has %zu rows of %zu, and \"%.60s\" of b has %zu of %zu. ",
             names[0], a->channels, a->width, names[1], b->channels, b->width);
         return false;
+    }
+    if (a->lacks_scale || b->lacks_scale) {
+        lw_fold_to_fit(a->lacks_scale ? a : b, a->lacks_scale ? b : a);
     }
     tally found = {.smallest_factor = INFINITY};
     double peak = fmax(lw_fold_scales(a), lw_fold_scales(b));
@@ -150,6 +156,9 @@ static bool explain_numbers(lw_explainer *self, const lw_folded *a, const lw_fol
                       may_be_shuffled, &found);
     }
     if (found.elements > 0) {
+        self->findings.has_stray |=
+            found.rescaled == 0 &&
+            lw_is_stray(found.elements, a->channels * a->width, found.largest, peak);
         lw_text_format(self->text,
                        "Weight \"%.60s\" of a and \"%.60s\" of b differ in %zu of %zu elements, by "
                        "up to %.3g. ",
@@ -159,10 +168,22 @@ static bool explain_numbers(lw_explainer *self, const lw_folded *a, const lw_fol
     size_t before = self->text->length;
     if (found.rescaled > 0) {
         explain_scales(self, a, b, &found);
-    } else {
-        explain_biases(self, a, b);
+    }
+    /* A nudge moves the biases with the scales. */
+    if (self->text->length == before && !a->lacks_scale && !b->lacks_scale) {
+        explain_biases(self, a, b, found.rescaled > 0 ? 0.01 : 0);
     }
     return self->text->length > before;
+}
+
+/* Pads after an axis can differ without effect, where no window reaches them. */
+static bool is_shifted(const lw_conv_descriptor *a, const lw_conv_descriptor *b) {
+    bool shifted = false;
+    for (size_t i = 0;
+         a != NULL && b != NULL && a->pads.count == b->pads.count && i < a->pads.count / 2; i++) {
+        shifted = shifted || a->pads.values[i] != b->pads.values[i];
+    }
+    return shifted && a->padding == LW_PADDING_EXPLICIT && b->padding == LW_PADDING_EXPLICIT;
 }
 
 lw_status lw_explain_anchors(lw_explainer *self, const size_t places[2]) {
@@ -184,10 +205,15 @@ lw_status lw_explain_anchors(lw_explainer *self, const size_t places[2]) {
     size_t start = self->text->length;
     lw_explain_field(self, &sides[0].descriptor, &sides[1].descriptor, "pads");
     bool pads_differ = self->text->length > start;
+    self->findings.is_shifted |=
+        sides[0].width == sides[1].width &&
+        is_shifted(lw_as_conv(&sides[0].descriptor), lw_as_conv(&sides[1].descriptor));
     for (size_t i = 0; i < LW_COUNT(fields); i++) {
         lw_explain_field(self, &sides[0].descriptor, &sides[1].descriptor, fields[i]);
     }
+    size_t before_numbers = self->text->length;
     bool tails_differ = explain_numbers(self, &sides[0], &sides[1]);
+    self->findings.in_anchors += self->text->length > before_numbers;
     for (const lw_folded *side = sides; side < sides + 2 && self->text->length > start; side++) {
         for (size_t place = 0; place < side->end_place; place++) {
             side->stretch->is_named[place] |= place == side->place ||

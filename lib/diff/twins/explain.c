@@ -1,6 +1,7 @@
 /* Lines up the layers of two stretches, and compares their fields and their small weights. */
 #include "diff/twins/explain.h"
 
+#include "diff/probe.h"
 #include "ops/real.h"
 
 #include <math.h>
@@ -68,10 +69,16 @@ static lw_status explain_weight(lw_explainer *self, const lw_tensor *a, const lw
     const double *right = weights[1].data;
     size_t different = 0;
     double largest = 0;
+    double peak = 0;
     for (size_t i = 0; i < count; i++) {
-        different += lw_weights_differ(self, left[i], right[i], fabs(left[i]));
+        peak = fmax(peak, fabs(left[i]));
+    }
+    for (size_t i = 0; i < count; i++) {
+        different += lw_weights_differ(self, left[i], right[i],
+                                       self->twins->is_quantised ? peak : fabs(left[i]));
         largest = fmax(largest, fabs(left[i] - right[i]));
     }
+    self->findings.has_stray |= lw_is_stray(different, count, largest, peak);
     if (different > 0 && count == 1) {
         lw_text_format(self->text, "Weight \"%.60s\" is %.7g in a and %.7g in b. ",
                        lw_weight_name(a), left[0], right[0]);
@@ -84,15 +91,56 @@ static lw_status explain_weight(lw_explainer *self, const lw_tensor *a, const lw
     return LW_OK;
 }
 
+/* The host's side of the pair that a layer's input is, or is only moved from; NULL if there is
+ * none. */
+static const lw_spot *pair_behind(const lw_twins *twins, lw_side side, const lw_tensor *tensor) {
+    const lw_spot *spots = lw_twin_of(twins, side)->spots;
+    while (tensor != NULL && spots[tensor->id].partner == NULL) {
+        tensor = tensor->producer != NULL && lw_layer_only_moves(tensor->producer)
+                     ? lw_layer_input(tensor->producer, 0)
+                     : NULL;
+    }
+    if (tensor == NULL) {
+        return NULL;
+    }
+    return side == twins->host.side ? &spots[tensor->id] : spots[tensor->id].partner;
+}
+
+static void explain_order(lw_explainer *self, const lw_layer *a, const lw_layer *b) {
+    const lw_arithmetic_descriptor *arithmetic = lw_as_arithmetic(&a->descriptor);
+    bool matters = a->descriptor.kind == LW_KIND_CONCAT ||
+                   (arithmetic != NULL && (arithmetic->operation == LW_ARITHMETIC_SUBTRACT ||
+                                           arithmetic->operation == LW_ARITHMETIC_DIVIDE));
+    for (size_t i = 0; matters && i < lw_layer_data_input_count(a); i++) {
+        const lw_spot *own = pair_behind(self->twins, LW_SIDE_A, a->inputs[i]);
+        if (own == NULL || own == pair_behind(self->twins, LW_SIDE_B, lw_layer_input(b, i))) {
+            continue;
+        }
+        for (size_t j = 0; j < lw_layer_data_input_count(b); j++) {
+            if (own == pair_behind(self->twins, LW_SIDE_B, b->inputs[j])) {
+                lw_text_format(self->text, "Input %zu of a is input %zu of b. ", i, j);
+                return;
+            }
+        }
+    }
+}
+
 static lw_status explain_match(lw_explainer *self, const step *a, const step *b, bool about_axes) {
     const lw_layer *left = self->sides[LW_SIDE_A].layers[a->place];
     const lw_layer *right = self->sides[LW_SIDE_B].layers[b->place];
     size_t before = self->text->length;
     explain_fields(self, a, b, about_axes);
+    if (!about_axes && !a->is_fused && !b->is_fused) {
+        explain_order(self, left, right);
+    }
+    const lw_pool_descriptor *pool = lw_as_pool(&a->descriptor);
+    self->findings.has_other_pool |= pool != NULL && pool->type != b->descriptor.as.pool.type;
+    self->findings.in_fields |= !about_axes && self->text->length > before;
     for (size_t i = 0;
          !about_axes && !a->is_fused && !b->is_fused && i < lw_layer_data_input_count(left); i++) {
         LW_TRY(explain_weight(self, left->inputs[i], lw_layer_input(right, i)));
     }
+    self->findings.in_others += !about_axes && self->text->length > before;
     self->sides[LW_SIDE_A].is_named[a->place] |= self->text->length > before;
     self->sides[LW_SIDE_B].is_named[b->place] |= self->text->length > before;
     return LW_OK;
@@ -102,6 +150,7 @@ static lw_descriptor plain_activation(lw_activation_descriptor function) {
     lw_descriptor descriptor = lw_descriptor_default(LW_KIND_ACTIVATION);
     bool is_relu =
         function.function == LW_ACTIVATION_RELU ||
+        (function.function == LW_ACTIVATION_LEAKY_RELU && function.alpha == 0) ||
         (function.function == LW_ACTIVATION_CLIP && function.alpha == 0 && function.beta > 1e38);
     descriptor.as.activation =
         is_relu ? (lw_activation_descriptor){.function = LW_ACTIVATION_RELU} : function;
@@ -135,10 +184,12 @@ static size_t list_steps(const lw_stretch *side, step *steps) {
     return count;
 }
 
+/* Pools of two types are one layer with another field. */
 static bool same_title(const lw_descriptor *a, const lw_descriptor *b) {
     const lw_kind_info *kind = lw_kind_describe(a->kind);
     return a->kind == b->kind &&
-           (strstr(kind->title, "{}") == NULL || lw_field_equal(a, b, &kind->fields[0]));
+           (strstr(kind->title, "{}") == NULL || kind->family == LW_FAMILY_POOLING ||
+            lw_field_equal(a, b, &kind->fields[0]));
 }
 
 static void name_extras(lw_explainer *self, lw_side which, const step *steps, size_t count) {
@@ -158,6 +209,21 @@ static void name_extras(lw_explainer *self, lw_side which, const step *steps, si
         lw_text_format(self->text, " and %zu more", named - MOST_EXTRAS_NAMED);
     }
     lw_text_append(self->text, named > 0 ? ". " : "");
+}
+
+/* The steps without a counterpart, but for those that only clamp. `last` gets one of them. */
+static size_t count_extras(const step *steps, size_t count, const step **last) {
+    size_t extras = 0;
+    for (const step *extra = steps; extra < steps + count; extra++) {
+        const lw_activation_descriptor *activation = lw_as_activation(&extra->descriptor);
+        bool clamps = activation != NULL && (activation->function == LW_ACTIVATION_RELU ||
+                                             activation->function == LW_ACTIVATION_CLIP);
+        if (!extra->is_matched && !clamps) {
+            extras++;
+            *last = extra;
+        }
+    }
+    return extras;
 }
 
 static lw_status explain_steps(lw_explainer *self, bool about_axes) {
@@ -180,9 +246,15 @@ static lw_status explain_steps(lw_explainer *self, bool about_axes) {
             }
         }
     }
+    size_t extras = 0;
+    const step *last = NULL;
     for (size_t side = 0; !about_axes && side < 2; side++) {
         name_extras(self, (lw_side)side, steps[side], counts[side]);
+        extras += count_extras(steps[side], counts[side], &last);
     }
+    self->findings.extras += extras;
+    const lw_activation_descriptor *lone = extras == 1 ? lw_as_activation(&last->descriptor) : NULL;
+    self->findings.has_lone_activation |= lone != NULL && lone->function != LW_ACTIVATION_AFFINE;
     return LW_OK;
 }
 
@@ -193,13 +265,22 @@ static size_t next_anchor(const lw_stretch *side, size_t place) {
     return place;
 }
 
-static bool anchors_line_up(const lw_stretch *a, const lw_stretch *b) {
-    size_t places[2] = {next_anchor(a, 0), next_anchor(b, 0)};
-    while (places[0] < a->count && places[1] < b->count) {
-        places[0] = next_anchor(a, places[0] + 1);
-        places[1] = next_anchor(b, places[1] + 1);
+bool lw_next_anchors(const lw_explainer *self, size_t places[2]) {
+    places[0] = next_anchor(&self->sides[0], places[0] + 1);
+    places[1] = next_anchor(&self->sides[1], places[1] + 1);
+    return places[0] < self->sides[0].count;
+}
+
+bool lw_first_anchors(const lw_explainer *self, size_t places[2]) {
+    size_t counts[2] = {0};
+    for (size_t side = 0; side < 2; side++) {
+        const lw_stretch *stretch = &self->sides[side];
+        places[side] = next_anchor(stretch, 0);
+        for (size_t place = 0; place < stretch->count; place++) {
+            counts[side] += lw_kind_is_anchor(stretch->layers[place]->descriptor.kind);
+        }
     }
-    return places[0] == a->count && places[1] == b->count;
+    return counts[0] > 0 && counts[0] == counts[1];
 }
 
 static lw_status open_stretch(lw_explainer *self, lw_side which, const lw_list *ids) {
@@ -222,6 +303,11 @@ static lw_status open_stretch(lw_explainer *self, lw_side which, const lw_list *
     return LW_OK;
 }
 
+lw_status lw_open_stretches(lw_explainer *self, const lw_list layers[2]) {
+    LW_TRY(open_stretch(self, LW_SIDE_A, &layers[LW_SIDE_A]));
+    return open_stretch(self, LW_SIDE_B, &layers[LW_SIDE_B]);
+}
+
 static void narrow(const lw_stretch *side, lw_list *ids) {
     size_t count = 0;
     for (size_t i = 0; i < side->count; i++) {
@@ -233,19 +319,17 @@ static void narrow(const lw_stretch *side, lw_list *ids) {
 }
 
 static lw_status explain(lw_explainer *self, lw_list layers[2]) {
-    LW_TRY(open_stretch(self, LW_SIDE_A, &layers[LW_SIDE_A]));
-    LW_TRY(open_stretch(self, LW_SIDE_B, &layers[LW_SIDE_B]));
+    LW_TRY(lw_open_stretches(self, layers));
     const lw_stretch *a = &self->sides[LW_SIDE_A];
     const lw_stretch *b = &self->sides[LW_SIDE_B];
-    size_t places[2] = {next_anchor(a, 0), next_anchor(b, 0)};
-    for (bool line_up = anchors_line_up(a, b); line_up && places[0] < a->count;) {
+    size_t places[2];
+    for (bool more = lw_first_anchors(self, places); more; more = lw_next_anchors(self, places)) {
         LW_TRY(lw_explain_anchors(self, places));
-        places[0] = next_anchor(a, places[0] + 1);
-        places[1] = next_anchor(b, places[1] + 1);
     }
     size_t before = self->text->length;
     bool is_exact = self->twins->precision == LW_FLOAT32 && !self->twins->is_quantised;
     LW_TRY(is_exact ? lw_explain_leftovers(self) : LW_OK);
+    self->findings.in_anchors += self->text->length > before;
     LW_TRY(self->text->length == before ? explain_steps(self, false) : LW_OK);
     LW_TRY(self->text->length == 0 ? explain_steps(self, true) : LW_OK);
     if (self->text->length > 0) {
@@ -256,36 +340,15 @@ static lw_status explain(lw_explainer *self, lw_list layers[2]) {
     return LW_OK;
 }
 
-static lw_status measure_weights(lw_explainer *self, const lw_list layers[2], double *distance) {
-    LW_TRY(open_stretch(self, LW_SIDE_A, &layers[LW_SIDE_A]));
-    LW_TRY(open_stretch(self, LW_SIDE_B, &layers[LW_SIDE_B]));
-    size_t places[2];
-    for (size_t side = 0; side < 2; side++) {
-        const lw_stretch *stretch = &self->sides[side];
-        places[side] = next_anchor(stretch, 0);
-        if (places[side] == stretch->count ||
-            next_anchor(stretch, places[side] + 1) < stretch->count) {
-            return LW_OK;
-        }
-    }
-    return lw_measure_anchors(self, places, distance);
-}
-
-lw_status lw_weight_distance(lw_twins *twins, const lw_list layers[2], double *distance) {
-    lw_explainer self = {.twins = twins, .error = twins->error};
-    *distance = 0;
-    lw_status status = measure_weights(&self, layers, distance);
-    lw_arena_free(&self.arena);
-    return status;
-}
-
-lw_status lw_explain_twins(lw_twins *twins, lw_list layers[2], lw_text *text, bool *is_nudge) {
+lw_status lw_explain_twins(lw_twins *twins, lw_list layers[2], lw_text *text,
+                           lw_findings *findings) {
     if (layers[0].count > LONGEST_EXPLAINED || layers[1].count > LONGEST_EXPLAINED) {
         return LW_OK;
     }
     lw_explainer self = {.twins = twins, .text = text, .error = twins->error};
     lw_status status = explain(&self, layers);
-    *is_nudge = self.has_nudge && text->length == 0;
+    *findings = self.findings;
+    findings->is_nudge &= text->length == 0;
     lw_arena_free(&self.arena);
     return status;
 }

@@ -13,31 +13,36 @@ typedef struct lw_stretch {
     lw_replayer *replayer;
 } lw_stretch;
 
+/* What sort of differences an explanation has. */
+typedef struct lw_findings {
+    /* All that differs is what a converter does to a batch norm: TensorFlow raises an epsilon of
+     * 1e-5 to 1.001e-5, which scales a channel without variance by up to 0.05%. */
+    bool is_nudge;
+    size_t in_anchors; /* How many have other weights or another bias. */
+    size_t in_others;  /* How many other layers have a counterpart with other weights or fields. */
+    bool in_fields;    /* Of those others. */
+    bool has_stray;    /* See lw_is_stray(). */
+    /* One side has an activation that no range of codes stands in for, and the other has nothing.
+     */
+    bool has_lone_activation;
+    bool is_shifted;     /* Convolutions have other pads before an axis. */
+    size_t extras;       /* Layers that only one side has, but for those that only clamp. */
+    bool has_other_pool; /* Of another type. */
+} lw_findings;
+
 typedef struct lw_explainer {
     const lw_twins *twins;
     lw_stretch sides[2];
     lw_text *text;
-    bool has_nudge; /* See lw_explain_twins(). */
+    lw_findings findings;
     lw_arena arena;
     lw_error *error;
 } lw_explainer;
 
 /* Appends a sentence for each difference, and narrows each side's list of layer ids to those that
- * have a part in one. Both sides have their models.
- *
- * Sets `is_nudge` if all that differs is what a converter does to a batch norm: TensorFlow raises
- * an epsilon of 1e-5 to 1.001e-5, which scales a channel without variance by up to 0.05%. */
+ * have a part in one. Both sides have their models. */
 LW_MUST_USE lw_status lw_explain_twins(lw_twins *twins, lw_list layers[2], lw_text *text,
-                                       bool *is_nudge);
-
-/* How far the weights of a quantised stretch are from the other's: the relative L2 distance
- * beyond a step of 8 bits and a factor for each channel. Between floats, the furthest row's, as a
- * share of the largest weight. It is 0 unless each has one anchor. */
-LW_MUST_USE lw_status lw_weight_distance(lw_twins *twins, const lw_list layers[2],
-                                         double *distance);
-/* distance.c: the same, of those two anchors. */
-LW_MUST_USE lw_status lw_measure_anchors(lw_explainer *self, const size_t places[2],
-                                         double *distance);
+                                       lw_findings *findings);
 
 /* anchors.c: compares two anchors, each with the pads before it and the scales and biases after it.
  */
@@ -59,6 +64,11 @@ bool lw_weights_differ(const lw_explainer *self, double a, double b, double peak
 
 /* explain.c */
 
+LW_MUST_USE lw_status lw_open_stretches(lw_explainer *self, const lw_list layers[2]);
+/* These go through the places of the anchors of both stretches in step, and are false at the end.
+ * Stretches with different numbers of anchors have none. */
+bool lw_first_anchors(const lw_explainer *self, size_t places[2]);
+bool lw_next_anchors(const lw_explainer *self, size_t places[2]);
 bool lw_layer_only_moves(const lw_layer *layer);
 /* Appends a sentence if both are of a kind that has the field, and it differs. */
 void lw_explain_field(lw_explainer *self, const lw_descriptor *a, const lw_descriptor *b,

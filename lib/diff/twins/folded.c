@@ -65,11 +65,71 @@ static void merge_groups(const lw_descriptor *descriptor, lw_shape *shape) {
     }
 }
 
+/* The inputs that the quantised convolution and product have in common. */
+enum {
+    INPUT_SCALE = 1,
+    CODES = 3,
+    CODE_SCALE = 4,
+    CODE_ZERO_POINT = 5,
+    BIAS_OF_CODES = 8,
+};
+
+static bool works_on_codes(const lw_layer *layer) {
+    return layer->descriptor.kind == LW_KIND_QUANTISED_CONV ||
+           layer->descriptor.kind == LW_KIND_QUANTISED_MATMUL;
+}
+
+static lw_descriptor as_float_kind(const lw_layer *layer) {
+    if (!works_on_codes(layer)) {
+        return layer->descriptor;
+    }
+    const lw_kind_info *own = lw_kind_describe(layer->descriptor.kind);
+    lw_descriptor plain =
+        lw_descriptor_default(own->family == LW_FAMILY_MATRIX ? LW_KIND_MATMUL : LW_KIND_CONV);
+    for (const lw_field *field = own->fields; field < own->fields + own->field_count; field++) {
+        const lw_field *namesake = lw_kind_find_field(plain.kind, field->name);
+        if (namesake != NULL) {
+            lw_field_set(&plain, namesake, lw_field_get(&layer->descriptor, field));
+        }
+    }
+    return plain;
+}
+
+static lw_status read_input(lw_explainer *explainer, const lw_folded *self, size_t index,
+                            lw_array *array) {
+    return lw_explainer_weight(explainer, self->side, lw_layer_input(lw_folded_layer(self), index),
+                               array);
+}
+
+static lw_status decode_rows(lw_explainer *explainer, lw_folded *self) {
+    lw_array scale;
+    lw_array zero_point;
+    LW_TRY(read_input(explainer, self, CODE_SCALE, &scale));
+    LW_TRY(read_input(explainer, self, CODE_ZERO_POINT, &zero_point));
+    self->lacks_scale = scale.data == NULL;
+    for (size_t channel = 0; channel < self->channels; channel++) {
+        double *row = lw_folded_row(self, channel);
+        double times = lw_channel_value(&scale, channel, 1);
+        double zero = lw_channel_value(&zero_point, channel, 0);
+        for (size_t i = 0; i < self->width; i++) {
+            row[i] = (row[i] - zero) * times;
+        }
+    }
+    return LW_OK;
+}
+
+/* 1 if the kind has no such field. */
+static double factor_in(const lw_descriptor *descriptor, const char *name) {
+    const lw_field *field = lw_kind_find_field(descriptor->kind, name);
+    return field != NULL ? lw_field_get(descriptor, field).real : 1;
+}
+
 static lw_status read_weights(lw_explainer *explainer, lw_folded *self) {
     lw_array stored;
     int64_t order[LW_MAX_RANK] = {0};
-    LW_TRY(lw_explainer_weight(explainer, self->side, lw_layer_input(lw_folded_layer(self), 1),
-                               &stored));
+    bool has_codes = works_on_codes(lw_folded_layer(self));
+    self->stored = lw_layer_input(lw_folded_layer(self), has_codes ? CODES : 1);
+    LW_TRY(lw_explainer_weight(explainer, self->side, self->stored, &stored));
     if (stored.data != NULL) {
         merge_groups(&self->descriptor, &stored.shape);
     }
@@ -88,9 +148,9 @@ static lw_status read_weights(lw_explainer *explainer, lw_folded *self) {
     lw_permute(&self->weights, &stored, order);
     self->bias = self->scale + self->channels;
     for (size_t channel = 0; channel < self->channels; channel++) {
-        self->scale[channel] = 1;
+        self->scale[channel] = factor_in(&self->descriptor, "alpha");
     }
-    return LW_OK;
+    return has_codes ? decode_rows(explainer, self) : LW_OK;
 }
 
 static bool fits_channels(const lw_folded *self, const lw_array *list) {
@@ -158,13 +218,28 @@ static lw_status take_in_layer(lw_explainer *explainer, lw_folded *self, const l
     return LW_OK;
 }
 
+static lw_status read_bias(lw_explainer *explainer, lw_folded *self) {
+    const lw_layer *layer = lw_folded_layer(self);
+    size_t index = works_on_codes(layer) ? BIAS_OF_CODES : 2;
+    lw_array bias;
+    lw_array units[2] = {0};
+    LW_TRY(read_input(explainer, self, index, &bias));
+    if (works_on_codes(layer) && bias.data != NULL &&
+        lw_dtype_is_integer(layer->inputs[index]->array.dtype)) {
+        LW_TRY(read_input(explainer, self, INPUT_SCALE, &units[0]));
+        LW_TRY(read_input(explainer, self, CODE_SCALE, &units[1]));
+    }
+    for (size_t channel = 0; fits_channels(self, &bias) && channel < self->channels; channel++) {
+        self->bias[channel] =
+            lw_channel_value(&bias, channel, 0) * factor_in(&self->descriptor, "beta") *
+            lw_channel_value(&units[0], 0, 1) * lw_channel_value(&units[1], channel, 1);
+    }
+    return LW_OK;
+}
+
 lw_status lw_fold_tail(lw_explainer *explainer, lw_folded *self) {
     const lw_layer *last = lw_folded_layer(self);
-    lw_array bias;
-    LW_TRY(lw_explainer_weight(explainer, self->side, lw_layer_input(last, 2), &bias));
-    for (size_t channel = 0; fits_channels(self, &bias) && channel < self->channels; channel++) {
-        self->bias[channel] = lw_channel_value(&bias, channel, 0);
-    }
+    LW_TRY(read_bias(explainer, self));
     for (bool taken = true; taken && self->end_place < self->stretch->count && !activates(last);) {
         const lw_layer *layer = self->stretch->layers[self->end_place];
         taken = lw_layer_input(layer, 0) == last->outputs[0] ||
@@ -184,8 +259,21 @@ lw_status lw_fold_anchor(lw_explainer *explainer, lw_side side, size_t place, lw
                         .place = place,
                         .pad_place = SIZE_MAX,
                         .end_place = place + 1};
-    self->descriptor = lw_folded_layer(self)->descriptor;
+    self->descriptor = as_float_kind(lw_folded_layer(self));
     return read_weights(explainer, self);
+}
+
+void lw_fold_to_fit(const lw_folded *self, const lw_folded *other) {
+    for (size_t channel = 0; channel < self->channels; channel++) {
+        double squares[2] = {0};
+        for (size_t i = 0; i < self->width; i++) {
+            squares[0] += lw_folded_row(self, channel)[i] * lw_folded_row(self, channel)[i];
+            squares[1] += lw_folded_row(other, channel)[i] * lw_folded_row(other, channel)[i];
+        }
+        double size =
+            squares[0] > 0 ? fabs(other->scale[channel]) * sqrt(squares[1] / squares[0]) : 0;
+        self->scale[channel] = copysign(size, self->scale[channel]);
+    }
 }
 
 double lw_fold_scales(const lw_folded *self) {

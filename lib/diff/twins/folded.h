@@ -9,10 +9,12 @@ typedef struct lw_folded {
     lw_side side;
     lw_stretch *stretch;
     size_t place;
-    lw_descriptor descriptor;
+    lw_descriptor descriptor; /* Of the float kind, if the layer's is a quantised one. */
     int64_t pads[2 * LW_MAX_RANK];
     size_t pad_place; /* Of a pad layer that it takes in, or SIZE_MAX. */
+    const lw_tensor *stored;
     lw_array weights;
+    bool lacks_scale; /* The weights are codes, whose sums a later layer scales. */
     size_t channels;
     size_t width;
     double *scale;
@@ -44,6 +46,8 @@ LW_MUST_USE lw_status lw_fold_anchor(lw_explainer *explainer, lw_side side, size
 void lw_fold_pads(lw_folded *self);
 /* Takes in its bias, and the layers after it that scale or shift each channel. */
 LW_MUST_USE lw_status lw_fold_tail(lw_explainer *explainer, lw_folded *self);
+/* Sets the size of each scale so that its row comes nearest to the other's, of the same width. */
+void lw_fold_to_fit(const lw_folded *self, const lw_folded *other);
 /* Multiplies each row by its scale, and gives the largest magnitude. */
 double lw_fold_scales(const lw_folded *self);
 

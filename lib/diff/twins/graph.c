@@ -36,11 +36,23 @@ static int compare_spots(const void *left, const void *right) {
     return first != second ? (first > second) - (first < second) : (a > b) - (a < b);
 }
 
+/* A layer's sub-graphs are listed right after it. */
+static bool holds_anchor(const lw_recording *run, const lw_recorded_layer *layer) {
+    bool holds = lw_kind_is_anchor(lw_recorded_kind(layer));
+    for (size_t id = layer->id + 1;
+         !holds && id < run->layer_count && run->layers[id].owner != NULL &&
+         run->layers[id].owner->id >= layer->id;
+         id++) {
+        holds = lw_kind_is_anchor(lw_recorded_kind(&run->layers[id]));
+    }
+    return holds;
+}
+
 static void trace_data(lw_twin *twin, lw_spot *spot) {
     const lw_recorded_layer *layer = spot->tensor->producer;
     lw_kind kind = lw_recorded_kind(layer);
     spot->is_anchor = kind == LW_KIND_OPAQUE ? is_named_like_an_anchor(layer->source_op)
-                                             : lw_kind_is_anchor(kind);
+                                             : holds_anchor(twin->party->recording, layer);
     spot->is_drawn = layer->is_random;
     /* A layer that was recorded from outside may not say what it read. */
     spot->is_data = kind == LW_KIND_OPAQUE && layer->input_count == 0;
@@ -146,6 +158,10 @@ void lw_spot_mark_followers(const lw_twin *twin, const lw_spot *first) {
     }
 }
 
+bool lw_follows_misshapen(const lw_spot *host) {
+    return host->follows_misshapen || host->partner->follows_misshapen;
+}
+
 static void add_source(const lw_twins *self, const lw_twin *twin, const lw_spot *paired,
                        lw_sources *sources) {
     size_t place = (twin == &self->guest ? paired : paired->partner)->place;
@@ -196,4 +212,10 @@ lw_status lw_find_sources(lw_twins *self, const lw_twin *twin, lw_spot *spot, lw
         drop_repeats(layers);
     }
     return LW_OK;
+}
+
+lw_status lw_find_stretches(lw_twins *self, lw_spot *host, lw_list layers[2]) {
+    lw_sources sources;
+    LW_TRY(lw_find_sources(self, &self->host, host, &sources, &layers[self->host.side]));
+    return lw_find_sources(self, &self->guest, host->partner, &sources, &layers[self->guest.side]);
 }

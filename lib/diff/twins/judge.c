@@ -1,28 +1,25 @@
 /* What the host's layers make of the guest's values must be the guest's next value. */
-#include "diff/twins/explain.h"
+#include "diff/twins/distance.h"
 
 #include <math.h>
 
-/* Quantised weights move a result by a few hundredths; this is a quarter, or 12 dB. */
-static const double beyond_quantisation = 0.25;
-/* Between floats, as a share of the largest weight. */
-static const double another_weight = 0.02;
-
 /* Fills in the comparison's account of quantisation, and tells whether that explains the pair. */
-static bool is_quantisation(const lw_spot *host, const lw_array *predicted, const lw_array *actual,
+static bool is_quantisation(lw_spot *host, const lw_array *predicted, const lw_array *actual,
                             lw_comparison *comparison, lw_measure *measure) {
     const lw_steps *steps = &host->partner->steps;
     *measure = lw_measure_arrays(
-        predicted, actual, (lw_limit){.absolute = steps->scale, .spread = beyond_quantisation});
+        predicted, actual, (lw_limit){.absolute = steps->scale, .spread = LW_BEYOND_QUANTISATION});
     if (measure->shapes_differ || measure->types_differ || lw_measure_has_nonfinite(measure)) {
         return false;
     }
     size_t saturated = 0;
     double excess = 0;
     double energy = 0;
+    double few_steps = 2 * (steps->scale + host->steps.scale) + measure->peak / 500;
     for (size_t i = 0; i < measure->count; i++) {
         double real = lw_array_get(predicted, i);
         double beyond = isfinite(real) ? lw_steps_excess(steps, real, lw_array_get(actual, i)) : 0;
+        host->is_off |= beyond > few_steps;
         beyond = fmax(0, beyond - steps->scale / 2 - host->steps.scale);
         saturated += steps->scale > 0 &&
                      (real < steps->lowest - steps->scale || real > steps->highest + steps->scale);
@@ -32,32 +29,7 @@ static bool is_quantisation(const lw_spot *host, const lw_array *predicted, cons
     comparison->added_sqnr = measure->sqnr;
     comparison->saturated = measure->count > 0 ? (double)saturated / (double)measure->count : 0;
     return !lw_is_precision(predicted->dtype) ||
-           excess <= energy * beyond_quantisation * beyond_quantisation;
-}
-
-/* By side, the ids of the layers between a pair and those before it. */
-static lw_status find_stretches(lw_twins *self, lw_spot *host, lw_list layers[2]) {
-    lw_sources sources;
-    LW_TRY(lw_find_sources(self, &self->host, host, &sources, &layers[self->host.side]));
-    return lw_find_sources(self, &self->guest, host->partner, &sources, &layers[self->guest.side]);
-}
-
-/* Inputs that suit the ranges badly can leave other weights, such as those for BGR in place of RGB,
- * with hardly a trace in the values. And a ReLU hides any weight of a channel that the input leaves
- * off. */
-static lw_status judge_weights(lw_twins *self, lw_spot *host, bool *explained) {
-    if (host->were_weights_judged || self->guest.party->network == NULL) {
-        return LW_OK;
-    }
-    host->were_weights_judged = true;
-    lw_list layers[2] = {0};
-    double distance = 0;
-    lw_status status = find_stretches(self, host, layers);
-    status = status == LW_OK ? lw_weight_distance(self, layers, &distance) : status;
-    lw_list_free(&layers[0]);
-    lw_list_free(&layers[1]);
-    *explained = distance <= (self->is_quantised ? beyond_quantisation : another_weight);
-    return status;
+           excess <= energy * LW_BEYOND_QUANTISATION * LW_BEYOND_QUANTISATION;
 }
 
 static lw_status judge_quantised(lw_twins *self, lw_spot *host, lw_comparison *comparison,
@@ -71,11 +43,6 @@ static lw_status judge_quantised(lw_twins *self, lw_spot *host, lw_comparison *c
     }
     if (status == LW_OK && predicted.data != NULL) {
         bool explained = is_quantisation(host, &predicted, &actual, comparison, &replay->measure);
-        if (explained) {
-            status = judge_weights(self, host, &explained);
-            replay->measure =
-                explained ? replay->measure : lw_measure_arrays(&predicted, &actual, (lw_limit){0});
-        }
         replay->judgement = explained ? LW_REPLAY_CLEAN : LW_REPLAY_FAULT;
     }
     lw_array_free(&predicted);
@@ -104,6 +71,10 @@ static lw_status judge(lw_twins *self, lw_spot *host, lw_comparison *comparison,
     return lw_replay_region(cross, lent, replay, self->error);
 }
 
+static bool has_models(const lw_twins *self) {
+    return self->guest.party->network != NULL && self->host.party->network != NULL;
+}
+
 /* A fault of the guest's runtime in a tensor that has no partner shows in the next pair. */
 static bool holds_convict(const lw_twin *twin, const lw_list *layers) {
     for (size_t i = 0; i < layers->count; i++) {
@@ -115,30 +86,9 @@ static bool holds_convict(const lw_twin *twin, const lw_list *layers) {
     return false;
 }
 
-static lw_status accuse(lw_twins *self, const lw_pair *pair, const lw_replay *replay,
-                        lw_list layers[2], lw_text *detail) {
+lw_status lw_accuse_stretches(lw_twins *self, const lw_pair *pair, const lw_list layers[2],
+                              const lw_text *detail, const lw_measure *measure) {
     lw_inquiry *inquiry = self->inquiry;
-    LW_TRY(find_stretches(self, lw_host_spot(self, pair), layers));
-    if (holds_convict(&self->guest, &layers[self->guest.side])) {
-        return LW_OK;
-    }
-    bool has_models = self->guest.party->network != NULL && self->host.party->network != NULL;
-    if (has_models) {
-        bool is_nudge = false;
-        LW_TRY(lw_explain_twins(self, layers, detail, &is_nudge));
-        if (is_nudge && replay->measure.max_error <= 1e-3 * replay->measure.peak) {
-            lw_diff_note(inquiry->storage,
-                         "Some channels are scaled by up to 0.05%% between the two, as when "
-                         "TensorFlow raises a batch norm's epsilon to 1.001e-5.");
-            inquiry->twins->has_nudge = true;
-            return LW_OK;
-        }
-    } else {
-        lw_text_format(
-            detail,
-            "Given the values that run %s had before it, the layers of %s give another result.",
-            lw_side_name(self->guest.side), lw_side_name(self->host.side));
-    }
     LW_TRY(lw_text_status(detail, self->error));
     lw_accusation accusation = {
         .party = &inquiry->parties[LW_SIDE_A],
@@ -146,10 +96,9 @@ static lw_status accuse(lw_twins *self, const lw_pair *pair, const lw_replay *re
         .layers = layers[LW_SIDE_A].items,
         .layer_count = layers[LW_SIDE_A].count,
         .culprit = {.side = LW_SIDE_UNKNOWN,
-                    .cause =
-                        has_models ? LW_CAUSE_MODELS_DIFFER : lw_measure_cause(&replay->measure),
+                    .cause = has_models(self) ? LW_CAUSE_MODELS_DIFFER : lw_measure_cause(measure),
                     .measure = self->host.side == LW_SIDE_A
-                                   ? replay->measure
+                                   ? *measure
                                    : lw_comparison_of(inquiry, pair)->measure,
                     .detail = detail->length > 0 ? lw_text_string(detail) : NULL},
         .twin_layers = layers[LW_SIDE_B].items,
@@ -159,10 +108,48 @@ static lw_status accuse(lw_twins *self, const lw_pair *pair, const lw_replay *re
     return lw_accuse(inquiry, &accusation);
 }
 
-static lw_status accuse_pair(lw_twins *self, const lw_pair *pair, const lw_replay *replay) {
+static lw_status accuse(lw_twins *self, const lw_pair *pair, const lw_measure *measure,
+                        lw_list layers[2], lw_text *detail) {
+    LW_TRY(lw_find_stretches(self, lw_host_spot(self, pair), layers));
+    if (holds_convict(&self->guest, &layers[self->guest.side])) {
+        return LW_OK;
+    }
+    lw_findings findings = {0};
+    if (has_models(self)) {
+        LW_TRY(lw_explain_twins(self, layers, detail, &findings));
+    } else {
+        lw_text_format(
+            detail,
+            "Given the values that run %s had before it, the layers of %s give another result.",
+            lw_side_name(self->guest.side), lw_side_name(self->host.side));
+    }
+    lw_distance distance = {0};
+    if (self->is_quantised && findings.in_anchors == 1) {
+        LW_TRY(lw_measure_distance(self, lw_host_spot(self, pair), &distance));
+    }
+    if (distance.weights.closeness == LW_CLOSENESS_ROUNDED && !distance.weights.strays &&
+        !distance.bias.strays) {
+        lw_text_append(detail, " That is within a step of their codes.");
+    }
+    if (findings.is_nudge && measure->max_error <= 1e-3 * measure->peak) {
+        lw_diff_note(self->inquiry->storage,
+                     "Some channels are scaled by up to 0.05%% between the two, as when "
+                     "TensorFlow raises a batch norm's epsilon to 1.001e-5.");
+        self->has_nudge = true;
+        return LW_OK;
+    }
+    /* Weights that underflow leave errors that are large only beside a result that underflows too.
+     */
+    bool underflows = self->precision == LW_FLOAT16 && has_models(self) && detail->length == 0 &&
+                      measure->outside > 0 && !lw_measure_has_nonfinite(measure) &&
+                      fabs(measure->actual - measure->expected) < 0x1p-14;
+    return underflows ? LW_OK : lw_accuse_stretches(self, pair, layers, detail, measure);
+}
+
+lw_status lw_accuse_twins(lw_twins *self, const lw_pair *pair, const lw_measure *measure) {
     lw_list layers[2] = {0};
     lw_text detail = {0};
-    lw_status status = accuse(self, pair, replay, layers, &detail);
+    lw_status status = accuse(self, pair, measure, layers, &detail);
     lw_list_free(&layers[0]);
     lw_list_free(&layers[1]);
     lw_text_free(&detail);
@@ -186,27 +173,22 @@ static lw_status examine(lw_twins *self, lw_pair *pair) {
         lw_note_tie(self->inquiry, &self->inquiry->cross->region);
     }
     if (replay.judgement != LW_REPLAY_IMPOSSIBLE) {
+        if (self->inquiry->cross != NULL && !lw_host_spot(self, pair)->is_misshapen) {
+            lw_mark_replayed(self->host.party, &self->inquiry->cross->region);
+        }
         comparison->own_error = fmax(comparison->own_error, replay.measure.relative_l2);
     }
-    return replay.judgement == LW_REPLAY_FAULT ? accuse_pair(self, pair, &replay) : LW_OK;
+    return replay.judgement == LW_REPLAY_FAULT ? lw_accuse_twins(self, pair, &replay.measure)
+                                               : LW_OK;
 }
 
-/* For float twins whose values give no cause for complaint. */
-static lw_status examine_weights(lw_twins *self, const lw_pair *pair) {
+bool lw_is_open_to_doubt(const lw_twins *self, const lw_pair *pair) {
     const lw_comparison *comparison = lw_comparison_of(self->inquiry, pair);
-    lw_spot *host = lw_host_spot(self, pair);
-    if (self->is_quantised || self->host.party->network == NULL || host->tensor->producer == NULL ||
-        host->partner->tensor->producer == NULL ||
-        lw_find_tolerance(&self->inquiry->options, comparison->layer, comparison->tensor) != NULL) {
-        return LW_OK;
-    }
-    bool explained = true;
-    if (comparison->outcome == LW_OUTCOME_WRONG) {
-        host->were_weights_judged = true;
-    }
-    LW_TRY(judge_weights(self, host, &explained));
-    lw_replay replay = {.judgement = LW_REPLAY_FAULT, .measure = comparison->measure};
-    return explained ? LW_OK : accuse_pair(self, pair, &replay);
+    const lw_spot *host = lw_host_spot(self, pair);
+    return host->partner != NULL && !host->is_misshapen && !lw_follows_misshapen(host) &&
+           comparison->outcome != LW_OUTCOME_WRONG &&
+           lw_find_tolerance(&self->inquiry->options, comparison->layer, comparison->tensor) ==
+               NULL;
 }
 
 /* An untouched output that tracing changed does not follow from the traced values before it. The
@@ -226,17 +208,13 @@ static void use_guest_outputs(lw_twins *self, lw_value_role role) {
     }
 }
 
-static bool follows_misshapen(const lw_spot *host) {
-    return host->follows_misshapen || host->partner->follows_misshapen;
-}
-
 /* After a layer that gives another size, such as by its stride, the two no longer line up. */
 static void find_first_misshapen(lw_twins *self) {
     for (size_t place = 0; place < self->host.count; place++) {
         lw_spot *host = self->host.order[place];
         host->is_first_misshapen = host->partner != NULL && host->tensor->producer != NULL &&
                                    host->partner->tensor->producer != NULL && host->is_misshapen &&
-                                   !follows_misshapen(host);
+                                   !lw_follows_misshapen(host);
         if (host->is_first_misshapen) {
             lw_spot_mark_followers(&self->host, host);
             lw_spot_mark_followers(&self->guest, host->partner);
@@ -254,24 +232,25 @@ static lw_status examine_all(lw_twins *self) {
             comparison->outcome = LW_OUTCOME_INHERITED;
         }
         const lw_spot *host = lw_host_spot(self, pair);
-        bool lines_up = host->is_first_misshapen || !follows_misshapen(host);
+        bool lines_up = host->is_first_misshapen || !lw_follows_misshapen(host);
         LW_TRY(comparison->outcome == LW_OUTCOME_INHERITED && lines_up ? examine(self, pair)
                                                                        : LW_OK);
     }
     return LW_OK;
 }
 
+lw_status lw_blame_twin_layers(lw_twins *self) {
+    if (self->were_layers_compared || !has_models(self)) {
+        return LW_OK;
+    }
+    self->were_layers_compared = true;
+    return self->is_quantised ? lw_blame_rounding(self) : lw_blame_hidden(self);
+}
+
 lw_status lw_blame_twins(lw_twins *self) {
     use_guest_outputs(self, LW_VALUE_TRACED);
     lw_status status = examine_all(self);
     use_guest_outputs(self, LW_VALUE_OUTPUT);
-    return status;
-}
-
-lw_status lw_blame_twin_weights(lw_twins *self) {
-    for (size_t i = 0; i < self->inquiry->pairs.count; i++) {
-        const lw_pair *pair = lw_pair_at(self->inquiry, i);
-        LW_TRY(follows_misshapen(lw_host_spot(self, pair)) ? LW_OK : examine_weights(self, pair));
-    }
-    return LW_OK;
+    /* Other weights that pass for noise may be why the outputs drift. */
+    return status == LW_OK && self->is_quantised ? lw_blame_twin_layers(self) : status;
 }

@@ -1,4 +1,5 @@
 /* When runs are taken as twins, and the course of pairing one sample. */
+#include "diff/twins/storage.h"
 #include "diff/twins/twins.h"
 
 #include <layerwalk/nearest.h>
@@ -59,6 +60,28 @@ static size_t count_codes(const lw_network *network) {
     return count;
 }
 
+/* Where both have the same sort of weights, neither has lost anything by them. */
+static void allow_for_storage(lw_twins *self, bool is_quantised[2]) {
+    lw_inquiry *inquiry = self->inquiry;
+    lw_storage ways[] = {lw_guess_storage(inquiry->parties[0].network),
+                         lw_guess_storage(inquiry->parties[1].network)};
+    for (lw_side side = LW_SIDE_A; side <= LW_SIDE_B; side++) {
+        const char *sort = NULL;
+        if (ways[side].codes >= ways[1 - side].codes + 0.5 && !is_quantised[1 - side]) {
+            is_quantised[side] = true;
+            sort = "steps of 8 bits or fewer";
+        } else if (ways[side].halves >= ways[1 - side].halves + 0.5 &&
+                   self->precision == LW_FLOAT32) {
+            self->precision = LW_FLOAT16;
+            sort = "float16";
+        }
+        if (sort != NULL) {
+            lw_diff_note(inquiry->storage, "The weights of %s are rounded to %s.",
+                         lw_side_name(side), sort);
+        }
+    }
+}
+
 lw_status lw_twins_open(lw_inquiry *inquiry) {
     lw_party *parties = inquiry->parties;
     if (!inquiry->models_differ && inquiry->options.pairs.count == 0) {
@@ -83,14 +106,18 @@ lw_status lw_twins_open(lw_inquiry *inquiry) {
     }
     self->inquiry = inquiry;
     self->error = inquiry->error;
-    self->is_quantised = inquiry->models_differ && (is_quantised[0] || is_quantised[1]);
     for (size_t side = 0; side < 2; side++) {
         self->precision = lw_coarser(
             self->precision, lw_coarser(coarsest_type(runs[side]), runs[side]->summary.precision));
     }
+    if (has_models) {
+        allow_for_storage(self, is_quantised);
+    }
+    self->is_quantised = inquiry->models_differ && (is_quantised[0] || is_quantised[1]);
+    self->are_both_quantised = is_quantised[0] && is_quantised[1];
     bool b_hosts = parties[1].network != NULL &&
                    (parties[0].network == NULL || (is_quantised[0] && !is_quantised[1]));
-    if (is_quantised[0] && is_quantised[1]) {
+    if (self->are_both_quantised) {
         b_hosts = count_codes(parties[1].network) < count_codes(parties[0].network);
     }
     LW_TRY(lw_twin_open(self, &self->host, b_hosts ? LW_SIDE_B : LW_SIDE_A));
@@ -130,6 +157,7 @@ static void begin_sample(const lw_twins *self, const lw_twin *twin) {
         spot->sketch = NULL;
         spot->was_tried = false;
         spot->was_open = false;
+        spot->is_off = false;
         spot->follows_misshapen = false;
         spot->sources_tried = 0;
     }
@@ -218,6 +246,25 @@ static lw_status has_same_elements(lw_twins *self, const lw_spot *host, bool *sa
     return status;
 }
 
+/* A conversion may take and give the very same codes, and state their steps only in its layers. */
+static void share_steps(lw_spot *own, lw_spot *other) {
+    if (lw_shares_codes(&own->steps, own->tensor->dtype, &other->steps, other->tensor->dtype)) {
+        own->steps = other->steps = own->steps.holds_codes ? own->steps : other->steps;
+    }
+}
+
+static void share_steps_of_outputs(const lw_twins *self) {
+    const lw_recording *run = self->guest.party->recording;
+    for (size_t place = 0; place < self->host.count; place++) {
+        lw_spot *host = self->host.order[place];
+        const lw_recorded_tensor *namesake =
+            host->tensor->is_output ? lw_map_get(&run->tensors_by_name, host->tensor->name) : NULL;
+        if (namesake != NULL && namesake->is_output) {
+            share_steps(host, &self->guest.spots[namesake - run->tensors]);
+        }
+    }
+}
+
 /* `by_name` takes only a namesake. */
 static lw_status pair_input(lw_twins *self, lw_spot *host, bool by_name) {
     for (size_t place = 0; place < self->guest.count && host->partner == NULL; place++) {
@@ -225,11 +272,15 @@ static lw_status pair_input(lw_twins *self, lw_spot *host, bool by_name) {
         if (is_free_input(guest) &&
             (!by_name || strcmp(host->tensor->name, guest->tensor->name) == 0)) {
             bool same = false;
+            lw_steps stated[] = {host->steps, guest->steps};
+            share_steps(host, guest);
             LW_TRY(
                 link_nearest(self, host, guest, by_name ? LW_PAIRED_BY_NAME : LW_PAIRED_BY_VALUES));
             LW_TRY(has_same_elements(self, host, &same));
             if (!same) {
                 lw_unlink(host);
+                host->steps = stated[0];
+                guest->steps = stated[1];
             }
         }
     }
@@ -273,6 +324,7 @@ lw_status lw_twins_pair(lw_twins *self) {
     begin_sample(self, &self->guest);
     LW_TRY(lw_fit_units(self, &self->guest, &self->host));
     LW_TRY(lw_fit_units(self, &self->host, &self->guest));
+    share_steps_of_outputs(self);
     LW_TRY(follow_mapping(self));
     LW_TRY(pair_inputs(self));
     bool can_predict = self->inquiry->cross != NULL;

@@ -15,6 +15,10 @@ enum {
 /* Only a clearly better match beats an earlier one. */
 static const double clearly = 0.7;
 
+/* Recorded values that inherit more error than this may not tell a result from the same with a
+ * small bias. Predicted ones inherit none. */
+static const double blurred = 1e-5;
+
 /* Attention masks add at least as much as this, to hide a score. */
 static const double faintest_mask = -9e3;
 
@@ -176,26 +180,60 @@ static lw_status fetch(lw_twins *self, const lw_spot *host, bool predicts, lw_ar
                     : lw_read_real(self, &self->host, host, values);
 }
 
+static bool activates(const lw_spot *spot) {
+    return lw_recorded_kind(spot->tensor->producer) == LW_KIND_ACTIVATION;
+}
+
+static lw_status count_misses(lw_twins *self, const lw_array *values, const lw_match *match,
+                              size_t *misses) {
+    lw_array actual = {0};
+    lw_status status = lw_read_real(self, &self->guest, match->guest, &actual);
+    status =
+        status == LW_OK ? lw_reorder(&actual, &match->order, &values->shape, self->error) : status;
+    if (status == LW_OK) {
+        lw_limit limit = {.relative = tolerance(self), .spread = tolerance(self)};
+        *misses = lw_measure_arrays(values, &actual, limit).outside;
+    }
+    lw_array_free(&actual);
+    return status;
+}
+
+/* A sketch can miss the few elements that an activation changes, so then all of them decide. */
+static lw_status is_better(lw_twins *self, const lw_array *values, const lw_match *match,
+                           const lw_spot *later, const lw_array *later_values, bool *better) {
+    lw_match rival;
+    LW_TRY(lw_measure_match(self, later, later_values, match->guest, &rival));
+    *better = rival.score < clearly * match->score;
+    if (*better || self->is_quantised || rival.guest == NULL || !activates(later) ||
+        clearly * rival.distance > match->distance + 1e-7) {
+        return LW_OK;
+    }
+    size_t misses[2] = {0};
+    LW_TRY(count_misses(self, values, match, &misses[0]));
+    LW_TRY(count_misses(self, later_values, &rival, &misses[1]));
+    *better = 2 * misses[1] < misses[0];
+    return LW_OK;
+}
+
 /* A small bias after a convolution leaves both results near the guest's folded one. */
 static lw_status is_outdone(lw_twins *self, const lw_spot *host, bool predicts,
-                            const lw_match *match, bool *outdone) {
+                            const lw_array *values, const lw_match *match, bool *outdone) {
     *outdone = false;
     const lw_spot *later = host->next;
-    for (int step = 0; step < LOOKAHEAD && later != NULL && !*outdone && match->score > 2e-7;
+    for (int step = 0; step < LOOKAHEAD && later != NULL && !*outdone;
          step++, later = later->next) {
         if (later->value == NULL || later->partner != NULL ||
+            (match->score <= 2e-7 && !activates(later)) ||
             lw_shape_count(&later->value->shape) != lw_shape_count(&host->value->shape)) {
             continue;
         }
-        lw_array values = {0};
-        lw_match rival = {.score = INFINITY};
-        lw_status status = fetch(self, later, predicts, &values);
-        if (status == LW_OK && values.data != NULL) {
-            status = lw_measure_match(self, later, &values, match->guest, &rival);
+        lw_array later_values = {0};
+        lw_status status = fetch(self, later, predicts, &later_values);
+        if (status == LW_OK && later_values.data != NULL) {
+            status = is_better(self, values, match, later, &later_values, outdone);
         }
-        lw_array_free(&values);
+        lw_array_free(&later_values);
         LW_TRY(status);
-        *outdone = rival.score < clearly * match->score;
     }
     return LW_OK;
 }
@@ -216,20 +254,36 @@ static lw_status settle(lw_twins *self, lw_spot *host, const lw_match *match) {
     return LW_OK;
 }
 
-static lw_status pair_equal(lw_twins *self, lw_spot *host, bool predicts) {
+/* `match` has no guest if there is none, and `outdone` says that a later tensor suits it better. */
+static lw_status find_equal(lw_twins *self, lw_spot *host, bool predicts, lw_match *match,
+                            bool *outdone) {
     lw_array values = {0};
-    lw_match match = {0};
+    *match = (lw_match){0};
+    *outdone = false;
     lw_status status = fetch(self, host, predicts, &values);
     if (status == LW_OK && values.data != NULL) {
-        status = lw_find_match(self, host, &values, &match);
+        status = lw_find_match(self, host, &values, match);
+    }
+    if (status == LW_OK && match->guest != NULL) {
+        status = is_outdone(self, host, predicts, &values, match, outdone);
     }
     lw_array_free(&values);
-    if (status != LW_OK || match.guest == NULL) {
-        return status;
-    }
+    return status;
+}
+
+static lw_status pair_equal(lw_twins *self, lw_spot *host, bool predicts) {
+    lw_match match;
     bool outdone = false;
-    LW_TRY(is_outdone(self, host, predicts, &match, &outdone));
-    return outdone ? LW_OK : settle(self, host, &match);
+    LW_TRY(find_equal(self, host, predicts, &match, &outdone));
+    if (!predicts && match.guest != NULL && match.distance > blurred &&
+        host->depth <= DEEPEST_PREDICTION) {
+        lw_match sharper;
+        bool is_sharper_outdone = false;
+        LW_TRY(find_equal(self, host, true, &sharper, &is_sharper_outdone));
+        outdone = sharper.guest != NULL ? is_sharper_outdone : outdone;
+        match = sharper.guest != NULL ? sharper : match;
+    }
+    return match.guest == NULL || outdone ? LW_OK : settle(self, host, &match);
 }
 
 bool lw_spot_is_open(const lw_spot *spot) {

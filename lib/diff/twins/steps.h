@@ -17,6 +17,12 @@ lw_steps lw_steps_of(const lw_tensor *tensor);
 /* Whether any of a network's tensors or weights are rounded to codes. */
 bool lw_network_is_quantised(const lw_network *network);
 
+/* Whether two tensors have one integer type, and only one says what its numbers stand for. */
+static inline bool lw_shares_codes(const lw_steps *own, lw_dtype own_type, const lw_steps *other,
+                                   lw_dtype other_type) {
+    return own_type == other_type && own->holds_codes != other->holds_codes;
+}
+
 /* These replace an owned array, and leave it alone unless the steps are those of codes. */
 LW_MUST_USE lw_status lw_decode(lw_array *array, const lw_steps *steps, lw_error *error);
 LW_MUST_USE lw_status lw_encode(lw_array *array, const lw_steps *steps, lw_dtype codes,

@@ -71,6 +71,23 @@ static bool is_sound(const candidate *host, const candidate *guest) {
            ends_its_run(host->spot) && ends_its_run(guest->spot);
 }
 
+static bool has_same_axes(const lw_order *a, const lw_order *b) {
+    return memcmp(a->axes, b->axes, sizeof a->axes) == 0;
+}
+
+/* Values that are this far apart are nearest in a layout only by chance, so that of the pair before
+ * them is the better guess. */
+static lw_order likeliest_order(const lw_twins *self, const candidate *host,
+                                const lw_match *nearest, const lw_orders *orders) {
+    const lw_spot *before = self->guest.order[host->sources.last_place]->partner;
+    for (size_t i = 0; nearest->distance > 0.3 && before != NULL && i < orders->count; i++) {
+        if (orders->items[i].keeps_sizes && has_same_axes(&orders->items[i], &before->order)) {
+            return before->order;
+        }
+    }
+    return nearest->order;
+}
+
 static lw_status add_suggestions(lw_twins *self, const candidate *host, const lw_array *values,
                                  const front *guests, lw_list *suggestions) {
     for (size_t place = 0; place < guests->count; place++) {
@@ -85,13 +102,14 @@ static lw_status add_suggestions(lw_twins *self, const candidate *host, const lw
             next.match = (lw_match){guest->spot, lw_order_unchanged(), INFINITY, INFINITY};
             LW_TRY(lw_list_push(suggestions, &next, sizeof next, self->error));
         }
-        /* Values that differ much do not tell the layout, so each is tried, the nearest first. */
+        /* Values that differ much do not tell the layout, so each is tried, the likeliest first. */
         lw_match nearest = next.match;
+        lw_order likeliest = likeliest_order(self, host, &nearest, &orders);
         for (size_t i = 0; i < orders.count; i++) {
-            bool is_nearest =
-                memcmp(orders.items[i].axes, nearest.order.axes, sizeof nearest.order.axes) == 0;
+            bool is_nearest = has_same_axes(&orders.items[i], &nearest.order);
             next.match.order = orders.items[i];
-            next.match.score = fmin(nearest.score, 1e6) + (is_nearest ? 0 : 1);
+            next.match.score =
+                fmin(nearest.score, 1e6) + (has_same_axes(&orders.items[i], &likeliest) ? 0 : 1);
             if (orders.items[i].keeps_sizes || (is_nearest && nearest.distance < 0.5)) {
                 LW_TRY(lw_list_push(suggestions, &next, sizeof next, self->error));
             }

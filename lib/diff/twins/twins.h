@@ -16,6 +16,9 @@ enum {
     LW_NEVER = 1 << 20, /* In place of a count of anchors. */
 };
 
+/* Quantised weights move a result by a few hundredths; this is a quarter, or 12 dB. */
+#define LW_BEYOND_QUANTISATION 0.25
+
 /* A tensor of one side. An anchor is a convolution, a product or a recurrent layer: a conversion
  * folds what is around those, but keeps them. */
 typedef struct lw_spot {
@@ -28,7 +31,6 @@ typedef struct lw_spot {
     struct lw_spot *next; /* What its only user makes of it alone, unless that is an anchor. */
     lw_steps steps;
     size_t seen;
-    bool were_weights_judged;
 
     /* For one sample: */
     const lw_recorded_value *value; /* NULL if it cannot be paired. */
@@ -40,6 +42,7 @@ typedef struct lw_spot {
     bool follows_misshapen; /* It is computed from a tensor of such a pair. */
     bool was_tried;         /* The graphs suggested nothing for it. */
     bool was_open;
+    bool is_off; /* Its quantised partner is some steps from its prediction, and not saturated. */
     size_t sources_tried; /* The signature of the pairs that it was last predicted from. */
     int depth;            /* The most anchors on a way to it from the pairs before it. */
     int ahead;            /* The fewest on a way from it to a pair. */
@@ -52,15 +55,18 @@ typedef struct lw_twin {
     lw_spot *spots;  /* By tensor id. */
     lw_spot **order; /* The data of the main graph, each after what it is computed from. */
     size_t count;
+    const lw_recording *stand_in; /* If set, its values are read in place of the run's. */
 } lw_twin;
 
 typedef struct lw_twins {
     lw_inquiry *inquiry;
     lw_twin host;
     lw_twin guest;
-    bool is_quantised;  /* Some difference between the two is meant. */
-    bool has_nudge;     /* A converter has moved some weights by as much as float16 would. */
-    lw_dtype precision; /* The coarsest in which either keeps values or weights. */
+    bool is_quantised; /* Some difference between the two is meant. */
+    bool are_both_quantised;
+    bool were_layers_compared; /* Once will do, as that needs no sample's values. */
+    bool has_nudge;            /* A converter has moved some weights by as much as float16 would. */
+    lw_dtype precision;        /* The coarsest in which either keeps values or weights. */
     /* The guest's values as a run of the host's model. The inquiry's `cross` replays it. */
     lw_recording view;
     lw_recorded_value *lent; /* By the host's tensor id. */
@@ -97,6 +103,9 @@ void lw_twin_measure(lw_twin *twin);
 /* Sets `follows_misshapen` for all that is computed from a tensor. */
 void lw_spot_mark_followers(const lw_twin *twin, const lw_spot *first);
 
+/* Whether either of a pair is computed from a tensor whose partner has another size. */
+bool lw_follows_misshapen(const lw_spot *host);
+
 /* The nearest pairs that a tensor is computed from. */
 typedef struct lw_sources {
     size_t signature;                /* Equal on both sides for the same pairs; 0 for none. */
@@ -108,6 +117,8 @@ typedef struct lw_sources {
 /* `layers`, if it is not NULL, gets the id of each layer between, in order. */
 LW_MUST_USE lw_status lw_find_sources(lw_twins *self, const lw_twin *twin, lw_spot *spot,
                                       lw_sources *sources, lw_list *layers);
+/* By side, the ids of the layers between a pair and those before it. */
+LW_MUST_USE lw_status lw_find_stretches(lw_twins *self, lw_spot *host, lw_list layers[2]);
 
 /* view.c */
 
@@ -127,6 +138,7 @@ LW_MUST_USE lw_status lw_read_pair(lw_twins *self, const lw_spot *host, lw_array
 
 /* units.c */
 
+bool lw_is_mnn(const lw_twin *twin);
 bool lw_lacks_units(const lw_twin *twin, const lw_spot *spot);
 /* Fits the steps of each such tensor to its namesake in the other twin, or bars it from pairing. */
 LW_MUST_USE lw_status lw_fit_units(lw_twins *self, const lw_twin *twin, const lw_twin *other);
@@ -159,9 +171,31 @@ LW_MUST_USE lw_status lw_suggest_pair(lw_twins *self, bool *paired);
 /* outputs.c: pairs the outputs that are left over, if the other side has some to spare. */
 LW_MUST_USE lw_status lw_pair_outputs(lw_twins *self);
 
-/* judge.c: finds the pairs that differ because the models do, and what quantisation adds. */
+/* judge.c */
+
+/* Finds the pairs that differ because the models do, and what quantisation adds. */
 LW_MUST_USE lw_status lw_blame_twins(lw_twins *self);
-/* Finds other weights behind the pairs that have not been blamed. */
-LW_MUST_USE lw_status lw_blame_twin_weights(lw_twins *self);
+/* Finds differences behind the pairs that have not been blamed. It is a sample's last step, since
+ * it parts some pairs. */
+LW_MUST_USE lw_status lw_blame_twin_layers(lw_twins *self);
+/* Whether a pair has passed by the built-in limits, and so has its layers still to be compared. */
+bool lw_is_open_to_doubt(const lw_twins *self, const lw_pair *pair);
+/* Makes a culprit of what differs between the stretches before a pair. */
+LW_MUST_USE lw_status lw_accuse_twins(lw_twins *self, const lw_pair *pair,
+                                      const lw_measure *measure);
+/* The same, of layers that have been found and explained. */
+LW_MUST_USE lw_status lw_accuse_stretches(lw_twins *self, const lw_pair *pair,
+                                          const lw_list layers[2], const lw_text *detail,
+                                          const lw_measure *measure);
+
+/* hidden.c and rounding.c compare the layers of float and of quantised twins. Both sides have their
+ * models. */
+
+LW_MUST_USE lw_status lw_blame_hidden(lw_twins *self);
+LW_MUST_USE lw_status lw_blame_rounding(lw_twins *self);
+/* Whether a layer after the pair may have been folded into the other side's tensor. A ReLU6 that is
+ * written as a ReLU and a minimum pairs at the ReLU, if no value reaches 6; the stretches before
+ * and after that pair then both seem to differ. */
+bool lw_may_be_paired_early(const lw_twins *self, const lw_spot *host);
 
 #endif

@@ -3,7 +3,8 @@
 #include "diff/twins/twins.h"
 
 lw_status lw_read_real(lw_twins *self, const lw_twin *twin, const lw_spot *spot, lw_array *array) {
-    LW_TRY(lw_recording_read(twin->party->recording, spot->value, array, self->error));
+    const lw_recording *run = twin->stand_in != NULL ? twin->stand_in : twin->party->recording;
+    LW_TRY(lw_recording_read(run, spot->value, array, self->error));
     return lw_dtype_is_integer(array->dtype) ? lw_decode(array, &spot->steps, self->error) : LW_OK;
 }
 

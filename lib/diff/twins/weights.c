@@ -11,9 +11,10 @@ const char *lw_weight_name(const lw_tensor *tensor) {
 }
 
 bool lw_weights_differ(const lw_explainer *self, double a, double b, double peak) {
-    double rounding = 8 * lw_dtype_describe(self->twins->precision)->epsilon;
+    const lw_dtype_info *type = lw_dtype_describe(self->twins->precision);
+    double rounding = 8 * type->epsilon;
     double allowed = self->twins->is_quantised ? peak / 100 : rounding * (fabs(a) + peak / 16);
-    return !(fabs(a - b) <= allowed) && a != b;
+    return !(fabs(a - b) <= allowed + 2 * type->smallest) && a != b;
 }
 
 static lw_status compute_weight(lw_explainer *self, lw_replayer *replayer, const lw_tensor *tensor,

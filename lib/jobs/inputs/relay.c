@@ -29,6 +29,9 @@ static lw_status convert(const lw_network *network, const lw_tensor *from, const
     }
     lw_steps own = lw_steps_of(from);
     lw_steps other = lw_steps_of(to);
+    if (lw_shares_codes(&own, from->array.dtype, &other, to->array.dtype)) {
+        own = other = (lw_steps){0};
+    }
     LW_TRY(lw_array_convert(given, given->dtype, result, error));
     LW_TRY(lw_reorder(result, &order, &shape, error));
     LW_TRY(lw_decode(result, &own, error));

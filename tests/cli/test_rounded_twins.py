@@ -1,0 +1,156 @@
+"""A float model against one with rounded weights: what is only rounding, and what is a change."""
+
+import mnn_models
+import numpy as np
+import onnx
+import pytest
+from graphs import node, save, value
+from onnxruntime.quantization import (
+    CalibrationDataReader,
+    QuantFormat,
+    quantize_dynamic,
+    quantize_static,
+)
+from onnxruntime.transformers.float16 import convert_float_to_float16
+
+ON_REFERENCE = ("-b", "reference", "-b", "reference")
+SHAPE = [1, 8, 8, 8]
+
+
+def weights():
+    random = np.random.default_rng(0)
+    kernels = {f"w{i}": random.normal(0, 0.12, (8, 8, 3, 3)).astype("f4") for i in range(4)}
+    return kernels | {f"b{i}": random.normal(0, 0.3, 8).astype("f4") for i in range(4)}
+
+
+def write(path, numbers=None, activation="Relu", pool="MaxPool", pads=(1, 1, 1, 1)):
+    def convolve(i, source):
+        own = pads if i == 2 else [1] * 4
+        return node("Conv", f"{source} w{i} b{i}", f"c{i}", pads=own, name=f"conv{i}")
+
+    nodes = [
+        convolve(0, "x"),
+        node("Relu", "c0", "r0"),
+        convolve(1, "r0"),
+        node(activation, "c1", "r1", name="activation"),
+        convolve(2, "r1"),
+        node(pool, "c2", "p", kernel_shape=[2, 2], strides=[1, 1], name="pool"),
+        convolve(3, "p"),
+    ]
+    return save(path, nodes, [value("x", SHAPE)], [value("c3", [1, 8, 7, 7])], numbers or weights())
+
+
+class Calibration(CalibrationDataReader):
+    def __init__(self):
+        images = np.random.default_rng(1).normal(size=(16, *SHAPE))
+        self.rest = iter({"x": image.astype("f4")} for image in images)
+
+    def get_next(self):
+        return next(self.rest, None)
+
+
+def packed_by_mnn(*options):
+    return lambda source: mnn_models.convert("ONNX", source, source.with_suffix(".mnn"), *options)
+
+
+def by_onnxruntime(quantiser, **options):
+    def quantise(source):
+        calibration = [Calibration()] if quantiser is quantize_static else []
+        quantiser(source, source.with_name("int8.onnx"), *calibration, **options)
+        return source.with_name("int8.onnx")
+
+    return quantise
+
+
+QUANTISERS = {
+    "qdq": by_onnxruntime(quantize_static),
+    "per channel": by_onnxruntime(quantize_static, per_channel=True, reduce_range=True),
+    "operators": by_onnxruntime(quantize_static, quant_format=QuantFormat.QOperator),
+    "dynamic": by_onnxruntime(quantize_dynamic),
+    "mnn int8": packed_by_mnn("--weightQuantBits", 8),
+    "mnn fp16": packed_by_mnn("--fp16"),
+}
+
+
+def altered(change):
+    numbers = weights()
+    if change == "element":
+        numbers["w2"][3, 1, 0, 0] = numbers["w2"][3, 1, 0, 0] / 2 + 0.15
+    numbers["w2"] *= 1.1 if change == "gain" else 1
+    numbers["b2"][5] += 0.2 * (change == "bias")
+    return numbers
+
+
+@pytest.mark.parametrize("name", QUANTISERS)
+def test_rounding_agrees_and_a_change_far_below_its_noise_is_named(layerwalk, tmp_path, name):
+    source = write(tmp_path / "float.onnx")
+    rounded = QUANTISERS[name](source)
+    layerwalk("compare", source, rounded, *ON_REFERENCE)
+    # These two do not say what the codes' unit is.
+    for change in ["element"] if name in ("dynamic", "mnn int8") else ["element", "gain", "bias"]:
+        other = write(tmp_path / "other.onnx", altered(change))
+        for files in ((other, rounded), (rounded, other)):
+            (culprit,) = layerwalk.json("compare", *files, *ON_REFERENCE, status=1)["culprits"]
+            assert "conv2" in culprit["layers"], change
+            assert ("bias" if change == "bias" else "Weight") in culprit["detail"]
+
+
+@pytest.mark.parametrize("tuned", ["w", "b"])
+def test_a_quantiser_may_tune_all_the_weights_or_biases(layerwalk, tmp_path, tuned):
+    random = np.random.default_rng(2)
+    numbers = {
+        name: array + random.normal(0, {"w": 0.008, "b": 0.03}[tuned], array.shape).astype("f4")
+        if name[0] == tuned
+        else array
+        for name, array in weights().items()
+    }
+    rounded = QUANTISERS["qdq"](write(tmp_path / "tuned.onnx", numbers))
+    layerwalk("compare", write(tmp_path / "float.onnx"), rounded, *ON_REFERENCE)
+
+
+def test_a_leak_does_not_pass_for_saturation(layerwalk, tmp_path):
+    rounded = QUANTISERS["qdq"](write(tmp_path / "float.onnx"))
+    other = write(tmp_path / "other.onnx", activation="LeakyRelu")
+    (culprit,) = layerwalk.json("compare", other, rounded, *ON_REFERENCE, status=1)["culprits"]
+    assert "activation" in culprit["layers"] and "Only a has leaky" in culprit["detail"]
+
+
+@pytest.mark.parametrize(
+    ("change", "detail"),
+    [
+        ({"pool": "AveragePool"}, "Field type is average in a and max in b"),
+        ({"pads": (0, 1, 2, 1)}, "Field pads is [0, 1, 2, 1] in a and [1, 1, 1, 1] in b"),
+    ],
+)
+def test_another_window_is_named_where_it_changes_little(layerwalk, tmp_path, change, detail):
+    """A large bias leaves the two results within a few percent of each other."""
+    numbers = weights() | {"b2": np.full(8, 8, "f4")}
+    rounded = QUANTISERS["qdq"](write(tmp_path / "float.onnx", numbers))
+    other = write(tmp_path / "other.onnx", numbers, **change)
+    (culprit,) = layerwalk.json("compare", other, rounded, *ON_REFERENCE, status=1)["culprits"]
+    assert detail in culprit["detail"]
+
+
+def test_weights_that_underflow_in_float16_agree(layerwalk, tmp_path):
+    """ONNX Runtime's converter raises them to the smallest that it can keep."""
+    kernel = weights()["w0"]
+    kernel[2:] *= 1e-12
+    nodes = [node("Abs", "x", "a"), node("Conv", "a w", "c"), node("Sigmoid", "c", "y")]
+    source = save(
+        tmp_path / "float.onnx",
+        nodes,
+        [value("x", SHAPE)],
+        [value("y", [1, 8, 6, 6])],
+        {"w": kernel},
+    )
+    half = convert_float_to_float16(onnx.load(source), keep_io_types=True)
+    onnx.save(half, tmp_path / "half.onnx")
+    layerwalk("compare", source, "half.onnx", *ON_REFERENCE)
+
+
+@pytest.mark.parametrize("name", ["mlperf-kws-int8", "armnn-mock-uint8"])
+def test_an_export_that_takes_the_same_codes_agrees(layerwalk, shared, name):
+    source = shared / f"models/tflite/{name}.tflite"
+    layerwalk("export", source, "-o", "m.onnx")
+    for files in ((source, "m.onnx"), ("m.onnx", source)):
+        assert layerwalk.json("compare", *files, *ON_REFERENCE)["compared"] > 2
