@@ -261,6 +261,15 @@ def test_a_valid_window_that_also_has_pads_is_opaque(layerwalk, tmp_path):
     assert [layer["kind"] for layer in layers] == ["opaque"] * 2
 
 
+def test_a_cell_whose_size_contradicts_its_weights_is_opaque(layerwalk, tmp_path):
+    m = Model()
+    x = m.input([5, 1, 3])
+    for units in (4, 5):
+        m.add("RNN", x, m.draw(1, 4, 3), m.draw(1, 4, 4), m.draw(1, 4), outputCount=units)
+    layers = layerwalk.json("show", m.save(tmp_path / "model.mnn"))["layers"]
+    assert [layer["kind"] for layer in layers] == ["recurrent", "opaque"]
+
+
 def test_int8_sum_by_arithmetic(layerwalk, tmp_path):
     """MNN's package lacks this operator."""
     m = Model()

@@ -24,12 +24,16 @@ static const char *spread_bias(mnn_op *op, int64_t directions) {
 }
 
 static void convert_summed(mnn_op *op) {
+    enum {
+        UNITS
+    };
     lw_shape recurrence = mnn_known(op, 2).shape;
     size_t inputs = op->draft.inputs.count;
     size_t outputs = op->draft.outputs.count;
     size_t states = op->variant == LW_CELL_LSTM ? 2 : 1;
     if (!lw_draft_require(&op->draft, inputs >= 4 && inputs <= 4 + states && outputs > 0 &&
                                           outputs <= 1 + states && recurrence.rank == 3 &&
+                                          mnn_int(op, UNITS, 0) == recurrence.dims[2] &&
                                           (recurrence.dims[0] == 1 || recurrence.dims[0] == 2))) {
         return;
     }
