@@ -123,6 +123,23 @@ def test_generated_inputs_are_seeded_signed_and_announced(fed, two_inputs):
     assert (fed("--samples", 2, sample=1)[0]["x"] != first["x"]).all()
 
 
+@pytest.mark.parametrize(
+    "chooser",
+    [
+        [node("ArgMax", "x", "ids")],
+        [node("TopK", "x two", "best ids")],
+        [node("Greater", "x table", "over"), node("Cast", "over", "ids", to=7)],
+    ],
+    ids=["arg max", "top k", "comparison"],
+)
+def test_real_numbers_that_choose_an_index_stay_real(fed, tmp_path, chooser):
+    nodes = [*chooser, node("Gather", "table ids", "rows")]
+    weights = {"table": np.ones(8, "f4"), "two": np.array([2])}
+    save(tmp_path / "m.onnx", nodes, [value("x", [8, 8])], ["rows"], weights)
+    x = fed()[0]["x"]
+    assert x.min() < 0 and len(np.unique(x)) == x.size
+
+
 def test_generated_indices_and_masks_are_valid(fed, tmp_path):
     nodes = [
         node("Cast", "ids", "wide", to=7),

@@ -101,6 +101,15 @@ static bool is_named_lengths(const char *name) {
     return is_named;
 }
 
+/* The places that an arg max or a top k finds among real numbers say nothing of their range. */
+static bool carries_numbers(const lw_layer *layer, const lw_tensor *input,
+                            const lw_tensor *output) {
+    return output != NULL &&
+           (layer->descriptor.kind == LW_KIND_CAST || lw_dtype_is_integer(input->array.dtype) ||
+            !(lw_dtype_is_integer(output->array.dtype) ||
+              (output->array.dtype == LW_BOOL && input->array.dtype != LW_BOOL)));
+}
+
 static void follow(search *self, const lw_tensor *tensor, int distance);
 
 static void consider_use(search *self, const lw_layer *layer, size_t position, int distance) {
@@ -132,7 +141,11 @@ static void consider_use(search *self, const lw_layer *layer, size_t position, i
                 (kind != LW_KIND_CALL && (lw_op_of(kind)->traits & LW_OP_EXACT) != 0) ||
                 strcmp(lw_kind_name(kind), "cast") == 0)) {
         for (size_t i = 0; i < layer->output_count; i++) {
-            follow(self, layer->outputs[i], distance + 1);
+            if (carries_numbers(layer, layer->inputs[position], layer->outputs[i])) {
+                follow(self, layer->outputs[i], distance + 1);
+            } else {
+                self->other_uses += layer->outputs[i] != NULL;
+            }
         }
     } else if (scales_larger(layer, position)) {
         self->scalings++;
