@@ -200,12 +200,15 @@ static bool is_counting(const lw_layer *layer, const lw_array *const *operands,
 /* A runtime may compute on the codes behind such an operand, and take off their zero point later.
  * Its error is then in proportion to the whole range, also where the element is 0. */
 static double error_of_codes(const lw_tensor *tensor, const lw_array *operand) {
-    if (tensor->producer == NULL || tensor->producer->descriptor.kind != LW_KIND_FAKE_QUANTISE) {
+    lw_kind source = tensor->producer != NULL ? tensor->producer->descriptor.kind : LW_KIND_OPAQUE;
+    if (source != LW_KIND_FAKE_QUANTISE && source != LW_KIND_DEQUANTISE) {
         return 0;
     }
-    /* Where the bounds of the result are computed, the operand's own peak stands for them. */
-    const lw_array *ranges[] = {operand, lw_tensor_constant(tensor->producer->inputs[3]),
-                                lw_tensor_constant(tensor->producer->inputs[4])};
+    /* Where the bounds of the result are not stated, the operand's own peak stands for them. */
+    const lw_array *ranges[3] = {operand};
+    for (size_t i = 1; source == LW_KIND_FAKE_QUANTISE && i < LW_COUNT(ranges); i++) {
+        ranges[i] = lw_tensor_constant(tensor->producer->inputs[2 + i]);
+    }
     double peak = 0;
     for (size_t i = 0; i < LW_COUNT(ranges); i++) {
         lw_statistics range =

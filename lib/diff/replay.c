@@ -98,12 +98,21 @@ static lw_status start_allowance(hearing *self) {
     return self->allowance != NULL ? LW_OK : LW_NO_MEMORY(self->error);
 }
 
+/* Sums of products of codes are whole numbers, but as finely graded as real ones. */
+static bool is_graded(const hearing *self) {
+    const lw_layer *producer = self->replayer->region.target->producer;
+    lw_kind kind = producer != NULL ? producer->descriptor.kind : LW_KIND_OPAQUE;
+    return lw_is_precision(self->expected.dtype) ||
+           (self->expected.dtype == LW_INT32 &&
+            (kind == LW_KIND_QUANTISED_MATMUL || kind == LW_KIND_QUANTISED_CONV));
+}
+
 /* Returns the largest allowance that this trial asked for. */
 static double widen_allowance(hearing *self) {
     /* A few trials fall short of the full range of a smooth result, but a step is a step. After
      * many layers, the codes of a quantised tensor spread as the real numbers behind them do. */
-    bool is_smooth = lw_is_precision(self->expected.dtype) ||
-                     lw_tensor_quantisation(self->replayer->region.target) != NULL;
+    bool is_smooth =
+        is_graded(self) || lw_tensor_quantisation(self->replayer->region.target) != NULL;
     double margin = is_smooth ? 2 : 1;
     double largest = 0;
     size_t count = self->disturbed.data != NULL ? lw_array_count(&self->expected) : 0;
@@ -202,7 +211,7 @@ static lw_status appeal(hearing *self, lw_limit limit) {
     double largest = 0;
     for (unsigned trial = 1; trial <= most_trials(self) && !lw_measure_passes(measure); trial++) {
         LW_TRY(run_trial(self, trial));
-        if (lw_is_precision(self->expected.dtype)) {
+        if (is_graded(self)) {
             largest = fmax(largest, widen_allowance(self));
         } else {
             excuse_reached(self);

@@ -389,3 +389,44 @@ def test_planted_faults_in_real_models(shared):
     from conftest import BUILD
 
     assert faults.measure(BUILD / "cli/layerwalk", shared / "models/onnx", trials=20, seed=7) == 1
+
+
+@pytest.mark.parametrize("fault", [0, 1e-4])
+def test_dequantised_numbers_may_be_added_as_codes(model, bench, fault):
+    """The zero points come off last, so that a sum of two zeros is not quite 0."""
+    steps = np.float32([0.013, 0.021])
+    codes = np.full((2, 64), 131, "u1")
+    codes[:, ::2] = np.arange(32) * 8
+    nodes = [
+        node("DequantizeLinear", "p p_step zero", "left"),
+        node("DequantizeLinear", "q q_step zero", "right"),
+        node("Add", "left right", "y"),
+    ]
+    weights = {"p_step": steps[0], "q_step": steps[1], "zero": np.uint8(131)}
+    model(nodes, [value(name, [64], "u1") for name in "pq"], weights)
+    left, right = (codes - np.float32(131)) * steps[:, None]
+    y = codes[0] * steps[0] + (codes[1] * steps[1] - np.float32(131) * steps.sum())
+    assert y[1] != 0
+    y[1] += fault
+    bench.record({"p": codes[0], "q": codes[1], "left": left, "right": right, "y": y})
+    audit = bench.layerwalk.json("audit", "b.db", status=int(fault > 0))
+    assert summary(audit) == [("a", "values", "y")] * (fault > 0)
+
+
+@pytest.mark.parametrize("gain", [1, 1.2])
+def test_integer_sums_follow_the_ties_of_their_codes(model, bench, gain):
+    """The device rounds the first layer to float16, and does not record its codes."""
+    kernel = np.round(W * 250).astype("i1")
+    nodes = [
+        node("Tanh", "x", "t"),
+        node("DynamicQuantizeLinear", "t", "codes step zero"),
+        node("MatMulInteger", "codes w zero", "y"),
+    ]
+    model(nodes, weights={"w": kernel})
+    x = X.astype("f2").astype("f4")
+    t = np.tanh(x).astype("f2").astype("f4")
+    step = (t.max() - t.min()) / 255
+    zero = np.round(-t.min() / step)
+    y = (np.clip(np.round(t / step) + zero, 0, 255) - zero) @ kernel
+    bench.record({"x": x, "y": (y * gain).astype("i4")}, options=HALF)
+    assert len(bench.diff(status=int(gain > 1))["culprits"]) == (gain > 1)
