@@ -10,8 +10,9 @@ typedef struct changes {
     lw_text text;
     lw_list layers;  /* Their ids. */
     bool is_rewired; /* The two may start from other tensors. */
-    bool in_anchor;  /* In the weights of a convolution or a product. */
-    bool has_stray;  /* See lw_is_stray(). */
+    bool in_anchor;  /* In a convolution or a product. */
+    bool has_stray;  /* See lw_is_stray() and lw_has_other_epsilon(). */
+    bool is_gross;   /* A weight of several elements is off by over 2% of its largest. */
 } changes;
 
 static void forget(changes *found) {
@@ -56,9 +57,8 @@ static void compare_weights(const lw_layer *layer, size_t input, const lw_tensor
         limit = (lw_limit){.absolute = type->smallest, .relative = type->epsilon};
     }
     lw_measure measure = lw_measure_arrays(&a->array, &b->array, limit);
-    lw_family family = lw_kind_describe(layer->descriptor.kind)->family;
-    found->in_anchor |=
-        measure.outside > 0 && (family == LW_FAMILY_CONVOLUTION || family == LW_FAMILY_MATRIX);
+    found->is_gross |= lw_is_precision(a->array.dtype) && measure.count > 1 &&
+                       measure.outside > 0 && measure.max_error > measure.peak / 50;
     found->has_stray |=
         lw_is_precision(a->array.dtype) &&
         lw_is_stray(measure.outside, measure.count, measure.max_error, measure.peak);
@@ -90,6 +90,19 @@ static void compare_inputs(const lw_layer *a, const lw_layer *b, changes *found)
     }
 }
 
+static void compare_namesakes(const lw_layer *a, const lw_layer *b, changes *found) {
+    size_t before = found->text.length;
+    compare_fields(a, b, &found->text);
+    size_t after_fields = found->text.length;
+    compare_inputs(a, b, found);
+    lw_family family = lw_kind_describe(a->descriptor.kind)->family;
+    found->in_anchor |= found->text.length > before &&
+                        (family == LW_FAMILY_CONVOLUTION || family == LW_FAMILY_MATRIX);
+    /* An epsilon can be moved into a batch norm's variances. */
+    bool has_both = after_fields > before && found->text.length > after_fields;
+    found->has_stray |= !has_both && lw_has_other_epsilon(a, b);
+}
+
 /* Appends how the layer of the other model that computes the same tensor differs from this one. */
 static void compare_layer(const lw_layer *layer, const lw_network *other, changes *found) {
     lw_text *text = &found->text;
@@ -109,14 +122,13 @@ static void compare_layer(const lw_layer *layer, const lw_network *other, change
                        lw_kind_name(layer->descriptor.kind),
                        lw_kind_name(counterpart->descriptor.kind));
     } else {
-        compare_fields(layer, counterpart, text);
-        compare_inputs(layer, counterpart, found);
+        compare_namesakes(layer, counterpart, found);
     }
 }
 
-static lw_status find_changes(lw_inquiry *self, const lw_region *region, changes *found) {
-    for (size_t i = 0; i < region->layers.count; i++) {
-        const lw_layer *layer = ((const lw_layer **)region->layers.items)[i];
+static lw_status find_changes(lw_inquiry *self, const lw_list *layers, changes *found) {
+    for (size_t i = 0; i < layers->count; i++) {
+        const lw_layer *layer = ((const lw_layer **)layers->items)[i];
         size_t before = found->text.length;
         compare_layer(layer, self->parties[LW_SIDE_B].network, found);
         if (found->text.length > before) {
@@ -170,7 +182,7 @@ static lw_status examine(lw_inquiry *self, lw_pair *pair) {
     }
     changes found = {0};
     lw_region *region = &self->cross->region;
-    lw_status status = find_changes(self, region, &found);
+    lw_status status = find_changes(self, &region->layers, &found);
     status = status == LW_OK ? accuse_changes(self, pair, region, &replay.measure, &found) : status;
     forget(&found);
     return status;
@@ -202,8 +214,8 @@ static lw_status probe_pair(lw_inquiry *self, lw_probe *probe, lw_replayer *othe
                             const lw_pair *pair, changes *found) {
     const lw_recorded_value *value = pair->values[LW_SIDE_B];
     LW_TRY(lw_region_find(&other->region, value, LW_FROM_NEAREST, self->error));
-    LW_TRY(find_changes(self, &other->region, found));
-    bool differs = found->has_stray && found->layers.count == 1;
+    LW_TRY(find_changes(self, &other->region.layers, found));
+    bool differs = found->has_stray && found->layers.count == 1 && !found->is_rewired;
     if (found->layers.count > 0 && !found->is_rewired && !differs) {
         LW_TRY(lw_probe_value(probe, value, other, value, found->in_anchor, &differs));
     }
@@ -213,6 +225,29 @@ static lw_status probe_pair(lw_inquiry *self, lw_probe *probe, lw_replayer *othe
     lw_text_append(&found->text, " " LW_HIDDEN_BY_INPUTS);
     return accuse_changes(self, pair, &other->region, &lw_comparison_of(self, pair)->measure,
                           found);
+}
+
+/* A branch that these inputs do not take has no values to make others from. So its layers count
+ * only if they are wired alike, and differ plainly. */
+static lw_status compare_bodies(lw_inquiry *self, const lw_pair *pair, lw_region *region,
+                                const lw_layer *owner) {
+    for (size_t i = 0; i < owner->subgraph_count; i++) {
+        const lw_graph *body = owner->subgraphs[i];
+        changes found = {0};
+        lw_status status = find_changes(self, &body->layers, &found);
+        bool is_plain = found.is_gross || (found.has_stray && found.layers.count == 1);
+        if (status == LW_OK && is_plain && !found.is_rewired) {
+            lw_text_append(&found.text, " " LW_HIDDEN_BY_INPUTS);
+            status =
+                accuse_changes(self, pair, region, &lw_comparison_of(self, pair)->measure, &found);
+        }
+        forget(&found);
+        LW_TRY(status);
+        for (size_t j = 0; j < body->layers.count; j++) {
+            LW_TRY(compare_bodies(self, pair, region, lw_graph_layer(body, j)));
+        }
+    }
+    return LW_OK;
 }
 
 static lw_status probe_pairs(lw_inquiry *self, lw_probe *probe, lw_replayer *other) {
@@ -232,6 +267,10 @@ static lw_status probe_pairs(lw_inquiry *self, lw_probe *probe, lw_replayer *oth
             lw_status status = probe_pair(self, probe, other, pair, &found);
             forget(&found);
             LW_TRY(status);
+            const lw_tensor *target = other->region.target;
+            if (target != NULL && target->producer != NULL && !self->sample_has_culprit) {
+                LW_TRY(compare_bodies(self, pair, &other->region, target->producer));
+            }
         }
     }
     return LW_OK;

@@ -19,6 +19,32 @@ static const lw_probe_shape shapes[] = {{0x1p-9, false}, {1, false}, {32, false}
 /* A share of the result's peak. Approximations of one function stay below it. */
 static const double notable = 1e-3;
 
+/* NaN if it has none. */
+static double epsilon_of(const lw_layer *layer) {
+    const lw_field *field = lw_kind_find_field(layer->descriptor.kind, "epsilon");
+    if (field != NULL) {
+        const lw_tensor *input = lw_layer_input(layer, 0);
+        bool is_narrow = input != NULL && input->array.dtype == LW_FLOAT16;
+        return is_narrow ? NAN : lw_field_get(&layer->descriptor, field).real;
+    }
+    const lw_arithmetic_descriptor *arithmetic = lw_as_arithmetic(&layer->descriptor);
+    bool adds = arithmetic != NULL && arithmetic->operation == LW_ARITHMETIC_ADD;
+    for (size_t i = 0; adds && i < layer->input_count; i++) {
+        const lw_array *term =
+            layer->inputs[i] != NULL ? lw_tensor_constant(layer->inputs[i]) : NULL;
+        if (term != NULL && term->dtype == LW_FLOAT32 && lw_array_count(term) == 1) {
+            return lw_array_get(term, 0) < 0.01 ? lw_array_get(term, 0) : NAN;
+        }
+    }
+    return NAN;
+}
+
+bool lw_has_other_epsilon(const lw_layer *a, const lw_layer *b) {
+    double own = epsilon_of(a);
+    double other = epsilon_of(b);
+    return own > 0 && other > 0 && fmax(own, other) > 2 * fmin(own, other);
+}
+
 /* Masks, indices, sizes and scales may be right for their own values alone. */
 static bool is_free_to_vary(const lw_probe_shape *shape, const lw_array *array) {
     size_t count = lw_array_count(array);

@@ -15,6 +15,10 @@ static inline bool lw_is_stray(size_t different, size_t count, double largest, d
     return different > 0 && different <= count / 8 && largest > peak / 50;
 }
 
+/* Whether one's epsilon is over twice the other's, be it a field or the one small number that both
+ * add. No converter does that in float32, and large variances hide it from a probe too. */
+bool lw_has_other_epsilon(const lw_layer *a, const lw_layer *b);
+
 typedef struct lw_probe {
     const lw_inquiry *inquiry;
     const lw_recording *run;
@@ -33,7 +37,7 @@ void lw_probe_close(lw_probe *self);
 
 /* Whether the other model computes something else for one of the run's values. `other` replays that
  * model on `view`, starts from the same sources, and knows the value as `counterpart`.
- * `of_weights` says that the two have other weights in a convolution or a product. */
+ * `of_weights` says that the two differ in a convolution or a product. */
 LW_MUST_USE lw_status lw_probe_value(lw_probe *self, const lw_recorded_value *value,
                                      lw_replayer *other, const lw_recorded_value *counterpart,
                                      bool of_weights, bool *differs);

@@ -3,7 +3,7 @@
 import numpy as np
 import onnxruntime
 import pytest
-from graphs import node, save, value
+from graphs import graph, node, save, value
 
 ON_REFERENCE = ("-b", "reference", "-b", "reference")
 RANDOM = np.random.default_rng(0)
@@ -198,3 +198,88 @@ def test_inputs_in_another_order_are_named(layerwalk, tmp_path, operator, fields
         for name, order in (("p", "s c"), ("q", "c s"))
     ]
     assert culprits(layerwalk, files, 1)[0]["detail"] == "Input 0 of a is input 1 of b."
+
+
+@pytest.mark.parametrize("names", ["p q", "same1 same2"])
+@pytest.mark.parametrize("written_out", [False, True])
+def test_an_epsilon_that_no_small_input_shows(layerwalk, tmp_path, names, written_out):
+    files = []
+    for name, epsilon in zip(names.split(), (1e-12, 1e-6), strict=True):
+        norm = [node("BatchNormalization", "x one b b one", "y", epsilon=epsilon, name="norm")]
+        steps = [node("Exp", "x", "e"), node("Add", "e epsilon", "y", name="norm")]
+        constants = {"one": np.ones(3, "f4"), "b": BIAS[:3], "epsilon": np.float32(epsilon)}
+        files.append(write(tmp_path / f"{name}.onnx", steps if written_out else norm, **constants))
+    (culprit,) = culprits(layerwalk, files, 1)
+    assert "norm" in culprit["layers"] and "1e-12 in a and 1e-06 in b" in culprit["detail"]
+
+
+@pytest.mark.parametrize("names", ["p q", "same1 same2"])
+def test_a_few_columns_that_make_up_for_a_scaled_input_agree(layerwalk, tmp_path, names):
+    matrix, factors = RANDOM.normal(size=(16, 16)).astype("f4"), np.ones(16, "f4")
+    factors[3] = 4
+    first, second = (tmp_path / f"{name}.onnx" for name in names.split())
+    ports = [value("x", [4, 16])]
+    write(first, [node("MatMul", "x w", "y")], ports, w=matrix)
+    smoothed = [node("Div", "x factors", "s"), node("MatMul", "s w", "y")]
+    write(second, smoothed, ports, w=matrix * factors[:, None], factors=factors)
+    culprits(layerwalk, (first, second), 0)
+
+
+@pytest.mark.parametrize("names", ["p q", "same1 same2"])
+def test_pads_around_an_input_of_zeros(layerwalk, tmp_path, names):
+    np.save(tmp_path / "x.npy", np.zeros((1, 3, 6, 7), "f4"))
+    files = [
+        write(tmp_path / f"{name}.onnx", [node("Conv", "x w b", "y", pads=pads)])
+        for name, pads in zip(names.split(), ([1, 1, 1, 1], [0, 1, 2, 1]), strict=True)
+    ]
+    report = layerwalk.json("compare", *files, *ON_REFERENCE, "--input", "x=x.npy", status=1)
+    assert "Field pads" in report["culprits"][0]["detail"]
+
+
+def test_a_weight_in_a_branch_that_is_not_taken(layerwalk, tmp_path):
+    def branch(name):
+        return graph([node("Conv", f"x {name}", f"{name}_y", name=name)], [], [f"{name}_y"])
+
+    def branches(name, kernel):
+        choice = node("If", "yes", "y", then_branch=branch("taken"), else_branch=branch("spare"))
+        weights = {"yes": np.array(True), "taken": KERNEL, "spare": kernel}
+        return save(tmp_path / name, [choice], IMAGE, ["y"], weights)
+
+    first = branches("first.onnx", KERNEL)
+    culprits(layerwalk, (first, branches("rounded.onnx", KERNEL * np.float32(1 + 2e-7))), 0)
+    (culprit,) = culprits(layerwalk, (first, branches("other.onnx", -KERNEL)), 1)
+    assert culprit["layers"] == ["spare"] and 'Weight "spare" differs' in culprit["detail"]
+
+
+def test_a_row_of_positions_past_the_input(layerwalk, tmp_path):
+    table = RANDOM.normal(size=(50, 4)).astype("f4")
+    other = table.copy()
+    other[49, 2] += 1
+
+    def positions(name, rows):
+        nodes = [
+            node("Shape", "x", "length", end=1),
+            node("Slice", "places start length", "used"),
+            node("Gather", "table used", "rows"),
+            node("Add", "x rows", "y"),
+        ]
+        constants = {"places": np.arange(50), "start": np.array([0]), "table": rows}
+        return write(tmp_path / name, nodes, [value("x", ["length", 4])], **constants)
+
+    files = positions("p.onnx", table), positions("q.onnx", other)
+    report = layerwalk.json("compare", *files, *ON_REFERENCE, "--shape", "x=5x4", status=1)
+    assert "in 1 of 200 elements" in report["culprits"][0]["detail"]
+
+
+def test_symmetric_values_keep_their_layout(layerwalk, tmp_path):
+    """Rounding makes the transposed square the nearer, but no layer transposes it."""
+    half = RANDOM.normal(size=(8, 8)).astype("f4")
+    square = half + half.T
+    noise = 1 + np.triu(np.full((8, 8), 1e-6, "f4"), 1)
+    np.save(tmp_path / "x.npy", square)
+    files = [
+        write(tmp_path / f"{name}.onnx", [node("Mul", "x w", "y")], [value("x", [8, 8])], w=factors)
+        for name, factors in (("p", noise), ("q", noise.T))
+    ]
+    report = layerwalk.json("compare", *files, *ON_REFERENCE, "--input", "x=x.npy")
+    assert [item["reordered"] for item in report["comparisons"]] == [False]

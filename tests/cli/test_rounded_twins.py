@@ -154,3 +154,62 @@ def test_an_export_that_takes_the_same_codes_agrees(layerwalk, shared, name):
     layerwalk("export", source, "-o", "m.onnx")
     for files in ((source, "m.onnx"), ("m.onnx", source)):
         assert layerwalk.json("compare", *files, *ON_REFERENCE)["compared"] > 2
+
+
+@pytest.mark.parametrize("option", [("--fp16",), ("--weightQuantBits", 8)])
+def test_two_files_of_mnn_that_differ_in_packing_agree(layerwalk, tmp_path, option):
+    packed = packed_by_mnn(*option)(write(tmp_path / "packed.onnx"))
+    plain = packed_by_mnn()(write(tmp_path / "plain.onnx"))
+    layerwalk("compare", plain, packed, *ON_REFERENCE)
+    other = packed_by_mnn()(write(tmp_path / "other.onnx", altered("element")))
+    (culprit,) = layerwalk.json("compare", other, packed, *ON_REFERENCE, status=1)["culprits"]
+    assert "c2" in culprit["tensors"] and "Weight" in culprit["detail"]
+
+
+@pytest.mark.parametrize("activation", ["LeakyRelu", "Elu", "HardSwish"])
+def test_an_activation_that_changes_no_value_agrees(layerwalk, tmp_path, activation):
+    numbers = weights() | {"b1": np.full(8, 8, "f4")}
+    source = write(tmp_path / "float.onnx", numbers, activation)
+    layerwalk("compare", source, QUANTISERS["qdq"](source), *ON_REFERENCE)
+
+
+@pytest.mark.parametrize("is_taken_back", [True, False])
+def test_equalised_channels_agree(layerwalk, tmp_path, is_taken_back):
+    numbers, factors = weights(), np.linspace(0.85, 1.15, 8, dtype="f4")
+    numbers["w1"] *= factors.reshape(8, 1, 1, 1)
+    numbers["b1"] *= factors
+    numbers["w2"] *= factors.reshape(8, 1, 1) ** (-1 if is_taken_back else 1)
+    rounded = QUANTISERS["per channel"](write(tmp_path / "equalised.onnx", numbers))
+    files = write(tmp_path / "float.onnx"), rounded
+    report = layerwalk.json("compare", *files, *ON_REFERENCE, status=int(not is_taken_back))
+    assert len(report["culprits"]) == (0 if is_taken_back else 2)
+
+
+def test_a_few_columns_that_make_up_for_a_scaled_input_agree(layerwalk, tmp_path):
+    source = write(tmp_path / "float.onnx")
+    numbers, factors = weights(), np.ones((8, 1, 1), "f4")
+    factors[3] = 1.08
+    numbers["w2"] *= factors
+    smoothed = onnx.load(write(tmp_path / "smoothed.onnx", numbers))
+    smoothed.graph.initializer.append(onnx.numpy_helper.from_array(factors, "factors"))
+    smoothed.graph.node[4].input[0] = "smooth"
+    smoothed.graph.node.insert(4, node("Div", "r1 factors", "smooth"))
+    onnx.save(smoothed, tmp_path / "smoothed.onnx")
+    rounded = QUANTISERS["dynamic"](tmp_path / "smoothed.onnx")
+    layerwalk("compare", source, rounded, *ON_REFERENCE)
+
+
+def test_a_change_that_a_mean_blurs_is_named_among_dynamic_scales(layerwalk, tmp_path):
+    def averaged(path, numbers=None):
+        model = onnx.load(write(path, numbers))
+        model.graph.node.append(node("GlobalAveragePool", "c3", "mean"))
+        model.graph.output[0].CopyFrom(value("mean", [1, 8, 1, 1]))
+        onnx.save(model, path)
+        return path
+
+    rounded = QUANTISERS["dynamic"](averaged(tmp_path / "float.onnx"))
+    numbers = weights()
+    numbers["w2"] = numbers["w2"].swapaxes(2, 3)
+    other = averaged(tmp_path / "other.onnx", numbers)
+    (culprit,) = layerwalk.json("compare", other, rounded, *ON_REFERENCE, status=1)["culprits"]
+    assert "conv2" in culprit["layers"] and "conv1" not in culprit["layers"]

@@ -17,25 +17,31 @@ typedef struct comparison {
     lw_folded coded;
     bool is_real_coded; /* Both twins are quantised. */
     bool is_alone;      /* No other layer could make up for other weights. */
+    bool has_plain_input;
     double peak;
     double output_step;
 } comparison;
 
-/* Another anchor, or a layer that scales or reorders the input, could make up for other weights. */
-static bool stands_alone(const lw_folded *self) {
-    lw_kind kind = self->descriptor.kind;
-    bool is_alone = kind == LW_KIND_CONV || kind == LW_KIND_DENSE || kind == LW_KIND_MATMUL;
+/* A layer that scales or reorders the input could make up for other weights, as with AWQ. */
+static bool has_plain_input(const lw_folded *self) {
+    bool is_plain = true;
     const lw_tensor *input = lw_layer_input(lw_folded_layer(self), 0);
     for (size_t place = self->place; place-- > 0 && input != NULL;) {
         const lw_layer *layer = self->stretch->layers[place];
         lw_family family = lw_kind_describe(layer->descriptor.kind)->family;
         if (layer == input->producer) {
-            is_alone =
-                is_alone && (lw_layer_only_moves(layer) || layer->descriptor.kind == LW_KIND_PAD ||
+            is_plain =
+                is_plain && (lw_layer_only_moves(layer) || layer->descriptor.kind == LW_KIND_PAD ||
                              family == LW_FAMILY_ACTIVATION || family == LW_FAMILY_POOLING);
             input = lw_layer_input(layer, 0);
         }
     }
+    return is_plain;
+}
+
+static bool stands_alone(const lw_folded *self) {
+    lw_kind kind = self->descriptor.kind;
+    bool is_alone = kind == LW_KIND_CONV || kind == LW_KIND_DENSE || kind == LW_KIND_MATMUL;
     for (size_t place = 0; place < self->stretch->count; place++) {
         is_alone = is_alone && (place == self->place ||
                                 !lw_kind_is_anchor(self->stretch->layers[place]->descriptor.kind));
@@ -149,7 +155,8 @@ static lw_status compare_weights(lw_explainer *explainer, const comparison *self
             astray += count_beyond(self, channel, 2 * fmax(steps[channel], self->peak / INT8_MAX));
         }
     }
-    likeness->strays |= astray > 0 && (self->is_alone || astray <= channels * self->real.width / 8);
+    likeness->strays |= astray > 0 && self->has_plain_input &&
+                        (self->is_alone || astray <= channels * self->real.width / 8);
     if (has_steps && self->is_alone) {
         likeness->closeness = closeness(rounded, channels);
     }
@@ -199,6 +206,7 @@ static lw_status measure_anchors(lw_explainer *explainer, const lw_spot *host,
     const lw_twins *twins = explainer->twins;
     comparison self = {.is_real_coded = twins->are_both_quantised,
                        .is_alone = true,
+                       .has_plain_input = true,
                        .output_step = fmax(host->steps.scale, host->partner->steps.scale)};
     for (lw_side side = LW_SIDE_A; side <= LW_SIDE_B; side++) {
         lw_folded *anchor = side == twins->host.side ? &self.real : &self.coded;
@@ -207,13 +215,15 @@ static lw_status measure_anchors(lw_explainer *explainer, const lw_spot *host,
             return LW_OK;
         }
         LW_TRY(lw_fold_tail(explainer, anchor));
-        self.is_alone = self.is_alone && stands_alone(anchor);
+        self.has_plain_input = self.has_plain_input && has_plain_input(anchor);
+        self.is_alone = self.is_alone && self.has_plain_input && stands_alone(anchor);
     }
     if (self.real.channels != self.coded.channels || self.real.width != self.coded.width) {
         return LW_OK;
     }
-    bool has_its_scale = !lw_may_be_paired_early(twins, host) && !lw_is_mnn(&twins->host) &&
-                         !lw_is_mnn(&twins->guest);
+    bool has_its_scale = !lw_may_be_paired_early(twins, host) &&
+                         !lw_is_mnn(twins->host.party->network) &&
+                         !lw_is_mnn(twins->guest.party->network);
     return compare(explainer, &self, has_its_scale, distance);
 }
 

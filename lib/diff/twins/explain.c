@@ -56,10 +56,23 @@ static void explain_fields(lw_explainer *self, const step *a, const step *b, boo
     }
 }
 
+/* The rows that an input's size picks from a table, as of positions, are known by the table. */
+static const lw_tensor *table_behind(const lw_explainer *self, lw_side side,
+                                     const lw_tensor *tensor) {
+    bool is_picked = tensor != NULL && !lw_twin_of(self->twins, side)->spots[tensor->id].is_data &&
+                     tensor->producer != NULL &&
+                     tensor->producer->descriptor.kind == LW_KIND_GATHER;
+    return is_picked ? tensor->producer->inputs[0] : NULL;
+}
+
 static lw_status explain_weight(lw_explainer *self, const lw_tensor *a, const lw_tensor *b) {
     lw_array weights[2];
     LW_TRY(lw_explainer_weight(self, LW_SIDE_A, a, &weights[0]));
     LW_TRY(lw_explainer_weight(self, LW_SIDE_B, b, &weights[1]));
+    if (weights[0].data == NULL && weights[1].data == NULL) {
+        LW_TRY(lw_explainer_weight(self, LW_SIDE_A, table_behind(self, LW_SIDE_A, a), &weights[0]));
+        LW_TRY(lw_explainer_weight(self, LW_SIDE_B, table_behind(self, LW_SIDE_B, b), &weights[1]));
+    }
     size_t count = lw_array_count(&weights[0]);
     if (weights[0].data == NULL || weights[1].data == NULL ||
         count != lw_array_count(&weights[1])) {
@@ -136,10 +149,16 @@ static lw_status explain_match(lw_explainer *self, const step *a, const step *b,
     const lw_pool_descriptor *pool = lw_as_pool(&a->descriptor);
     self->findings.has_other_pool |= pool != NULL && pool->type != b->descriptor.as.pool.type;
     self->findings.in_fields |= !about_axes && self->text->length > before;
+    size_t after_fields = self->text->length;
     for (size_t i = 0;
          !about_axes && !a->is_fused && !b->is_fused && i < lw_layer_data_input_count(left); i++) {
         LW_TRY(explain_weight(self, left->inputs[i], lw_layer_input(right, i)));
     }
+    /* An epsilon can be moved into a batch norm's variances. */
+    bool has_both = after_fields > before && self->text->length > after_fields;
+    self->findings.has_stray |= self->twins->precision == LW_FLOAT32 &&
+                                !self->twins->is_quantised && !has_both &&
+                                lw_has_other_epsilon(left, right);
     self->findings.in_others += !about_axes && self->text->length > before;
     self->sides[LW_SIDE_A].is_named[a->place] |= self->text->length > before;
     self->sides[LW_SIDE_B].is_named[b->place] |= self->text->length > before;
@@ -211,7 +230,7 @@ static void name_extras(lw_explainer *self, lw_side which, const step *steps, si
     lw_text_append(self->text, named > 0 ? ". " : "");
 }
 
-/* The steps without a counterpart, but for those that only clamp. `last` gets one of them. */
+/* The steps without a counterpart, but for those that only clamp. `last` gets the last. */
 static size_t count_extras(const step *steps, size_t count, const step **last) {
     size_t extras = 0;
     for (const step *extra = steps; extra < steps + count; extra++) {
@@ -224,6 +243,18 @@ static size_t count_extras(const step *steps, size_t count, const step **last) {
         }
     }
     return extras;
+}
+
+static size_t next_anchor(const lw_stretch *side, size_t place) {
+    while (place < side->count && !lw_kind_is_anchor(side->layers[place]->descriptor.kind)) {
+        place++;
+    }
+    return place;
+}
+
+static bool adds(const lw_descriptor *descriptor) {
+    const lw_arithmetic_descriptor *arithmetic = lw_as_arithmetic(descriptor);
+    return arithmetic != NULL && arithmetic->operation == LW_ARITHMETIC_ADD;
 }
 
 static lw_status explain_steps(lw_explainer *self, bool about_axes) {
@@ -250,19 +281,16 @@ static lw_status explain_steps(lw_explainer *self, bool about_axes) {
     const step *last = NULL;
     for (size_t side = 0; !about_axes && side < 2; side++) {
         name_extras(self, (lw_side)side, steps[side], counts[side]);
-        extras += count_extras(steps[side], counts[side], &last);
+        size_t own = count_extras(steps[side], counts[side], &last);
+        const lw_stretch *stretch = &self->sides[side];
+        self->findings.ends_in_extra |= own > 0 && !adds(&last->descriptor) &&
+                                        next_anchor(stretch, last->place + 1) == stretch->count;
+        extras += own;
     }
     self->findings.extras += extras;
     const lw_activation_descriptor *lone = extras == 1 ? lw_as_activation(&last->descriptor) : NULL;
     self->findings.has_lone_activation |= lone != NULL && lone->function != LW_ACTIVATION_AFFINE;
     return LW_OK;
-}
-
-static size_t next_anchor(const lw_stretch *side, size_t place) {
-    while (place < side->count && !lw_kind_is_anchor(side->layers[place]->descriptor.kind)) {
-        place++;
-    }
-    return place;
 }
 
 bool lw_next_anchors(const lw_explainer *self, size_t places[2]) {

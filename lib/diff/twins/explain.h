@@ -21,10 +21,11 @@ typedef struct lw_findings {
     size_t in_anchors; /* How many have other weights or another bias. */
     size_t in_others;  /* How many other layers have a counterpart with other weights or fields. */
     bool in_fields;    /* Of those others. */
-    bool has_stray;    /* See lw_is_stray(). */
+    bool has_stray;    /* See lw_is_stray() and lw_has_other_epsilon(). */
     /* One side has an activation that no range of codes stands in for, and the other has nothing.
      */
     bool has_lone_activation;
+    bool ends_in_extra;  /* No anchor follows the last of the `extras`, which is no bias. */
     bool is_shifted;     /* Convolutions have other pads before an axis. */
     size_t extras;       /* Layers that only one side has, but for those that only clamp. */
     bool has_other_pool; /* Of another type. */

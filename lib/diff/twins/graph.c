@@ -53,6 +53,7 @@ static void trace_data(lw_twin *twin, lw_spot *spot) {
     lw_kind kind = lw_recorded_kind(layer);
     spot->is_anchor = kind == LW_KIND_OPAQUE ? is_named_like_an_anchor(layer->source_op)
                                              : holds_anchor(twin->party->recording, layer);
+    spot->is_deep = spot->is_anchor;
     spot->is_drawn = layer->is_random;
     /* A layer that was recorded from outside may not say what it read. */
     spot->is_data = kind == LW_KIND_OPAQUE && layer->input_count == 0;
@@ -64,6 +65,7 @@ static void trace_data(lw_twin *twin, lw_spot *spot) {
         spot->is_drawn |= input->is_drawn;
         if (input->is_data && input != only) {
             spot->is_data = true;
+            spot->is_deep |= input->is_deep;
             input->users++;
             only = input;
             data_inputs++;
@@ -132,6 +134,12 @@ void lw_spot_deepen(const lw_twin *twin, lw_spot *spot) {
     spot->depth = spot->partner != NULL ? 0 : deepest + spot->is_anchor;
 }
 
+/* It goes around the anchor that its codes go through. */
+static bool is_found_scale(const lw_spot *spot) {
+    return lw_recorded_kind(spot->tensor->producer) == LW_KIND_DYNAMIC_QUANTISE &&
+           lw_is_precision(spot->tensor->dtype);
+}
+
 void lw_twin_measure(lw_twin *twin) {
     for (size_t place = 0; place < twin->count; place++) {
         lw_spot *spot = twin->order[place];
@@ -140,7 +148,7 @@ void lw_twin_measure(lw_twin *twin) {
     }
     for (size_t place = twin->count; place-- > 0;) {
         const lw_spot *spot = twin->order[place];
-        for (size_t i = 0; i < input_count(spot); i++) {
+        for (size_t i = 0; i < input_count(spot) && !is_found_scale(spot); i++) {
             lw_spot *input = input_at(twin, spot, i);
             int through = spot->ahead + spot->is_anchor;
             input->ahead = through < input->ahead ? through : input->ahead;
@@ -162,11 +170,16 @@ bool lw_follows_misshapen(const lw_spot *host) {
     return host->follows_misshapen || host->partner->follows_misshapen;
 }
 
-static void add_source(const lw_twins *self, const lw_twin *twin, const lw_spot *paired,
-                       lw_sources *sources) {
+static void add_source(const lw_twins *self, const lw_twin *twin, const lw_spot *user,
+                       const lw_spot *paired, lw_sources *sources) {
     size_t place = (twin == &self->guest ? paired : paired->partner)->place;
+    bool is_first = sources->signature == 0;
     sources->signature += XXH3_64bits(&place, sizeof place) | 1;
     sources->last_place = place > sources->last_place ? place : sources->last_place;
+    /* A mask is copied all over a graph, and may be paired with a copy at the far end. */
+    bool bounds = user->is_deep ? paired->is_deep && place > sources->first_candidate
+                                : is_first || place < sources->first_candidate;
+    sources->first_candidate = bounds ? place : sources->first_candidate;
 }
 
 static void drop_repeats(lw_list *layers) {
@@ -202,7 +215,7 @@ lw_status lw_find_sources(lw_twins *self, const lw_twin *twin, lw_spot *spot, lw
             }
             input->seen = self->search;
             if (input->partner != NULL) {
-                add_source(self, twin, input, sources);
+                add_source(self, twin, spot, input, sources);
             } else {
                 LW_TRY(lw_list_push(&self->stack, &input, sizeof input, self->error));
             }

@@ -77,12 +77,14 @@ static lw_status examine(lw_twins *self, lw_probe *probe, const lw_pair *pair, l
     lw_findings findings = {0};
     LW_TRY(lw_find_stretches(self, host, layers));
     LW_TRY(alike ? lw_explain_twins(self, layers, detail, &findings) : LW_OK);
-    bool differs = findings.has_stray && findings.in_anchors + findings.in_others == 1;
+    /* A second difference may make up for the first, as a factor before a product can. */
+    bool differs =
+        findings.has_stray && findings.in_anchors + findings.in_others == 1 && findings.extras == 0;
     if (detail->length > 0 && !differs) {
         self->guest.stand_in = &probe->view;
-        lw_status status =
-            lw_probe_value(probe, host->partner->value, self->inquiry->cross,
-                           &self->lent[host->value->tensor_id], findings.in_anchors > 0, &differs);
+        const lw_recorded_value *lent = &self->lent[host->value->tensor_id];
+        lw_status status = lw_probe_value(probe, host->partner->value, self->inquiry->cross, lent,
+                                          findings.in_anchors > 0 || findings.is_shifted, &differs);
         self->guest.stand_in = NULL;
         LW_TRY(status);
     }

@@ -60,9 +60,10 @@ static size_t count_codes(const lw_network *network) {
     return count;
 }
 
-/* Where both have the same sort of weights, neither has lost anything by them. */
-static void allow_for_storage(lw_twins *self, bool is_quantised[2]) {
-    lw_inquiry *inquiry = self->inquiry;
+/* Where both have the same sort of weights, neither has lost anything by them. Tells whether one
+ * has. */
+static bool allow_for_storage(lw_inquiry *inquiry, bool is_quantised[2], lw_dtype *precision) {
+    bool is_rounded = false;
     lw_storage ways[] = {lw_guess_storage(inquiry->parties[0].network),
                          lw_guess_storage(inquiry->parties[1].network)};
     for (lw_side side = LW_SIDE_A; side <= LW_SIDE_B; side++) {
@@ -70,16 +71,17 @@ static void allow_for_storage(lw_twins *self, bool is_quantised[2]) {
         if (ways[side].codes >= ways[1 - side].codes + 0.5 && !is_quantised[1 - side]) {
             is_quantised[side] = true;
             sort = "steps of 8 bits or fewer";
-        } else if (ways[side].halves >= ways[1 - side].halves + 0.5 &&
-                   self->precision == LW_FLOAT32) {
-            self->precision = LW_FLOAT16;
+        } else if (ways[side].halves >= ways[1 - side].halves + 0.5 && *precision == LW_FLOAT32) {
+            *precision = LW_FLOAT16;
             sort = "float16";
         }
         if (sort != NULL) {
             lw_diff_note(inquiry->storage, "The weights of %s are rounded to %s.",
                          lw_side_name(side), sort);
+            is_rounded = true;
         }
     }
+    return is_rounded;
 }
 
 lw_status lw_twins_open(lw_inquiry *inquiry) {
@@ -95,9 +97,19 @@ lw_status lw_twins_open(lw_inquiry *inquiry) {
     }
     const lw_recording *runs[] = {parties[0].recording, parties[1].recording};
     bool has_models = parties[0].network != NULL && parties[1].network != NULL;
-    if (inquiry->options.pairs.count == 0 && (is_quantised[0] == is_quantised[1] || !has_models) &&
-        are_versions_of_one_file(runs[0], runs[1],
-                                 coarsest_type(runs[0]) == coarsest_type(runs[1]))) {
+    bool are_versions = inquiry->options.pairs.count == 0 &&
+                        (is_quantised[0] == is_quantised[1] || !has_models) &&
+                        are_versions_of_one_file(runs[0], runs[1],
+                                                 coarsest_type(runs[0]) == coarsest_type(runs[1]));
+    lw_dtype precision = LW_DTYPE_UNKNOWN;
+    for (size_t side = 0; side < 2; side++) {
+        precision = lw_coarser(
+            precision, lw_coarser(coarsest_type(runs[side]), runs[side]->summary.precision));
+    }
+    /* Other formats say so in a file's layers or types, if only its storage is another. */
+    bool may_be_packed = has_models && (!are_versions || lw_is_mnn(parties[0].network));
+    bool is_packed = may_be_packed && allow_for_storage(inquiry, is_quantised, &precision);
+    if (are_versions && !is_packed) {
         return LW_OK;
     }
     lw_twins *self = inquiry->twins = calloc(1, sizeof *self);
@@ -106,13 +118,7 @@ lw_status lw_twins_open(lw_inquiry *inquiry) {
     }
     self->inquiry = inquiry;
     self->error = inquiry->error;
-    for (size_t side = 0; side < 2; side++) {
-        self->precision = lw_coarser(
-            self->precision, lw_coarser(coarsest_type(runs[side]), runs[side]->summary.precision));
-    }
-    if (has_models) {
-        allow_for_storage(self, is_quantised);
-    }
+    self->precision = precision;
     self->is_quantised = inquiry->models_differ && (is_quantised[0] || is_quantised[1]);
     self->are_both_quantised = is_quantised[0] && is_quantised[1];
     bool b_hosts = parties[1].network != NULL &&

@@ -112,6 +112,9 @@ static lw_match measure_order(const lw_spot *host, const lw_array *values, lw_sp
     /* Saturation can stand in for an activation, but the activation's own result is nearer. */
     match.score = match.distance + fmin(relative(whole, sketch), 1) / 10 + 1e-7;
     match.score *= order->keeps_sizes ? 1 : 4;
+    /* Only their shapes tell the copies of a mask apart. */
+    bool is_copy = !host->is_deep && match.distance == 0;
+    match.score *= is_copy && !lw_shape_equal(&values->shape, &guest->value->shape) ? 4 : 1;
     match.score *= host->tensor->is_output == guest->tensor->is_output ? 1 : 2;
     match.score *= strcmp(host->tensor->name, guest->tensor->name) == 0 ? 0.5 : 1;
     return match;
@@ -124,7 +127,9 @@ lw_status lw_measure_match(lw_twins *self, const lw_spot *host, const lw_array *
     LW_TRY(orders.count > 0 ? make_sketch(self, guest) : LW_OK);
     for (size_t i = 0; i < orders.count; i++) {
         lw_match next = measure_order(host, values, guest, &orders.items[i]);
-        *match = match->guest == NULL || next.score < match->score ? next : *match;
+        /* Symmetric values fit several layouts, and their rounding must not choose. */
+        double margin = match->order.keeps_sizes ? blurred : 0;
+        *match = match->guest == NULL || next.score + margin < match->score ? next : *match;
     }
     return LW_OK;
 }
@@ -156,7 +161,7 @@ lw_status lw_find_match(lw_twins *self, lw_spot *host, const lw_array *values, l
     LW_TRY(lw_find_sources(self, &self->host, host, &sources, NULL));
     int64_t count = lw_shape_count(&values->shape);
     size_t candidates = 0;
-    for (size_t place = sources.last_place;
+    for (size_t place = sources.first_candidate;
          place < self->guest.count && candidates < MOST_CANDIDATES; place++) {
         lw_spot *guest = self->guest.order[place];
         if (guest->value == NULL || guest->partner != NULL || guest->tensor->producer == NULL ||

@@ -61,7 +61,7 @@ static bool survey(const lw_array *weight, lw_storage *found) {
             codes += step > 0;
         }
     }
-    found->halves += telling > 0 && halves == telling;
+    found->halves += 2 * halves > telling;
     found->codes += 2 * codes > telling;
     return telling > 0;
 }

@@ -9,6 +9,7 @@ enum {
     WIDEST_FRONT = 64,
     MOST_TRIALS = 32,
     MOST_WITNESSES = 24,
+    DEEPEST_FUSION = 4, /* In anchors, as of attention with its projections. */
 };
 
 /* A tensor just past the pairs. */
@@ -65,8 +66,13 @@ static bool ends_its_run(const lw_spot *spot) {
             family != LW_FAMILY_ELEMENTWISE);
 }
 
+static bool holds_indices(const lw_spot *spot) {
+    return lw_dtype_is_integer(spot->value->dtype) && !spot->is_deep && !spot->steps.holds_codes;
+}
+
 static bool is_sound(const candidate *host, const candidate *guest) {
-    return host->sources.signature == guest->sources.signature &&
+    return holds_indices(host->spot) == holds_indices(guest->spot) &&
+           host->sources.signature == guest->sources.signature &&
            host->spot->depth == guest->spot->depth && host->spot->ahead >= LW_NEVER &&
            ends_its_run(host->spot) && ends_its_run(guest->spot);
 }
@@ -161,10 +167,23 @@ static bool follows(const lw_twins *self, const lw_spot *spot, const bool *after
     return false;
 }
 
+/* As a residual sum does. Quantisation's noise could hide all that the pair adds to it. */
+static bool joins_branch(const lw_twins *self, const lw_spot *spot, const bool *after) {
+    const lw_recorded_layer *layer = spot->tensor->producer;
+    bool joins = false;
+    for (size_t i = 0; !self->is_quantised && i < layer->input_count; i++) {
+        const lw_spot *input = &self->host.spots[layer->inputs[i]];
+        joins = joins || (input->partner != NULL && !after[input->place] && spot->value != NULL &&
+                          lw_shape_equal(&input->value->shape, &spot->value->shape));
+    }
+    return joins;
+}
+
 /* Whether a later host tensor, predicted from the pair, is one of the guest's. Element-wise layers
- * would be so in a wrong layout too, so it must lie past an anchor or be an output. */
+ * would be so in a wrong layout too, so it must lie past an anchor or a join, or be an output. */
 static lw_status bear_out(lw_twins *self, const lw_spot *host, bool *after, bool *borne) {
     size_t witnesses = 0;
+    bool has_joined = false;
     after[host->place] = true;
     for (size_t place = host->place;
          place < self->host.count && witnesses < MOST_WITNESSES && !*borne; place++) {
@@ -174,8 +193,9 @@ static lw_status bear_out(lw_twins *self, const lw_spot *host, bool *after, bool
             continue;
         }
         after[place] = later->partner == NULL;
+        has_joined = has_joined || joins_branch(self, later, after);
         if (later->value == NULL || later->partner != NULL ||
-            (later->depth == 0 && !later->tensor->is_output)) {
+            (later->depth == 0 && !later->tensor->is_output && !has_joined)) {
             continue;
         }
         lw_array values = {0};
@@ -192,23 +212,27 @@ static lw_status bear_out(lw_twins *self, const lw_spot *host, bool *after, bool
     return LW_OK;
 }
 
-static lw_status choose(lw_twins *self, suggestion *suggestions, size_t count, bool *paired) {
+/* Keeps the pair only if it is borne out. */
+static lw_status try_pair(lw_twins *self, lw_spot *host, const lw_match *match, bool *paired) {
     bool *after = calloc(self->host.count + 1, sizeof *after);
-    lw_status status = after != NULL ? LW_OK : LW_NO_MEMORY(self->error);
+    lw_link_match(self, host, match, LW_PAIRED_BY_STRUCTURE);
+    lw_status status =
+        after != NULL ? bear_out(self, host, after, paired) : LW_NO_MEMORY(self->error);
+    if (!*paired) {
+        lw_unlink(host);
+    }
+    free(after);
+    return status;
+}
+
+static lw_status choose(lw_twins *self, suggestion *suggestions, size_t count, bool *paired) {
     if (count > 1) {
         qsort(suggestions, count, sizeof *suggestions, compare_suggestions);
     }
-    for (size_t i = 0; status == LW_OK && self->inquiry->cross != NULL && i < count &&
-                       i < MOST_TRIALS && !*paired;
+    for (size_t i = 0; self->inquiry->cross != NULL && i < count && i < MOST_TRIALS && !*paired;
          i++) {
-        lw_link_match(self, suggestions[i].host, &suggestions[i].match, LW_PAIRED_BY_STRUCTURE);
-        memset(after, 0, self->host.count * sizeof *after);
-        status = bear_out(self, suggestions[i].host, after, paired);
-        if (!*paired) {
-            lw_unlink(suggestions[i].host);
-        }
+        LW_TRY(try_pair(self, suggestions[i].host, &suggestions[i].match, paired));
     }
-    free(after);
     /* Where the next layer differs too, or there is none, the graphs have the last word. */
     const suggestion *best = NULL;
     for (size_t i = 0; !*paired && i < count; i++) {
@@ -221,7 +245,7 @@ static lw_status choose(lw_twins *self, suggestion *suggestions, size_t count, b
         lw_link_match(self, best->host, &best->match, LW_PAIRED_BY_STRUCTURE);
         *paired = true;
     }
-    return status;
+    return LW_OK;
 }
 
 static lw_status suggest_after(lw_twins *self, lw_spot *first, bool *paired) {
@@ -243,6 +267,49 @@ static lw_status suggest_after(lw_twins *self, lw_spot *first, bool *paired) {
     return status;
 }
 
+static bool is_near_front(const lw_spot *spot) {
+    return lw_spot_is_open(spot) && spot->depth <= DEEPEST_FUSION;
+}
+
+/* A namesake, or else the nearest tensor that is still much like it. */
+static lw_status find_likeness(lw_twins *self, const lw_spot *host, lw_match *best) {
+    lw_array values = {0};
+    lw_status status = LW_OK;
+    *best = (lw_match){.score = INFINITY};
+    size_t tried = 0;
+    for (size_t place = 0; status == LW_OK && place < self->guest.count && tried < WIDEST_FRONT;
+         place++) {
+        lw_spot *guest = self->guest.order[place];
+        if (!is_near_front(guest) ||
+            lw_shape_count(&guest->value->shape) != lw_shape_count(&host->value->shape)) {
+            continue;
+        }
+        lw_match next = {0};
+        status = tried++ == 0 ? lw_read_real(self, &self->host, host, &values) : LW_OK;
+        status = status == LW_OK ? lw_measure_match(self, host, &values, guest, &next) : status;
+        next.score = strcmp(host->tensor->name, guest->tensor->name) == 0 ? 0 : next.score;
+        *best = next.guest != NULL && next.score < fmin(best->score, 1) ? next : *best;
+    }
+    lw_array_free(&values);
+    return status;
+}
+
+/* Where one side fuses several anchors, or reads a mask as well, the graphs suggest nothing. */
+static lw_status suggest_past_fusion(lw_twins *self, bool *paired) {
+    size_t trials = 0;
+    for (size_t place = 0; place < self->host.count && trials < MOST_TRIALS && !*paired; place++) {
+        lw_spot *host = self->host.order[place];
+        lw_match match = {0};
+        LW_TRY(is_near_front(host) ? find_likeness(self, host, &match) : LW_OK);
+        if (match.guest != NULL) {
+            trials++;
+            LW_TRY(try_pair(self, host, &match, paired));
+            lw_twin_measure(&self->host);
+        }
+    }
+    return LW_OK;
+}
+
 lw_status lw_suggest_pair(lw_twins *self, bool *paired) {
     *paired = false;
     lw_twin_measure(&self->host);
@@ -252,6 +319,9 @@ lw_status lw_suggest_pair(lw_twins *self, bool *paired) {
             LW_TRY(suggest_after(self, self->host.order[place], paired));
             lw_twin_measure(&self->host);
         }
+    }
+    if (!*paired && self->inquiry->cross != NULL && !self->is_quantised) {
+        LW_TRY(suggest_past_fusion(self, paired));
     }
     for (size_t place = 0; *paired && place < self->host.count; place++) {
         lw_spot *spot = self->host.order[place];

@@ -27,6 +27,7 @@ typedef struct lw_spot {
     bool is_data;  /* It follows from the elements of an input. */
     bool is_drawn; /* It follows from a random layer. */
     bool is_anchor;
+    bool is_deep; /* It is an anchor's result, or follows from one. */
     size_t users;
     struct lw_spot *next; /* What its only user makes of it alone, unless that is an anchor. */
     lw_steps steps;
@@ -110,6 +111,7 @@ bool lw_follows_misshapen(const lw_spot *host);
 typedef struct lw_sources {
     size_t signature;                /* Equal on both sides for the same pairs; 0 for none. */
     size_t last_place;               /* Of their guest tensors. */
+    size_t first_candidate;          /* The guest's counterpart lies no earlier. */
     int anchors;                     /* How many lie between. */
     const lw_recorded_layer *anchor; /* The last of those, or NULL. */
 } lw_sources;
@@ -138,7 +140,7 @@ LW_MUST_USE lw_status lw_read_pair(lw_twins *self, const lw_spot *host, lw_array
 
 /* units.c */
 
-bool lw_is_mnn(const lw_twin *twin);
+bool lw_is_mnn(const lw_network *network);
 bool lw_lacks_units(const lw_twin *twin, const lw_spot *spot);
 /* Fits the steps of each such tensor to its namesake in the other twin, or bars it from pairing. */
 LW_MUST_USE lw_status lw_fit_units(lw_twins *self, const lw_twin *twin, const lw_twin *other);

@@ -8,13 +8,12 @@
 /* Below this, one factor does not turn the codes into the other's values. */
 static const double least_cosine = 0.97;
 
-bool lw_is_mnn(const lw_twin *twin) {
-    const lw_network *network = twin->party->network;
+bool lw_is_mnn(const lw_network *network) {
     return network != NULL && network->format != NULL && strcmp(network->format, "mnn") == 0;
 }
 
 bool lw_lacks_units(const lw_twin *twin, const lw_spot *spot) {
-    return spot->steps.holds_codes && spot->steps.scale == 1 && lw_is_mnn(twin);
+    return spot->steps.holds_codes && spot->steps.scale == 1 && lw_is_mnn(twin->party->network);
 }
 
 /* By least squares over the codes that are not saturated; 0 if there is no such factor. */
