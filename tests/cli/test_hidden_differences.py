@@ -1,9 +1,11 @@
 """Two files whose difference the inputs hide, and two that differ only in how they are written."""
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 from graphs import graph, node, save, value
+from onnxruntime.transformers.float16 import convert_float_to_float16
 
 ON_REFERENCE = ("-b", "reference", "-b", "reference")
 RANDOM = np.random.default_rng(0)
@@ -113,6 +115,20 @@ def test_a_channel_that_a_fused_relu_leaves_off(layerwalk, tmp_path, change):
     (culprit,) = culprits(layerwalk, (first, second), 1)
     assert "stem" in culprit["layers"]
     assert ("bias" if change == "bias" else "Weight") in culprit["detail"]
+
+
+def test_a_bias_that_stays_off_against_float16(layerwalk, tmp_path):
+    kernel, bias = KERNEL.copy(), np.full(8, 0.5, "f4")
+    kernel[2] /= 100
+    bias[2] = -2
+    nodes = after_conv(node("Relu", "c", "r"), node("Sin", "r", "y"))
+    source = write(tmp_path / "p.onnx", nodes, w=kernel, b=bias)
+    onnx.save(convert_float_to_float16(onnx.load(source), keep_io_types=True), tmp_path / "h.onnx")
+    bias[2] = -2.2
+    fused = node("FusedConv", "x w b", "r", activation="Relu", domain="com.microsoft")
+    other = write(tmp_path / "q.onnx", [fused, node("Sin", "r", "y")], w=kernel, b=bias)
+    (culprit,) = culprits(layerwalk, (other, tmp_path / "h.onnx"), 1)
+    assert "The bias differs in 1 of 8 channels" in culprit["detail"]
 
 
 def pooled(padded):

@@ -129,6 +129,7 @@ static void explain_biases(lw_explainer *self, const lw_folded *a, const lw_fold
                      lw_weights_differ(self, a->bias[channel], b->bias[channel],
                                        self->twins->is_quantised ? peak : 16 * peak);
     }
+    self->findings.has_stray |= slack == 0 && lw_is_stray(different, a->channels, largest, peak);
     if (different > 0) {
         lw_text_format(self->text, "The bias differs in %zu of %zu channels, by up to %.3g. ",
                        different, a->channels, largest);

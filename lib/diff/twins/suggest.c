@@ -9,7 +9,8 @@ enum {
     WIDEST_FRONT = 64,
     MOST_TRIALS = 32,
     MOST_WITNESSES = 24,
-    DEEPEST_FUSION = 4, /* In anchors, as of attention with its projections. */
+    DEEPEST_FUSION = 4,   /* In anchors, as of attention with its projections. */
+    LONGEST_FUSION = 256, /* In tensors. */
 };
 
 /* A tensor just past the pairs. */
@@ -272,20 +273,21 @@ static bool is_near_front(const lw_spot *spot) {
 }
 
 /* A namesake, or else the nearest tensor that is still much like it. */
-static lw_status find_likeness(lw_twins *self, const lw_spot *host, lw_match *best) {
+static lw_status find_likeness(lw_twins *self, lw_spot *host, lw_match *best) {
     lw_array values = {0};
-    lw_status status = LW_OK;
+    lw_sources sources;
+    lw_status status = lw_find_sources(self, &self->host, host, &sources, NULL);
     *best = (lw_match){.score = INFINITY};
-    size_t tried = 0;
-    for (size_t place = 0; status == LW_OK && place < self->guest.count && tried < WIDEST_FRONT;
-         place++) {
+    size_t end = sources.first_candidate + LONGEST_FUSION;
+    for (size_t place = sources.first_candidate;
+         status == LW_OK && place < self->guest.count && place < end; place++) {
         lw_spot *guest = self->guest.order[place];
         if (!is_near_front(guest) ||
             lw_shape_count(&guest->value->shape) != lw_shape_count(&host->value->shape)) {
             continue;
         }
         lw_match next = {0};
-        status = tried++ == 0 ? lw_read_real(self, &self->host, host, &values) : LW_OK;
+        status = values.data == NULL ? lw_read_real(self, &self->host, host, &values) : LW_OK;
         status = status == LW_OK ? lw_measure_match(self, host, &values, guest, &next) : status;
         next.score = strcmp(host->tensor->name, guest->tensor->name) == 0 ? 0 : next.score;
         *best = next.guest != NULL && next.score < fmin(best->score, 1) ? next : *best;
