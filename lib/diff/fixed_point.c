@@ -4,6 +4,8 @@
 #include "diff/behaviour.h"
 #include "ops/real.h"
 
+#include <layerwalk/trace.h>
+
 #include <math.h>
 
 enum {
@@ -57,6 +59,24 @@ lw_slack lw_slack_of(const lw_tensor *result) {
         slack.absolute = 8;
     }
     return slack;
+}
+
+/* 0 unless a layer dequantises it, by constant scales. */
+static double largest_step(const lw_tensor *tensor) {
+    const lw_layer *layer = tensor != NULL ? tensor->producer : NULL;
+    const lw_array *scales = layer != NULL && layer->descriptor.kind == LW_KIND_DEQUANTISE
+                                 ? lw_tensor_constant(layer->inputs[1])
+                                 : NULL;
+    double largest = scales != NULL ? lw_array_statistics(scales).max : 0;
+    return isfinite(largest) ? fmax(largest, 0) : 0;
+}
+
+double lw_unit_of_bias(const lw_layer *layer, size_t input) {
+    lw_kind kind = layer->descriptor.kind;
+    bool is_bias =
+        input == 2 && largest_step(layer->inputs[input]) == 0 &&
+        (kind == LW_KIND_CONV || kind == LW_KIND_CONV_TRANSPOSE || kind == LW_KIND_DENSE);
+    return is_bias ? largest_step(layer->inputs[0]) * largest_step(layer->inputs[1]) : 0;
 }
 
 static size_t row_length(const lw_layer *layer, const lw_array *input, lw_hybrid_scheme scheme) {

@@ -14,6 +14,10 @@ typedef struct lw_slack {
  * one of the two codes around it, and one that is a code already cannot move. */
 lw_slack lw_slack_of(const lw_tensor *result);
 
+/* A runtime that fuses a convolution or a product of dequantised operands rounds a float bias to
+ * the unit of its integer sums. This is that unit; 0 for any other layer or input. */
+double lw_unit_of_bias(const lw_layer *layer, size_t input);
+
 /* How a runtime quantises a hybrid layer's float input to 8 bits, a row at a time. The rows of a
  * convolution are its samples, unless it is taken as a matrix product. */
 typedef enum lw_hybrid_scheme {

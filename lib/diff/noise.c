@@ -242,7 +242,7 @@ static lw_status before_kernel(void *context, const lw_layer *layer, const lw_ar
         }
         copy->data = data;
         disturbance size = rounding_in(precision);
-        size.absolute = error_of_codes(layer->inputs[i], operands[i]);
+        size.absolute = error_of_codes(layer->inputs[i], operands[i]) + lw_unit_of_bias(layer, i);
         disturb(operands[i], copy, size, noise->trial);
         if (i == 0 && lw_layer_is_hybrid(layer)) {
             disturb_hybrid_input(layer, operands[i], copy, noise->trial);

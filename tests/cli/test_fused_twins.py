@@ -1,5 +1,6 @@
 """A transformer with a mask, against the same with its blocks fused as ONNX Runtime does."""
 
+import mnn_models
 import numpy as np
 import onnxruntime
 import pytest
@@ -125,3 +126,20 @@ def test_copies_of_a_mask_that_swap_names_do_not_stop_the_pairing(layerwalk, tmp
     second = write(tmp_path / "second.onnx", block_apart, weights(), "other", ("late", "wide"))
     report = layerwalk.json("compare", first, second, *ON_REFERENCE)
     assert report["unmatched"] == {"a": [], "b": []}
+
+
+def test_states_that_nothing_uses_are_left_unpaired(layerwalk, tmp_path):
+    """MNN makes loops of a bidirectional LSTM, and keeps no such results."""
+    random = np.random.default_rng(0)
+    nodes = [
+        node("LSTM", "x w r", "all last cell", hidden_size=16, direction="bidirectional"),
+        node("Transpose", "all", "t", perm=[0, 2, 1, 3]),
+        node("Reshape", "t shape", "flat"),
+        node("MatMul", "flat out", "y"),
+    ]
+    shapes = {"w": (2, 64, 8), "r": (2, 64, 16), "out": (32, 4)}
+    weights = {name: random.normal(0, 0.3, shape).astype("f4") for name, shape in shapes.items()}
+    weights["shape"] = np.array([10, 1, 32])
+    source = save(tmp_path / "m.onnx", nodes, [value("x", [10, 1, 8])], ["y"], weights, opset=14)
+    converted = mnn_models.convert("ONNX", source, tmp_path / "m.mnn")
+    assert layerwalk.json("compare", source, converted)["compared"] >= 2

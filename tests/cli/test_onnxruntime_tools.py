@@ -136,6 +136,29 @@ def test_static_quantisation(layerwalk, tmp_path, form, operators, per_channel):
     assert_agrees(layerwalk, tmp_path / "codes.onnx", operators)
 
 
+def test_a_float_bias_that_the_runtime_rounds_agrees(layerwalk, tmp_path):
+    rng = np.random.default_rng(0)
+    nodes = [
+        node("DequantizeLinear", "x x_step middle", "image"),
+        node("DequantizeLinear", "w w_step zero", "kernel"),
+        node("Conv", "image kernel bias", "c"),
+        node("QuantizeLinear", "c y_step middle", "y"),
+    ]
+    weights = {
+        "w": rng.integers(-20, 20, (8, 2, 1, 1)).astype("i1"),
+        "bias": normal(rng, 8),
+        "middle": np.uint8(128),
+        "zero": np.int8(0),
+        **dict(zip(["x_step", "w_step", "y_step"], np.float32([0.02, 0.05, 0.0437]), strict=True)),
+    }
+    np.save(tmp_path / "x.npy", rng.integers(0, 256, (1, 2, 32, 32)).astype("u1"))
+    path = graphs.save(
+        tmp_path / "m.onnx", nodes, [graphs.value("x", [1, 2, 32, 32], np.uint8)], ["y"], weights
+    )
+    report = layerwalk.json("compare", path, "--input", "x.npy")
+    assert report["comparisons"][-1]["error"]["max_error"] == 1
+
+
 def test_the_runtimes_biased_softmax_is_found(layerwalk, tmp_path):
     """Its fused kernel multiplies by floor(1 / scale), which is 254 for the usual 1 / 255."""
     nodes = [

@@ -71,8 +71,14 @@ static bool holds_indices(const lw_spot *spot) {
     return lw_dtype_is_integer(spot->value->dtype) && !spot->is_deep && !spot->steps.holds_codes;
 }
 
+/* Such as the last state of a recurrent layer, which a converter need not keep. */
+static bool is_unused(const lw_spot *spot) {
+    return spot->users == 0 && !spot->tensor->is_output;
+}
+
 static bool is_sound(const candidate *host, const candidate *guest) {
-    return holds_indices(host->spot) == holds_indices(guest->spot) &&
+    return !is_unused(host->spot) && !is_unused(guest->spot) &&
+           holds_indices(host->spot) == holds_indices(guest->spot) &&
            host->sources.signature == guest->sources.signature &&
            host->spot->depth == guest->spot->depth && host->spot->ahead >= LW_NEVER &&
            ends_its_run(host->spot) && ends_its_run(guest->spot);
