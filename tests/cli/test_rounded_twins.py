@@ -131,6 +131,13 @@ def test_another_window_is_named_where_it_changes_little(layerwalk, tmp_path, ch
     assert detail in culprit["detail"]
 
 
+def test_a_dead_layer_may_lose_its_weights(layerwalk, tmp_path):
+    numbers = weights()
+    dead = write(tmp_path / "float.onnx", numbers | {"w1": numbers["w1"] * 1e-10})
+    lost = write(tmp_path / "lost.onnx", numbers | {"w1": np.abs(numbers["w1"]) * 1e-10})
+    layerwalk("compare", dead, QUANTISERS["qdq"](lost), *ON_REFERENCE)
+
+
 def test_weights_that_underflow_in_float16_agree(layerwalk, tmp_path):
     """ONNX Runtime's converter raises them to the smallest that it can keep."""
     kernel = weights()["w0"]

@@ -12,6 +12,9 @@ enum {
     FEWEST_STEPS = 7, /* From 0 to the largest weight, as with 4 bits. */
 };
 
+/* Quantisers have a least scale, and keep little of weights that are all smaller than this. */
+static const double vanishing = 1e-7;
+
 typedef struct comparison {
     lw_folded real;
     lw_folded coded;
@@ -188,8 +191,11 @@ static lw_status compare(lw_explainer *explainer, comparison *self, bool has_its
     if (!has_its_scale) {
         lw_fold_to_fit(&self->real, &self->coded);
     }
-    lw_fold_scales(&self->real);
+    double real_peak = lw_fold_scales(&self->real);
     self->peak = lw_fold_scales(&self->coded);
+    if (fmax(real_peak, self->peak) < vanishing) {
+        return LW_OK;
+    }
     double relative = relative_distance(self);
     if (relative > 0.5 && self->is_alone &&
         (self->real.weights.shape.rank == 2 || self->coded.weights.shape.rank == 2)) {
