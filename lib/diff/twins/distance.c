@@ -246,7 +246,8 @@ lw_status lw_measure_distance(lw_twins *twins, lw_spot *host, lw_distance *dista
     lw_explainer explainer = {.twins = twins, .error = twins->error};
     lw_list layers[2] = {0};
     *distance = (lw_distance){0};
-    lw_status status = lw_find_stretches(twins, host, layers);
+    lw_sources sources[2];
+    lw_status status = lw_find_stretches(twins, host, sources, layers);
     status = status == LW_OK ? lw_open_stretches(&explainer, layers) : status;
     status = status == LW_OK ? measure(&explainer, host, distance) : status;
     lw_arena_free(&explainer.arena);

@@ -369,7 +369,7 @@ static lw_status explain(lw_explainer *self, lw_list layers[2]) {
 }
 
 lw_status lw_explain_twins(lw_twins *twins, lw_list layers[2], lw_text *text,
-                           lw_findings *findings) {
+                           lw_differences *findings) {
     if (layers[0].count > LONGEST_EXPLAINED || layers[1].count > LONGEST_EXPLAINED) {
         return LW_OK;
     }

@@ -14,7 +14,7 @@ typedef struct lw_stretch {
 } lw_stretch;
 
 /* What sort of differences an explanation has. */
-typedef struct lw_findings {
+typedef struct lw_differences {
     /* All that differs is what a converter does to a batch norm: TensorFlow raises an epsilon of
      * 1e-5 to 1.001e-5, which scales a channel without variance by up to 0.05%. */
     bool is_nudge;
@@ -29,13 +29,13 @@ typedef struct lw_findings {
     bool is_shifted;     /* Convolutions have other pads before an axis. */
     size_t extras;       /* Layers that only one side has, but for those that only clamp. */
     bool has_other_pool; /* Of another type. */
-} lw_findings;
+} lw_differences;
 
 typedef struct lw_explainer {
     const lw_twins *twins;
     lw_stretch sides[2];
     lw_text *text;
-    lw_findings findings;
+    lw_differences findings;
     lw_arena arena;
     lw_error *error;
 } lw_explainer;
@@ -43,7 +43,7 @@ typedef struct lw_explainer {
 /* Appends a sentence for each difference, and narrows each side's list of layer ids to those that
  * have a part in one. Both sides have their models. */
 LW_MUST_USE lw_status lw_explain_twins(lw_twins *twins, lw_list layers[2], lw_text *text,
-                                       lw_findings *findings);
+                                       lw_differences *findings);
 
 /* anchors.c: compares two anchors, each with the pads before it and the scales and biases after it.
  */

@@ -227,8 +227,10 @@ lw_status lw_find_sources(lw_twins *self, const lw_twin *twin, lw_spot *spot, lw
     return LW_OK;
 }
 
-lw_status lw_find_stretches(lw_twins *self, lw_spot *host, lw_list layers[2]) {
-    lw_sources sources;
-    LW_TRY(lw_find_sources(self, &self->host, host, &sources, &layers[self->host.side]));
-    return lw_find_sources(self, &self->guest, host->partner, &sources, &layers[self->guest.side]);
+lw_status lw_find_stretches(lw_twins *self, lw_spot *host, lw_sources sources[2],
+                            lw_list layers[2]) {
+    lw_side own = self->host.side;
+    lw_side other = self->guest.side;
+    LW_TRY(lw_find_sources(self, &self->host, host, &sources[own], &layers[own]));
+    return lw_find_sources(self, &self->guest, host->partner, &sources[other], &layers[other]);
 }

@@ -60,23 +60,14 @@ static bool is_loose(const lw_twins *self, const lw_pair *pair) {
            (is_ambiguous(self, host) || lw_may_be_paired_early(self, host));
 }
 
-static lw_status start_alike(lw_twins *self, lw_spot *host, bool *alike) {
-    lw_sources own;
-    lw_sources other;
-    LW_TRY(lw_find_sources(self, &self->host, host, &own, NULL));
-    LW_TRY(lw_find_sources(self, &self->guest, host->partner, &other, NULL));
-    *alike = own.signature == other.signature;
-    return LW_OK;
-}
-
 static lw_status examine(lw_twins *self, lw_probe *probe, const lw_pair *pair, lw_list layers[2],
                          lw_text *detail) {
     lw_spot *host = lw_host_spot(self, pair);
-    bool alike = false;
-    LW_TRY(start_alike(self, host, &alike));
-    lw_findings findings = {0};
-    LW_TRY(lw_find_stretches(self, host, layers));
-    LW_TRY(alike ? lw_explain_twins(self, layers, detail, &findings) : LW_OK);
+    lw_sources sources[2];
+    lw_differences findings = {0};
+    LW_TRY(lw_find_stretches(self, host, sources, layers));
+    bool start_alike = sources[0].signature == sources[1].signature;
+    LW_TRY(start_alike ? lw_explain_twins(self, layers, detail, &findings) : LW_OK);
     /* A second difference may make up for the first, as a factor before a product can. */
     bool differs =
         findings.has_stray && findings.in_anchors + findings.in_others == 1 && findings.extras == 0;

@@ -110,11 +110,12 @@ lw_status lw_accuse_stretches(lw_twins *self, const lw_pair *pair, const lw_list
 
 static lw_status accuse(lw_twins *self, const lw_pair *pair, const lw_measure *measure,
                         lw_list layers[2], lw_text *detail) {
-    LW_TRY(lw_find_stretches(self, lw_host_spot(self, pair), layers));
+    lw_sources sources[2];
+    LW_TRY(lw_find_stretches(self, lw_host_spot(self, pair), sources, layers));
     if (holds_convict(&self->guest, &layers[self->guest.side])) {
         return LW_OK;
     }
-    lw_findings findings = {0};
+    lw_differences findings = {0};
     if (has_models(self)) {
         LW_TRY(lw_explain_twins(self, layers, detail, &findings));
     } else {

@@ -96,14 +96,13 @@ static lw_status excuse_equalised(lw_twins *self, hearing *pairs) {
 static lw_status has_other_layer(lw_twins *self, lw_spot *host, bool only_rounds, bool *has) {
     lw_list layers[2] = {0};
     lw_text detail = {0};
-    lw_findings findings = {0};
-    lw_sources sources;
-    lw_status status = lw_find_sources(self, &self->host, host, &sources, NULL);
-    status = status == LW_OK ? lw_find_stretches(self, host, layers) : status;
+    lw_differences findings = {0};
+    lw_sources sources[2] = {0};
+    lw_status status = lw_find_stretches(self, host, sources, layers);
     status = status == LW_OK ? lw_explain_twins(self, layers, &detail, &findings) : status;
     /* Fields can differ without effect, and an anchor's noise would pass for theirs. */
-    bool is_suspect =
-        (findings.in_fields || findings.has_stray) && sources.anchors == 0 && only_rounds;
+    bool is_suspect = (findings.in_fields || findings.has_stray) &&
+                      sources[self->host.side].anchors == 0 && only_rounds;
     bool is_sure = findings.has_other_pool || (findings.is_shifted && findings.extras == 0);
     *has = host->is_off && (is_suspect || is_sure);
     /* What one side seems to lack may come just after the pair. The next pair will tell. */

@@ -119,8 +119,9 @@ typedef struct lw_sources {
 /* `layers`, if it is not NULL, gets the id of each layer between, in order. */
 LW_MUST_USE lw_status lw_find_sources(lw_twins *self, const lw_twin *twin, lw_spot *spot,
                                       lw_sources *sources, lw_list *layers);
-/* By side, the ids of the layers between a pair and those before it. */
-LW_MUST_USE lw_status lw_find_stretches(lw_twins *self, lw_spot *host, lw_list layers[2]);
+/* The same for both tensors of a pair, by side. */
+LW_MUST_USE lw_status lw_find_stretches(lw_twins *self, lw_spot *host, lw_sources sources[2],
+                                        lw_list layers[2]);
 
 /* view.c */
 
