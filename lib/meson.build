@@ -3,9 +3,12 @@ subdir('base')
 subdir('graph')
 subdir('ops')
 subdir('formats')
+subdir('canon')
 subdir('backends')
 subdir('trace')
+subdir('replay')
 subdir('diff')
+subdir('report')
 subdir('jobs')
 
 library_dependencies = [math, dl, threads, jansson, libxml2, libzip, sqlite, stb, utf8proc, xxhash]

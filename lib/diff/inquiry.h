@@ -3,9 +3,9 @@
 #ifndef LW_DIFF_INQUIRY_H
 #define LW_DIFF_INQUIRY_H
 
-#include "diff/measure.h"
-#include "diff/replay.h"
 #include "diff/result.h"
+#include "replay/measure.h"
+#include "replay/replay.h"
 
 /* One of the runs. */
 typedef struct lw_party {
@@ -142,6 +142,14 @@ LW_MUST_USE lw_status lw_check_draws(lw_inquiry *inquiry);
 
 /* drift.c: for a sample without culprits, checks that rounding explains the outputs. */
 LW_MUST_USE lw_status lw_check_drift(lw_inquiry *inquiry);
+/* `explained` is the relative error that would have been no finding. */
+LW_MUST_USE lw_status lw_accuse_drift(lw_inquiry *self, const lw_pair *pair, lw_culprit culprit,
+                                      double explained);
+
+/* Whether the runs are of two models that are meant to give somewhat different values. */
+bool lw_twins_round_differently(const lw_inquiry *inquiry);
+/* Judges an output of such models. */
+LW_MUST_USE lw_status lw_check_twin_output(lw_inquiry *self, const lw_pair *pair);
 
 /* accuse.c */
 

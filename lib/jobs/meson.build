@@ -18,16 +18,5 @@ library_sources += files(
   'reduce/reduce.c',
   'reduce/search.c',
   'reduce/trial.c',
-  'report/changes_json.c',
-  'report/changes_picture.c',
-  'report/changes_text.c',
-  'report/culprit.c',
-  'report/diff_json.c',
-  'report/diff_junit.c',
-  'report/diff_text.c',
-  'report/json.c',
-  'report/ranking.c',
-  'report/runs.c',
   'trial.c',
 )
-subdir('html')

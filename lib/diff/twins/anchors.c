@@ -1,7 +1,7 @@
 /* Saying how two convolutions or products differ, once both are folded. */
-#include "diff/arrays.h"
 #include "diff/probe.h"
 #include "diff/twins/folded.h"
+#include "replay/arrays.h"
 
 #include <math.h>
 

@@ -2,9 +2,9 @@
  * since each format states them in its own way. */
 #include "diff/twins/distance.h"
 
-#include "diff/arrays.h"
 #include "diff/twins/folded.h"
 #include "diff/twins/storage.h"
+#include "replay/arrays.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* What pairing needs to know of a run's graph. It needs no model. */
-#include "diff/arrays.h"
 #include "diff/twins/twins.h"
+#include "replay/arrays.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -255,3 +255,43 @@ lw_status lw_blame_twins(lw_twins *self) {
     /* Other weights that pass for noise may be why the outputs drift. */
     return status == LW_OK && self->is_quantised ? lw_blame_twin_layers(self) : status;
 }
+
+bool lw_twins_round_differently(const lw_inquiry *inquiry) {
+    return inquiry->twins != NULL && (inquiry->twins->is_quantised || inquiry->twins->has_nudge);
+}
+
+/* A list of boxes or of the best few is reshuffled by any error at all. */
+static bool is_a_selection(const lw_twins *twins, const lw_spot *host) {
+    const lw_network *network = twins->host.party->network;
+    const lw_layer *layer =
+        network != NULL ? lw_network_layer(network, host->tensor->producer->id) : NULL;
+    return layer != NULL &&
+           lw_kind_describe(layer->descriptor.kind)->family == LW_FAMILY_REDUCTION &&
+           lw_behaviour_of(layer).steps && host->steps.scale == 0;
+}
+
+/* Where the weights of twins are meant to differ, they may move the outputs, but not drown them. */
+lw_status lw_check_twin_output(lw_inquiry *self, const lw_pair *pair) {
+    double ceiling = self->twins->is_quantised ? 0.3 : lw_limits_of(LW_FLOAT32)->drift_ceiling;
+    const lw_measure *measure = &lw_comparison_of(self, pair)->measure;
+    const lw_spot *host = lw_host_spot(self->twins, pair);
+    bool is_faint =
+        measure->max_error <= fmax(1e-6, 2 * fmax(host->steps.scale, host->partner->steps.scale));
+    if (!lw_is_precision(measure->expected_dtype) || measure->relative_l2 <= ceiling || is_faint) {
+        return LW_OK;
+    }
+    if (is_a_selection(self->twins, host)) {
+        lw_diff_note(self->storage,
+                     "Output \"%s\" is a selection that any error reshuffles, so only the layers "
+                     "before it were judged.",
+                     pair->values[0]->tensor);
+        return LW_OK;
+    }
+    if (self->twins->is_quantised) {
+        lw_diff_note(
+            self->storage,
+            "Quantised ranges suit the data that they were calibrated on: judge by real inputs.");
+    }
+    return lw_accuse_drift(self, pair, (lw_culprit){.side = LW_SIDE_UNKNOWN, .measure = *measure},
+                           ceiling);
+}

@@ -1,6 +1,6 @@
 /* The guest's values under the host's names, in its layouts and its types. */
-#include "diff/arrays.h"
 #include "diff/twins/twins.h"
+#include "replay/arrays.h"
 
 lw_status lw_read_real(lw_twins *self, const lw_twin *twin, const lw_spot *spot, lw_array *array) {
     const lw_recording *run = twin->stand_in != NULL ? twin->stand_in : twin->party->recording;

@@ -2,7 +2,7 @@
 #ifndef LW_JOBS_REDUCE_REDUCTION_H
 #define LW_JOBS_REDUCE_REDUCTION_H
 
-#include "diff/replay.h"
+#include "replay/replay.h"
 
 #include <layerwalk/export.h>
 #include <layerwalk/reduce.h>

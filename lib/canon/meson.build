@@ -1,0 +1,18 @@
+library_sources += files(
+  'affine.c',
+  'axis_order.c',
+  'codes.c',
+  'constants.c',
+  'contrast.c',
+  'contrast_operands.c',
+  'frames.c',
+  'idioms.c',
+  'linear.c',
+  'match.c',
+  'normalise.c',
+  'notes.c',
+  'outline.c',
+  'sign.c',
+  'synonyms.c',
+  'weight.c',
+)

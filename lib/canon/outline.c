@@ -1,0 +1,178 @@
+/* From a network's graphs to nodes. */
+#include "canon/normalise.h"
+
+enum {
+    SPARE_OPERANDS = 2, /* Normalising may add a scale and a bias. */
+};
+
+bool lw_node_commutes(const lw_node *node) {
+    const lw_arithmetic_descriptor *arithmetic = lw_as_arithmetic(&node->descriptor);
+    return node->role == LW_NODE_LAYER && arithmetic != NULL && node->input_count == 2 &&
+           arithmetic->broadcast_axis == -1 &&
+           (arithmetic->operation == LW_ARITHMETIC_ADD ||
+            arithmetic->operation == LW_ARITHMETIC_MULTIPLY);
+}
+
+lw_node *lw_node_source(const lw_node *node) {
+    for (size_t i = 0; i < node->input_count; i++) {
+        if (node->operands[i].node != NULL) {
+            return node->operands[i].node;
+        }
+    }
+    return NULL;
+}
+
+lw_status lw_outline_add(lw_outline *self, const lw_node *draft, lw_operand *result) {
+    lw_node *node = lw_arena_copy(&self->arena, draft, 1, sizeof *draft);
+    if (node == NULL) {
+        return LW_NO_MEMORY(self->error);
+    }
+    *result = (lw_operand){.node = node};
+    return lw_list_push(&self->nodes, &node, sizeof node, self->error);
+}
+
+void lw_outline_define(lw_outline *self, const lw_tensor *tensor, lw_operand value) {
+    if (tensor != NULL) {
+        value.tensor = tensor;
+        value.is_shared |= tensor->user_count > 1 || tensor->is_output;
+        self->values[tensor->id] = value;
+    }
+}
+
+static lw_status operand_for(lw_outline *self, const lw_tensor *tensor, lw_operand *operand) {
+    if (tensor != NULL && tensor->role == LW_TENSOR_CONSTANT &&
+        self->values[tensor->id].weight == NULL) {
+        lw_weight weight = lw_weight_of(tensor, lw_tensor_constant(tensor));
+        lw_operand value = {0};
+        LW_TRY(lw_set_weight(self, &value, weight));
+        lw_outline_define(self, tensor, value);
+    }
+    *operand = tensor != NULL ? self->values[tensor->id] : (lw_operand){0};
+    return LW_OK;
+}
+
+static lw_status add_graph(lw_outline *self, const lw_graph *graph, lw_node *owner);
+
+static lw_status add_layer(lw_outline *self, const lw_layer *layer) {
+    size_t capacity = layer->input_count + (self->normalised ? SPARE_OPERANDS : 0);
+    for (size_t i = 0; i < layer->subgraph_count; i++) {
+        capacity += layer->subgraphs[i]->inputs.count + layer->subgraphs[i]->output_names.count;
+    }
+    lw_node draft = {
+        .name = layer->name,
+        .graph = layer->graph,
+        .layer = layer,
+        .last = layer,
+        .descriptor = layer->descriptor,
+        .operands = lw_arena_alloc(&self->arena, capacity, sizeof *draft.operands),
+        .input_count = layer->input_count,
+        .operand_count = layer->input_count,
+    };
+    if (draft.operands == NULL) {
+        return LW_NO_MEMORY(self->error);
+    }
+    for (size_t i = 0; i < layer->input_count; i++) {
+        LW_TRY(operand_for(self, layer->inputs[i], &draft.operands[i]));
+    }
+    if (self->normalised && layer->subgraph_count == 0 && layer->problem == NULL &&
+        layer->output_count > 0 && layer->outputs[0] != NULL) {
+        return lw_add_normalised(self, &draft);
+    }
+    for (size_t i = 0; i < layer->subgraph_count; i++) {
+        LW_TRY(add_graph(self, layer->subgraphs[i], &draft));
+    }
+    lw_operand result;
+    LW_TRY(lw_outline_add(self, &draft, &result));
+    self->owners[layer->id] = result.node;
+    for (result.output = 0; result.output < layer->output_count; result.output++) {
+        lw_outline_define(self, layer->outputs[result.output], result);
+    }
+    return LW_OK;
+}
+
+static lw_status add_port(lw_outline *self, lw_node draft, lw_node *owner) {
+    draft.name = draft.tensor->name;
+    if (draft.role == LW_NODE_OUTPUT) {
+        draft.operands = lw_arena_alloc(&self->arena, 1, sizeof *draft.operands);
+        draft.input_count = draft.operand_count = 1;
+        LW_TRY(draft.operands != NULL ? operand_for(self, draft.tensor, draft.operands)
+                                      : LW_NO_MEMORY(self->error));
+    } else if (self->normalised && owner == NULL) {
+        draft.frame = lw_frame_for_users(draft.tensor);
+    }
+    lw_operand result;
+    LW_TRY(lw_outline_add(self, &draft, &result));
+    if (owner != NULL) {
+        owner->operands[owner->operand_count++] = result;
+    }
+    if (draft.role == LW_NODE_INPUT) {
+        result.order = lw_order_inverse(draft.frame);
+        lw_outline_define(self, draft.tensor, result);
+    }
+    return LW_OK;
+}
+
+static lw_status add_graph(lw_outline *self, const lw_graph *graph, lw_node *owner) {
+    lw_node port = {.role = LW_NODE_INPUT, .graph = graph};
+    for (port.position = 0; port.position < graph->inputs.count; port.position++) {
+        port.tensor = lw_graph_input(graph, port.position);
+        LW_TRY(add_port(self, port, owner));
+    }
+    for (size_t i = 0; i < graph->layers.count; i++) {
+        LW_TRY(add_layer(self, lw_graph_layer(graph, i)));
+    }
+    port.role = LW_NODE_OUTPUT;
+    for (port.position = 0; port.position < graph->output_names.count; port.position++) {
+        port.tensor = lw_graph_output(graph, port.position);
+        LW_TRY(add_port(self, port, owner));
+    }
+    return LW_OK;
+}
+
+/* Normalising leaves behind the nodes that it went around. */
+static void drop_unused(lw_outline *self) {
+    lw_node **nodes = self->nodes.items;
+    for (size_t i = self->nodes.count; i-- > 0;) {
+        lw_node *node = nodes[i];
+        node->is_live |= node->role != LW_NODE_LAYER && node->graph->owner == NULL;
+        for (size_t j = 0; node->is_live && j < node->operand_count; j++) {
+            if (node->operands[j].node != NULL) {
+                node->operands[j].node->is_live = true;
+            }
+        }
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < self->nodes.count; i++) {
+        if (nodes[i]->is_live) {
+            nodes[kept++] = nodes[i];
+        }
+    }
+    self->nodes.count = kept;
+}
+
+lw_status lw_outline_open(lw_outline *self, const lw_network *network, bool normalised,
+                          lw_error *error) {
+    *self = (lw_outline){.network = network, .normalised = normalised, .error = error};
+    self->values = lw_arena_alloc(&self->arena, network->tensors.count, sizeof *self->values);
+    self->owners = lw_arena_alloc(&self->arena, network->layers.count, sizeof *self->owners);
+    if (self->values == NULL || self->owners == NULL) {
+        return LW_NO_MEMORY(error);
+    }
+    if (normalised) {
+        LW_TRY(lw_interpreter_open(&self->interpreter, network, error));
+        self->interpreter.engine.threads = 1;
+    }
+    LW_TRY(add_graph(self, network->main, NULL));
+    if (normalised) {
+        drop_unused(self);
+    }
+    return lw_outline_sign(self);
+}
+
+void lw_outline_close(lw_outline *self) {
+    if (self->interpreter.network != NULL) {
+        lw_interpreter_close(&self->interpreter);
+    }
+    lw_list_free(&self->nodes);
+    lw_arena_free(&self->arena);
+}

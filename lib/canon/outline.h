@@ -1,0 +1,122 @@
+/* A network as the structural diff sees it: a node for each layer, input and output of every graph.
+ * A normalised outline has fewer and plainer nodes that compute the same. */
+#ifndef LW_CANON_OUTLINE_H
+#define LW_CANON_OUTLINE_H
+
+#include "backends/reference/interpreter.h"
+#include "canon/weight.h"
+
+typedef struct lw_node lw_node;
+
+/* A node's result, or a weight. With neither, an optional input that is left out. */
+typedef struct lw_operand {
+    lw_node *node;
+    size_t output;
+    /* Permutes are not nodes in a normalised outline. This takes the result to what its user sees.
+     */
+    lw_axis_order order;
+    bool is_shared; /* Something else uses the result too. */
+    const lw_weight *weight;
+    const lw_tensor *tensor; /* As the file has it. */
+} lw_operand;
+
+/* How a result's real numbers are held. Without codes, as they are. */
+typedef struct lw_coding {
+    const lw_quantisation *codes;
+    lw_dtype dtype;
+} lw_coding;
+
+typedef enum lw_node_role {
+    LW_NODE_LAYER,
+    LW_NODE_INPUT,
+    LW_NODE_OUTPUT,
+} lw_node_role;
+
+/* Hashes by which two nodes are alike, each less strict than the last. */
+typedef enum lw_likeness {
+    LW_ALIKE_EXACTLY,
+    LW_ALIKE_IN_FORM, /* All but the values of weights. */
+    LW_ALIKE_IN_TITLE,
+    LW_ALIKE_IN_KIND,
+    LW_ALIKE_IN_ROLE,
+    LW_LIKENESS_COUNT,
+} lw_likeness;
+
+struct lw_node {
+    lw_node_role role;
+    const char *name;
+    const lw_graph *graph;
+    const lw_layer *layer;
+    /* The layer whose results it gives. NULL for a step within a layer, whose result has no tensor.
+     */
+    const lw_layer *last;
+    const lw_tensor *tensor; /* Of an input or an output, */
+    size_t position;         /* and its place among them. */
+    lw_axis_order frame; /* Takes the file's axes to those of the node's descriptor and result. */
+    lw_descriptor descriptor;
+    lw_coding *codings; /* For each result, if normalising gave some one. See lw_coding_of(). */
+    /* The layer's inputs, then the inputs and outputs of its sub-graphs. */
+    lw_operand *operands;
+    size_t input_count;
+    size_t operand_count;
+
+    lw_node **users;
+    size_t user_count;
+    uint64_t likeness[LW_LIKENESS_COUNT];
+    /* Exactly, and in form: of the node with all that it comes from, and all that it leads to. */
+    uint64_t past[2];
+    uint64_t future[2];
+    bool has_large_weights;
+    bool is_live;
+    lw_node *partner;
+
+    /* For the list of changes. */
+    const lw_layer *after;
+    size_t rank; /* Its position, among the ports that have a partner. */
+    bool is_listed;
+};
+
+typedef struct lw_outline {
+    const lw_network *network;
+    bool normalised;
+    lw_arena arena;
+    lw_list nodes;              /* lw_node *, each after its operands. */
+    lw_operand *values;         /* By tensor id: what each tensor is, in the file's axes. */
+    lw_node **owners;           /* By layer id, for layers with sub-graphs. */
+    lw_interpreter interpreter; /* Holds the constants that were worked out. */
+    lw_error *error;
+} lw_outline;
+
+/* The outline must not move. Close it even if this fails. */
+LW_MUST_USE lw_status lw_outline_open(lw_outline *self, const lw_network *network, bool normalised,
+                                      lw_error *error);
+void lw_outline_close(lw_outline *self);
+
+static inline lw_node *lw_outline_node(const lw_outline *self, size_t index) {
+    return ((lw_node **)self->nodes.items)[index];
+}
+
+/* Appends a copy of a node, and points `result` at it. */
+LW_MUST_USE lw_status lw_outline_add(lw_outline *self, const lw_node *draft, lw_operand *result);
+/* Says what one of a layer's results is. */
+void lw_outline_define(lw_outline *self, const lw_tensor *tensor, lw_operand value);
+
+lw_coding lw_coding_of(const lw_node *node, size_t output);
+bool lw_codings_agree(lw_coding a, lw_coding b);
+/* Whether its users take it as plain integers, even if those are codes. */
+bool lw_is_raw(const lw_tensor *tensor);
+
+/* Whether its first two operands may be swapped. */
+bool lw_node_commutes(const lw_node *node);
+/* Its first operand that is a node's result, or NULL. */
+lw_node *lw_node_source(const lw_node *node);
+
+/* Fills in the users and the hashes. */
+LW_MUST_USE lw_status lw_outline_sign(lw_outline *self);
+uint64_t lw_mix(uint64_t hash, uint64_t more);
+uint64_t lw_mix_text(uint64_t hash, const char *text);
+
+/* Sets the partners. */
+LW_MUST_USE lw_status lw_outlines_match(lw_outline sides[2], lw_error *error);
+
+#endif

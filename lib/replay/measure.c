@@ -1,0 +1,197 @@
+/* One pass over two arrays gives the error's size, its place, and whether it is within a limit. */
+#include "replay/measure.h"
+
+#include "base/simd.h"
+#include "replay/arrays.h"
+
+#include <math.h>
+
+enum {
+    BLOCK = 1024,
+    NEIGHBOURHOOD = 1 << 18, /* Elements that share a typical magnitude. */
+    PROBES = 256,
+};
+
+bool lw_meter_start(lw_meter *meter, const lw_array *expected, const lw_array *actual,
+                    lw_limit limit) {
+    *meter = (lw_meter){.limit = limit, .worst = -1};
+    lw_measure *measure = &meter->measure;
+    measure->expected_dtype = expected->dtype;
+    measure->actual_dtype = actual->dtype;
+    measure->expected_shape = expected->shape;
+    measure->actual_shape = actual->shape;
+    measure->shapes_differ = !lw_shape_equal(&expected->shape, &actual->shape);
+    measure->types_differ =
+        expected->dtype != actual->dtype &&
+        !(lw_dtype_is_float(expected->dtype) && lw_dtype_is_float(actual->dtype));
+    return lw_measure_passes(measure);
+}
+
+/* About the deviation of bell-shaped values, but taken from the small ones, so that huge values
+ * such as an attention mask's do not excuse errors in the rest. */
+static double typical_magnitude(const lw_array *array, size_t start, size_t count) {
+    double magnitudes[PROBES];
+    size_t found = 0;
+    for (size_t i = 0; i < PROBES && i < count; i++) {
+        /* A prime step does not keep landing in one column. */
+        size_t index = count <= PROBES ? i : i * 1000003 % count;
+        double magnitude = fabs(lw_array_get(array, start + index));
+        if (magnitude > 0 && isfinite(magnitude)) {
+            magnitudes[found++] = magnitude;
+        }
+    }
+    if (found == 0) {
+        return 0;
+    }
+    lw_sort_reals(magnitudes, found);
+    return fmin(8 * magnitudes[found / 10], 1.5 * magnitudes[(found - 1) / 2]);
+}
+
+static void note_outside(lw_measure *measure, size_t index) {
+    const lw_shape *shape = &measure->expected_shape;
+    for (int axis = shape->rank - 1; axis >= 0; axis--) {
+        int64_t place = (int64_t)(index % (size_t)shape->dims[axis]);
+        index /= (size_t)shape->dims[axis];
+        if (measure->outside == 0 || place < measure->first[axis]) {
+            measure->first[axis] = place;
+        }
+        if (measure->outside == 0 || place > measure->last[axis]) {
+            measure->last[axis] = place;
+        }
+    }
+    measure->outside++;
+}
+
+/* `error` is passed in because for large integers it is more exact than the doubles are. */
+static void add_element(lw_meter *meter, size_t index, double expected, double actual, double error,
+                        double floor) {
+    lw_measure *measure = &meter->measure;
+    double limit = 0;
+    if (isfinite(expected) && isfinite(actual)) {
+        limit = floor + meter->limit.relative * fabs(expected);
+        limit += meter->limit.allowance != NULL ? meter->limit.allowance[index] : 0;
+        meter->expected_energy += expected * expected;
+        meter->actual_energy += actual * actual;
+        meter->error_energy += error * error;
+        measure->peak = fabs(expected) > measure->peak ? fabs(expected) : measure->peak;
+        measure->max_error = error > measure->max_error ? error : measure->max_error;
+    } else if (expected == actual || (isnan(expected) && isnan(actual))) {
+        return;
+    } else {
+        ++*(isnan(expected) || isnan(actual) ? &measure->nan_count : &measure->infinity_count);
+        error = INFINITY;
+    }
+    bool outside = error > limit;
+    bool is_worst = outside ? measure->outside == 0 || error > meter->worst
+                            : measure->outside == 0 && error > meter->worst;
+    if (is_worst) {
+        meter->worst = error;
+        measure->index = index;
+        measure->expected = expected;
+        measure->actual = actual;
+        measure->limit = limit;
+    }
+    if (outside) {
+        note_outside(measure, index);
+    }
+}
+
+/* Adds a whole block if it is finite, within the limit and sets no record, as most blocks are. */
+LW_VECTORISED static bool add_quickly(lw_meter *meter, const double *expected, const double *actual,
+                                      double floor) {
+    lw_lanes expected_energy = {0};
+    lw_lanes actual_energy = {0};
+    lw_lanes error_energy = {0};
+    lw_lane_mask plain = {-1, -1, -1, -1};
+    for (size_t i = 0; i < BLOCK; i += LW_LANES) {
+        lw_lanes wanted = *(const lw_lanes *)&expected[i];
+        lw_lanes got = *(const lw_lanes *)&actual[i];
+        lw_lanes size = LW_LANES_ABS(wanted);
+        lw_lanes error = LW_LANES_ABS(got - wanted);
+        plain &= (error <= floor + meter->limit.relative * size) & (size <= meter->measure.peak) &
+                 (error <= meter->measure.max_error);
+        expected_energy += wanted * wanted;
+        actual_energy += got * got;
+        error_energy += error * error;
+    }
+    if (LW_LANES_SUM(plain) != -LW_LANES) {
+        return false;
+    }
+    meter->expected_energy += LW_LANES_SUM(expected_energy);
+    meter->actual_energy += LW_LANES_SUM(actual_energy);
+    meter->error_energy += LW_LANES_SUM(error_energy);
+    return true;
+}
+
+static double integer_distance(const lw_array *expected, const lw_array *actual, size_t index) {
+    int64_t a = lw_array_get_int(expected, index);
+    int64_t b = lw_array_get_int(actual, index);
+    bool ascending = expected->dtype == LW_UINT64 ? (uint64_t)a < (uint64_t)b : a < b;
+    return (double)(ascending ? (uint64_t)b - (uint64_t)a : (uint64_t)a - (uint64_t)b);
+}
+
+void lw_meter_add(lw_meter *meter, const lw_array *expected, const lw_array *actual,
+                  size_t offset) {
+    size_t count = lw_array_count(expected);
+    bool wide_integers = expected->dtype == LW_INT64 || expected->dtype == LW_UINT64;
+    double floor = meter->limit.absolute;
+    for (size_t start = 0; start < count; start += BLOCK) {
+        if (start % NEIGHBOURHOOD == 0 && meter->limit.spread > 0) {
+            size_t length = count - start < NEIGHBOURHOOD ? count - start : NEIGHBOURHOOD;
+            floor = meter->limit.absolute +
+                    meter->limit.spread * typical_magnitude(expected, start, length);
+        }
+        double wanted[BLOCK];
+        double got[BLOCK];
+        size_t length = count - start < BLOCK ? count - start : BLOCK;
+        lw_array_read(expected, start, length, wanted);
+        lw_array_read(actual, start, length, got);
+        if (length == BLOCK && !wide_integers && add_quickly(meter, wanted, got, floor)) {
+            continue;
+        }
+        for (size_t i = 0; i < length; i++) {
+            double error = wide_integers ? integer_distance(expected, actual, start + i)
+                                         : fabs(got[i] - wanted[i]);
+            add_element(meter, offset + start + i, wanted[i], got[i], error, floor);
+        }
+    }
+    meter->measure.count += count;
+}
+
+lw_measure lw_meter_finish(const lw_meter *meter) {
+    lw_measure measure = meter->measure;
+    bool equal = meter->error_energy == 0;
+    double norms = sqrt(meter->expected_energy) * sqrt(meter->actual_energy);
+    double product = (meter->expected_energy + meter->actual_energy - meter->error_energy) / 2;
+    measure.relative_l2 = equal ? 0 : sqrt(meter->error_energy / meter->expected_energy);
+    measure.sqnr = -20 * log10(measure.relative_l2);
+    measure.cosine = norms > 0 && !equal ? fmax(-1, fmin(1, product / norms)) : equal;
+    if (measure.shapes_differ || measure.types_differ) {
+        measure.max_error = NAN;
+        measure.relative_l2 = NAN;
+        measure.sqnr = NAN;
+        measure.cosine = NAN;
+    }
+    return measure;
+}
+
+lw_measure lw_measure_arrays(const lw_array *expected, const lw_array *actual, lw_limit limit) {
+    lw_meter meter;
+    if (lw_meter_start(&meter, expected, actual, limit)) {
+        lw_meter_add(&meter, expected, actual, 0);
+    }
+    return lw_meter_finish(&meter);
+}
+
+lw_cause lw_measure_cause(const lw_measure *measure) {
+    if (measure->shapes_differ) {
+        return LW_CAUSE_SHAPE;
+    }
+    if (measure->types_differ) {
+        return LW_CAUSE_TYPE;
+    }
+    if (measure->nan_count > 0) {
+        return LW_CAUSE_NAN;
+    }
+    return measure->infinity_count > 0 ? LW_CAUSE_INFINITY : LW_CAUSE_VALUES;
+}

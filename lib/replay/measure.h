@@ -1,0 +1,36 @@
+/* Measuring how two arrays differ, a stretch at a time. */
+#ifndef LW_REPLAY_MEASURE_H
+#define LW_REPLAY_MEASURE_H
+
+#include "replay/limits.h"
+
+typedef struct lw_meter {
+    lw_measure measure;
+    lw_limit limit;
+    double worst; /* The error of the element in `measure`. */
+    double expected_energy;
+    double actual_energy;
+    double error_energy;
+} lw_meter;
+
+/* Only the arrays' types and shapes are used. False if those already differ. */
+bool lw_meter_start(lw_meter *meter, const lw_array *expected, const lw_array *actual,
+                    lw_limit limit);
+/* Adds all the elements of two equally long arrays, which start at `offset` in the whole. */
+void lw_meter_add(lw_meter *meter, const lw_array *expected, const lw_array *actual, size_t offset);
+lw_measure lw_meter_finish(const lw_meter *meter);
+
+lw_measure lw_measure_arrays(const lw_array *expected, const lw_array *actual, lw_limit limit);
+
+static inline bool lw_measure_passes(const lw_measure *measure) {
+    return !measure->shapes_differ && !measure->types_differ && measure->outside == 0;
+}
+
+static inline bool lw_measure_has_nonfinite(const lw_measure *measure) {
+    return measure->nan_count > 0 || measure->infinity_count > 0;
+}
+
+/* What kind of difference a measure that does not pass shows. */
+lw_cause lw_measure_cause(const lw_measure *measure);
+
+#endif

@@ -1,0 +1,64 @@
+/* Computing a recorded value again from the run's own recorded inputs, and judging the difference.
+ */
+#ifndef LW_REPLAY_REPLAY_H
+#define LW_REPLAY_REPLAY_H
+
+#include "replay/noise.h"
+#include "replay/region.h"
+
+typedef enum lw_judgement {
+    LW_REPLAY_CLEAN,
+    LW_REPLAY_TIE, /* Different, but only where a tie was within reach of rounding. */
+    LW_REPLAY_FAULT,
+    LW_REPLAY_IMPOSSIBLE,
+} lw_judgement;
+
+typedef struct lw_replay {
+    lw_judgement judgement;
+    lw_cause cause;          /* Of a fault. */
+    const lw_tensor *weight; /* One that is too large for the precision, if that is the cause. */
+    lw_measure measure;      /* With the replay as expected. */
+    lw_dtype precision;
+    double explained; /* By lw_replay_drift(): the relative L2 error that rounding can cause. */
+} lw_replay;
+
+typedef struct lw_replayer {
+    lw_region region; /* Of the last replay; its `obstacle` says why that was impossible. */
+    lw_interpreter interpreter;
+    lw_noise noise;
+    lw_list arrays;   /* lw_array: the elements of the region's inputs. */
+    size_t *last_use; /* By tensor id: the place in the region of the last layer that needs it. */
+    lw_error failure; /* What a kernel last refused. */
+} lw_replayer;
+
+/* The network need not be the one that was run: tensors are matched by name. `lender` may be NULL.
+ * The caller frees the replayer. */
+LW_MUST_USE lw_status lw_replayer_new(const lw_network *network, const lw_recording *recording,
+                                      const lw_recording *lender, const lw_diff_options *options,
+                                      lw_replayer **replayer, lw_error *error);
+void lw_replayer_free(lw_replayer *replayer);
+
+/* Judges each element of the value whose region was just found. */
+LW_MUST_USE lw_status lw_replay_region(lw_replayer *replayer, const lw_recorded_value *value,
+                                       lw_replay *replay, lw_error *error);
+
+/* Judges the size of the error as a whole, which suits what has gathered over many layers.
+ * `has_ties` says that the run is known to have tipped some. */
+LW_MUST_USE lw_status lw_replay_drift(lw_replayer *replayer, const lw_recorded_value *value,
+                                      bool has_ties, lw_replay *replay, lw_error *error);
+
+/* Allocates what the region that was just found gives without any disturbance, or leaves `result`
+ * without data if it cannot be computed. */
+LW_MUST_USE lw_status lw_replayer_compute(lw_replayer *self, const lw_recorded_value *value,
+                                          lw_array *result, lw_error *error);
+
+/* The steps of a replay, for the region that was just found. */
+
+LW_MUST_USE lw_status lw_replayer_load(lw_replayer *self, const lw_recorded_value *value,
+                                       lw_error *error);
+void lw_replayer_unload(lw_replayer *self);
+/* Allocates `result`, or leaves it without data if a kernel refuses. */
+LW_MUST_USE lw_status lw_replayer_evaluate(lw_replayer *self, unsigned trial, lw_array *result,
+                                           lw_error *error);
+
+#endif

@@ -1,0 +1,153 @@
+/* Running a region on the reference kernels. */
+#include "replay/arrays.h"
+#include "replay/limits.h"
+#include "replay/replay.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+lw_status lw_replayer_new(const lw_network *network, const lw_recording *recording,
+                          const lw_recording *lender, const lw_diff_options *options,
+                          lw_replayer **replayer, lw_error *error) {
+    lw_replayer *self = calloc(1, sizeof *self);
+    *replayer = NULL;
+    if (self == NULL) {
+        return LW_NO_MEMORY(error);
+    }
+    self->region = (lw_region){.network = network, .recording = recording, .lender = lender};
+    self->noise.options = options;
+    self->last_use = calloc(network->tensors.count + 1, sizeof *self->last_use);
+    if (self->last_use == NULL ||
+        lw_interpreter_open(&self->interpreter, network, &self->failure) != LW_OK) {
+        lw_replayer_free(self);
+        return LW_NO_MEMORY(error);
+    }
+    self->interpreter.interference = lw_noise_interference(&self->noise);
+    *replayer = self;
+    return LW_OK;
+}
+
+void lw_replayer_free(lw_replayer *replayer) {
+    if (replayer == NULL) {
+        return;
+    }
+    lw_replayer_unload(replayer);
+    lw_interpreter_close(&replayer->interpreter);
+    lw_region_free(&replayer->region);
+    lw_list_free(&replayer->arrays);
+    free(replayer->last_use);
+    free(replayer);
+}
+
+/* Kernels need the model's integer types, whichever the run kept the numbers in. */
+static lw_status read_input(const lw_region_input *input, lw_array *array, lw_error *error) {
+    LW_TRY(lw_recording_read(input->recording, input->value, array, error));
+    lw_dtype declared = input->tensor->array.dtype;
+    bool are_floats = lw_is_precision(array->dtype) && lw_is_precision(declared);
+    return lw_dtype_is_numeric(declared) && !are_floats ? lw_retype(array, declared, error) : LW_OK;
+}
+
+/* Where a value was kept in another type than the model's, it may have passed through either. */
+static void note_precision(lw_noise *noise, const lw_recorded_value *value,
+                           const lw_tensor *tensor) {
+    if (value->dtype != tensor->array.dtype) {
+        noise->precision =
+            lw_coarser(noise->precision, lw_coarser(value->dtype, tensor->array.dtype));
+    }
+}
+
+lw_status lw_replayer_load(lw_replayer *self, const lw_recorded_value *value, lw_error *error) {
+    const lw_region *region = &self->region;
+    const lw_layer **layers = region->layers.items;
+    for (size_t place = 0; place < region->layers.count; place++) {
+        for (size_t i = 0; i < lw_layer_operand_count(layers[place]); i++) {
+            if (lw_layer_operand(layers[place], i) != NULL) {
+                self->last_use[lw_layer_operand(layers[place], i)->id] = place;
+            }
+        }
+    }
+    self->noise.precision = region->recording->summary.precision;
+    bool is_mnn = strcmp(region->recording->summary.backend, "mnn") == 0;
+    self->noise.uses_winograd = is_mnn;
+    self->noise.floors_means = is_mnn;
+    note_precision(&self->noise, value, region->target);
+    self->interpreter.engine.precision = region->has_float64 ? LW_FLOAT64 : LW_FLOAT32;
+    for (size_t i = 0; i < region->inputs.count; i++) {
+        const lw_region_input *input = &((const lw_region_input *)region->inputs.items)[i];
+        note_precision(&self->noise, input->value, input->tensor);
+        LW_TRY(lw_list_push(&self->arrays, &(lw_array){0}, sizeof(lw_array), error));
+        LW_TRY(read_input(input, &((lw_array *)self->arrays.items)[i], error));
+    }
+    return LW_OK;
+}
+
+void lw_replayer_unload(lw_replayer *self) {
+    for (size_t i = 0; i < self->arrays.count; i++) {
+        lw_array_free(&((lw_array *)self->arrays.items)[i]);
+    }
+    self->arrays.count = 0;
+}
+
+static lw_status execute(lw_replayer *self, lw_array *result) {
+    const lw_region *region = &self->region;
+    const lw_region_input *inputs = region->inputs.items;
+    for (size_t i = 0; i < region->inputs.count; i++) {
+        LW_TRY(lw_interpreter_set(&self->interpreter, inputs[i].tensor,
+                                  &((lw_array *)self->arrays.items)[i]));
+    }
+    for (size_t place = 0; place < region->layers.count; place++) {
+        const lw_layer *layer = ((const lw_layer **)region->layers.items)[place];
+        LW_TRY(lw_interpreter_execute(&self->interpreter, layer));
+        for (size_t i = 0; i < lw_layer_operand_count(layer); i++) {
+            const lw_tensor *operand = lw_layer_operand(layer, i);
+            if (operand != NULL && self->last_use[operand->id] == place) {
+                lw_interpreter_release(&self->interpreter, operand);
+            }
+        }
+    }
+    const lw_array *computed = lw_interpreter_get(&self->interpreter, region->target);
+    if (computed == NULL) {
+        return LW_FAIL(&self->failure, LW_ERROR_INVALID, "the reference gives it no value");
+    }
+    return lw_array_convert(computed, computed->dtype, result, &self->failure);
+}
+
+static void release_all(lw_replayer *self) {
+    const lw_region *region = &self->region;
+    for (size_t i = 0; i < region->inputs.count; i++) {
+        lw_interpreter_release(&self->interpreter,
+                               ((lw_region_input *)region->inputs.items)[i].tensor);
+    }
+    for (size_t place = 0; place < region->layers.count; place++) {
+        const lw_layer *layer = ((const lw_layer **)region->layers.items)[place];
+        for (size_t i = 0; i < layer->output_count; i++) {
+            if (layer->outputs[i] != NULL) {
+                lw_interpreter_release(&self->interpreter, layer->outputs[i]);
+            }
+        }
+    }
+}
+
+lw_status lw_replayer_evaluate(lw_replayer *self, unsigned trial, lw_array *result,
+                               lw_error *error) {
+    *result = (lw_array){0};
+    self->noise.trial = trial;
+    self->noise.decisions = 0;
+    lw_status status = execute(self, result);
+    release_all(self);
+    return status == LW_ERROR_MEMORY ? LW_NO_MEMORY(error) : LW_OK;
+}
+
+lw_status lw_replayer_compute(lw_replayer *self, const lw_recorded_value *value, lw_array *result,
+                              lw_error *error) {
+    *result = (lw_array){0};
+    if (self->region.obstacle != NULL) {
+        return LW_OK;
+    }
+    lw_status status = lw_replayer_load(self, value, error);
+    if (status == LW_OK) {
+        status = lw_replayer_evaluate(self, 0, result, error);
+    }
+    lw_replayer_unload(self);
+    return status;
+}

@@ -1,0 +1,285 @@
+/* Describing a culprit. */
+#include "report/culprit.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+enum {
+    LAYERS_SHOWN = 6,
+    LONGEST_DESCRIPTOR = 160,
+};
+
+static const char *const headlines[] = {
+    [LW_CAUSE_VALUES] = "Wrong values",
+    [LW_CAUSE_SHAPE] = "Wrong shape",
+    [LW_CAUSE_TYPE] = "Wrong type",
+    [LW_CAUSE_NAN] = "NaN",
+    [LW_CAUSE_INFINITY] = "Infinity",
+    [LW_CAUSE_OVERFLOW] = "Overflow",
+    [LW_CAUSE_UNSPECIFIED_NAN] = "NaN on one side only",
+    [LW_CAUSE_MODELS_DIFFER] = "The models differ",
+    [LW_CAUSE_DRIFT] = "Drift",
+    [LW_CAUSE_HIDDEN_BY_TRACING] = "Wrong output",
+};
+
+static const char *const explanations[LW_COUNT(headlines)] = {
+    [LW_CAUSE_UNSPECIFIED_NAN] =
+        "A NaN came in, and the specification is silent on what comes out.",
+    [LW_CAUSE_MODELS_DIFFER] = "Each run is right by its own model.",
+    [LW_CAUSE_DRIFT] = "Each layer is within its limit, but the output is not.",
+    [LW_CAUSE_HIDDEN_BY_TRACING] = "The traced run is right: exposing tensors hides the fault.",
+};
+
+void lw_text_short_name(lw_text *text, const char *name, bool in_full) {
+    const size_t longest = 100;
+    const size_t kept = 60;
+    size_t length = strlen(name);
+    if (in_full || length <= longest) {
+        lw_text_printable(text, name);
+        return;
+    }
+    /* TFLite joins the names of all that it fused into a tensor. */
+    size_t cut = strcspn(name, ";") < longest ? strcspn(name, ";") : kept;
+    while (cut > 0 && (name[cut] & 0xc0) == 0x80) {
+        cut--;
+    }
+    lw_text start = {0};
+    lw_text_append_bytes(&start, name, cut);
+    lw_text_printable(text, lw_text_string(&start));
+    lw_text_append(text, "...");
+    lw_text_free(&start);
+}
+
+static void append_layer_name(lw_text *text, const lw_blamed_layer *layer) {
+    lw_text_append(text, "\"");
+    lw_text_short_name(text, layer->name, false);
+    lw_text_append(text, "\" (");
+    lw_text_printable(text, layer->source_op[0] != '\0' ? layer->source_op : layer->title);
+    lw_text_append(text, ")");
+}
+
+static bool is_between_twins(const lw_culprit *culprit) {
+    return culprit->layer_count > 0 && culprit->layers[0].side <= LW_SIDE_B;
+}
+
+/* Each side's first layer, unless that only pads for the next. */
+static void append_twin_layers(lw_text *text, const lw_culprit *culprit) {
+    const lw_blamed_layer *end = culprit->layers + culprit->layer_count;
+    const lw_blamed_layer *named = NULL;
+    for (const lw_blamed_layer *layer = culprit->layers; layer < end; layer++) {
+        bool pads_next =
+            strcmp(layer->kind, "pad") == 0 && layer + 1 < end && layer[1].side == layer->side;
+        if (!pads_next && (named == NULL || named->side != layer->side)) {
+            lw_text_append(text, named == NULL ? " at " : " and ");
+            append_layer_name(text, layer);
+            lw_text_format(text, " of %s", lw_side_name(layer->side));
+            named = layer;
+        }
+    }
+}
+
+void lw_text_headline(lw_text *text, const lw_diff *diff, const lw_culprit *culprit) {
+    bool is_difference =
+        (culprit->is_estimate || is_between_twins(culprit)) && culprit->cause == LW_CAUSE_VALUES;
+    lw_text_append(text, is_difference ? "Different values" : headlines[culprit->cause]);
+    if (culprit->side == LW_SIDE_BOTH) {
+        lw_text_append(text, " on both sides");
+    } else if (culprit->side != LW_SIDE_UNKNOWN && diff->side_count == 2) {
+        lw_text_format(text, " in %s (", lw_side_name(culprit->side));
+        lw_text_printable(text, diff->sides[culprit->side].run.backend);
+        lw_text_append(text, ")");
+    }
+    if (is_between_twins(culprit)) {
+        append_twin_layers(text, culprit);
+        return;
+    }
+    bool is_spread =
+        culprit->cause == LW_CAUSE_DRIFT || culprit->cause == LW_CAUSE_HIDDEN_BY_TRACING;
+    if (is_spread || culprit->layer_count == 0) {
+        lw_text_append(text, " at \"");
+        lw_text_printable(text, culprit->tensors.values[0]);
+        lw_text_append(text, "\"");
+    } else {
+        lw_text_append(text, " at ");
+        append_layer_name(text, &culprit->layers[culprit->layer_count - 1]);
+    }
+    if (!is_spread && culprit->layer_count > 1) {
+        lw_text_format(text, ", with %zu layer%s before it", culprit->layer_count - 1,
+                       lw_plural(culprit->layer_count - 1));
+    }
+    lw_text_append(text, culprit->is_estimate ? " [estimate: not replayed]" : "");
+}
+
+static void start_line(lw_text *text, const char *label) {
+    lw_text_format(text, "  %-8s", label);
+}
+
+static void append_layer(lw_text *text, const lw_blamed_layer *layer, bool in_full) {
+    if (layer->side <= LW_SIDE_B) {
+        lw_text_format(text, "in %s, ", lw_side_name(layer->side));
+    }
+    lw_text_short_name(text, layer->name, in_full);
+    lw_text_append(text, ": ");
+    lw_text_printable(text, layer->kind);
+    size_t length = strlen(layer->descriptor);
+    bool cut = !in_full && length > LONGEST_DESCRIPTOR;
+    lw_text shown = {0};
+    lw_text_append_bytes(&shown, layer->descriptor, cut ? LONGEST_DESCRIPTOR : length);
+    lw_text_append(text, length > 0 ? " " : "");
+    lw_text_printable(text, lw_text_string(&shown));
+    lw_text_append(text, cut ? "...\n" : "\n");
+    lw_text_free(&shown);
+}
+
+static void append_layers(lw_text *text, const lw_culprit *culprit, bool in_full) {
+    size_t first = in_full || culprit->layer_count <= LAYERS_SHOWN
+                       ? 0
+                       : culprit->layer_count - LAYERS_SHOWN + 1;
+    if (first > 0) {
+        start_line(text, "layers");
+        lw_text_format(text, "%zu earlier ones, then\n", first);
+    }
+    for (size_t i = first; i < culprit->layer_count; i++) {
+        const char *label = culprit->layer_count > 1 ? "layers" : "layer";
+        start_line(text, i == 0 ? label : "");
+        append_layer(text, &culprit->layers[i], in_full);
+    }
+}
+
+void lw_text_value_name(lw_text *text, const lw_diff *diff, const char *tensor, size_t sample,
+                        const char *iteration) {
+    lw_text_printable(text, tensor);
+    if (diff->sample_count > 1 || sample > 0) {
+        lw_text_format(text, ", sample %zu", sample);
+    }
+    if (iteration[0] != '\0') {
+        lw_text_append(text, ", iteration ");
+        lw_text_printable(text, iteration);
+    }
+}
+
+static void append_type(lw_text *text, lw_dtype dtype, const lw_shape *shape) {
+    lw_text_append(text, lw_dtype_name(dtype));
+    lw_text_shape(text, NULL, shape);
+}
+
+static void append_tensor(lw_text *text, const lw_diff *diff, const lw_culprit *culprit) {
+    const lw_measure *measure = &culprit->measure;
+    start_line(text, "tensor");
+    lw_text_value_name(text, diff, culprit->tensors.values[0], culprit->sample, culprit->iteration);
+    lw_text_append(text, ": ");
+    append_type(text, measure->actual_dtype, &measure->actual_shape);
+    if (measure->shapes_differ || measure->types_differ) {
+        lw_text_append(text, culprit->against_replay ? ", and should be " : " in b, and in a ");
+        append_type(text, measure->expected_dtype, &measure->expected_shape);
+    }
+    if (culprit->occurrences > 1) {
+        lw_text_format(text, " (and %zu more value%s)", culprit->occurrences - 1,
+                       lw_plural(culprit->occurrences - 1));
+    }
+    lw_text_append(text, "\n");
+}
+
+lw_shape lw_measure_position(const lw_measure *measure) {
+    lw_shape position = measure->expected_shape;
+    size_t rest = measure->index;
+    for (int axis = position.rank - 1; axis >= 0; axis--) {
+        size_t size = position.dims[axis] > 0 ? (size_t)position.dims[axis] : 1;
+        position.dims[axis] = (int64_t)(rest % size);
+        rest /= size;
+    }
+    return position;
+}
+
+/* As a numpy slice: "[:, 3, 0:2, :]". */
+static void append_extent(lw_text *text, const lw_measure *measure) {
+    start_line(text, "where");
+    lw_text_format(text, "%zu of %zu element%s, within [", measure->outside, measure->count,
+                   lw_plural(measure->count));
+    for (int axis = 0; axis < measure->expected_shape.rank; axis++) {
+        int64_t first = measure->first[axis];
+        int64_t end = measure->last[axis] + 1;
+        lw_text_append(text, axis > 0 ? ", " : "");
+        if (first == 0 && end == measure->expected_shape.dims[axis]) {
+            lw_text_append(text, ":");
+        } else if (end == first + 1) {
+            lw_text_format(text, "%" PRId64, first);
+        } else {
+            lw_text_format(text, "%" PRId64 ":%" PRId64, first, end);
+        }
+    }
+    lw_text_append(text, "]");
+    if (measure->nan_count > 0) {
+        lw_text_format(text, "; %zu NaN on one side", measure->nan_count);
+    }
+    if (measure->infinity_count > 0) {
+        lw_text_format(text, "; %zu infinite on one side", measure->infinity_count);
+    }
+    lw_text_append(text, "\n");
+}
+
+static void append_element(lw_text *text, lw_dtype dtype, double value) {
+    if (isnan(value)) {
+        lw_text_append(text, "NaN");
+    } else {
+        lw_text_format(text, lw_dtype_is_integer(dtype) ? "%.0f" : "%.7g", value);
+    }
+}
+
+static void append_worst(lw_text *text, const lw_culprit *culprit) {
+    const lw_measure *measure = &culprit->measure;
+    lw_shape position = lw_measure_position(measure);
+    start_line(text, "worst");
+    lw_text_append(text, "at ");
+    lw_text_shape(text, NULL, &position);
+    lw_text_append(text, ": ");
+    append_element(text, measure->actual_dtype, measure->actual);
+    bool is_judged = culprit->against_replay && culprit->cause != LW_CAUSE_UNSPECIFIED_NAN;
+    if (is_judged) {
+        lw_text_append(text, ", and should be ");
+    } else {
+        lw_text_append(text,
+                       culprit->against_replay ? ", and on the reference " : " in b, and in a ");
+    }
+    append_element(text, measure->expected_dtype, measure->expected);
+    if (is_judged && culprit->cause != LW_CAUSE_DRIFT && measure->limit > 1e-30) {
+        lw_text_format(text, " to within %.2g", measure->limit);
+    }
+    lw_text_append(text, "\n");
+}
+
+void lw_text_error_size(lw_text *text, const lw_measure *measure) {
+    lw_text_format(text, "max error %.3g, relative L2 %.2g, cosine %.6f, SQNR %.1f dB",
+                   measure->max_error, measure->relative_l2, measure->cosine, measure->sqnr + 0.0);
+}
+
+static void append_sentence(lw_text *text, const char *label, const char *sentence) {
+    if (sentence != NULL) {
+        start_line(text, label);
+        lw_text_printable(text, sentence);
+        lw_text_append(text, "\n");
+    }
+}
+
+void lw_text_evidence(lw_text *text, const lw_diff *diff, const lw_culprit *culprit, bool in_full) {
+    const lw_measure *measure = &culprit->measure;
+    append_layers(text, culprit, in_full);
+    append_tensor(text, diff, culprit);
+    if (measure->outside > 0) {
+        append_extent(text, measure);
+        append_worst(text, culprit);
+    }
+    if (measure->max_error > 0 && measure->count > 0) {
+        start_line(text, "size");
+        lw_text_error_size(text, measure);
+        lw_text_append(text, "\n");
+    }
+    const char *explanation = culprit->is_estimate ? NULL : explanations[culprit->cause];
+    append_sentence(text, "cause", explanation);
+    append_sentence(text, explanation != NULL ? "" : "cause", culprit->detail);
+    for (size_t i = 0; i < culprit->passes.count; i++) {
+        append_sentence(text, i == 0 ? "pass" : "", culprit->passes.values[i]);
+    }
+    append_sentence(text, "avoid", culprit->workaround);
+}

@@ -1,0 +1,32 @@
+/* A culprit in words, for the screen and for test reports. */
+#ifndef LW_REPORT_CULPRIT_H
+#define LW_REPORT_CULPRIT_H
+
+#include <layerwalk/diff.h>
+
+/* All of these append printable text. */
+
+/* One line, without its end: what is wrong, where, and on which side. */
+void lw_text_headline(lw_text *text, const lw_diff *diff, const lw_culprit *culprit);
+/* Indented lines: the layers, the error's size and place, and the cause if it is known. */
+void lw_text_evidence(lw_text *text, const lw_diff *diff, const lw_culprit *culprit, bool in_full);
+/* "max error 0.5, relative L2 0.01, cosine 0.9999, SQNR 40 dB" */
+void lw_text_error_size(lw_text *text, const lw_measure *measure);
+/* The name, with its sample and iteration where they matter. */
+void lw_text_value_name(lw_text *text, const lw_diff *diff, const char *tensor, size_t sample,
+                        const char *iteration);
+
+/* The worst element's index on each axis. */
+lw_shape lw_measure_position(const lw_measure *measure);
+
+static inline const char *lw_plural(size_t count) {
+    return count == 1 ? "" : "s";
+}
+
+/* A name made printable, and unless `in_full` cut short if it would not fit a line. */
+void lw_text_short_name(lw_text *text, const char *name, bool in_full);
+
+/* The table of what quantisation adds in each layer, the worst first; nothing if it adds none. */
+void lw_text_ranking(lw_text *text, const lw_diff *diff, bool in_full);
+
+#endif

@@ -1,0 +1,136 @@
+/* A diff as JSON. docs/diffing.md lists the keys. */
+#include "report/culprit.h"
+#include "report/json.h"
+
+static json_t *shape_json(const lw_shape *shape) {
+    return lw_json_ints(shape->dims, (size_t)shape->rank);
+}
+
+static json_t *measure_json(const lw_measure *measure) {
+    lw_shape position = lw_measure_position(measure);
+    const lw_json_member members[] = {
+        {"expected_dtype", json_string(lw_dtype_name(measure->expected_dtype))},
+        {"expected_shape", shape_json(&measure->expected_shape)},
+        {"actual_dtype", json_string(lw_dtype_name(measure->actual_dtype))},
+        {"actual_shape", shape_json(&measure->actual_shape)},
+        {"elements", lw_json_count(measure->count)},
+        {"outside", lw_json_count(measure->outside)},
+        {"nan", lw_json_count(measure->nan_count)},
+        {"infinite", lw_json_count(measure->infinity_count)},
+        {"max_error", lw_json_number(measure->max_error)},
+        {"relative_l2", lw_json_number(measure->relative_l2)},
+        {"cosine", lw_json_number(measure->cosine)},
+        {"sqnr", lw_json_number(measure->sqnr)},
+        {"index", shape_json(&position)},
+        {"expected", lw_json_number(measure->expected)},
+        {"actual", lw_json_number(measure->actual)},
+    };
+    return lw_json_object(members, LW_COUNT(members));
+}
+
+static json_t *layer_json(const lw_blamed_layer *layer) {
+    const lw_json_member members[] = {
+        {"name", lw_json_name(layer->name)},
+        {"kind", lw_json_name(layer->kind)},
+        {"source_op", lw_json_name(layer->source_op)},
+        {"descriptor", lw_json_name(layer->descriptor)},
+        {"side", layer->side <= LW_SIDE_B ? json_string(lw_side_name(layer->side)) : json_null()},
+    };
+    return lw_json_object(members, LW_COUNT(members));
+}
+
+static json_t *culprit_json(const lw_culprit *culprit) {
+    json_t *names = json_array();
+    json_t *layers = json_array();
+    for (size_t i = 0; i < culprit->layer_count; i++) {
+        names = lw_json_push(names, lw_json_name(culprit->layers[i].name));
+        layers = lw_json_push(layers, layer_json(&culprit->layers[i]));
+    }
+    const lw_json_member members[] = {
+        {"side", json_string(lw_side_name(culprit->side))},
+        {"cause", json_string(lw_cause_name(culprit->cause))},
+        {"estimate", json_boolean(culprit->is_estimate)},
+        {"layers", names},
+        {"tensors", lw_json_names(culprit->tensors.values, culprit->tensors.count)},
+        {"passes", lw_json_names(culprit->passes.values, culprit->passes.count)},
+        {"workaround", lw_json_name(culprit->workaround)},
+        {"detail", lw_json_name(culprit->detail)},
+        {"sample", lw_json_count(culprit->sample)},
+        {"iteration", lw_json_name(culprit->iteration)},
+        {"occurrences", lw_json_count(culprit->occurrences)},
+        {"error", measure_json(&culprit->measure)},
+        {"layer_details", layers},
+    };
+    return lw_json_object(members, LW_COUNT(members));
+}
+
+static json_t *comparison_json(const lw_comparison *comparison) {
+    bool measured = comparison->outcome != LW_OUTCOME_NOT_COMPARABLE;
+    const lw_json_member members[] = {
+        {"tensor", lw_json_name(comparison->tensor)},
+        {"layer", lw_json_name(comparison->layer)},
+        {"sample", lw_json_count(comparison->sample)},
+        {"iteration", lw_json_name(comparison->iteration)},
+        {"is_output", json_boolean(comparison->is_output)},
+        {"outcome", json_string(lw_outcome_name(comparison->outcome))},
+        {"reason", lw_json_name(comparison->reason)},
+        {"own_error", lw_json_number_or_null(comparison->own_error)},
+        {"partner", lw_json_name(comparison->partner)},
+        {"paired_by", json_string(lw_pairing_name(comparison->pairing))},
+        {"reordered", json_boolean(comparison->is_reordered)},
+        {"added_sqnr", lw_json_number_or_null(comparison->added_sqnr)},
+        {"main_layer", lw_json_name(comparison->main_layer)},
+        {"saturated", lw_json_number_or_null(comparison->saturated)},
+        {"error", measured ? measure_json(&comparison->measure) : json_null()},
+    };
+    return lw_json_object(members, LW_COUNT(members));
+}
+
+/* {"a": ..., "b": ...}, with null for side b of an audit unless `always`. */
+static json_t *by_side(const lw_diff *diff, json_t *(*describe)(const lw_diff_side *side),
+                       bool always) {
+    const lw_json_member members[] = {
+        {"a", describe(&diff->sides[LW_SIDE_A])},
+        {"b", always || diff->side_count == 2 ? describe(&diff->sides[LW_SIDE_B]) : json_null()},
+    };
+    return lw_json_object(members, LW_COUNT(members));
+}
+
+static json_t *unmatched_json(const lw_diff_side *side) {
+    return lw_json_names(side->unmatched.values, side->unmatched.count);
+}
+
+static json_t *run_json(const lw_diff_side *side) {
+    return lw_json_run(&side->run);
+}
+
+static json_t *replayed_json(const lw_diff_side *side) {
+    const lw_json_member members[] = {
+        {"layers", lw_json_count(side->replayed_layers)},
+        {"of", lw_json_count(side->layer_count)},
+    };
+    return lw_json_object(members, LW_COUNT(members));
+}
+
+lw_status lw_report_diff_json(const lw_diff *diff, FILE *stream, lw_error *error) {
+    json_t *culprits = json_array();
+    for (size_t i = 0; i < diff->culprit_count; i++) {
+        culprits = lw_json_push(culprits, culprit_json(&diff->culprits[i]));
+    }
+    json_t *comparisons = json_array();
+    for (size_t i = 0; i < diff->comparison_count; i++) {
+        comparisons = lw_json_push(comparisons, comparison_json(&diff->comparisons[i]));
+    }
+    const lw_json_member members[] = {
+        {"verdict", json_string(diff->differ ? "differ" : "agree")},
+        {"compared", lw_json_count(diff->compared)},
+        {"samples", lw_json_count(diff->sample_count)},
+        {"culprits", culprits},
+        {"unmatched", by_side(diff, unmatched_json, true)},
+        {"replayed", by_side(diff, replayed_json, false)},
+        {"notes", lw_json_names(diff->notes.values, diff->notes.count)},
+        {"runs", by_side(diff, run_json, false)},
+        {"comparisons", comparisons},
+    };
+    return lw_json_print(lw_json_object(members, LW_COUNT(members)), stream, error);
+}

@@ -1,0 +1,13 @@
+library_sources += files(
+  'changes_json.c',
+  'changes_picture.c',
+  'changes_text.c',
+  'culprit.c',
+  'diff_json.c',
+  'diff_junit.c',
+  'diff_text.c',
+  'json.c',
+  'ranking.c',
+  'runs.c',
+)
+subdir('html')
