@@ -3,24 +3,23 @@ library_sources += files(
   'reference/backend.c',
   'reference/interpreter.c',
   'run.c',
-  'runner/child.c',
-  'runner/find.c',
-  'runner/host.c',
-  'runner/host_sample.c',
+  'runner/host/find.c',
+  'runner/host/host.c',
+  'runner/host/probe.c',
+  'runner/host/process.c',
+  'runner/host/request.c',
+  'runner/host/sample.c',
+  'runner/host/scratch.c',
   'runner/message_read.c',
   'runner/message_write.c',
-  'runner/probe.c',
-  'runner/request.c',
-  'runner/scratch.c',
 )
 
 # What the runners in C share.
 serving = files(
-  'runner/kept.c',
-  'runner/library.c',
-  'runner/protobuf_write.c',
-  'runner/replies.c',
-  'runner/serve.c',
+  'runner/child/kept.c',
+  'runner/child/library.c',
+  'runner/child/replies.c',
+  'runner/child/serve.c',
 )
 
 # Arm NN has only a C++ interface, so it is linked in. Without it, its runner says how to get it.

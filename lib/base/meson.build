@@ -13,6 +13,7 @@ library_sources += files(
   'minifloat.c',
   'output.c',
   'protobuf.c',
+  'protobuf_write.c',
   'random.c',
   'sweeper.c',
   'tensor_proto.c',

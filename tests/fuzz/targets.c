@@ -1,7 +1,7 @@
 /* Takes an input through each parser, and on through whatever uses the result. */
 #include "targets.h"
 
-#include "backends/runner/scratch.h"
+#include "backends/runner/host/scratch.h"
 #include "trace/bundle.h"
 
 #include <layerwalk/cost.h>

@@ -2,7 +2,7 @@
  * further outputs, as many at a time as memory allows. */
 #include "backends/armnn/engine.h"
 #include "backends/armnn/source.h"
-#include "backends/runner/kept.h"
+#include "backends/runner/child/kept.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* Finding ONNX Runtime's library, and taking the functions from its table. */
 #include "backends/onnxruntime/api.h"
 
-#include "backends/runner/library.h"
+#include "backends/runner/child/library.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

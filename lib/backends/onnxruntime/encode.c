@@ -1,8 +1,8 @@
 /* Writing protobuf messages from the inside out. */
 #include "backends/onnxruntime/encode.h"
 
-#include "backends/runner/protobuf_write.h"
 #include "base/protobuf.h"
+#include "base/protobuf_write.h"
 #include "base/tensor_proto.h"
 
 bool ort_encode_header(lw_text *model, lw_bytes file) {

@@ -4,7 +4,7 @@
 #define LW_BACKENDS_ONNXRUNTIME_GRAPH_H
 
 #include "backends/onnxruntime/layout.h"
-#include "backends/runner/onnx_fields.h"
+#include "backends/runner/child/onnx_fields.h"
 #include "base/map.h"
 #include "base/protobuf.h"
 

@@ -5,7 +5,7 @@
 #include "backends/onnxruntime/plan.h"
 #include "backends/onnxruntime/profile.h"
 #include "backends/onnxruntime/value.h"
-#include "backends/runner/kept.h"
+#include "backends/runner/child/kept.h"
 
 #include <layerwalk/network.h>
 

@@ -1,7 +1,7 @@
 /* Finding OpenVINO's C library, and taking the functions from it. */
 #include "backends/openvino/api.h"
 
-#include "backends/runner/library.h"
+#include "backends/runner/child/library.h"
 
 #include <dlfcn.h>
 #include <stdio.h>

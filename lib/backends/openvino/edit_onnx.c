@@ -1,7 +1,7 @@
 /* Giving OpenVINO an ONNX model, or a piece of one. */
 #include "backends/openvino/tracer.h"
-#include "backends/runner/onnx_fields.h"
-#include "backends/runner/protobuf_write.h"
+#include "backends/runner/child/onnx_fields.h"
+#include "base/protobuf_write.h"
 
 #include <errno.h>
 #include <libgen.h>

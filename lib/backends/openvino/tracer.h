@@ -8,7 +8,7 @@
 #define LW_BACKENDS_OPENVINO_TRACER_H
 
 #include "backends/openvino/runtime.h"
-#include "backends/runner/kept.h"
+#include "backends/runner/child/kept.h"
 #include "graph/network.h"
 
 typedef struct vino_tracer vino_tracer;

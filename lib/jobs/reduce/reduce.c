@@ -1,5 +1,5 @@
 /* A reduction from start to finish: the model, the backend, and the folder. */
-#include "backends/runner/scratch.h"
+#include "backends/runner/host/scratch.h"
 #include "base/sweeper.h"
 #include "diff/locate.h"
 #include "jobs/reduce/reduction.h"

@@ -1,6 +1,6 @@
 /* Asking each runner whether its runtime is here. */
-#include "backends/runner/child.h"
-#include "backends/runner/find.h"
+#include "backends/runner/host/find.h"
+#include "backends/runner/host/process.h"
 
 #include <layerwalk/backend.h>
 

@@ -1,8 +1,8 @@
 /* A run on a runner: starting it, and the order of the messages that answer. */
-#include "backends/runner/host.h"
+#include "backends/runner/host/host.h"
 
-#include "backends/runner/find.h"
-#include "backends/runner/scratch.h"
+#include "backends/runner/host/find.h"
+#include "backends/runner/host/scratch.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Finding a runtime's shared library, for the runners that are written in C. */
-#ifndef LW_BACKENDS_RUNNER_LIBRARY_H
-#define LW_BACKENDS_RUNNER_LIBRARY_H
+#ifndef LW_BACKENDS_RUNNER_CHILD_LIBRARY_H
+#define LW_BACKENDS_RUNNER_CHILD_LIBRARY_H
 
 #include <layerwalk/error.h>
 

@@ -1,9 +1,9 @@
 /* The outputs of the untouched run, which wait in a file, so that its model can be unloaded before
  * the traced one loads. They are taken in the order in which they were put. */
-#ifndef LW_BACKENDS_RUNNER_KEPT_H
-#define LW_BACKENDS_RUNNER_KEPT_H
+#ifndef LW_BACKENDS_RUNNER_CHILD_KEPT_H
+#define LW_BACKENDS_RUNNER_CHILD_KEPT_H
 
-#include "backends/runner/serve.h"
+#include "backends/runner/child/serve.h"
 
 /* Start from {0}. */
 typedef struct lw_kept {

@@ -1,5 +1,5 @@
 /* The request that starts a run: the model, and the tensors that are wanted of it. */
-#include "backends/runner/host.h"
+#include "backends/runner/host/host.h"
 
 static bool append(json_t *object, const char *list, const char *string) {
     return json_array_append_new(json_object_get(object, list), lw_json_string(string)) == 0;

@@ -1,8 +1,8 @@
 /* The host's side of a run on a runner: its state, and the messages that belong to a sample. */
-#ifndef LW_BACKENDS_RUNNER_HOST_H
-#define LW_BACKENDS_RUNNER_HOST_H
+#ifndef LW_BACKENDS_RUNNER_HOST_HOST_H
+#define LW_BACKENDS_RUNNER_HOST_HOST_H
 
-#include "backends/runner/child.h"
+#include "backends/runner/host/process.h"
 #include "backends/session.h"
 #include "base/map.h"
 

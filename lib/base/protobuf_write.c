@@ -1,5 +1,5 @@
-/* Appending protobuf fields. This is part of a runner's process. */
-#include "backends/runner/protobuf_write.h"
+/* Appending protobuf fields. */
+#include "base/protobuf_write.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* The temporary folder that a runner is lent for one run. */
-#ifndef LW_BACKENDS_RUNNER_SCRATCH_H
-#define LW_BACKENDS_RUNNER_SCRATCH_H
+#ifndef LW_BACKENDS_RUNNER_HOST_SCRATCH_H
+#define LW_BACKENDS_RUNNER_HOST_SCRATCH_H
 
 #include "base/arena.h"
 

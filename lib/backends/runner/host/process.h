@@ -1,6 +1,6 @@
 /* A runner as a child process: a socket for messages, and the tail of what it prints. */
-#ifndef LW_BACKENDS_RUNNER_CHILD_H
-#define LW_BACKENDS_RUNNER_CHILD_H
+#ifndef LW_BACKENDS_RUNNER_HOST_PROCESS_H
+#define LW_BACKENDS_RUNNER_HOST_PROCESS_H
 
 #include "backends/runner/message.h"
 #include "base/sweeper.h"

@@ -1,6 +1,6 @@
 /* Runners are programs called layerwalk-runner-NAME, in $LAYERWALK_RUNNER_PATH, beside the library
  * or on PATH. */
-#include "backends/runner/find.h"
+#include "backends/runner/host/find.h"
 
 #include <layerwalk/nearest.h>
 #include <layerwalk/text.h>

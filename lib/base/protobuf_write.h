@@ -1,6 +1,6 @@
-/* Writing protobuf messages from the inside out, for the runners that edit ONNX models. */
-#ifndef LW_BACKENDS_RUNNER_PROTOBUF_WRITE_H
-#define LW_BACKENDS_RUNNER_PROTOBUF_WRITE_H
+/* Writing protobuf messages from the inside out. */
+#ifndef LW_BASE_PROTOBUF_WRITE_H
+#define LW_BASE_PROTOBUF_WRITE_H
 
 #include "base/protobuf.h"
 

@@ -1,5 +1,5 @@
 /* A sample on a runner: sending its inputs, and turning its values into visits. */
-#include "backends/runner/host.h"
+#include "backends/runner/host/host.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* Finding the runners on this machine. */
-#ifndef LW_BACKENDS_RUNNER_FIND_H
-#define LW_BACKENDS_RUNNER_FIND_H
+#ifndef LW_BACKENDS_RUNNER_HOST_FIND_H
+#define LW_BACKENDS_RUNNER_HOST_FIND_H
 
 #include "base/arena.h"
 

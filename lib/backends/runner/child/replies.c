@@ -1,5 +1,5 @@
 /* The messages that every runner sends. This is part of a runner's process. */
-#include "backends/runner/serve.h"
+#include "backends/runner/child/serve.h"
 
 #include <stdarg.h>
 

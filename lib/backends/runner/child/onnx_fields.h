@@ -1,6 +1,6 @@
 /* The numbers of the protobuf fields of an ONNX file, for the runners that edit one. */
-#ifndef LW_BACKENDS_RUNNER_ONNX_FIELDS_H
-#define LW_BACKENDS_RUNNER_ONNX_FIELDS_H
+#ifndef LW_BACKENDS_RUNNER_CHILD_ONNX_FIELDS_H
+#define LW_BACKENDS_RUNNER_CHILD_ONNX_FIELDS_H
 
 enum {
     MODEL_IR_VERSION = 1,

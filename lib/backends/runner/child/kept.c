@@ -1,5 +1,5 @@
 /* Keeping arrays in the scratch folder. This is part of a runner's process. */
-#include "backends/runner/kept.h"
+#include "backends/runner/child/kept.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Starting a runner, and talking to it without ever blocking on one of its streams alone. */
-#include "backends/runner/child.h"
+#include "backends/runner/host/process.h"
 
 #include "backends/clock.h"
 

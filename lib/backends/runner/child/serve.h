@@ -1,6 +1,6 @@
 /* The runner's side of the protocol, for the runners that are written in C. */
-#ifndef LW_BACKENDS_RUNNER_SERVE_H
-#define LW_BACKENDS_RUNNER_SERVE_H
+#ifndef LW_BACKENDS_RUNNER_CHILD_SERVE_H
+#define LW_BACKENDS_RUNNER_CHILD_SERVE_H
 
 #include "backends/options.h"
 #include "backends/runner/message.h"

@@ -1,5 +1,5 @@
 /* The search for a runtime's library. This is part of a runner's process. */
-#include "backends/runner/library.h"
+#include "backends/runner/child/library.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

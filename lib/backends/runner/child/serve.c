@@ -1,5 +1,5 @@
 /* Answering the host. This is part of a runner's process, and never of the library. */
-#include "backends/runner/serve.h"
+#include "backends/runner/child/serve.h"
 
 #include <errno.h>
 #include <fcntl.h>

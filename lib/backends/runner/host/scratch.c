@@ -1,5 +1,5 @@
 /* Making and removing a runner's temporary folder. */
-#include "backends/runner/scratch.h"
+#include "backends/runner/host/scratch.h"
 
 #include <errno.h>
 #include <ftw.h>
