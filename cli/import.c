@@ -14,7 +14,8 @@ static const cli_option model_option = {
 static const cli_option precision_option = {
     .name = "precision",
     .value = "fp16",
-    .help = "What the device computed in, if not the model's types: f64, f32, fp16 or bf16.",
+    .help = "How the device computed: f64, f32, fp16, bf16, tf32, or a sum such as "
+            "fp16+accumulate-fp16+flush-to-zero.",
 };
 
 static lw_status import(const cli_arguments *arguments, lw_network **network,
@@ -23,7 +24,7 @@ static lw_status import(const cli_arguments *arguments, lw_network **network,
         .sets = {(const char *const *)arguments->operands, arguments->operand_count}};
     const char *precision = cli_value(arguments, &precision_option, 0);
     if (precision != NULL) {
-        LW_TRY(lw_parse_precision(precision, &options.precision, error));
+        LW_TRY(lw_parse_numerics(precision, &options.numerics, error));
     }
     LW_TRY(cli_load_unsized(arguments, cli_value(arguments, &model_option, 0), 0, network, error));
     LW_TRY(cli_open_recording(arguments, *network, recording, error));

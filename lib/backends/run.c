@@ -97,7 +97,7 @@ lw_status lw_run_within(const lw_network *network, const char *backend, lw_run_l
         .feed = feed,
         .memory = memory > 0 ? memory : default_memory,
         .timeout = limits.timeout > 0 ? limits.timeout : default_timeout,
-        .info.numbering = feed->numbering,
+        .info = {.numbering = feed->numbering, .added_count = feed->added_count},
         .visit = {visitor, self, error != NULL ? error : &unread},
     };
     lw_status status = lw_visit_end(&session.visit, run(&session, backend));

@@ -11,6 +11,7 @@ library_sources += files(
   'mapping.c',
   'memory.c',
   'minifloat.c',
+  'numerics.c',
   'output.c',
   'protobuf.c',
   'protobuf_write.c',

@@ -120,7 +120,7 @@ lw_status lw_trial_run(const lw_defendant *defendant, const char *backend, size_
                        lw_names only, lw_trace *trace, lw_recording **recording, lw_error *error) {
     lw_numbering numbering = defendant->feed->numbering;
     one_sample one = {defendant->feed, (sample - numbering.first) / (numbering.skipped + 1)};
-    lw_feed feed = {1, give_sample, &one, {.first = sample}};
+    lw_feed feed = {1, give_sample, &one, .numbering = {.first = sample}};
     if (trace == NULL) {
         return lw_run_within(defendant->network, backend, defendant->limits, &feed,
                              &(lw_visitor){.prepared = stop}, NULL, error);

@@ -4,7 +4,6 @@
 #include "replay/replay.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 lw_status lw_replayer_new(const lw_network *network, const lw_recording *recording,
                           const lw_recording *lender, const lw_diff_options *options,
@@ -67,9 +66,8 @@ lw_status lw_replayer_load(lw_replayer *self, const lw_recorded_value *value, lw
         }
     }
     self->noise.precision = region->recording->summary.precision;
-    bool is_mnn = strcmp(region->recording->summary.backend, "mnn") == 0;
-    self->noise.uses_winograd = is_mnn;
-    self->noise.floors_means = is_mnn;
+    self->noise.uses_winograd = region->recording->summary.numerics.fast_convolution;
+    self->noise.floors_means = region->recording->summary.numerics.floored_means;
     note_precision(&self->noise, value, region->target);
     self->interpreter.engine.precision = region->has_float64 ? LW_FLOAT64 : LW_FLOAT32;
     for (size_t i = 0; i < region->inputs.count; i++) {

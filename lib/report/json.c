@@ -71,6 +71,19 @@ json_t *lw_json_object(const lw_json_member *members, size_t count) {
     return object;
 }
 
+static json_t *numerics_json(const lw_numerics *numerics) {
+    bool has_sums = numerics->accumulation != LW_DTYPE_UNKNOWN;
+    const lw_json_member members[] = {
+        {"accumulation", lw_json_name(has_sums ? lw_dtype_name(numerics->accumulation) : NULL)},
+        {"tf32", json_boolean(numerics->tf32)},
+        {"flush_to_zero", json_boolean(numerics->flush_to_zero)},
+        {"fast_convolution", json_boolean(numerics->fast_convolution)},
+        {"skipped_roundings", json_boolean(numerics->skipped_roundings)},
+        {"floored_means", json_boolean(numerics->floored_means)},
+    };
+    return lw_json_object(members, LW_COUNT(members));
+}
+
 json_t *lw_json_run(const lw_run_summary *run) {
     bool uniform = run->precision != LW_DTYPE_UNKNOWN;
     const lw_json_member members[] = {
@@ -83,11 +96,14 @@ json_t *lw_json_run(const lw_run_summary *run) {
         {"version", lw_json_name(run->version)},
         {"options", lw_json_name(run->options)},
         {"precision", lw_json_name(uniform ? lw_dtype_name(run->precision) : NULL)},
+        {"numerics", numerics_json(&run->numerics)},
         {"method", lw_json_name(run->method)},
         {"fidelity", lw_json_name(lw_fidelity_name(run->fidelity))},
         {"cpu", lw_json_name(run->cpu)},
         {"samples", lw_json_count(run->sample_count)},
+        {"added_samples", lw_json_count(run->added_count)},
         {"values", lw_json_count(run->value_count)},
+        {"unplaced", lw_json_count(run->unplaced_count)},
     };
     return lw_json_object(members, LW_COUNT(members));
 }

@@ -37,6 +37,12 @@ static void append_run(lw_text *text, const lw_run_summary *run) {
                 "");
     append_line(text, "backend", run->backend, run->version);
     append_line(text, "options", run->options[0] != '\0' ? run->options : "none", "");
+    lw_text numerics = {0};
+    lw_text_numerics(&numerics, run->numerics);
+    if (numerics.length > 0) {
+        append_line(text, "numerics", lw_text_string(&numerics), "");
+    }
+    lw_text_free(&numerics);
     append_line(text, "method", run->method,
                 run->fidelity == LW_FIDELITY_CHANGED ? "which changed the outputs" : "");
     append_line(text, "recorded", run->created, run->cpu);

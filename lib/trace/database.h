@@ -15,6 +15,7 @@ struct lw_trace {
     const char *path;
     bool created;      /* By this handle, and nothing has been committed to it. */
     int64_t run;       /* The one being written, or 0. */
+    int64_t format;    /* As lw_trace_check_format() last found it. */
     lw_map statements; /* SQL to its prepared statement. */
     lw_arena arena;
     lw_text text; /* Scratch. */
@@ -68,9 +69,24 @@ LW_MUST_USE lw_status lw_sql_copy_texts(sqlite3_stmt *row, int first, lw_arena *
 /* Checks that the file is a trace of a format that is understood. Sets `empty` if it is a database
  * with nothing in it. */
 LW_MUST_USE lw_status lw_trace_check_format(lw_trace *trace, bool *empty, lw_error *error);
-/* Starts a transaction that writes, with the tables in place. */
+/* Starts a transaction that writes, with the tables in place and in today's format. */
 LW_MUST_USE lw_status lw_trace_begin_writing(lw_trace *trace, lw_error *error);
 LW_MUST_USE lw_status lw_trace_commit(lw_trace *trace, lw_error *error);
+
+/* Format 1 stored no numerics: its backend's name stood for them. This is the `numerics` column of
+ * such a run. */
+#define LW_NUMERICS_OF_FORMAT_1                                                                    \
+    "CASE backend WHEN 'mnn' THEN 'fast-convolution+floored-means'"                                \
+    " WHEN 'openvino' THEN 'skipped-roundings' END"
+/* It counted an import's unplaced arrays only in a note for each sample, which began with the
+ * number. This is the `unplaced` column. */
+#define LW_UNPLACED_OF_FORMAT_1                                                                    \
+    "(SELECT coalesce(sum(CAST(text AS INTEGER)), 0) FROM notes WHERE run = runs.id"               \
+    " AND text GLOB '[0-9]* array* named after no tensor of the model, such as *')"
+
+/* Stores the columns of a run that format 2 added. */
+LW_MUST_USE lw_status lw_trace_declare(lw_trace *trace, int64_t run, lw_numerics numerics,
+                                       size_t added_count, size_t unplaced_count, lw_error *error);
 
 /* `wanted`, or the first of wanted-2, wanted-3 and so on that no run has. In the trace's arena. */
 LW_MUST_USE lw_status lw_trace_free_run_name(lw_trace *trace, const char *wanted, const char **name,

@@ -118,12 +118,17 @@ static lw_status consider_sibling(void *context, sqlite3_stmt *row, lw_error *er
 static lw_status find_sibling(merger *self, const lw_run_summary *run) {
     self->target_run = 0;
     self->samples.count = 0;
+    /* Added samples are known by being a run's last, so such a run is never joined to another. */
+    if (run->added_count > 0) {
+        return LW_OK;
+    }
     LW_TRY(lw_sql_each(self->source, "SELECT DISTINCT sample FROM tensor_values WHERE run = ?",
                        SQL_VALUES(SQL_INT(run->id)), note_sample, &self->samples, self->error));
     /* Names that differ only by the number that made them unique count as the same. */
     return lw_sql_each(
         self->target,
         "SELECT id FROM runs WHERE id >= ?1 AND model_hash = ?3 AND model_hash != ''"
+        " AND added_samples = 0"
         " AND backend = ?4 AND coalesce(backend_version, '') = ?5 AND options = ?6"
         " AND rtrim(name, '-0123456789') = rtrim(?2, '-0123456789') ORDER BY name != ?2, id",
         SQL_VALUES(SQL_INT(self->first_new_run), SQL_TEXT(run->name), SQL_TEXT(run->model_hash),
@@ -136,7 +141,8 @@ static lw_status copy_header(void *context, sqlite3_stmt *row, lw_error *error) 
     const char *name = NULL;
     LW_TRY(lw_trace_free_run_name(self->target, lw_sql_text(row, 0), &name, error));
     LW_TRY(pass_row(self,
-                    "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,"
+                    " NULL, 0, 0)",
                     SQL_TEXT(name), row, 1, &self->target_run));
     self->target_run = sqlite3_last_insert_rowid(self->target->database);
     return LW_OK;
@@ -153,11 +159,17 @@ static lw_status merge_run(merger *self, const lw_run_summary *run) {
             " options, precision, method, fidelity, cpu, layerwalk_version, weights_path"
             " FROM runs WHERE id = ?",
             SQL_VALUES(id), copy_header, self, self->error));
-    } else if (run->fidelity != LW_FIDELITY_EXACT) {
-        LW_TRY(lw_sql_run(
-            self->target, "UPDATE runs SET fidelity = ? WHERE id = ? AND fidelity != 'changed'",
-            SQL_VALUES(SQL_TEXT(lw_fidelity_name(run->fidelity)), SQL_INT(self->target_run)),
-            self->error));
+        LW_TRY(lw_trace_declare(self->target, self->target_run, run->numerics, run->added_count,
+                                run->unplaced_count, self->error));
+    } else {
+        LW_TRY(lw_sql_run(self->target,
+                          "UPDATE runs SET unplaced = unplaced + ?1, fidelity = CASE"
+                          " WHEN ?2 = 'exact' OR fidelity = 'changed' THEN fidelity ELSE ?2 END"
+                          " WHERE id = ?3",
+                          SQL_VALUES(SQL_INT(run->unplaced_count),
+                                     SQL_TEXT(lw_fidelity_name(run->fidelity)),
+                                     SQL_INT(self->target_run)),
+                          self->error));
     }
     for (size_t i = 0; i < LW_COUNT(tables); i++) {
         self->insert = tables[i].insert;

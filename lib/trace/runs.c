@@ -19,42 +19,56 @@ static lw_fidelity fidelity_from_name(const char *name) {
 }
 
 typedef struct listing {
-    lw_arena *arena;
+    lw_trace *trace;
     lw_list runs;
 } listing;
 
-static const char runs_query[] =
-    "SELECT id, precision, fidelity,"
-    " (SELECT count(DISTINCT sample) FROM tensor_values WHERE run = runs.id),"
-    " (SELECT count(*) FROM (SELECT DISTINCT sample, tensor, iteration FROM tensor_values"
-    "  WHERE run = runs.id)),"
-    " name, created, model_path, model_hash, backend, backend_version, options, method, cpu,"
-    " weights_path"
-    " FROM runs ORDER BY id";
+#define RUNS_QUERY(columns_of_format_2)                                                            \
+    "SELECT id, precision, fidelity,"                                                              \
+    " (SELECT count(DISTINCT sample) FROM tensor_values WHERE run = runs.id),"                     \
+    " (SELECT count(*) FROM (SELECT DISTINCT sample, tensor, iteration FROM tensor_values"         \
+    "  WHERE run = runs.id)), " columns_of_format_2 ","                                            \
+    " name, created, model_path, model_hash, backend, backend_version, options, method, cpu,"      \
+    " weights_path FROM runs ORDER BY id"
+
+static const char runs_query[] = RUNS_QUERY("numerics, added_samples, unplaced");
+/* Reading leaves an older file as it is. */
+static const char runs_query_of_format_1[] =
+    RUNS_QUERY(LW_NUMERICS_OF_FORMAT_1 ", 0, " LW_UNPLACED_OF_FORMAT_1);
 
 static lw_status read_run(void *context, sqlite3_stmt *row, lw_error *error) {
     listing *self = context;
     lw_run_summary run = {
         .id = sqlite3_column_int64(row, 0),
-        .precision = lw_dtype_from_name(lw_sql_text(row, 1)),
         .fidelity = fidelity_from_name(lw_sql_text(row, 2)),
         .sample_count = (size_t)sqlite3_column_int64(row, 3),
         .value_count = (size_t)sqlite3_column_int64(row, 4),
+        .added_count = (size_t)sqlite3_column_int64(row, 6),
+        .unplaced_count = (size_t)sqlite3_column_int64(row, 7),
     };
+    const char *numerics = lw_sql_text(row, 5);
+    if (numerics[0] != '\0' && lw_parse_numerics(numerics, &run.numerics, NULL) != LW_OK) {
+        return lw_trace_damaged(self->trace, "a run has unknown numerics", error);
+    }
+    if (run.added_count > run.sample_count) {
+        return lw_trace_damaged(self->trace, "a run has more added samples than samples", error);
+    }
+    run.numerics.storage = lw_dtype_from_name(lw_sql_text(row, 1));
     const char **texts[] = {&run.name,    &run.created,     &run.model_path, &run.model_hash,
                             &run.backend, &run.version,     &run.options,    &run.method,
                             &run.cpu,     &run.weights_path};
-    LW_TRY(lw_sql_copy_texts(row, 5, self->arena, texts, LW_COUNT(texts), error));
+    LW_TRY(lw_sql_copy_texts(row, 8, &self->trace->arena, texts, LW_COUNT(texts), error));
     return lw_list_push(&self->runs, &run, sizeof run, error);
 }
 
 lw_status lw_trace_runs(lw_trace *trace, const lw_run_summary **runs, size_t *count,
                         lw_error *error) {
-    listing self = {.arena = &trace->arena};
+    listing self = {.trace = trace};
     bool empty = false;
     lw_status status = lw_trace_check_format(trace, &empty, error);
     if (status == LW_OK && !empty) {
-        status = lw_sql_each(trace, runs_query, SQL_NO_VALUES, read_run, &self, error);
+        const char *query = trace->format < 2 ? runs_query_of_format_1 : runs_query;
+        status = lw_sql_each(trace, query, SQL_NO_VALUES, read_run, &self, error);
     }
     *count = self.runs.count;
     *runs = lw_arena_copy(&trace->arena, self.runs.items, self.runs.count, sizeof **runs);

@@ -6,7 +6,7 @@
 
 enum {
     APPLICATION_ID = 0x4c574c4b, /* "LWLK" */
-    FORMAT_VERSION = 1,
+    FORMAT_VERSION = 2,
 };
 
 const char *const lw_value_role_names[] = {
@@ -20,7 +20,9 @@ static const char tables[] =
     "  id INTEGER PRIMARY KEY, name TEXT NOT NULL, created TEXT NOT NULL,\n"
     "  model_path TEXT NOT NULL, model_hash TEXT NOT NULL, model_format TEXT NOT NULL,\n"
     "  backend TEXT NOT NULL, backend_version TEXT, options TEXT, precision TEXT, method TEXT,\n"
-    "  fidelity TEXT, cpu TEXT, layerwalk_version TEXT NOT NULL, weights_path TEXT);\n"
+    "  fidelity TEXT, cpu TEXT, layerwalk_version TEXT NOT NULL, weights_path TEXT,\n"
+    "  numerics TEXT, added_samples INTEGER NOT NULL DEFAULT 0,\n"
+    "  unplaced INTEGER NOT NULL DEFAULT 0);\n"
     "CREATE TABLE notes (run INTEGER NOT NULL, text TEXT NOT NULL);\n"
     "CREATE TABLE layers (\n"
     "  run INTEGER, id INTEGER, name TEXT NOT NULL, kind TEXT NOT NULL, title TEXT NOT NULL,\n"
@@ -55,6 +57,12 @@ static const char tables[] =
     "CREATE TABLE chunks (id INTEGER PRIMARY KEY, hash BLOB NOT NULL UNIQUE, data BLOB NOT "
     "NULL);\n";
 
+static const char from_format_1[] =
+    "ALTER TABLE runs ADD COLUMN numerics TEXT;"
+    "ALTER TABLE runs ADD COLUMN added_samples INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE runs ADD COLUMN unplaced INTEGER NOT NULL DEFAULT 0;"
+    "UPDATE runs SET numerics = " LW_NUMERICS_OF_FORMAT_1 ", unplaced = " LW_UNPLACED_OF_FORMAT_1;
+
 lw_status lw_trace_check_format(lw_trace *trace, bool *empty, lw_error *error) {
     int64_t application = 0;
     int64_t version = 0;
@@ -63,6 +71,7 @@ lw_status lw_trace_check_format(lw_trace *trace, bool *empty, lw_error *error) {
                           error));
     LW_TRY(lw_sql_integer(trace, "PRAGMA application_id", SQL_NO_VALUES, &application, error));
     LW_TRY(lw_sql_integer(trace, "PRAGMA user_version", SQL_NO_VALUES, &version, error));
+    trace->format = version;
     *empty = application == 0 && version == 0 && objects == 0;
     if (!*empty && application != APPLICATION_ID) {
         return LW_FAIL(error, LW_ERROR_FORMAT,
@@ -77,16 +86,16 @@ lw_status lw_trace_check_format(lw_trace *trace, bool *empty, lw_error *error) {
     return LW_OK;
 }
 
-static lw_status create_tables(lw_trace *trace, lw_error *error) {
+static lw_status prepare_tables(lw_trace *trace, lw_error *error) {
     bool empty = false;
     LW_TRY(lw_trace_check_format(trace, &empty, error));
-    if (!empty) {
-        trace->created = false;
+    trace->created &= empty;
+    if (trace->format == FORMAT_VERSION) {
         return LW_OK;
     }
     lw_text_clear(&trace->text);
     lw_text_format(&trace->text, "PRAGMA application_id = %d; PRAGMA user_version = %d; %s",
-                   APPLICATION_ID, FORMAT_VERSION, tables);
+                   APPLICATION_ID, FORMAT_VERSION, empty ? tables : from_format_1);
     LW_TRY(lw_text_status(&trace->text, error));
     int code = sqlite3_exec(trace->database, lw_text_string(&trace->text), NULL, NULL, NULL);
     return code == SQLITE_OK ? LW_OK : lw_sql_failure(trace, error);
@@ -94,7 +103,7 @@ static lw_status create_tables(lw_trace *trace, lw_error *error) {
 
 lw_status lw_trace_begin_writing(lw_trace *trace, lw_error *error) {
     LW_TRY(lw_sql_run(trace, "BEGIN IMMEDIATE", SQL_NO_VALUES, error));
-    lw_status status = create_tables(trace, error);
+    lw_status status = prepare_tables(trace, error);
     if (status != LW_OK) {
         lw_trace_abandon_run(trace);
     }

@@ -79,7 +79,7 @@ PyObject *py_record(PyObject *module, PyObject *arguments) {
     recording_job job;
     if (!PyArg_ParseTuple(arguments, "OUOszz", &given[0], &given[1], &given[2], &precision,
                           &options.source, &options.version) ||
-        lw_parse_precision(precision, &options.precision, &call.error) != LW_OK ||
+        lw_parse_numerics(precision, &options.numerics, &call.error) != LW_OK ||
         !open_job(&call, given, &job)) {
         return py_finish(&call, NULL);
     }

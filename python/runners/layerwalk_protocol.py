@@ -79,7 +79,7 @@ class Runtime(ABC):
 
     options: dict[str, str]
     method: str
-    precision: str | None = None
+    numerics: str | None = None
 
     @abstractmethod
     def run_untouched(self, inputs: dict[str, Array]) -> dict[str, Array]:
@@ -196,7 +196,7 @@ class Runner:
             version=version,
             options=runtime.options,
             method=runtime.method,
-            precision=runtime.precision,
+            numerics=runtime.numerics,
         )
         for sample in range(message["samples"]):
             run_sample(channel, request, runtime, sample)

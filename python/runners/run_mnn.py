@@ -22,6 +22,7 @@ CPU = 0
 
 class MNNRuntime(Runtime):
     method = "the wanted tensors as further outputs"
+    numerics = "fast-convolution+floored-means"
 
     def __init__(self, request: Request) -> None:
         self.options = request.choose_options({"precision": "normal", "threads": "4"})

@@ -197,23 +197,6 @@ def test_rival_writers_take_turns(earlier, tmp_path):
     assert others == [first] * 3
 
 
-def test_a_version_1_trace_opens_whole(layerwalk, fixtures, tmp_path):
-    shutil.copy(fixtures / "trace-v1.db", tmp_path)
-    shutil.copy(fixtures / "looped.onnx", tmp_path)
-    assert [run["name"] for run in layerwalk.json("runs", "trace-v1.db")] == [
-        "reference",
-        "onnxruntime",
-    ]
-    report = layerwalk.json("diff", "trace-v1.db@1", "trace-v1.db@2")
-    assert (report["samples"], report["compared"], len(report["comparisons"])) == (2, 8, 24)
-    assert layerwalk.json("audit", "trace-v1.db@2")["replayed"]["a"] == {"layers": 8, "of": 8}
-    layerwalk("dump", "trace-v1.db@1", "-o", "t.npz")
-    arrays = np.load(tmp_path / "t.npz")
-    np.testing.assert_allclose(arrays["next@2"], np.tanh(arrays["next@1"]), 1e-6)
-    layerwalk("trace", "looped.onnx", "-o", "trace-v1.db@new")
-    assert len(contents(tmp_path / "trace-v1.db")) == 3
-
-
 @pytest.mark.parametrize("words", ["earlier.db copy.db", "copy.db earlier.db"])
 def test_a_damaged_copy_does_not_agree_with_its_original(layerwalk, earlier, tmp_path, words):
     with closing(sqlite3.connect(shutil.copy(earlier, tmp_path / "copy.db"))) as trace, trace:

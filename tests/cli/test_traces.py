@@ -127,7 +127,7 @@ def test_a_run_that_fails_half_way_leaves_no_trace(layerwalk, tmp_path):
         ("DELETE FROM chunks WHERE id = 2", "a chunk is missing"),
         ("UPDATE value_chunks SET chunk = 1 WHERE value = 2 AND position = 0", "is not its own"),
         ("UPDATE tensor_values SET tensor = 999 WHERE id = 2", "damaged"),
-        ("PRAGMA user_version = 2", "format 2, from a newer Layerwalk"),
+        ("PRAGMA user_version = 3", "format 3, from a newer Layerwalk"),
     ],
 )
 def test_damage_is_detected(layerwalk, model, tmp_path, damage, cause):

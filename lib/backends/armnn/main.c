@@ -181,7 +181,7 @@ static lw_status trace(tracer *self) {
     LW_TRY(armnn_probe(&version, &devices, server->error));
     LW_TRY(prepare(self, device.value));
     LW_TRY(lw_server_prepared(server, version, (lw_attributes){&device, 1},
-                              "tensors made outputs of the model", LW_DTYPE_UNKNOWN));
+                              "tensors made outputs of the model", (lw_numerics){0}));
     for (size_t sample = 0; sample < server->sample_count; sample++) {
         LW_TRY(trace_sample(self, sample));
     }

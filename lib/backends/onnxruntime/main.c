@@ -84,7 +84,7 @@ static lw_status trace(ort_tracer *tracer) {
     LW_TRY(ort_prepare(tracer));
     LW_TRY(lw_server_prepared(server, tracer->runtime.api.version,
                               (lw_attributes){options, OPTION_COUNT}, tracer->method,
-                              LW_DTYPE_UNKNOWN));
+                              (lw_numerics){0}));
     for (size_t sample = 0; sample < server->sample_count; sample++) {
         LW_TRY(send_sample(tracer, sample));
     }

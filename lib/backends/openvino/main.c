@@ -50,7 +50,8 @@ static lw_status send_prepared(vino_tracer *tracer, lw_attribute *options) {
                              ? "tensors made outputs of the model, cut into pieces"
                              : "tensors made outputs of the model";
     return lw_server_prepared(tracer->server, tracer->runtime.api.version,
-                              (lw_attributes){options, OPTION_COUNT}, method, precision);
+                              (lw_attributes){options, OPTION_COUNT}, method,
+                              (lw_numerics){.storage = precision, .skipped_roundings = true});
 }
 
 static lw_status note_other_precision(const vino_tracer *tracer) {

@@ -14,6 +14,9 @@ typedef struct lw_feed {
     lw_status (*sample)(void *self, size_t index, lw_array *inputs, lw_error *error);
     void *self;
     lw_numbering numbering;
+    /* How many of the last samples the user did not ask for: they were added to stress the model.
+     */
+    size_t added_count;
 } lw_feed;
 
 /* Runs every sample, and takes the visitor through the layers as they get their values.

@@ -11,7 +11,10 @@ typedef struct lw_import_options {
     /* Each an .npz file or a folder of .npy or .pb files, which is one sample; or a folder of
      * those. Arrays are named after tensors, and any of the tensors may be absent. */
     lw_names sets;
-    lw_dtype precision; /* That the device computed in; unknown if it is the model's. */
+    union {
+        lw_numerics numerics; /* How the device computed. */
+        lw_dtype precision;   /* Short for `numerics.storage`. */
+    };
     /* What computed them, such as "torch", and its version. NULL records "import". */
     const char *source;
     const char *version;

@@ -3,6 +3,7 @@
 #ifndef LAYERWALK_RUN_H
 #define LAYERWALK_RUN_H
 
+#include <layerwalk/numerics.h>
 #include <layerwalk/visitor.h>
 
 LW_BEGIN_DECLS
@@ -82,8 +83,10 @@ struct lw_run_info {
     const char *backend;   /* "onnxruntime" */
     const char *version;   /* Of the runtime. */
     lw_attributes options; /* All that took effect, defaults included. */
-    /* The type in which all float layers were asked to compute; unknown if each keeps its own. */
-    lw_dtype precision;
+    union {
+        lw_numerics numerics;
+        lw_dtype precision; /* Short for `numerics.storage`. */
+    };
     const char *method; /* How the values were obtained, in a few words. */
     lw_fidelity fidelity;
     lw_numbering numbering;
@@ -92,6 +95,8 @@ struct lw_run_info {
     const lw_executed_node *nodes; /* None if the backend executes the model's own graph. */
     size_t node_count;
     lw_optimiser optimiser;
+    size_t added_count;    /* As in lw_feed. */
+    size_t unplaced_count; /* The arrays of an import that matched no tensor. */
 };
 
 LW_END_DECLS

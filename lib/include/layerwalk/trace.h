@@ -35,12 +35,17 @@ typedef struct lw_run_summary {
     const char *backend;
     const char *version;
     const char *options; /* "name=value,name=value" */
-    lw_dtype precision;
+    union {
+        lw_numerics numerics;
+        lw_dtype precision; /* Short for `numerics.storage`. */
+    };
     const char *method;
     lw_fidelity fidelity;
     const char *cpu;
     size_t sample_count;
     size_t value_count;
+    size_t added_count;    /* The last samples, which `compare` added to stress the model. */
+    size_t unplaced_count; /* The arrays of an import that matched no tensor. */
 } lw_run_summary;
 
 /* The runs, oldest first, borrowed until the trace is closed. */

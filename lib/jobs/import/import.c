@@ -67,6 +67,7 @@ static lw_status note_strangers(importer *self, size_t count, const char *first)
         return LW_NO_MEMORY(self->visit.error);
     }
     LW_TRY(lw_list_push(&self->notes, &note, sizeof note, self->visit.error));
+    self->info.unplaced_count += count;
     self->info.notes = self->notes.items;
     self->info.note_count = self->notes.count;
     return LW_OK;
@@ -227,7 +228,9 @@ static lw_status import_all(importer *self, lw_names sets) {
 lw_status lw_import(const lw_network *network, const lw_import_options *options,
                     const lw_visitor *visitor, void *self, lw_error *error) {
     lw_error unread = {0};
-    lw_attribute precision = {"precision", lw_dtype_name(options->precision)};
+    lw_text words = {0};
+    lw_text_numerics(&words, options->numerics);
+    lw_attribute precision = {"precision", lw_text_string(&words)};
     importer job = {
         .network = network,
         .visit = {visitor, self, error != NULL ? error : &unread},
@@ -235,14 +238,15 @@ lw_status lw_import(const lw_network *network, const lw_import_options *options,
             {
                 .backend = options->source != NULL ? options->source : "import",
                 .version = options->version != NULL ? options->version : "",
-                .options = {&precision, options->precision != LW_DTYPE_UNKNOWN},
-                .precision = options->precision,
+                .options = {&precision, words.length > 0},
+                .numerics = options->numerics,
                 .method = "arrays saved elsewhere",
                 .fidelity = LW_FIDELITY_UNKNOWN,
             },
         .names = {.network = network},
     };
     lw_status status = lw_visit_end(&job.visit, import_all(&job, options->sets));
+    lw_text_free(&words);
     lw_array_names_free(&job.names);
     lw_list_free(&job.sets);
     lw_list_free(&job.notes);

@@ -22,11 +22,13 @@ lw_status lw_server_note(lw_server *server, const char *format, ...) {
 }
 
 lw_status lw_server_prepared(lw_server *server, const char *version, lw_attributes options,
-                             const char *method, lw_dtype precision) {
-    json_t *message =
-        json_pack("{ss ss so ss ss?}", "type", "prepared", "version", version, "options",
-                  lw_json_attributes(options), "method", method, "precision",
-                  precision != LW_DTYPE_UNKNOWN ? lw_dtype_name(precision) : NULL);
+                             const char *method, lw_numerics numerics) {
+    lw_text words = {0};
+    lw_text_numerics(&words, numerics);
+    json_t *message = json_pack("{ss ss so ss ss?}", "type", "prepared", "version", version,
+                                "options", lw_json_attributes(options), "method", method,
+                                "numerics", words.length > 0 ? lw_text_string(&words) : NULL);
+    lw_text_free(&words);
     return lw_server_send(server, message, NULL);
 }
 

@@ -55,10 +55,9 @@ LW_MUST_USE lw_status lw_server_fetch(lw_server *server, size_t sample);
 /* Each sends the message of its name. */
 LW_MUST_USE lw_status lw_server_found(lw_server *server, const char *version, const char *detail);
 LW_MUST_USE lw_status lw_server_note(lw_server *server, const char *format, ...) LW_PRINTF(2);
-/* `precision` is unknown if each tensor has the model's type. */
 LW_MUST_USE lw_status lw_server_prepared(lw_server *server, const char *version,
                                          lw_attributes options, const char *method,
-                                         lw_dtype precision);
+                                         lw_numerics numerics);
 LW_MUST_USE lw_status lw_server_begin_sample(lw_server *server, size_t sample);
 LW_MUST_USE lw_status lw_server_end_sample(lw_server *server, lw_fidelity fidelity);
 

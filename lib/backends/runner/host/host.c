@@ -77,6 +77,11 @@ static lw_status read_prepared(lw_host *host, const json_t *message) {
     LW_TRY(lw_message_string(reader, "version", &info->version));
     LW_TRY(lw_message_attributes(reader, "options", &info->options));
     LW_TRY(lw_message_string(reader, "method", &info->method));
+    if (lw_message_has(message, "numerics")) {
+        const char *words = NULL;
+        LW_TRY(lw_message_string(reader, "numerics", &words));
+        LW_TRY(lw_parse_numerics(words, &info->numerics, host->error));
+    }
     if (lw_message_has(message, "precision")) {
         LW_TRY(lw_message_dtype(reader, "precision", &info->precision));
     }
