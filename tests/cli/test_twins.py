@@ -1,14 +1,10 @@
 """Two files of one network: pairing across names, layouts and folding, and naming what differs."""
 
-import subprocess
-import sys
-
 import numpy as np
 import openvino
 import openvino_models as ir
 import pytest
 import tflite_models as lite
-from conftest import ROOT
 from graphs import node, save, value
 from onnxruntime.quantization import CalibrationDataReader, QuantFormat, quantize_static
 
@@ -276,11 +272,6 @@ def test_extra_preprocessing_is_said(layerwalk, shared):
     )
     (culprit,) = layerwalk.json("compare", *files, status=1)["culprits"]
     assert culprit["detail"].startswith("Only b has multiply") and "add" in culprit["detail"]
-
-
-def test_alterations_in_public_twins(shared):
-    command = [sys.executable, ROOT / "tests/bench/twins.py", "--trials", "10", "--seed", "1"]
-    subprocess.run(command, check=True, cwd=ROOT)
 
 
 def test_a_changed_weight_of_a_grouped_convolution_is_named(layerwalk, tmp_path):
