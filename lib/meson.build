@@ -15,7 +15,7 @@ library_dependencies = [math, dl, threads, jansson, libxml2, libzip, sqlite, stb
 
 # With its internal symbols in reach, for the runners and the suites.
 core_library = static_library('layerwalk-core', library_sources,
-  include_directories: [public_headers, private_headers, '..'],
+  include_directories: [public_headers, private_headers],
   dependencies: library_dependencies,
   gnu_symbol_visibility: 'hidden',
   pic: true,

@@ -5,7 +5,6 @@ visitors_sources = files(
   'check/check_rules.c',
   'check/claims.c',
   'check/claims_ports.c',
-  'check/document.c',
   'check/expect.c',
   'check/findings.c',
   'check/junit.c',
@@ -80,8 +79,6 @@ visitors_sources = files(
   'snapshot/update.c',
   'stack.c',
   'verbose.c',
-  'wording.c',
-  'xml.c',
 )
 visitors_dependencies = [math, dl, graphviz, jansson, libxml2, xxhash]
 

@@ -1,8 +1,7 @@
 /* Prints a run layer by layer. */
 #include <layerwalk/trace.h>
 #include <layerwalk/verbose.h>
-
-#include "wording.h"
+#include <layerwalk/wording.h>
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -19,4 +19,6 @@ library_sources += files(
   'sweeper.c',
   'tensor_proto.c',
   'text.c',
+  'xml_read.c',
+  'xml_write.c',
 )

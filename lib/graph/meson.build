@@ -14,4 +14,5 @@ library_sources += files(
   'sort.c',
   'tensor.c',
   'walk.c',
+  'wording.c',
 )

@@ -5,7 +5,8 @@
 
 #include "diff/result.h"
 #include "graph/network.h"
-#include "visitors/wording.h"
+
+#include <layerwalk/wording.h>
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* The file in which a user states which tensors are the same. */
-#include "visitors/check/document.h"
-
 #include <layerwalk/diff.h>
+#include <layerwalk/xml.h>
 
+#include <libxml/tree.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,8 +1,9 @@
 /* The changes between two networks, as an overlay on a picture of the second. */
-#include "base/arena.h"
 #include "report/changes.h"
 
 #include <layerwalk/draw.h>
+
+#include <stdlib.h>
 
 enum {
     MOST_LINES = 4, /* In a layer's box. */
@@ -26,29 +27,24 @@ static const lw_layer *layer_to_mark(const lw_change *change) {
                                               : lw_tensor_user(tensor, 0);
 }
 
-static const char *extend_note(lw_arena *arena, const char *note, const lw_change *change) {
-    lw_text text = {0};
-    lw_text_append(&text, note != NULL ? note : "");
+static void extend_note(lw_text *text, const lw_change *change) {
     bool is_port = change->layers[0] == NULL && change->layers[1] == NULL;
     if (is_port) {
-        lw_text_format(&text, "%s%s %s %s", text.length > 0 ? "\n" : "", change->kind,
+        lw_text_format(text, "%s%s %s %s", text->length > 0 ? "\n" : "", change->kind,
                        change->names[change->names[1] != NULL], lw_change_type_name(change->type));
     }
     for (size_t i = 0; i < change->difference_count && i < MOST_LINES; i++) {
         const lw_difference *difference = &change->differences[i];
-        lw_text_append(&text, text.length > 0 ? "\n" : "");
+        lw_text_append(text, text->length > 0 ? "\n" : "");
         if (i + 1 == MOST_LINES && change->difference_count > MOST_LINES) {
-            lw_text_format(&text, "and %zu more", change->difference_count - i);
+            lw_text_format(text, "and %zu more", change->difference_count - i);
         } else if (difference->differing > 0) {
-            lw_text_format(&text, "%s: relative L2 %.2g", difference->field,
+            lw_text_format(text, "%s: relative L2 %.2g", difference->field,
                            difference->relative_l2);
         } else {
-            lw_text_difference(&text, difference);
+            lw_text_difference(text, difference);
         }
     }
-    note = text.failed ? NULL : lw_arena_string(arena, lw_text_string(&text));
-    lw_text_free(&text);
-    return note;
 }
 
 static size_t category_of(const lw_change *change) {
@@ -58,17 +54,9 @@ static size_t category_of(const lw_change *change) {
                                                : change->type;
 }
 
-/* `places` has, for each side and layer id, the mark's index plus one. */
-static bool mark_changes(const lw_changes *changes, lw_arena *arena, lw_mark *marks,
-                         size_t *count) {
-    size_t *places[2];
-    for (int side = 0; side < 2; side++) {
-        places[side] =
-            lw_arena_alloc(arena, lw_network_layer_count(changes->networks[side]), sizeof(size_t));
-        if (places[side] == NULL) {
-            return false;
-        }
-    }
+/* `places` has, for each side and layer id, the mark's index plus one. Each mark has a note. */
+static bool mark_changes(const lw_changes *changes, size_t *const places[2], lw_mark *marks,
+                         lw_text *notes, size_t *count) {
     for (size_t i = 0; i < changes->change_count; i++) {
         const lw_change *change = &changes->changes[i];
         const lw_layer *layer = layer_to_mark(change);
@@ -88,21 +76,23 @@ static bool mark_changes(const lw_changes *changes, lw_arena *arena, lw_mark *ma
         }
         lw_mark *mark = &marks[*place - 1];
         mark->category = mark->category == &categories[NEW_WEIGHTS] ? category : mark->category;
-        mark->note = extend_note(arena, mark->note, change);
-        if (mark->note == NULL) {
+        extend_note(&notes[*place - 1], change);
+        if (notes[*place - 1].failed) {
             return false;
         }
     }
     for (size_t i = 0; i < *count; i++) {
-        marks[i].note = marks[i].note[0] != '\0' ? marks[i].note : NULL;
+        marks[i].note = notes[i].length > 0 ? notes[i].data : NULL;
     }
     return true;
 }
 
 lw_status lw_draw_changes(const lw_changes *changes, const lw_draw_options *options, FILE *stream,
                           lw_error *error) {
-    lw_arena arena = {0};
-    lw_mark *marks = lw_arena_alloc(&arena, changes->change_count, sizeof *marks);
+    lw_mark *marks = calloc(changes->change_count + 1, sizeof *marks);
+    lw_text *notes = calloc(changes->change_count + 1, sizeof *notes);
+    size_t *places[] = {calloc(lw_network_layer_count(changes->networks[0]) + 1, sizeof(size_t)),
+                        calloc(lw_network_layer_count(changes->networks[1]) + 1, sizeof(size_t))};
     lw_overlay overlay = {
         .title = changes->change_count > 0 ? "Changes" : "No changes",
         .marks = marks,
@@ -111,9 +101,16 @@ lw_status lw_draw_changes(const lw_changes *changes, const lw_draw_options *opti
     };
     lw_draw_options with_overlay = options != NULL ? *options : (lw_draw_options){0};
     with_overlay.overlay = &overlay;
-    lw_status status = marks != NULL && mark_changes(changes, &arena, marks, &overlay.mark_count)
+    bool has_room = marks != NULL && notes != NULL && places[0] != NULL && places[1] != NULL;
+    lw_status status = has_room && mark_changes(changes, places, marks, notes, &overlay.mark_count)
                            ? lw_draw(changes->networks[1], &with_overlay, stream, error)
                            : LW_NO_MEMORY(error);
-    lw_arena_free(&arena);
+    for (size_t i = 0; i < overlay.mark_count; i++) {
+        lw_text_free(&notes[i]);
+    }
+    free(places[0]);
+    free(places[1]);
+    free(notes);
+    free(marks);
     return status;
 }

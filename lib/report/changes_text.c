@@ -1,7 +1,8 @@
 /* The changes between two networks, for a person. */
 #include "report/changes.h"
 #include "report/culprit.h"
-#include "visitors/wording.h"
+
+#include <layerwalk/wording.h>
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 /* A diff as a JUnit report: a failed case for each culprit, and a case for each other comparison.
  */
 #include "report/culprit.h"
-#include "visitors/xml.h"
 
 #include <layerwalk/report.h>
+#include <layerwalk/xml.h>
 
 static void write_culprit(lw_xml *xml, const lw_diff *diff, const lw_culprit *culprit) {
     lw_xml_start(xml, "testcase");

@@ -7,6 +7,7 @@ library_sources += files(
   'diff_junit.c',
   'diff_text.c',
   'json.c',
+  'lookup.c',
   'ranking.c',
   'runs.c',
 )

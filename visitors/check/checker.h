@@ -2,8 +2,9 @@
 #ifndef LW_VISITORS_CHECK_CHECKER_H
 #define LW_VISITORS_CHECK_CHECKER_H
 
-#include "../ports.h"
 #include "statements.h"
+
+#include <layerwalk/ports.h>
 
 typedef struct lw_checker {
     const lw_network *network;

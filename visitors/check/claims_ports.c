@@ -1,7 +1,8 @@
 /* Comparing an input or an output with the claim of a C or C++ test. */
-#include "../ports.h"
 #include "claims.h"
 #include "pattern.h"
+
+#include <layerwalk/ports.h>
 
 #include <math.h>
 #include <string.h>

@@ -1,9 +1,8 @@
 /* Comparing what is expected with what is there, and keeping the mismatches. */
 #include "findings.h"
 
-#include "../wording.h"
-
 #include <layerwalk/nearest.h>
+#include <layerwalk/wording.h>
 
 #include <stdlib.h>
 #include <string.h>

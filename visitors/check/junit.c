@@ -1,7 +1,7 @@
 /* Findings as a JUnit report. */
 #include <layerwalk/specification.h>
+#include <layerwalk/xml.h>
 
-#include "../xml.h"
 #include "findings.h"
 
 static size_t end_of(const lw_findings *findings, size_t subject) {

@@ -1,7 +1,8 @@
 /* The XML Schema of specifications, made from the tables that the reader follows. */
-#include "../xml.h"
 #include "spelling.h"
 #include "statements.h"
+
+#include <layerwalk/xml.h>
 
 #include <string.h>
 

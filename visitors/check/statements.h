@@ -3,9 +3,11 @@
 #define LW_VISITORS_CHECK_STATEMENTS_H
 
 #include <layerwalk/specification.h>
+#include <layerwalk/xml.h>
 
-#include "document.h"
 #include "pattern.h"
+
+#include <libxml/tree.h>
 
 /* The attributes of <input> and <output> that are patterns, and then those that are text. */
 typedef enum lw_tensor_aspect {

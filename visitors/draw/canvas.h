@@ -3,8 +3,9 @@
 #ifndef LW_VISITORS_DRAW_CANVAS_H
 #define LW_VISITORS_DRAW_CANVAS_H
 
-#include "../xml.h"
 #include "style.h"
+
+#include <layerwalk/xml.h>
 
 typedef struct lw_canvas {
     const lw_scene *scene;

@@ -1,9 +1,10 @@
 /* The words inside boxes, beside edges, and above the picture. */
 #include "captions.h"
 
-#include "../wording.h"
 #include "phrases.h"
 #include "rows.h"
+
+#include <layerwalk/wording.h>
 
 #include <math.h>
 

@@ -1,8 +1,9 @@
 /* A scene in the DOT language, for Graphviz's own tools to lay out. Identifiers are generated, and
  * a model's names appear only inside quoted strings. */
-#include "../wording.h"
 #include "captions.h"
 #include "style.h"
+
+#include <layerwalk/wording.h>
 
 typedef struct writer {
     const lw_plan *plan;

@@ -1,8 +1,9 @@
 /* What stands above a diagram: the overlay's title, scale and categories, and a line on the layers
  * that are not drawn. One pass measures it or writes it. */
-#include "../wording.h"
 #include "canvas.h"
 #include "captions.h"
+
+#include <layerwalk/wording.h>
 
 #include <math.h>
 

@@ -1,6 +1,7 @@
 /* An overlay's marks by layer, and its scale. */
-#include "../wording.h"
 #include "plan.h"
+
+#include <layerwalk/wording.h>
 
 #include <math.h>
 #include <stdlib.h>

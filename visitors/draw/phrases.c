@@ -1,7 +1,7 @@
 /* Shortening names, and spelling shapes. */
 #include "phrases.h"
 
-#include "../wording.h"
+#include <layerwalk/wording.h>
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,8 +1,9 @@
 /* Weights, fields, figures and notes as rows. */
 #include "rows.h"
 
-#include "../wording.h"
 #include "phrases.h"
+
+#include <layerwalk/wording.h>
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,7 +1,8 @@
 /* All that a picture knows of a layer or a tensor, a fact to a line. */
-#include "../ports.h"
-#include "../wording.h"
 #include "captions.h"
+
+#include <layerwalk/ports.h>
+#include <layerwalk/wording.h>
 
 enum {
     LONGEST_LINE = 200,

@@ -1,7 +1,7 @@
 /* A network's facts and totals, for people. */
 #include "summary.h"
 
-#include "../wording.h"
+#include <layerwalk/wording.h>
 
 #include <math.h>
 #include <stdlib.h>

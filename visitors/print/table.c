@@ -1,8 +1,8 @@
 /* A network as a summary and a table of layers. One walk measures the columns, a second prints. */
 #include <layerwalk/print.h>
 #include <layerwalk/visitor.h>
+#include <layerwalk/wording.h>
 
-#include "../wording.h"
 #include "summary.h"
 
 #include <string.h>

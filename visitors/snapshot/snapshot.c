@@ -1,10 +1,10 @@
 /* The visitor that writes a network as a complete specification. */
+#include <layerwalk/ports.h>
 #include <layerwalk/specification.h>
+#include <layerwalk/xml.h>
 
 #include "../check/pattern.h"
 #include "../check/spelling.h"
-#include "../ports.h"
-#include "../xml.h"
 
 #include <string.h>
 

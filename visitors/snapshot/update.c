@@ -2,7 +2,8 @@
  * moved into it: rules, comments, and each statement that still holds, loosened or not. */
 #include "../check/spelling.h"
 #include "../check/statements.h"
-#include "../xml.h"
+
+#include <layerwalk/xml.h>
 
 #include <libxml/hash.h>
 #include <libxml/parser.h>

@@ -1,12 +1,12 @@
 /* Writing the small model, and running it as a user would: from its file. */
 #include "jobs/trial.h"
 #include "jobs/reduce/reduction.h"
-#include "visitors/wording.h"
 
 #include <layerwalk/compare.h>
 #include <layerwalk/output.h>
 #include <layerwalk/record.h>
 #include <layerwalk/report.h>
+#include <layerwalk/wording.h>
 
 #include <errno.h>
 #include <string.h>

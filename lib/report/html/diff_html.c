@@ -1,10 +1,7 @@
-/* The page of a diff or an audit: finding the models, and the verdict as data. */
-#include "diff/locate.h"
-#include "jobs/overlays.h"
+/* The page of a diff or an audit: the verdict as data. */
 #include "report/culprit.h"
-#include "report/html/outline.h"
 #include "report/html/page.h"
-#include "report/html/rows.h"
+#include "report/lookup.h"
 #include "report/runs.h"
 
 #include <stdlib.h>
@@ -14,50 +11,11 @@ enum {
 };
 
 typedef struct reporter {
-    lw_evidence evidence;
-    lw_network *owned[2];
-    lw_network *outlines[2];
-    lw_overlay *overlays[2];
-    lw_page_model models[2];
+    const lw_evidence *evidence;
     lw_page page;
     char *verdict;
     lw_error *error;
 } reporter;
-
-static lw_status find_network(reporter *self, const lw_diff_options *options, lw_side side) {
-    lw_evidence *evidence = &self->evidence;
-    if (side == LW_SIDE_B && !lw_diff_has_two_models(evidence->diff)) {
-        evidence->networks[side] = evidence->networks[LW_SIDE_A];
-    } else {
-        evidence->networks[side] = options->networks[side];
-    }
-    if (evidence->networks[side] == NULL) {
-        lw_status status =
-            lw_locate_model(evidence->runs[side], options->models, &self->owned[side], NULL);
-        evidence->networks[side] = self->owned[side];
-        return status == LW_ERROR_MEMORY ? LW_NO_MEMORY(self->error) : LW_OK;
-    }
-    return LW_OK;
-}
-
-static lw_status add_model(reporter *self, lw_side side) {
-    const lw_evidence *evidence = &self->evidence;
-    lw_page_model *model = &self->models[self->page.model_count++];
-    *model = (lw_page_model){
-        .network = evidence->networks[side],
-        .path = evidence->diff->sides[side].run.model_path,
-        .side = side,
-    };
-    if (model->network == NULL) {
-        LW_TRY(lw_outline_run(evidence->runs[side], &self->outlines[side], self->error));
-        model->network = self->outlines[side];
-        model->is_outline = true;
-    }
-    LW_TRY(lw_overlay_side_error(model->network, evidence->diff, side, &self->overlays[side],
-                                 self->error));
-    model->options.overlay = self->overlays[side];
-    return LW_OK;
-}
 
 /* Lines that are printable already. */
 static json_t *lines_json(const reporter *self, lw_text *text) {
@@ -70,10 +28,10 @@ static json_t *lines_json(const reporter *self, lw_text *text) {
 }
 
 static json_t *culprit_json(const reporter *self, const lw_culprit *culprit, lw_text *text) {
-    const lw_diff *diff = self->evidence.diff;
+    const lw_diff *diff = self->evidence->diff;
     json_t *by_model = json_array();
     for (size_t i = 0; i < self->page.model_count; i++) {
-        const lw_page_model *model = &self->models[i];
+        const lw_page_model *model = &self->page.models[i];
         json_t *ids = json_array();
         for (size_t j = 0; j < culprit->layer_count; j++) {
             const lw_layer *layer = lw_find_blamed(model->network, diff, model->side, culprit, j);
@@ -130,7 +88,7 @@ static json_t *side_json(const lw_page *page, const lw_diff_side *side) {
 
 /* Takes over the rows. */
 static json_t *diff_json(const reporter *self, json_t *rows) {
-    const lw_diff *diff = self->evidence.diff;
+    const lw_diff *diff = self->evidence->diff;
     json_t *culprits = json_array();
     json_t *sides = json_array();
     lw_text text = {0};
@@ -163,21 +121,26 @@ static lw_status word_verdict(reporter *self) {
     if (memory == NULL) {
         return LW_NO_MEMORY(self->error);
     }
-    lw_status status = lw_report_diff(self->evidence.diff, false, memory, self->error);
+    lw_status status = lw_report_diff(self->evidence->diff, false, memory, self->error);
     return fclose(memory) != 0 && status == LW_OK ? LW_NO_MEMORY(self->error) : status;
 }
 
-static lw_status report(reporter *self, const lw_diff_options *options, FILE *stream) {
-    const lw_diff *diff = self->evidence.diff;
-    for (size_t side = 0; side < (diff->side_count == 2 ? 2U : 1U); side++) {
-        LW_TRY(find_network(self, options, (lw_side)side));
+static lw_status add_rows(const reporter *self, json_t *rows) {
+    const lw_evidence *evidence = self->evidence;
+    for (size_t i = 0; i < evidence->row_count; i++) {
+        lw_page_row row;
+        LW_TRY(evidence->row(evidence->self, i, &row, self->error));
+        if (json_array_append_new(rows, lw_page_row_json(&self->page, &row)) != 0) {
+            return LW_NO_MEMORY(self->error);
+        }
     }
-    LW_TRY(add_model(self, LW_SIDE_A));
-    LW_TRY(lw_diff_has_two_models(diff) ? add_model(self, LW_SIDE_B) : LW_OK);
+    return LW_OK;
+}
+
+static lw_status report(reporter *self, FILE *stream) {
     LW_TRY(word_verdict(self));
-    json_t *rows = NULL;
-    self->page.models = self->models;
-    lw_status status = lw_page_rows(&self->page, &self->evidence, &rows, self->error);
+    json_t *rows = json_array();
+    lw_status status = add_rows(self, rows);
     self->page.verdict = self->verdict;
     self->page.diff = diff_json(self, rows);
     LW_TRY(status);
@@ -185,19 +148,14 @@ static lw_status report(reporter *self, const lw_diff_options *options, FILE *st
                                    : LW_NO_MEMORY(self->error);
 }
 
-lw_status lw_report_diff_html(const lw_diff *diff, const lw_recording *a, const lw_recording *b,
-                              const lw_diff_options *options, FILE *stream, lw_error *error) {
-    if (a == NULL || (b != NULL) != (diff->side_count == 2)) {
-        return LW_FAIL(error, LW_ERROR_INVALID, "the report needs the runs that were compared");
-    }
-    reporter self = {.evidence = {.diff = diff, .runs = {a, b}}, .error = error};
-    lw_status status = report(&self, options != NULL ? options : &(lw_diff_options){0}, stream);
+lw_status lw_page_write_diff(const lw_evidence *evidence, FILE *stream, lw_error *error) {
+    reporter self = {
+        .evidence = evidence,
+        .page = {.models = evidence->models, .model_count = evidence->model_count},
+        .error = error,
+    };
+    lw_status status = report(&self, stream);
     json_decref(self.page.diff);
     free(self.verdict);
-    for (size_t side = 0; side < 2; side++) {
-        lw_overlay_free(self.overlays[side]);
-        lw_network_free(self.outlines[side]);
-        lw_network_free(self.owned[side]);
-    }
     return status;
 }

@@ -1,9 +1,9 @@
 /* What the page knows of a model and of each layer. It has no weight's elements. */
 #include "report/html/page.h"
-#include "visitors/ports.h"
-#include "visitors/wording.h"
 
 #include <layerwalk/cost.h>
+#include <layerwalk/ports.h>
+#include <layerwalk/wording.h>
 
 #include <stdlib.h>
 

@@ -1,11 +1,9 @@
 library_sources += files(
   'diff_html.c',
   'layers.c',
-  'outline.c',
   'page.c',
   'paths.c',
   'rows.c',
-  'summary.c',
 )
 
 # The scripts share one scope, and main.js starts them.

@@ -1,7 +1,7 @@
 /* Putting the page together. */
 #include "report/html/page.h"
 
-#include "visitors/wording.h"
+#include <layerwalk/wording.h>
 
 #include <libxml/entities.h>
 #include <string.h>

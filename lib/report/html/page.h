@@ -3,6 +3,7 @@
 #ifndef LW_REPORT_HTML_PAGE_H
 #define LW_REPORT_HTML_PAGE_H
 
+#include "report/html/evidence.h"
 #include "report/json.h"
 
 /* From the files in assets/. */
@@ -10,14 +11,6 @@ extern const unsigned char lw_report_markup[];
 extern const unsigned char lw_report_style[];
 extern const unsigned char lw_report_dark_style[];
 extern const unsigned char lw_report_script[];
-
-typedef struct lw_page_model {
-    const lw_network *network;
-    lw_draw_options options;
-    const char *path;
-    lw_side side;
-    bool is_outline; /* Made from a trace, for want of the model. */
-} lw_page_model;
 
 typedef struct lw_page {
     const lw_page_model *models; /* At least one. */
@@ -37,6 +30,9 @@ const char *lw_page_file_name(const char *path);
 void lw_page_hide_paths(const lw_page *page, lw_text *text, const char *prose);
 /* As lw_page_name(), with paths hidden. */
 json_t *lw_page_prose(const lw_page *page, const char *prose);
+
+/* rows.c */
+json_t *lw_page_row_json(const lw_page *page, const lw_page_row *row);
 
 /* layers.c */
 json_t *lw_page_layer(const lw_page_model *model, const lw_layer *layer);

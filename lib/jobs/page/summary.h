@@ -1,9 +1,9 @@
 /* What a page holds in place of two tensors: statistics, histograms, and a coarse map of where they
  * differ. Recorded tensors are read a chunk at a time. */
-#ifndef LW_REPORT_HTML_SUMMARY_H
-#define LW_REPORT_HTML_SUMMARY_H
+#ifndef LW_JOBS_PAGE_SUMMARY_H
+#define LW_JOBS_PAGE_SUMMARY_H
 
-#include "report/json.h"
+#include "report/html/evidence.h"
 #include "trace/recording.h"
 
 /* One of the two tensors. */
@@ -20,11 +20,11 @@ static inline double lw_decoded(const lw_specimen *specimen, double value) {
 }
 
 /* Needs no elements. */
-json_t *lw_specimen_statistics(const lw_specimen *specimen);
+lw_page_value lw_specimen_describe(const lw_specimen *specimen);
 
 /* Gives the histograms of those that have elements; and if `aligned`, which says that elements at
- * the same index belong together, the map. The caller releases the summary. */
-LW_MUST_USE lw_status lw_summarise(const lw_specimen specimens[2], bool aligned, json_t **summary,
-                                   lw_error *error);
+ * the same index belong together, the map. */
+LW_MUST_USE lw_status lw_summarise(const lw_specimen specimens[2], bool aligned,
+                                   lw_summary *summary, lw_error *error);
 
 #endif

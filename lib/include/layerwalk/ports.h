@@ -1,8 +1,10 @@
 /* The inputs or the outputs of a layer or a graph, as one kind of list. */
-#ifndef LW_VISITORS_PORTS_H
-#define LW_VISITORS_PORTS_H
+#ifndef LAYERWALK_PORTS_H
+#define LAYERWALK_PORTS_H
 
 #include <layerwalk/network.h>
+
+LW_BEGIN_DECLS
 
 typedef struct lw_ports {
     const lw_layer *layer; /* One of these two is NULL. */
@@ -28,5 +30,7 @@ static inline const lw_tensor *lw_ports_tensor(lw_ports ports, size_t index) {
     }
     return (ports.are_outputs ? lw_graph_output : lw_graph_input)(ports.graph, index);
 }
+
+LW_END_DECLS
 
 #endif

@@ -1,5 +1,5 @@
 /* Parsing a file that a user wrote as XML. */
-#include "document.h"
+#include <layerwalk/xml.h>
 
 #include <errno.h>
 #include <libxml/SAX2.h>

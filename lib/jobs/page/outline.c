@@ -1,5 +1,5 @@
 /* Building a network from the tables of a trace. */
-#include "report/html/outline.h"
+#include "jobs/page/outline.h"
 
 #include <layerwalk/builder.h>
 

@@ -1,5 +1,5 @@
-/* Phrases and measures of text that several visitors need. */
-#include "wording.h"
+/* Phrases and measures of text for visitors and reports. */
+#include <layerwalk/wording.h>
 
 #include <math.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* The graph that a trace holds, as a network that can be drawn when the model is gone. */
-#ifndef LW_REPORT_HTML_OUTLINE_H
-#define LW_REPORT_HTML_OUTLINE_H
+#ifndef LW_JOBS_PAGE_OUTLINE_H
+#define LW_JOBS_PAGE_OUTLINE_H
 
 #include "trace/recording.h"
 

@@ -1,5 +1,7 @@
 /* Writing XML with libxml2. */
-#include "xml.h"
+#include <layerwalk/xml.h>
+
+#include <libxml/xmlwriter.h>
 
 int lw_xml_write_bytes(void *stream, const char *bytes, int count) {
     fwrite(bytes, 1, (size_t)count, stream);
