@@ -1,11 +1,15 @@
 """The models that are altered, and ONNX Runtime's word on whether two give the same answers."""
 
 import copy
+import functools
 import itertools
+import multiprocessing
 import os
+from collections.abc import Callable
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import onnx
@@ -20,11 +24,13 @@ import onnxruntime
 Array = NDArray[Any]
 Arrays = dict[str, Array]
 Shape = tuple[int, ...]
+Result = TypeVar("Result")
 
 LEAST_CHANGE = 1e-4  # Of an output's peak.
 FLOAT_RANGES = ((-1, 1), (0, 1), (-3, 3), (-1, 1))  # One sample for each.
-BLOCK = 8  # Pixels on a side, in the last sample's pictures.
-OPEN_SIZES = ((2, 64), (1, 64), (1, 224))  # A batch and any other open size; the first that runs.
+STROKE = 3  # Pixels, in the last sample's pictures.
+# A batch, and any other open size. The first pair that runs is used.
+OPEN_SIZES = ((2, 64), (1, 64), (1, 224), (1, 1280))
 RANDOM_OPERATORS = ("Random", "Multinomial", "Bernoulli")
 LEVELS = {
     "none": onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL,
@@ -85,8 +91,21 @@ def session_of(model: ModelProto, level: str = "none", saved: Path | None = None
         raise Unusable(f"ONNX Runtime does not load it: {error}") from error
 
 
-def answers_of(model: ModelProto, samples: list[Arrays]) -> list[Arrays]:
-    """The outputs that are tensors, with every optimisation off."""
+@functools.cache
+def worker() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+
+
+def apart(function: Callable[..., Result], *arguments: object) -> Result:
+    """Calls it in a child process, since some altered models crash ONNX Runtime."""
+    try:
+        return worker().submit(function, *arguments).result()
+    except BrokenProcessPool as error:
+        worker.cache_clear()
+        raise Unusable("ONNX Runtime crashes on it") from error
+
+
+def run_samples(model: ModelProto, samples: list[Arrays]) -> list[Arrays]:
     session = session_of(model)
     names = [item.name for item in session.get_outputs()]
     try:
@@ -94,6 +113,11 @@ def answers_of(model: ModelProto, samples: list[Arrays]) -> list[Arrays]:
     except Exception as error:
         raise Unusable(f"ONNX Runtime does not run it: {error}") from error
     return [{name: x for name, x in result if isinstance(x, np.ndarray)} for result in results]
+
+
+def answers_of(model: ModelProto, samples: list[Arrays]) -> list[Arrays]:
+    """The outputs that are tensors, with every optimisation off."""
+    return apart(run_samples, model, samples)
 
 
 def is_close(a: Array, b: Array, limit: float) -> bool:
@@ -117,8 +141,12 @@ def differ(expected: list[Arrays], actual: list[Arrays]) -> bool:
     return False
 
 
+def save_folded(model: ModelProto, level: str, path: Path) -> None:
+    session_of(model, level, path)
+
+
 def folded(model: ModelProto, level: str, folder: Path) -> ModelProto:
-    session_of(model, level, folder / "folded.onnx")
+    apart(save_folded, model, level, folder / "folded.onnx")
     return onnx.load(folder / "folded.onnx")
 
 
@@ -127,6 +155,16 @@ def shape_for(item: ValueInfoProto, batch: int, size: int) -> Shape:
         dim.dim_value if dim.dim_value > 0 else size if axis else batch
         for axis, dim in enumerate(item.type.tensor_type.shape.dim)
     )
+
+
+def like_print(random: np.random.Generator, height: int, width: int) -> Array:
+    """A line of dark marks on white. In noise a text detector sees nothing, and its answers are
+    then all rounding."""
+    page = np.ones((height, width))
+    line = page[height * 3 // 8 : height * 5 // 8, width // 8 : width * 7 // 8]
+    marks = random.choice([-1, 1], line.shape).repeat(STROKE, 0).repeat(STROKE, 1)
+    line[...] = marks[: line.shape[0], : line.shape[1]]
+    return page
 
 
 def make_input(item: ValueInfoProto, shape: Shape, sample: int, seed: int) -> Array:
@@ -138,9 +176,7 @@ def make_input(item: ValueInfoProto, shape: Shape, sample: int, seed: int) -> Ar
     elif dtype.kind == "f":
         values = random.uniform(*FLOAT_RANGES[sample], shape)
         if sample == len(FLOAT_RANGES) - 1 and len(shape) == 4 and shape[1] == 3:
-            # Grey blocks. In noise a text detector sees nothing, and its answers are all rounding.
-            blocks = values[:, :1, ::BLOCK, ::BLOCK].repeat(BLOCK, 2).repeat(BLOCK, 3)
-            values[...] = blocks[..., : shape[2], : shape[3]]
+            values[...] = like_print(random, shape[2], shape[3])
     elif not shape:
         values = np.array(2 + sample)  # A count, or a condition that holds.
     else:
