@@ -7,7 +7,16 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
-from alter_models import Array, Arrays, Shape, Subject, Unusable, answers_of, is_valid
+from alter_models import (
+    Array,
+    Arrays,
+    Shape,
+    Subject,
+    Unusable,
+    answers_of,
+    describe_tensors,
+    is_valid,
+)
 from edits import graphs_of, inputs_of, name_of, names_read, nodes_of, set_attribute, sort_nodes
 from onnx import GraphProto, NodeProto, TensorProto, helper, numpy_helper
 
@@ -264,7 +273,21 @@ class Draft:
         self._declare_outputs(answers[0])
         if self.subject.is_valid and not is_valid(self.model):
             raise Unusable("ONNX's checker refuses it")
+        self._check_recurrent_inputs()
         return answers
+
+    def _check_recurrent_inputs(self) -> None:
+        """ONNX Runtime runs an LSTM whose input is not as wide as its weights, on whatever is in
+        its memory. Such a model is invalid, and its answers mean nothing."""
+        old = {name_of(x): x for x in nodes_of(self.subject.model.graph) if x.op_type == "LSTM"}
+        if not old:
+            return
+        shapes, _ = describe_tensors(self.model, self.subject.samples[0])
+        for node in nodes_of(self.model.graph):
+            if node.op_type == "LSTM" and name_of(node) in old:
+                before, after = self.shape(old[name_of(node)].input[0]), shapes.get(node.input[0])
+                if before and after and before[-1] != after[-1]:
+                    raise Unusable("an LSTM's input does not fit its weights")
 
     def _declare_outputs(self, answers: Arrays) -> None:
         """A size that changed is left open if any input's is, since it may follow from that."""

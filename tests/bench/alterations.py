@@ -32,7 +32,6 @@ from alter_draft import Alteration, Draft
 from alter_forms import AS_IT_IS, FOLDED, RENAMED, in_form
 from alter_kinds import KINDS
 from alter_models import Arrays, Subject, Unusable, answers_of, differ, load_subject
-from edits import renamed_inside
 
 LEAST_TRIALS = 600
 TARGET = 0.99
@@ -75,13 +74,6 @@ def listed(names: list[str]) -> str:
     return f"[{', '.join(shown)}{more}]"
 
 
-def is_defined(draft: Draft, answers: list[Arrays]) -> bool:
-    """ONNX Runtime runs some models whose shapes do not fit, on whatever is in its memory. Their
-    answers then change with the order of the nodes."""
-    reordered, _ = renamed_inside(draft.model, np.random.default_rng(0))
-    return not differ(answers, answers_of(reordered, draft.subject.samples))
-
-
 def draw(kind: Kind, random: np.random.Generator) -> tuple[Draft, str, list[Arrays]] | None:
     """An alteration that changes a model's answers, what it is, and the new answers."""
     for index in random.permutation(len(kind.subjects)):
@@ -90,10 +82,10 @@ def draw(kind: Kind, random: np.random.Generator) -> tuple[Draft, str, list[Arra
             try:
                 said = kind.alter(draft)
                 answers = draft.finish()
-                if differ(draft.subject.answers, answers) and is_defined(draft, answers):
-                    return draft, said, answers
             except Unusable:
                 continue
+            if differ(draft.subject.answers, answers):
+                return draft, said, answers
     return None
 
 
