@@ -100,6 +100,8 @@ static lw_status compare(const cli_arguments *arguments, comparison *self, bool 
         LW_TRY(cli_load_unsized(arguments, arguments->operands[1], 1, &self->second, error));
     }
     lw_side fed = choose_fed_side(arguments, self);
+    self->subject.adds_samples = true;
+    self->subject.other = fed == LW_SIDE_A ? self->second : self->first;
     LW_TRY(cli_open_inputs(arguments, fed == LW_SIDE_A ? self->first : self->second, &self->subject,
                            error));
     if (output != NULL) {
@@ -117,6 +119,7 @@ static lw_status compare(const cli_arguments *arguments, comparison *self, bool 
         .trace = self->trace,
         .limits = limits,
         .observer = cli_progress_visitor(&progress),
+        .progress = cli_judging_progress(&progress),
         .pairs = self->judging.options.pairs,
         .tolerances = self->judging.options.tolerances,
         .tolerance_count = self->judging.options.tolerance_count,

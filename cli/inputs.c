@@ -32,7 +32,7 @@ const cli_option cli_seed_option = {
 const cli_option cli_samples_option = {
     .name = "samples",
     .value = "N",
-    .help = "Run this many samples.",
+    .help = "Run this many samples, and let `compare` add none.",
 };
 const cli_option cli_shard_option = {
     .name = "shard",
@@ -159,6 +159,8 @@ lw_status cli_open_inputs(const cli_arguments *arguments, const lw_network *netw
         .shape_count = subject->shapes.count,
         .seed = (uint64_t)seed,
         .sample_count = (size_t)samples,
+        .adds_samples = subject->adds_samples,
+        .other = subject->other,
     };
     LW_TRY(read_shard(arguments, &options, error));
     LW_TRY(read_channels(arguments, &cli_mean_option, subject->mean, &options.image.mean, error));

@@ -35,6 +35,9 @@ typedef struct cli_subject {
     lw_list shapes; /* lw_named_shape */
     double mean[CLI_MOST_CHANNELS];
     double scale[CLI_MOST_CHANNELS];
+    /* As in lw_input_options, for the caller to set. */
+    bool adds_samples;
+    const lw_network *other;
 } cli_subject;
 
 /* Loads the model and its inputs, and says what was generated. Close the subject even on failure.

@@ -17,20 +17,30 @@ static double now(void) {
     return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
-static void draw(cli_progress *progress, size_t sample, size_t layer) {
-    double within = (double)layer / (double)(progress->layer_count + 1);
-    double done = ((double)sample + within) / (double)progress->sample_count;
+static void draw_bar(cli_progress *progress, const char *label, double done, const char *remark) {
     lw_text text = {0};
-    lw_text_printable(&text, progress->backend);
+    lw_text_printable(&text, label);
     lw_text_append(&text, " [");
     for (int i = 0; i < WIDTH; i++) {
         lw_text_append(&text, i < done * WIDTH ? "#" : "-");
     }
-    fprintf(stderr, "\r%s] %3.0f%%, sample %zu of %zu\x1b[K", lw_text_string(&text), 100 * done,
-            sample + 1, progress->sample_count);
+    fprintf(stderr, "\r%s] %3.0f%%%s\x1b[K", lw_text_string(&text), 100 * done, remark);
     lw_text_free(&text);
     progress->last_drawn = now();
     progress->is_drawn = true;
+}
+
+static void erase(cli_progress *progress) {
+    fputs(progress->is_drawn ? "\r\x1b[K" : "", stderr);
+    progress->is_drawn = false;
+}
+
+static void draw(cli_progress *progress, size_t sample, size_t layer) {
+    double within = (double)layer / (double)(progress->layer_count + 1);
+    char remark[64];
+    snprintf(remark, sizeof remark, ", sample %zu of %zu", sample + 1, progress->sample_count);
+    draw_bar(progress, progress->backend,
+             ((double)sample + within) / (double)progress->sample_count, remark);
 }
 
 static lw_status begin(void *self, const lw_network *network, lw_error *error) {
@@ -57,9 +67,7 @@ static lw_status advance(void *self, const lw_layer *layer, lw_error *error) {
 static lw_status end(void *self, lw_status outcome, lw_error *error) {
     (void)outcome;
     (void)error;
-    cli_progress *progress = self;
-    fputs(progress->is_drawn ? "\r\x1b[K" : "", stderr);
-    progress->is_drawn = false;
+    erase(self);
     return LW_OK;
 }
 
@@ -74,4 +82,17 @@ lw_bound_visitor cli_progress_visitor(cli_progress *progress) {
         .begin = begin, .layer = advance, .end = end, .prepared = prepared, .wants = wants_nothing};
     static const lw_visitor nothing = {0};
     return (lw_bound_visitor){isatty(STDERR_FILENO) ? &bar : &nothing, progress};
+}
+
+static void show_judging(void *self, double done) {
+    cli_progress *progress = self;
+    if (done >= 1) {
+        erase(progress);
+    } else if (!progress->is_drawn || now() - progress->last_drawn >= interval) {
+        draw_bar(progress, "judging", done, "");
+    }
+}
+
+lw_progress cli_judging_progress(cli_progress *progress) {
+    return (lw_progress){isatty(STDERR_FILENO) ? show_judging : NULL, progress};
 }

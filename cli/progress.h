@@ -1,8 +1,8 @@
-/* A progress bar for a run, drawn on standard error if that is a terminal. */
+/* A progress bar for a run or for judging, drawn on standard error if that is a terminal. */
 #ifndef LW_CLI_PROGRESS_H
 #define LW_CLI_PROGRESS_H
 
-#include <layerwalk/run.h>
+#include <layerwalk/diff.h>
 
 /* Start from {.sample_count}. It can serve several runs in turn. */
 typedef struct cli_progress {
@@ -14,5 +14,6 @@ typedef struct cli_progress {
 } cli_progress;
 
 lw_bound_visitor cli_progress_visitor(cli_progress *progress);
+lw_progress cli_judging_progress(cli_progress *progress);
 
 #endif

@@ -107,6 +107,7 @@ lw_status cli_read_judging(const cli_arguments *arguments, cli_judging *judging,
 lw_status cli_judge_traces(const cli_arguments *arguments, cli_judging *judging, lw_error *error) {
     lw_recording **runs = judging->recordings;
     LW_TRY(cli_read_judging(arguments, judging, error));
+    judging->options.progress = cli_judging_progress(&judging->progress);
     LW_TRY(lw_recording_open(arguments->operands[0], &runs[0], error));
     if (arguments->operand_count == 1) {
         return lw_audit_run(runs[0], &judging->options, &judging->diff, error);

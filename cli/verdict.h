@@ -3,6 +3,7 @@
 #define LW_CLI_VERDICT_H
 
 #include "cli.h"
+#include "progress.h"
 
 #include <layerwalk/diff.h>
 
@@ -26,6 +27,7 @@ typedef struct cli_judging {
     lw_list models;     /* const char * */
     lw_recording *recordings[2];
     lw_diff *diff;
+    cli_progress progress;
 } cli_judging;
 
 /* Leaves a limit alone if --atol or --rtol does not give it. */

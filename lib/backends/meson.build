@@ -12,6 +12,7 @@ library_sources += files(
   'runner/host/scratch.c',
   'runner/message_read.c',
   'runner/message_write.c',
+  'validity.c',
 )
 
 # What the runners in C share.

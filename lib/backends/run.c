@@ -1,5 +1,6 @@
 /* Starting a run: reading the backend's name and options, and handing over to it. */
 #include "backends/session.h"
+#include "backends/validity.h"
 #include "ops/infer.h"
 
 #include <stdlib.h>
@@ -70,13 +71,29 @@ lw_status lw_session_sample(lw_session *session, size_t index, lw_value *inputs)
     return status;
 }
 
+/* A runner's errors have its name already. */
+static lw_status run_backend(lw_session *session) {
+    bool is_reference = strcmp(session->info.backend, "reference") == 0;
+    lw_status status = is_reference ? lw_reference_run(session) : lw_runner_run(session);
+    bool has_started = session->info.version != NULL;
+    bool reference_failed =
+        is_reference && has_started &&
+        (status == LW_ERROR_INVALID || status == LW_ERROR_UNSUPPORTED || status == LW_ERROR_LIMIT);
+    if (reference_failed) {
+        lw_error_prefix(session->visit.error, "reference");
+    }
+    if ((reference_failed || status == LW_ERROR_BACKEND) &&
+        lw_network_file_count(session->network) > 0) {
+        lw_error_prefix(session->visit.error, "%s", lw_network_file(session->network, 0));
+    }
+    return status;
+}
+
 static lw_status run(lw_session *session, const char *backend) {
     LW_TRY(lw_visit_begin(&session->visit, session->network));
     LW_TRY(parse_backend(session, backend));
-    if (strcmp(session->info.backend, "reference") == 0) {
-        return lw_reference_run(session);
-    }
-    return lw_runner_run(session);
+    LW_TRY(lw_check_valid(session->network, session->feed, session->visit.error));
+    return run_backend(session);
 }
 
 lw_status lw_run(const lw_network *network, const char *backend, const lw_feed *feed,

@@ -71,7 +71,22 @@ static bool find_common_sample(lw_inquiry *self) {
     return true;
 }
 
+void lw_report_progress(const lw_inquiry *inquiry, size_t side, size_t value) {
+    const lw_progress *progress = &inquiry->options.progress;
+    size_t done = 0;
+    size_t total = 0;
+    for (size_t i = 0; i < inquiry->party_count; i++) {
+        const lw_party *party = &inquiry->parties[i];
+        done += i == side ? value : i < side ? party->end_value : party->first_value;
+        total += party->recording->values.count;
+    }
+    if (progress->report != NULL) {
+        progress->report(progress->self, (double)done / (double)total);
+    }
+}
+
 static lw_status examine_sample(lw_inquiry *self) {
+    lw_report_progress(self, LW_SIDE_A, self->parties[LW_SIDE_A].first_value);
     self->pairs.count = 0;
     self->sample_differs = self->party_count == 1;
     self->sample_has_culprit = false;
@@ -216,6 +231,9 @@ static lw_status inquire(const lw_recording *a, const lw_recording *b,
         self.options = *options;
     }
     lw_status status = self.storage != NULL ? investigate(&self) : LW_NO_MEMORY(error);
+    if (self.options.progress.report != NULL) {
+        self.options.progress.report(self.options.progress.self, 1);
+    }
     lw_replayer_free(self.cross);
     lw_twins_close(self.twins);
     lw_replayer_free(self.parties[0].replayer);

@@ -1,6 +1,9 @@
 /* Tracing a model on two backends, diffing the runs, and looking for the passes at fault. */
+#include "backends/validity.h"
+#include "jobs/added.h"
 #include "jobs/bracket.h"
 #include "jobs/find_pass.h"
+#include "jobs/inputs/rehearse.h"
 #include "jobs/inputs/relay.h"
 
 #include <layerwalk/compare.h>
@@ -19,6 +22,7 @@ typedef struct job {
     lw_relay relay;
     lw_trace *temporary;
     lw_defendant sides[2];
+    lw_added added;
 } job;
 
 static lw_status fill_defaults(lw_compare_options *options, lw_error *error) {
@@ -40,32 +44,85 @@ static lw_status fill_defaults(lw_compare_options *options, lw_error *error) {
     return LW_OK;
 }
 
-static lw_status record_side(job *self, lw_side which, lw_error *error) {
+static lw_status fetch_sample(void *context, size_t index, lw_array *inputs, lw_error *error) {
+    lw_defendant *side = context;
+    side->last_fetched = index;
+    return side->feed.sample(side->feed.self, index, inputs, error);
+}
+
+static lw_status record(const job *self, lw_defendant *side, lw_error *error) {
     const lw_compare_options *options = &self->options;
-    lw_defendant *side = &self->sides[which];
-    *side = (lw_defendant){
-        .network = options->networks[which],
-        .backend = options->backends[which],
-        .feed = which == options->feed_side ? options->feed : &self->relay.feed,
-        .limits = options->limits,
-    };
+    lw_feed feed = side->feed;
+    feed.sample = fetch_sample;
+    feed.self = side;
+    side->was_prepared = false;
+    side->last_fetched = 0;
     lw_recorder recorder = {.trace = options->trace};
     lw_bound_visitor visitors[] = {
         {lw_record_visitor(), &recorder}, lw_defendant_visitor(side), options->observer};
     lw_visitor_stack stack = {visitors, options->observer.visitor != NULL ? 3 : 2};
-    lw_status status = lw_run_within(side->network, side->backend, side->limits, side->feed,
-                                     lw_stack_visitor(), &stack, error);
-    if (status == LW_ERROR_BACKEND && !side->was_prepared) {
+    LW_TRY(lw_run_within(side->network, side->backend, side->limits, &feed, lw_stack_visitor(),
+                         &stack, error));
+    return lw_trace_load(options->trace, recorder.summary->name, &side->recording, error);
+}
+
+/* A problem inside a sub-graph makes the model invalid once a run is seen to reach it. */
+static const lw_layer *find_reached_problem(lw_defendant *side) {
+    size_t count = lw_graph_input_count(lw_network_graph(side->network));
+    lw_array *arrays = lw_arena_alloc(&side->arena, count, sizeof *arrays);
+    const lw_layer *failed = NULL;
+    lw_error cause;
+    bool is_reached =
+        arrays != NULL && lw_has_problems(side->network) &&
+        side->feed.sample(side->feed.self, side->last_fetched, arrays, &cause) == LW_OK &&
+        lw_rehearse(side->network, arrays, &failed, &cause) == LW_ERROR_INVALID && failed != NULL &&
+        lw_layer_problem(failed) != NULL;
+    return is_reached ? failed : NULL;
+}
+
+static lw_status record_side(job *self, lw_side which, lw_error *error) {
+    lw_defendant *side = &self->sides[which];
+    lw_status status = LW_OK;
+    do {
+        status = record(self, side, error);
+        if (status == LW_OK) {
+            return LW_OK;
+        }
+        error->status = status;
+        status = lw_added_recover(&self->added, which, error);
+    } while (status == LW_OK);
+    bool may_be_invalid = status == LW_ERROR_BACKEND || status == LW_ERROR_INVALID;
+    const lw_layer *invalid = may_be_invalid ? find_reached_problem(side) : NULL;
+    if (invalid != NULL) {
+        status = lw_refuse_invalid(side->network, invalid, error);
+    } else if (status == LW_ERROR_BACKEND && !side->was_prepared) {
         lw_explain_failure(side, error);
     }
-    LW_TRY(status);
-    return lw_trace_load(options->trace, recorder.summary->name, &side->recording, error);
+    lw_error_prefix(error, "side %s", lw_side_name(which));
+    return status;
+}
+
+static lw_status open_sides(job *self, lw_error *error) {
+    const lw_compare_options *options = &self->options;
+    LW_TRY(lw_relay_open(&self->relay, options, error));
+    for (lw_side which = LW_SIDE_A; which <= LW_SIDE_B; which++) {
+        lw_defendant *side = &self->sides[which];
+        *side = (lw_defendant){
+            .network = options->networks[which],
+            .backend = options->backends[which],
+            .feed = which == options->feed_side ? *options->feed : self->relay.feed,
+            .limits = options->limits,
+        };
+        LW_TRY(lw_check_valid(side->network, &side->feed, error));
+    }
+    self->added.sides = self->sides;
+    return lw_added_screen(&self->added, error);
 }
 
 static lw_status compare(job *self, lw_diff **diff, lw_error *error) {
     lw_compare_options *options = &self->options;
     LW_TRY(fill_defaults(options, error));
-    LW_TRY(lw_relay_open(&self->relay, options, error));
+    LW_TRY(open_sides(self, error));
     if (options->trace == NULL) {
         LW_TRY(lw_trace_open(NULL, LW_TRACE_APPEND, &self->temporary, error));
         options->trace = self->temporary;
@@ -77,17 +134,20 @@ static lw_status compare(job *self, lw_diff **diff, lw_error *error) {
         .pairs = options->pairs,
         .tolerances = options->tolerances,
         .tolerance_count = options->tolerance_count,
+        .progress = options->progress,
     };
     LW_TRY(lw_diff_runs(self->sides[LW_SIDE_A].recording, self->sides[LW_SIDE_B].recording,
                         &diffing, diff, error));
     LW_TRY(lw_find_passes(self->sides, &diffing, *diff, error));
-    return lw_bracket_hidden_faults(self->sides, &diffing, *diff, error);
+    LW_TRY(lw_bracket_hidden_faults(self->sides, &diffing, *diff, error));
+    return lw_added_report(&self->added, *diff, error);
 }
 
 lw_status lw_compare(const lw_compare_options *options, lw_diff **diff, lw_error *error) {
     *diff = NULL;
     job self = {.options = *options};
-    lw_status status = compare(&self, diff, error);
+    lw_error unread;
+    lw_status status = compare(&self, diff, error != NULL ? error : &unread);
     if (status != LW_OK) {
         lw_diff_free(*diff);
         *diff = NULL;
@@ -96,6 +156,7 @@ lw_status lw_compare(const lw_compare_options *options, lw_diff **diff, lw_error
         lw_recording_free(self.sides[i].recording);
         lw_arena_free(&self.sides[i].arena);
     }
+    lw_added_close(&self.added);
     lw_trace_close(self.temporary);
     lw_relay_close(&self.relay);
     return status;

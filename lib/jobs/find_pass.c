@@ -1,10 +1,16 @@
 /* Bisecting a backend's list of passes. The list has the likeliest first, so the first pass whose
- * absence removes a fault is the wrong one, and not one that only prepares the ground for it. */
+ * absence removes a fault is the wrong one, and not one that only prepares the ground for it.
+ *
+ * A fault may come and go, so nothing is said on the strength of one run. */
 #include "jobs/find_pass.h"
 
 #include "diff/result.h"
 
 #include <string.h>
+
+enum {
+    REPEATS = 2, /* Runs that must all show the same, for it to be stated. */
+};
 
 /* Culprits that one pass causes ask for the same trials. */
 typedef struct trial {
@@ -12,8 +18,12 @@ typedef struct trial {
     lw_side side;
     size_t sample;
     bool audited;
+    int repeat;
     bool ran;
-    bool *remains; /* For each culprit of the comparison. */
+    /* For each culprit of the comparison: whether something is found at its place, and whether that
+     * is known to be this side's fault. */
+    bool *remains;
+    bool *is_proved;
 } trial;
 
 typedef struct search {
@@ -69,10 +79,12 @@ static lw_status judge(const search *self, const lw_recording *recording, trial 
                            : lw_diff_runs(runs[0], runs[1], &options, &again, error));
     for (size_t i = 0; i < self->diff->culprit_count; i++) {
         for (size_t j = 0; j < again->culprit_count; j++) {
-            result->remains[i] |=
-                (result->audited || may_be_on(&again->culprits[j], result->side)) &&
-                overlap(self->sides[result->side].network, &self->diff->culprits[i],
-                        &again->culprits[j]);
+            const lw_culprit *found = &again->culprits[j];
+            if ((result->audited || may_be_on(found, result->side)) &&
+                overlap(self->sides[result->side].network, &self->diff->culprits[i], found)) {
+                result->remains[i] = true;
+                result->is_proved[i] |= found->side != LW_SIDE_UNKNOWN && !found->is_estimate;
+            }
         }
     }
     lw_diff_free(again);
@@ -94,26 +106,30 @@ static bool run_trial(const search *self, trial *result) {
     return ran;
 }
 
-/* With no passes, all optimisation is off. */
-static lw_status try_without(search *self, lw_names passes, trial *result) {
+/* `backend` is NULL if memory ran out. */
+static lw_status try_backend(search *self, const char *backend, int repeat, trial *result) {
     lw_defendant *side = &self->sides[self->side];
     const lw_culprit *culprit = self->diff != NULL ? &self->diff->culprits[self->culprit] : NULL;
+    size_t culprit_count = culprit != NULL ? self->diff->culprit_count : 1;
     *result = (trial){
-        .backend = lw_trial_backend(side, passes),
+        .backend = backend,
         .side = self->side,
-        .sample = culprit != NULL ? culprit->sample : side->feed->numbering.first,
+        .sample = culprit != NULL ? culprit->sample
+                                  : lw_sample_number(side->feed.numbering, side->last_fetched),
         /* To agree with a side that is wrong too is no cure. */
         .audited = culprit != NULL && culprit->side == LW_SIDE_BOTH,
-        .remains = lw_arena_alloc(&side->arena, culprit != NULL ? self->diff->culprit_count : 1,
-                                  sizeof(bool)),
+        .repeat = repeat,
+        .remains = lw_arena_alloc(&side->arena, culprit_count, sizeof(bool)),
+        .is_proved = lw_arena_alloc(&side->arena, culprit_count, sizeof(bool)),
     };
-    if (result->backend == NULL || result->remains == NULL) {
+    if (backend == NULL || result->remains == NULL || result->is_proved == NULL) {
         return LW_NO_MEMORY(self->error);
     }
     for (size_t i = 0; i < self->trials.count; i++) {
         const trial *known = (trial *)self->trials.items + i;
         if (known->side == result->side && known->sample == result->sample &&
-            known->audited == result->audited && strcmp(known->backend, result->backend) == 0) {
+            known->audited == result->audited && known->repeat == repeat &&
+            strcmp(known->backend, backend) == 0) {
             *result = *known;
             return LW_OK;
         }
@@ -122,18 +138,60 @@ static lw_status try_without(search *self, lw_names passes, trial *result) {
     return lw_list_push(&self->trials, result, sizeof *result, self->error);
 }
 
-static bool cures(const search *self, const trial *result) {
-    return result->ran && !result->remains[self->culprit];
+typedef enum outcome {
+    OUTCOME_CURED,
+    OUTCOME_WRONG,
+    OUTCOME_DIFFERS, /* Something is left, which may not be this side's fault. */
+    OUTCOME_FAILS,
+    OUTCOME_VARIES,
+} outcome;
+
+static outcome outcome_of(const search *self, const trial *result) {
+    if (!result->ran) {
+        return OUTCOME_FAILS;
+    }
+    if (!result->remains[self->culprit]) {
+        return OUTCOME_CURED;
+    }
+    return result->is_proved[self->culprit] ? OUTCOME_WRONG : OUTCOME_DIFFERS;
+}
+
+static lw_status try_repeatedly(search *self, const char *backend, outcome *seen) {
+    for (int repeat = 0; repeat < REPEATS; repeat++) {
+        trial result;
+        LW_TRY(try_backend(self, backend, repeat, &result));
+        if (repeat > 0 && outcome_of(self, &result) != *seen) {
+            *seen = OUTCOME_VARIES;
+            break;
+        }
+        *seen = outcome_of(self, &result);
+    }
+    return LW_OK;
+}
+
+/* With no passes, all optimisation is off. */
+static lw_status try_without(search *self, lw_names passes, outcome *seen) {
+    return try_repeatedly(self, lw_trial_backend(&self->sides[self->side], passes), seen);
+}
+
+/* The control: without it, a fault that does not come back would pass for one that is cured. */
+static lw_status recurs(search *self, bool *does) {
+    outcome seen = OUTCOME_VARIES;
+    LW_TRY(try_repeatedly(self, self->sides[self->side].backend, &seen));
+    *does = self->diff != NULL ? seen == OUTCOME_WRONG || seen == OUTCOME_DIFFERS
+                               : seen == OUTCOME_FAILS;
+    return LW_OK;
 }
 
 /* Tries without the passes `found` and the first `count` of the list. `found` has room for both. */
 static lw_status try_first(search *self, const char **found, size_t found_count, size_t count,
                            bool *cured) {
-    const lw_optimiser *optimiser = &self->sides[self->side].optimiser;
-    memcpy(found + found_count, optimiser->passes, count * sizeof *found);
+    lw_defendant *side = &self->sides[self->side];
+    memcpy(found + found_count, side->optimiser.passes, count * sizeof *found);
     trial result;
-    LW_TRY(try_without(self, (lw_names){found, found_count + count}, &result));
-    *cured = cures(self, &result);
+    LW_TRY(try_backend(self, lw_trial_backend(side, (lw_names){found, found_count + count}), 0,
+                       &result));
+    *cured = outcome_of(self, &result) == OUTCOME_CURED;
     return LW_OK;
 }
 
@@ -158,7 +216,9 @@ static lw_status bisect(search *self, lw_names *passes) {
         found[count++] = side->optimiser.passes[--enough];
         LW_TRY(try_first(self, found, count, 0, &cured));
     }
-    *passes = (lw_names){found, cured ? count : 0};
+    outcome seen = OUTCOME_VARIES;
+    LW_TRY(cured ? try_without(self, (lw_names){found, count}, &seen) : LW_OK);
+    *passes = (lw_names){found, seen == OUTCOME_CURED ? count : 0};
     return LW_OK;
 }
 
@@ -188,17 +248,30 @@ static void add_sentence(lw_diff_storage *storage, const char **sentences, const
     storage->out_of_memory |= *sentences == NULL;
 }
 
+/* What to say of a fault that turning optimisation off does not cure. */
+static const char *const uncured[] = {
+    [OUTCOME_WRONG] = ("It is wrong with optimisation off too: the fault is in the runtime's "
+                       "kernel, not in a pass."),
+    [OUTCOME_DIFFERS] = "The runs differ with optimisation off too.",
+    [OUTCOME_FAILS] = "No pass was looked for, because the run fails with optimisation off.",
+    [OUTCOME_VARIES] = "No pass was looked for, because the fault comes and goes.",
+};
+
 static lw_status examine(search *self, lw_diff_storage *storage, lw_culprit *culprit) {
-    trial plain;
+    outcome plain = OUTCOME_VARIES;
     LW_TRY(try_without(self, (lw_names){0}, &plain));
-    if (!cures(self, &plain)) {
+    if (plain != OUTCOME_CURED) {
         if (culprit->side != LW_SIDE_UNKNOWN && culprit->cause != LW_CAUSE_OVERFLOW) {
-            add_sentence(storage, &culprit->detail,
-                         plain.ran ? "It is wrong with optimisation off too: the fault is in the "
-                                     "runtime's kernel, not in a pass."
-                                   : "No pass was looked for, because the run fails with "
-                                     "optimisation off.");
+            add_sentence(storage, &culprit->detail, uncured[plain]);
         }
+        return LW_OK;
+    }
+    bool comes_back = false;
+    LW_TRY(recurs(self, &comes_back));
+    if (!comes_back) {
+        add_sentence(storage, &culprit->detail,
+                     "No pass was looked for, because the fault does not always come back when its "
+                     "sample is run alone.");
         return LW_OK;
     }
     lw_names passes = {0};
@@ -239,11 +312,12 @@ lw_status lw_find_passes(lw_defendant sides[2], const lw_diff_options *options, 
 
 void lw_explain_failure(lw_defendant *side, lw_error *error) {
     search self = {.sides = side};
-    trial plain;
+    outcome plain = OUTCOME_VARIES;
+    bool comes_back = false;
     lw_names passes = {0};
     if (error != NULL && side->optimiser.setting != NULL &&
-        try_without(&self, passes, &plain) == LW_OK && plain.ran &&
-        bisect(&self, &passes) == LW_OK) {
+        try_without(&self, passes, &plain) == LW_OK && plain == OUTCOME_CURED &&
+        recurs(&self, &comes_back) == LW_OK && comes_back && bisect(&self, &passes) == LW_OK) {
         /* The advice must outlast a long message. */
         const int most_quoted = 1400;
         lw_text text = {0};

@@ -1,4 +1,5 @@
 library_sources += files(
+  'added.c',
   'bracket.c',
   'compare.c',
   'find_pass.c',
@@ -10,8 +11,10 @@ library_sources += files(
   'inputs/image.c',
   'inputs/inputs.c',
   'inputs/read.c',
+  'inputs/rehearse.c',
   'inputs/relay.c',
   'inputs/sizes.c',
+  'inputs/stress.c',
   'overlays.c',
   'page/diff_page.c',
   'page/outline.c',

@@ -109,21 +109,26 @@ static lw_status give_sample(void *self, size_t index, lw_array *inputs, lw_erro
     return one->whole->sample(one->whole->self, one->index, inputs, error);
 }
 
-static lw_status stop(void *self, const lw_run_info *info, lw_error *error) {
+static bool wants_nothing(void *self, const lw_tensor *tensor) {
     (void)self;
-    (void)info;
-    (void)error;
-    return LW_STOP;
+    (void)tensor;
+    return false;
 }
 
 lw_status lw_trial_run(const lw_defendant *defendant, const char *backend, size_t sample,
                        lw_names only, lw_trace *trace, lw_recording **recording, lw_error *error) {
-    lw_numbering numbering = defendant->feed->numbering;
-    one_sample one = {defendant->feed, (sample - numbering.first) / (numbering.skipped + 1)};
-    lw_feed feed = {1, give_sample, &one, .numbering = {.first = sample}};
+    const lw_feed *whole = &defendant->feed;
+    one_sample one = {whole, (sample - whole->numbering.first) / (whole->numbering.skipped + 1)};
+    lw_feed feed = {
+        .sample_count = 1,
+        .sample = give_sample,
+        .self = &one,
+        .numbering.first = sample,
+        .added_count = one.index >= whole->sample_count - whole->added_count,
+    };
     if (trace == NULL) {
         return lw_run_within(defendant->network, backend, defendant->limits, &feed,
-                             &(lw_visitor){.prepared = stop}, NULL, error);
+                             &(lw_visitor){.wants = wants_nothing}, NULL, error);
     }
     lw_recorder recorder = {.trace = trace, .only = only};
     LW_TRY(lw_run_within(defendant->network, backend, defendant->limits, &feed, lw_record_visitor(),

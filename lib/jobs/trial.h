@@ -11,11 +11,12 @@
 typedef struct lw_defendant {
     const lw_network *network;
     const char *backend;
-    const lw_feed *feed;
+    lw_feed feed;
     lw_run_limits limits;
     lw_recording *recording; /* NULL if the run failed. */
     lw_optimiser optimiser;  /* Without a `setting` if the backend has none to turn off. */
     bool was_prepared;
+    size_t last_fetched; /* The index of the sample that its run last asked for. */
     lw_arena arena;
 } lw_defendant;
 
@@ -32,8 +33,7 @@ LW_MUST_USE lw_status lw_trial_options(const lw_diff_options *given, const lw_ne
                                        lw_arena *arena, lw_diff_options *options, lw_error *error);
 
 /* Runs the sample of this number, records it in `trace`, and gives a recording for the caller to
- * free. `only` is as in lw_recorder. If `trace` is NULL, it only sees whether the backend gets as
- * far as `prepared`. */
+ * free. `only` is as in lw_recorder. If `trace` is NULL, it only sees whether the run succeeds. */
 LW_MUST_USE lw_status lw_trial_run(const lw_defendant *defendant, const char *backend,
                                    size_t sample, lw_names only, lw_trace *trace,
                                    lw_recording **recording, lw_error *error);

@@ -223,7 +223,10 @@ def test_layers_agree_with_arm_nn(layerwalk, tmp_path, build):
     path = m.save(tmp_path / "model.armnn")
     shown = layerwalk.json("show", path)
     assert [layer["name"] for layer in shown["layers"] if layer["kind"] == "opaque"] == []
-    layerwalk("compare", path, "-o", "runs.db")
+    if build is detection:
+        # Arm NN asserts that each box has a width, which a large negative logit rounds away.
+        assert "fails on the added sample" in layerwalk("compare", path, status=2).stderr
+    layerwalk("compare", path, "-o", "runs.db", *(["--samples", 1] if build is detection else []))
     report = layerwalk.json("diff", "runs.db@1", "runs.db@2")
     compared = {
         row["tensor"] for row in report["comparisons"] if row["outcome"] != "not_comparable"

@@ -168,5 +168,5 @@ def test_spoilt_cases_are_run_or_refused_but_never_crash(results, tmp_path):
             fed = rng.choice([make_constant, forget_shapes])(model, inputs)
             folders.append(cases.write(tmp_path / name, model, fed, outputs))
     reasons = cases.not_passed(cases.run(folders, *TOLERANCES))
-    assert any(reason.startswith('layer "') for reason in reasons.values())
+    assert any(': layer "' in reason for reason in reasons.values())
     assert {name for name, reason in reasons.items() if "contradicts" in reason} == set()

@@ -112,6 +112,14 @@ def test_a_progress_bar_is_drawn_on_a_terminal_only(layerwalk, fixtures, tmp_pat
     assert re.search(rb"reference \[-+\] +0%.*\r\x1b\[Klayerwalk: recorded", shown)
 
 
+@pytest.mark.parametrize("command", [["audit", "t.db@2"], ["diff", "t.db@1", "t.db@2"]])
+def test_judging_shows_progress_and_takes_it_away(layerwalk, fixtures, command):
+    layerwalk("compare", fixtures / "tiny-cnn.onnx", "-o", "t.db")
+    assert layerwalk(*command).stderr == ""
+    shown = layerwalk.on_terminal(*command, env={"NO_COLOR": "1"})
+    assert re.match(rb"\rjudging \[-+\] +0%.*\r\x1b\[Kagree", shown)
+
+
 def test_verbose_prints_integers_in_full_and_each_iteration(layerwalk, tmp_path):
     ports = [value("i", [], "i8"), value("on", [], "?"), value("v", [], "i8")]
     body = graph([node("Add", "v v", "w")], ports, [value("on", [], "?"), value("w", [], "i8")])

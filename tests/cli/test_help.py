@@ -111,5 +111,6 @@ def test_colour_and_progress_are_for_terminals(layerwalk, fixtures, no_color, is
     piped = layerwalk(*words, env=settings)
     assert "\x1b" not in piped.stdout + piped.stderr
     shown = layerwalk.on_terminal(*words, env=settings)
-    assert b"sample 1 of 1" in shown
+    assert b"sample 1 of 2" in shown
+    assert b"judging [" in shown
     assert (b"\x1b[1;32magree" in shown) == is_coloured

@@ -240,7 +240,7 @@ def test_a_trace_alone_gives_sub_graphs_their_frames(layerwalk, page, tmp_path):
     )
     nodes = [node("Loop", "trips - x", "y", name="loop", body=body)]
     model = save(tmp_path / "m.onnx", nodes, [value("x", [2])], ["y"], {"trips": 3})
-    layerwalk("compare", model, "-b", "reference:seed=7", "-o", "t.db")
+    layerwalk("compare", model, "-b", "reference:seed=7", "--samples", 1, "-o", "t.db")
     model.unlink()
     layerwalk("diff", "t.db@1", "t.db@2", "--html", "r.html")
     page.open(tmp_path / "r.html")

@@ -196,11 +196,26 @@ def test_operators(layerwalk, tmp_path, family):
     path = m.save(tmp_path / "model.mnn")
     layers = layerwalk.json("show", path)["layers"]
     assert [layer["name"] for layer in layers if layer["kind"] == "opaque"] == []
-    verdict, count = layerwalk("compare", path).stdout.split()[:2]
+    # The added sample would find MNN's fault in LESS, which has its own test.
+    samples = ["--samples", 1] if family is elements else []
+    verdict, count = layerwalk("compare", path, *samples).stdout.split()[:2]
     assert verdict == "agree:" and int(count) == sum(
         len(each["outputIndexes"]) for each in m.operators if each["inputIndexes"]
     )
     exports.check(layerwalk, path)
+
+
+def test_mnn_orders_two_negative_numbers_wrongly(layerwalk, tmp_path):
+    """MNN 3.6.1 says that -5 is not less than -2, where one operand is broadcast along a row."""
+    m = Model()
+    m.add("BinaryOp", m.input([2, 3, 4]), m.input([3, 1]), opType="LESS")
+    path = m.save(tmp_path / "model.mnn")
+    from MNN import expr
+
+    own = expr.less(expr.const([-5.0] * 12, [3, 4]), expr.const([-2.0] * 3, [3, 1]))
+    is_wrong = not own.read().all()
+    report = layerwalk.json("compare", path, status=int(is_wrong))
+    assert [culprit["side"] for culprit in report["culprits"]] == ["b"] * is_wrong
 
 
 def test_int8_layers(layerwalk, tmp_path):

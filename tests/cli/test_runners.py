@@ -147,6 +147,64 @@ finish()
     assert (culprit["passes"], culprit["workaround"]) == (passes, f"-b fake:{advice}")
 
 
+@pytest.mark.parametrize(
+    ("wrong", "detail"),
+    [
+        ("run == 0", "does not always come back"),
+        ("run == 0 or (plain and run == 1)", "comes and goes"),
+        ("not plain and (not off or seen > 0)", "not with passes turned off by name"),
+        ("True", "wrong with optimisation off too"),
+    ],
+)
+def test_only_what_runs_show_repeatably_is_said(
+    layerwalk, model, environment, tmp_path, wrong, detail
+):
+    """`run` counts all earlier runs, and `seen` those with the same options."""
+    script = f"""
+options = request["options"]
+plain, off = options.get("opt") == "none", options.get("disable")
+with open({str(tmp_path / "log")!r}, "a+") as log:
+    log.seek(0)
+    earlier = log.read().splitlines()
+    print(options, file=log)
+run, seen = len(earlier), earlier.count(str(options))
+hello()
+send("passes", names=list("ABCDEF"), setting="skip", separator=" ")
+send("prepared", version="1", options=dict(), method="none")
+send("begin_sample", sample=0)
+for type in ("value", "output"):
+    value(type=type, payload=b"AAAAAAAA" if {wrong} else bytes(8))
+finish()
+"""
+    install(tmp_path, PRELUDE + script)
+    report = layerwalk.json(
+        "compare", model, "-b", "fake", "--value=x=1,2", status=1, env=environment
+    )
+    (culprit,) = report["culprits"]
+    assert culprit["passes"] == []
+    assert detail in culprit["detail"]
+
+
+def test_a_failure_that_does_not_come_back_is_put_down_to_no_pass(
+    layerwalk, model, environment, tmp_path
+):
+    script = f"""
+hello()
+send("passes", names=["A"], setting="skip", separator=" ")
+if not os.path.exists({str(tmp_path / "failed")!r}):
+    open({str(tmp_path / "failed")!r}, "w").close()
+    sys.exit(1)
+send("prepared", version="1", options=dict(), method="none")
+send("begin_sample", sample=0)
+value(type="output")
+finish()
+"""
+    install(tmp_path, PRELUDE + script)
+    result = layerwalk("compare", model, "-b", "fake", "--value=x=1,2", status=2, env=environment)
+    assert "exited with status 1" in result.stderr
+    assert "without" not in result.stderr
+
+
 def test_what_a_runner_prints_does_no_harm(trace, tmp_path):
     noise = "print('{}' * 500000, flush=True); print('e' * 500000, file=sys.stderr)"
     install(tmp_path, f"{PRELUDE}begin(); {noise}; value(seconds=0.5); {noise}; finish()")
@@ -358,7 +416,8 @@ def test_a_fault_that_tracing_hides_is_bracketed(layerwalk, tmp_path, environmen
     ports = [graphs.value("x", [1, 1, 4, 4])]
     graphs.save(tmp_path / "m.onnx", nodes, ports, ["y"], {"pads": [0, 0, 1, 1, 0, 0, 1, 1]})
     install(tmp_path, PRELUDE + NAIVE)
-    report = layerwalk.json("compare", "m.onnx", "-b", "fake", status=1, env=environment)
+    arguments = ["-b", "fake", "--samples", 1]
+    report = layerwalk.json("compare", "m.onnx", *arguments, status=1, env=environment)
     (culprit,) = report["culprits"]
     assert (culprit["side"], culprit["layers"], culprit["tensors"]) == ("b", ["t4", "t5"], ["t5"])
     assert culprit["detail"].endswith("--only 't3' --only 't5'")

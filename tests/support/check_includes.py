@@ -11,7 +11,7 @@ from pathlib import Path
 TABLE = "docs/architecture.md"
 PUBLIC = "lib/include/layerwalk"
 CHECKED = ("lib", "visitors", "cli", "python")
-SEARCHED = ("lib", "lib/include", ".")
+SEARCHED = ["lib", "lib/include", "."]
 SUFFIXES = {".c", ".cpp", ".h", ".def"}
 ROW = re.compile(r"^\| `([\w/]+)/` \|.*\|([^|\n]*)\|$", re.MULTILINE)
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)[">]')
@@ -38,7 +38,7 @@ def included(root: Path, source: Path) -> Iterator[tuple[int, Path]]:
     """The project's own headers that a file includes, each with its line."""
     for number, line in enumerate((root / source).read_text().splitlines(), 1):
         if match := INCLUDE.match(line):
-            folders = [source.parent, *SEARCHED] if match[1] == '"' else SEARCHED
+            folders = [str(source.parent), *SEARCHED] if match[1] == '"' else SEARCHED
             places = ((root / folder / match[2]).resolve() for folder in folders)
             header = next((place for place in places if place.is_file()), None)
             if header is not None and header.is_relative_to(root):

@@ -275,6 +275,7 @@ bool lw_has_unchecked_values(const lw_inquiry *inquiry) {
         for (size_t i = party->first_value; i < party->end_value; i++) {
             suspect who;
             if (find_suspect(inquiry, side, i, &who)) {
+                lw_report_progress(inquiry, side, i);
                 return true;
             }
         }

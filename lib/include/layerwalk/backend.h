@@ -23,7 +23,7 @@ typedef struct lw_feed {
  *
  * `backend` is a name with optional settings: "reference:precision=fp16". A real runtime needs a
  * network that was loaded from a file. If it is absent, fails or crashes, the status is
- * LW_ERROR_BACKEND and the message quotes it. */
+ * LW_ERROR_BACKEND and the message quotes it. An invalid model is refused before it is run. */
 LW_API LW_MUST_USE lw_status lw_run(const lw_network *network, const char *backend,
                                     const lw_feed *feed, const lw_visitor *visitor, void *self,
                                     lw_error *error);

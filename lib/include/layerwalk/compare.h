@@ -21,11 +21,13 @@ typedef struct lw_compare_options {
     size_t tolerance_count;
     lw_run_limits limits;
     lw_bound_visitor observer; /* Optional: also taken through both runs. */
+    lw_progress progress; /* Optional: told how judging goes, each time that runs are judged. */
 } lw_compare_options;
 
 /* Where a runtime is wrong, or fails to load the model, it is run again with passes turned off, to
- * find the one at fault; those runs are not kept. The caller frees the result with lw_diff_free().
- */
+ * find the one at fault; those runs are not kept. A sample that the feed added is dropped if a
+ * model cannot run it, which is a finding if the other model can. The caller frees the result with
+ * lw_diff_free(). */
 LW_API LW_MUST_USE lw_status lw_compare(const lw_compare_options *options, lw_diff **diff,
                                         lw_error *error);
 

@@ -184,6 +184,13 @@ typedef struct lw_tensor_pairs {
 LW_API LW_MUST_USE lw_status lw_tensor_pairs_read(const char *path, lw_tensor_pairs *pairs,
                                                   lw_error *error);
 
+/* Told often what share of the judging is done, from 0. It is told 1 only at the end, also where
+ * that is a failure. */
+typedef struct lw_progress {
+    void (*report)(void *self, double done);
+    void *self;
+} lw_progress;
+
 /* {0} gives the defaults. */
 typedef struct lw_diff_options {
     /* Where else to look for the models. Each must be the model of one of the runs. */
@@ -193,6 +200,7 @@ typedef struct lw_diff_options {
     const lw_tolerance *tolerances; /* The last that matches applies. */
     size_t tolerance_count;
     lw_tensor_pairs pairs; /* Override the pairs that would be found. */
+    lw_progress progress;  /* Optional. */
 } lw_diff_options;
 
 /* Pairs values by sample, tensor name and loop iteration; and between two files of one network, by

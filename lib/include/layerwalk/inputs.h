@@ -37,6 +37,14 @@ typedef struct lw_input_options {
     /* Serves only every `shard_count`th sample, starting at `shard`, which counts from 0. */
     size_t shard;
     size_t shard_count;
+    /* For lw_compare(): where something is generated, adds a sample that is made to find faults. It
+     * has a batch above 1, small open sizes that differ, masks padded at either end, and large
+     * values. None is added that would repeat the first, or with `sample_count` or `shard_count`.
+     */
+    bool adds_samples;
+    /* Optional: the other model of the comparison. The added sample keeps the sizes that it fixes,
+     * and may have sizes that only it can run. */
+    const lw_network *other;
 } lw_input_options;
 
 /* Checks the options against the model and prepares the first sample. The caller frees the inputs,

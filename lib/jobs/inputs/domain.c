@@ -3,6 +3,7 @@
 #include "ops/op.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -194,4 +195,38 @@ lw_input_domain lw_input_find_domain(const lw_tensor *input) {
         narrow(&self, self.domain.lowest, (int64_t)highest);
     }
     return self.domain;
+}
+
+/* Marks the operands whose numbers decide a field at run time, such as a size or a count of
+ * repeats, if the layer has such a field or if its own results decide one. */
+static void mark_deciders(const lw_layer *layer, bool *decides) {
+    bool passes_on = false;
+    for (size_t i = 0; i < layer->output_count; i++) {
+        passes_on |= layer->outputs[i] != NULL && decides[layer->outputs[i]->id];
+    }
+    passes_on &= (lw_op_of(layer->descriptor.kind)->traits & LW_OP_READS_SHAPES) == 0;
+    for (size_t i = 0; i < layer->input_count; i++) {
+        const lw_tensor *input = layer->inputs[i];
+        if (input != NULL && (passes_on || i >= lw_layer_data_input_count(layer))) {
+            decides[input->id] = true;
+        }
+    }
+}
+
+lw_status lw_inputs_find_data(lw_inputs *self, lw_error *error) {
+    const lw_network *network = self->network;
+    bool *decides = calloc(network->tensors.count + 1, sizeof *decides);
+    if (decides == NULL) {
+        return LW_NO_MEMORY(error);
+    }
+    for (size_t id = network->layers.count; id-- > 0;) {
+        mark_deciders(lw_network_layer(network, id), decides);
+    }
+    for (lw_input *input = self->inputs; input < self->inputs + self->count; input++) {
+        lw_input_domain *domain = &input->domain;
+        domain->is_data = lw_dtype_is_float(input->tensor->array.dtype) && !domain->is_mask &&
+                          !domain->is_range && !domain->is_factor && !decides[input->tensor->id];
+    }
+    free(decides);
+    return LW_OK;
 }

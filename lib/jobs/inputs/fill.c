@@ -2,11 +2,15 @@
 #include "base/random.h"
 #include "jobs/inputs/inputs.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     LARGEST_INTEGER = 100, /* For integers wider than 8 bits whose use is not known. */
+    /* Large values reach 2 to this power: past where exp() overflows float32, and well within
+     * float16. */
+    LARGE_EXPONENT = 7,
 };
 
 static lw_status parse_element(const char *word, lw_array *array, size_t index, lw_error *error) {
@@ -66,6 +70,49 @@ static void fill_mask(lw_array *array, lw_random *random) {
     }
 }
 
+/* Even rows are padded at the start and odd ones at the end, each by at least one place. */
+static void fill_stressed_mask(lw_array *array, lw_random *random) {
+    size_t count = lw_array_count(array);
+    int64_t width = array->shape.dims[array->shape.rank - 1];
+    bool at_start = true;
+    for (size_t row = 0; row < count; row += (size_t)width, at_start = !at_start) {
+        int64_t padding = draw_between(random, 1, width / 2);
+        for (int64_t i = 0; i < width; i++) {
+            lw_array_set_int(array, row + (size_t)i, at_start ? i >= padding : i < width - padding);
+        }
+    }
+}
+
+/* Magnitudes are spread evenly over the powers of two, so that each bend in a function is met. The
+ * later rows of a raised batch stay ordinary, since large values can drown other faults. */
+static void enlarge(lw_input *input, lw_random *random) {
+    lw_array *array = &input->array;
+    size_t count = lw_array_count(array);
+    if (array->shape.rank > 1 && input->usual.dims[0] == 1) {
+        count /= (size_t)array->shape.dims[0];
+    }
+    double largest = fmin(ldexp(1, LARGE_EXPONENT), lw_dtype_describe(array->dtype)->highest);
+    for (size_t i = 0; i < count; i++) {
+        double magnitude = pow(largest, lw_random_uniform(random));
+        lw_array_set(array, i, copysign(magnitude, lw_array_get(array, i)));
+    }
+    /* However few they are, they have both extremes. */
+    if (count > 1) {
+        lw_array_set(array, 0, largest);
+        lw_array_set(array, count - 1, -largest);
+    }
+}
+
+static bool can_be_padded(const lw_input *input) {
+    const lw_shape *shape = &input->array.shape;
+    return input->domain.is_mask && shape->rank > 0 && shape->dims[shape->rank - 1] > 1;
+}
+
+bool lw_input_is_stressed(const lw_input *input) {
+    return input->is_made && input->value == NULL && lw_array_count(&input->array) > 0 &&
+           (input->domain.is_data || can_be_padded(input));
+}
+
 static int64_t draw_integer(const lw_dtype_info *type, lw_random *random) {
     if (type->bits <= 8) {
         return draw_between(random, (int64_t)type->lowest, (int64_t)type->highest);
@@ -98,7 +145,8 @@ static void fill_at_random(lw_input *input, lw_random *random) {
     }
 }
 
-lw_status lw_input_fill(lw_input *input, uint64_t seed, size_t sample, lw_error *error) {
+lw_status lw_input_fill(lw_input *input, uint64_t seed, size_t sample, bool is_stressed,
+                        lw_error *error) {
     if (input->value != NULL) {
         char *words = strdup(input->value);
         lw_status status =
@@ -111,10 +159,15 @@ lw_status lw_input_fill(lw_input *input, uint64_t seed, size_t sample, lw_error 
     }
     lw_random random = lw_random_stream(seed, input->tensor->name);
     random.counter = (uint64_t)sample << 40;
-    if (input->domain.is_mask) {
+    if (is_stressed && can_be_padded(input)) {
+        fill_stressed_mask(&input->array, &random);
+    } else if (input->domain.is_mask) {
         fill_mask(&input->array, &random);
     } else {
         fill_at_random(input, &random);
+    }
+    if (is_stressed && input->domain.is_data) {
+        enlarge(input, &random);
     }
     return LW_OK;
 }

@@ -108,8 +108,13 @@ static lw_status prepare_sample(lw_inputs *self, size_t sample, lw_error *error)
     for (size_t i = 0; i < self->count; i++) {
         lw_array_free(&self->inputs[i].array);
     }
-    LW_TRY(lw_inputs_read(self, sample, error));
-    LW_TRY(lw_inputs_make(self, sample, error));
+    /* The added sample is the last, and has the files of the first. */
+    bool is_added = self->feed.added_count > 0 && sample == self->feed.sample_count - 1;
+    LW_TRY(lw_inputs_read(self, is_added ? 0 : sample, error));
+    for (size_t i = 0; i < self->count; i++) {
+        self->inputs[i].is_made = self->inputs[i].array.data == NULL;
+    }
+    LW_TRY(is_added ? lw_inputs_make_stressed(self, error) : lw_inputs_make(self, sample, error));
     self->current = sample;
     return LW_OK;
 }
@@ -123,11 +128,15 @@ static lw_status serve_sample(void *context, size_t index, lw_array *arrays, lw_
     return LW_OK;
 }
 
+static bool is_generated(const lw_input *input) {
+    return input->is_made && input->value == NULL;
+}
+
 static lw_status describe_choices(lw_inputs *self, lw_error *error) {
     lw_text *text = &self->choices;
     for (size_t i = 0; i < self->count; i++) {
         const lw_input *input = &self->inputs[i];
-        if (!input->is_made || input->value != NULL) {
+        if (!is_generated(input)) {
             continue;
         }
         if (text->length == 0) {
@@ -142,6 +151,47 @@ static lw_status describe_choices(lw_inputs *self, lw_error *error) {
         }
     }
     return lw_text_status(text, error);
+}
+
+static bool is_resized(const lw_input *input) {
+    return is_generated(input) && !lw_shape_equal(&input->usual, &input->stressed);
+}
+
+static lw_status describe_added(lw_inputs *self, lw_error *error) {
+    lw_text *text = &self->choices;
+    lw_text_format(text, "; sample %zu is added to look for faults", self->feed.sample_count - 1);
+    const char *separator = ", with ";
+    for (const lw_input *input = self->inputs; input < self->inputs + self->count; input++) {
+        if (is_resized(input)) {
+            lw_text_format(text, "%s%s ", separator, input->tensor->name);
+            lw_text_shape(text, NULL, &input->stressed);
+            separator = ", ";
+        }
+    }
+    return lw_text_status(text, error);
+}
+
+static lw_status add_sample(lw_inputs *self, lw_error *error) {
+    bool generates = false;
+    for (size_t i = 0; i < self->count; i++) {
+        generates |= is_generated(&self->inputs[i]);
+    }
+    if (!generates || self->options.sample_count > 0 || self->options.shard_count > 0) {
+        return LW_OK;
+    }
+    LW_TRY(lw_inputs_find_data(self, error));
+    self->current = SIZE_MAX;
+    LW_TRY(lw_inputs_choose_stressed(self, error));
+    bool is_new = false;
+    for (size_t i = 0; i < self->count; i++) {
+        is_new |= is_resized(&self->inputs[i]) || lw_input_is_stressed(&self->inputs[i]);
+    }
+    if (!is_new) {
+        return LW_OK;
+    }
+    self->feed.sample_count++;
+    self->feed.added_count = 1;
+    return describe_added(self, error);
 }
 
 static lw_status open_inputs(lw_inputs *self, lw_error *error) {
@@ -169,7 +219,8 @@ static lw_status open_inputs(lw_inputs *self, lw_error *error) {
     }
     LW_TRY(count_samples(self, error));
     LW_TRY(prepare_sample(self, self->feed.numbering.first, error));
-    return describe_choices(self, error);
+    LW_TRY(describe_choices(self, error));
+    return self->options.adds_samples ? add_sample(self, error) : LW_OK;
 }
 
 lw_status lw_inputs_open(const lw_network *network, const lw_input_options *options,
@@ -184,6 +235,7 @@ lw_status lw_inputs_open(const lw_network *network, const lw_input_options *opti
         .options = options != NULL ? *options : (lw_input_options){.seed = 0},
         .feed = {.sample = serve_sample, .self = *inputs},
         .current = SIZE_MAX,
+        .sized = SIZE_MAX,
     };
     lw_status status = open_inputs(*inputs, error != NULL ? error : &unread);
     if (status != LW_OK) {

@@ -15,6 +15,7 @@ typedef struct lw_input_domain {
     bool is_lengths; /* Of each row of another input. */
     int64_t longest; /* The size of those rows in the current sample; 0 if it is not known. */
     bool is_factor;  /* A setting that scales other tensors, such as a speed. */
+    bool is_data;    /* Real numbers that may be large: no mask, setting or source of sizes. */
 } lw_input_domain;
 
 typedef struct lw_input {
@@ -25,6 +26,10 @@ typedef struct lw_input {
     lw_input_domain domain;
     lw_array array; /* In the current sample. */
     bool is_made;   /* Its elements in that sample came from no file. */
+    /* In the sample that was last sized: `shape` with the sizes that weights fix, and all sizes. */
+    lw_shape asked;
+    lw_shape usual;
+    lw_shape stressed; /* In the added sample. */
 } lw_input;
 
 struct lw_inputs {
@@ -35,6 +40,7 @@ struct lw_inputs {
     lw_list sets; /* const char *: one for all samples, or one for each. */
     lw_feed feed;
     size_t current; /* The sample in the inputs' arrays, or SIZE_MAX. */
+    size_t sized;   /* The sample that the `usual` shapes are of, or SIZE_MAX. */
     lw_text choices;
     lw_arena arena;
 };
@@ -50,6 +56,14 @@ LW_MUST_USE lw_status lw_inputs_read(lw_inputs *self, size_t sample, lw_error *e
 
 /* Gives each input that has no array a size, and makes its elements. */
 LW_MUST_USE lw_status lw_inputs_make(lw_inputs *self, size_t sample, lw_error *error);
+/* The same with the `stressed` shapes, and the elements of an added sample. */
+LW_MUST_USE lw_status lw_inputs_make_stressed(lw_inputs *self, lw_error *error);
+/* Whether the model works out with those shapes. It may replace the arrays that are made. */
+LW_MUST_USE lw_status lw_inputs_try_stressed(lw_inputs *self, bool *fits, lw_error *error);
+/* Sets those shapes. The first sample must be the current one, and its arrays may be replaced. */
+LW_MUST_USE lw_status lw_inputs_choose_stressed(lw_inputs *inputs, lw_error *error);
+
+bool lw_may_be_batch(const lw_network *network, const lw_shape *shape, int axis);
 
 bool lw_is_image(lw_bytes file);
 /* Gives the input an array of float64. */
@@ -57,8 +71,13 @@ LW_MUST_USE lw_status lw_input_read_image(lw_input *input, const lw_image_option
                                           lw_bytes file, lw_error *error);
 
 lw_input_domain lw_input_find_domain(const lw_tensor *input);
+/* Sets `is_data` in the domain of each input. */
+LW_MUST_USE lw_status lw_inputs_find_data(lw_inputs *self, lw_error *error);
 /* Fills the input's allocated array from its value, or at random. */
-LW_MUST_USE lw_status lw_input_fill(lw_input *input, uint64_t seed, size_t sample, lw_error *error);
+LW_MUST_USE lw_status lw_input_fill(lw_input *input, uint64_t seed, size_t sample, bool is_stressed,
+                                    lw_error *error);
+/* Whether an added sample gives it another sort of elements than other samples do. */
+bool lw_input_is_stressed(const lw_input *input);
 
 /* Replaces `array` by its elements as `dtype`. Fails if a value would change by more than rounding
  * in a float type. */

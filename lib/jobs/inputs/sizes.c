@@ -1,6 +1,7 @@
 /* Choosing sizes for open dimensions at which a model's shapes work out. */
-#include "backends/reference/interpreter.h"
+#include "backends/validity.h"
 #include "jobs/inputs/inputs.h"
+#include "jobs/inputs/rehearse.h"
 #include "ops/infer.h"
 #include "ops/support/rule.h"
 
@@ -28,8 +29,9 @@ typedef struct attempt {
 typedef struct search {
     lw_inputs *inputs;
     size_t sample;
+    bool is_stressed;
     lw_shape *shapes;
-    lw_shape *asked; /* Those of the inputs that are made, with any sizes that weights have told. */
+    lw_array *arrays;       /* Room for one of each input. */
     const lw_layer *misfit; /* That of the last attempt, if shape rules found one. */
     lw_list met;            /* binding: the named dimensions that have a size in this attempt. */
     int varied;             /* How many dimensions the attempt has chosen freely. */
@@ -50,13 +52,13 @@ static int64_t bound_size(const search *self, int64_t dim) {
     return -1;
 }
 
-static bool is_batch(const lw_network *network, const lw_shape *shape, int axis) {
+bool lw_may_be_batch(const lw_network *network, const lw_shape *shape, int axis) {
     const char *name = lw_network_dim_name(network, shape->dims[axis]);
     return (axis == 0 && shape->rank > 1) || (name != NULL && strcasestr(name, "batch") != NULL);
 }
 
 static int64_t choose_size(search *self, attempt tried, const lw_shape *shape, int axis) {
-    if (tried.batch_is_one && is_batch(self->inputs->network, shape, axis)) {
+    if (tried.batch_is_one && lw_may_be_batch(self->inputs->network, shape, axis)) {
         return 1;
     }
     int digit = tried.variant;
@@ -77,7 +79,7 @@ static lw_status assign_sizes(search *self, attempt tried, lw_error *error) {
             const lw_input *input = &self->inputs->inputs[i];
             const lw_shape *declared = &input->tensor->array.shape;
             lw_shape *shape = &self->shapes[i];
-            *shape = input->is_made ? self->asked[i] : input->array.shape;
+            *shape = input->is_made ? input->asked : input->array.shape;
             for (int axis = 0; axis < declared->rank; axis++) {
                 int64_t *size = &shape->dims[axis];
                 if (*size < 0 && pass == 1) {
@@ -116,38 +118,33 @@ static lw_status make_arrays(const search *self, lw_error *error) {
             input->array = (lw_array){input->tensor->array.dtype, self->shapes[i], NULL};
             LW_TRY(lw_array_allocate(&input->array, error));
             input->domain.longest = input->domain.is_lengths ? length_for(self, input) : 0;
-            LW_TRY(lw_input_fill(input, self->inputs->options.seed, self->sample, error));
+            LW_TRY(lw_input_fill(input, self->inputs->options.seed, self->sample, self->is_stressed,
+                                 error));
         }
     }
     return LW_OK;
 }
 
 /* Shape rules cannot tell which branch will be taken, so a model with sub-graphs is run. */
-static lw_status rehearse(const lw_inputs *inputs, lw_error *error) {
-    lw_interpreter interpreter;
-    lw_status status = lw_interpreter_open(&interpreter, inputs->network, error);
-    for (size_t i = 0; status == LW_OK && i < inputs->count; i++) {
-        status =
-            lw_interpreter_set(&interpreter, inputs->inputs[i].tensor, &inputs->inputs[i].array);
+static lw_status rehearse(const search *self, lw_error *misfit, lw_error *error) {
+    LW_TRY(make_arrays(self, error));
+    for (size_t i = 0; i < self->inputs->count; i++) {
+        self->arrays[i] = self->inputs->inputs[i].array;
     }
-    if (status == LW_OK) {
-        status = lw_interpreter_run_graph(&interpreter, inputs->network->main);
-    }
-    lw_interpreter_close(&interpreter);
-    return status == LW_ERROR_INVALID ? status : LW_OK;
+    const lw_layer *failed = NULL;
+    lw_status status = lw_rehearse(self->inputs->network, self->arrays, &failed, misfit);
+    misfit->status = status == LW_ERROR_INVALID ? status : LW_OK;
+    return LW_OK;
 }
 
 /* Sets `misfit` if the sizes do not work; other failures are returned. */
-static lw_status try_attempt(search *self, attempt tried, lw_error *misfit, lw_error *error) {
+static lw_status try_shapes(search *self, lw_error *misfit, lw_error *error) {
     const lw_network *network = self->inputs->network;
-    misfit->status = LW_OK;
-    LW_TRY(assign_sizes(self, tried, error));
-    if (lw_network_try_shapes(network, self->shapes, &self->misfit, misfit) != LW_OK) {
-        return LW_OK;
-    }
-    LW_TRY(make_arrays(self, error));
-    misfit->status = network->graphs.count > 1 ? rehearse(self->inputs, misfit) : LW_OK;
-    return LW_OK;
+    const lw_layer *obstacle = NULL;
+    misfit->status = lw_network_try_shapes(network, self->shapes, &obstacle, misfit);
+    self->misfit = obstacle;
+    return misfit->status == LW_OK && network->graphs.count > 1 ? rehearse(self, misfit, error)
+                                                                : LW_OK;
 }
 
 static int variant_count(int varied) {
@@ -174,7 +171,8 @@ static lw_status try_usual_sizes(search *self, failure *failed, lw_error *error)
                  variant++) {
                 lw_error misfit;
                 attempt tried = {candidates[i], variant, batch_is_one};
-                LW_TRY(try_attempt(self, tried, &misfit, error));
+                LW_TRY(assign_sizes(self, tried, error));
+                LW_TRY(try_shapes(self, &misfit, error));
                 if (misfit.status == LW_OK) {
                     failed->first.status = LW_OK;
                     return LW_OK;
@@ -226,7 +224,7 @@ static lw_status pin(search *self, const failure *failed, int64_t *dim, lw_error
 static lw_status pin_any(search *self, const failure *failed, bool *pinned, lw_error *error) {
     *pinned = false;
     for (size_t i = 0; failed->furthest != NULL && i < self->inputs->count; i++) {
-        lw_shape *shape = &self->asked[i];
+        lw_shape *shape = &self->inputs->inputs[i].asked;
         for (int axis = shape->rank; !*pinned && self->inputs->inputs[i].is_made && axis-- > 0;) {
             if (shape->dims[axis] < 0) {
                 LW_TRY(pin(self, failed, &shape->dims[axis], error));
@@ -247,17 +245,20 @@ static lw_status search_sizes(search *self, lw_error *error) {
         }
         LW_TRY(pin_any(self, &failed, &pinned, error));
     }
+    if (failed.furthest != NULL) {
+        LW_TRY(assign_sizes(self, failed.best, error));
+        LW_TRY(lw_check_valid_at(self->inputs->network, self->shapes, error));
+    }
     return LW_FAIL(error, LW_ERROR_INVALID,
                    "no usual size fits the model's open dimensions; give them with --shape. With "
                    "64: %s",
                    failed.first.message);
 }
 
-static lw_status choose_and_make(search *self, lw_error *error) {
+static lw_status choose_sizes(search *self, lw_error *error) {
     bool any_open = false;
     for (size_t i = 0; i < self->inputs->count; i++) {
         lw_input *input = &self->inputs->inputs[i];
-        input->is_made = input->array.data == NULL;
         if (input->is_made && input->shape.rank < 0 && input->value == NULL) {
             return LW_FAIL(
                 error, LW_ERROR_INVALID,
@@ -275,22 +276,73 @@ static lw_status choose_and_make(search *self, lw_error *error) {
                 input->shape.dims[0] += *next == ',';
             }
         }
-        self->shapes[i] = input->shape;
-        self->asked[i] = input->shape;
+        self->shapes[i] = input->is_made ? input->shape : input->array.shape;
+        input->asked = input->shape;
         any_open = any_open || (input->is_made && lw_shape_count(&input->shape) < 0);
     }
-    return any_open ? search_sizes(self, error) : make_arrays(self, error);
+    self->inputs->sized = SIZE_MAX;
+    LW_TRY(any_open ? search_sizes(self, error) : LW_OK);
+    for (size_t i = 0; i < self->inputs->count; i++) {
+        self->inputs->inputs[i].usual = self->shapes[i];
+    }
+    self->inputs->sized = self->sample;
+    return LW_OK;
+}
+
+/* The search starts from the shapes that were last chosen. Close it even if this fails. */
+static lw_status open_search(search *self, lw_error *error) {
+    const lw_inputs *inputs = self->inputs;
+    self->shapes = calloc(inputs->count + 1, sizeof(lw_shape));
+    self->arrays = calloc(inputs->count + 1, sizeof(lw_array));
+    if (self->shapes == NULL || self->arrays == NULL) {
+        return LW_NO_MEMORY(error);
+    }
+    for (size_t i = 0; i < inputs->count; i++) {
+        self->shapes[i] = self->is_stressed ? inputs->inputs[i].stressed : inputs->inputs[i].usual;
+    }
+    return LW_OK;
+}
+
+static void close_search(search *self) {
+    free(self->arrays);
+    free(self->shapes);
+    lw_list_free(&self->met);
+}
+
+static lw_status make(search *self, lw_error *error) {
+    lw_status status = open_search(self, error);
+    if (status == LW_OK && !self->is_stressed && self->inputs->sized != self->sample) {
+        status = choose_sizes(self, error);
+    }
+    if (status == LW_OK) {
+        status = make_arrays(self, error);
+    }
+    close_search(self);
+    return status;
 }
 
 lw_status lw_inputs_make(lw_inputs *self, size_t sample, lw_error *error) {
-    search sizes = {.inputs = self,
-                    .sample = sample,
-                    .shapes = calloc(self->count + 1, sizeof(lw_shape)),
-                    .asked = calloc(self->count + 1, sizeof(lw_shape))};
-    lw_status status = sizes.shapes != NULL && sizes.asked != NULL ? choose_and_make(&sizes, error)
-                                                                   : LW_NO_MEMORY(error);
-    free(sizes.asked);
-    free(sizes.shapes);
-    lw_list_free(&sizes.met);
+    return make(&(search){.inputs = self, .sample = sample}, error);
+}
+
+static search stressed_search(lw_inputs *inputs) {
+    size_t sample = inputs->feed.sample_count - inputs->feed.added_count;
+    return (search){.inputs = inputs, .sample = sample, .is_stressed = true};
+}
+
+lw_status lw_inputs_make_stressed(lw_inputs *self, lw_error *error) {
+    search sizes = stressed_search(self);
+    return make(&sizes, error);
+}
+
+lw_status lw_inputs_try_stressed(lw_inputs *self, bool *fits, lw_error *error) {
+    search sizes = stressed_search(self);
+    lw_error misfit = {0};
+    lw_status status = open_search(&sizes, error);
+    if (status == LW_OK) {
+        status = try_shapes(&sizes, &misfit, error);
+    }
+    *fits = misfit.status == LW_OK;
+    close_search(&sizes);
     return status;
 }
