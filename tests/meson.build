@@ -19,6 +19,8 @@ suites = [
   'fields',
   'kinds',
   'layers',
+  'replay',
+  'trace',
   'walk',
 ]
 

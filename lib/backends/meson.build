@@ -1,6 +1,7 @@
 library_sources += files(
   'options.c',
   'reference/backend.c',
+  'reference/flush.c',
   'reference/interpreter.c',
   'run.c',
   'runner/host/find.c',

@@ -108,6 +108,8 @@ void lw_array_read(const lw_array *array, size_t start, size_t count, double *va
         memcpy(values, bytes + start * sizeof(double), count * sizeof(double));
     } else if (array->dtype == LW_UINT8 || array->dtype == LW_INT8) {
         read_bytes(bytes + start, type->is_signed, count, values);
+    } else if (type->is_float && type->bits == 16) {
+        lw_halves_decode(array->dtype, bytes + start * sizeof(uint16_t), count, values);
     } else if (type->is_float) {
         for (size_t i = 0; i < count; i++) {
             values[i] = lw_minifloat_decode(array->dtype, load_bits(bytes, type->bits, start + i));
@@ -127,6 +129,8 @@ void lw_array_write(lw_array *array, size_t start, size_t count, const double *v
         write_singles(bytes + start * sizeof(float), count, values);
     } else if (array->dtype == LW_FLOAT64) {
         memcpy(bytes + start * sizeof(double), values, count * sizeof(double));
+    } else if (type->is_float && type->bits == 16) {
+        lw_halves_encode(array->dtype, bytes + start * sizeof(uint16_t), count, values);
     } else if (type->is_float) {
         for (size_t i = 0; i < count; i++) {
             store_bits(bytes, type->bits, start + i, lw_minifloat_encode(array->dtype, values[i]));

@@ -1,6 +1,8 @@
 /* One encoder and one decoder for all small floats, driven by a table of their layouts. */
 #include "base/minifloat.h"
 
+#include "base/simd.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -97,4 +99,61 @@ uint32_t lw_minifloat_encode(lw_dtype dtype, double value) {
         return sign | type->overflow;
     }
     return code == 0 && !has_negative_zero(type) ? 0 : sign | code;
+}
+
+static inline uint64_t bits_of(double value) {
+    uint64_t bits = 0;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+static inline double from_bits(uint64_t bits) {
+    double value = 0;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+/* The next two have no branches, so that the compiler can vectorise them. */
+
+LW_VECTORISED
+void lw_halves_decode(lw_dtype dtype, const uint8_t *restrict bytes, size_t count,
+                      double *restrict values) {
+    const layout type = layouts[dtype];
+    const double least_normal = power_of_two(1 - type.bias);
+    const int shift = DOUBLE_MANTISSA_BITS - type.mantissa_bits;
+    for (size_t i = 0; i < count; i++) {
+        uint16_t code = 0;
+        memcpy(&code, bytes + i * sizeof code, sizeof code);
+        int64_t magnitude = code & (type.sign - 1);
+        uint64_t fields = (uint64_t)magnitude << shift;
+        double normal = from_bits(fields + bits_of(least_normal / 2));
+        double subnormal = from_bits(fields + bits_of(least_normal)) - least_normal;
+        uint64_t is_subnormal = 0 - (uint64_t)(normal < least_normal);
+        uint64_t bits = (bits_of(subnormal) & is_subnormal) | (bits_of(normal) & ~is_subnormal);
+        bits |= magnitude > type.largest ? bits_of(INFINITY) : 0;
+        values[i] = from_bits(bits | (uint64_t)(code & type.sign) << 48);
+    }
+}
+
+LW_VECTORISED
+void lw_halves_encode(lw_dtype dtype, uint8_t *restrict bytes, size_t count,
+                      const double *restrict values) {
+    const layout type = layouts[dtype];
+    const int64_t least_normal = (int64_t)bits_of(power_of_two(1 - type.bias));
+    const int64_t too_large = (int64_t)bits_of(power_of_two(type.bias + 1));
+    const int shift = DOUBLE_MANTISSA_BITS - type.mantissa_bits;
+    for (size_t i = 0; i < count; i++) {
+        int64_t given = (int64_t)bits_of(fabs(values[i]));
+        int64_t magnitude = given < too_large ? given : too_large;
+        uint64_t binade = (uint64_t)(magnitude > least_normal ? magnitude : least_normal);
+        binade &= bits_of(INFINITY);
+        /* Adding a number whose last place is one step of the binade rounds to whole steps. */
+        uint64_t large = binade + ((uint64_t)shift << DOUBLE_MANTISSA_BITS);
+        uint64_t steps = bits_of(from_bits((uint64_t)magnitude) + from_bits(large)) - large;
+        uint64_t code = ((binade - (uint64_t)least_normal) >> shift) + steps;
+        code |= (bits_of(values[i]) >> 48) & type.sign;
+        uint64_t is_nan = 0 - (uint64_t)(given > (int64_t)bits_of(INFINITY));
+        uint16_t half = (uint16_t)((type.nan & is_nan) | (code & ~is_nan));
+        memcpy(bytes + i * sizeof half, &half, sizeof half);
+    }
 }

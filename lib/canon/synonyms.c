@@ -141,6 +141,10 @@ lw_status lw_pick_synonym(lw_outline *self, lw_node *draft) {
         return LW_OK;
     case LW_KIND_RESIZE:
         return pick_resize(self, draft, &input);
+    case LW_KIND_TOP_K:
+        /* It is a freedom of the runtime, and the model's function is the same. */
+        descriptor->as.top_k.any_tie_order = false;
+        return LW_OK;
     case LW_KIND_ARITHMETIC:
         put_weight_second(draft);
         return LW_OK;

@@ -96,6 +96,7 @@ static lw_status examine_sample(lw_inquiry *self) {
     for (size_t side = 0; side < self->party_count; side++) {
         lw_party *party = &self->parties[side];
         party->poisoned = false;
+        party->has_excused_overflow = false;
         memset(party->is_culprit, 0, party->recording->layer_count * sizeof(bool));
         memset(party->holds_culprit, 0, party->recording->layer_count * sizeof(bool));
     }
@@ -119,6 +120,7 @@ static lw_status examine_sample(lw_inquiry *self) {
     } else if (self->models_differ && self->storage->diff.sample_count == 0) {
         LW_TRY(lw_blame_hidden_changes(self));
     }
+    LW_TRY(lw_check_own_types(self));
     for (size_t i = 0; i < self->pairs.count; i++) {
         const lw_pair *pair = lw_pair_at(self, i);
         bool compared = lw_comparison_of(self, pair)->outcome != LW_OUTCOME_NOT_COMPARABLE;

@@ -22,6 +22,7 @@ typedef struct lw_party {
     bool *is_culprit;      /* By layer id: its runtime was blamed for it in this sample. */
     bool *tensor_compared; /* By tensor id. */
     bool poisoned; /* A fault in this sample made a NaN or an infinity, which hides what follows. */
+    bool has_excused_overflow; /* In this sample. */
 } lw_party;
 
 typedef struct lw_pair {
@@ -135,10 +136,20 @@ void lw_text_field_change(lw_text *text, const lw_descriptor *a, const lw_descri
 
 /* The pair's error as one number, relative to its size; infinite if it is not one of degree. */
 double lw_pair_error(const lw_measure *measure);
+/* That of the coarsest arithmetic that may have gone into the pair. */
+lw_dtype lw_pair_precision(const lw_inquiry *inquiry, const lw_pair *pair);
 /* Sets each pair's `error_in` and `after_random`. */
 LW_MUST_USE lw_status lw_trace_errors(lw_inquiry *inquiry);
 /* Blames unexplained pairs by how much the error grows in them. */
 LW_MUST_USE lw_status lw_estimate_sample(lw_inquiry *inquiry);
+
+/* overflows.c */
+
+/* Whether an overflow that the value shows is no finding. The party has its replayer. */
+LW_MUST_USE lw_status lw_excuse_overflow(lw_inquiry *self, lw_party *party,
+                                         const lw_recorded_value *value, bool *is_excused);
+/* For a sample without culprits, checks that no model overflows in its own types. */
+LW_MUST_USE lw_status lw_check_own_types(lw_inquiry *inquiry);
 
 /* draws.c: for a sample without culprits, checks what holds of any random draw. */
 LW_MUST_USE lw_status lw_check_draws(lw_inquiry *inquiry);

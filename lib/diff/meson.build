@@ -31,5 +31,6 @@ library_sources += files(
   'verdict/drift.c',
   'verdict/estimate.c',
   'verdict/match.c',
+  'verdict/overflows.c',
   'verdict/witness.c',
 )

@@ -85,6 +85,6 @@ lw_status lw_party_replayer(lw_inquiry *inquiry, lw_side side, lw_replayer **rep
 
 bool lw_party_is_reference(const lw_party *party) {
     const lw_run_summary *run = &party->recording->summary;
-    return strcmp(run->backend, "reference") == 0 && strcmp(run->version, lw_version()) == 0 &&
-           run->precision == LW_DTYPE_UNKNOWN;
+    return lw_run_is_reference(run) && strcmp(run->version, lw_version()) == 0 &&
+           lw_coarsest_of(run->numerics) == LW_DTYPE_UNKNOWN && !run->numerics.flush_to_zero;
 }

@@ -1,4 +1,5 @@
 /* Activations: a function of each element, PReLU and softmax. */
+#include "ops/rounding/sum.h"
 #include "ops/support/activate.h"
 #include "ops/support/rule.h"
 #include "ops/support/view.h"
@@ -94,7 +95,8 @@ static lw_status infer_softmax(lw_call *call) {
     return lw_infer_same(call);
 }
 
-static void softmax_line(const lw_softmax_descriptor *softmax, double *values, size_t count) {
+static void softmax_line(const lw_call *call, double *values, size_t count) {
+    const lw_softmax_descriptor *softmax = &call->descriptor.as.softmax;
     size_t best = 0;
     double largest = 0;
     for (size_t i = 0; i < count; i++) {
@@ -111,12 +113,13 @@ static void softmax_line(const lw_softmax_descriptor *softmax, double *values, s
         return;
     }
     bool logarithms = softmax->function == LW_SOFTMAX_LOG;
-    double sum = 0;
+    lw_sum weights = lw_sum_begin(call->engine);
     for (size_t i = 0; i < count; i++) {
         double weight = exp(values[i] - largest);
         values[i] = logarithms ? values[i] - largest : weight;
-        sum += weight;
+        lw_sum_add(&weights, weight);
     }
+    double sum = lw_sum_end(&weights);
     double log_sum = log(sum);
     for (size_t i = 0; i < count; i++) {
         values[i] = logarithms ? values[i] - log_sum : values[i] / sum;
@@ -135,7 +138,7 @@ static void softmax_share(void *context, lw_share share) {
     double *values = lines->buffers + share.number * lines->around.size;
     for (size_t i = share.first; i < share.end; i++) {
         lw_line_read(call->inputs[0], lw_around_line(lines->around, i), values);
-        softmax_line(&call->descriptor.as.softmax, values, lines->around.size);
+        softmax_line(call, values, lines->around.size);
         lw_line_write(&call->outputs[0], lw_around_line(lines->around, i), values);
     }
 }

@@ -1,4 +1,5 @@
 /* Normalisations. */
+#include "ops/rounding/sum.h"
 #include "ops/support/rule.h"
 #include "ops/support/view.h"
 
@@ -54,22 +55,14 @@ typedef struct statistics {
 } statistics;
 
 /* Brings the values to a variance of 1 around their mean, or else around 0. */
-static statistics standardise(double *values, size_t count, bool centred, double epsilon) {
-    double sum = 0;
-    for (size_t i = 0; centred && i < count; i++) {
-        sum += values[i];
-    }
-    double mean = sum / (double)count;
-    double squares = 0;
+static statistics standardise(const lw_call *call, double *values, size_t count, bool centred,
+                              double epsilon) {
+    lw_moments found = lw_moments_of(call->engine, values, count, centred);
+    double inverse = 1 / sqrt(found.variance + epsilon);
     for (size_t i = 0; i < count; i++) {
-        values[i] -= mean;
-        squares += values[i] * values[i];
+        values[i] = (values[i] - found.mean) * inverse;
     }
-    double inverse = 1 / sqrt(squares / (double)count + epsilon);
-    for (size_t i = 0; i < count; i++) {
-        values[i] *= inverse;
-    }
-    return (statistics){mean, inverse};
+    return (statistics){found.mean, inverse};
 }
 
 static lw_status infer_instance_norm(lw_call *call) {
@@ -97,7 +90,7 @@ static lw_status run_instance_norm(lw_call *call) {
         double scale = of_channel(call->inputs[1], plane, norm->gamma);
         double bias = of_channel(call->inputs[2], plane, norm->beta);
         lw_line_read(call->inputs[0], lw_around_line(planes, plane), values);
-        standardise(values, planes.size, true, norm->epsilon);
+        standardise(call, values, planes.size, true, norm->epsilon);
         for (size_t i = 0; i < planes.size; i++) {
             values[i] = values[i] * scale + bias;
         }
@@ -153,7 +146,7 @@ static lw_status run_layer_norm(lw_call *call) {
     LW_SCRATCH(call, values, rows.outer * rows.size);
     lw_array_read(input, 0, rows.outer * rows.size, values);
     for (size_t row = 0; row < rows.outer; row++) {
-        statistics found = standardise(values + row * rows.size, rows.size,
+        statistics found = standardise(call, values + row * rows.size, rows.size,
                                        norm->type == LW_LAYER_NORM_CENTRED, norm->epsilon);
         for (size_t i = 1; i <= 2 && i < call->output_count; i++) {
             lw_array_set(&call->outputs[i], row, i == 1 ? found.mean : found.inverse_deviation);

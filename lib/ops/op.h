@@ -10,8 +10,11 @@
 #include "base/crew.h"
 #include "graph/network.h"
 
+#include <layerwalk/numerics.h>
+
 typedef struct lw_call lw_call;
 typedef struct lw_engine lw_engine;
+typedef struct lw_trial lw_trial;
 
 enum {
     /* `inputs` and `outputs` have at least this many places, so optional ones need no count. */
@@ -81,11 +84,14 @@ typedef struct lw_blas {
 
 /* What the inference pass or the interpreter lends to rules and kernels. */
 struct lw_engine {
-    lw_dtype precision; /* Of every float tensor of 16 bits or more; unknown if each has its own. */
-    uint64_t seed;      /* For random layers. */
-    uint64_t occasion;  /* For random layers too: differs between samples and loop iterations. */
-    int threads;        /* The most that share a kernel's work. */
-    lw_crew crew;       /* Whoever sets `threads` dismisses it. */
+    union {
+        lw_numerics numerics; /* How kernels store, multiply and add. */
+        lw_dtype precision;   /* Short for `numerics.storage`. */
+    };
+    uint64_t seed;     /* For random layers. */
+    uint64_t occasion; /* For random layers too: differs between samples and loop iterations. */
+    int threads;       /* The most that share a kernel's work. */
+    lw_crew crew;      /* Whoever sets `threads` dismisses it. */
     lw_blas blas;
     int64_t bytes_alive; /* Held by the results of earlier layers and iterations. */
     /* Evaluates one of the layer's sub-graphs on borrowed inputs, one for each that it has.
@@ -99,10 +105,7 @@ struct lw_engine {
     lw_status (*try_graph)(lw_call *call, size_t subgraph, const lw_array *inputs,
                            lw_array *outputs);
     void *owner;
-    /* If set, may change some of a quantised tensor's results, in steps, before they are rounded.
-     * The tensor is NULL for an operand that a kernel quantises within itself. */
-    void (*before_rounding)(void *context, const lw_tensor *tensor, double *steps, size_t count);
-    void *rounding_context;
+    lw_trial *trial; /* Set while kernels are to err as a runtime's may; see rounding/trial.h. */
 };
 
 /* Fails a call: `return LW_REJECT(call, "groups is %d", groups);` The caller adds the layer. */

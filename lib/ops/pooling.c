@@ -1,4 +1,5 @@
 /* Pooling over windows, and over whole planes. */
+#include "ops/rounding/sum.h"
 #include "ops/support/activate.h"
 #include "ops/support/rule.h"
 #include "ops/support/view.h"
@@ -92,6 +93,7 @@ typedef struct job {
     double *cells;   /* One plane of the input. */
     double *results; /* One of the output. */
     double *counts;
+    lw_sum *sums; /* For each result, if its terms are so many that how they are added matters. */
 } job;
 
 /* A window that lies wholly in the padding gives the lowest value of the type. */
@@ -109,10 +111,8 @@ static void pool_maxima(const job *self) {
     }
 }
 
-static void pool_sums(const job *self) {
-    const lw_pool_descriptor *pool = &self->call->descriptor.as.pool;
+static void add_few_terms(const job *self) {
     const lw_spans *spans = &self->spans;
-    make_terms(pool->type, pool->p, self->cells, self->input_planes.size);
     for (size_t i = 0; i < self->output_planes.size; i++) {
         self->results[i] = 0;
     }
@@ -120,6 +120,31 @@ static void pool_sums(const job *self) {
         for (size_t i = 0; i < span->count; i++) {
             self->results[span->window + i] += self->cells[span->cell + i * spans->step];
         }
+    }
+}
+
+static void add_many_terms(const job *self) {
+    const lw_spans *spans = &self->spans;
+    for (size_t i = 0; i < self->output_planes.size; i++) {
+        self->sums[i] = lw_sum_begin(self->call->engine);
+    }
+    for (const lw_span *span = spans->items; span < spans->items + spans->count; span++) {
+        for (size_t i = 0; i < span->count; i++) {
+            lw_sum_add(&self->sums[span->window + i], self->cells[span->cell + i * spans->step]);
+        }
+    }
+    for (size_t i = 0; i < self->output_planes.size; i++) {
+        self->results[i] = lw_sum_end(&self->sums[i]);
+    }
+}
+
+static void pool_sums(const job *self) {
+    const lw_pool_descriptor *pool = &self->call->descriptor.as.pool;
+    make_terms(pool->type, pool->p, self->cells, self->input_planes.size);
+    if (self->sums != NULL) {
+        add_many_terms(self);
+    } else {
+        add_few_terms(self);
     }
     for (size_t i = 0; i < self->output_planes.size; i++) {
         double count = self->counts[i] > 0 ? self->counts[i] : 1;
@@ -176,6 +201,10 @@ static lw_status run_pool(lw_call *call) {
     LW_SCRATCH(call, self.cells, self.input_planes.size);
     LW_SCRATCH(call, self.results, self.output_planes.size);
     LW_SCRATCH(call, self.counts, self.output_planes.size + 1);
+    const size_t many_terms = 32;
+    if (self.spans.taps >= many_terms && lw_sum_begin(call->engine).type != LW_DTYPE_UNKNOWN) {
+        LW_SCRATCH(call, self.sums, self.output_planes.size);
+    }
     LW_TRY(count_cells(call, self.output_planes.size, self.counts));
     for (size_t plane = 0; plane < self.input_planes.outer * self.input_planes.inner; plane++) {
         lw_line_read(input, lw_around_line(self.input_planes, plane), self.cells);
@@ -215,36 +244,31 @@ static double largest_of(const double *values, size_t count) {
     return largest;
 }
 
-static double sum_of(const double *values, size_t count) {
-    double sum = 0;
-    for (size_t i = 0; i < count; i++) {
-        sum += values[i];
-    }
-    return sum;
-}
-
-static double pool_plane(const lw_global_pool_descriptor *pool, const lw_array *input,
-                         lw_line plane) {
+static double pool_plane(const lw_call *call, lw_line plane) {
+    const lw_global_pool_descriptor *pool = &call->descriptor.as.global_pool;
     bool is_max = pool->type == LW_POOL_MAX;
-    double result = is_max ? -INFINITY : 0;
+    double largest = -INFINITY;
+    lw_sum sum = lw_sum_begin(call->engine);
     for (size_t done = 0; done < plane.count; done += LW_BLOCK) {
         double cells[LW_BLOCK];
         lw_line part = {plane.start + (int64_t)done * plane.step, plane.step,
                         lw_smaller(plane.count - done, LW_BLOCK)};
-        lw_line_read(input, part, cells);
+        lw_line_read(call->inputs[0], part, cells);
         make_terms(pool->type, pool->p, cells, part.count);
-        result = is_max ? lw_max(result, largest_of(cells, part.count))
-                        : result + sum_of(cells, part.count);
+        largest = is_max ? lw_max(largest, largest_of(cells, part.count)) : largest;
+        for (size_t i = 0; !is_max && i < part.count; i++) {
+            lw_sum_add(&sum, cells[i]);
+        }
     }
-    return is_max ? result : finish_sum(pool->type, pool->p, result, (double)plane.count);
+    return is_max ? largest
+                  : finish_sum(pool->type, pool->p, lw_sum_end(&sum), (double)plane.count);
 }
 
 static lw_status run_global_pool(lw_call *call) {
     const lw_global_pool_descriptor *pool = &call->descriptor.as.global_pool;
     lw_around planes = lw_around_planes(&call->inputs[0]->shape, pool->layout);
     for (size_t plane = 0; plane < planes.outer * planes.inner; plane++) {
-        lw_array_set(&call->outputs[0], plane,
-                     pool_plane(pool, call->inputs[0], lw_around_line(planes, plane)));
+        lw_array_set(&call->outputs[0], plane, pool_plane(call, lw_around_line(planes, plane)));
     }
     return LW_OK;
 }

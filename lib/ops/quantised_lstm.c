@@ -1,5 +1,6 @@
 /* An LSTM whose weights are codes, and which quantises what it multiplies them by as it goes. */
 #include "ops/recurrent.h"
+#include "ops/rounding/trial.h"
 #include "ops/support/codes.h"
 #include "ops/support/nested.h"
 #include "ops/support/rule.h"
@@ -93,9 +94,10 @@ static void round_to_range(const lw_call *call, double *values, size_t count) {
     for (size_t i = 0; i < count; i++) {
         values[i] = (float)values[i] / step;
     }
-    const lw_engine *engine = call->engine;
-    if (engine->before_rounding != NULL) {
-        engine->before_rounding(engine->rounding_context, NULL, values, count);
+    /* A runtime may take the range over other elements, which puts the levels elsewhere. */
+    const lw_trial *trial = call->engine->trial;
+    for (size_t i = 0; trial != NULL && i < count; i++) {
+        values[i] += lw_trial_draw(trial->number, values[i]);
     }
     double zero = nearbyintf(-lowest / step);
     for (size_t i = 0; i < count; i++) {

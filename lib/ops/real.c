@@ -1,6 +1,7 @@
 /* From codes to real numbers before a rule or a kernel, and back after it. */
 #include "ops/real.h"
 
+#include "ops/rounding/fixed_point.h"
 #include "ops/support/view.h"
 
 static bool same_steps(const lw_tensor *a, const lw_tensor *b) {
@@ -117,8 +118,8 @@ static lw_status quantise(lw_call *call, const lw_tensor *tensor, const lw_array
             channels[i] = steps->scales.count > 1 ? (start + i) / stretch % steps->scales.count : 0;
             values[i] /= steps->scales.values[channels[i]];
         }
-        if (engine->before_rounding != NULL) {
-            engine->before_rounding(engine->rounding_context, tensor, values, count);
+        if (engine->trial != NULL) {
+            lw_shift_before_rounding(engine->trial, tensor, values, count);
         }
         for (size_t i = 0; i < count; i++) {
             double code =

@@ -1,4 +1,5 @@
 /* Reductions to a value, and to an index. */
+#include "ops/rounding/sum.h"
 #include "ops/support/rule.h"
 #include "ops/support/view.h"
 
@@ -44,6 +45,7 @@ typedef struct tally {
     size_t count;
     int64_t integer;
     double real;
+    lw_sum sum;     /* In place of `real`, for the operations that add floats. */
     double weights; /* For log_sum_exp, whose `real` is the largest: the sum of exp(x - real). */
 } tally;
 
@@ -56,7 +58,7 @@ static bool takes_least(lw_reduction operation) {
     return operation == LW_REDUCE_MIN || operation == LW_REDUCE_ALL;
 }
 
-static tally empty_tally(lw_reduction operation, lw_dtype dtype) {
+static tally empty_tally(const lw_engine *engine, lw_reduction operation, lw_dtype dtype) {
     tally self = {
         .operation = operation,
         .dtype = dtype,
@@ -64,6 +66,7 @@ static tally empty_tally(lw_reduction operation, lw_dtype dtype) {
                  operation != LW_REDUCE_LOG_SUM && operation != LW_REDUCE_LOG_SUM_EXP,
         .integer = operation == LW_REDUCE_PRODUCT,
         .real = operation == LW_REDUCE_PRODUCT,
+        .sum = lw_sum_begin(engine),
     };
     if (takes_largest(operation) || takes_least(operation)) {
         const lw_dtype_info *type = lw_dtype_describe(dtype);
@@ -75,8 +78,9 @@ static tally empty_tally(lw_reduction operation, lw_dtype dtype) {
     return self;
 }
 
-static double combine_floats(lw_reduction operation, double result, const double *values,
-                             size_t count) {
+static double combine_floats(tally *self, const double *values, size_t count) {
+    lw_reduction operation = self->operation;
+    double result = self->real;
     if (takes_largest(operation) || takes_least(operation)) {
         bool largest = takes_largest(operation);
         for (size_t i = 0; i < count; i++) {
@@ -88,17 +92,19 @@ static double combine_floats(lw_reduction operation, double result, const double
         }
     } else {
         bool squares = operation == LW_REDUCE_SUM_SQUARE || operation == LW_REDUCE_L2;
+        lw_sum sum = self->sum;
         for (size_t i = 0; i < count; i++) {
             double term = operation == LW_REDUCE_L1 ? fabs(values[i]) : values[i];
-            result += squares ? term * term : term;
+            lw_sum_add(&sum, squares ? term * term : term);
         }
+        self->sum = sum;
     }
     return result;
 }
 
 static void take_floats(tally *self, const double *values, size_t count) {
     double earlier = self->real;
-    self->real = combine_floats(self->operation, earlier, values, count);
+    self->real = combine_floats(self, values, count);
     if (self->operation == LW_REDUCE_LOG_SUM_EXP && isfinite(self->real)) {
         self->weights *= exp(earlier - self->real);
         for (size_t i = 0; i < count; i++) {
@@ -163,13 +169,17 @@ static void take(tally *self, supply *from, size_t wanted) {
 static double real_result(const tally *self) {
     switch (self->operation) {
     case LW_REDUCE_MEAN:
-        return self->real / (double)self->count;
+        return lw_sum_end(&self->sum) / (double)self->count;
     case LW_REDUCE_L2:
-        return sqrt(self->real);
+        return sqrt(fabs(lw_sum_end(&self->sum)));
     case LW_REDUCE_LOG_SUM:
-        return log(self->real);
+        return log(lw_sum_end(&self->sum));
     case LW_REDUCE_LOG_SUM_EXP:
         return isfinite(self->real) ? self->real + log(self->weights) : self->real;
+    case LW_REDUCE_SUM:
+    case LW_REDUCE_SUM_SQUARE:
+    case LW_REDUCE_L1:
+        return lw_sum_end(&self->sum);
     default:
         return self->real;
     }
@@ -213,7 +223,7 @@ static lw_status run_reduce(lw_call *call) {
     lw_array *output = &call->outputs[0];
     size_t total = lw_array_count(output);
     size_t length = lw_array_count(input) / total;
-    const tally empty = empty_tally(reduce->operation, input->dtype);
+    const tally empty = empty_tally(call->engine, reduce->operation, input->dtype);
     lw_shape shape;
     lw_view view = view_by_result(&input->shape, reduce->axes, &shape);
     supply elements = {.input = input, .runs = lw_runs_open(&shape, &view, 1)};

@@ -1,4 +1,5 @@
 /* Kinds that choose elements by their values. */
+#include "ops/rounding/trial.h"
 #include "ops/support/rank.h"
 #include "ops/support/rule.h"
 #include "ops/support/view.h"
@@ -22,6 +23,26 @@ static lw_status infer_top_k(lw_call *call) {
     return LW_OK;
 }
 
+/* Where ties may go any way, a trial breaks them as the run did if that is known, else by lot.
+ * `keys` has two for each element of the line, of which this sets the second. */
+static void break_ties(const lw_call *call, lw_line kept, uint64_t *keys, size_t count) {
+    const lw_trial *trial = call->engine->trial;
+    for (size_t i = 0; i < count; i++) {
+        double lot = lw_trial_draw(trial->number, (double)((size_t)kept.start + i));
+        keys[2 * i + 1] = count + (uint64_t)((lot + 1) * UINT32_MAX);
+    }
+    bool is_known = call->output_count > 1 && trial->target != NULL &&
+                    trial->target == call->layer->outputs[1] &&
+                    lw_shape_equal(&trial->recorded->shape, &call->outputs[1].shape);
+    for (size_t i = 0; is_known && i < kept.count; i++) {
+        int64_t index =
+            lw_array_get_int(trial->recorded, (size_t)kept.start + i * (size_t)kept.step);
+        if (index >= 0 && (size_t)index < count) {
+            keys[2 * index + 1] = i;
+        }
+    }
+}
+
 static lw_status run_top_k(lw_call *call) {
     const lw_top_k_descriptor *top = &call->descriptor.as.top_k;
     const lw_array *input = call->inputs[0];
@@ -29,15 +50,18 @@ static lw_status run_top_k(lw_call *call) {
     lw_around kept = {all.outer, (size_t)top->k, all.inner};
     uint64_t *keys = NULL;
     lw_ranked *items = NULL;
-    LW_SCRATCH(call, keys, all.size);
+    LW_SCRATCH(call, keys, 2 * all.size);
     LW_SCRATCH(call, items, all.size);
     for (size_t line = 0; line < all.outer * all.inner; line++) {
         size_t from = (size_t)lw_around_line(all, line).start;
         size_t to = (size_t)lw_around_line(kept, line).start;
         for (size_t i = 0; i < all.size; i++) {
             uint64_t key = lw_rank_key(input, from + i * all.inner);
-            keys[i] = top->extreme == LW_EXTREME_MAX ? ~key : key;
-            items[i] = (lw_ranked){&keys[i], 1, i};
+            keys[2 * i] = top->extreme == LW_EXTREME_MAX ? ~key : key;
+            items[i] = (lw_ranked){&keys[2 * i], 2, i};
+        }
+        if (top->any_tie_order && call->engine->trial != NULL) {
+            break_ties(call, lw_around_line(kept, line), keys, all.size);
         }
         lw_sort_ranked(items, all.size);
         for (size_t i = 0; i < kept.size; i++) {

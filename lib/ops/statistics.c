@@ -1,4 +1,5 @@
 /* Kinds that take statistics over groups of elements. */
+#include "ops/rounding/sum.h"
 #include "ops/support/rule.h"
 #include "ops/support/view.h"
 
@@ -38,24 +39,6 @@ static lw_status ungroup(lw_call *call, const grouped *self) {
     }
     lw_permute(&call->outputs[0], &self->array, back);
     return LW_OK;
-}
-
-typedef struct moments {
-    double mean;
-    double variance;
-} moments;
-
-static moments moments_of(const double *values, size_t count) {
-    moments found = {0};
-    for (size_t i = 0; i < count; i++) {
-        found.mean += values[i];
-    }
-    found.mean /= (double)count;
-    for (size_t i = 0; i < count; i++) {
-        found.variance += (values[i] - found.mean) * (values[i] - found.mean);
-    }
-    found.variance /= (double)count;
-    return found;
 }
 
 static void rescale(double *values, size_t count, double centre, double factor, double bias) {
@@ -111,11 +94,11 @@ static lw_status run_lp_norm(lw_call *call) {
     LW_TRY(group_by(call, call->inputs[0], set_of(norm->axes), &groups));
     for (size_t row = 0; row < groups.rows; row++) {
         double *values = row_of(&groups, row);
-        double sum = 0;
+        lw_sum sum = lw_sum_begin(call->engine);
         for (size_t i = 0; i < groups.size; i++) {
-            sum += pow(fabs(values[i]), norm->p);
+            lw_sum_add(&sum, pow(fabs(values[i]), norm->p));
         }
-        double length = pow(lw_max(sum, norm->epsilon), 1 / norm->p);
+        double length = pow(lw_max(lw_sum_end(&sum), norm->epsilon), 1 / norm->p);
         rescale(values, groups.size, 0, length != 0 ? 1 / length : 0, 0);
     }
     return ungroup(call, &groups);
@@ -132,7 +115,7 @@ static lw_status run_mean_variance_norm(lw_call *call) {
     grouped groups;
     LW_TRY(group_by(call, call->inputs[0], set_of(norm->axes), &groups));
     for (size_t row = 0; row < groups.rows; row++) {
-        moments found = moments_of(row_of(&groups, row), groups.size);
+        lw_moments found = lw_moments_of(call->engine, row_of(&groups, row), groups.size, true);
         double deviation = norm->epsilon_in_root ? sqrt(found.variance + norm->epsilon)
                                                  : sqrt(found.variance) + norm->epsilon;
         double factor = norm->divides ? 1 / deviation : 1;
@@ -191,7 +174,8 @@ static lw_status run_group_norm(lw_call *call) {
     LW_TRY(group_planes(call, norm->layout, &planes, &channels));
     size_t in_group = channels / (size_t)norm->groups;
     for (size_t first = 0; first < planes.rows; first += in_group) {
-        moments found = moments_of(row_of(&planes, first), in_group * planes.size);
+        lw_moments found =
+            lw_moments_of(call->engine, row_of(&planes, first), in_group * planes.size, true);
         for (size_t row = first; row < first + in_group; row++) {
             double scale = of_channel(call->inputs[1], row % channels, channels, 1);
             double bias = of_channel(call->inputs[2], row % channels, channels, 0);
@@ -258,7 +242,7 @@ static lw_status run_training_batch_norm(lw_call *call) {
     grouped channels;
     LW_TRY(group_by(call, call->inputs[0], ~(1U << axis), &channels));
     for (size_t row = 0; row < channels.rows; row++) {
-        moments found = moments_of(row_of(&channels, row), channels.size);
+        lw_moments found = lw_moments_of(call->engine, row_of(&channels, row), channels.size, true);
         double factor = lw_array_get(call->inputs[1], row) / sqrt(found.variance + norm->epsilon);
         rescale(row_of(&channels, row), channels.size, found.mean, factor,
                 lw_array_get(call->inputs[2], row));
@@ -290,7 +274,7 @@ static lw_status run_global_moments(lw_call *call) {
     grouped planes;
     LW_TRY(group_planes(call, layout, &planes, &(size_t){0}));
     for (size_t row = 0; row < planes.rows; row++) {
-        moments found = moments_of(row_of(&planes, row), planes.size);
+        lw_moments found = lw_moments_of(call->engine, row_of(&planes, row), planes.size, true);
         lw_line_write(&call->outputs[0], lw_around_line(results, row),
                       (double[]){found.mean, found.variance});
     }

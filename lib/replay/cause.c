@@ -1,19 +1,15 @@
-/* Overflow and unspecified NaN are told apart from plain wrong results. */
+/* Overflow, unspecified NaN and undefined casts are told apart from plain wrong results. */
 #include "replay/cause.h"
 
 #include "replay/measure.h"
 
 #include <math.h>
 
-static double peak_of(lw_statistics statistics) {
-    return fmax(fabs(statistics.min), fabs(statistics.max));
-}
-
 static double largest_input(const lw_region *region) {
     double largest = 0;
     const lw_region_input *inputs = region->inputs.items;
     for (size_t i = 0; i < region->inputs.count; i++) {
-        largest = fmax(largest, peak_of(inputs[i].value->statistics));
+        largest = fmax(largest, lw_peak_of(inputs[i].value->statistics));
     }
     return largest;
 }
@@ -26,7 +22,7 @@ static const lw_tensor *find_oversized_weight(const lw_region *region, double hi
                 layer->inputs[j] != NULL ? lw_tensor_constant(layer->inputs[j]) : NULL;
             if (weight != NULL && lw_is_precision(weight->dtype) &&
                 lw_dtype_describe(weight->dtype)->highest > highest &&
-                peak_of(lw_array_statistics(weight)) > highest) {
+                lw_peak_of(lw_array_statistics(weight)) > highest) {
                 return layer->inputs[j];
             }
         }
@@ -49,10 +45,45 @@ void lw_find_cause(const lw_region *region, const lw_array *expected, lw_replay 
     double highest = lw_dtype_describe(precision)->highest;
     replay->weight = find_oversized_weight(region, highest);
     /* Rounding may carry a result that is just below the largest value past it. */
-    bool too_large = fmax(peak_of(lw_array_statistics(expected)), largest_input(region)) >
+    bool too_large = fmax(lw_peak_of(lw_array_statistics(expected)), largest_input(region)) >
                      highest * (1 - lw_limits_of(precision)->noise);
     if (replay->weight != NULL ||
         (replay->cause != LW_CAUSE_VALUES && too_large && isfinite(measure->expected))) {
         replay->cause = LW_CAUSE_OVERFLOW;
     }
+}
+
+static bool differs_only_out_of_range(const lw_array *operand, const lw_array *result) {
+    const lw_dtype_info *type = lw_dtype_describe(result->dtype);
+    for (size_t i = 0, count = lw_array_count(result); i < count; i++) {
+        double whole = trunc(lw_array_get(operand, i));
+        if (whole >= type->lowest && whole < type->highest + 1 &&
+            whole != lw_array_get(result, i)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+lw_status lw_is_undefined_cast(const lw_region *region, const lw_recorded_value *value,
+                               const lw_replay *replay, bool *is_undefined, lw_error *error) {
+    const lw_region_input *input = region->inputs.items;
+    *is_undefined = false;
+    if (replay->cause != LW_CAUSE_VALUES || region->layers.count != 1 ||
+        region->inputs.count != 1 || region->target->producer->descriptor.kind != LW_KIND_CAST ||
+        input->tensor != region->target->producer->inputs[0] ||
+        !lw_dtype_is_float(input->value->dtype) || !lw_dtype_is_integer(value->dtype)) {
+        return LW_OK;
+    }
+    lw_array operand = {0};
+    lw_array result = {0};
+    lw_status status = lw_recording_read(input->recording, input->value, &operand, error);
+    if (status == LW_OK) {
+        status = lw_recording_read(region->recording, value, &result, error);
+    }
+    *is_undefined = status == LW_OK && lw_array_count(&operand) == lw_array_count(&result) &&
+                    differs_only_out_of_range(&operand, &result);
+    lw_array_free(&operand);
+    lw_array_free(&result);
+    return status;
 }

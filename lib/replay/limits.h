@@ -1,7 +1,10 @@
-/* How far healthy results may be from the right ones, by the precision that they were computed in.
- * docs/diffing.md gives the reasons for the figures. */
+/* The one table of limits: every threshold that a verdict depends on, with its reason. What is
+ * particular to a kind of layer is with its kernel, in ops/rounding. */
 #ifndef LW_REPLAY_LIMITS_H
 #define LW_REPLAY_LIMITS_H
+
+#include "ops/rounding/behaviour.h"
+#include "replay/tolerances.h"
 
 #include <layerwalk/diff.h>
 
@@ -14,6 +17,7 @@ typedef struct lw_limit {
     const double *allowance; /* By flat index; may be NULL. */
 } lw_limit;
 
+/* By the precision that results were computed in. limits.c has the figures. */
 typedef struct lw_precision_limits {
     double own;      /* What a layer may add, before its conditioning is looked at. */
     double close;    /* Runs that are nearer than this need no explaining. */
@@ -29,18 +33,70 @@ typedef struct lw_precision_limits {
 /* Those of float32 for any type that is not a float of 16 bits or more. */
 const lw_precision_limits *lw_limits_of(lw_dtype precision);
 
-/* Whether arithmetic in this type rounds. Smaller floats are codes, compared as integers are. */
-bool lw_is_precision(lw_dtype dtype);
-/* The one that rounds more. A type that is no precision is ignored. */
-lw_dtype lw_coarser(lw_dtype a, lw_dtype b);
+/* The type whose limits suit the coarsest arithmetic that a run declares; unknown if none. */
+lw_dtype lw_coarsest_of(lw_numerics numerics);
 
-/* NULL if the built-in limits apply. */
-const lw_tolerance *lw_find_tolerance(const lw_diff_options *options, const char *layer,
-                                      const char *tensor);
-/* Fails for a negative number, and for NaN, which no error would exceed. */
-LW_MUST_USE lw_status lw_check_limits(double absolute, double relative, lw_error *error);
-/* Also fails if one names nothing in either run. `b` may be NULL. */
-LW_MUST_USE lw_status lw_check_tolerances(const lw_diff_options *options, const lw_recording *a,
-                                          const lw_recording *b, lw_error *error);
+/* Trials of simulated rounding. */
+
+enum {
+    /* Eight draws, each with its mirror, leave an honest element beyond them once in ten million.
+     */
+    LW_TRIALS = 16,
+    /* Codes that were rounded more than once need several ties to tip together. These many trials
+     * are only for a near miss: few codes are off, and none by more than a few steps. */
+    LW_TRIALS_OF_CHAINED_CODES = 256,
+    LW_NEAR_MISS_STEPS = 4,
+    LW_NEAR_MISS_ONE_IN = 16,
+    /* Through this many roundings to a grid, one tipped tie tips others, and no trials meet every
+     * way. Only the size of the error then tells. */
+    LW_CASCADE_ROUNDINGS = 3,
+    /* A running sum of fewer terms loses too little to deserve a note. */
+    LW_LONG_SUM = 1 << 12,
+};
+
+/* A few trials fall short of the full range of a smooth result, so it may move this much further.
+ */
+static const double lw_trial_margin = 2;
+/* Without steps, the chance that n draws all fall short by a factor f is below 1 / f^n. Trials end
+ * once the odds against their reaching the error are this long. */
+static const double lw_hopeless_odds = 1e4;
+/* The size of a cascade's error is a mean over many ties, so it needs less of a margin. */
+static const double lw_cascade_margin = 1.4;
+/* An error that is within rounding as a whole may gather where results are small, as it does when
+ * a kernel fuses layers or rearranges its terms. Each element may then be off by the rounding of
+ * the largest. But that may be a mask or an outlier, so not by more than this share of a typical
+ * element, unless a layer may add as much to the number 1. */
+static const double lw_faint_ceiling = 0x1p-10;
+
+/* The typical magnitude of a tensor's elements. */
+
+enum {
+    LW_NEIGHBOURHOOD = 1 << 18, /* Elements that share one: a chunk of a trace. */
+    LW_PROBES = 256,            /* Of these, so many find a decile to within a fifth. */
+};
+
+/* Of bell-shaped values, the deviation is these multiples of the lowest decile and of the median of
+ * their magnitudes. The lesser is taken, so that huge values such as a mask's excuse nothing. */
+static const double lw_deviation_per_decile = 8;
+static const double lw_deviation_per_median = 1.5;
+
+/* Verdicts. */
+
+/* Common runtimes approximate activations to this absolute accuracy. So a smaller error is no
+ * evidence without replay, and no drift, however tiny the tensor's values are. */
+static const double lw_negligible_error = 1e-6;
+/* Beyond this relative error, ties that only round have left little of an output. */
+static const double lw_drowned_error = 0.3;
+/* Without replay: the share of a tensor's codes that healthy ties tip at most. */
+static const double lw_tipped_share = 0.01;
+/* A relative error is capped here, since infinity means an error that is not one of degree. */
+static const double lw_largest_error = 1e6;
+/* A witness shares a fault if it is this many times nearer to the run than the reference is. */
+static const double lw_witness_nearer = 10;
+
+enum {
+    LW_MANY_ELEMENTS = 64, /* One tie cannot simply be most of so many. */
+    LW_CODE_LEVELS = 256,  /* A relative error in floats tips at most this many times its share. */
+};
 
 #endif

@@ -8,8 +8,6 @@
 
 enum {
     BLOCK = 1024,
-    NEIGHBOURHOOD = 1 << 18, /* Elements that share a typical magnitude. */
-    PROBES = 256,
 };
 
 bool lw_meter_start(lw_meter *meter, const lw_array *expected, const lw_array *actual,
@@ -27,14 +25,12 @@ bool lw_meter_start(lw_meter *meter, const lw_array *expected, const lw_array *a
     return lw_measure_passes(measure);
 }
 
-/* About the deviation of bell-shaped values, but taken from the small ones, so that huge values
- * such as an attention mask's do not excuse errors in the rest. */
 static double typical_magnitude(const lw_array *array, size_t start, size_t count) {
-    double magnitudes[PROBES];
+    double magnitudes[LW_PROBES];
     size_t found = 0;
-    for (size_t i = 0; i < PROBES && i < count; i++) {
+    for (size_t i = 0; i < LW_PROBES && i < count; i++) {
         /* A prime step does not keep landing in one column. */
-        size_t index = count <= PROBES ? i : i * 1000003 % count;
+        size_t index = count <= LW_PROBES ? i : i * 1000003 % count;
         double magnitude = fabs(lw_array_get(array, start + index));
         if (magnitude > 0 && isfinite(magnitude)) {
             magnitudes[found++] = magnitude;
@@ -44,7 +40,28 @@ static double typical_magnitude(const lw_array *array, size_t start, size_t coun
         return 0;
     }
     lw_sort_reals(magnitudes, found);
-    return fmin(8 * magnitudes[found / 10], 1.5 * magnitudes[(found - 1) / 2]);
+    return fmin(lw_deviation_per_decile * magnitudes[found / 10],
+                lw_deviation_per_median * magnitudes[(found - 1) / 2]);
+}
+
+/* An element that is the same in both shows no rounding at its scale. */
+double lw_faint_error(const lw_array *expected, const lw_array *actual, lw_dtype precision) {
+    size_t count = lw_array_count(expected);
+    double peak = 0;
+    for (size_t start = 0; start < count; start += BLOCK) {
+        double wanted[BLOCK];
+        double got[BLOCK];
+        size_t length = count - start < BLOCK ? count - start : BLOCK;
+        lw_array_read(expected, start, length, wanted);
+        lw_array_read(actual, start, length, got);
+        for (size_t i = 0; i < length; i++) {
+            peak = wanted[i] != got[i] && fabs(wanted[i]) > peak ? fabs(wanted[i]) : peak;
+        }
+    }
+    const lw_precision_limits *limits = lw_limits_of(precision);
+    double typical = typical_magnitude(expected, 0, count);
+    double ceiling = fmax(lw_faint_ceiling * typical, limits->own * fmax(typical, 1));
+    return fmin(limits->noise * peak, ceiling);
 }
 
 static void note_outside(lw_measure *measure, size_t index) {
@@ -136,8 +153,8 @@ void lw_meter_add(lw_meter *meter, const lw_array *expected, const lw_array *act
     bool wide_integers = expected->dtype == LW_INT64 || expected->dtype == LW_UINT64;
     double floor = meter->limit.absolute;
     for (size_t start = 0; start < count; start += BLOCK) {
-        if (start % NEIGHBOURHOOD == 0 && meter->limit.spread > 0) {
-            size_t length = count - start < NEIGHBOURHOOD ? count - start : NEIGHBOURHOOD;
+        if (start % LW_NEIGHBOURHOOD == 0 && meter->limit.spread > 0) {
+            size_t length = count - start < LW_NEIGHBOURHOOD ? count - start : LW_NEIGHBOURHOOD;
             floor = meter->limit.absolute +
                     meter->limit.spread * typical_magnitude(expected, start, length);
         }

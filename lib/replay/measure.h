@@ -4,6 +4,8 @@
 
 #include "replay/limits.h"
 
+#include <math.h>
+
 typedef struct lw_meter {
     lw_measure measure;
     lw_limit limit;
@@ -21,6 +23,15 @@ void lw_meter_add(lw_meter *meter, const lw_array *expected, const lw_array *act
 lw_measure lw_meter_finish(const lw_meter *meter);
 
 lw_measure lw_measure_arrays(const lw_array *expected, const lw_array *actual, lw_limit limit);
+
+/* What each element may be off by if the error is within rounding as a whole; see lw_faint_ceiling.
+ */
+double lw_faint_error(const lw_array *expected, const lw_array *actual, lw_dtype precision);
+
+/* The largest finite magnitude, or NaN. */
+static inline double lw_peak_of(lw_statistics statistics) {
+    return fmax(fabs(statistics.min), fabs(statistics.max));
+}
 
 static inline bool lw_measure_passes(const lw_measure *measure) {
     return !measure->shapes_differ && !measure->types_differ && measure->outside == 0;

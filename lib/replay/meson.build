@@ -1,15 +1,13 @@
 library_sources += files(
-  'algorithms.c',
-  'appeals.c',
   'arrays.c',
-  'behaviour.c',
   'cause.c',
   'detections.c',
-  'fixed_point.c',
   'limits.c',
   'measure.c',
   'noise.c',
+  'overflow.c',
   'region.c',
   'replay.c',
   'replayer.c',
+  'tolerances.c',
 )

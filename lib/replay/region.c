@@ -2,6 +2,8 @@
 #include "replay/region.h"
 
 #include "ops/op.h"
+#include "replay/arrays.h"
+#include "replay/limits.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -58,8 +60,16 @@ lw_region_input lw_region_lookup(const lw_region *region, const lw_tensor *tenso
     return input;
 }
 
+/* Kernels need the model's integer types, whichever the run kept the numbers in. */
+lw_status lw_region_read(const lw_region_input *input, lw_array *array, lw_error *error) {
+    LW_TRY(lw_recording_read(input->recording, input->value, array, error));
+    lw_dtype declared = input->tensor->array.dtype;
+    bool are_floats = lw_is_precision(array->dtype) && lw_is_precision(declared);
+    return lw_dtype_is_numeric(declared) && !are_floats ? lw_retype(array, declared, error) : LW_OK;
+}
+
 static lw_status add_operand(lw_region *region, const lw_tensor *tensor,
-                             const lw_recorded_value *user, size_t first_layer, lw_error *error) {
+                             const lw_recorded_value *user, lw_reach reach, lw_error *error) {
     if (tensor == NULL || !first_meeting(region, tensor->id)) {
         return LW_OK;
     }
@@ -68,7 +78,7 @@ static lw_status add_operand(lw_region *region, const lw_tensor *tensor,
         return LW_OK;
     }
     lw_region_input input = {tensor, NULL, NULL};
-    if (tensor->producer == NULL || tensor->producer->id < first_layer) {
+    if (tensor->producer == NULL || reach == LW_FROM_NEAREST) {
         input = lw_region_lookup(region, tensor, user);
     }
     if (input.value != NULL) {
@@ -98,6 +108,7 @@ static void survey(lw_region *region, const lw_layer *layer) {
     region->behaviour.sums |= behaviour.sums;
     region->behaviour.steps |= behaviour.steps;
     region->behaviour.selects |= behaviour.selects || clips_result(layer);
+    region->multiplies |= lw_multiplies(layer);
     region->is_random |= layer->is_random;
     const lw_top_k_descriptor *top = lw_as_top_k(&layer->descriptor);
     bool is_unordered = top != NULL && !top->sorted && top->k != 1;
@@ -121,6 +132,11 @@ static int compare_ids(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
+bool lw_region_holds(const lw_region *region, const lw_layer *layer) {
+    return bsearch(&layer, region->layers.items, region->layers.count, sizeof layer, compare_ids) !=
+           NULL;
+}
+
 static lw_status begin_search(lw_region *region, const lw_recorded_value *value, lw_error *error) {
     const lw_network *network = region->network;
     *region = (lw_region){
@@ -139,8 +155,8 @@ static lw_status begin_search(lw_region *region, const lw_recorded_value *value,
     return region->seen != NULL ? LW_OK : LW_NO_MEMORY(error);
 }
 
-lw_status lw_region_find_from(lw_region *region, const lw_recorded_value *value, size_t first_layer,
-                              lw_error *error) {
+lw_status lw_region_find(lw_region *region, const lw_recorded_value *value, lw_reach reach,
+                         lw_error *error) {
     LW_TRY(begin_search(region, value, error));
     if (region->target == NULL || region->target->role == LW_TENSOR_INPUT) {
         region->obstacle = "no layer of the model computes it";
@@ -150,28 +166,27 @@ lw_status lw_region_find_from(lw_region *region, const lw_recorded_value *value,
     if (region->target->producer != NULL) {
         LW_TRY(add_layer(region, region->target->producer, error));
     }
+    size_t roundings = 0;
     for (size_t next = 0; next < region->layers.count; next++) {
         const lw_layer *layer = ((const lw_layer **)region->layers.items)[next];
         survey(region, layer);
+        roundings +=
+            lw_roundings_in(layer) == SIZE_MAX ? LW_CASCADE_ROUNDINGS : lw_roundings_in(layer);
+        region->is_cascade = roundings >= LW_CASCADE_ROUNDINGS;
         if (lw_op_of(layer->descriptor.kind)->run == NULL) {
             region->obstacle = "the reference backend has no kernel for it";
         }
         for (size_t i = 0; i < layer->input_count; i++) {
-            LW_TRY(add_operand(region, layer->inputs[i], value, first_layer, error));
+            LW_TRY(add_operand(region, layer->inputs[i], value, reach, error));
         }
         for (size_t i = 0; i < layer->captures.count; i++) {
-            LW_TRY(add_operand(region, lw_layer_capture(layer, i), value, first_layer, error));
+            LW_TRY(add_operand(region, lw_layer_capture(layer, i), value, reach, error));
         }
     }
     if (region->layers.count > 1) {
         qsort(region->layers.items, region->layers.count, sizeof(lw_layer *), compare_ids);
     }
     return LW_OK;
-}
-
-lw_status lw_region_find(lw_region *region, const lw_recorded_value *value, lw_reach reach,
-                         lw_error *error) {
-    return lw_region_find_from(region, value, reach == LW_FROM_INPUTS ? 0 : SIZE_MAX, error);
 }
 
 lw_status lw_region_data_layers(lw_region *region, lw_list *layers, lw_error *error) {

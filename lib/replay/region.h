@@ -2,7 +2,7 @@
 #ifndef LW_REPLAY_REGION_H
 #define LW_REPLAY_REGION_H
 
-#include "replay/behaviour.h"
+#include "ops/rounding/behaviour.h"
 #include "trace/recording.h"
 
 typedef enum lw_reach {
@@ -33,6 +33,8 @@ typedef struct lw_region {
     bool has_nonfinite; /* Likewise. */
     bool has_float64;
     lw_behaviour behaviour; /* Of any of its layers, or of those inside them. */
+    bool multiplies;        /* Likewise. */
+    bool is_cascade;        /* It rounds to a grid so often that ties tip one another. */
 
     size_t *seen; /* By tensor id, then by layer id: the last search that met it. */
     size_t search;
@@ -41,13 +43,16 @@ typedef struct lw_region {
 LW_MUST_USE lw_status lw_region_find(lw_region *region, const lw_recorded_value *value,
                                      lw_reach reach, lw_error *error);
 
-/* The same from the nearest values, but for those of layers from `first_layer` on, by id. */
-LW_MUST_USE lw_status lw_region_find_from(lw_region *region, const lw_recorded_value *value,
-                                          size_t first_layer, lw_error *error);
-
 /* The value of `tensor` that `user` was computed from; without one if none can be used. */
 lw_region_input lw_region_lookup(const lw_region *region, const lw_tensor *tensor,
                                  const lw_recorded_value *user);
+
+/* Allocates the input's elements, in a type that kernels take for its tensor. */
+LW_MUST_USE lw_status lw_region_read(const lw_region_input *input, lw_array *array,
+                                     lw_error *error);
+
+/* Whether the layer is one of the region's. */
+bool lw_region_holds(const lw_region *region, const lw_layer *layer);
 
 /* Appends those of its layers that handle data, and not only work out a field such as a shape. */
 LW_MUST_USE lw_status lw_region_data_layers(lw_region *region, lw_list *layers, lw_error *error);

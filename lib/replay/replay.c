@@ -2,23 +2,21 @@
  * region is run with simulated rounding, and each element is allowed what that does to it. */
 #include "replay/replay.h"
 
+#include "base/simd.h"
 #include "replay/arrays.h"
 #include "replay/cause.h"
 #include "replay/detections.h"
 #include "replay/measure.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 
 enum {
-    TRIALS = 16,
-    /* Codes that were rounded more than once need several ties to tip together. */
-    TRIALS_OF_CHAINED_CODES = 256,
-    FEW_STEPS = 4,
-    /* Without steps, no further trial can stretch a limit by this factor. */
-    HOPELESS = 1000,
     BLOCK = 1024,
 };
+
+static const lw_limit unlimited = {.absolute = INFINITY};
 
 typedef struct hearing {
     lw_replayer *replayer;
@@ -28,6 +26,8 @@ typedef struct hearing {
     lw_array disturbed;
     double *allowance;
     bool has_ties;
+    bool has_only_statistics;
+    bool excuses_overflow;
     uint64_t decisions; /* Of the undisturbed run. */
     bool has_tipped;    /* A trial made others. */
     lw_replay *result;
@@ -37,6 +37,26 @@ typedef struct hearing {
 static lw_status settle_order(const hearing *self, lw_array *array) {
     const lw_top_k_descriptor *unordered = self->replayer->region.unordered;
     return unordered != NULL ? lw_sort_along(array, unordered->axis, self->error) : LW_OK;
+}
+
+/* Puts the right number back wherever it is too large, and the run has infinity or its highest. */
+static lw_status undo_overflow(hearing *self) {
+    if (!lw_is_precision(self->recorded.dtype) ||
+        !lw_shape_equal(&self->recorded.shape, &self->expected.shape)) {
+        return LW_OK;
+    }
+    double highest = lw_dtype_describe(LW_FLOAT16)->highest;
+    double nearly = highest * (1 - lw_limits_of(LW_FLOAT16)->noise);
+    LW_TRY(lw_retype(&self->recorded, self->expected.dtype, self->error));
+    for (size_t i = 0, count = lw_array_count(&self->expected); i < count; i++) {
+        double expected = lw_array_get(&self->expected, i);
+        double recorded = lw_array_get(&self->recorded, i);
+        if (fabs(expected) >= nearly &&
+            (recorded == copysign(INFINITY, expected) || recorded == copysign(highest, expected))) {
+            lw_array_set(&self->recorded, i, expected);
+        }
+    }
+    return LW_OK;
 }
 
 static lw_status begin_hearing(hearing *self) {
@@ -49,6 +69,7 @@ static lw_status begin_hearing(hearing *self) {
     if (region->obstacle != NULL) {
         return LW_OK;
     }
+    replayer->noise.options = replayer->options;
     LW_TRY(lw_replayer_load(replayer, self->value, self->error));
     LW_TRY(lw_replayer_evaluate(replayer, 0, &self->expected, self->error));
     self->decisions = replayer->noise.decisions;
@@ -56,14 +77,21 @@ static lw_status begin_hearing(hearing *self) {
         region->obstacle = replayer->failure.message;
         return LW_OK;
     }
-    self->result->precision = lw_coarser(replayer->noise.precision, region->target->array.dtype);
+    self->result->precision = lw_noise_storage(&replayer->noise, region->target);
+    if (self->has_only_statistics) {
+        return LW_OK;
+    }
     LW_TRY(lw_recording_read(region->recording, self->value, &self->recorded, self->error));
+    LW_TRY(self->excuses_overflow ? undo_overflow(self) : LW_OK);
+    replayer->noise.trial.target = region->target;
+    replayer->noise.trial.recorded = &self->recorded;
     LW_TRY(settle_order(self, &self->recorded));
     return settle_order(self, &self->expected);
 }
 
 static void end_hearing(hearing *self) {
     lw_replayer_unload(self->replayer);
+    self->replayer->noise.trial.target = NULL;
     lw_array_free(&self->recorded);
     lw_array_free(&self->expected);
     lw_array_free(&self->disturbed);
@@ -76,10 +104,17 @@ static lw_limit own_limit(const hearing *self) {
     }
     const lw_precision_limits *limits = lw_limits_of(self->result->precision);
     return (lw_limit){
-        .absolute = limits->absolute,
+        .absolute =
+            limits->absolute + lw_noise_flush(&self->replayer->noise, self->result->precision),
         .relative = limits->own,
         .spread = self->replayer->region.behaviour.sums ? limits->own : 0,
     };
+}
+
+/* The mirror of a trial tells nothing new of a region that neither steps nor clips. */
+static unsigned trial_stride(const hearing *self) {
+    const lw_behaviour *behaviour = &self->replayer->region.behaviour;
+    return behaviour->steps || behaviour->selects ? 1 : 2;
 }
 
 /* Leaves `disturbed` without data if the trial gives nothing of the expected shape. */
@@ -107,13 +142,26 @@ static bool is_graded(const hearing *self) {
             (kind == LW_KIND_QUANTISED_MATMUL || kind == LW_KIND_QUANTISED_CONV));
 }
 
+LW_VECTORISED
+static double widen_block(double *restrict allowance, const double *expected,
+                          const double *disturbed, size_t count, double margin) {
+    double largest = 0;
+    for (size_t i = 0; i < count; i++) {
+        double moved = margin * fabs(disturbed[i] - expected[i]);
+        moved = moved < INFINITY ? moved : 0;
+        allowance[i] = moved > allowance[i] ? moved : allowance[i];
+        largest = moved > largest ? moved : largest;
+    }
+    return largest;
+}
+
 /* Returns the largest allowance that this trial asked for. */
 static double widen_allowance(hearing *self) {
-    /* A few trials fall short of the full range of a smooth result, but a step is a step. After
-     * many layers, the codes of a quantised tensor spread as the real numbers behind them do. */
+    /* A step is a step, and has no margin. But after many layers, the codes of a quantised tensor
+     * spread as the real numbers behind them do. */
     bool is_smooth =
         is_graded(self) || lw_tensor_quantisation(self->replayer->region.target) != NULL;
-    double margin = is_smooth ? 2 : 1;
+    double margin = is_smooth ? lw_trial_margin : 1;
     double largest = 0;
     size_t count = self->disturbed.data != NULL ? lw_array_count(&self->expected) : 0;
     for (size_t start = 0; start < count; start += BLOCK) {
@@ -122,13 +170,8 @@ static double widen_allowance(hearing *self) {
         size_t length = count - start < BLOCK ? count - start : BLOCK;
         lw_array_read(&self->expected, start, length, expected);
         lw_array_read(&self->disturbed, start, length, disturbed);
-        for (size_t i = 0; i < length; i++) {
-            double moved = margin * fabs(disturbed[i] - expected[i]);
-            if (isfinite(moved) && moved > self->allowance[start + i]) {
-                self->allowance[start + i] = moved;
-                largest = moved > largest ? moved : largest;
-            }
-        }
+        largest = fmax(largest,
+                       widen_block(self->allowance + start, expected, disturbed, length, margin));
     }
     return largest;
 }
@@ -154,107 +197,117 @@ static bool is_beyond_appeal(const lw_measure *measure) {
     return measure->shapes_differ || measure->types_differ || lw_measure_has_nonfinite(measure);
 }
 
-/* Through three roundings or more, one tipped tie tips others, and no trials meet every way. */
-static bool is_cascade(const lw_region *region) {
-    size_t roundings = 0;
-    for (size_t i = 0; i < region->layers.count; i++) {
-        const lw_layer *layer = ((const lw_layer **)region->layers.items)[i];
-        roundings += layer->subgraph_count == 0 && lw_behaviour_of(layer).steps;
-    }
-    return lw_tensor_quantisation(region->target) != NULL && roundings >= 3;
-}
-
-/* The further trials are only for a near miss. */
 static unsigned most_trials(const hearing *self) {
     const lw_region *region = &self->replayer->region;
+    const lw_measure *measure = &self->result->measure;
+    bool is_near = measure->max_error <= LW_NEAR_MISS_STEPS &&
+                   measure->outside <= 1 + measure->count / LW_NEAR_MISS_ONE_IN;
     const lw_layer *producer = region->target->producer;
     bool is_chained =
         region->layers.count > 1 || (producer != NULL && producer->subgraph_count > 0);
-    /* Narrow floats tip many ties of one layer, and in a cascade the first trials show how many. */
-    bool needs_more = lw_noise_is_narrow(&self->replayer->noise) ? !is_cascade(region) : is_chained;
-    const lw_measure *measure = &self->result->measure;
-    bool is_near = measure->max_error <= FEW_STEPS && measure->outside <= 1 + measure->count / 16;
+    bool needs_more = is_chained || lw_trial_is_narrow(&self->replayer->noise.trial);
     return lw_tensor_quantisation(region->target) != NULL && needs_more && is_near
-               ? TRIALS_OF_CHAINED_CODES
-               : TRIALS;
+               ? LW_TRIALS_OF_CHAINED_CODES
+               : LW_TRIALS;
 }
 
-/* Whether the trial moves as many codes as the run did, and one of them as far. */
+/* In a cascade each element strays by chance. So it is enough that the trial strays as far as the
+ * run did, as a whole and at its worst. */
 static bool strays_as_far(const hearing *self) {
-    lw_measure run = lw_measure_arrays(&self->expected, &self->recorded, (lw_limit){0});
-    lw_measure trial = lw_measure_arrays(&self->expected, &self->disturbed, (lw_limit){0});
-    return trial.outside >= run.outside && trial.max_error >= run.max_error;
-}
-
-/* A state that is quantised at each step strays from the first tie on, and each element by chance.
- * So only the size of the error tells. */
-static bool strays_by_state(const hearing *self) {
     const lw_region *region = &self->replayer->region;
-    bool has_state = false;
-    for (size_t i = 0; i < region->layers.count; i++) {
-        const lw_layer *layer = ((const lw_layer **)region->layers.items)[i];
-        has_state = has_state || layer->descriptor.kind == LW_KIND_QUANTISED_LSTM;
-    }
-    if (!has_state || self->disturbed.data == NULL || !lw_is_precision(self->expected.dtype)) {
+    if (!region->is_cascade || self->disturbed.data == NULL ||
+        (!is_graded(self) && lw_tensor_quantisation(region->target) == NULL)) {
         return false;
     }
+    double margin = is_graded(self) ? lw_cascade_margin : 1;
     const lw_measure *run = &self->result->measure;
-    lw_measure trial = lw_measure_arrays(&self->expected, &self->disturbed, (lw_limit){0});
-    return trial.relative_l2 >= run->relative_l2 && trial.max_error >= run->max_error;
+    lw_measure trial = lw_measure_arrays(&self->expected, &self->disturbed, unlimited);
+    return run->relative_l2 <= margin * trial.relative_l2 &&
+           run->max_error <= margin * trial.max_error;
 }
 
-static lw_status appeal(hearing *self, lw_limit limit) {
+static bool is_hopeless(const hearing *self, double largest_allowance) {
+    const lw_measure *measure = &self->result->measure;
+    double shortfall =
+        (fabs(measure->actual - measure->expected) - measure->limit) / largest_allowance;
+    unsigned draws = lw_trial_round(&self->replayer->noise.trial) + 1;
+    return !self->replayer->region.behaviour.steps && pow(shortfall, draws) > lw_hopeless_odds;
+}
+
+static lw_status run_trials(hearing *self, lw_limit limit) {
     lw_measure *measure = &self->result->measure;
     LW_TRY(start_allowance(self));
     limit.allowance = self->allowance;
-    bool steps = self->replayer->region.behaviour.steps;
+    unsigned stride = trial_stride(self);
     double largest = 0;
-    for (unsigned trial = 1; trial <= most_trials(self) && !lw_measure_passes(measure); trial++) {
+    for (unsigned trial = 1; trial <= most_trials(self) && !lw_measure_passes(measure);
+         trial += stride) {
         LW_TRY(run_trial(self, trial));
         if (is_graded(self)) {
             largest = fmax(largest, widen_allowance(self));
         } else {
             excuse_reached(self);
         }
-        if (trial % 2 == 0) {
-            *measure = lw_measure_arrays(&self->expected, &self->recorded, limit);
-        }
-        if (strays_by_state(self) ||
-            ((trial > TRIALS || lw_noise_is_narrow(&self->replayer->noise)) &&
-             self->disturbed.data != NULL && is_cascade(&self->replayer->region) &&
-             strays_as_far(self))) {
-            *measure = lw_measure_arrays(&self->expected, &self->recorded,
-                                         (lw_limit){.absolute = INFINITY});
-        }
-        if (trial >= 4 && !steps &&
-            fabs(measure->actual - measure->expected) > HOPELESS * largest) {
+        if (strays_as_far(self)) {
+            limit = unlimited;
+        } else if (stride == 1 && trial % 2 == 1) {
+            continue; /* Its mirror comes first. */
+        } else if (is_hopeless(self, largest)) {
             break;
         }
+        *measure = lw_measure_arrays(&self->expected, &self->recorded, limit);
     }
     return LW_OK;
 }
 
-static lw_status judge_elements(hearing *self) {
-    const lw_region *region = &self->replayer->region;
+static lw_status appeal(hearing *self, lw_limit limit) {
     lw_replay *result = self->result;
-    const char *layer = region->target->producer != NULL ? region->target->producer->name : "";
-    const lw_tolerance *tolerance =
-        lw_find_tolerance(self->replayer->noise.options, layer, region->target->key);
-    lw_limit limit = tolerance != NULL
-                         ? (lw_limit){tolerance->absolute, tolerance->relative, 0, NULL}
-                         : own_limit(self);
+    const lw_precision_limits *limits = lw_limits_of(result->precision);
+    if (self->replayer->region.behaviour.rounds && lw_is_precision(self->expected.dtype) &&
+        result->measure.relative_l2 <= limits->noise) {
+        limit.absolute += lw_faint_error(&self->expected, &self->recorded, result->precision);
+        result->measure = lw_measure_arrays(&self->expected, &self->recorded, limit);
+    }
+    LW_TRY(lw_measure_passes(&result->measure) ? LW_OK : run_trials(self, limit));
+    size_t terms = self->replayer->noise.trial.longest_sum;
+    bool is_notable = lw_measure_passes(&result->measure) && !self->has_tipped &&
+                      result->measure.relative_l2 > limits->own;
+    result->long_sum = is_notable && terms >= LW_LONG_SUM ? terms : 0;
+    return LW_OK;
+}
+
+static const lw_tolerance *find_tolerance(const hearing *self) {
+    const lw_tensor *target = self->replayer->region.target;
+    return lw_find_tolerance(self->replayer->options,
+                             target->producer != NULL ? target->producer->name : "", target->key);
+}
+
+static lw_status judge_elements(hearing *self) {
+    lw_replay *result = self->result;
+    const lw_tolerance *tolerance = find_tolerance(self);
+    lw_limit limit = own_limit(self);
+    /* A tolerance that is more generous than the built-in limit takes none of that away. */
+    bool is_final =
+        tolerance != NULL && (tolerance->relative < limit.relative || limit.relative == 0);
+    if (tolerance != NULL) {
+        limit = is_final ? (lw_limit){0} : limit;
+        limit.absolute += tolerance->absolute;
+        limit.relative = tolerance->relative;
+        self->replayer->noise.options = NULL;
+    }
     result->measure = lw_measure_arrays(&self->expected, &self->recorded, limit);
     result->judgement = LW_REPLAY_CLEAN;
     if (lw_measure_passes(&result->measure)) {
         return LW_OK;
     }
     lw_measure strict = result->measure;
-    if (tolerance == NULL && !is_beyond_appeal(&strict)) {
+    if (!is_final && !is_beyond_appeal(&strict)) {
         LW_TRY(appeal(self, limit));
     }
     if (!lw_measure_passes(&result->measure)) {
         result->judgement = LW_REPLAY_FAULT;
-        lw_find_cause(region, &self->expected, result);
+        lw_find_cause(&self->replayer->region, &self->expected, result);
+        result->cause = self->excuses_overflow ? lw_measure_cause(&result->measure) : result->cause;
     } else if (self->has_tipped) {
         result->judgement = LW_REPLAY_TIE;
         result->measure = strict;
@@ -277,8 +330,7 @@ static double size_of_all_steps(hearing *self) {
 }
 
 static double size_of_trial(const hearing *self) {
-    lw_limit none = {.absolute = INFINITY};
-    return lw_measure_arrays(&self->expected, &self->disturbed, none).relative_l2;
+    return lw_measure_arrays(&self->expected, &self->disturbed, unlimited).relative_l2;
 }
 
 static lw_status judge_drift(hearing *self) {
@@ -289,7 +341,8 @@ static lw_status judge_drift(hearing *self) {
     LW_TRY(has_ties ? start_allowance(self) : LW_OK);
     bool explained = lw_measure_passes(measure);
     bool simulated = explained || is_beyond_appeal(measure);
-    for (unsigned trial = 1; trial <= TRIALS && !explained && !is_beyond_appeal(measure); trial++) {
+    for (unsigned trial = 1; trial <= LW_TRIALS && !explained && !is_beyond_appeal(measure);
+         trial += trial_stride(self)) {
         LW_TRY(run_trial(self, trial));
         if (self->disturbed.data != NULL) {
             simulated = true;
@@ -297,7 +350,7 @@ static lw_status judge_drift(hearing *self) {
                 fmax(result->explained, has_ties ? size_of_all_steps(self) : size_of_trial(self));
         }
         /* The margin is for the rounding of the two sums themselves. */
-        explained = measure->relative_l2 <= result->explained * (1 + 1e-9);
+        explained = measure->relative_l2 <= result->explained * (1 + FLT_EPSILON);
     }
     /* If every trial changed the output's shape, nothing is known of what rounding explains. */
     result->judgement = explained   ? LW_REPLAY_CLEAN
@@ -307,24 +360,13 @@ static lw_status judge_drift(hearing *self) {
     return LW_OK;
 }
 
-static bool has_products(const lw_region *region) {
-    bool found = false;
-    for (size_t i = 0; i < region->layers.count; i++) {
-        const lw_layer *layer = ((const lw_layer **)region->layers.items)[i];
-        lw_family family = lw_kind_describe(layer->descriptor.kind)->family;
-        found = found || family == LW_FAMILY_CONVOLUTION || family == LW_FAMILY_MATRIX;
-    }
-    return found;
-}
-
 /* Behind layers that round, detections change places, and come and go at the threshold. */
 static bool is_set_of_detections(const hearing *self) {
     const lw_region *region = &self->replayer->region;
     const lw_layer *producer = region->target->producer;
-    return producer != NULL && producer->descriptor.kind == LW_KIND_DETECTION_OUTPUT &&
-           has_products(region) &&
-           lw_find_tolerance(self->replayer->noise.options, producer->name, region->target->key) ==
-               NULL;
+    return !self->has_only_statistics && producer != NULL &&
+           producer->descriptor.kind == LW_KIND_DETECTION_OUTPUT && region->multiplies &&
+           find_tolerance(self) == NULL;
 }
 
 /* The set may be as far from the expected one as simulated rounding takes it. Allowing each element
@@ -338,7 +380,7 @@ static lw_status judge_detections(hearing *self) {
         return LW_OK;
     }
     double distance = lw_detections_distance(&self->expected, &self->recorded);
-    for (unsigned trial = 1; trial <= TRIALS && result->judgement == LW_REPLAY_FAULT; trial++) {
+    for (unsigned trial = 1; trial <= LW_TRIALS && result->judgement == LW_REPLAY_FAULT; trial++) {
         LW_TRY(run_trial(self, trial));
         if (self->disturbed.data != NULL &&
             distance <= lw_detections_distance(&self->expected, &self->disturbed)) {
@@ -348,9 +390,29 @@ static lw_status judge_detections(hearing *self) {
     return LW_OK;
 }
 
+/* The most by which two sets of statistics differ. */
+static double gap_between(lw_statistics a, lw_statistics b) {
+    return fmax(fabs(a.mean - b.mean), fmax(fabs(a.min - b.min), fabs(a.max - b.max)));
+}
+
+static lw_status judge_statistics(hearing *self) {
+    lw_statistics expected = lw_array_statistics(&self->expected);
+    double gap = gap_between(expected, self->value->statistics);
+    double allowed = lw_limits_of(self->result->precision)->close * lw_peak_of(expected);
+    for (unsigned trial = 1; trial <= LW_TRIALS && gap > allowed; trial += trial_stride(self)) {
+        LW_TRY(run_trial(self, trial));
+        if (self->disturbed.data != NULL) {
+            double moved = gap_between(expected, lw_array_statistics(&self->disturbed));
+            allowed = fmax(allowed, lw_trial_margin * moved);
+        }
+    }
+    self->result->judgement = gap <= allowed ? LW_REPLAY_CLEAN : LW_REPLAY_FAULT;
+    return LW_OK;
+}
+
 static lw_status hear(hearing *self, lw_status (*judge)(hearing *self)) {
     lw_status status = begin_hearing(self);
-    if (status == LW_OK && self->recorded.data != NULL) {
+    if (status == LW_OK && self->expected.data != NULL) {
         status = is_set_of_detections(self) ? judge_detections(self) : judge(self);
     }
     end_hearing(self);
@@ -363,6 +425,12 @@ lw_status lw_replay_region(lw_replayer *replayer, const lw_recorded_value *value
     return hear(&self, judge_elements);
 }
 
+lw_status lw_replay_without_overflow(lw_replayer *replayer, const lw_recorded_value *value,
+                                     lw_replay *replay, lw_error *error) {
+    hearing self = {replayer, value, .excuses_overflow = true, .result = replay, .error = error};
+    return hear(&self, judge_elements);
+}
+
 lw_status lw_replay_drift(lw_replayer *replayer, const lw_recorded_value *value, bool has_ties,
                           lw_replay *replay, lw_error *error) {
     hearing self = {.replayer = replayer,
@@ -371,4 +439,10 @@ lw_status lw_replay_drift(lw_replayer *replayer, const lw_recorded_value *value,
                     .result = replay,
                     .error = error};
     return hear(&self, judge_drift);
+}
+
+lw_status lw_replay_statistics(lw_replayer *replayer, const lw_recorded_value *value,
+                               lw_replay *replay, lw_error *error) {
+    hearing self = {replayer, value, .has_only_statistics = true, .result = replay, .error = error};
+    return hear(&self, judge_statistics);
 }

@@ -4,7 +4,7 @@
 #define LW_REPLAY_REPLAY_H
 
 #include "replay/noise.h"
-#include "replay/region.h"
+#include "replay/overflow.h"
 
 typedef enum lw_judgement {
     LW_REPLAY_CLEAN,
@@ -19,6 +19,7 @@ typedef struct lw_replay {
     const lw_tensor *weight; /* One that is too large for the precision, if that is the cause. */
     lw_measure measure;      /* With the replay as expected. */
     lw_dtype precision;
+    size_t long_sum; /* The terms of a running sum, if it takes one so long to explain the error. */
     double explained; /* By lw_replay_drift(): the relative L2 error that rounding can cause. */
 } lw_replay;
 
@@ -26,9 +27,13 @@ typedef struct lw_replayer {
     lw_region region; /* Of the last replay; its `obstacle` says why that was impossible. */
     lw_interpreter interpreter;
     lw_noise noise;
+    const lw_diff_options *options;
     lw_list arrays;   /* lw_array: the elements of the region's inputs. */
     size_t *last_use; /* By tensor id: the place in the region of the last layer that needs it. */
     lw_error failure; /* What a kernel last refused. */
+    /* In the model's own types, and in float16 throughout; each with 1 + its sample. */
+    lw_overflow overflows[2];
+    size_t overflow_samples[2];
 } lw_replayer;
 
 /* The network need not be the one that was run: tensors are matched by name. `lender` may be NULL.
@@ -42,10 +47,25 @@ void lw_replayer_free(lw_replayer *replayer);
 LW_MUST_USE lw_status lw_replay_region(lw_replayer *replayer, const lw_recorded_value *value,
                                        lw_replay *replay, lw_error *error);
 
+/* The same, but a result that is too large for float16 may be infinite, or the highest float16. */
+LW_MUST_USE lw_status lw_replay_without_overflow(lw_replayer *replayer,
+                                                 const lw_recorded_value *value, lw_replay *replay,
+                                                 lw_error *error);
+
 /* Judges the size of the error as a whole, which suits what has gathered over many layers.
  * `has_ties` says that the run is known to have tipped some. */
 LW_MUST_USE lw_status lw_replay_drift(lw_replayer *replayer, const lw_recorded_value *value,
                                       bool has_ties, lw_replay *replay, lw_error *error);
+
+/* Judges the statistics of a value that has no elements. Sets only the judgement. */
+LW_MUST_USE lw_status lw_replay_statistics(lw_replayer *replayer, const lw_recorded_value *value,
+                                           lw_replay *replay, lw_error *error);
+
+/* What overflows in the value's sample, in the model's own types or else `as_run`. The result is
+ * borrowed until another sample is asked about. */
+LW_MUST_USE lw_status lw_replay_overflow(lw_replayer *self, const lw_recorded_value *value,
+                                         bool as_run, const lw_overflow **overflow,
+                                         lw_error *error);
 
 /* Allocates what the region that was just found gives without any disturbance, or leaves `result`
  * without data if it cannot be computed. */

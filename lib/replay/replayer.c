@@ -1,9 +1,12 @@
 /* Running a region on the reference kernels. */
-#include "replay/arrays.h"
 #include "replay/limits.h"
 #include "replay/replay.h"
 
 #include <stdlib.h>
+
+static bool computes(const void *region, const lw_layer *layer) {
+    return lw_region_holds(region, layer);
+}
 
 lw_status lw_replayer_new(const lw_network *network, const lw_recording *recording,
                           const lw_recording *lender, const lw_diff_options *options,
@@ -14,7 +17,9 @@ lw_status lw_replayer_new(const lw_network *network, const lw_recording *recordi
         return LW_NO_MEMORY(error);
     }
     self->region = (lw_region){.network = network, .recording = recording, .lender = lender};
-    self->noise.options = options;
+    self->options = options;
+    self->noise.trial.computes = computes;
+    self->noise.trial.context = &self->region;
     self->last_use = calloc(network->tensors.count + 1, sizeof *self->last_use);
     if (self->last_use == NULL ||
         lw_interpreter_open(&self->interpreter, network, &self->failure) != LW_OK) {
@@ -38,20 +43,11 @@ void lw_replayer_free(lw_replayer *replayer) {
     free(replayer);
 }
 
-/* Kernels need the model's integer types, whichever the run kept the numbers in. */
-static lw_status read_input(const lw_region_input *input, lw_array *array, lw_error *error) {
-    LW_TRY(lw_recording_read(input->recording, input->value, array, error));
-    lw_dtype declared = input->tensor->array.dtype;
-    bool are_floats = lw_is_precision(array->dtype) && lw_is_precision(declared);
-    return lw_dtype_is_numeric(declared) && !are_floats ? lw_retype(array, declared, error) : LW_OK;
-}
-
 /* Where a value was kept in another type than the model's, it may have passed through either. */
-static void note_precision(lw_noise *noise, const lw_recorded_value *value,
-                           const lw_tensor *tensor) {
-    if (value->dtype != tensor->array.dtype) {
-        noise->precision =
-            lw_coarser(noise->precision, lw_coarser(value->dtype, tensor->array.dtype));
+static void note_storage(lw_noise *noise, const lw_recorded_value *value, const lw_tensor *tensor) {
+    lw_dtype *storage = &noise->trial.numerics.storage;
+    if (noise->ignores_model_types || value->dtype != tensor->array.dtype) {
+        *storage = lw_coarser(value->dtype, lw_noise_storage(noise, tensor));
     }
 }
 
@@ -65,16 +61,16 @@ lw_status lw_replayer_load(lw_replayer *self, const lw_recorded_value *value, lw
             }
         }
     }
-    self->noise.precision = region->recording->summary.precision;
-    self->noise.uses_winograd = region->recording->summary.numerics.fast_convolution;
-    self->noise.floors_means = region->recording->summary.numerics.floored_means;
-    note_precision(&self->noise, value, region->target);
+    self->noise.trial.numerics = region->recording->summary.numerics;
+    self->noise.trial.longest_sum = 0;
+    self->noise.ignores_model_types = region->recording->summary.precision != LW_DTYPE_UNKNOWN;
+    note_storage(&self->noise, value, region->target);
     self->interpreter.engine.precision = region->has_float64 ? LW_FLOAT64 : LW_FLOAT32;
     for (size_t i = 0; i < region->inputs.count; i++) {
         const lw_region_input *input = &((const lw_region_input *)region->inputs.items)[i];
-        note_precision(&self->noise, input->value, input->tensor);
+        note_storage(&self->noise, input->value, input->tensor);
         LW_TRY(lw_list_push(&self->arrays, &(lw_array){0}, sizeof(lw_array), error));
-        LW_TRY(read_input(input, &((lw_array *)self->arrays.items)[i], error));
+        LW_TRY(lw_region_read(input, &((lw_array *)self->arrays.items)[i], error));
     }
     return LW_OK;
 }
@@ -103,11 +99,10 @@ static lw_status execute(lw_replayer *self, lw_array *result) {
             }
         }
     }
-    const lw_array *computed = lw_interpreter_get(&self->interpreter, region->target);
-    if (computed == NULL) {
+    if (lw_interpreter_get(&self->interpreter, region->target) == NULL) {
         return LW_FAIL(&self->failure, LW_ERROR_INVALID, "the reference gives it no value");
     }
-    return lw_array_convert(computed, computed->dtype, result, &self->failure);
+    return lw_interpreter_take(&self->interpreter, region->target, result);
 }
 
 static void release_all(lw_replayer *self) {
@@ -129,7 +124,8 @@ static void release_all(lw_replayer *self) {
 lw_status lw_replayer_evaluate(lw_replayer *self, unsigned trial, lw_array *result,
                                lw_error *error) {
     *result = (lw_array){0};
-    self->noise.trial = trial;
+    self->noise.trial.number = trial;
+    self->interpreter.engine.trial = trial > 0 ? &self->noise.trial : NULL;
     self->noise.decisions = 0;
     lw_status status = execute(self, result);
     release_all(self);
@@ -148,4 +144,15 @@ lw_status lw_replayer_compute(lw_replayer *self, const lw_recorded_value *value,
     }
     lw_replayer_unload(self);
     return status;
+}
+
+lw_status lw_replay_overflow(lw_replayer *self, const lw_recorded_value *value, bool as_run,
+                             const lw_overflow **overflow, lw_error *error) {
+    bool everywhere = as_run && self->region.recording->summary.precision == LW_FLOAT16;
+    *overflow = &self->overflows[everywhere];
+    if (self->overflow_samples[everywhere] == value->sample + 1) {
+        return LW_OK;
+    }
+    self->overflow_samples[everywhere] = value->sample + 1;
+    return lw_find_overflow(&self->region, value, everywhere, &self->overflows[everywhere], error);
 }

@@ -3,6 +3,14 @@
 
 #include <string.h>
 
+bool lw_run_is_reference(const lw_run_summary *run) {
+    return strcmp(run->backend, "reference") == 0;
+}
+
+bool lw_run_is_import(const lw_run_summary *run) {
+    return strcmp(run->backend, "import") == 0;
+}
+
 const char *lw_fidelity_name(lw_fidelity fidelity) {
     if (fidelity == LW_FIDELITY_EXACT) {
         return "exact";

@@ -82,9 +82,12 @@ static lw_status trace(ort_tracer *tracer) {
     LW_TRY(ort_announce_passes(tracer, options[OPTION_DISABLE].value));
     LW_TRY(ort_run_untouched(tracer));
     LW_TRY(ort_prepare(tracer));
+    /* These providers multiply in TF32 by default, on a GPU that has it. */
+    bool tf32 = strcmp(provider, "CUDAExecutionProvider") == 0 ||
+                strcmp(provider, "TensorrtExecutionProvider") == 0;
     LW_TRY(lw_server_prepared(server, tracer->runtime.api.version,
                               (lw_attributes){options, OPTION_COUNT}, tracer->method,
-                              (lw_numerics){0}));
+                              (lw_numerics){.tf32 = tf32}));
     for (size_t sample = 0; sample < server->sample_count; sample++) {
         LW_TRY(send_sample(tracer, sample));
     }

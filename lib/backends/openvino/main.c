@@ -54,8 +54,7 @@ static lw_status send_prepared(vino_tracer *tracer, lw_attribute *options) {
                               (lw_numerics){.storage = precision, .skipped_roundings = true});
 }
 
-static lw_status note_other_precision(const vino_tracer *tracer) {
-    const char *asked = tracer->runtime.precision;
+static lw_status note_other_precision(const vino_tracer *tracer, const char *asked) {
     if (asked == NULL || tracer->precision == NULL || strcmp(asked, tracer->precision) == 0) {
         return LW_OK;
     }
@@ -105,12 +104,14 @@ static lw_status trace(vino_tracer *tracer) {
     LW_TRY(vino_start(&tracer->runtime, options[OPTION_LIB].value));
     LW_TRY(vino_run_untouched(tracer));
     LW_TRY(load_network(tracer));
+    const char *asked = tracer->runtime.precision;
+    LW_TRY(vino_settle_precision(tracer));
     LW_TRY(vino_cut_into_pieces(tracer));
     LW_TRY(send_prepared(tracer, options));
     for (size_t sample = 0; sample < tracer->server->sample_count; sample++) {
         LW_TRY(vino_trace_sample(tracer, sample));
     }
-    return note_other_precision(tracer);
+    return note_other_precision(tracer, asked);
 }
 
 static lw_status run(lw_server *server) {

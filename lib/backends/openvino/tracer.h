@@ -40,7 +40,7 @@ struct vino_tracer {
     vino_editor *read;
     lw_named_shape *largest; /* The shapes of the largest sample. */
     lw_kept untouched;       /* The untouched outputs of each sample in turn. */
-    const char *precision;   /* What the device says that it computes in, or NULL. */
+    const char *precision;   /* What the device computes in, or NULL. */
 
     lw_network *network;
     vino_tensor *tensors; /* By id. */
@@ -60,6 +60,9 @@ LW_MUST_USE lw_status vino_write_scratch(vino_tracer *tracer, const char *name, 
 
 /* Runs every sample as the runtime's users would, and keeps the outputs. */
 LW_MUST_USE lw_status vino_run_untouched(vino_tracer *tracer);
+/* A device may report a narrow precision, yet compute a quantised model in f32. If asking for f32
+ * gives the untouched outputs bit for bit, this makes that the precision. It needs the network. */
+LW_MUST_USE lw_status vino_settle_precision(vino_tracer *tracer);
 /* Sends the next sample's kept outputs, and says how the held ones compare with them. */
 LW_MUST_USE lw_status vino_send_untouched(vino_tracer *tracer, lw_fidelity *fidelity);
 

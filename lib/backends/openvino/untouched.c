@@ -1,6 +1,9 @@
 /* The untouched run, and how the traced outputs compare with it. */
 #include "backends/openvino/tracer.h"
 
+#include "formats/openvino/document.h"
+#include "ops/real.h"
+
 #include <string.h>
 
 static lw_status keep_outputs(vino_tracer *tracer, const vino_session *session) {
@@ -65,6 +68,54 @@ lw_status vino_run_untouched(vino_tracer *tracer) {
     lw_status status = run_samples(tracer, &session);
     vino_close(&tracer->runtime, &session);
     LW_TRY(status);
+    return lw_kept_rewind(&tracer->untouched);
+}
+
+static bool is_quantised(const lw_network *network) {
+    bool found = false;
+    for (size_t id = 0; id < network->layers.count; id++) {
+        const lw_layer *layer = lw_network_layer(network, id);
+        found |= lw_kind_describe(layer->descriptor.kind)->family == LW_FAMILY_QUANTISATION ||
+                 (layer->output_count > 0 && lw_is_quantised(layer->outputs[0]));
+    }
+    return found;
+}
+
+/* Runs the samples again until one gives other outputs than those that were kept. */
+static lw_status repeat_samples(vino_tracer *tracer, vino_session *session, bool *same) {
+    lw_strings outputs = tracer->server->outputs;
+    LW_TRY(tracer->read(tracer, NULL, &session->model));
+    LW_TRY(vino_compile(&tracer->runtime, session));
+    for (size_t sample = 0; *same && sample < tracer->server->sample_count; sample++) {
+        LW_TRY(lw_server_fetch(tracer->server, sample));
+        LW_TRY(vino_feed(tracer, session, NULL));
+        for (size_t i = 0; *same && i < outputs.count; i++) {
+            lw_array again;
+            lw_array kept;
+            LW_TRY(vino_result(&tracer->runtime, session, i, outputs.count, outputs.values[i],
+                               &again));
+            LW_TRY(lw_kept_take(&tracer->untouched, &kept));
+            *same = lw_same_bits(&again, &kept);
+            lw_array_free(&kept);
+        }
+    }
+    return LW_OK;
+}
+
+lw_status vino_settle_precision(vino_tracer *tracer) {
+    const char *asked = tracer->runtime.precision;
+    const char *single = lw_ir_dtype_name(LW_FLOAT32);
+    if (tracer->precision == NULL || strcmp(tracer->precision, single) == 0 ||
+        !is_quantised(tracer->network)) {
+        return LW_OK;
+    }
+    vino_session session = {0};
+    bool same = true;
+    tracer->runtime.precision = single;
+    same = repeat_samples(tracer, &session, &same) == LW_OK && same;
+    vino_close(&tracer->runtime, &session);
+    tracer->runtime.precision = same ? single : asked;
+    tracer->precision = same ? single : tracer->precision;
     return lw_kept_rewind(&tracer->untouched);
 }
 

@@ -1,6 +1,6 @@
 /* The `reference` backend: its options, and the interpreter run on each sample. */
 #include "backends/options.h"
-#include "backends/reference/interpreter.h"
+#include "backends/reference/flush.h"
 #include "backends/session.h"
 
 enum {
@@ -26,6 +26,18 @@ static lw_status read_seed(const char *option, uint64_t *seed, lw_error *error) 
     return LW_OK;
 }
 
+static lw_status read_numerics(const char *option, lw_numerics *numerics, lw_error *error) {
+    LW_TRY(lw_parse_numerics(option, numerics, error));
+    if (numerics->fast_convolution || numerics->skipped_roundings || numerics->floored_means) {
+        return LW_FAIL(
+            error, LW_ERROR_UNSUPPORTED,
+            "precision is \"%s\", but the reference cannot compute with fast-convolution, "
+            "skipped-roundings or floored-means; they only describe other runs",
+            option);
+    }
+    return LW_OK;
+}
+
 static lw_status configure(lw_session *session, lw_engine *engine) {
     lw_error *error = session->visit.error;
     lw_attribute *options =
@@ -39,13 +51,13 @@ static lw_status configure(lw_session *session, lw_engine *engine) {
         lw_error_prefix(error, "reference");
         return status;
     }
-    LW_TRY(lw_parse_precision(options[OPTION_PRECISION].value, &engine->precision, error));
+    LW_TRY(read_numerics(options[OPTION_PRECISION].value, &engine->numerics, error));
     LW_TRY(lw_parse_threads(options[OPTION_THREADS].value, &threads, error));
     LW_TRY(read_seed(options[OPTION_SEED].value, &engine->seed, error));
     engine->threads = threads > 0 ? threads : engine->threads;
     session->info.version = lw_version();
     session->info.options = (lw_attributes){options, OPTION_COUNT};
-    session->info.precision = engine->precision;
+    session->info.numerics = engine->numerics;
     session->info.method = "every layer, as written";
     session->info.fidelity = LW_FIDELITY_EXACT;
     return LW_OK;
@@ -94,6 +106,9 @@ static lw_status run_samples(lw_session *session, lw_interpreter *interpreter) {
     LW_TRY(lw_interpreter_open(interpreter, session->network, error));
     LW_TRY(configure(session, &interpreter->engine));
     LW_TRY(check_kernels(graph, error));
+    if (interpreter->engine.numerics.flush_to_zero) {
+        interpreter->interference = lw_flushing_interference();
+    }
     interpreter->visit = &session->visit;
     lw_value *inputs = lw_arena_alloc(&session->arena, graph->inputs.count, sizeof *inputs);
     lw_value *outputs = lw_arena_alloc(&session->arena, graph->output_names.count, sizeof *outputs);

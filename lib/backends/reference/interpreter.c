@@ -60,6 +60,17 @@ const lw_array *lw_interpreter_get(const lw_interpreter *self, const lw_tensor *
     return array->data != NULL ? array : lw_tensor_constant(tensor);
 }
 
+lw_status lw_interpreter_take(lw_interpreter *self, const lw_tensor *tensor, lw_array *array) {
+    const lw_array *value = lw_interpreter_get(self, tensor);
+    if (!self->values[tensor->id].owned) {
+        return lw_array_convert(value, value->dtype, array, self->error);
+    }
+    *array = *value;
+    self->engine.bytes_alive -= (int64_t)lw_array_bytes(array);
+    self->values[tensor->id] = (lw_slot_value){0};
+    return LW_OK;
+}
+
 static lw_status require(const lw_interpreter *self, const lw_tensor *tensor,
                          const lw_array **array) {
     *array = lw_interpreter_get(self, tensor);
@@ -91,6 +102,18 @@ static lw_status gather_operands(lw_interpreter *self, const lw_layer *layer,
     return LW_OK;
 }
 
+lw_status lw_copy_operand(const lw_array **operand, lw_arena *scratch, lw_array **copy,
+                          lw_error *error) {
+    *copy = lw_arena_copy(scratch, *operand, 1, sizeof **copy);
+    void *data = lw_arena_copy(scratch, (*operand)->data, lw_array_bytes(*operand), 1);
+    if (*copy == NULL || data == NULL) {
+        return LW_NO_MEMORY(error);
+    }
+    (*copy)->data = data;
+    *operand = *copy;
+    return LW_OK;
+}
+
 static lw_status call_kernel(lw_interpreter *self, const lw_layer *layer, lw_arena *scratch) {
     const lw_array **operands = lw_arena_alloc(scratch, layer->input_count, sizeof *operands);
     if (operands == NULL) {
@@ -103,8 +126,6 @@ static lw_status call_kernel(lw_interpreter *self, const lw_layer *layer, lw_are
     }
     self->engine.occasion = XXH3_64bits_withSeed(
         self->iteration, self->loop_depth * sizeof *self->iteration, self->sample);
-    self->engine.before_rounding = interference->before_rounding;
-    self->engine.rounding_context = interference->context;
     lw_call call;
     LW_TRY(lw_call_execute(&call, layer, operands, &self->engine, scratch, self->error));
     if (interference->after != NULL) {

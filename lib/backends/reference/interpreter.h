@@ -16,9 +16,12 @@ typedef struct lw_interference {
     lw_status (*before)(void *context, const lw_layer *layer, const lw_array **operands,
                         lw_arena *scratch, lw_error *error);
     void (*after)(void *context, const lw_call *call);
-    void (*before_rounding)(void *context, const lw_tensor *tensor, double *steps, size_t count);
     void *context;
 } lw_interference;
+
+/* For `before`: points an operand at a copy of itself in `scratch`, which may be changed. */
+LW_MUST_USE lw_status lw_copy_operand(const lw_array **operand, lw_arena *scratch, lw_array **copy,
+                                      lw_error *error);
 
 typedef struct lw_interpreter {
     const lw_network *network;
@@ -47,6 +50,9 @@ LW_MUST_USE lw_status lw_interpreter_set(lw_interpreter *self, const lw_tensor *
                                          const lw_array *array);
 /* A tensor's value, or a constant's; NULL if it has none. */
 const lw_array *lw_interpreter_get(const lw_interpreter *self, const lw_tensor *tensor);
+/* Gives the caller an array of its own with a tensor's value, which the tensor may then lack. */
+LW_MUST_USE lw_status lw_interpreter_take(lw_interpreter *self, const lw_tensor *tensor,
+                                          lw_array *array);
 void lw_interpreter_release(lw_interpreter *self, const lw_tensor *tensor);
 
 /* Computes one layer's outputs from the values of its inputs and captures. Releases nothing. */

@@ -1,9 +1,8 @@
 /* Choosing what to replay on each side, and drawing the conclusions. */
 #include "diff/inquiry.h"
-#include "replay/appeals.h"
+#include "replay/cause.h"
 
 #include <math.h>
-#include <string.h>
 
 typedef struct suspect {
     lw_side side;
@@ -71,7 +70,8 @@ static bool holds_culprit(const lw_party *party, const lw_region *region) {
 /* Arrays that were computed in float16 are often saved as float32. */
 static void suggest_precision(lw_inquiry *self, const suspect *who, const lw_replay *replay) {
     const lw_measure *measure = &replay->measure;
-    if (who->party->recording->summary.precision == LW_DTYPE_UNKNOWN &&
+    const lw_run_summary *run = &who->party->recording->summary;
+    if (lw_run_is_import(run) && run->precision == LW_DTYPE_UNKNOWN &&
         measure->actual_dtype == LW_FLOAT32 && !lw_measure_has_nonfinite(measure) &&
         measure->outside > measure->count / 2 &&
         measure->actual == lw_dtype_round(LW_FLOAT16, measure->actual) &&
@@ -106,9 +106,7 @@ static lw_status convict(lw_inquiry *self, const suspect *who, lw_region *region
     if (culprit.cause == LW_CAUSE_OVERFLOW) {
         culprit.detail = describe_overflow(&self->arena, replay);
     }
-    if (strcmp(who->party->recording->summary.backend, "import") == 0) {
-        suggest_precision(self, who, replay);
-    }
+    suggest_precision(self, who, replay);
     if (region->target->producer != NULL) {
         who->party->is_culprit[region->target->producer->id] = true;
     }
@@ -141,11 +139,7 @@ void lw_note_tie(lw_inquiry *self, const lw_region *region) {
     self->sample_has_tie = true;
     for (size_t i = 0; i < region->layers.count; i++) {
         const lw_layer *layer = ((const lw_layer **)region->layers.items)[i];
-        lw_behaviour behaviour = lw_behaviour_of(layer);
-        self->sample_has_choice |=
-            layer->subgraph_count > 0 ||
-            (behaviour.steps && behaviour.selects &&
-             lw_kind_describe(layer->descriptor.kind)->family != LW_FAMILY_QUANTISATION);
+        self->sample_has_choice |= layer->subgraph_count > 0 || lw_chooses(layer);
     }
 }
 
@@ -175,21 +169,20 @@ static bool is_tie_between_runs(const lw_inquiry *self, const suspect *who,
     if (self->party_count != 2 || who->pair->by_statistics || !region->behaviour.steps) {
         return false;
     }
-    if (who->is_changed_output && lw_is_precision(who->value->dtype)) {
+    bool chooses = lw_chooses(region->target->producer);
+    if (who->is_changed_output && lw_is_precision(who->value->dtype) && !chooses) {
         /* Its region is the whole network, in which any step would count. */
         return false;
     }
-    lw_dtype precision = who->pair->precision;
+    lw_dtype precision = lw_pair_precision(self, who->pair);
     for (size_t i = 0; i < region->inputs.count; i++) {
         const lw_region_input *input = &((const lw_region_input *)region->inputs.items)[i];
         precision =
             lw_coarser(precision, lw_coarser(input->tensor->array.dtype, input->value->dtype));
     }
-    /* Detections are sorted by scores that a whole network has rounded, so any drift moves them. */
-    const lw_layer *producer = region->target->producer;
-    bool detects = producer != NULL && producer->descriptor.kind == LW_KIND_DETECTION_OUTPUT;
+    /* A choice is made among scores that a whole network has rounded, so any drift can tip it. */
     const lw_precision_limits *limits = lw_limits_of(precision);
-    return who->pair->error_in <= (detects ? limits->drift : limits->close);
+    return who->pair->error_in <= (chooses ? limits->drift : limits->close);
 }
 
 /* Models do cast an infinity and then discard the result, as T5 does the logarithm of 0. */
@@ -209,6 +202,27 @@ static void suspend_cast(lw_inquiry *self, const suspect *who, const lw_layer *c
     }
 }
 
+static lw_status hear(lw_inquiry *self, const suspect *who, lw_replay *replay) {
+    lw_replayer *replayer = who->party->replayer;
+    LW_TRY(lw_replay_region(replayer, who->value, replay, self->error));
+    bool is_excused = false;
+    if (replay->judgement == LW_REPLAY_FAULT && replay->cause == LW_CAUSE_OVERFLOW) {
+        LW_TRY(lw_excuse_overflow(self, who->party, who->value, &is_excused));
+    }
+    if (is_excused && who->party->poisoned) {
+        replay->judgement = LW_REPLAY_CLEAN;
+    } else if (is_excused) {
+        LW_TRY(lw_replay_without_overflow(replayer, who->value, replay, self->error));
+    }
+    if (replay->long_sum > 0) {
+        lw_diff_note(self->storage,
+                     "Layer \"%s\" is off by what a running sum of %zu terms loses to rounding, "
+                     "which is not a fault.",
+                     lw_producer_of(who->party, who->value)->name, replay->long_sum);
+    }
+    return LW_OK;
+}
+
 static lw_status examine(lw_inquiry *self, const suspect *who) {
     lw_replayer *replayer = NULL;
     LW_TRY(lw_party_replayer(self, who->side, &replayer));
@@ -226,7 +240,7 @@ static lw_status examine(lw_inquiry *self, const suspect *who) {
         return LW_OK;
     }
     lw_replay replay;
-    LW_TRY(lw_replay_region(replayer, who->value, &replay, self->error));
+    LW_TRY(hear(self, who, &replay));
     if (replay.judgement == LW_REPLAY_IMPOSSIBLE) {
         give_up(self, who, region->obstacle, region->is_random);
         return LW_OK;
@@ -235,7 +249,6 @@ static lw_status examine(lw_inquiry *self, const suspect *who) {
     bool is_undefined = false;
     if (replay.judgement == LW_REPLAY_FAULT && !who->is_changed_output) {
         LW_TRY(lw_is_undefined_cast(region, who->value, &replay, &is_undefined, self->error));
-        LW_TRY(lw_appeal_as_fused(replayer, who->value, &replay, self->error));
     }
     if (region->unordered != NULL && who->pair != NULL) {
         /* What follows can differ as freely as what follows a draw. */
@@ -275,7 +288,6 @@ bool lw_has_unchecked_values(const lw_inquiry *inquiry) {
         for (size_t i = party->first_value; i < party->end_value; i++) {
             suspect who;
             if (find_suspect(inquiry, side, i, &who)) {
-                lw_report_progress(inquiry, side, i);
                 return true;
             }
         }
@@ -289,6 +301,7 @@ lw_status lw_blame_sample(lw_inquiry *inquiry) {
         for (size_t i = party->first_value; i < party->end_value; i++) {
             suspect who;
             if (find_suspect(inquiry, side, i, &who)) {
+                lw_report_progress(inquiry, side, i);
                 LW_TRY(examine(inquiry, &who));
             }
         }

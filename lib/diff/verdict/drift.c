@@ -7,13 +7,7 @@
 
 enum {
     SHOWN = 3, /* How many of the layers in which the error grows most are named. */
-    MANY = 64, /* Elements, of which one tie cannot simply be most. */
 };
-
-/* Outputs that differ by less than this are not held to the ceiling, however tiny they are. */
-static const double negligible = 1e-6;
-/* The relative error beyond which quantisation leaves little of an output. */
-static const double drowned = 0.3;
 
 static double added_error(const lw_inquiry *self, const lw_pair *pair) {
     const lw_comparison *comparison = lw_comparison_of(self, pair);
@@ -78,10 +72,14 @@ lw_status lw_accuse_drift(lw_inquiry *self, const lw_pair *pair, lw_culprit culp
 /* Sets `simulated` unless a side that needed it could not be run from its inputs. */
 static lw_status simulate(lw_inquiry *self, const lw_pair *pair, bool *simulated) {
     *simulated = true;
+    bool is_usual = lw_pair_error(&lw_comparison_of(self, pair)->measure) <=
+                    lw_limits_of(lw_pair_precision(self, pair))->drift;
     for (size_t side = 0; side < self->party_count; side++) {
         const lw_recorded_value *value = pair->values[side];
-        if (self->party_count == 2 && lw_party_is_reference(&self->parties[side]) &&
-            !lw_party_is_reference(&self->parties[1 - side])) {
+        /* Rounding is all that the reference can err by, so a usual amount needs no simulation. */
+        if (self->party_count == 2 &&
+            lw_run_is_reference(&self->parties[side].recording->summary) &&
+            (is_usual || lw_party_is_reference(&self->parties[side]))) {
             continue;
         }
         lw_replayer *replayer = NULL;
@@ -103,8 +101,8 @@ static lw_status simulate(lw_inquiry *self, const lw_pair *pair, bool *simulated
 
 /* The side that computed in the coarser type, which is the one that rounding has moved. */
 static lw_side coarser_side(const lw_inquiry *self) {
-    lw_dtype a = self->parties[LW_SIDE_A].recording->summary.precision;
-    lw_dtype b = self->parties[LW_SIDE_B].recording->summary.precision;
+    lw_dtype a = lw_coarsest_of(self->parties[LW_SIDE_A].recording->summary.numerics);
+    lw_dtype b = lw_coarsest_of(self->parties[LW_SIDE_B].recording->summary.numerics);
     lw_dtype coarser = lw_coarser(lw_coarser(a, b), LW_FLOAT32);
     if (a == b || coarser == LW_FLOAT32) {
         return LW_SIDE_UNKNOWN;
@@ -115,15 +113,15 @@ static lw_side coarser_side(const lw_inquiry *self) {
 /* Another choice may change a whole output, but ties that only round must leave most of it. */
 static bool is_drowned_by_ties(const lw_inquiry *self, const lw_measure *measure) {
     return self->sample_has_tie && !self->sample_has_choice && self->options.tolerance_count == 0 &&
-           lw_is_precision(measure->expected_dtype) && measure->max_error > negligible &&
-           measure->count >= MANY && measure->outside > measure->count / 2;
+           lw_is_precision(measure->expected_dtype) && measure->max_error > lw_negligible_error &&
+           measure->count >= LW_MANY_ELEMENTS && measure->outside > measure->count / 2;
 }
 
 /* What holds of an output whatever the simulation says. */
 static lw_status check_bounds(lw_inquiry *self, const lw_pair *pair, bool simulated) {
     const lw_comparison *comparison = lw_comparison_of(self, pair);
     const lw_measure *measure = &comparison->measure;
-    const lw_precision_limits *limits = lw_limits_of(pair->precision);
+    const lw_precision_limits *limits = lw_limits_of(lw_pair_precision(self, pair));
     bool is_float = lw_is_precision(measure->expected_dtype);
     double bound = 0;
     if (lw_find_tolerance(&self->options, comparison->layer, comparison->tensor) != NULL ||
@@ -131,15 +129,17 @@ static lw_status check_bounds(lw_inquiry *self, const lw_pair *pair, bool simula
         bound = -1;
     } else if (simulated) {
         bool excused = self->sample_has_tie || !is_float || self->options.tolerance_count > 0;
-        bound = excused || measure->max_error <= negligible ? INFINITY : limits->drift_ceiling;
+        bound =
+            excused || measure->max_error <= lw_negligible_error ? INFINITY : limits->drift_ceiling;
         if (is_drowned_by_ties(self, measure)) {
-            bound = drowned;
+            bound = lw_drowned_error;
         }
     } else if (self->sample_has_tie) {
         bound = lw_limits_of(LW_FLOAT16)->drift_ceiling;
     } else if (is_float) {
-        bound = measure->max_error <= negligible && pair->error_in <= limits->drift ? INFINITY
-                                                                                    : limits->drift;
+        bound = measure->max_error <= lw_negligible_error && pair->error_in <= limits->drift
+                    ? INFINITY
+                    : limits->drift;
     }
     if (measure->relative_l2 <= bound) {
         return LW_OK;
@@ -198,7 +198,12 @@ static const lw_pair *find_stand_in(const lw_inquiry *self) {
 }
 
 lw_status lw_check_drift(lw_inquiry *inquiry) {
-    if (inquiry->party_count == 2) {
+    const lw_party *parties = inquiry->parties;
+    if (parties[0].poisoned || parties[1].poisoned) {
+        return LW_OK;
+    }
+    if (inquiry->party_count == 2 && !parties[0].has_excused_overflow &&
+        !parties[1].has_excused_overflow) {
         LW_TRY(check_nonfinite(inquiry));
     }
     const lw_pair *stand_in = find_stand_in(inquiry);

@@ -4,9 +4,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* The absolute accuracy of the activation functions of common runtimes. */
-static const double approximation = 1e-6;
-
 typedef struct flow {
     double error;
     bool is_measured;
@@ -18,9 +15,18 @@ double lw_pair_error(const lw_measure *measure) {
         return INFINITY;
     }
     /* The second term sees a fault in a single element. */
-    return measure->max_error > 0
-               ? fmin(1e6, fmax(measure->relative_l2, measure->max_error / measure->peak))
-               : 0;
+    return measure->max_error > 0 ? fmin(lw_largest_error, fmax(measure->relative_l2,
+                                                                measure->max_error / measure->peak))
+                                  : 0;
+}
+
+lw_dtype lw_pair_precision(const lw_inquiry *inquiry, const lw_pair *pair) {
+    lw_dtype precision = pair->precision;
+    for (size_t side = 0; side < inquiry->party_count; side++) {
+        lw_numerics declared = inquiry->parties[side].recording->summary.numerics;
+        precision = lw_coarser(precision, lw_coarsest_of(declared));
+    }
+    return precision;
 }
 
 static flow join(flow a, flow b) {
@@ -90,7 +96,7 @@ static bool looks_like_ties(const lw_recorded_layer *producer, const lw_measure 
         kind == LW_KIND_OPAQUE || lw_kind_describe(kind)->family == LW_FAMILY_QUANTISATION;
     return may_quantise && lw_dtype_describe(measure->expected_dtype)->bits <= 8 &&
            measure->expected_dtype != LW_BOOL && measure->max_error <= 1 &&
-           measure->outside <= measure->count / 100;
+           (double)measure->outside <= (double)measure->count * lw_tipped_share;
 }
 
 /* An error of this size in floats tips only so many ties, even among 256 levels. */
@@ -99,7 +105,8 @@ static bool is_too_many_for_ties(const lw_inquiry *self, const lw_pair *pair,
     const lw_measure *measure = &lw_comparison_of(self, pair)->measure;
     const lw_recorded_tensor *tensors = self->parties[0].recording->tensors;
     return producer->input_count > 0 && lw_is_precision(tensors[producer->inputs[0]].dtype) &&
-           (double)measure->outside > (double)measure->count * fmax(0.01, 256 * pair->error_in);
+           (double)measure->outside >
+               (double)measure->count * fmax(lw_tipped_share, LW_CODE_LEVELS * pair->error_in);
 }
 
 /* How many times larger the error is than before the layer; 0 if that is nothing unusual. */
@@ -107,7 +114,7 @@ static double suspicious_growth(const lw_inquiry *self, const lw_pair *pair,
                                 const lw_recorded_layer *producer) {
     const lw_comparison *comparison = lw_comparison_of(self, pair);
     const lw_measure *measure = &comparison->measure;
-    const lw_precision_limits *limits = lw_limits_of(pair->precision);
+    const lw_precision_limits *limits = lw_limits_of(lw_pair_precision(self, pair));
     double error = lw_pair_error(measure);
     double growth = error / fmax(pair->error_in, limits->growth_floor / limits->growth_factor);
     if (isinf(pair->error_in)) {
@@ -122,10 +129,33 @@ static double suspicious_growth(const lw_inquiry *self, const lw_pair *pair,
     if (!lw_is_precision(measure->expected_dtype)) {
         return is_too_many_for_ties(self, pair, producer) ? fmax(growth, 1) : 0;
     }
-    if (lw_recorded_kind(producer) == LW_KIND_ACTIVATION && measure->max_error <= approximation) {
+    if (lw_recorded_kind(producer) == LW_KIND_ACTIVATION &&
+        measure->max_error <= lw_negligible_error) {
         return 0;
     }
     return growth > limits->growth_factor ? growth : 0;
+}
+
+/* Statistics miss much of an error, so it can seem to leap where it was only first seen. Sets
+ * `is_rounding` if simulated rounding takes each side's statistics as far. */
+static lw_status simulate_statistics(lw_inquiry *self, const lw_pair *pair, bool *is_rounding) {
+    *is_rounding = !self->models_differ;
+    for (size_t side = 0; *is_rounding && side < 2; side++) {
+        const lw_recorded_value *value = pair->values[side];
+        lw_replayer *replayer = NULL;
+        LW_TRY(lw_party_replayer(self, (lw_side)side, &replayer));
+        lw_replay replay = {.judgement = LW_REPLAY_IMPOSSIBLE};
+        if (replayer != NULL && value->statistics.infinity_count > 0) {
+            LW_TRY(lw_excuse_overflow(self, &self->parties[side], value, is_rounding));
+            continue;
+        }
+        if (replayer != NULL && value->statistics.nan_count == 0) {
+            LW_TRY(lw_region_find(&replayer->region, value, LW_FROM_INPUTS, self->error));
+            LW_TRY(lw_replay_statistics(replayer, value, &replay, self->error));
+        }
+        *is_rounding = replay.judgement == LW_REPLAY_CLEAN;
+    }
+    return LW_OK;
 }
 
 static lw_status estimate_pair(lw_inquiry *self, const lw_pair *pair,
@@ -157,7 +187,10 @@ static lw_status estimate_pair(lw_inquiry *self, const lw_pair *pair,
                     .measure = comparison->measure},
         .growth = suspicious_growth(self, pair, producer),
     };
-    if (accusation.growth == 0) {
+    bool is_rounding = accusation.growth == 0;
+    LW_TRY(!is_rounding && pair->by_statistics ? simulate_statistics(self, pair, &is_rounding)
+                                               : LW_OK);
+    if (is_rounding) {
         return LW_OK;
     }
     accusation.culprit.detail =

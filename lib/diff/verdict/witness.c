@@ -7,18 +7,14 @@
 
 #include <string.h>
 
-/* A witness shares a fault if it is this many times nearer to the run than the reference is. */
-static const double nearer = 10;
-
 static lw_status check_witness(const lw_run_summary *blamed, const lw_run_summary *witness,
                                lw_error *error) {
     if (strcmp(blamed->model_hash, witness->model_hash) != 0) {
         return LW_FAIL(error, LW_ERROR_INVALID, "the witness is a run of another model");
     }
     /* Imported runs can come from any two devices. */
-    if (strcmp(witness->backend, "reference") == 0 ||
-        (strcmp(witness->backend, blamed->backend) == 0 &&
-         strcmp(witness->backend, "import") != 0)) {
+    if (lw_run_is_reference(witness) ||
+        (strcmp(witness->backend, blamed->backend) == 0 && !lw_run_is_import(witness))) {
         return LW_FAIL(error, LW_ERROR_INVALID, "the witness is not independent: it ran on %s too",
                        witness->backend);
     }
@@ -27,7 +23,7 @@ static lw_status check_witness(const lw_run_summary *blamed, const lw_run_summar
 
 static bool is_blamed(const lw_culprit *culprit, const lw_recording *run, lw_side side) {
     return culprit->against_replay && (culprit->side == side || culprit->side == LW_SIDE_BOTH) &&
-           strcmp(run->summary.backend, "reference") != 0;
+           !lw_run_is_reference(&run->summary);
 }
 
 static const lw_comparison *find_comparison(const lw_diff *second, const lw_culprit *culprit) {
@@ -50,7 +46,7 @@ static const char *testimony(const lw_diff *second, const lw_culprit *culprit) {
     const lw_measure *gap = &found->measure;
     bool alike = !gap->shapes_differ && !gap->types_differ && !lw_measure_has_nonfinite(gap);
     bool shares = culprit->measure.max_error > 0 && !lw_measure_has_nonfinite(&culprit->measure)
-                      ? gap->max_error * nearer < culprit->measure.max_error
+                      ? gap->max_error * lw_witness_nearer < culprit->measure.max_error
                       : found->outcome <= LW_OUTCOME_CLOSE;
     return alike && shares ? "has the same values: two independent runtimes agree against the "
                              "reference, which may itself be wrong."

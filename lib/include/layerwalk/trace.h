@@ -51,6 +51,9 @@ typedef struct lw_run_summary {
 /* The runs, oldest first, borrowed until the trace is closed. */
 LW_API LW_MUST_USE lw_status lw_trace_runs(lw_trace *trace, const lw_run_summary **runs,
                                            size_t *count, lw_error *error);
+/* Whether the built-in interpreter made a run, and whether `import` did without naming a source. */
+LW_API bool lw_run_is_reference(const lw_run_summary *run);
+LW_API bool lw_run_is_import(const lw_run_summary *run);
 LW_API const char *lw_fidelity_name(lw_fidelity fidelity);
 
 /* Identifies the contents of all the files that a network was read from; "" if there are none. */

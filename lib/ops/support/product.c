@@ -1,6 +1,8 @@
 /* Matrix products: OpenBLAS for floats, and exact loops for integers. */
 #include "ops/support/product.h"
 
+#include "ops/rounding/sum.h"
+
 #include <dlfcn.h>
 #include <sched.h>
 #include <string.h>
@@ -140,16 +142,9 @@ static void multiply_floats(void *context, lw_share share) {
     }
 }
 
-lw_status lw_multiply(lw_call *call, const lw_product *product, lw_array *result, size_t start) {
+lw_status lw_multiply_floats(lw_call *call, const lw_product *product, lw_array *result,
+                             size_t start) {
     size_t count = product->rows * product->columns;
-    void *target = address_of(result, start);
-    if (result->dtype == LW_INT64 || product->depth == 0 || count == 0) {
-        memset(target, 0, count * (size_t)lw_dtype_describe(result->dtype)->bits / 8);
-        if (product->depth > 0 && count > 0) {
-            multiply_integers(product, target);
-        }
-        return LW_OK;
-    }
     if (product->rows > INT32_MAX || product->depth > INT32_MAX || product->columns > INT32_MAX) {
         return LW_FAIL(call->error, LW_ERROR_LIMIT, "a matrix has a side longer than %d",
                        INT32_MAX);
@@ -165,4 +160,22 @@ lw_status lw_multiply(lw_call *call, const lw_product *product, lw_array *result
     size_t shares = lw_engine_shares(call->engine, worthwhile < side ? worthwhile : side);
     lw_crew_share(&call->engine->crew, shares, side, multiply_floats, &work);
     return LW_OK;
+}
+
+lw_status lw_multiply(lw_call *call, const lw_product *product, lw_array *result, size_t start) {
+    size_t count = product->rows * product->columns;
+    void *target = address_of(result, start);
+    if (result->dtype == LW_INT64 || product->depth == 0 || count == 0) {
+        memset(target, 0, count * (size_t)lw_dtype_describe(result->dtype)->bits / 8);
+        if (product->depth > 0 && count > 0) {
+            multiply_integers(product, target);
+        }
+        return LW_OK;
+    }
+    if (result->dtype == LW_FLOAT32 && lw_multiplies_narrowly(call->engine)) {
+        return lw_multiply_narrowly(call, product, target);
+    }
+    LW_TRY(lw_multiply_floats(call, product, result, start));
+    bool is_disturbed = result->dtype == LW_FLOAT32 && call->engine->trial != NULL;
+    return is_disturbed ? lw_disturb_product(call, product, target) : LW_OK;
 }

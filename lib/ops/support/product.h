@@ -27,5 +27,8 @@ lw_dtype lw_product_dtype(lw_dtype dtype);
  * of lw_product_dtype()'s. Fails if OpenBLAS is needed and absent. */
 LW_MUST_USE lw_status lw_multiply(lw_call *call, const lw_product *product, lw_array *result,
                                   size_t start);
+/* The same for floats that are not empty, whatever the engine's numerics. */
+LW_MUST_USE lw_status lw_multiply_floats(lw_call *call, const lw_product *product, lw_array *result,
+                                         size_t start);
 
 #endif

@@ -25,6 +25,7 @@ static void convert_top_k(lw_ir_node *node, int variant) {
     node->draft.descriptor.as.top_k.axis = lw_ir_int(node, "axis", -1);
     node->draft.descriptor.as.top_k.extreme = LW_IR_CHOICE(node, "mode", modes);
     node->draft.descriptor.as.top_k.sorted = !lw_ir_says(node, "sort", "none");
+    node->draft.descriptor.as.top_k.any_tie_order = !lw_ir_says(node, "stable", "true");
     node->draft.descriptor.as.top_k.dtype =
         lw_ir_dtype(lw_ir_text(node, "index_element_type", "i32"));
     lw_draft_require(&node->draft,

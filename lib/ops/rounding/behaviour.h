@@ -1,6 +1,6 @@
 /* How a layer treats rounding error, as far as judging it needs to know. */
-#ifndef LW_REPLAY_BEHAVIOUR_H
-#define LW_REPLAY_BEHAVIOUR_H
+#ifndef LW_OPS_ROUNDING_BEHAVIOUR_H
+#define LW_OPS_ROUNDING_BEHAVIOUR_H
 
 #include "graph/network.h"
 
@@ -14,7 +14,19 @@ typedef struct lw_behaviour {
 } lw_behaviour;
 
 lw_behaviour lw_behaviour_of(const lw_layer *layer);
+/* Whether it picks among alternatives, so that a tie can change its result entirely. */
+bool lw_chooses(const lw_layer *layer);
+/* Whether it is made of matrix products, as a convolution or an attention is. */
+bool lw_multiplies(const lw_layer *layer);
+/* How often it rounds data to a grid, one result after another: 0, 1, or SIZE_MAX for at each step
+ * of a sequence. */
+size_t lw_roundings_in(const lw_layer *layer);
 /* Whether integer kernels look it up in a table. */
 bool lw_is_tabulated(const lw_descriptor *descriptor);
+
+/* Whether arithmetic in this type rounds. Smaller floats are codes, compared as integers are. */
+bool lw_is_precision(lw_dtype dtype);
+/* The one that rounds more. A type that is no precision is ignored. */
+lw_dtype lw_coarser(lw_dtype a, lw_dtype b);
 
 #endif

@@ -1,9 +1,8 @@
 /* Most of a layer's behaviour follows from its traits, family and types. The rest is by function.
  */
-#include "replay/behaviour.h"
+#include "ops/rounding/behaviour.h"
 
 #include "ops/real.h"
-#include "replay/limits.h"
 
 static const lw_behaviour exact = {0};
 static const lw_behaviour selecting = {.selects = true};
@@ -196,8 +195,46 @@ lw_behaviour lw_behaviour_of(const lw_layer *layer) {
     return (lw_behaviour){.rounds = !decides, .steps = true, .selects = true};
 }
 
+bool lw_chooses(const lw_layer *layer) {
+    lw_behaviour behaviour = lw_behaviour_of(layer);
+    return behaviour.steps && behaviour.selects &&
+           lw_kind_describe(layer->descriptor.kind)->family != LW_FAMILY_QUANTISATION;
+}
+
+bool lw_multiplies(const lw_layer *layer) {
+    lw_family family = lw_kind_describe(layer->descriptor.kind)->family;
+    return family == LW_FAMILY_CONVOLUTION || family == LW_FAMILY_MATRIX ||
+           family == LW_FAMILY_RECURRENT || family == LW_FAMILY_ATTENTION;
+}
+
+size_t lw_roundings_in(const lw_layer *layer) {
+    if (layer->descriptor.kind == LW_KIND_QUANTISED_LSTM) {
+        return SIZE_MAX;
+    }
+    bool gives_codes = layer->output_count > 0 && lw_is_quantised(layer->outputs[0]);
+    bool has_grid = gives_codes || lw_multiplies(layer) ||
+                    lw_kind_describe(layer->descriptor.kind)->family == LW_FAMILY_QUANTISATION;
+    bool takes_data = layer->input_count > 0 && layer->inputs[0] != NULL &&
+                      layer->inputs[0]->role != LW_TENSOR_CONSTANT;
+    return has_grid && takes_data && lw_behaviour_of(layer).steps;
+}
+
 bool lw_is_tabulated(const lw_descriptor *descriptor) {
     lw_kind kind = descriptor->kind;
     return kind == LW_KIND_SOFTMAX || of_float_layer(descriptor).is_approximated ||
            (kind == LW_KIND_UNARY && of_float_layer(descriptor).rounds);
+}
+
+bool lw_is_precision(lw_dtype dtype) {
+    return lw_dtype_is_float(dtype) && lw_dtype_describe(dtype)->bits >= 16;
+}
+
+lw_dtype lw_coarser(lw_dtype a, lw_dtype b) {
+    if (!lw_is_precision(b)) {
+        return lw_is_precision(a) ? a : LW_DTYPE_UNKNOWN;
+    }
+    if (!lw_is_precision(a)) {
+        return b;
+    }
+    return lw_dtype_describe(a)->epsilon > lw_dtype_describe(b)->epsilon ? a : b;
 }

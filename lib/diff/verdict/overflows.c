@@ -1,0 +1,77 @@
+/* Overflow of float16 is a finding where it changes an output, whether or not the run shows it. */
+#include "diff/inquiry.h"
+
+#include <math.h>
+
+static bool is_added_sample(const lw_inquiry *self, const lw_party *party) {
+    const lw_run_summary *run = &party->recording->summary;
+    return run->added_count > 0 && self->sample + run->added_count >= run->sample_count;
+}
+
+lw_status lw_excuse_overflow(lw_inquiry *self, lw_party *party, const lw_recorded_value *value,
+                             bool *is_excused) {
+    const lw_overflow *overflow = NULL;
+    LW_TRY(lw_replay_overflow(party->replayer, value, true, &overflow, self->error));
+    const lw_recorded_layer *producer = lw_producer_of(party, value);
+    *is_excused = overflow->first != NULL && producer != NULL &&
+                  (overflow->harmful == NULL || producer->id < overflow->harmful->id);
+    if (is_added_sample(self, party) && !*is_excused) {
+        /* The sample is extreme on purpose, and the rest of it says nothing. */
+        party->poisoned = true;
+        *is_excused = true;
+    } else if (*is_excused && !is_added_sample(self, party)) {
+        lw_diff_note(self->storage, "Layer \"%s\" overflows float16, but that changes no output.",
+                     overflow->first->name);
+    }
+    party->has_excused_overflow |= *is_excused;
+    return LW_OK;
+}
+
+static bool computes_halves(const lw_recording *recording) {
+    bool found = false;
+    for (size_t id = 0; id < recording->tensor_count; id++) {
+        found |=
+            recording->tensors[id].dtype == LW_FLOAT16 && recording->tensors[id].producer != NULL;
+    }
+    return found;
+}
+
+static lw_status check_file(lw_inquiry *self, lw_side side) {
+    lw_party *party = &self->parties[side];
+    const lw_recorded_value *value = lw_recording_value(party->recording, party->end_value - 1);
+    lw_replayer *replayer = NULL;
+    const lw_overflow *overflow = NULL;
+    LW_TRY(lw_party_replayer(self, side, &replayer));
+    LW_TRY(replayer != NULL ? lw_replay_overflow(replayer, value, false, &overflow, self->error)
+                            : LW_OK);
+    if (overflow == NULL || overflow->harmful == NULL) {
+        return LW_OK;
+    }
+    const lw_recorded_value *output =
+        lw_recording_find_final(party->recording, self->sample, overflow->output->key, "");
+    lw_culprit culprit = {
+        .side = self->party_count == 2 && !self->models_differ ? LW_SIDE_BOTH : side,
+        .cause = LW_CAUSE_OVERFLOW,
+        .measure = overflow->measure,
+        .against_replay = true,
+        .detail =
+            lw_arena_format(&self->arena,
+                            "The model overflows in its own types: this layer reaches %.6g, and "
+                            "the largest float16 is 65504. Output \"%s\" then changes as shown, "
+                            "unless a runtime hides that by computing in a wider type.",
+                            overflow->peak, overflow->output->name),
+    };
+    return lw_accuse(self, &(lw_accusation){party, output != NULL ? output : value,
+                                            &overflow->harmful->id, 1, .culprit = culprit});
+}
+
+lw_status lw_check_own_types(lw_inquiry *inquiry) {
+    size_t files = inquiry->models_differ ? 2 : 1;
+    for (size_t side = 0; side < files && !inquiry->sample_has_culprit; side++) {
+        const lw_party *party = &inquiry->parties[side];
+        if (computes_halves(party->recording) && !is_added_sample(inquiry, party)) {
+            LW_TRY(check_file(inquiry, (lw_side)side));
+        }
+    }
+    return LW_OK;
+}
