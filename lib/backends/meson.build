@@ -3,6 +3,7 @@ library_sources += files(
   'reference/backend.c',
   'reference/flush.c',
   'reference/interpreter.c',
+  'reference/range.c',
   'run.c',
   'runner/host/find.c',
   'runner/host/host.c',

@@ -1,6 +1,8 @@
 /* A bump allocator over a chain of blocks. */
 #include "base/arena.h"
 
+#include "base/memory.h"
+
 #include <stdalign.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -25,7 +27,8 @@ struct lw_arena_block {
 /* A large allocation goes behind the current block, whose free space stays in use. */
 static void *allocate_alone(lw_arena *arena, size_t bytes, bool zeroed) {
     size_t size = sizeof(struct lw_arena_block) + bytes;
-    struct lw_arena_block *block = zeroed ? calloc(1, size) : malloc(size);
+    struct lw_arena_block *block =
+        lw_prefer_huge_pages(zeroed ? calloc(1, size) : malloc(size), size);
     if (block == NULL) {
         return NULL;
     }

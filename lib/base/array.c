@@ -54,7 +54,8 @@ lw_status lw_array_allocate(lw_array *array, lw_error *error) {
     LW_TRY(lw_require_memory(bytes, "a tensor", error));
     /* Packed elements share bytes, and the spare bits of the last one must be zero. */
     bool packed = lw_dtype_describe(array->dtype)->bits < 8;
-    array->data = packed || bytes == 0 ? calloc(bytes + 1, 1) : malloc(bytes);
+    array->data =
+        packed || bytes == 0 ? calloc(bytes + 1, 1) : lw_prefer_huge_pages(malloc(bytes), bytes);
     return array->data != NULL ? LW_OK : LW_NO_MEMORY(error);
 }
 

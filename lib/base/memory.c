@@ -4,6 +4,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -39,4 +40,13 @@ lw_status lw_require_memory(size_t bytes, const char *what, lw_error *error) {
             what, bytes >> 20, limit >> 20);
     }
     return LW_OK;
+}
+
+void *lw_prefer_huge_pages(void *block, size_t bytes) {
+    const size_t large = (size_t)4 << 20;
+    if (block != NULL && bytes >= large) {
+        size_t skipped = -(uintptr_t)block % (size_t)sysconf(_SC_PAGESIZE);
+        madvise((char *)block + skipped, bytes - skipped, MADV_HUGEPAGE);
+    }
+    return block;
 }

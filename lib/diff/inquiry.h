@@ -79,6 +79,12 @@ static inline lw_comparison *lw_comparison_of(const lw_inquiry *inquiry, const l
     return &((lw_comparison *)inquiry->storage->comparisons.items)[pair->comparison];
 }
 
+/* Whether `compare` made the sample up, beside those that it was asked for. */
+static inline bool lw_sample_is_added(const lw_inquiry *inquiry) {
+    const lw_run_summary *run = &inquiry->parties[0].recording->summary;
+    return inquiry->sample + run->added_count >= run->sample_count && run->added_count > 0;
+}
+
 /* NULL if no layer computes it. */
 static inline const lw_recorded_layer *lw_producer_of(const lw_party *party,
                                                       const lw_recorded_value *value) {
@@ -145,7 +151,11 @@ LW_MUST_USE lw_status lw_estimate_sample(lw_inquiry *inquiry);
 
 /* overflows.c */
 
-/* Whether an overflow that the value shows is no finding. The party has its replayer. */
+/* Judges a value again whose replay found a fault, if an overflow that is no finding is behind it.
+ */
+LW_MUST_USE lw_status lw_rehear_overflow(lw_inquiry *self, lw_party *party,
+                                         const lw_recorded_value *value, lw_replay *replay);
+/* Whether an overflow that the value shows changes no output. The party has its replayer. */
 LW_MUST_USE lw_status lw_excuse_overflow(lw_inquiry *self, lw_party *party,
                                          const lw_recorded_value *value, bool *is_excused);
 /* For a sample without culprits, checks that no model overflows in its own types. */

@@ -26,35 +26,6 @@ void lw_sort_ids(size_t *ids, size_t count) {
     }
 }
 
-lw_status lw_sort_along(lw_array *array, int64_t axis, lw_error *error) {
-    axis = axis < 0 ? axis + array->shape.rank : axis;
-    size_t count = array->data != NULL ? lw_array_count(array) : 0;
-    if (count == 0 || axis < 0 || axis >= array->shape.rank) {
-        return LW_OK;
-    }
-    size_t length = (size_t)array->shape.dims[axis];
-    size_t stride = 1;
-    for (int64_t later = axis + 1; later < array->shape.rank; later++) {
-        stride *= (size_t)array->shape.dims[later];
-    }
-    double *line = calloc(length, sizeof *line);
-    if (line == NULL) {
-        return LW_NO_MEMORY(error);
-    }
-    for (size_t number = 0; number < count / length; number++) {
-        size_t start = number / stride * stride * length + number % stride;
-        for (size_t i = 0; i < length; i++) {
-            line[i] = lw_array_get(array, start + i * stride);
-        }
-        lw_sort_reals(line, length);
-        for (size_t i = 0; i < length; i++) {
-            lw_array_set(array, start + i * stride, line[i]);
-        }
-    }
-    free(line);
-    return LW_OK;
-}
-
 lw_status lw_retype(lw_array *array, lw_dtype dtype, lw_error *error) {
     if (array->dtype == dtype) {
         return LW_OK;

@@ -7,8 +7,6 @@
 /* With NaN last. */
 void lw_sort_reals(double *values, size_t count);
 void lw_sort_ids(size_t *ids, size_t count);
-/* Sorts each line along the axis, with NaN last. A negative axis counts from the end. */
-LW_MUST_USE lw_status lw_sort_along(lw_array *array, int64_t axis, lw_error *error);
 
 /* Replaces an owned array by its elements in another type. It has no data if that fails. */
 LW_MUST_USE lw_status lw_retype(lw_array *array, lw_dtype dtype, lw_error *error);

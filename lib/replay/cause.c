@@ -53,18 +53,6 @@ void lw_find_cause(const lw_region *region, const lw_array *expected, lw_replay 
     }
 }
 
-static bool differs_only_out_of_range(const lw_array *operand, const lw_array *result) {
-    const lw_dtype_info *type = lw_dtype_describe(result->dtype);
-    for (size_t i = 0, count = lw_array_count(result); i < count; i++) {
-        double whole = trunc(lw_array_get(operand, i));
-        if (whole >= type->lowest && whole < type->highest + 1 &&
-            whole != lw_array_get(result, i)) {
-            return false;
-        }
-    }
-    return true;
-}
-
 lw_status lw_is_undefined_cast(const lw_region *region, const lw_recorded_value *value,
                                const lw_replay *replay, bool *is_undefined, lw_error *error) {
     const lw_region_input *input = region->inputs.items;
@@ -82,7 +70,7 @@ lw_status lw_is_undefined_cast(const lw_region *region, const lw_recorded_value 
         status = lw_recording_read(region->recording, value, &result, error);
     }
     *is_undefined = status == LW_OK && lw_array_count(&operand) == lw_array_count(&result) &&
-                    differs_only_out_of_range(&operand, &result);
+                    lw_casts_what_fits(&operand, &result);
     lw_array_free(&operand);
     lw_array_free(&result);
     return status;

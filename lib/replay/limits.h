@@ -50,6 +50,8 @@ enum {
     /* Through this many roundings to a grid, one tipped tie tips others, and no trials meet every
      * way. Only the size of the error then tells. */
     LW_CASCADE_ROUNDINGS = 3,
+    /* Where rounding swamps a result, one element in so many may stray beyond the trials. */
+    LW_STRAY_ONE_IN = 256,
     /* A running sum of fewer terms loses too little to deserve a note. */
     LW_LONG_SUM = 1 << 12,
 };
@@ -62,6 +64,10 @@ static const double lw_trial_margin = 2;
 static const double lw_hopeless_odds = 1e4;
 /* The size of a cascade's error is a mean over many ties, so it needs less of a margin. */
 static const double lw_cascade_margin = 1.4;
+/* A trial that moves a result this far is past the range in which layers are about linear. It may
+ * saturate an element in one direction, and so not show how far less rounding takes it in the
+ * other. */
+static const double lw_swamping_error = 0.05;
 /* An error that is within rounding as a whole may gather where results are small, as it does when
  * a kernel fuses layers or rearranges its terms. Each element may then be off by the rounding of
  * the largest. But that may be a mask or an outlier, so not by more than this share of a typical

@@ -64,19 +64,19 @@ double lw_faint_error(const lw_array *expected, const lw_array *actual, lw_dtype
     return fmin(limits->noise * peak, ceiling);
 }
 
-static void note_outside(lw_measure *measure, size_t index) {
+/* Widens the box around the elements that are outside. */
+static void note_outside(lw_measure *measure, size_t index, bool is_first) {
     const lw_shape *shape = &measure->expected_shape;
     for (int axis = shape->rank - 1; axis >= 0; axis--) {
         int64_t place = (int64_t)(index % (size_t)shape->dims[axis]);
         index /= (size_t)shape->dims[axis];
-        if (measure->outside == 0 || place < measure->first[axis]) {
+        if (is_first || place < measure->first[axis]) {
             measure->first[axis] = place;
         }
-        if (measure->outside == 0 || place > measure->last[axis]) {
+        if (is_first || place > measure->last[axis]) {
             measure->last[axis] = place;
         }
     }
-    measure->outside++;
 }
 
 /* `error` is passed in because for large integers it is more exact than the doubles are. */
@@ -109,24 +109,55 @@ static void add_element(lw_meter *meter, size_t index, double expected, double a
         measure->limit = limit;
     }
     if (outside) {
-        note_outside(measure, index);
+        note_outside(measure, index, measure->outside++ == 0);
     }
 }
 
-/* Adds a whole block if it is finite, within the limit and sets no record, as most blocks are. */
-LW_VECTORISED static bool add_quickly(lw_meter *meter, const double *expected, const double *actual,
-                                      double floor) {
+/* Only the first and the last in each row can widen the box. */
+static void note_block_outside(lw_measure *measure, size_t index, const int64_t *is_outside) {
+    size_t row = (size_t)measure->expected_shape.dims[measure->expected_shape.rank - 1];
+    for (size_t first = 0, end = 0; first < BLOCK; first = end) {
+        end = first + row - (index + first) % row;
+        end = end < BLOCK ? end : BLOCK;
+        size_t last = end;
+        while (first < last && !is_outside[first]) {
+            first++;
+        }
+        while (first < last && !is_outside[last - 1]) {
+            last--;
+        }
+        if (first < last) {
+            note_outside(measure, index + first, false);
+            note_outside(measure, index + last - 1, false);
+        }
+    }
+}
+
+/* Adds a whole block if it is finite and sets no record, as most blocks are. */
+LW_VECTORISED static bool add_quickly(lw_meter *meter, size_t index, const double *expected,
+                                      const double *actual, double floor) {
+    static const double no_allowance[BLOCK];
+    lw_measure *measure = &meter->measure;
+    const double *allowance =
+        meter->limit.allowance != NULL ? meter->limit.allowance + index : no_allowance;
+    double worst_outside = measure->outside > 0 ? meter->worst : -1;
     lw_lanes expected_energy = {0};
     lw_lanes actual_energy = {0};
     lw_lanes error_energy = {0};
     lw_lane_mask plain = {-1, -1, -1, -1};
+    lw_lane_mask outside = {0};
+    int64_t is_outside[BLOCK];
     for (size_t i = 0; i < BLOCK; i += LW_LANES) {
         lw_lanes wanted = *(const lw_lanes *)&expected[i];
         lw_lanes got = *(const lw_lanes *)&actual[i];
         lw_lanes size = LW_LANES_ABS(wanted);
         lw_lanes error = LW_LANES_ABS(got - wanted);
-        plain &= (error <= floor + meter->limit.relative * size) & (size <= meter->measure.peak) &
-                 (error <= meter->measure.max_error);
+        lw_lane_mask beyond =
+            error > floor + meter->limit.relative * size + *(const lw_lanes *)&allowance[i];
+        plain &= (size <= measure->peak) & (error <= measure->max_error) &
+                 (~beyond | (error <= worst_outside));
+        *(lw_lane_mask *)&is_outside[i] = beyond;
+        outside -= beyond;
         expected_energy += wanted * wanted;
         actual_energy += got * got;
         error_energy += error * error;
@@ -137,6 +168,10 @@ LW_VECTORISED static bool add_quickly(lw_meter *meter, const double *expected, c
     meter->expected_energy += LW_LANES_SUM(expected_energy);
     meter->actual_energy += LW_LANES_SUM(actual_energy);
     meter->error_energy += LW_LANES_SUM(error_energy);
+    if (LW_LANES_SUM(outside) > 0) {
+        measure->outside += (size_t)LW_LANES_SUM(outside);
+        note_block_outside(measure, index, is_outside);
+    }
     return true;
 }
 
@@ -163,7 +198,8 @@ void lw_meter_add(lw_meter *meter, const lw_array *expected, const lw_array *act
         size_t length = count - start < BLOCK ? count - start : BLOCK;
         lw_array_read(expected, start, length, wanted);
         lw_array_read(actual, start, length, got);
-        if (length == BLOCK && !wide_integers && add_quickly(meter, wanted, got, floor)) {
+        if (length == BLOCK && !wide_integers &&
+            add_quickly(meter, offset + start, wanted, got, floor)) {
             continue;
         }
         for (size_t i = 0; i < length; i++) {

@@ -1,7 +1,6 @@
 library_sources += files(
   'arrays.c',
   'cause.c',
-  'detections.c',
   'limits.c',
   'measure.c',
   'noise.c',

@@ -1,85 +1,22 @@
 /* Running a whole model in wide floats, with some of its layers held to the range of float16. */
 #include "replay/overflow.h"
 
-#include "backends/reference/interpreter.h"
+#include "backends/reference/range.h"
 #include "replay/measure.h"
-
-#include <math.h>
-
-typedef struct suspect {
-    const lw_layer *layer;
-    double peak;
-} suspect;
 
 typedef struct search {
     const lw_region *region;
-    bool everywhere;
+    lw_half_range range;
     lw_interpreter interpreter;
     lw_arena arena;
     lw_array *inputs;
-    lw_array *right;   /* The outputs where nothing overflows. */
-    suspect *suspects; /* In the order in which they first overflow. */
-    size_t suspect_count;
-    size_t *place_of; /* By layer id: 1 + its place among the suspects, or 0. */
-    size_t held;      /* How many of the first suspects overflow in this run. */
+    lw_array *right; /* The outputs where nothing overflows. */
 } search;
-
-/* Notes a layer whose array does not fit, and says whether it is to overflow in this run. */
-static bool overflows(search *self, const lw_layer *layer, const lw_tensor *tensor,
-                      const lw_array *array) {
-    if (tensor == NULL || array->data == NULL || !lw_is_precision(array->dtype) ||
-        (!self->everywhere && tensor->array.dtype != LW_FLOAT16)) {
-        return false;
-    }
-    double peak = lw_peak_of(lw_array_statistics(array));
-    if (!isinf(lw_dtype_round(LW_FLOAT16, peak))) {
-        return false;
-    }
-    if (self->place_of[layer->id] == 0) {
-        self->suspects[self->suspect_count++] = (suspect){layer, peak};
-        self->place_of[layer->id] = self->suspect_count;
-    }
-    return self->place_of[layer->id] <= self->held;
-}
-
-static void hold_to_range(lw_array *array) {
-    double highest = lw_dtype_describe(LW_FLOAT16)->highest;
-    for (size_t i = 0, count = lw_array_count(array); i < count; i++) {
-        double value = lw_array_get(array, i);
-        if (fabs(value) > highest) {
-            lw_array_set(array, i, lw_dtype_round(LW_FLOAT16, value));
-        }
-    }
-}
-
-/* Weights and inputs overflow in the layer that takes them. */
-static lw_status before_kernel(void *context, const lw_layer *layer, const lw_array **operands,
-                               lw_arena *scratch, lw_error *error) {
-    search *self = context;
-    for (size_t i = 0; self->everywhere && i < lw_layer_data_input_count(layer); i++) {
-        const lw_tensor *tensor = layer->inputs[i];
-        if (tensor != NULL && tensor->producer == NULL &&
-            overflows(self, layer, tensor, operands[i])) {
-            lw_array *copy = NULL;
-            LW_TRY(lw_copy_operand(&operands[i], scratch, &copy, error));
-            hold_to_range(copy);
-        }
-    }
-    return LW_OK;
-}
-
-static void after_kernel(void *context, const lw_call *call) {
-    for (size_t i = 0; i < call->output_count; i++) {
-        if (overflows(context, call->layer, call->layer->outputs[i], &call->outputs[i])) {
-            hold_to_range(&call->outputs[i]);
-        }
-    }
-}
 
 /* The outputs stay in the interpreter until the next run. */
 static lw_status run(search *self, size_t held) {
     const lw_graph *graph = self->region->network->main;
-    self->held = held;
+    self->range.held = held;
     for (size_t i = 0; i < graph->inputs.count; i++) {
         LW_TRY(lw_interpreter_set(&self->interpreter, lw_graph_input(graph, i), &self->inputs[i]));
     }
@@ -107,12 +44,12 @@ static lw_status try_holding(search *self, size_t held, lw_overflow *found, bool
 static lw_status investigate(search *self, lw_overflow *found) {
     const lw_graph *graph = self->region->network->main;
     LW_TRY(run(self, 0));
-    for (size_t i = 0; self->suspect_count > 0 && i < graph->output_names.count; i++) {
+    for (size_t i = 0; self->range.excess_count > 0 && i < graph->output_names.count; i++) {
         const lw_array *output = lw_interpreter_get(&self->interpreter, graph->outputs[i]);
         LW_TRY(lw_array_convert(output, output->dtype, &self->right[i], self->interpreter.error));
     }
     size_t harmless = 0;
-    size_t harmful = self->suspect_count;
+    size_t harmful = self->range.excess_count;
     bool is_harmed = false;
     LW_TRY(harmful > 0 ? try_holding(self, harmful, found, &is_harmed) : LW_OK);
     while (found->output != NULL && harmful - harmless > 1) {
@@ -120,10 +57,10 @@ static lw_status investigate(search *self, lw_overflow *found) {
         LW_TRY(try_holding(self, middle, found, &is_harmed));
         *(is_harmed ? &harmful : &harmless) = middle;
     }
-    found->first = self->suspects[0].layer;
+    found->first = self->range.excesses[0].layer;
     if (found->output != NULL) {
-        found->harmful = self->suspects[harmful - 1].layer;
-        found->peak = self->suspects[harmful - 1].peak;
+        found->harmful = self->range.excesses[harmful - 1].layer;
+        found->peak = self->range.excesses[harmful - 1].peak;
     }
     return LW_OK;
 }
@@ -133,13 +70,14 @@ static lw_status open_search(search *self, const lw_recorded_value *value, lw_er
     const lw_graph *graph = network->main;
     LW_TRY(lw_interpreter_open(&self->interpreter, network, error));
     self->interpreter.engine.precision = LW_FLOAT32;
-    self->interpreter.interference = (lw_interference){before_kernel, after_kernel, self};
+    self->interpreter.interference = lw_half_range_interference(&self->range);
     self->inputs = lw_arena_alloc(&self->arena, graph->inputs.count, sizeof *self->inputs);
     self->right = lw_arena_alloc(&self->arena, graph->output_names.count, sizeof *self->right);
-    self->suspects = lw_arena_alloc(&self->arena, network->layers.count + 1, sizeof(suspect));
-    self->place_of = lw_arena_alloc(&self->arena, network->layers.count, sizeof(size_t));
-    if (self->inputs == NULL || self->right == NULL || self->suspects == NULL ||
-        self->place_of == NULL) {
+    self->range.excesses =
+        lw_arena_alloc(&self->arena, network->layers.count + 1, sizeof(lw_excess));
+    self->range.place_of = lw_arena_alloc(&self->arena, network->layers.count, sizeof(size_t));
+    if (self->inputs == NULL || self->right == NULL || self->range.excesses == NULL ||
+        self->range.place_of == NULL) {
         return LW_NO_MEMORY(error);
     }
     for (size_t i = 0; i < graph->inputs.count; i++) {
@@ -153,7 +91,7 @@ static lw_status open_search(search *self, const lw_recorded_value *value, lw_er
 lw_status lw_find_overflow(const lw_region *region, const lw_recorded_value *value, bool everywhere,
                            lw_overflow *overflow, lw_error *error) {
     const lw_graph *graph = region->network->main;
-    search self = {.region = region, .everywhere = everywhere};
+    search self = {.region = region, .range.everywhere = everywhere};
     lw_error failure;
     lw_overflow found = {0};
     lw_status status = open_search(&self, value, &failure);

@@ -2,6 +2,7 @@
 #include "replay/region.h"
 
 #include "ops/op.h"
+#include "ops/rounding/sets.h"
 #include "replay/arrays.h"
 #include "replay/limits.h"
 
@@ -95,26 +96,17 @@ static lw_status add_operand(lw_region *region, const lw_tensor *tensor,
     return add_layer(region, tensor->producer, error);
 }
 
-/* A fused ReLU or clip compares, as it would in a layer of its own. */
-static bool clips_result(const lw_layer *layer) {
-    const lw_field *field = lw_kind_find_field(layer->descriptor.kind, "activation");
-    int64_t function = field != NULL ? lw_field_get(&layer->descriptor, field).integer : -1;
-    return function == LW_ACTIVATION_RELU || function == LW_ACTIVATION_CLIP;
-}
-
 static void survey(lw_region *region, const lw_layer *layer) {
     lw_behaviour behaviour = lw_behaviour_of(layer);
     region->behaviour.rounds |= behaviour.rounds;
     region->behaviour.sums |= behaviour.sums;
     region->behaviour.steps |= behaviour.steps;
-    region->behaviour.selects |= behaviour.selects || clips_result(layer);
+    region->behaviour.selects |= behaviour.selects || lw_clips_result(layer);
     region->multiplies |= lw_multiplies(layer);
     region->is_random |= layer->is_random;
-    const lw_top_k_descriptor *top = lw_as_top_k(&layer->descriptor);
-    bool is_unordered = top != NULL && !top->sorted && top->k != 1;
-    if (is_unordered && layer == region->target->producer) {
-        region->unordered = top;
-    } else if (is_unordered) {
+    if (lw_is_unordered(layer) && layer == region->target->producer) {
+        region->is_unordered = true;
+    } else if (lw_is_unordered(layer)) {
         /* As with a draw, two right answers need not be alike. */
         region->is_random = true;
         region->obstacle = "an unsorted top k may come in any order";

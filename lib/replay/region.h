@@ -24,10 +24,10 @@ typedef struct lw_region {
         *lender; /* Supplies the model's inputs if the run lacks them; may be NULL. */
 
     const lw_tensor *target;
-    lw_list layers;                       /* const lw_layer *, in the order of execution. */
-    lw_list inputs;                       /* lw_region_input */
-    const char *obstacle;                 /* Why it cannot be replayed, or NULL. */
-    const lw_top_k_descriptor *unordered; /* Set if the target may come in any order. */
+    lw_list layers;       /* const lw_layer *, in the order of execution. */
+    lw_list inputs;       /* lw_region_input */
+    const char *obstacle; /* Why it cannot be replayed, or NULL. */
+    bool is_unordered;    /* The target may come in any order. */
     bool is_random;
     bool has_nan;       /* Among its inputs. */
     bool has_nonfinite; /* Likewise. */

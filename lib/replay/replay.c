@@ -2,10 +2,11 @@
  * region is run with simulated rounding, and each element is allowed what that does to it. */
 #include "replay/replay.h"
 
+#include "base/memory.h"
 #include "base/simd.h"
+#include "ops/rounding/sets.h"
 #include "replay/arrays.h"
 #include "replay/cause.h"
-#include "replay/detections.h"
 #include "replay/measure.h"
 
 #include <float.h>
@@ -24,6 +25,8 @@ typedef struct hearing {
     lw_array recorded;
     lw_array expected;
     lw_array disturbed;
+    lw_measure moved; /* How far the last trial took the result. */
+    double furthest;  /* The most that any trial moved an element. */
     double *allowance;
     bool has_ties;
     bool has_only_statistics;
@@ -35,8 +38,7 @@ typedef struct hearing {
 } hearing;
 
 static lw_status settle_order(const hearing *self, lw_array *array) {
-    const lw_top_k_descriptor *unordered = self->replayer->region.unordered;
-    return unordered != NULL ? lw_sort_along(array, unordered->axis, self->error) : LW_OK;
+    return lw_settle_order(self->replayer->region.target->producer, array, self->error);
 }
 
 /* Puts the right number back wherever it is too large, and the run has infinity or its highest. */
@@ -92,6 +94,9 @@ static lw_status begin_hearing(hearing *self) {
 static void end_hearing(hearing *self) {
     lw_replayer_unload(self->replayer);
     self->replayer->noise.trial.target = NULL;
+    if (!self->excuses_overflow && !self->replayer->region.is_unordered) {
+        lw_replayer_keep(self->replayer, self->value, &self->recorded);
+    }
     lw_array_free(&self->recorded);
     lw_array_free(&self->expected);
     lw_array_free(&self->disturbed);
@@ -125,11 +130,17 @@ static lw_status run_trial(hearing *self, unsigned trial) {
     if (!lw_shape_equal(&self->disturbed.shape, &self->expected.shape)) {
         lw_array_free(&self->disturbed);
     }
-    return settle_order(self, &self->disturbed);
+    LW_TRY(settle_order(self, &self->disturbed));
+    if (self->disturbed.data != NULL) {
+        self->moved = lw_measure_arrays(&self->expected, &self->disturbed, unlimited);
+        self->furthest = fmax(self->furthest, self->moved.max_error);
+    }
+    return LW_OK;
 }
 
 static lw_status start_allowance(hearing *self) {
-    self->allowance = calloc(lw_array_count(&self->expected) + 1, sizeof *self->allowance);
+    size_t bytes = (lw_array_count(&self->expected) + 1) * sizeof *self->allowance;
+    self->allowance = lw_prefer_huge_pages(calloc(1, bytes), bytes);
     return self->allowance != NULL ? LW_OK : LW_NO_MEMORY(self->error);
 }
 
@@ -143,26 +154,21 @@ static bool is_graded(const hearing *self) {
 }
 
 LW_VECTORISED
-static double widen_block(double *restrict allowance, const double *expected,
-                          const double *disturbed, size_t count, double margin) {
-    double largest = 0;
+static void widen_block(double *restrict allowance, const double *expected, const double *disturbed,
+                        size_t count, double margin) {
     for (size_t i = 0; i < count; i++) {
         double moved = margin * fabs(disturbed[i] - expected[i]);
         moved = moved < INFINITY ? moved : 0;
         allowance[i] = moved > allowance[i] ? moved : allowance[i];
-        largest = moved > largest ? moved : largest;
     }
-    return largest;
 }
 
-/* Returns the largest allowance that this trial asked for. */
-static double widen_allowance(hearing *self) {
+static void widen_allowance(hearing *self) {
     /* A step is a step, and has no margin. But after many layers, the codes of a quantised tensor
      * spread as the real numbers behind them do. */
     bool is_smooth =
         is_graded(self) || lw_tensor_quantisation(self->replayer->region.target) != NULL;
     double margin = is_smooth ? lw_trial_margin : 1;
-    double largest = 0;
     size_t count = self->disturbed.data != NULL ? lw_array_count(&self->expected) : 0;
     for (size_t start = 0; start < count; start += BLOCK) {
         double expected[BLOCK];
@@ -170,10 +176,8 @@ static double widen_allowance(hearing *self) {
         size_t length = count - start < BLOCK ? count - start : BLOCK;
         lw_array_read(&self->expected, start, length, expected);
         lw_array_read(&self->disturbed, start, length, disturbed);
-        largest = fmax(largest,
-                       widen_block(self->allowance + start, expected, disturbed, length, margin));
+        widen_block(self->allowance + start, expected, disturbed, length, margin);
     }
-    return largest;
 }
 
 /* A whole number is excused only by a trial that reaches it. Passing it will do for a quantity, but
@@ -211,27 +215,32 @@ static unsigned most_trials(const hearing *self) {
                : LW_TRIALS;
 }
 
-/* In a cascade each element strays by chance. So it is enough that the trial strays as far as the
- * run did, as a whole and at its worst. */
+/* Whether the trial shows that elements stray by chance, and strays as far as the run did, as a
+ * whole and at its worst. In a cascade any may stray; where rounding swamps a result, a few. */
 static bool strays_as_far(const hearing *self) {
     const lw_region *region = &self->replayer->region;
-    if (!region->is_cascade || self->disturbed.data == NULL ||
+    const lw_measure *run = &self->result->measure;
+    bool are_few = run->outside <= 1 + run->count / LW_STRAY_ONE_IN;
+    if ((!region->is_cascade && !are_few) || self->disturbed.data == NULL ||
         (!is_graded(self) && lw_tensor_quantisation(region->target) == NULL)) {
         return false;
     }
     double margin = is_graded(self) ? lw_cascade_margin : 1;
-    const lw_measure *run = &self->result->measure;
-    lw_measure trial = lw_measure_arrays(&self->expected, &self->disturbed, unlimited);
-    return run->relative_l2 <= margin * trial.relative_l2 &&
-           run->max_error <= margin * trial.max_error;
+    const lw_measure *trial = &self->moved;
+    bool is_swamped = region->layers.count > 1 && trial->relative_l2 > lw_swamping_error;
+    return (region->is_cascade || is_swamped) && run->relative_l2 <= margin * trial->relative_l2 &&
+           run->max_error <= margin * trial->max_error;
 }
 
-static bool is_hopeless(const hearing *self, double largest_allowance) {
+/* Whether the error is so far beyond all that trials have moved any element that more will not
+ * help. An error in many elements says as much as a further draw would. */
+static bool is_hopeless(const hearing *self) {
     const lw_measure *measure = &self->result->measure;
-    double shortfall =
-        (fabs(measure->actual - measure->expected) - measure->limit) / largest_allowance;
+    double excess = fabs(measure->actual - measure->expected) - measure->limit;
     unsigned draws = lw_trial_round(&self->replayer->noise.trial) + 1;
-    return !self->replayer->region.behaviour.steps && pow(shortfall, draws) > lw_hopeless_odds;
+    draws += measure->outside >= LW_MANY_ELEMENTS;
+    return !self->replayer->region.behaviour.steps &&
+           pow(excess / (lw_trial_margin * self->furthest), draws) > lw_hopeless_odds;
 }
 
 static lw_status run_trials(hearing *self, lw_limit limit) {
@@ -239,23 +248,23 @@ static lw_status run_trials(hearing *self, lw_limit limit) {
     LW_TRY(start_allowance(self));
     limit.allowance = self->allowance;
     unsigned stride = trial_stride(self);
-    double largest = 0;
     for (unsigned trial = 1; trial <= most_trials(self) && !lw_measure_passes(measure);
          trial += stride) {
         LW_TRY(run_trial(self, trial));
+        bool awaits_mirror = stride == 1 && trial % 2 == 1;
+        if (!awaits_mirror && is_hopeless(self)) {
+            break;
+        }
         if (is_graded(self)) {
-            largest = fmax(largest, widen_allowance(self));
+            widen_allowance(self);
         } else {
             excuse_reached(self);
         }
-        if (strays_as_far(self)) {
-            limit = unlimited;
-        } else if (stride == 1 && trial % 2 == 1) {
-            continue; /* Its mirror comes first. */
-        } else if (is_hopeless(self, largest)) {
-            break;
+        bool is_excused = strays_as_far(self);
+        if (is_excused || !awaits_mirror) {
+            *measure =
+                lw_measure_arrays(&self->expected, &self->recorded, is_excused ? unlimited : limit);
         }
-        *measure = lw_measure_arrays(&self->expected, &self->recorded, limit);
     }
     return LW_OK;
 }
@@ -329,10 +338,6 @@ static double size_of_all_steps(hearing *self) {
     return moved > 0 ? sqrt(moved / whole) : 0;
 }
 
-static double size_of_trial(const hearing *self) {
-    return lw_measure_arrays(&self->expected, &self->disturbed, unlimited).relative_l2;
-}
-
 static lw_status judge_drift(hearing *self) {
     lw_replay *result = self->result;
     lw_measure *measure = &result->measure;
@@ -346,8 +351,8 @@ static lw_status judge_drift(hearing *self) {
         LW_TRY(run_trial(self, trial));
         if (self->disturbed.data != NULL) {
             simulated = true;
-            result->explained =
-                fmax(result->explained, has_ties ? size_of_all_steps(self) : size_of_trial(self));
+            result->explained = fmax(result->explained,
+                                     has_ties ? size_of_all_steps(self) : self->moved.relative_l2);
         }
         /* The margin is for the rounding of the two sums themselves. */
         explained = measure->relative_l2 <= result->explained * (1 + FLT_EPSILON);

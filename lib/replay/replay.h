@@ -28,7 +28,10 @@ typedef struct lw_replayer {
     lw_interpreter interpreter;
     lw_noise noise;
     const lw_diff_options *options;
-    lw_list arrays;   /* lw_array: the elements of the region's inputs. */
+    lw_list arrays; /* lw_array: the elements of the region's inputs. */
+    /* The last value that was judged, with its elements, which the next region most often takes. */
+    const lw_recorded_value *kept_value;
+    lw_array kept;
     size_t *last_use; /* By tensor id: the place in the region of the last layer that needs it. */
     lw_error failure; /* What a kernel last refused. */
     /* In the model's own types, and in float16 throughout; each with 1 + its sample. */
@@ -77,6 +80,8 @@ LW_MUST_USE lw_status lw_replayer_compute(lw_replayer *self, const lw_recorded_v
 LW_MUST_USE lw_status lw_replayer_load(lw_replayer *self, const lw_recorded_value *value,
                                        lw_error *error);
 void lw_replayer_unload(lw_replayer *self);
+/* May take the elements of a value as they were recorded, to save reading them again. */
+void lw_replayer_keep(lw_replayer *self, const lw_recorded_value *value, lw_array *elements);
 /* Allocates `result`, or leaves it without data if a kernel refuses. */
 LW_MUST_USE lw_status lw_replayer_evaluate(lw_replayer *self, unsigned trial, lw_array *result,
                                            lw_error *error);

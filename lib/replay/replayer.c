@@ -36,6 +36,7 @@ void lw_replayer_free(lw_replayer *replayer) {
         return;
     }
     lw_replayer_unload(replayer);
+    lw_array_free(&replayer->kept);
     lw_interpreter_close(&replayer->interpreter);
     lw_region_free(&replayer->region);
     lw_list_free(&replayer->arrays);
@@ -70,9 +71,27 @@ lw_status lw_replayer_load(lw_replayer *self, const lw_recorded_value *value, lw
         const lw_region_input *input = &((const lw_region_input *)region->inputs.items)[i];
         note_storage(&self->noise, input->value, input->tensor);
         LW_TRY(lw_list_push(&self->arrays, &(lw_array){0}, sizeof(lw_array), error));
-        LW_TRY(lw_region_read(input, &((lw_array *)self->arrays.items)[i], error));
+        lw_array *array = &((lw_array *)self->arrays.items)[i];
+        if (input->value == self->kept_value && self->kept.data != NULL &&
+            self->kept.dtype == input->tensor->array.dtype) {
+            *array = self->kept;
+            self->kept.data = NULL;
+        } else {
+            LW_TRY(lw_region_read(input, array, error));
+        }
     }
+    lw_array_free(&self->kept);
     return LW_OK;
+}
+
+void lw_replayer_keep(lw_replayer *self, const lw_recorded_value *value, lw_array *elements) {
+    /* A lender may describe other values at the same address. */
+    if (self->region.recording->lender.read == NULL) {
+        lw_array_free(&self->kept);
+        self->kept_value = value;
+        self->kept = *elements;
+        elements->data = NULL;
+    }
 }
 
 void lw_replayer_unload(lw_replayer *self) {

@@ -16,7 +16,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 from speed import LAYERWALK, ROOT, TOOLS, judge, show, trace
-from usage import Usage, least, measure
+from usage import Command, Usage, least, measure
 
 Round = Callable[[], tuple[Usage, ...]]
 
@@ -27,7 +27,7 @@ def best_of(repeats: int, one_round: Round) -> list[Usage]:
 
 def half_precision(model: Path, repeats: int) -> None:
     """The baseline has as many samples as `compare` took."""
-    compare = [LAYERWALK, "compare", model, "-b", "reference:precision=fp16"]
+    compare: Command = [LAYERWALK, "compare", model, "-b", "reference:precision=fp16"]
     for name, options in [("one sample", ["--samples", "1"]), ("by default", [])]:
         Path("kept.db").unlink(missing_ok=True)
         measure([*compare, *options, "-o", "kept.db"])

@@ -99,3 +99,11 @@ def test_overflow_in_an_added_sample_is_no_finding(layerwalk, tmp_path, dtype, b
     with closing(sqlite3.connect(tmp_path / "t.db")) as trace, trace:
         trace.execute("UPDATE runs SET added_samples = 1")
     layerwalk("diff", "t.db@1", "t.db@2")
+
+
+def test_an_added_sample_may_overflow_float32(layerwalk, tmp_path):
+    """The exponential of 100 is infinite on the reference. Runtimes may stop at the highest float."""
+    nodes = [node("Exp", "x", "e"), node("ReduceSum", "e", "sum"), node("Div", "e sum", "y")]
+    save(tmp_path / "m.onnx", nodes, [value("x", [64])], ["y"])
+    for backend in ("onnxruntime", "openvino"):
+        assert layerwalk.json("compare", "m.onnx", "-b", backend)["samples"] == 2

@@ -7,7 +7,16 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-TABLES = "layers fields layer_inputs tensors executed_nodes timings tensor_values notes".split()
+TABLES = [
+    "layers",
+    "fields",
+    "layer_inputs",
+    "tensors",
+    "executed_nodes",
+    "timings",
+    "tensor_values",
+    "notes",
+]
 
 
 def query(path, sql):

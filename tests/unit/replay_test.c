@@ -204,6 +204,23 @@ START_TEST(a_measure_is_that_of_arithmetic) {
     ck_assert(lw_measure_passes(&measure));
 }
 
+/* Long arrays are measured a block at a time, and rows do not end where blocks do. */
+START_TEST(a_measure_finds_the_box_around_many_errors) {
+    static float zeros[5][7][300];
+    static float errors[5][7][300];
+    errors[0][3][100] = 9;
+    errors[2][1][250] = 1;
+    errors[2][5][4] = 1;
+    errors[3][2][297] = 2;
+    errors[4][0][299] = 0.25F;
+    lw_measure measure = lw_measure_arrays(&(lw_array){LW_FLOAT32, LW_SHAPE(5, 7, 300), zeros},
+                                           &(lw_array){LW_FLOAT32, LW_SHAPE(5, 7, 300), errors},
+                                           (lw_limit){.absolute = 0.5});
+    ck_assert(measure.outside == 4 && measure.index == 1000 && measure.actual == 9);
+    ck_assert_mem_eq(measure.first, ((int64_t[]){0, 1, 4}), 3 * sizeof(int64_t));
+    ck_assert_mem_eq(measure.last, ((int64_t[]){3, 5, 297}), 3 * sizeof(int64_t));
+}
+
 /* The quick conversion of 16-bit floats, against the general one: at each code, at the tie between
  * it and the next, and on either side of that. */
 START_TEST(halves_convert_as_small_floats_do) {
@@ -231,5 +248,6 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_fault_has_its_place_and_its_cause, 0, 3);
     tcase_add_test(tests, an_overflow_is_traced_to_its_layer);
     tcase_add_test(tests, a_measure_is_that_of_arithmetic);
+    tcase_add_test(tests, a_measure_finds_the_box_around_many_errors);
     tcase_add_loop_test(tests, halves_convert_as_small_floats_do, 0, 2);
 }

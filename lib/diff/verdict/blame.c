@@ -203,16 +203,9 @@ static void suspend_cast(lw_inquiry *self, const suspect *who, const lw_layer *c
 }
 
 static lw_status hear(lw_inquiry *self, const suspect *who, lw_replay *replay) {
-    lw_replayer *replayer = who->party->replayer;
-    LW_TRY(lw_replay_region(replayer, who->value, replay, self->error));
-    bool is_excused = false;
-    if (replay->judgement == LW_REPLAY_FAULT && replay->cause == LW_CAUSE_OVERFLOW) {
-        LW_TRY(lw_excuse_overflow(self, who->party, who->value, &is_excused));
-    }
-    if (is_excused && who->party->poisoned) {
-        replay->judgement = LW_REPLAY_CLEAN;
-    } else if (is_excused) {
-        LW_TRY(lw_replay_without_overflow(replayer, who->value, replay, self->error));
+    LW_TRY(lw_replay_region(who->party->replayer, who->value, replay, self->error));
+    if (replay->judgement == LW_REPLAY_FAULT) {
+        LW_TRY(lw_rehear_overflow(self, who->party, who->value, replay));
     }
     if (replay->long_sum > 0) {
         lw_diff_note(self->storage,
@@ -250,7 +243,7 @@ static lw_status examine(lw_inquiry *self, const suspect *who) {
     if (replay.judgement == LW_REPLAY_FAULT && !who->is_changed_output) {
         LW_TRY(lw_is_undefined_cast(region, who->value, &replay, &is_undefined, self->error));
     }
-    if (region->unordered != NULL && who->pair != NULL) {
+    if (region->is_unordered && who->pair != NULL) {
         /* What follows can differ as freely as what follows a draw. */
         who->pair->after_random = true;
     }

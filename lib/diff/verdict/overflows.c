@@ -3,11 +3,6 @@
 
 #include <math.h>
 
-static bool is_added_sample(const lw_inquiry *self, const lw_party *party) {
-    const lw_run_summary *run = &party->recording->summary;
-    return run->added_count > 0 && self->sample + run->added_count >= run->sample_count;
-}
-
 lw_status lw_excuse_overflow(lw_inquiry *self, lw_party *party, const lw_recorded_value *value,
                              bool *is_excused) {
     const lw_overflow *overflow = NULL;
@@ -15,15 +10,30 @@ lw_status lw_excuse_overflow(lw_inquiry *self, lw_party *party, const lw_recorde
     const lw_recorded_layer *producer = lw_producer_of(party, value);
     *is_excused = overflow->first != NULL && producer != NULL &&
                   (overflow->harmful == NULL || producer->id < overflow->harmful->id);
-    if (is_added_sample(self, party) && !*is_excused) {
-        /* The sample is extreme on purpose, and the rest of it says nothing. */
-        party->poisoned = true;
-        *is_excused = true;
-    } else if (*is_excused && !is_added_sample(self, party)) {
+    party->has_excused_overflow |= *is_excused;
+    if (*is_excused && !lw_sample_is_added(self)) {
         lw_diff_note(self->storage, "Layer \"%s\" overflows float16, but that changes no output.",
                      overflow->first->name);
     }
-    party->has_excused_overflow |= *is_excused;
+    return LW_OK;
+}
+
+lw_status lw_rehear_overflow(lw_inquiry *self, lw_party *party, const lw_recorded_value *value,
+                             lw_replay *replay) {
+    bool is_excused = false;
+    LW_TRY(replay->cause == LW_CAUSE_OVERFLOW ? lw_excuse_overflow(self, party, value, &is_excused)
+                                              : LW_OK);
+    if (is_excused) {
+        return lw_replay_without_overflow(party->replayer, value, replay, self->error);
+    }
+    bool is_out_of_range = replay->cause == LW_CAUSE_OVERFLOW ||
+                           !isfinite(replay->measure.expected) ||
+                           party->replayer->region.has_nonfinite;
+    if (is_out_of_range && lw_sample_is_added(self)) {
+        /* The sample is extreme on purpose, and what follows from this says nothing. */
+        party->poisoned = true;
+        replay->judgement = LW_REPLAY_CLEAN;
+    }
     return LW_OK;
 }
 
@@ -68,8 +78,7 @@ static lw_status check_file(lw_inquiry *self, lw_side side) {
 lw_status lw_check_own_types(lw_inquiry *inquiry) {
     size_t files = inquiry->models_differ ? 2 : 1;
     for (size_t side = 0; side < files && !inquiry->sample_has_culprit; side++) {
-        const lw_party *party = &inquiry->parties[side];
-        if (computes_halves(party->recording) && !is_added_sample(inquiry, party)) {
+        if (computes_halves(inquiry->parties[side].recording) && !lw_sample_is_added(inquiry)) {
             LW_TRY(check_file(inquiry, (lw_side)side));
         }
     }

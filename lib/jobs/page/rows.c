@@ -151,7 +151,7 @@ static lw_status replay(lw_tabulator *self, const lw_recorded_value *value, lw_a
     }
     lw_region *region = &self->replayer->region;
     LW_TRY(lw_region_find(region, value, LW_FROM_NEAREST, self->error));
-    if (region->is_random || region->unordered != NULL) {
+    if (region->is_random || region->is_unordered) {
         return LW_OK;
     }
     return lw_replayer_compute(self->replayer, value, result, self->error);

@@ -4,6 +4,8 @@
 
 #include "ops/real.h"
 
+#include <math.h>
+
 static const lw_behaviour exact = {0};
 static const lw_behaviour selecting = {.selects = true};
 static const lw_behaviour stepping = {.steps = true};
@@ -199,6 +201,24 @@ bool lw_chooses(const lw_layer *layer) {
     lw_behaviour behaviour = lw_behaviour_of(layer);
     return behaviour.steps && behaviour.selects &&
            lw_kind_describe(layer->descriptor.kind)->family != LW_FAMILY_QUANTISATION;
+}
+
+bool lw_clips_result(const lw_layer *layer) {
+    const lw_field *field = lw_kind_find_field(layer->descriptor.kind, "activation");
+    int64_t function = field != NULL ? lw_field_get(&layer->descriptor, field).integer : -1;
+    return function == LW_ACTIVATION_RELU || function == LW_ACTIVATION_CLIP;
+}
+
+bool lw_casts_what_fits(const lw_array *operand, const lw_array *result) {
+    const lw_dtype_info *type = lw_dtype_describe(result->dtype);
+    for (size_t i = 0, count = lw_array_count(result); i < count; i++) {
+        double whole = trunc(lw_array_get(operand, i));
+        if (whole >= type->lowest && whole < type->highest + 1 &&
+            whole != lw_array_get(result, i)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 bool lw_multiplies(const lw_layer *layer) {

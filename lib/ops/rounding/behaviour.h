@@ -16,6 +16,11 @@ typedef struct lw_behaviour {
 lw_behaviour lw_behaviour_of(const lw_layer *layer);
 /* Whether it picks among alternatives, so that a tie can change its result entirely. */
 bool lw_chooses(const lw_layer *layer);
+/* Whether it has a fused ReLU or clip, which compares as it would in a layer of its own. */
+bool lw_clips_result(const lw_layer *layer);
+/* Whether a cast to integers is right for each number that they can hold. No format defines more.
+ */
+bool lw_casts_what_fits(const lw_array *operand, const lw_array *result);
 /* Whether it is made of matrix products, as a convolution or an attention is. */
 bool lw_multiplies(const lw_layer *layer);
 /* How often it rounds data to a grid, one result after another: 0, 1, or SIZE_MAX for at each step

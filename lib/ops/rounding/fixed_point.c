@@ -97,20 +97,6 @@ void lw_shift_before_rounding(const lw_trial *trial, const lw_tensor *tensor, do
     }
 }
 
-/* The largest finite magnitude; 0 without an array. */
-static double peak_of(const lw_array *array) {
-    double peak = 0;
-    for (size_t start = 0; array != NULL && start < lw_array_count(array); start += LW_BLOCK) {
-        double values[LW_BLOCK];
-        size_t count = lw_smaller(lw_array_count(array) - start, LW_BLOCK);
-        lw_array_read(array, start, count, values);
-        for (size_t i = 0; i < count; i++) {
-            peak = fabs(values[i]) > peak && isfinite(values[i]) ? fabs(values[i]) : peak;
-        }
-    }
-    return peak;
-}
-
 static bool is_made_by(const lw_tensor *tensor, lw_kind kind) {
     return tensor != NULL && tensor->producer != NULL && tensor->producer->descriptor.kind == kind;
 }
@@ -118,7 +104,7 @@ static bool is_made_by(const lw_tensor *tensor, lw_kind kind) {
 /* 0 unless a layer dequantises it, by constant scales. */
 static double largest_step(const lw_tensor *tensor) {
     return is_made_by(tensor, LW_KIND_DEQUANTISE)
-               ? peak_of(lw_tensor_constant(tensor->producer->inputs[1]))
+               ? lw_array_peak(lw_tensor_constant(tensor->producer->inputs[1]))
                : 0;
 }
 
@@ -141,9 +127,10 @@ double lw_error_of_codes(const lw_tensor *tensor, const lw_array *operand) {
     if (!is_made_by(tensor, LW_KIND_FAKE_QUANTISE) && !is_made_by(tensor, LW_KIND_DEQUANTISE)) {
         return 0;
     }
-    double range = fmax(peak_of(bound_of(tensor, false)), peak_of(bound_of(tensor, true)));
+    double range =
+        fmax(lw_array_peak(bound_of(tensor, false)), lw_array_peak(bound_of(tensor, true)));
     /* Where the bounds are not stated, the operand's own peak stands for them. */
-    return 4 * FLT_EPSILON * (range > 0 ? range : peak_of(operand));
+    return 4 * FLT_EPSILON * (range > 0 ? range : lw_array_peak(operand));
 }
 
 double lw_skipped_step(const lw_trial *trial, const lw_layer *layer, size_t input) {
@@ -159,7 +146,8 @@ double lw_skipped_step(const lw_trial *trial, const lw_layer *layer, size_t inpu
         return 0;
     }
     if (is_made_by(tensor, LW_KIND_FAKE_QUANTISE)) {
-        double range = peak_of(bound_of(tensor, false)) + peak_of(bound_of(tensor, true));
+        double range =
+            lw_array_peak(bound_of(tensor, false)) + lw_array_peak(bound_of(tensor, true));
         return range / (double)(tensor->producer->descriptor.as.fake_quantise.levels - 1);
     }
     return lw_is_quantised(tensor) ? largest_scale(tensor) : largest_step(tensor);

@@ -82,6 +82,19 @@ void lw_line_copy(lw_array *target, size_t target_start, const lw_array *source,
     }
 }
 
+double lw_array_peak(const lw_array *array) {
+    double peak = 0;
+    for (size_t start = 0; array != NULL && start < lw_array_count(array); start += LW_BLOCK) {
+        double values[LW_BLOCK];
+        size_t count = lw_smaller(lw_array_count(array) - start, LW_BLOCK);
+        lw_array_read(array, start, count, values);
+        for (size_t i = 0; i < count; i++) {
+            peak = fabs(values[i]) > peak && isfinite(values[i]) ? fabs(values[i]) : peak;
+        }
+    }
+    return peak;
+}
+
 void lw_array_fill(lw_array *array, double value) {
     double block[LW_BLOCK];
     for (size_t i = 0; i < LW_BLOCK; i++) {

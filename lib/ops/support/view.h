@@ -42,6 +42,8 @@ void lw_line_write(lw_array *array, lw_line line, const double *values);
 void lw_line_copy(lw_array *target, size_t target_start, const lw_array *source, lw_line line);
 
 void lw_array_fill(lw_array *array, double value);
+/* The largest finite magnitude; 0 without an array. */
+double lw_array_peak(const lw_array *array);
 
 /* A shape as [outer, size, inner] around a range of its axes. */
 typedef struct lw_around {
