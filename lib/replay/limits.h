@@ -68,10 +68,10 @@ static const double lw_cascade_margin = 1.4;
  * saturate an element in one direction, and so not show how far less rounding takes it in the
  * other. */
 static const double lw_swamping_error = 0.05;
-/* An error that is within rounding as a whole may gather where results are small, as it does when
- * a kernel fuses layers or rearranges its terms. Each element may then be off by the rounding of
- * the largest. But that may be a mask or an outlier, so not by more than this share of a typical
- * element, unless a layer may add as much to the number 1. */
+/* An error that is `close` as a whole may gather where results are small, as it does when a kernel
+ * fuses layers or rearranges its terms. Each element may then be off by the rounding of the
+ * largest, or of terms of size 1 such as an activation's. But the largest may be a mask or an
+ * outlier, so it excuses no more than this share of a typical element. */
 static const double lw_faint_ceiling = 0x1p-10;
 
 /* The typical magnitude of a tensor's elements. */

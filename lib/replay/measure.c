@@ -60,8 +60,9 @@ double lw_faint_error(const lw_array *expected, const lw_array *actual, lw_dtype
     }
     const lw_precision_limits *limits = lw_limits_of(precision);
     double typical = typical_magnitude(expected, 0, count);
-    double ceiling = fmax(lw_faint_ceiling * typical, limits->own * fmax(typical, 1));
-    return fmin(limits->noise * peak, ceiling);
+    double of_largest = fmin(limits->noise * peak, lw_faint_ceiling * typical);
+    double of_unit_terms = fmin(limits->close * peak, limits->own * fmax(typical, 1));
+    return fmax(of_largest, of_unit_terms);
 }
 
 /* Widens the box around the elements that are outside. */

@@ -273,7 +273,7 @@ static lw_status appeal(hearing *self, lw_limit limit) {
     lw_replay *result = self->result;
     const lw_precision_limits *limits = lw_limits_of(result->precision);
     if (self->replayer->region.behaviour.rounds && lw_is_precision(self->expected.dtype) &&
-        result->measure.relative_l2 <= limits->noise) {
+        result->measure.relative_l2 <= limits->close) {
         limit.absolute += lw_faint_error(&self->expected, &self->recorded, result->precision);
         result->measure = lw_measure_arrays(&self->expected, &self->recorded, limit);
     }

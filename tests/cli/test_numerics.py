@@ -214,6 +214,21 @@ def test_an_error_at_120_decibels_is_no_fault_in_any_layer(bench, tmp_path):
     assert audit["comparisons"][0]["error"]["sqnr"] == pytest.approx(120, abs=0.5)
 
 
+def test_a_fused_gelu_of_negative_numbers_is_no_fault(layerwalk, tmp_path):
+    """The runtime computes the result at once, and the steps only to show them. All are tiny here."""
+    nodes = [
+        node("Div", "x root", "scaled"),
+        node("Erf", "scaled", "erf"),
+        node("Add", "erf one", "gate"),
+        node("Mul", "x gate", "twice"),
+        node("Mul", "twice half", "y"),
+    ]
+    weights = {"root": np.float32(2**0.5), "one": np.float32(1), "half": np.float32(0.5)}
+    save(tmp_path / "m.onnx", nodes, [value("x", X.shape)], ["y"], weights)
+    np.save(tmp_path / "x.npy", X / 2 - 3)
+    layerwalk("compare", "m.onnx", "-b", "openvino:precision=f32", "--input", "x.npy")
+
+
 def test_a_long_running_sum_is_rounding_with_a_note(bench, tmp_path):
     """Most of a picture is alike after a ReLU, so the additions all round the same way."""
     x = np.maximum(RANDOM.normal(-1, 1, (1, 2, 800, 800)), 0).astype("f4")
