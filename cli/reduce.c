@@ -92,6 +92,6 @@ const cli_command cli_reduce_command = {
     .examples = "  layerwalk reduce runs.db@reference runs.db@onnxruntime -o report\n",
     .options = (const cli_option *const[]){&output_option, &culprit_option, &cli_model_option,
                                            &cli_atol_option, &cli_rtol_option,
-                                           &cli_tolerance_option, NULL},
+                                           &cli_tolerance_option, &cli_allow_unjudged_option, NULL},
     .run = run,
 };

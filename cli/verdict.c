@@ -42,6 +42,10 @@ const cli_option cli_pairs_option = {
     .value = "FILE.xml",
     .help = "Which tensors of two different files are the same, where that is not found.",
 };
+const cli_option cli_allow_unjudged_option = {
+    .name = "allow-unjudged",
+    .help = "Let runs agree although an output or a layer could not be judged.",
+};
 const cli_option cli_witness_option = {
     .name = "witness",
     .value = "TRACE",
@@ -99,6 +103,7 @@ lw_status cli_read_judging(const cli_arguments *arguments, cli_judging *judging,
         .models = {judging->models.items, judging->models.count},
         .tolerances = judging->tolerances.items,
         .tolerance_count = judging->tolerances.count,
+        .allow_unjudged = cli_count(arguments, &cli_allow_unjudged_option) > 0,
     };
     const char *pairs = cli_value(arguments, &cli_pairs_option, 0);
     return pairs != NULL ? lw_tensor_pairs_read(pairs, &judging->options.pairs, error) : LW_OK;

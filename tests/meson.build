@@ -15,6 +15,7 @@ suites = [
   'builder',
   'draw',
   'claims',
+  'comparer',
   'expect',
   'fields',
   'kinds',

@@ -1,6 +1,7 @@
 library_sources += files(
   'arena.c',
   'array.c',
+  'arrays.c',
   'crew.c',
   'dtype.c',
   'elements.c',

@@ -3,20 +3,35 @@
 
 #include <math.h>
 
-/* A sum of float32 terms is off by about this much of the largest. */
-static const double summing_error = 1e-6;
+/* What went into some numbers, as far as it bears on how they were rounded. */
+typedef struct provenance {
+    const char *name; /* "" if no file has them. */
+    double largest_term;
+    double step;
+    lw_dtype narrowest;
+} provenance;
 
-static lw_status set_reals(lw_outline *self, lw_operand *operand, const char *name, double *values,
-                           size_t count, double slack) {
+static void add_provenance(provenance *all, const lw_weight *weight) {
+    if (weight != NULL) {
+        all->step += weight->step;
+        all->narrowest =
+            lw_dtype_describe(weight->stored_as)->bits == 16 ? weight->stored_as : all->narrowest;
+    }
+}
+
+static lw_status set_reals(lw_outline *self, lw_operand *operand, double *values, size_t count,
+                           provenance from) {
     lw_array array = {LW_FLOAT64, LW_SHAPE((int64_t)count), values};
     const lw_weight *before = operand->weight;
+    add_provenance(&from, before);
     lw_weight weight = {
-        .name = before != NULL && before->name[0] != '\0' ? before->name : name,
+        .name = before != NULL && before->name[0] != '\0' ? before->name : from.name,
         .array = array,
-        .stored_as = before != NULL && before->name[0] != '\0' ? before->stored_as : LW_FLOAT32,
+        .stored_as = from.narrowest != LW_DTYPE_UNKNOWN ? from.narrowest : LW_FLOAT32,
         .shape = array.shape,
-        .is_computed = name[0] != '\0',
-        .slack = slack,
+        .is_computed = from.name[0] != '\0',
+        .largest_term = from.largest_term,
+        .step = from.step,
     };
     return values != NULL ? lw_set_weight(self, operand, weight) : LW_NO_MEMORY(self->error);
 }
@@ -84,11 +99,13 @@ lw_status lw_give_bias(lw_outline *self, lw_node *draft) {
         draft->input_count = draft->operand_count = 3;
     }
     if (bias->node == NULL && bias->weight == NULL) {
-        return set_reals(self, bias, "", per_channel(self, NULL, channels, 0), channels, 0);
+        return set_reals(self, bias, per_channel(self, NULL, channels, 0), channels,
+                         (provenance){.name = ""});
     }
     const lw_shape *given = bias->weight != NULL ? &bias->weight->shape : NULL;
     if (given != NULL && channels > 1 && lw_shape_count(given) == 1 && suits_channels(bias, 1)) {
-        return set_reals(self, bias, "", per_channel(self, bias->weight, channels, 0), channels, 0);
+        return set_reals(self, bias, per_channel(self, bias->weight, channels, 0), channels,
+                         (provenance){.name = ""});
     }
     if (given == NULL || given->rank < 1 || lw_shape_count(given) != (int64_t)channels ||
         given->dims[given->rank - 1] != (int64_t)channels) {
@@ -104,8 +121,8 @@ typedef struct affine {
     size_t channels;
     double *scales;
     double *shifts;
-    double largest_term; /* Of those that were summed into the shifts. */
-    const char *name;
+    provenance of_scales;
+    provenance of_shifts;
 } affine;
 
 /* Each gives LW_SKIP if the draft is no such map. */
@@ -125,6 +142,7 @@ static lw_status read_norm(lw_outline *self, const lw_node *draft, affine *map) 
         if (!suits_channels(&operand, map->channels)) {
             return LW_SKIP;
         }
+        add_provenance(i == 0 || i == 3 ? &map->of_scales : &map->of_shifts, operand.weight);
         parts[i] = per_channel(self, operand.weight, map->channels, i == 0 || i == 3);
         if (parts[i] == NULL) {
             return LW_NO_MEMORY(self->error);
@@ -135,7 +153,8 @@ static lw_status read_norm(lw_outline *self, const lw_node *draft, affine *map) 
     for (size_t i = 0; lists == NULL && i < map->channels; i++) {
         map->scales[i] /= sqrt(parts[3][i] + descriptor->as.batch_norm.epsilon);
         double moved = parts[2][i] * map->scales[i];
-        map->largest_term = fmax(map->largest_term, fmax(fabs(moved), fabs(map->shifts[i])));
+        map->of_shifts.largest_term =
+            fmax(map->of_shifts.largest_term, fmax(fabs(moved), fabs(map->shifts[i])));
         map->shifts[i] -= moved;
     }
     return LW_OK;
@@ -153,6 +172,7 @@ static lw_status read_arithmetic(lw_outline *self, const lw_node *draft, int axi
         return LW_SKIP;
     }
     bool adds = operation == LW_ARITHMETIC_ADD || operation == LW_ARITHMETIC_SUBTRACT;
+    add_provenance(adds ? &map->of_shifts : &map->of_scales, weight);
     map->scales = per_channel(self, adds ? NULL : weight, map->channels, 1);
     map->shifts = per_channel(self, adds ? weight : NULL, map->channels, 0);
     if (map->scales == NULL || map->shifts == NULL) {
@@ -169,7 +189,7 @@ static lw_status apply(lw_outline *self, const affine *map, lw_node *node) {
     lw_weight weight = *node->operands[1].weight;
     const lw_weight *bias = node->operands[2].weight;
     double *shifts = per_channel(self, bias, map->channels, 0);
-    double largest = map->largest_term;
+    double largest = map->of_shifts.largest_term;
     double most_scaled = 0;
     bool scales = false;
     for (size_t i = 0; shifts != NULL && i < map->channels; i++) {
@@ -182,16 +202,21 @@ static lw_status apply(lw_outline *self, const affine *map, lw_node *node) {
         scales |= map->scales[i] != 1;
         map->scales[i] *= weight.factors != NULL ? weight.factors[i] : 1;
     }
-    LW_TRY(set_reals(self, &node->operands[2], map->name, shifts, map->channels,
-                     bias->slack * most_scaled + largest * summing_error));
+    provenance of_bias = map->of_shifts;
+    of_bias.largest_term = bias->largest_term * most_scaled + largest;
+    of_bias.step += bias->step * (most_scaled - 1);
+    LW_TRY(set_reals(self, &node->operands[2], shifts, map->channels, of_bias));
     if (!scales) {
         return LW_OK;
     }
     weight.factors = map->scales;
     weight.factor_axis = output_axis(node);
     weight.is_computed = true;
-    /* A converter may flush what is too small for a normal float32. */
-    weight.slack = 0x1p-126;
+    weight.has_rounded_factors |=
+        map->of_scales.step > 0 || map->of_scales.narrowest != LW_DTYPE_UNKNOWN;
+    if (map->of_scales.narrowest != LW_DTYPE_UNKNOWN && weight.stored_as == LW_FLOAT32) {
+        weight.stored_as = map->of_scales.narrowest;
+    }
     return lw_set_weight(self, &node->operands[1], weight);
 }
 
@@ -225,7 +250,7 @@ lw_status lw_fold_affine(lw_outline *self, lw_node *draft, bool *folded) {
     const lw_operand *input = &draft->operands[0];
     *folded = false;
     if ((!is_arithmetic && !is_norm) || input->node == NULL || descriptor->runtime_fields != 0 ||
-        !lw_dtype_is_float(input->tensor->array.dtype) || input->tensor->array.shape.rank < 2) {
+        !lw_holds_reals(draft, input->tensor) || input->tensor->array.shape.rank < 2) {
         return LW_OK;
     }
     lw_shape shape = lw_shape_in_frame(draft, input->tensor);
@@ -237,13 +262,16 @@ lw_status lw_fold_affine(lw_outline *self, lw_node *draft, bool *folded) {
         return LW_OK;
     }
     bool has_name = draft->input_count > 1 && draft->operands[1].weight != NULL;
-    affine map = {(size_t)shape.dims[axis],
-                  .name = has_name ? draft->operands[1].weight->name : draft->name};
+    affine map = {.channels = (size_t)shape.dims[axis]};
+    map.of_scales.name = map.of_shifts.name =
+        has_name ? draft->operands[1].weight->name : draft->name;
     lw_status status =
         is_norm ? read_norm(self, draft, &map) : read_arithmetic(self, draft, axis, &map);
     if (status != LW_OK) {
         return status == LW_SKIP ? LW_OK : status;
     }
+    lw_node *taker = source != NULL ? source : draft;
+    taker->norm = descriptor->kind == LW_KIND_BATCH_NORM ? draft->layer : taker->norm;
     if (source != NULL) {
         *folded = true;
         source->last = draft->last;
@@ -254,7 +282,7 @@ lw_status lw_fold_affine(lw_outline *self, lw_node *draft, bool *folded) {
     }
     draft->descriptor = lw_descriptor_default(LW_KIND_SCALE_BIAS);
     draft->input_count = draft->operand_count = 3;
-    LW_TRY(set_reals(self, &draft->operands[1], map.name, map.scales, map.channels, 0));
-    return set_reals(self, &draft->operands[2], map.name, map.shifts, map.channels,
-                     map.largest_term * summing_error);
+    draft->operands[1] = draft->operands[2] = (lw_operand){0};
+    LW_TRY(set_reals(self, &draft->operands[1], map.scales, map.channels, map.of_scales));
+    return set_reals(self, &draft->operands[2], map.shifts, map.channels, map.of_shifts);
 }

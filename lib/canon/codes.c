@@ -6,6 +6,9 @@
 #include <math.h>
 
 lw_coding lw_coding_of(const lw_node *node, size_t output) {
+    if (node->is_real) {
+        return (lw_coding){0};
+    }
     if (node->codings != NULL && node->codings[output].codes != NULL) {
         return node->codings[output];
     }

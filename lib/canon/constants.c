@@ -1,6 +1,8 @@
 /* Working out the results that are the same in every run. */
 #include "canon/normalise.h"
 
+#include <math.h>
+
 enum {
     MOST_GROWTH = 1 << 22, /* Elements that a result may have beyond those of its inputs. */
 };
@@ -11,16 +13,9 @@ lw_status lw_set_weight(lw_outline *self, lw_operand *operand, lw_weight weight)
     return operand->weight != NULL ? LW_OK : LW_NO_MEMORY(self->error);
 }
 
-static lw_status define_weight(lw_outline *self, const lw_tensor *tensor, const lw_weight *source,
-                               bool is_computed) {
-    lw_weight weight = lw_weight_of(tensor, lw_interpreter_get(&self->interpreter, tensor));
-    weight.tensor = NULL;
-    weight.is_computed = is_computed;
-    if (source != NULL) {
-        weight.name = source->name;
-        weight.stored_as = source->stored_as;
-    }
+lw_status lw_define_weight(lw_outline *self, const lw_tensor *tensor, lw_weight weight) {
     lw_operand value = {0};
+    weight.tensor = NULL;
     LW_TRY(lw_set_weight(self, &value, weight));
     lw_outline_define(self, tensor, value);
     return LW_OK;
@@ -44,8 +39,7 @@ static lw_status fold_shape(lw_outline *self, const lw_layer *layer, bool *folde
         return LW_NO_MEMORY(self->error);
     }
     lw_array_write_ints(&sizes, 0, count, shape->dims + wanted->first_axis);
-    LW_TRY(lw_interpreter_set(&self->interpreter, layer->outputs[0], &sizes));
-    return define_weight(self, layer->outputs[0], NULL, false);
+    return lw_define_weight(self, layer->outputs[0], lw_weight_of(layer->outputs[0], &sizes));
 }
 
 static bool can_fold(const lw_node *draft) {
@@ -64,26 +58,84 @@ static bool can_fold(const lw_node *draft) {
            growth + count <= MOST_GROWTH;
 }
 
-lw_status lw_fold_constants(lw_outline *self, lw_node *draft, bool *folded) {
-    const lw_layer *layer = draft->layer;
-    lw_kind kind = layer->descriptor.kind;
-    if (kind == LW_KIND_SHAPE) {
-        return fold_shape(self, layer, folded);
+/* The largest step between the codes behind a layer's result, or 0 if it has none. */
+static double step_after(const lw_node *draft) {
+    const lw_descriptor *descriptor = &draft->descriptor;
+    const lw_operand *operands = draft->operands;
+    const lw_weight *source = operands[0].weight;
+    const lw_arithmetic_descriptor *arithmetic = lw_as_arithmetic(descriptor);
+    if (descriptor->kind == LW_KIND_FAKE_QUANTISE) {
+        double range =
+            lw_weight_largest(operands[3].weight) + lw_weight_largest(operands[4].weight);
+        return range / fmax(1, (double)descriptor->as.fake_quantise.levels - 1);
     }
-    lw_status status =
-        can_fold(draft) ? lw_interpreter_execute(&self->interpreter, layer) : LW_SKIP;
-    *folded = status == LW_OK;
-    if (!*folded) {
-        return status == LW_ERROR_MEMORY ? status : LW_OK;
+    if (descriptor->kind == LW_KIND_DEQUANTISE) {
+        bool has_steps = lw_dtype_is_integer(source->array.dtype);
+        return has_steps ? lw_weight_largest(operands[1].weight) : 0;
     }
-    bool is_exact = (lw_op_of(kind)->traits & LW_OP_EXACT) != 0 || kind == LW_KIND_CAST;
+    if (arithmetic != NULL && arithmetic->operation == LW_ARITHMETIC_MULTIPLY &&
+        draft->input_count == 2) {
+        /* Integers that were widened and then scaled are codes. */
+        bool are_codes = lw_dtype_is_integer(source->stored_as) && source->step == 0 &&
+                         lw_dtype_is_float(source->array.dtype) &&
+                         lw_dtype_describe(source->stored_as)->bits <= 8;
+        return (are_codes ? 1 : source->step) * lw_weight_largest(operands[1].weight);
+    }
+    return source->step;
+}
+
+static lw_status define_result(lw_outline *self, const lw_node *draft, const lw_tensor *tensor,
+                               const lw_array *array) {
+    lw_kind kind = draft->descriptor.kind;
     const lw_weight *source = draft->input_count > 0 ? draft->operands[0].weight : NULL;
+    lw_weight weight = lw_weight_of(tensor, array);
+    weight.is_computed = (lw_op_of(kind)->traits & LW_OP_EXACT) == 0 && kind != LW_KIND_CAST;
+    if (source != NULL) {
+        weight.name = source->name;
+        bool narrows =
+            lw_dtype_is_float(array->dtype) && lw_dtype_describe(array->dtype)->bits == 16;
+        weight.stored_as = narrows ? array->dtype : source->stored_as;
+        weight.is_computed |= source->is_computed || source->codes != NULL;
+        weight.step = fmax(weight.step, step_after(draft));
+    }
+    return lw_define_weight(self, tensor, weight);
+}
+
+/* LW_SKIP if the kernel refuses. */
+static lw_status execute(lw_outline *self, const lw_node *draft, lw_arena *scratch) {
+    const lw_layer *layer = draft->layer;
+    const lw_array **operands = lw_arena_alloc(scratch, layer->input_count, sizeof *operands);
+    if (operands == NULL) {
+        return LW_NO_MEMORY(self->error);
+    }
+    for (size_t i = 0; i < layer->input_count; i++) {
+        operands[i] = draft->operands[i].weight != NULL ? &draft->operands[i].weight->array : NULL;
+    }
+    lw_call call;
+    lw_status status = lw_call_execute(&call, layer, operands, &self->engine, scratch, self->error);
+    if (status != LW_OK) {
+        return status == LW_ERROR_MEMORY ? status : LW_SKIP;
+    }
     for (size_t i = 0; i < layer->output_count; i++) {
-        if (layer->outputs[i] != NULL) {
-            LW_TRY(define_weight(
-                self, layer->outputs[i], source,
-                !is_exact || (source != NULL && (source->is_computed || source->codes != NULL))));
+        lw_array *result = &call.outputs[i];
+        if (status != LW_OK ||
+            lw_list_push(&self->computed, result, sizeof *result, NULL) != LW_OK) {
+            lw_array_free(result);
+            status = LW_NO_MEMORY(self->error);
+        } else if (layer->outputs[i] != NULL) {
+            status = define_result(self, draft, layer->outputs[i], result);
         }
     }
-    return LW_OK;
+    return status;
+}
+
+lw_status lw_fold_constants(lw_outline *self, lw_node *draft, bool *folded) {
+    if (draft->descriptor.kind == LW_KIND_SHAPE) {
+        return fold_shape(self, draft->layer, folded);
+    }
+    lw_arena scratch = {0};
+    lw_status status = can_fold(draft) ? execute(self, draft, &scratch) : LW_SKIP;
+    lw_arena_free(&scratch);
+    *folded = status == LW_OK;
+    return status == LW_SKIP ? LW_OK : status;
 }

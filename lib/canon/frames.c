@@ -10,11 +10,7 @@ enum {
 };
 
 lw_shape lw_shape_in_frame(const lw_node *node, const lw_tensor *tensor) {
-    lw_shape shape = tensor->array.shape;
-    for (int axis = 0; axis < shape.rank && shape.rank == node->frame.rank; axis++) {
-        shape.dims[axis] = tensor->array.shape.dims[node->frame.of[axis]];
-    }
-    return shape;
+    return lw_ordered_shape(node->frame, &tensor->array.shape);
 }
 
 static bool has_one_result(const lw_layer *layer) {
@@ -22,7 +18,8 @@ static bool has_one_result(const lw_layer *layer) {
 }
 
 /* Whether the layout alone tells what the fields and the weights mean, and if so, the frame. */
-static bool knows_channels(const lw_layer *layer, lw_axis_order *frame) {
+static bool knows_channels(const lw_layer *layer, const lw_descriptor *descriptor,
+                           lw_axis_order *frame) {
     static const bool kinds[LW_KIND_COUNT] = {
         [LW_KIND_CONV] = true,           [LW_KIND_CONV_TRANSPOSE] = true,
         [LW_KIND_QUANTISED_CONV] = true, [LW_KIND_POOL] = true,
@@ -33,21 +30,14 @@ static bool knows_channels(const lw_layer *layer, lw_axis_order *frame) {
         [LW_KIND_SPACE_TO_DEPTH] = true, [LW_KIND_SPACE_TO_BATCH] = true,
         [LW_KIND_BATCH_TO_SPACE] = true,
     };
-    const lw_descriptor *descriptor = &layer->descriptor;
     const lw_batch_norm_descriptor *norm = lw_as_batch_norm(descriptor);
     if (!kinds[descriptor->kind] || !has_one_result(layer) || (norm != NULL && norm->per_cell) ||
         layer->inputs[0]->array.shape.rank < 2) {
         return false;
     }
-    int rank = layer->inputs[0]->array.shape.rank;
-    *frame = (lw_axis_order){0};
     const lw_field *layout = lw_kind_find_field(descriptor->kind, "layout");
-    if (rank > 2 && lw_field_get(descriptor, layout).integer == LW_CHANNELS_LAST) {
-        *frame = (lw_axis_order){(int8_t)rank, {0, (int8_t)(rank - 1)}};
-        for (int axis = 2; axis < rank; axis++) {
-            frame->of[axis] = (int8_t)(axis - 1);
-        }
-    }
+    bool is_last = lw_field_get(descriptor, layout).integer == LW_CHANNELS_LAST;
+    *frame = lw_order_to_channels_first(is_last ? layer->inputs[0]->array.shape.rank : 0);
     return true;
 }
 
@@ -104,6 +94,15 @@ static bool treats_axes_alike(const lw_descriptor *descriptor, int rank) {
     }
 }
 
+/* It moves elements along their axes, or rounds them. */
+static bool keeps_axes(const lw_layer *layer, int rank) {
+    lw_kind kind = layer->descriptor.kind;
+    bool moves = kind == LW_KIND_REVERSE || kind == LW_KIND_GATHER || kind == LW_KIND_TILE;
+    return kind == LW_KIND_QUANTISE || kind == LW_KIND_DEQUANTISE ||
+           kind == LW_KIND_DYNAMIC_QUANTISE ||
+           (moves && layer->outputs[0]->array.shape.rank == rank);
+}
+
 lw_axis_order lw_frame_for_users(const lw_tensor *tensor) {
     int rank = tensor->array.shape.rank;
     lw_axis_order taken = {0};
@@ -112,14 +111,13 @@ lw_axis_order lw_frame_for_users(const lw_tensor *tensor) {
         lw_axis_order order;
         for (size_t i = 0; i < tensor->user_count; i++) {
             const lw_layer *user = tensor->users[i];
-            if (user->inputs[0] == tensor && knows_channels(user, &order)) {
+            if (user->inputs[0] == tensor && knows_channels(user, &user->descriptor, &order)) {
                 return tensor->array.shape.rank == rank ? lw_order_then(taken, order)
                                                         : (lw_axis_order){0};
             }
-            if (next == NULL && ((lw_order_of_permute(user, &order) && order.rank == rank) ||
-                                 treats_axes_alike(&user->descriptor, rank) ||
-                                 user->descriptor.kind == LW_KIND_QUANTISE ||
-                                 user->descriptor.kind == LW_KIND_DEQUANTISE)) {
+            if (next == NULL &&
+                ((lw_order_of_permute(user, &order) && order.rank == rank) ||
+                 treats_axes_alike(&user->descriptor, rank) || keeps_axes(user, rank))) {
                 next = user;
             }
         }
@@ -250,7 +248,8 @@ lw_status lw_reframe(lw_outline *self, lw_node *draft) {
     }
     if (treats_axes_alike(descriptor, rank)) {
         LW_TRY(follow_operand(self, draft, rank));
-    } else if (knows_channels(draft->layer, &frame) && draft->operands[0].node != NULL &&
+    } else if (knows_channels(draft->layer, descriptor, &frame) &&
+               draft->operands[0].node != NULL &&
                (descriptor->kind != LW_KIND_CONV || draft->input_count < 4 ||
                 draft->operands[3].node != NULL)) {
         draft->frame = frame;

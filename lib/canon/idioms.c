@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-static bool is_number(const lw_operand *operand, double number) {
+bool lw_is_number(const lw_operand *operand, double number) {
     const lw_weight *weight = operand->weight;
     double value = NAN;
     if (weight != NULL && lw_weight_is_readable(weight) && lw_array_count(&weight->array) == 1) {
@@ -18,7 +18,7 @@ static bool is_plain(const lw_operand *operand) {
     return node != NULL && node->role == LW_NODE_LAYER && operand->order.rank == 0 &&
            lw_coding_of(node, 0).codes == NULL && node->descriptor.runtime_fields == 0 &&
            node->input_count > 0 && node->operands[0].node != NULL &&
-           lw_dtype_is_float(operand->tensor->array.dtype);
+           lw_holds_reals(node, operand->tensor);
 }
 
 static bool does(const lw_node *node, lw_arithmetic_operation operation) {
@@ -42,7 +42,7 @@ static const lw_operand *activation_of(const lw_operand *operand, lw_activation 
 static const lw_operand *ramp_of(const lw_operand *operand) {
     const lw_operand *sum = activation_of(operand, LW_ACTIVATION_CLIP, 0, 6);
     return sum != NULL && is_plain(sum) && does(sum->node, LW_ARITHMETIC_ADD) &&
-                   is_number(&sum->node->operands[1], 3)
+                   lw_is_number(&sum->node->operands[1], 3)
                ? &sum->node->operands[0]
                : NULL;
 }
@@ -81,8 +81,8 @@ static bool become(lw_node *draft, const lw_operand *input, lw_activation functi
 
 static bool recognise_activation(lw_node *draft) {
     const lw_operand *first = &draft->operands[0];
-    bool takes_a_sixth = (does(draft, LW_ARITHMETIC_DIVIDE) && is_number(first + 1, 6)) ||
-                         (does(draft, LW_ARITHMETIC_MULTIPLY) && is_number(first + 1, 1.0 / 6));
+    bool takes_a_sixth = (does(draft, LW_ARITHMETIC_DIVIDE) && lw_is_number(first + 1, 6)) ||
+                         (does(draft, LW_ARITHMETIC_MULTIPLY) && lw_is_number(first + 1, 1.0 / 6));
     if (takes_a_sixth && is_plain(first) &&
         first->tensor->array.shape.rank == draft->layer->outputs[0]->array.shape.rank) {
         return become(draft, ramp_of(first), LW_ACTIVATION_HARD_SIGMOID, 1.0 / 6, 0.5) ||
@@ -130,8 +130,7 @@ static lw_status recognise_pad(lw_outline *self, lw_node *draft) {
 }
 
 lw_status lw_recognise_idiom(lw_outline *self, lw_node *draft) {
-    if (draft->descriptor.runtime_fields != 0 ||
-        !lw_dtype_is_float(draft->layer->outputs[0]->array.dtype)) {
+    if (draft->descriptor.runtime_fields != 0 || !lw_holds_reals(draft, draft->layer->outputs[0])) {
         return LW_OK;
     }
     if (draft->descriptor.kind == LW_KIND_ARITHMETIC) {

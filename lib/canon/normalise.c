@@ -2,10 +2,14 @@
  * become one node or two. */
 #include "canon/normalise.h"
 
-static bool keeps_codes(const lw_layer *layer) {
-    return layer->inputs[0]->array.dtype == layer->outputs[0]->array.dtype &&
-           lw_quantisation_equal(lw_tensor_quantisation(layer->inputs[0]),
-                                 lw_tensor_quantisation(layer->outputs[0]));
+static bool keeps_codes(const lw_node *draft) {
+    const lw_tensor *input = draft->layer->inputs[0];
+    const lw_tensor *output = draft->layer->outputs[0];
+    if (draft->is_real && draft->descriptor.kind != LW_KIND_CAST) {
+        return true;
+    }
+    return input->array.dtype == output->array.dtype &&
+           lw_quantisation_equal(lw_tensor_quantisation(input), lw_tensor_quantisation(output));
 }
 
 static bool is_used(const lw_tensor *tensor) {
@@ -125,7 +129,7 @@ static lw_status add_activation(lw_outline *self, const lw_node *draft, lw_descr
 /* Sets `result` to what the layer gives, in the draft's frame. */
 static lw_status add_nodes(lw_outline *self, lw_node *draft, lw_operand *result) {
     bool vanishes = false;
-    if (is_reshape(draft) && draft->operands[0].node != NULL && keeps_codes(draft->layer)) {
+    if (is_reshape(draft) && draft->operands[0].node != NULL && keeps_codes(draft)) {
         LW_TRY(join_reshapes(self, draft, &vanishes));
     } else {
         LW_TRY(lw_reframe(self, draft));
@@ -151,13 +155,16 @@ lw_status lw_add_normalised(lw_outline *self, lw_node *draft) {
     const lw_layer *layer = draft->layer;
     bool folded = false;
     LW_TRY(lw_fold_constants(self, draft, &folded));
-    LW_TRY(folded ? LW_OK : lw_take_in_codes(self, draft, &folded));
+    if (!folded) {
+        LW_TRY((draft->is_real ? lw_skip_rounding : lw_take_in_codes)(self, draft, &folded));
+    }
     if (folded) {
         return LW_OK;
     }
+    LW_TRY(draft->is_real ? lw_restate_on_reals(self, draft) : LW_OK);
     lw_axis_order order = {0};
     lw_operand result = draft->input_count > 0 ? draft->operands[0] : (lw_operand){0};
-    if (result.node != NULL && keeps_codes(layer) &&
+    if (result.node != NULL && keeps_codes(draft) &&
         (changes_nothing(draft) || lw_order_of_permute(layer, &order))) {
         result.order = lw_order_then(result.order, order);
         lw_outline_define(self, layer->outputs[0], result);

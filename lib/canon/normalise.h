@@ -17,8 +17,18 @@ LW_MUST_USE lw_status lw_take_in_codes(lw_outline *self, lw_node *draft, bool *t
 /* Whether a node gives its result the coding of its first operand, or none. */
 bool lw_keeps_coding(const lw_node *node);
 
+/* real.c, for outlines without rounding. */
+
+/* If the layer only rounds, or turns codes into numbers, defines its results. */
+LW_MUST_USE lw_status lw_skip_rounding(lw_outline *self, lw_node *draft, bool *skipped);
+/* Restates a layer on codes as the layer on real numbers that it stands for. */
+LW_MUST_USE lw_status lw_restate_on_reals(lw_outline *self, lw_node *draft);
+/* Whether the draft may take a tensor as floats. */
+bool lw_holds_reals(const lw_node *draft, const lw_tensor *tensor);
+
 /* constants.c */
 
+LW_MUST_USE lw_status lw_define_weight(lw_outline *self, const lw_tensor *tensor, lw_weight weight);
 LW_MUST_USE lw_status lw_set_weight(lw_outline *self, lw_operand *operand, lw_weight weight);
 /* Defines the layer's results as weights, if they do not depend on the values of the inputs. */
 LW_MUST_USE lw_status lw_fold_constants(lw_outline *self, lw_node *draft, bool *folded);
@@ -34,6 +44,8 @@ lw_shape lw_shape_in_frame(const lw_node *node, const lw_tensor *tensor);
 
 /* idioms.c */
 
+/* Whether it is a weight of that one number. */
+bool lw_is_number(const lw_operand *operand, double number);
 /* If the draft ends a run of nodes that together are one layer, makes it that layer. */
 LW_MUST_USE lw_status lw_recognise_idiom(lw_outline *self, lw_node *draft);
 

@@ -13,6 +13,13 @@ bool lw_node_commutes(const lw_node *node) {
             arithmetic->operation == LW_ARITHMETIC_MULTIPLY);
 }
 
+bool lw_is_node_result(const lw_outline *self, const lw_tensor *tensor) {
+    const lw_node *node = self->values[tensor->id].node;
+    return node != NULL && node->is_live &&
+           (node->role != LW_NODE_LAYER ||
+            (node->last != NULL && tensor->producer->id >= node->last->id));
+}
+
 lw_node *lw_node_source(const lw_node *node) {
     for (size_t i = 0; i < node->input_count; i++) {
         if (node->operands[i].node != NULL) {
@@ -27,6 +34,7 @@ lw_status lw_outline_add(lw_outline *self, const lw_node *draft, lw_operand *res
     if (node == NULL) {
         return LW_NO_MEMORY(self->error);
     }
+    node->is_real = self->reading == LW_OUTLINE_REAL;
     *result = (lw_operand){.node = node};
     return lw_list_push(&self->nodes, &node, sizeof node, self->error);
 }
@@ -54,7 +62,8 @@ static lw_status operand_for(lw_outline *self, const lw_tensor *tensor, lw_opera
 static lw_status add_graph(lw_outline *self, const lw_graph *graph, lw_node *owner);
 
 static lw_status add_layer(lw_outline *self, const lw_layer *layer) {
-    size_t capacity = layer->input_count + (self->normalised ? SPARE_OPERANDS : 0);
+    bool is_normalised = self->reading != LW_OUTLINE_LITERAL;
+    size_t capacity = layer->input_count + (is_normalised ? SPARE_OPERANDS : 0);
     for (size_t i = 0; i < layer->subgraph_count; i++) {
         capacity += layer->subgraphs[i]->inputs.count + layer->subgraphs[i]->output_names.count;
     }
@@ -63,6 +72,7 @@ static lw_status add_layer(lw_outline *self, const lw_layer *layer) {
         .graph = layer->graph,
         .layer = layer,
         .last = layer,
+        .is_real = self->reading == LW_OUTLINE_REAL,
         .descriptor = layer->descriptor,
         .operands = lw_arena_alloc(&self->arena, capacity, sizeof *draft.operands),
         .input_count = layer->input_count,
@@ -74,7 +84,7 @@ static lw_status add_layer(lw_outline *self, const lw_layer *layer) {
     for (size_t i = 0; i < layer->input_count; i++) {
         LW_TRY(operand_for(self, layer->inputs[i], &draft.operands[i]));
     }
-    if (self->normalised && layer->subgraph_count == 0 && layer->problem == NULL &&
+    if (is_normalised && layer->subgraph_count == 0 && layer->problem == NULL &&
         layer->output_count > 0 && layer->outputs[0] != NULL) {
         return lw_add_normalised(self, &draft);
     }
@@ -97,7 +107,7 @@ static lw_status add_port(lw_outline *self, lw_node draft, lw_node *owner) {
         draft.input_count = draft.operand_count = 1;
         LW_TRY(draft.operands != NULL ? operand_for(self, draft.tensor, draft.operands)
                                       : LW_NO_MEMORY(self->error));
-    } else if (self->normalised && owner == NULL) {
+    } else if (self->reading != LW_OUTLINE_LITERAL && owner == NULL) {
         draft.frame = lw_frame_for_users(draft.tensor);
     }
     lw_operand result;
@@ -150,29 +160,28 @@ static void drop_unused(lw_outline *self) {
     self->nodes.count = kept;
 }
 
-lw_status lw_outline_open(lw_outline *self, const lw_network *network, bool normalised,
+lw_status lw_outline_open(lw_outline *self, const lw_network *network, lw_outline_reading reading,
                           lw_error *error) {
-    *self = (lw_outline){.network = network, .normalised = normalised, .error = error};
+    *self =
+        (lw_outline){.network = network, .reading = reading, .engine.threads = 1, .error = error};
     self->values = lw_arena_alloc(&self->arena, network->tensors.count, sizeof *self->values);
     self->owners = lw_arena_alloc(&self->arena, network->layers.count, sizeof *self->owners);
     if (self->values == NULL || self->owners == NULL) {
         return LW_NO_MEMORY(error);
     }
-    if (normalised) {
-        LW_TRY(lw_interpreter_open(&self->interpreter, network, error));
-        self->interpreter.engine.threads = 1;
-    }
     LW_TRY(add_graph(self, network->main, NULL));
-    if (normalised) {
+    if (reading != LW_OUTLINE_LITERAL) {
         drop_unused(self);
     }
     return lw_outline_sign(self);
 }
 
 void lw_outline_close(lw_outline *self) {
-    if (self->interpreter.network != NULL) {
-        lw_interpreter_close(&self->interpreter);
+    for (size_t i = 0; i < self->computed.count; i++) {
+        lw_array_free((lw_array *)self->computed.items + i);
     }
+    lw_list_free(&self->computed);
+    lw_crew_dismiss(&self->engine.crew);
     lw_list_free(&self->nodes);
     lw_arena_free(&self->arena);
 }

@@ -1,10 +1,11 @@
-/* A network as the structural diff sees it: a node for each layer, input and output of every graph.
- * A normalised outline has fewer and plainer nodes that compute the same. */
+/* A network as the comparer sees it: a node for each layer, input and output of every graph. A
+ * normalised outline, the canonical form, has fewer and plainer nodes that compute the same. */
 #ifndef LW_CANON_OUTLINE_H
 #define LW_CANON_OUTLINE_H
 
-#include "backends/reference/interpreter.h"
 #include "canon/weight.h"
+#include "ops/op.h"
+#include "ops/rounding/behaviour.h"
 
 typedef struct lw_node lw_node;
 
@@ -26,6 +27,13 @@ typedef struct lw_coding {
     lw_dtype dtype;
 } lw_coding;
 
+typedef enum lw_outline_reading {
+    LW_OUTLINE_LITERAL,
+    LW_OUTLINE_NORMALISED,
+    /* Also without any rounding: codes are the real numbers that they stand for. */
+    LW_OUTLINE_REAL,
+} lw_outline_reading;
+
 typedef enum lw_node_role {
     LW_NODE_LAYER,
     LW_NODE_INPUT,
@@ -44,12 +52,15 @@ typedef enum lw_likeness {
 
 struct lw_node {
     lw_node_role role;
+    size_t index; /* In its outline. */
     const char *name;
     const lw_graph *graph;
     const lw_layer *layer;
     /* The layer whose results it gives. NULL for a step within a layer, whose result has no tensor.
      */
     const lw_layer *last;
+    const lw_layer *norm;    /* A batch norm that it has taken in. */
+    bool is_real;            /* Its outline is read as LW_OUTLINE_REAL. */
     const lw_tensor *tensor; /* Of an input or an output, */
     size_t position;         /* and its place among them. */
     lw_axis_order frame; /* Takes the file's axes to those of the node's descriptor and result. */
@@ -78,18 +89,19 @@ struct lw_node {
 
 typedef struct lw_outline {
     const lw_network *network;
-    bool normalised;
+    lw_outline_reading reading;
     lw_arena arena;
-    lw_list nodes;              /* lw_node *, each after its operands. */
-    lw_operand *values;         /* By tensor id: what each tensor is, in the file's axes. */
-    lw_node **owners;           /* By layer id, for layers with sub-graphs. */
-    lw_interpreter interpreter; /* Holds the constants that were worked out. */
+    lw_list nodes;      /* lw_node *, each after its operands. */
+    lw_operand *values; /* By tensor id: what each tensor is, in the file's axes. */
+    lw_node **owners;   /* By layer id, for layers with sub-graphs. */
+    lw_engine engine;   /* Works out constants, */
+    lw_list computed;   /* which are these lw_array. */
     lw_error *error;
 } lw_outline;
 
 /* The outline must not move. Close it even if this fails. */
-LW_MUST_USE lw_status lw_outline_open(lw_outline *self, const lw_network *network, bool normalised,
-                                      lw_error *error);
+LW_MUST_USE lw_status lw_outline_open(lw_outline *self, const lw_network *network,
+                                      lw_outline_reading reading, lw_error *error);
 void lw_outline_close(lw_outline *self);
 
 static inline lw_node *lw_outline_node(const lw_outline *self, size_t index) {
@@ -105,6 +117,9 @@ lw_coding lw_coding_of(const lw_node *node, size_t output);
 bool lw_codings_agree(lw_coding a, lw_coding b);
 /* Whether its users take it as plain integers, even if those are codes. */
 bool lw_is_raw(const lw_tensor *tensor);
+
+/* Whether the tensor is its node's result, in some order, and not a step on the way to it. */
+bool lw_is_node_result(const lw_outline *self, const lw_tensor *tensor);
 
 /* Whether its first two operands may be swapped. */
 bool lw_node_commutes(const lw_node *node);

@@ -44,12 +44,12 @@ static uint64_t mix_shape(uint64_t hash, lw_shape shape) {
 }
 
 static uint64_t slot_of(const lw_outline *self, const lw_node *node, size_t index) {
-    return self->normalised && lw_node_commutes(node) ? 0 : index;
+    return self->reading != LW_OUTLINE_LITERAL && lw_node_commutes(node) ? 0 : index;
 }
 
 /* `known` has the hashes of the file's constants by tensor id, since many layers may share one. */
 static uint64_t hash_of(const lw_outline *self, const lw_weight *weight, uint64_t *known) {
-    if (self->normalised) {
+    if (self->reading != LW_OUTLINE_LITERAL) {
         return lw_weight_hash(weight, true);
     }
     uint64_t *hash = &known[weight->tensor->id];
@@ -80,7 +80,7 @@ static void sign_node(const lw_outline *self, lw_node *node, uint64_t *known) {
         hash = is_inner ? lw_mix(hash, node->position) : hash;
     }
     uint64_t contents = 0;
-    hash = lw_mix_text(hash, self->normalised ? "" : node->graph->role);
+    hash = lw_mix_text(hash, self->reading != LW_OUTLINE_LITERAL ? "" : node->graph->role);
     for (size_t i = 0; i < node->input_count; i++) {
         const lw_weight *weight = node->operands[i].weight;
         if (weight != NULL) {
@@ -149,6 +149,7 @@ lw_status lw_outline_sign(lw_outline *self) {
         return LW_NO_MEMORY(self->error);
     }
     for (size_t i = 0; i < self->nodes.count; i++) {
+        lw_outline_node(self, i)->index = i;
         sign_node(self, lw_outline_node(self, i), known);
     }
     sign_paths(self, LW_ALIKE_EXACTLY);

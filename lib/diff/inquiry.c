@@ -1,7 +1,7 @@
 /* A diff or an audit from start to finish. */
 #include "diff/inquiry.h"
 
-#include "diff/twins/twins.h"
+#include "diff/changes/changes.h"
 #include "trace/chunks.h"
 
 #include <stdlib.h>
@@ -15,11 +15,11 @@ static lw_status prepare(lw_inquiry *self) {
         party->layer_replayed = lw_arena_alloc(&self->arena, recording->layer_count, sizeof(bool));
         party->holds_culprit = lw_arena_alloc(&self->arena, recording->layer_count, sizeof(bool));
         party->is_culprit = lw_arena_alloc(&self->arena, recording->layer_count, sizeof(bool));
-        party->tensor_compared =
-            lw_arena_alloc(&self->arena, recording->tensor_count, sizeof(bool));
+        party->coverage =
+            lw_arena_alloc(&self->arena, recording->tensor_count, sizeof(lw_coverage));
         self->buffers[side] = lw_arena_alloc(&self->arena, LW_CHUNK_MAX_BYTES, 1);
         if (party->pair_of == NULL || party->holds_culprit == NULL || party->is_culprit == NULL ||
-            party->layer_replayed == NULL || party->tensor_compared == NULL ||
+            party->layer_replayed == NULL || party->coverage == NULL ||
             self->buffers[side] == NULL) {
             return LW_NO_MEMORY(self->error);
         }
@@ -101,33 +101,22 @@ static lw_status examine_sample(lw_inquiry *self) {
         memset(party->holds_culprit, 0, party->recording->layer_count * sizeof(bool));
     }
     LW_TRY(lw_match_sample(self));
-    if (self->sample_differs || lw_has_unchecked_values(self)) {
+    bool needs_replay = self->sample_differs || lw_has_unchecked_values(self);
+    if (needs_replay) {
         /* Blame uses what the pairs show, and then adds what only replay finds. */
         LW_TRY(lw_trace_errors(self));
         LW_TRY(lw_blame_sample(self));
-        if (self->twins != NULL) {
-            LW_TRY(lw_blame_twins(self->twins));
-        } else if (self->models_differ) {
-            LW_TRY(lw_blame_models(self));
-        }
+    }
+    LW_TRY(self->twins != NULL ? lw_blame_twins(self->twins) : LW_OK);
+    /* An added sample may lie far outside what the model is for, where any error grows. */
+    if (needs_replay && !lw_sample_is_added(self)) {
         LW_TRY(lw_trace_errors(self));
         LW_TRY(lw_estimate_sample(self));
         LW_TRY(self->sample_has_culprit ? LW_OK : lw_check_drift(self));
     }
     LW_TRY(lw_check_draws(self));
-    if (self->twins != NULL) {
-        LW_TRY(lw_blame_twin_layers(self->twins));
-    } else if (self->models_differ && self->storage->diff.sample_count == 0) {
-        LW_TRY(lw_blame_hidden_changes(self));
-    }
     LW_TRY(lw_check_own_types(self));
-    for (size_t i = 0; i < self->pairs.count; i++) {
-        const lw_pair *pair = lw_pair_at(self, i);
-        bool compared = lw_comparison_of(self, pair)->outcome != LW_OUTCOME_NOT_COMPARABLE;
-        for (size_t side = 0; compared && side < self->party_count; side++) {
-            self->parties[side].tensor_compared[pair->values[side]->tensor_id] = true;
-        }
-    }
+    lw_note_coverage(self);
     return LW_OK;
 }
 
@@ -142,26 +131,15 @@ static size_t count_set(const bool *flags, size_t count) {
 /* The tensors that layers of this run computed, and of which no value found a partner. */
 static lw_status list_unmatched(lw_inquiry *self, const lw_party *party, lw_names *unmatched) {
     const lw_recording *recording = party->recording;
-    bool *accounted = lw_arena_alloc(&self->arena, recording->tensor_count, sizeof *accounted);
     const char **names =
         lw_arena_alloc(&self->storage->arena, recording->tensor_count, sizeof *names);
-    if (accounted == NULL || names == NULL) {
+    if (names == NULL) {
         return LW_NO_MEMORY(self->error);
     }
-    for (size_t i = 0; i < recording->values.count; i++) {
-        accounted[lw_recording_value(recording, i)->tensor_id] |= party->pair_of[i] > 0;
-    }
     unmatched->values = names;
-    for (size_t i = 0; i < recording->values.count; i++) {
-        const lw_recorded_value *value = lw_recording_value(recording, i);
-        if (accounted[value->tensor_id] || lw_producer_of(party, value) == NULL) {
-            continue;
-        }
-        accounted[value->tensor_id] = true;
-        names[unmatched->count++] = lw_diff_string(self->storage, value->tensor);
-        if (recording->tensors[value->tensor_id].is_output) {
-            lw_diff_note(self->storage, "Output \"%s\" is in run %s only, and was not compared.",
-                         value->tensor, lw_side_name((lw_side)(party - self->parties)));
+    for (size_t id = 0; id < recording->tensor_count; id++) {
+        if (party->coverage[id] == LW_UNPAIRED && recording->tensors[id].producer != NULL) {
+            names[unmatched->count++] = lw_diff_string(self->storage, recording->tensors[id].name);
         }
     }
     return LW_OK;
@@ -187,9 +165,10 @@ static lw_status refuse_nothing(const lw_inquiry *self) {
 static lw_status conclude(lw_inquiry *self) {
     lw_diff *diff = &self->storage->diff;
     diff->side_count = self->party_count;
-    diff->compared =
-        count_set(self->parties[0].tensor_compared, self->parties[0].recording->tensor_count);
-    if (diff->compared == 0) {
+    for (size_t id = 0; id < self->parties[0].recording->tensor_count; id++) {
+        diff->compared += self->parties[0].coverage[id] == LW_COMPARED;
+    }
+    if (diff->compared == 0 && self->storage->cases.count == 0) {
         return refuse_nothing(self);
     }
     for (size_t side = 0; side < self->party_count; side++) {
@@ -206,7 +185,9 @@ static lw_status conclude(lw_inquiry *self) {
                 diff->sample_count, recording->summary.sample_count, lw_side_name((lw_side)side));
         }
     }
-    return lw_diff_publish(self->storage, self->error);
+    lw_state_coverage(self);
+    LW_TRY(lw_diff_publish(self->storage, self->error));
+    return self->options.allow_unjudged ? LW_OK : lw_require_judged(diff, self->error);
 }
 
 static lw_status investigate(lw_inquiry *self) {
@@ -236,7 +217,6 @@ static lw_status inquire(const lw_recording *a, const lw_recording *b,
     if (self.options.progress.report != NULL) {
         self.options.progress.report(self.options.progress.self, 1);
     }
-    lw_replayer_free(self.cross);
     lw_twins_close(self.twins);
     lw_replayer_free(self.parties[0].replayer);
     lw_replayer_free(self.parties[1].replayer);

@@ -7,6 +7,16 @@
 #include "replay/measure.h"
 #include "replay/replay.h"
 
+/* The best that became of a tensor's values. */
+typedef enum lw_coverage {
+    LW_UNRECORDED,
+    LW_UNPAIRED,
+    LW_NOT_COMPARED,
+    LW_BY_CHANCE,
+    LW_BY_STATISTICS,
+    LW_COMPARED,
+} lw_coverage;
+
 /* One of the runs. */
 typedef struct lw_party {
     const lw_recording *recording;
@@ -20,7 +30,7 @@ typedef struct lw_party {
     bool *layer_replayed;  /* By layer id. */
     bool *holds_culprit;   /* By layer id: one inside its sub-graphs was blamed in this sample. */
     bool *is_culprit;      /* By layer id: its runtime was blamed for it in this sample. */
-    bool *tensor_compared; /* By tensor id. */
+    lw_coverage *coverage; /* By tensor id. */
     bool poisoned; /* A fault in this sample made a NaN or an infinity, which hides what follows. */
     bool has_excused_overflow; /* In this sample. */
 } lw_party;
@@ -42,11 +52,18 @@ typedef struct lw_accusation {
     size_t layer_count;
     lw_culprit culprit; /* With its side, cause, measure and detail. */
     double growth;
-    /* Between twins: the same place in run b. */
-    const size_t *twin_layers;
-    size_t twin_layer_count;
-    const lw_recorded_value *twin_value;
 } lw_accusation;
+
+/* A difference between two models. */
+typedef struct lw_model_finding {
+    lw_list layers[2]; /* size_t: ids by side, in any order and with repeats. */
+    lw_list tensors;   /* const char *: a's name and b's of each pair. */
+    size_t layer_id;   /* Of the layer of a at which it first shows. */
+    lw_measure measure;
+    lw_text detail;
+    bool is_hidden;
+    bool has_models; /* Otherwise it may as well be the fault of a runtime. */
+} lw_model_finding;
 
 typedef struct lw_inquiry {
     lw_diff_storage *storage;
@@ -54,8 +71,7 @@ typedef struct lw_inquiry {
     lw_party parties[2];
     size_t party_count;
     bool models_differ;
-    lw_replayer *cross;     /* Side b's values on side a's model, if the models differ. */
-    struct lw_twins *twins; /* NULL if names alone pair the tensors. It chooses what `cross` is. */
+    struct lw_twins *twins; /* NULL if the runs are of one model, and names pair their tensors. */
     size_t sample;
     lw_list pairs;       /* lw_pair, of the current sample. */
     bool sample_differs; /* Some pair is not within rounding. */
@@ -128,16 +144,6 @@ void lw_note_tie(lw_inquiry *self, const lw_region *region);
  */
 bool lw_has_unchecked_values(const lw_inquiry *inquiry);
 
-/* model_changes.c */
-
-/* Finds the pairs that differ because the two models do. */
-LW_MUST_USE lw_status lw_blame_models(lw_inquiry *inquiry);
-/* Finds changes behind the pairs that have not been blamed. */
-LW_MUST_USE lw_status lw_blame_hidden_changes(lw_inquiry *inquiry);
-/* "Field NAME is X in a and Y in b. ", if it differs between two descriptors of one kind. */
-void lw_text_field_change(lw_text *text, const lw_descriptor *a, const lw_descriptor *b,
-                          const lw_field *field);
-
 /* estimate.c */
 
 /* The pair's error as one number, relative to its size; infinite if it is not one of degree. */
@@ -175,11 +181,20 @@ bool lw_twins_round_differently(const lw_inquiry *inquiry);
 /* Judges an output of such models. */
 LW_MUST_USE lw_status lw_check_twin_output(lw_inquiry *self, const lw_pair *pair);
 
+/* coverage.c */
+
+/* Adds what became of the sample's values. */
+void lw_note_coverage(lw_inquiry *self);
+/* Says what was not judged, and what was left out. */
+void lw_state_coverage(lw_inquiry *self);
+
 /* accuse.c */
 
 /* Adds a culprit, or another occurrence of one. */
 LW_MUST_USE lw_status lw_accuse(lw_inquiry *inquiry, const lw_accusation *accusation);
-/* The same, of the data layers of the region that was just replayed. */
+/* Adds a culprit with layers of both models. It sorts the finding's lists. */
+LW_MUST_USE lw_status lw_accuse_both(lw_inquiry *inquiry, lw_model_finding *finding);
+/* The same as lw_accuse(), of the data layers of the region that was just replayed. */
 LW_MUST_USE lw_status lw_accuse_region(lw_inquiry *inquiry, lw_region *region,
                                        lw_accusation accusation);
 

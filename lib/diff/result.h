@@ -31,6 +31,9 @@ void lw_diff_note(lw_diff_storage *storage, const char *format, ...) LW_PRINTF(2
 void lw_diff_add_name(lw_diff_storage *storage, lw_names *names, const char *name);
 lw_run_summary lw_diff_copy_run(lw_diff_storage *storage, const lw_run_summary *run);
 
+/* Fails if the runs would agree although something was not judged. */
+LW_MUST_USE lw_status lw_require_judged(const lw_diff *diff, lw_error *error);
+
 /* Brings `diff` up to date with the lists, and orders the culprits. */
 LW_MUST_USE lw_status lw_diff_publish(lw_diff_storage *storage, lw_error *error);
 

@@ -79,6 +79,8 @@ typedef struct lw_network_file_entry {
 struct lw_network {
     lw_arena arena;
     const char *format;
+    bool
+        ports_go_by_name; /* Its file has inputs and outputs in no order that a caller relies on. */
     bool has_usual_sizes; /* It could be loaded again with them open. */
     const char *named_weights;
     lw_network_source source;

@@ -1,5 +1,6 @@
 /* Tracing a model on two backends, diffing the runs, and looking for the passes at fault. */
 #include "backends/validity.h"
+#include "diff/result.h"
 #include "jobs/added.h"
 #include "jobs/bracket.h"
 #include "jobs/find_pass.h"
@@ -25,17 +26,39 @@ typedef struct job {
     lw_added added;
 } job;
 
+/* NULL if it has none. */
+static const char *runtime_of(const lw_network *network) {
+    for (size_t i = 0; i < LW_COUNT(runtimes); i++) {
+        if (strcmp(runtimes[i].name, lw_network_format(network)) == 0) {
+            return runtimes[i].value;
+        }
+    }
+    return NULL;
+}
+
+static bool has_opaque_layer(const lw_network *network) {
+    bool has = false;
+    for (size_t id = 0; id < lw_network_layer_count(network); id++) {
+        has = has || lw_layer_descriptor(lw_network_layer(network, id))->kind == LW_KIND_OPAQUE;
+    }
+    return has;
+}
+
 static lw_status fill_defaults(lw_compare_options *options, lw_error *error) {
+    const lw_network *first = options->networks[LW_SIDE_A];
     if (options->networks[LW_SIDE_B] == NULL) {
-        options->networks[LW_SIDE_B] = options->networks[LW_SIDE_A];
+        options->networks[LW_SIDE_B] = first;
+    }
+    /* Two files can be compared on their own runtimes, where the reference lacks a kernel. */
+    if (options->backends[LW_SIDE_A] == NULL && options->networks[LW_SIDE_B] != first &&
+        has_opaque_layer(first)) {
+        options->backends[LW_SIDE_A] = runtime_of(first);
     }
     if (options->backends[LW_SIDE_A] == NULL) {
         options->backends[LW_SIDE_A] = "reference";
     }
-    for (size_t i = 0; options->backends[LW_SIDE_B] == NULL && i < LW_COUNT(runtimes); i++) {
-        if (strcmp(runtimes[i].name, lw_network_format(options->networks[LW_SIDE_B])) == 0) {
-            options->backends[LW_SIDE_B] = runtimes[i].value;
-        }
+    if (options->backends[LW_SIDE_B] == NULL) {
+        options->backends[LW_SIDE_B] = runtime_of(options->networks[LW_SIDE_B]);
     }
     if (options->backends[LW_SIDE_B] == NULL) {
         return LW_FAIL(error, LW_ERROR_INVALID,
@@ -135,12 +158,14 @@ static lw_status compare(job *self, lw_diff **diff, lw_error *error) {
         .tolerances = options->tolerances,
         .tolerance_count = options->tolerance_count,
         .progress = options->progress,
+        .allow_unjudged = true,
     };
     LW_TRY(lw_diff_runs(self->sides[LW_SIDE_A].recording, self->sides[LW_SIDE_B].recording,
                         &diffing, diff, error));
     LW_TRY(lw_find_passes(self->sides, &diffing, *diff, error));
     LW_TRY(lw_bracket_hidden_faults(self->sides, &diffing, *diff, error));
-    return lw_added_report(&self->added, *diff, error);
+    LW_TRY(lw_added_report(&self->added, *diff, error));
+    return options->allow_unjudged ? LW_OK : lw_require_judged(*diff, error);
 }
 
 lw_status lw_compare(const lw_compare_options *options, lw_diff **diff, lw_error *error) {

@@ -105,4 +105,55 @@ enum {
     LW_CODE_LEVELS = 256,  /* A relative error in floats tips at most this many times its share. */
 };
 
+/* The weights of two files. */
+
+enum {
+    LW_PROOF_OF_ROUNDING = 8, /* So many numbers do not fit a narrow type or a grid by chance. */
+};
+
+/* A converter that folds a batch norm in float32 rounds a few times over. */
+static const double lw_folding_error = 2e-6;
+/* Below the least normal float32 over its epsilon, products lose digits. */
+static const double lw_folding_underflow = 0x1p-103;
+/* Converters raise an epsilon of 1e-5 to 1.001e-5. That scales a channel by up to half as much, and
+ * moves its bias by that share of a mean, which can be this many times the largest bias. */
+static const double lw_epsilon_nudge = 1.02e-3;
+static const double lw_nudged_bias = 20;
+/* The epsilons that frameworks choose are at least this factor apart. */
+static const double lw_other_epsilon = 2;
+/* Codes times a float16 scale miss their grid by this share of a row's range. */
+static const double lw_off_grid = 2e-4;
+/* Weights are quantised to 8 bits or fewer, and to no fewer than 4. */
+static const double lw_finest_grid = 1.0 / 256;
+static const double lw_coarsest_grid = 1.0 / 7;
+/* A quantiser that minimises error cuts up to this share off a row's largest weights. */
+static const double lw_clipped_share = 0.25;
+/* Quantisers have a least scale, and float16 converters a least number. */
+static const double lw_vanishing_weight = 1e-7;
+/* Masks add -10,000 or less to a score. Before a softmax, all such numbers do the same. */
+static const double lw_faintest_mask = -9e3;
+/* A factor that was folded in changes nearly every element. A weight of which no more than this
+ * share differs has been changed in part. */
+static const double lw_part_of_weight = 0.75;
+
+/* The layers of two files. */
+
+/* Made-up values, as multiples of the recorded ones. An epsilon shows in small ones and a bound in
+ * large ones, and the largest outweigh a bias that keeps a channel off. */
+static const double lw_probe_sizes[] = {1, 0x1p-9, 32, 4096};
+/* Two approximations of one function stay within this share of the peak of its results. */
+static const double lw_notable_error = 1e-3;
+/* Quantised weights move a layer's result by a few hundredths. This is 12 dB. */
+static const double lw_beyond_quantisation = 0.25;
+/* Rounding moves a code by half a step, and adaptive rounding by one. */
+static const double lw_few_steps = 2;
+/* A quantiser keeps a bias far nearer than this share of the largest, unless it corrects it. */
+static const double lw_bias_share = 0.05;
+/* A quantiser that tunes a weight moves more than this share of its elements off the nearest code.
+ */
+static const double lw_stray_share = 0.125;
+/* A later layer has taken a change back if going through both leaves under this share of its error.
+ */
+static const double lw_taken_back = 0.7;
+
 #endif

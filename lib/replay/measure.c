@@ -1,8 +1,8 @@
 /* One pass over two arrays gives the error's size, its place, and whether it is within a limit. */
 #include "replay/measure.h"
 
+#include "base/arrays.h"
 #include "base/simd.h"
-#include "replay/arrays.h"
 
 #include <math.h>
 

@@ -1,5 +1,4 @@
 library_sources += files(
-  'arrays.c',
   'cause.c',
   'limits.c',
   'measure.c',

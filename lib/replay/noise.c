@@ -32,7 +32,7 @@ static lw_dtype storage_of(const lw_noise *noise, const lw_layer *layer) {
 static lw_disturbance rounding_of(const lw_noise *noise, const lw_layer *layer, lw_dtype storage) {
     lw_numerics numerics = noise->trial.numerics;
     numerics.storage = storage;
-    numerics.tf32 &= lw_multiplies(layer);
+    numerics.tf32 &= lw_multiplies(layer->descriptor.kind);
     numerics.accumulation = lw_behaviour_of(layer).sums ? numerics.accumulation : LW_DTYPE_UNKNOWN;
     return (lw_disturbance){
         .relative = lw_limits_of(lw_coarsest_of(numerics))->noise,

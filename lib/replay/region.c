@@ -1,9 +1,9 @@
 /* Searching backwards from a value for the region that computes it. */
 #include "replay/region.h"
 
+#include "base/arrays.h"
 #include "ops/op.h"
 #include "ops/rounding/sets.h"
-#include "replay/arrays.h"
 #include "replay/limits.h"
 
 #include <stdlib.h>
@@ -102,7 +102,7 @@ static void survey(lw_region *region, const lw_layer *layer) {
     region->behaviour.sums |= behaviour.sums;
     region->behaviour.steps |= behaviour.steps;
     region->behaviour.selects |= behaviour.selects || lw_clips_result(layer);
-    region->multiplies |= lw_multiplies(layer);
+    region->multiplies |= lw_multiplies(layer->descriptor.kind);
     region->is_random |= layer->is_random;
     if (lw_is_unordered(layer) && layer == region->target->producer) {
         region->is_unordered = true;

@@ -2,10 +2,10 @@
  * region is run with simulated rounding, and each element is allowed what that does to it. */
 #include "replay/replay.h"
 
+#include "base/arrays.h"
 #include "base/memory.h"
 #include "base/simd.h"
 #include "ops/rounding/sets.h"
-#include "replay/arrays.h"
 #include "replay/cause.h"
 #include "replay/measure.h"
 

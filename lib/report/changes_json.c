@@ -99,6 +99,7 @@ lw_status lw_report_changes_json(const lw_changes *changes, FILE *stream, lw_err
         {"layers_paired", lw_json_count(changes->layers_paired)},
         {"layers_reshaped", lw_json_count(changes->layers_reshaped)},
         {"weights_compared", lw_json_count(changes->weights_compared)},
+        {"weights_rounded", lw_json_count(changes->weights_rounded)},
         {"weights_refolded", lw_json_count(changes->weights_refolded)},
         {"weights_unread", lw_json_count(changes->weights_unread)},
         {"unmatched", unmatched_json(changes)},

@@ -146,6 +146,12 @@ static void print_totals(printer *self, const lw_changes *changes, bool all) {
         fprintf(self->stream, "As a result, %zu other layer%s another shape.\n",
                 changes->layers_reshaped, changes->layers_reshaped == 1 ? " has" : "s have");
     }
+    if (changes->weights_rounded > 0) {
+        fprintf(self->stream,
+                "Not counted: %zu weight%s only by rounding to a narrower type or a grid.\n",
+                changes->weights_rounded,
+                changes->weights_rounded == 1 ? " that differs" : "s that differ");
+    }
     if (changes->weights_refolded > 0) {
         fprintf(self->stream,
                 "Not counted: %zu weight%s only as two foldings of a batch norm do, by at most "

@@ -26,7 +26,7 @@ static const char *const headlines[] = {
 static const char *const explanations[LW_COUNT(headlines)] = {
     [LW_CAUSE_UNSPECIFIED_NAN] =
         "A NaN came in, and the specification is silent on what comes out.",
-    [LW_CAUSE_MODELS_DIFFER] = "Each run is right by its own model.",
+    [LW_CAUSE_MODELS_DIFFER] = "The two files do not compute the same here.",
     [LW_CAUSE_DRIFT] = "Each layer is within its limit, but the output is not.",
     [LW_CAUSE_HIDDEN_BY_TRACING] = "The traced run is right: exposing tensors hides the fault.",
 };

@@ -125,6 +125,8 @@ lw_status lw_report_diff_json(const lw_diff *diff, FILE *stream, lw_error *error
         {"verdict", json_string(diff->differ ? "differ" : "agree")},
         {"compared", lw_json_count(diff->compared)},
         {"samples", lw_json_count(diff->sample_count)},
+        {"unjudged", lw_json_name(diff->unjudged)},
+        {"left_out", lw_json_name(diff->left_out)},
         {"culprits", culprits},
         {"unmatched", by_side(diff, unmatched_json, true)},
         {"replayed", by_side(diff, replayed_json, false)},

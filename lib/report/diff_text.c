@@ -53,8 +53,18 @@ static void append_verdict(report *self) {
         lw_text_format(&self->text, "differ: %zu culprit%s\n", diff->culprit_count,
                        lw_plural(diff->culprit_count));
     } else {
-        lw_text_format(&self->text, "agree: %zu tensor%s compared\n", diff->compared,
+        lw_text_format(&self->text, "agree: %zu tensor%s compared", diff->compared,
                        lw_plural(diff->compared));
+        const char *omitted[] = {diff->unjudged, diff->left_out};
+        const char *separator = "; not judged: ";
+        for (size_t i = 0; i < LW_COUNT(omitted); i++) {
+            if (omitted[i] != NULL) {
+                lw_text_append(&self->text, separator);
+                lw_text_printable(&self->text, omitted[i]);
+                separator = "; ";
+            }
+        }
+        lw_text_append(&self->text, "\n");
     }
     for (size_t side = 0; side < diff->side_count; side++) {
         append_run(self, diff->side_count == 2 ? lw_side_name((lw_side)side) : "run",
@@ -118,12 +128,16 @@ static void append_counts(report *self) {
 static void append_pairings(report *self) {
     const lw_diff *diff = self->diff;
     size_t counts[LW_PAIRING_COUNT] = {0};
+    size_t total = 0;
     size_t reordered = 0;
     for (size_t i = 0; i < diff->comparison_count; i++) {
-        counts[diff->comparisons[i].pairing]++;
-        reordered += diff->comparisons[i].is_reordered;
+        const lw_comparison *next = &diff->comparisons[i];
+        bool is_first = next->sample == diff->comparisons[0].sample;
+        total += is_first;
+        counts[next->pairing] += is_first;
+        reordered += is_first && next->is_reordered;
     }
-    if (counts[LW_PAIRED_BY_NAME] == diff->comparison_count && reordered == 0) {
+    if (counts[LW_PAIRED_BY_NAME] == total && reordered == 0) {
         return;
     }
     start_line(self, "Paired");
@@ -202,7 +216,7 @@ static void append_highlights(report *self) {
     const lw_comparison *tie = NULL;
     for (size_t i = 0; i < self->diff->comparison_count; i++) {
         const lw_comparison *next = &self->diff->comparisons[i];
-        if (next->is_output && next->measure.max_error > 0 &&
+        if (next->is_output && !next->is_added && next->measure.max_error > 0 &&
             (output == NULL || next->measure.relative_l2 > output->measure.relative_l2)) {
             output = next;
         }

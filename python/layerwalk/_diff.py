@@ -42,12 +42,13 @@ def judge(
     pairs: Path | None,
     atol: float | None,
     rtol: float | None,
+    allow_unjudged: bool,
 ) -> Diff:
     limits = () if atol is None and rtol is None else (atol or 0, rtol or 0)
     mapping = None if pairs is None else os.fspath(pairs)
     addresses = [os.fspath(run) for run in runs]
     paths = [os.fspath(model) for model in models]
-    data, text = _native.diff(addresses, paths, mapping, *limits)
+    data, text = _native.diff(addresses, paths, mapping, allow_unjudged, *limits)
     report = json.loads(data)
     fields = Culprit.__dataclass_fields__
     culprits = [Culprit(**{name: row[name] for name in fields}) for row in report["culprits"]]
@@ -62,13 +63,19 @@ def diff(
     pairs: Path | None = None,
     atol: float | None = None,
     rtol: float | None = None,
+    allow_unjudged: bool = False,
 ) -> Diff:
     """Compares two runs. `models` says where their models are, if they have moved."""
-    return judge([a, b], models, pairs, atol, rtol)
+    return judge([a, b], models, pairs, atol, rtol, allow_unjudged)
 
 
 def audit(
-    run: Path, *, models: Iterable[Path] = (), atol: float | None = None, rtol: float | None = None
+    run: Path,
+    *,
+    models: Iterable[Path] = (),
+    atol: float | None = None,
+    rtol: float | None = None,
+    allow_unjudged: bool = False,
 ) -> Diff:
     """Replays one run against the reference."""
-    return judge([run], models, None, atol, rtol)
+    return judge([run], models, None, atol, rtol, allow_unjudged)

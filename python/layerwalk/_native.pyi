@@ -38,6 +38,7 @@ def diff(
     addresses: list[str],
     models: list[str],
     pairs: str | None,
+    allow_unjudged: bool,
     atol: float = ...,
     rtol: float = ...,
     /,

@@ -160,15 +160,17 @@ PyObject *py_diff(PyObject *module, PyObject *arguments) {
     PyObject *given[3] = {0};
     lw_names addresses = {0};
     const char *pairs = NULL;
+    int allow_unjudged = 0;
     lw_tolerance tolerance = {0};
     lw_diff_options options = {.tolerances = &tolerance};
-    if (!PyArg_ParseTuple(arguments, "OOO|dd", &given[0], &given[1], &given[2], &tolerance.absolute,
-                          &tolerance.relative) ||
+    if (!PyArg_ParseTuple(arguments, "OOOp|dd", &given[0], &given[1], &given[2], &allow_unjudged,
+                          &tolerance.absolute, &tolerance.relative) ||
         !py_to_names(&call, given[0], &addresses) ||
         !py_to_names(&call, given[1], &options.models) || !py_to_string(&call, given[2], &pairs)) {
         return py_finish(&call, NULL);
     }
-    options.tolerance_count = PyTuple_Size(arguments) > 3;
+    options.tolerance_count = PyTuple_Size(arguments) > 4;
+    options.allow_unjudged = allow_unjudged != 0;
     lw_diff *diff = NULL;
     PyThreadState *state = PyEval_SaveThread();
     lw_status status = judge(addresses, pairs, &options, &diff, &call.error);

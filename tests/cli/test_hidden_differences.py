@@ -49,7 +49,7 @@ def outputs(path, scale):
 @pytest.mark.parametrize(
     ("names", "tail", "detail"),
     [
-        ("p q", [("Relu", "c", "y")], "Only b has relu"),
+        ("p q", [("Relu", "c", "y")], "function is clip in a and relu in b"),
         ("p q", [("Clip", "c zero five", "y")], "is 6 in a and 5 in b"),
         ("same1 same2", [("Clip", "c zero five", "y")], "is 6 in a and 5 in b"),
         ("p q", [("Relu", "c", "r"), ("Min", "r five", "y")], "min"),

@@ -146,7 +146,7 @@ def test_a_mapping_file_settles_what_nothing_else_tells(layerwalk, tmp_path, enc
         return layerwalk(*command, "--pairs", "pairs.xml", "--all", status=status)
 
     shown = with_pairs('<pair a="p" b="u"/><pair a="a2" b="b2"/><pair a="a1"/>', 0).stdout
-    assert "a2 (tanh) = b2, by mapping" in shown and "1 only in a: a1" in shown
+    assert "a2, sample 0 (tanh) = b2, by mapping" in shown and "1 only in a: a1" in shown
     with_pairs('<pair a="p" b="u"/><pair a="a1" b="b2"/>', 1)
     assert '"ghost"' in with_pairs('<pair a="p" b="u"/><pair a="ghost" b="b1"/>', 2).stderr
     assert 'mean "a2"?' in with_pairs('<pair a="p" b="u"/><pair a="a22" b="b2"/>', 2).stderr
@@ -181,7 +181,8 @@ def test_quantised_layers_are_ranked_by_the_error_that_each_adds(layerwalk, tmp_
     def ranking(spread, status):
         quantize_static(source, tmp_path / "int8.onnx", Calibration(spread), quant_format=form)
         report = layerwalk.json("compare", source, "int8.onnx", *ON_REFERENCE, status=status)
-        return sorted(report["comparisons"], key=lambda item: item["added_sqnr"])
+        ranked = [item for item in report["comparisons"] if item["added_sqnr"] is not None]
+        return sorted(ranked, key=lambda item: item["added_sqnr"])
 
     ranked = ranking(1, 0)
     assert [item["main_layer"] for item in ranked][0] == "conv_v" and len(ranked) == 3
@@ -255,7 +256,7 @@ def test_hybrid_and_int8_files_with_the_same_names_are_twins(layerwalk, shared):
     files = [shared / f"models/tflite/mlperf-kws-{form}.tflite" for form in ("hybrid", "int8")]
     for order in (files, files[::-1]):
         report = layerwalk.json("compare", *order, *ON_REFERENCE, status=1)
-        assert report["compared"] == 13
+        assert report["compared"] == 12
         assert [culprit["cause"] for culprit in report["culprits"]] == ["drift"]
 
 
@@ -325,7 +326,7 @@ def test_indices_of_another_integer_type_are_compared(layerwalk, tmp_path, last,
     assert pairs_of(report)["y"] == "z"
 
 
-def test_outputs_of_other_sizes_differ_unless_one_only_rearranges(layerwalk, tmp_path):
+def test_outputs_of_other_sizes_differ(layerwalk, tmp_path):
     def compare(last, status):
         for name, nodes, output in [
             ("a", [node("Sin", "x", "s"), node("Exp", "s", "y")], "y"),
@@ -336,4 +337,14 @@ def test_outputs_of_other_sizes_differ_unless_one_only_rearranges(layerwalk, tmp
 
     [culprit] = compare(node("ReduceMax", "t", "z", axes=[1]), 1)["culprits"]
     assert (culprit["cause"], culprit["tensors"]) == ("models_differ", ["y", "z"])
-    assert compare(node("Concat", "t t", "z", axis=1), 0)["unmatched"] == {"a": ["y"], "b": ["z"]}
+    [culprit] = compare(node("Concat", "t t", "z", axis=1), 1)["culprits"]
+    assert culprit["tensors"] == ["y", "z"]
+
+
+def test_outputs_that_one_file_joins_agree_with_a_note(layerwalk, tmp_path):
+    nodes = [node("Sin", "x", "s"), node("Exp", "x", "e")]
+    save(tmp_path / "a.onnx", nodes, [value("x", [16, 9])], ["s", "e"])
+    joined = [*nodes, node("Concat", "s e", "both", axis=1)]
+    save(tmp_path / "b.onnx", joined, [value("x", [16, 9])], ["both"])
+    notes = layerwalk.json("compare", "a.onnx", "b.onnx")["notes"]
+    assert 'Only b has output "both", which rearranges what was compared.' in notes

@@ -109,7 +109,8 @@ def test_an_opaque_layer_is_judged_by_the_growth_of_error(layerwalk, tmp_path):
     report = layerwalk.json("diff", "a.db", "b.db", status=1)
     assert summary(report) == [("unknown", "values", "m")] and report["culprits"][0]["estimate"]
     layerwalk("diff", "a.db", "c.db")
-    assert "2 of 3 layers" in layerwalk("audit", "b.db").stdout
+    assert 'not judged: layer "m"' in layerwalk("audit", "b.db", status=2).stderr
+    assert "2 of 3 layers" in layerwalk("audit", "b.db", "--allow-unjudged").stdout
 
 
 @pytest.mark.parametrize(("wrong", "culprits"), [(0, []), (50, [("unknown", "values", "i")])])

@@ -1,5 +1,6 @@
 /* The structural diff: outline both networks, pair their nodes, and list what differs. */
-#include "canon/contrast.h"
+#include "canon/comparer.h"
+#include "diff/changes/weight_limits.h"
 #include "replay/limits.h"
 
 #include <stdlib.h>
@@ -15,7 +16,7 @@ typedef struct owned_changes {
 typedef struct listing {
     owned_changes *owned;
     lw_outline sides[2];
-    lw_contrast contrast;
+    lw_comparer comparer;
     lw_error *error;
 } listing;
 
@@ -39,8 +40,12 @@ static void find_predecessors(const lw_outline *outline, int side) {
 static lw_status add_change(listing *self, const lw_node *a, const lw_node *b) {
     const lw_node *nodes[2] = {a, b};
     const lw_node *shown = b != NULL ? b : a;
-    lw_list *differences = &self->contrast.differences;
+    lw_list *differences = &self->comparer.differences;
     lw_arena *arena = &self->owned->arena;
+    lw_difference *worded = lw_arena_alloc(arena, differences->count, sizeof *worded);
+    for (size_t i = 0; worded != NULL && i < differences->count; i++) {
+        worded[i] = ((lw_node_difference *)differences->items)[i].worded;
+    }
     lw_change change = {
         .type = a == NULL   ? LW_CHANGE_ADDED
                 : b == NULL ? LW_CHANGE_REMOVED
@@ -48,8 +53,7 @@ static lw_status add_change(listing *self, const lw_node *a, const lw_node *b) {
         .kind = shown->role == LW_NODE_LAYER ? lw_kind_name(shown->descriptor.kind)
                                              : role_names[shown->role],
         .after = shown->after,
-        .differences =
-            lw_arena_copy(arena, differences->items, differences->count, sizeof(lw_difference)),
+        .differences = worded,
         .difference_count = differences->count,
     };
     lw_text title = {0};
@@ -72,7 +76,7 @@ static lw_status add_change(listing *self, const lw_node *a, const lw_node *b) {
         }
     }
     differences->count = 0;
-    self->contrast.has_found_any = true;
+    self->comparer.has_found_any = true;
     if (change.title == NULL || change.differences == NULL) {
         return LW_NO_MEMORY(self->error);
     }
@@ -100,39 +104,53 @@ static bool is_port_name(const lw_network *network, lw_node_role role, const cha
 
 /* Callers give and take tensors by position or by name, so neither may come to mean another. */
 static void compare_port(listing *self, const lw_node *a, const lw_node *b) {
-    lw_contrast *contrast = &self->contrast;
+    lw_comparer *comparer = &self->comparer;
     bool is_main = b->graph->owner == NULL;
-    /* MNN's files have their outputs in no order that a caller could rely on. */
-    bool goes_by_name = strcmp(self->sides[0].network->format, "mnn") == 0 ||
-                        strcmp(self->sides[1].network->format, "mnn") == 0;
+    bool goes_by_name =
+        self->sides[0].network->ports_go_by_name || self->sides[1].network->ports_go_by_name;
     bool is_renamed = strcmp(a->name, b->name) != 0;
     if (a->rank != b->rank && a->position != b->position &&
         (!goes_by_name || !is_main || is_renamed)) {
-        lw_text_format(&contrast->values[0], "%zu", a->position);
-        lw_text_format(&contrast->values[1], "%zu", b->position);
-        lw_contrast_note(contrast, "position");
+        lw_note_counts(comparer, "position", a->position, b->position);
     }
     if (is_main && is_renamed && is_port_name(self->sides[0].network, b->role, b->name)) {
-        lw_text_append(&contrast->values[0], a->name);
-        lw_text_append(&contrast->values[1], b->name);
-        lw_contrast_note(contrast, "name");
+        lw_note_words(comparer, LW_DIFFERS_IN_FORM, "name", a->name, b->name);
     }
 }
 
+/* A weight that is provably the other's, rounded, is counted and not listed. */
+static void set_rounded_aside(listing *self) {
+    lw_list *all = &self->comparer.differences;
+    lw_node_difference *differences = all->items;
+    size_t kept = 0;
+    for (size_t i = 0; i < all->count; i++) {
+        const lw_gap *gap = &differences[i].gap;
+        if (differences[i].type != LW_DIFFERS_BY_ROUNDING || !gap->is_proven) {
+            differences[kept++] = differences[i];
+        } else if (gap->rounding == LW_WEIGHT_NUDGED) {
+            self->comparer.totals.weights_refolded++;
+        } else {
+            self->comparer.totals.weights_rounded++;
+        }
+    }
+    all->count = kept;
+}
+
 static lw_status list_pair(listing *self, const lw_node *a, const lw_node *b) {
-    lw_contrast_pair(&self->contrast, a);
+    lw_compare_nodes(&self->comparer, a, b);
+    set_rounded_aside(self);
     if (b->role != LW_NODE_LAYER) {
         compare_port(self, a, b);
     }
-    self->owned->result.layers_paired += b->role == LW_NODE_LAYER;
+    self->comparer.totals.layers_paired += b->role == LW_NODE_LAYER;
     if (strcmp(a->name, b->name) != 0 && (b->role == LW_NODE_LAYER || b->graph->owner == NULL)) {
         lw_renaming renaming = {role_names[b->role], {a->name, b->name}};
         LW_TRY(lw_list_push(&self->owned->renamings, &renaming, sizeof renaming, self->error));
     }
-    if (self->contrast.failed) {
+    if (self->comparer.failed) {
         return LW_NO_MEMORY(self->error);
     }
-    return self->contrast.differences.count > 0 ? add_change(self, a, b) : LW_OK;
+    return self->comparer.differences.count > 0 ? add_change(self, a, b) : LW_OK;
 }
 
 /* The ports of a sub-graph come and go with its layer. */
@@ -162,7 +180,7 @@ static lw_status list_changes(listing *self) {
         find_predecessors(&self->sides[side], side);
         rank_interface(&self->sides[side]);
         for (size_t i = 0; i < self->sides[side].nodes.count; i++) {
-            self->contrast.has_found_any |= lw_outline_node(&self->sides[side], i)->partner == NULL;
+            self->comparer.has_found_any |= lw_outline_node(&self->sides[side], i)->partner == NULL;
         }
     }
     size_t next = 0;
@@ -191,27 +209,29 @@ static lw_status refuse_to_agree(const listing *self, const lw_weight *weight) {
 static lw_status find_changes(listing *self, const lw_changes_options *options) {
     lw_changes *result = &self->owned->result;
     for (int side = 0; side < 2; side++) {
-        LW_TRY(lw_outline_open(&self->sides[side], result->networks[side], result->normalised,
+        LW_TRY(lw_outline_open(&self->sides[side], result->networks[side],
+                               result->normalised ? LW_OUTLINE_NORMALISED : LW_OUTLINE_LITERAL,
                                self->error));
     }
     LW_TRY(lw_outlines_match(self->sides, self->error));
-    self->contrast = (lw_contrast){
+    self->comparer = (lw_comparer){
         .sides = self->sides,
-        .options = options,
-        .totals = result,
+        .limits = lw_usual_weight_limits(),
+        .totals = *result,
         .arena = &self->owned->arena,
-        .compared_with = lw_arena_alloc(&self->sides[0].arena, result->networks[0]->tensors.count,
-                                        sizeof(lw_tensor *)),
     };
-    LW_TRY(self->contrast.compared_with != NULL ? list_changes(self) : LW_NO_MEMORY(self->error));
+    self->comparer.limits.absolute = options->absolute;
+    self->comparer.limits.relative = options->relative;
+    LW_TRY(list_changes(self));
+    *result = self->comparer.totals;
     result->changes = self->owned->changes.items;
     result->change_count = self->owned->changes.count;
     result->renamings = self->owned->renamings.items;
     result->renaming_count = self->owned->renamings.count;
     result->tensors_compared += result->weights_compared;
-    if (result->change_count == 0 && self->contrast.out_of_reach != NULL &&
+    if (result->change_count == 0 && self->comparer.out_of_reach != NULL &&
         !options->allow_missing) {
-        return refuse_to_agree(self, self->contrast.out_of_reach);
+        return refuse_to_agree(self, self->comparer.out_of_reach);
     }
     return LW_OK;
 }
@@ -235,10 +255,8 @@ lw_status lw_diff_networks(const lw_network *a, const lw_network *b,
                       (options->reading == LW_READ_BY_FORMAT && strcmp(a->format, b->format) != 0),
     };
     lw_status status = find_changes(&self, options);
-    lw_list_free(&self.contrast.differences);
-    lw_text_free(&self.contrast.field);
+    lw_comparer_close(&self.comparer);
     for (int side = 0; side < 2; side++) {
-        lw_text_free(&self.contrast.values[side]);
         lw_outline_close(&self.sides[side]);
     }
     if (status == LW_OK) {

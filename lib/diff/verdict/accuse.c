@@ -1,37 +1,28 @@
 /* Recording a culprit. One layer that is wrong in many samples or iterations is one culprit. */
+#include "base/arrays.h"
 #include "diff/inquiry.h"
 
 #include <string.h>
 
-static lw_status describe_layers(lw_inquiry *self, const lw_accusation *accusation, lw_text *text,
-                                 lw_culprit *culprit) {
+static lw_status describe_layers(lw_inquiry *self, const lw_party *party, const size_t *ids,
+                                 size_t count, lw_blamed_layer *layers) {
     lw_diff_storage *storage = self->storage;
-    size_t count = accusation->layer_count + accusation->twin_layer_count;
-    lw_blamed_layer *layers = lw_arena_alloc(&storage->arena, count, sizeof *layers);
-    if (layers == NULL) {
-        return LW_NO_MEMORY(self->error);
-    }
-    for (size_t i = 0; i < count; i++) {
-        bool is_own = i < accusation->layer_count;
-        const lw_party *party = is_own ? accusation->party : &self->parties[LW_SIDE_B];
-        const lw_recording *recording = party->recording;
-        size_t id =
-            is_own ? accusation->layers[i] : accusation->twin_layers[i - accusation->layer_count];
-        const lw_recorded_layer *layer = &recording->layers[id];
-        LW_TRY(lw_recording_describe_layer(recording, layer, text, self->error));
+    lw_text text = {0};
+    lw_status status = LW_OK;
+    for (size_t i = 0; status == LW_OK && i < count; i++) {
+        const lw_recorded_layer *layer = &party->recording->layers[ids[i]];
+        status = lw_recording_describe_layer(party->recording, layer, &text, self->error);
         layers[i] = (lw_blamed_layer){
             .name = lw_diff_string(storage, layer->name),
             .kind = lw_diff_string(storage, layer->kind),
             .title = lw_diff_string(storage, layer->title),
             .source_op = lw_diff_string(storage, layer->source_op),
-            .descriptor = lw_diff_string(storage, lw_text_string(text)),
-            .side =
-                accusation->twin_value != NULL ? (lw_side)(party - self->parties) : LW_SIDE_UNKNOWN,
+            .descriptor = lw_diff_string(storage, lw_text_string(&text)),
+            .side = LW_SIDE_UNKNOWN,
         };
     }
-    culprit->layers = layers;
-    culprit->layer_count = count;
-    return LW_OK;
+    lw_text_free(&text);
+    return status;
 }
 
 /* What makes two accusations one culprit. One side's fault and the other's at the same layer do,
@@ -54,43 +45,17 @@ static lw_status open_case(lw_inquiry *self, const lw_accusation *accusation, si
     culprit->occurrences = 1;
     culprit->detail = culprit->detail != NULL ? lw_diff_string(storage, culprit->detail) : NULL;
     lw_diff_add_name(storage, &culprit->tensors, accusation->value->tensor);
-    if (accusation->twin_value != NULL) {
-        lw_diff_add_name(storage, &culprit->tensors, accusation->twin_value->tensor);
-    }
-    lw_text text = {0};
-    lw_status status = describe_layers(self, accusation, &text, culprit);
-    lw_text_free(&text);
-    LW_TRY(status);
+    lw_blamed_layer *layers =
+        lw_arena_alloc(&storage->arena, accusation->layer_count, sizeof *layers);
+    culprit->layers = layers;
+    culprit->layer_count = accusation->layer_count;
+    LW_TRY(layers != NULL ? describe_layers(self, accusation->party, accusation->layers,
+                                            accusation->layer_count, layers)
+                          : LW_NO_MEMORY(self->error));
     size_t *place = lw_arena_copy(&self->arena, &storage->cases.count, 1, sizeof *place);
     LW_TRY(place != NULL ? lw_map_put(&self->case_places, key, place, self->error)
                          : LW_NO_MEMORY(self->error));
     return lw_list_push(&storage->cases, &opened, sizeof opened, self->error);
-}
-
-static bool names_layer(const lw_culprit *culprit, lw_side side, const char *name) {
-    for (size_t i = 0; i < culprit->layer_count; i++) {
-        if (culprit->layers[i].side == side && strcmp(culprit->layers[i].name, name) == 0) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* Between twins, one layer can feed several pairs, as a pad does that two convolutions share. */
-static lw_culprit *find_overlap(const lw_inquiry *self, const lw_accusation *accusation) {
-    lw_case *cases = self->storage->cases.items;
-    for (size_t i = 0; accusation->twin_value != NULL && i < self->storage->cases.count; i++) {
-        for (size_t j = 0; j < accusation->layer_count + accusation->twin_layer_count; j++) {
-            lw_side side = j < accusation->layer_count ? LW_SIDE_A : LW_SIDE_B;
-            size_t id = side == LW_SIDE_A ? accusation->layers[j]
-                                          : accusation->twin_layers[j - accusation->layer_count];
-            if (names_layer(&cases[i].culprit, side,
-                            self->parties[side].recording->layers[id].name)) {
-                return &cases[i].culprit;
-            }
-        }
-    }
-    return NULL;
 }
 
 lw_status lw_accuse(lw_inquiry *inquiry, const lw_accusation *accusation) {
@@ -112,11 +77,10 @@ lw_status lw_accuse(lw_inquiry *inquiry, const lw_accusation *accusation) {
         return LW_NO_MEMORY(inquiry->error);
     }
     const size_t *place = lw_map_get(&inquiry->case_places, key);
-    lw_culprit *known = place != NULL ? &((lw_case *)inquiry->storage->cases.items)[*place].culprit
-                                      : find_overlap(inquiry, accusation);
-    if (known == NULL) {
+    if (place == NULL) {
         return open_case(inquiry, accusation, layer_id, key);
     }
+    lw_culprit *known = &((lw_case *)inquiry->storage->cases.items)[*place].culprit;
     bool same_side = known->side == accusation->culprit.side;
     known->side = same_side ? known->side : LW_SIDE_BOTH;
     known->occurrences += same_side;
@@ -140,4 +104,56 @@ lw_status lw_accuse_region(lw_inquiry *inquiry, lw_region *region, lw_accusation
     lw_list_free(&layers);
     lw_list_free(&ids);
     return status;
+}
+
+/* Layers that have the same names and titles on both sides are listed once. */
+static size_t merge_namesakes(lw_blamed_layer *layers, const size_t counts[2]) {
+    bool are_namesakes = counts[0] == counts[1];
+    for (size_t i = 0; are_namesakes && i < counts[0]; i++) {
+        are_namesakes = strcmp(layers[i].name, layers[counts[0] + i].name) == 0 &&
+                        strcmp(layers[i].kind, layers[counts[0] + i].kind) == 0;
+    }
+    for (size_t i = 0; !are_namesakes && i < counts[0] + counts[1]; i++) {
+        layers[i].side = i < counts[0] ? LW_SIDE_A : LW_SIDE_B;
+    }
+    return are_namesakes ? counts[0] : counts[0] + counts[1];
+}
+
+lw_status lw_accuse_both(lw_inquiry *inquiry, lw_model_finding *finding) {
+    lw_diff_storage *storage = inquiry->storage;
+    lw_list *ids = finding->layers;
+    lw_sort_unique_ids(&ids[0]);
+    lw_sort_unique_ids(&ids[1]);
+    lw_blamed_layer *layers =
+        lw_arena_alloc(&storage->arena, ids[0].count + ids[1].count, sizeof *layers);
+    const char **names = lw_arena_alloc(&storage->arena, finding->tensors.count, sizeof *names);
+    LW_TRY(layers != NULL && names != NULL ? LW_OK : LW_NO_MEMORY(inquiry->error));
+    LW_TRY(describe_layers(inquiry, &inquiry->parties[0], ids[0].items, ids[0].count, layers));
+    LW_TRY(describe_layers(inquiry, &inquiry->parties[1], ids[1].items, ids[1].count,
+                           layers + ids[0].count));
+    size_t name_count = 0;
+    for (size_t i = 0; i < finding->tensors.count; i++) {
+        const char *name = ((const char **)finding->tensors.items)[i];
+        if (name_count == 0 || strcmp(name, names[name_count - 1]) != 0) {
+            names[name_count++] = lw_diff_string(storage, name);
+        }
+    }
+    lw_case opened = {
+        .culprit = {.side = LW_SIDE_UNKNOWN,
+                    .cause = finding->has_models ? LW_CAUSE_MODELS_DIFFER
+                                                 : lw_measure_cause(&finding->measure),
+                    .layers = layers,
+                    .layer_count = merge_namesakes(layers, (size_t[]){ids[0].count, ids[1].count}),
+                    .tensors = {names, name_count},
+                    .sample = inquiry->sample,
+                    .iteration = "",
+                    .occurrences = 1,
+                    .measure = finding->measure,
+                    .detail = finding->detail.length > 0
+                                  ? lw_diff_string(storage, lw_text_string(&finding->detail))
+                                  : NULL},
+        .layer_id = finding->layer_id,
+        .growth = finding->is_hidden ? -1 : 0,
+    };
+    return lw_list_push(&storage->cases, &opened, sizeof opened, inquiry->error);
 }

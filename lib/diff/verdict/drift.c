@@ -1,7 +1,7 @@
 /* Errors that are each within limits can still add up. An output that differs must be explained by
  * simulated rounding of the whole network. */
+#include "base/arrays.h"
 #include "diff/inquiry.h"
-#include "replay/arrays.h"
 
 #include <math.h>
 
@@ -127,9 +127,6 @@ static lw_status check_bounds(lw_inquiry *self, const lw_pair *pair, bool simula
     if (lw_find_tolerance(&self->options, comparison->layer, comparison->tensor) != NULL ||
         isinf(lw_pair_error(measure))) {
         bound = -1;
-    } else if (simulated && lw_sample_is_added(self)) {
-        /* It looks for wrong computation, and not for what a model makes of extreme inputs. */
-        bound = INFINITY;
     } else if (simulated) {
         bool excused = self->sample_has_tie || !is_float || self->options.tolerance_count > 0;
         bound =
@@ -200,18 +197,9 @@ static const lw_pair *find_stand_in(const lw_inquiry *self) {
     return last;
 }
 
-/* An added sample may take a model out of range, and right runs then need not agree. */
-static bool leaves_range(const lw_inquiry *self) {
-    bool found = false;
-    for (size_t i = 0; lw_sample_is_added(self) && i < self->pairs.count; i++) {
-        found |= lw_measure_has_nonfinite(&lw_comparison_of(self, lw_pair_at(self, i))->measure);
-    }
-    return found && !self->models_differ;
-}
-
 lw_status lw_check_drift(lw_inquiry *inquiry) {
     const lw_party *parties = inquiry->parties;
-    if (parties[0].poisoned || parties[1].poisoned || leaves_range(inquiry)) {
+    if (parties[0].poisoned || parties[1].poisoned) {
         return LW_OK;
     }
     if (inquiry->party_count == 2 && !parties[0].has_excused_overflow &&

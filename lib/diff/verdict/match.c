@@ -1,16 +1,28 @@
 /* Pairing the values of two runs, and measuring each pair a chunk at a time. */
 #include "diff/inquiry.h"
-#include "diff/twins/twins.h"
+#include "diff/pairing/twins.h"
 #include "trace/chunks.h"
 
 #include <math.h>
 
 static const char statistics_only[] = "only its statistics were recorded";
 
+static lw_link *link_of(const lw_twins *twins, const lw_recorded_value *in_a) {
+    return twins != NULL ? twins->sides[LW_SIDE_A].spots[in_a->tensor_id].shown : NULL;
+}
+
+/* Whether the two can be compared as they were recorded. */
+static bool lie_alike(const lw_link *link, const lw_recorded_value *const *values) {
+    return link == NULL ||
+           (link->order.rank == 0 && lw_shape_equal(&values[0]->shape, &values[1]->shape) &&
+            values[0]->dtype == values[1]->dtype && !link->spots[0]->steps.holds_codes &&
+            !link->spots[1]->steps.holds_codes);
+}
+
 static lw_status measure_twins(lw_twins *twins, const lw_pair *pair, lw_limit limit,
                                lw_measure *measure) {
     lw_array arrays[2];
-    lw_status status = lw_read_pair(twins, lw_host_spot(twins, pair), arrays);
+    lw_status status = lw_read_pair(twins, link_of(twins, pair->values[0]), pair->values, arrays);
     if (status == LW_OK) {
         *measure = lw_measure_arrays(&arrays[0], &arrays[1], limit);
     }
@@ -123,8 +135,9 @@ static lw_status screen(lw_inquiry *self, const lw_pair *pair, lw_comparison *co
     } else if (lw_is_precision(pair->values[0]->dtype)) {
         limit = (lw_limit){limits->absolute, limits->close, limits->close, NULL};
     }
-    LW_TRY(self->twins != NULL ? measure_twins(self->twins, pair, limit, &comparison->measure)
-                               : measure_values(self, pair->values, limit, &comparison->measure));
+    LW_TRY(lie_alike(link_of(self->twins, pair->values[0]), pair->values)
+               ? measure_values(self, pair->values, limit, &comparison->measure)
+               : measure_twins(self->twins, pair, limit, &comparison->measure));
     if (!lw_measure_passes(&comparison->measure)) {
         self->sample_differs = true;
     } else {
@@ -166,13 +179,15 @@ static void compare_statistics(lw_inquiry *self, lw_pair *pair, lw_comparison *c
 }
 
 static void note_pairing(lw_inquiry *self, const lw_pair *pair, lw_comparison *comparison) {
-    const lw_spot *host = lw_host_spot(self->twins, pair);
+    lw_link *link = link_of(self->twins, pair->values[LW_SIDE_A]);
+    const lw_shape *shape = &pair->values[self->twins->host->side]->shape;
+    link->pair = link->pair > 0 ? link->pair : self->pairs.count + 1;
     comparison->partner = lw_diff_string(self->storage, pair->values[LW_SIDE_B]->tensor);
-    comparison->pairing = host->pairing;
-    comparison->is_reordered = lw_order_moves(&host->order, &host->partner->value->shape);
-    comparison->is_output |= host->tensor->is_output || host->partner->tensor->is_output;
+    comparison->pairing = link->pairing;
+    comparison->is_reordered = !lw_moves_no_element(link->order, shape);
+    comparison->is_output |= link->spots[LW_SIDE_B]->recorded->is_output;
     for (lw_side side = LW_SIDE_A; side <= LW_SIDE_B; side++) {
-        const lw_steps *steps = &lw_twins_spot(self->twins, side, pair->values[side])->steps;
+        const lw_steps *steps = &link->spots[side]->steps;
         if (steps->holds_codes && lw_dtype_is_integer(pair->values[side]->dtype)) {
             comparison->scales[side] = steps->scale;
             comparison->zero_points[side] = steps->zero_point;
@@ -191,6 +206,7 @@ static lw_status add_pair(lw_inquiry *self, lw_pair pair) {
         .layer = lw_diff_string(storage, producer != NULL ? producer->name : ""),
         .title = lw_diff_string(storage, producer != NULL ? producer->title : ""),
         .sample = self->sample,
+        .is_added = lw_sample_is_added(self),
         .iteration = lw_diff_string(storage, first->iteration),
         .is_output = self->parties[0].recording->tensors[first->tensor_id].is_output,
         /* Until it is screened or replayed. */
@@ -208,7 +224,8 @@ static lw_status add_pair(lw_inquiry *self, lw_pair pair) {
     if (comparison.reason != NULL) {
         comparison.outcome = LW_OUTCOME_NOT_COMPARABLE;
     }
-    if (comparison.reason == statistics_only && pair.values[1] != NULL) {
+    if (comparison.reason == statistics_only && pair.values[1] != NULL &&
+        lie_alike(link_of(self->twins, first), pair.values)) {
         compare_statistics(self, &pair, &comparison);
     } else if (comparison.reason == NULL && pair.values[1] != NULL) {
         LW_TRY(screen(self, &pair, &comparison));
@@ -238,8 +255,14 @@ static lw_status match_value(lw_inquiry *self, const lw_recorded_value *value) {
         return is_given(&self->parties[0], value) ? LW_OK
                                                   : add_pair(self, (lw_pair){.values = {value}});
     }
-    lw_pair pair = {.values = {value, lw_recording_find_final(other, self->sample, value->tensor,
-                                                              value->iteration)}};
+    const lw_link *link = link_of(self->twins, value);
+    if (self->twins != NULL && (link == NULL || link->is_dropped || link->spots[1]->shown != link ||
+                                value->role == LW_VALUE_INPUT)) {
+        return LW_OK;
+    }
+    const char *name = link != NULL ? link->spots[LW_SIDE_B]->recorded->name : value->tensor;
+    lw_pair pair = {
+        .values = {value, lw_recording_find_final(other, self->sample, name, value->iteration)}};
     if (pair.values[1] == NULL) {
         if (value->role == LW_VALUE_INPUT) {
             lw_diff_note(self->storage,
@@ -248,30 +271,14 @@ static lw_status match_value(lw_inquiry *self, const lw_recorded_value *value) {
         }
         return LW_OK;
     }
-    if (value->role == LW_VALUE_INPUT || pair.values[1]->role == LW_VALUE_INPUT) {
+    if (link == NULL && (value->role == LW_VALUE_INPUT || pair.values[1]->role == LW_VALUE_INPUT)) {
         return check_same_input(self, pair.values);
     }
     return is_given(&self->parties[0], value) ? LW_OK : add_pair(self, pair);
 }
 
-static lw_status match_twins(lw_inquiry *self) {
-    lw_twins *twins = self->twins;
-    LW_TRY(lw_twins_pair(twins));
-    const lw_twin *first = lw_twin_of(twins, LW_SIDE_A);
-    for (size_t place = 0; place < first->count; place++) {
-        const lw_spot *spot = first->order[place];
-        if (spot->partner != NULL && spot->tensor->producer != NULL &&
-            spot->partner->tensor->producer != NULL) {
-            LW_TRY(add_pair(self, (lw_pair){.values = {spot->value, spot->partner->value}}));
-        }
-    }
-    return LW_OK;
-}
-
 lw_status lw_match_sample(lw_inquiry *inquiry) {
-    if (inquiry->twins != NULL) {
-        return match_twins(inquiry);
-    }
+    LW_TRY(inquiry->twins != NULL ? lw_pair_twins(inquiry->twins) : LW_OK);
     const lw_party *party = &inquiry->parties[0];
     for (size_t i = party->first_value; i < party->end_value; i++) {
         LW_TRY(match_value(inquiry, lw_recording_value(party->recording, i)));

@@ -65,7 +65,8 @@ static lw_status consult(const lw_recording *run, lw_side side, const lw_recordi
         }
         if (second == NULL) {
             LW_TRY(check_witness(&run->summary, &witness->summary, error));
-            lw_diff_options own = {.networks = {options->networks[side], options->networks[side]}};
+            lw_diff_options own = {.networks = {options->networks[side], options->networks[side]},
+                                   .allow_unjudged = true};
             LW_TRY(lw_diff_runs(run, witness, &own, &second, error));
         }
         culprit->detail = lw_arena_format(

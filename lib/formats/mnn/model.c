@@ -137,6 +137,7 @@ static lw_status read_file(lw_builder *builder, const lw_model_file *file, lw_er
 
 const lw_format lw_format_mnn = {
     .name = "mnn",
+    .ports_go_by_name = true,
     .title = "MNN",
     .recognise = recognise,
     .read = read_file,

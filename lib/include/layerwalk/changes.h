@@ -75,6 +75,7 @@ typedef struct lw_changes {
     size_t weights_compared;
     size_t weights_refolded; /* They differ only as two foldings of one batch norm do. */
     size_t weights_unread;   /* Their values are missing from both sides. */
+    size_t weights_rounded;  /* One is the other, rounded to a narrower type or to a grid. */
 } lw_changes;
 
 /* `options` may be NULL. The caller frees the changes. */

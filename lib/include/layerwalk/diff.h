@@ -91,6 +91,7 @@ typedef struct lw_comparison {
     /* Between twins, by side: codes were compared as scale * (code - zero point). Otherwise 0. */
     double scales[2];
     double zero_points[2];
+    bool is_added; /* Its sample is one that `compare` added to stress the model. */
 } lw_comparison;
 
 typedef enum lw_cause {
@@ -159,6 +160,9 @@ typedef struct lw_diff {
     const lw_culprit *culprits; /* In the order of the network; estimates last, worst first. */
     size_t culprit_count;
     lw_names notes;
+    /* Phrases, or NULL: what could not be judged, and what was random or left out of a run. */
+    const char *unjudged;
+    const char *left_out;
 } lw_diff;
 
 /* Allows |actual - expected| <= absolute + relative * |expected|, in place of the built-in limits.
@@ -201,6 +205,8 @@ typedef struct lw_diff_options {
     size_t tolerance_count;
     lw_tensor_pairs pairs; /* Override the pairs that would be found. */
     lw_progress progress;  /* Optional. */
+    /* Lets runs agree although an output or a layer was not judged, which is otherwise an error. */
+    bool allow_unjudged;
 } lw_diff_options;
 
 /* Pairs values by sample, tensor name and loop iteration; and between two files of one network, by

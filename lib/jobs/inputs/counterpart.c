@@ -1,94 +1,20 @@
 /* Which input is which, and where each has its channels. */
 #include "jobs/inputs/counterpart.h"
 
-#include "ops/infer.h"
+#include "canon/boundary.h"
 
 #include <string.h>
 
-enum {
-    FURTHEST_WINDOW = 32,
-};
-
-/* The input's axes as batch, channels and the spatial ones, as the first layer with a window takes
- * them. Sizes cannot tell that where they are equal. */
-static bool find_meaning(const lw_tensor *input, lw_order *meaning) {
-    int rank = input->array.shape.rank;
-    lw_order seen = lw_order_unchanged();
-    const lw_tensor *tensor = input;
-    for (int step = 0;
-         step < FURTHEST_WINDOW && tensor != NULL && tensor->array.shape.rank == rank && rank > 2;
-         step++) {
-        const lw_layer *user = NULL;
-        for (size_t i = 0; user == NULL && i < tensor->user_count; i++) {
-            user = tensor->users[i]->descriptor.kind != LW_KIND_SHAPE ? tensor->users[i] : NULL;
-        }
-        if (user == NULL) {
-            return false;
-        }
-        const lw_kind_info *kind = lw_kind_describe(user->descriptor.kind);
-        const lw_field *layout = lw_kind_find_field(user->descriptor.kind, "layout");
-        if (layout != NULL &&
-            (kind->family == LW_FAMILY_CONVOLUTION || kind->family == LW_FAMILY_POOLING)) {
-            bool is_last = lw_field_get(&user->descriptor, layout).integer == LW_CHANNELS_LAST;
-            *meaning = seen;
-            for (int axis = 1; is_last && axis < rank; axis++) {
-                meaning->axes[axis] = seen.axes[axis == 1 ? rank - 1 : axis - 1];
-            }
-            return true;
-        }
-        const lw_permute_descriptor *permute = lw_as_permute(&user->descriptor);
-        lw_order before = seen;
-        for (size_t axis = 0; permute != NULL && axis < permute->order.count; axis++) {
-            seen.axes[axis] = before.axes[permute->order.values[axis]];
-        }
-        tensor = user->descriptor.kind != LW_KIND_RESHAPE ? lw_layer_output(user, 0) : NULL;
-    }
-    return false;
-}
-
-static bool fits(const lw_order *order, const lw_shape *given, const lw_shape *wanted,
-                 lw_shape *shape) {
-    *shape = *given;
-    for (int axis = 0; axis < given->rank; axis++) {
-        shape->dims[axis] = given->dims[order->axes[axis]];
-    }
-    return lw_shape_allows(wanted, shape);
-}
-
-/* The wanted shape, with 1 for what is open unless one open size takes all that is left. */
-static lw_shape settle(const lw_shape *wanted, int64_t count) {
-    lw_shape shape = *wanted;
-    int open = -1;
-    for (int axis = shape.rank - 1; axis >= 0; axis--) {
-        open = shape.dims[axis] < 0 ? axis : open;
-        shape.dims[axis] = shape.dims[axis] < 0 ? 1 : shape.dims[axis];
-    }
-    if (open >= 0 && lw_shape_count(&shape) > 0) {
-        shape.dims[open] = count / lw_shape_count(&shape);
-    }
-    return shape;
-}
-
 bool lw_input_order(const lw_tensor *from, const lw_shape *given, const lw_tensor *to,
-                    lw_order *order, lw_shape *shape) {
-    const lw_shape *wanted = &to->array.shape;
-    lw_order own;
-    lw_order other;
-    *order = lw_order_unchanged();
-    if (given->rank == wanted->rank && given->rank == from->array.shape.rank &&
-        find_meaning(from, &own) && find_meaning(to, &other)) {
-        for (int axis = 0; axis < given->rank; axis++) {
-            order->axes[other.axes[axis]] = own.axes[axis];
-        }
-        return fits(order, given, wanted, shape);
+                    bool layouts_differ, lw_axis_order *order, lw_shape *shape) {
+    lw_orders orders = lw_boundary_orders(given, &to->array.shape, layouts_differ);
+    *order = orders.items[0];
+    /* Where the sizes are equal, the layers tell which of the orders it is. */
+    for (size_t i = 1; i < orders.count; i++) {
+        *order =
+            lw_orders_agree(orders.items[i], lw_order_by_use(from, to)) ? orders.items[i] : *order;
     }
-    if (fits(order, given, wanted, shape)) {
-        return true;
-    }
-    /* Of the orders that fit, the first keeps the spatial axes in their order. */
-    *shape = settle(wanted, lw_shape_count(given));
-    lw_orders orders = lw_find_orders(given, shape);
-    *order = orders.items[orders.count > 1 && !orders.items[0].keeps_sizes];
+    *shape = lw_boundary_shape(*order, given, &to->array.shape);
     return orders.count > 0;
 }
 
@@ -121,14 +47,17 @@ static bool alike_names(const lw_tensor *a, const lw_tensor *b) {
     return length == strcspn(names[1], ":") && strncmp(names[0], names[1], length) == 0;
 }
 
-static bool same_sizes(const lw_tensor *a, const lw_tensor *b) {
-    lw_shape shapes[] = {settle(&a->array.shape, 0), settle(&b->array.shape, 0)};
-    for (size_t i = 0; i < 2; i++) {
-        for (int axis = 0; axis < shapes[i].rank; axis++) {
-            shapes[i].dims[axis] = shapes[i].dims[axis] > 0 ? shapes[i].dims[axis] : 1;
-        }
+/* With 1 for each open size. */
+static int64_t count_elements(const lw_shape *shape) {
+    int64_t count = 1;
+    for (int axis = 0; axis < shape->rank; axis++) {
+        count *= shape->dims[axis] > 0 ? shape->dims[axis] : 1;
     }
-    return lw_shape_count(&shapes[0]) == lw_shape_count(&shapes[1]);
+    return count;
+}
+
+static bool same_sizes(const lw_tensor *a, const lw_tensor *b) {
+    return count_elements(&a->array.shape) == count_elements(&b->array.shape);
 }
 
 static bool anything(const lw_tensor *a, const lw_tensor *b) {

@@ -2,7 +2,7 @@
 #ifndef LW_JOBS_INPUTS_COUNTERPART_H
 #define LW_JOBS_INPUTS_COUNTERPART_H
 
-#include "diff/twins/order.h"
+#include "canon/order.h"
 
 #include <layerwalk/compare.h>
 
@@ -13,6 +13,6 @@ LW_MUST_USE lw_status lw_find_counterparts(const lw_compare_options *options, si
 
 /* How an array for one input becomes one for the other. False if it cannot. */
 bool lw_input_order(const lw_tensor *from, const lw_shape *given, const lw_tensor *to,
-                    lw_order *order, lw_shape *shape);
+                    bool layouts_differ, lw_axis_order *order, lw_shape *shape);
 
 #endif

@@ -1,7 +1,8 @@
 /* Giving one model the inputs of another. */
 #include "jobs/inputs/relay.h"
 
-#include "diff/twins/steps.h"
+#include "canon/boundary.h"
+#include "canon/steps.h"
 #include "jobs/inputs/counterpart.h"
 #include "jobs/inputs/inputs.h"
 #include "ops/infer.h"
@@ -20,12 +21,12 @@ static lw_status refuse_shape(const lw_network *network, const lw_tensor *from,
     return lw_blame_sizes(network, error);
 }
 
-static lw_status convert(const lw_network *network, const lw_tensor *from, const lw_array *given,
+static lw_status convert(const lw_relay *self, const lw_tensor *from, const lw_array *given,
                          const lw_tensor *to, lw_array *result, lw_error *error) {
-    lw_order order;
+    lw_axis_order order;
     lw_shape shape;
-    if (!lw_input_order(from, &given->shape, to, &order, &shape)) {
-        return refuse_shape(network, from, &given->shape, to, error);
+    if (!lw_input_order(from, &given->shape, to, self->layouts_differ, &order, &shape)) {
+        return refuse_shape(self->receiver, from, &given->shape, to, error);
     }
     lw_steps own = lw_steps_of(from);
     lw_steps other = lw_steps_of(to);
@@ -33,7 +34,7 @@ static lw_status convert(const lw_network *network, const lw_tensor *from, const
         own = other = (lw_steps){0};
     }
     LW_TRY(lw_array_convert(given, given->dtype, result, error));
-    LW_TRY(lw_reorder(result, &order, &shape, error));
+    LW_TRY(lw_reorder(result, order, &shape, error));
     LW_TRY(lw_decode(result, &own, error));
     LW_TRY(lw_encode(result, &other, to->array.dtype, error));
     lw_status status =
@@ -50,7 +51,7 @@ static lw_status convert_sample(lw_relay *self, size_t index, lw_error *error) {
     for (size_t i = 0; i < lw_graph_input_count(self->to); i++) {
         size_t source = self->sources[i];
         lw_array_free(&self->converted[i]);
-        LW_TRY(convert(self->receiver, lw_graph_input(self->from, source), &self->given[source],
+        LW_TRY(convert(self, lw_graph_input(self->from, source), &self->given[source],
                        lw_graph_input(self->to, i), &self->converted[i], error));
     }
     return LW_OK;
@@ -77,6 +78,7 @@ lw_status lw_relay_open(lw_relay *relay, const lw_compare_options *options, lw_e
         .from = from,
         .to = to,
         .receiver = options->networks[options->feed_side != LW_SIDE_B],
+        .layouts_differ = lw_layouts_differ(options->networks[0], options->networks[1]),
         .given = calloc(from->inputs.count + 1, sizeof(lw_array)),
         .sources = calloc(to->inputs.count + 1, sizeof(size_t)),
         .converted = calloc(to->inputs.count + 1, sizeof(lw_array)),

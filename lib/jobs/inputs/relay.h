@@ -10,6 +10,7 @@ typedef struct lw_relay {
     const lw_graph *from;
     const lw_graph *to;
     const lw_network *receiver;
+    bool layouts_differ;
     lw_array *given;     /* One for each input of `from`. */
     size_t *sources;     /* For each input of `to`: its place among those. */
     lw_array *converted; /* Likewise. */

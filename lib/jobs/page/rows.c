@@ -1,7 +1,7 @@
 /* Choosing the value that stands for each tensor, and fetching the two sides of it. */
 #include "jobs/page/rows.h"
 
-#include "diff/twins/order.h"
+#include "canon/order.h"
 #include "jobs/page/summary.h"
 #include "replay/replay.h"
 #include "report/lookup.h"
@@ -102,7 +102,7 @@ static lw_specimen find_specimen(const lw_tabulator *self, const lw_comparison *
 }
 
 static double relative_error(const lw_specimen *specimens, const lw_array *a, const lw_array *b,
-                             const lw_order *order) {
+                             lw_axis_order order) {
     double sums[2] = {0, 0};
     for (size_t i = 0, count = lw_array_count(b); i < count; i++) {
         double values[] = {
@@ -134,11 +134,11 @@ static lw_status align(const lw_tabulator *self, const lw_comparison *comparison
     for (size_t i = 1; *aligned && orders.count > 2 && i < orders.count; i++) {
         double gap = fabs(
             comparison->measure.relative_l2 -
-            relative_error(specimens, &specimens[0].whole, &specimens[1].whole, &orders.items[i]));
+            relative_error(specimens, &specimens[0].whole, &specimens[1].whole, orders.items[i]));
         best = gap < nearest ? i : best;
         nearest = fmin(nearest, gap);
     }
-    return *aligned ? lw_reorder(&specimens[1].whole, &orders.items[best], &a->shape, self->error)
+    return *aligned ? lw_reorder(&specimens[1].whole, orders.items[best], &a->shape, self->error)
                     : LW_OK;
 }
 

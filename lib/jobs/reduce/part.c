@@ -1,6 +1,6 @@
 /* The inputs and outputs of a choice of layers, with their values. */
+#include "base/arrays.h"
 #include "jobs/reduce/reduction.h"
-#include "replay/arrays.h"
 
 #include <layerwalk/source.h>
 

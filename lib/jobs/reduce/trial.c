@@ -94,6 +94,7 @@ static lw_status judge(trial *self) {
     LW_TRY(begin_trial(self));
     LW_TRY(record(self, LW_SIDE_A));
     LW_TRY(record(self, LW_SIDE_B));
+    self->options.allow_unjudged = true;
     return lw_diff_runs(self->runs[LW_SIDE_A], self->runs[LW_SIDE_B], &self->options, &self->diff,
                         self->reducer->error);
 }
@@ -161,6 +162,7 @@ static lw_status deliver(trial *self) {
         .feed = &self->feed,
         .tolerances = self->options.tolerances,
         .tolerance_count = self->options.tolerance_count,
+        .allow_unjudged = true,
     };
     LW_TRY(reducer->backend != NULL ? lw_compare(&options, &self->diff, reducer->error) : LW_OK);
     const char *path = NULL;

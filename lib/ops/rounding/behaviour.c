@@ -151,6 +151,16 @@ static lw_behaviour of_float_layer(const lw_descriptor *descriptor) {
     }
 }
 
+/* It is approximated as it would be in a layer of its own. */
+static lw_behaviour with_fused_activation(const lw_descriptor *descriptor, lw_behaviour own) {
+    const lw_field *field = lw_kind_find_field(descriptor->kind, "activation");
+    if (field != NULL) {
+        lw_activation function = (lw_activation)lw_field_get(descriptor, field).integer;
+        own.is_approximated |= of_activation(function).is_approximated;
+    }
+    return own;
+}
+
 static bool has_float(lw_tensor *const *tensors, size_t count) {
     for (size_t i = 0; i < count; i++) {
         if (tensors[i] != NULL && (lw_is_precision(tensors[i]->array.dtype) ||
@@ -186,7 +196,7 @@ lw_behaviour lw_behaviour_of(const lw_layer *layer) {
         return family == LW_FAMILY_REDUCTION ? selecting : exact;
     }
     if (has_float(layer->outputs, layer->output_count)) {
-        return of_float_layer(&layer->descriptor);
+        return with_fused_activation(&layer->descriptor, of_float_layer(&layer->descriptor));
     }
     if (!has_float(layer->inputs, lw_layer_data_input_count(layer))) {
         return exact;
@@ -221,8 +231,8 @@ bool lw_casts_what_fits(const lw_array *operand, const lw_array *result) {
     return true;
 }
 
-bool lw_multiplies(const lw_layer *layer) {
-    lw_family family = lw_kind_describe(layer->descriptor.kind)->family;
+bool lw_multiplies(lw_kind kind) {
+    lw_family family = lw_kind_describe(kind)->family;
     return family == LW_FAMILY_CONVOLUTION || family == LW_FAMILY_MATRIX ||
            family == LW_FAMILY_RECURRENT || family == LW_FAMILY_ATTENTION;
 }
@@ -232,7 +242,7 @@ size_t lw_roundings_in(const lw_layer *layer) {
         return SIZE_MAX;
     }
     bool gives_codes = layer->output_count > 0 && lw_is_quantised(layer->outputs[0]);
-    bool has_grid = gives_codes || lw_multiplies(layer) ||
+    bool has_grid = gives_codes || lw_multiplies(layer->descriptor.kind) ||
                     lw_kind_describe(layer->descriptor.kind)->family == LW_FAMILY_QUANTISATION;
     bool takes_data = layer->input_count > 0 && layer->inputs[0] != NULL &&
                       layer->inputs[0]->role != LW_TENSOR_CONSTANT;

@@ -22,7 +22,7 @@ bool lw_clips_result(const lw_layer *layer);
  */
 bool lw_casts_what_fits(const lw_array *operand, const lw_array *result);
 /* Whether it is made of matrix products, as a convolution or an attention is. */
-bool lw_multiplies(const lw_layer *layer);
+bool lw_multiplies(lw_kind kind);
 /* How often it rounds data to a grid, one result after another: 0, 1, or SIZE_MAX for at each step
  * of a sequence. */
 size_t lw_roundings_in(const lw_layer *layer);

@@ -107,6 +107,8 @@ static json_t *diff_json(const reporter *self, json_t *rows) {
         {"differ", json_boolean(diff->differ)},
         {"compared", lw_json_count(diff->compared)},
         {"samples", lw_json_count(diff->sample_count)},
+        {"unjudged", lw_json_name(diff->unjudged)},
+        {"leftOut", lw_json_name(diff->left_out)},
         {"sides", sides},
         {"notes", notes},
         {"culprits", culprits},

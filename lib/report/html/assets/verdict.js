@@ -49,8 +49,9 @@ function showVerdict(report) {
   const {diff} = report;
   const word = diff.differ ? "differ" : "agree";
   const isAudit = diff.sides.length === 1;
+  const omitted = [diff.unjudged, diff.leftOut].filter(Boolean).join("; ");
   const subject = diff.differ ? plural(diff.culprits.length, "culprit") :
-    `${plural(diff.compared, "tensor")} compared`;
+    `${plural(diff.compared, "tensor")} compared${omitted && `; not judged: ${omitted}`}`;
   const culprits = diff.culprits.map((culprit) =>
     html("button", {class: "culprit", click: () => report.showCulprit(culprit)},
       html("span", {}, culprit.headline), html("small", {}, causeOf(culprit))));

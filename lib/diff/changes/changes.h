@@ -1,0 +1,64 @@
+/* Whether the models of two runs differ, and where.
+ *
+ * Each link between the twins is weighed: by the comparer where their graphs line up, and by an
+ * experiment where they do not, or where a difference may be only a spelling. Differences that make
+ * up for one another are cleared. The rest become findings. */
+#ifndef LW_DIFF_CHANGES_CHANGES_H
+#define LW_DIFF_CHANGES_CHANGES_H
+
+#include "diff/pairing/twins.h"
+
+/* survey.c */
+
+/* Sets the inquiry's `twins` if its runs are of two files, or if the user pairs their tensors. */
+LW_MUST_USE lw_status lw_twins_open(lw_inquiry *inquiry);
+void lw_twins_close(lw_twins *twins);
+/* False for a weight that is only the other rounded, as the twins' weights provably are. */
+bool lw_counts(const lw_twins *self, const lw_node_difference *difference);
+
+/* experiment.c */
+
+typedef struct lw_hearing {
+    lw_standing standing; /* Open if a side could not be computed. */
+    lw_measure measure;   /* With side a as expected. */
+    bool is_hidden;       /* Only made-up values tell the two apart. */
+    bool is_misshapen;    /* An earlier difference gave its sources other sizes. */
+    /* Between quantised twins: */
+    bool is_off; /* Some element is more than a few steps off. */
+    double sqnr;
+    double saturated;
+} lw_hearing;
+
+/* Computes both twins from the same values of the link's sources, and judges the results. */
+LW_MUST_USE lw_status lw_try_link(lw_twins *self, lw_link *link, bool makes_up_values,
+                                  lw_hearing *hearing);
+/* NULL if the built-in limits apply to the link. */
+const lw_tolerance *lw_tolerance_of(const lw_twins *self, const lw_link *link);
+
+/* weigh.c */
+
+/* Judges the links on the sample, and makes culprits of the differences. */
+LW_MUST_USE lw_status lw_blame_twins(lw_twins *self);
+
+/* compensation.c: drops the links whose differences later layers take back. */
+LW_MUST_USE lw_status lw_clear_compensated(lw_twins *self);
+
+/* suspects.c */
+
+/* The layers that make a link differ, and how. */
+typedef struct lw_suspects {
+    lw_list layers[2];         /* size_t: ids, in order. */
+    lw_list extras[2];         /* const lw_node *: those that the other side lacks. */
+    lw_list differences;       /* lw_node_difference */
+    lw_text connections;       /* Sentences on operands that are others, */
+    const lw_link *crossed[2]; /* and the first such, by side. */
+} lw_suspects;
+
+/* Free them even if this fails. */
+LW_MUST_USE lw_status lw_find_suspects(lw_twins *self, const lw_link *link, lw_suspects *suspects);
+void lw_suspects_free(lw_suspects *suspects);
+
+/* findings.c: makes culprits of the links that have been found to differ since the last call. */
+LW_MUST_USE lw_status lw_accuse_models(lw_twins *self);
+
+#endif

@@ -1,0 +1,130 @@
+/* A converter may move a factor from one layer to a later one, or end a layer a step early. The
+ * links between then differ, though the models do not. So a difference is cleared if every way on
+ * from it soon reaches a link that is the same when both twins are computed through all of it. */
+#include "diff/changes/changes.h"
+
+enum {
+    MOST_PRODUCTS = 4, /* From the first difference to the last that takes it back. */
+    MOST_LINKS = 48,   /* Between them. */
+    MOST_FAILURES =
+        64, /* Experiments that cleared nothing, after which the models plainly differ. */
+};
+
+typedef struct attempt {
+    lw_twins *twins;
+    lw_link *links[MOST_LINKS]; /* The first, and those that read a dropped one. */
+    int products[MOST_LINKS];
+    size_t count;
+    size_t experiments;
+} attempt;
+
+static lw_status find_readers(lw_twins *self) {
+    for (size_t i = 0; i < self->links.count; i++) {
+        lw_link_in(&self->links, i)->readers.count = 0;
+    }
+    for (size_t i = 0; i < self->links.count; i++) {
+        lw_link *link = lw_link_in(&self->links, i);
+        lw_stretch stretch = {0};
+        lw_status status = link->is_dropped ? LW_OK : lw_find_stretch(self, link, &stretch);
+        for (size_t j = 0; status == LW_OK && j < stretch.sources.count; j++) {
+            status = lw_list_push(&lw_link_in(&stretch.sources, j)->readers, &link, sizeof link,
+                                  self->error);
+        }
+        for (size_t side = 0; status == LW_OK && side < 2; side++) {
+            lw_link *inner = link->spots[side]->link;
+            status = inner != NULL && inner != link
+                         ? lw_list_push(&inner->readers, &link, sizeof link, self->error)
+                         : LW_OK;
+        }
+        lw_stretch_free(&stretch);
+        LW_TRY(status);
+    }
+    return LW_OK;
+}
+
+/* Adds a link's readers, keeping all in order. False if the link cannot be given up. */
+static bool drop(attempt *self, size_t index) {
+    lw_link *link = self->links[index];
+    if (link->is_port || link->readers.count == 0 || link->pairing == LW_PAIRED_BY_MAPPING ||
+        self->products[index] >= MOST_PRODUCTS || self->count + link->readers.count > MOST_LINKS) {
+        return false;
+    }
+    link->is_dropped = true;
+    for (size_t i = 0; i < link->readers.count; i++) {
+        lw_link *reader = lw_link_in(&link->readers, i);
+        size_t place = index + 1;
+        while (place < self->count && self->links[place]->place < reader->place) {
+            place++;
+        }
+        if (reader->is_dropped || (place < self->count && self->links[place] == reader)) {
+            continue;
+        }
+        for (size_t later = self->count++; later > place; later--) {
+            self->links[later] = self->links[later - 1];
+            self->products[later] = self->products[later - 1];
+        }
+        self->links[place] = reader;
+        self->products[place] = self->products[index] + lw_host_of(self->twins, reader)->products;
+    }
+    return true;
+}
+
+static lw_status takes_back(attempt *self, lw_link *link, bool *does) {
+    *does = false;
+    /* An outright difference needs another to undo it. Any other link may simply be a wrong one. */
+    const lw_link *first = self->links[0];
+    bool is_sure = first->is_outright ||
+                   (first->is_aligned && link->is_aligned && !first->measure.shapes_differ);
+    if (is_sure && link->standing != LW_STANDING_DIFFERENT) {
+        return LW_OK;
+    }
+    lw_hearing hearing;
+    self->experiments++;
+    LW_TRY(lw_try_link(self->twins, link, true, &hearing));
+    *does = hearing.standing == LW_STANDING_SAME;
+    if (self->twins->is_quantised && is_sure) {
+        *does &= hearing.measure.relative_l2 < lw_taken_back * link->measure.relative_l2;
+    }
+    return LW_OK;
+}
+
+static lw_status try_to_clear(attempt *self, bool *is_cleared) {
+    lw_status status = LW_OK;
+    *is_cleared = drop(self, 0);
+    for (size_t i = 1; status == LW_OK && *is_cleared && i < self->count; i++) {
+        bool is_closed = false;
+        status = takes_back(self, self->links[i], &is_closed);
+        *is_cleared = is_closed || drop(self, i);
+    }
+    for (size_t i = 0; i < self->count; i++) {
+        lw_link *link = self->links[i];
+        link->is_dropped &= *is_cleared;
+        if (*is_cleared) {
+            link->standing = LW_STANDING_SAME;
+            link->is_aligned = false;
+        }
+    }
+    return status;
+}
+
+lw_status lw_clear_compensated(lw_twins *self) {
+    size_t failures = 0;
+    bool knows_readers = false;
+    for (size_t i = 0; i < self->links.count && failures < MOST_FAILURES; i++) {
+        lw_link *link = lw_link_in(&self->links, i);
+        if (link->standing != LW_STANDING_DIFFERENT || link->finding > 0 ||
+            (link->is_outright && link->is_hidden)) {
+            continue;
+        }
+        LW_TRY(knows_readers ? LW_OK : find_readers(self));
+        knows_readers = true;
+        attempt next = {.twins = self,
+                        .links = {link},
+                        .products = {lw_host_of(self, link)->products > 0},
+                        .count = 1};
+        bool is_cleared = false;
+        LW_TRY(try_to_clear(&next, &is_cleared));
+        failures += is_cleared ? 0 : next.experiments;
+    }
+    return LW_OK;
+}

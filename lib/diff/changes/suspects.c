@@ -1,0 +1,358 @@
+/* Narrowing a stretch that differs down to the layers that make it so. The canonical form acquits
+ * the nodes that agree with their partners, and the comparer then any two layers that are equal. */
+#include "base/arrays.h"
+#include "diff/changes/changes.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    LONGEST_CANCELLED = 128, /* Layers of a side, among which equal ones are looked for. */
+    FARTHEST_TURN = 64,      /* Links from a permute to the first layer that minds it. */
+    MOST_EXTRAS = 4, /* More than these, on one side alone, were left out by a connection. */
+};
+
+typedef struct narrowing {
+    lw_twins *twins;
+    lw_stretch stretch;
+    lw_suspects *found;
+} narrowing;
+
+static const lw_layer *layer_in(const narrowing *self, int side, const lw_list *ids, size_t index) {
+    return lw_network_layer(self->twins->outlines[side].network, ((size_t *)ids->items)[index]);
+}
+
+static int compare_ids(const void *a, const void *b) {
+    return (*(const size_t *)a > *(const size_t *)b) - (*(const size_t *)a < *(const size_t *)b);
+}
+
+static bool has_layer(const lw_list *ids, const lw_layer *layer) {
+    return layer != NULL && ids->count > 0 &&
+           bsearch(&layer->id, ids->items, ids->count, sizeof(size_t), compare_ids) != NULL;
+}
+
+/* Adds what sets a node apart to what was found, and tells whether anything does. */
+static lw_status examine_node(narrowing *self, int side, const lw_node *node, bool is_new,
+                              bool *is_suspect) {
+    lw_twins *twins = self->twins;
+    if (node->partner == NULL || !has_layer(&self->stretch.layers[!side], node->partner->layer)) {
+        *is_suspect = true;
+        return is_new ? lw_list_push(&self->found->extras[side], &node, sizeof node, twins->error)
+                      : LW_OK;
+    }
+    const lw_list *all = &twins->node_differences[(side == 0 ? node : node->partner)->index];
+    for (size_t i = 0; i < all->count; i++) {
+        const lw_node_difference *difference = (lw_node_difference *)all->items + i;
+        *is_suspect |= lw_counts(twins, difference);
+        if (lw_counts(twins, difference) && is_new && side == 0) {
+            LW_TRY(lw_list_push(&self->found->differences, difference, sizeof *difference,
+                                twins->error));
+        }
+    }
+    return LW_OK;
+}
+
+/* A layer goes with the node that it is folded into. One that the canonical form took into a later
+ * node, as it does a pad or a weight's layers, goes with its users. */
+static lw_status examine_layer(narrowing *self, int side, const lw_layer *layer, bool *is_suspect) {
+    const lw_tensor *result = layer->outputs[0];
+    const lw_node *node =
+        result != NULL ? self->twins->outlines[side].values[result->id].node : NULL;
+    if (node == NULL || !node->is_live) {
+        const lw_list *later = &self->found->layers[side];
+        bool only_rounds =
+            lw_kind_describe(layer->descriptor.kind)->family == LW_FAMILY_QUANTISATION;
+        for (size_t i = 0; result != NULL && !only_rounds && i < later->count * result->user_count;
+             i++) {
+            *is_suspect |=
+                layer_in(self, side, later, i % later->count) == result->users[i / later->count];
+        }
+        return LW_OK;
+    }
+    if (node->last != NULL && layer->id > node->last->id) {
+        return LW_OK; /* It has vanished. */
+    }
+    for (; node != NULL && has_layer(&self->stretch.layers[side], node->layer);
+         node = lw_node_source(node)) {
+        LW_TRY(examine_node(self, side, node, node->layer == layer, is_suspect));
+        /* A fused activation is a node of its own. */
+        if (lw_node_source(node) == NULL || lw_node_source(node)->layer != node->layer) {
+            break;
+        }
+    }
+    return LW_OK;
+}
+
+static lw_status acquit_by_nodes(narrowing *self) {
+    for (int side = 0; side < 2; side++) {
+        const lw_list *all = &self->stretch.layers[side];
+        lw_list *kept = &self->found->layers[side];
+        for (size_t i = all->count; i-- > 0;) {
+            const lw_layer *layer = layer_in(self, side, all, i);
+            bool is_suspect = false;
+            LW_TRY(examine_layer(self, side, layer, &is_suspect));
+            LW_TRY(is_suspect ? lw_list_push(kept, &layer->id, sizeof(size_t), self->twins->error)
+                              : LW_OK);
+        }
+        lw_sort_ids(kept->items, kept->count);
+    }
+    return LW_OK;
+}
+
+static const lw_link *link_of(const narrowing *self, int side, const lw_tensor *tensor) {
+    const lw_link *link =
+        tensor != NULL ? lw_find_spot(&self->twins->sides[side], tensor->key)->link : NULL;
+    return link != NULL && !link->is_dropped ? link : NULL;
+}
+
+/* Tells whether two layers read different links, and says so in `text` unless that is NULL. */
+static bool have_other_operands(const narrowing *self, const lw_layer *a, const lw_layer *b,
+                                lw_text *text) {
+    bool have = false;
+    for (size_t i = 0; i < a->input_count && i < b->input_count; i++) {
+        const lw_link *links[] = {link_of(self, 0, a->inputs[i]), link_of(self, 1, b->inputs[i])};
+        if (links[0] == NULL || links[1] == NULL || links[0] == links[1]) {
+            continue;
+        }
+        size_t moved = 0;
+        while (moved < b->input_count && link_of(self, 1, b->inputs[moved]) != links[0]) {
+            moved++;
+        }
+        if (text != NULL && moved < b->input_count &&
+            link_of(self, 0, lw_layer_input(a, moved)) != links[0]) {
+            lw_text_format(text, have ? "" : "Input %zu of a is input %zu of b. ", i, moved);
+        } else if (text != NULL) {
+            lw_text_format(text, "Input %zu is \"%.60s\" in a and \"%.60s\" in b. ", i,
+                           a->inputs[i]->name, b->inputs[i]->name);
+        }
+        if (text != NULL && self->found->crossed[0] == NULL) {
+            memcpy(self->found->crossed, links, sizeof links);
+        }
+        have = true;
+    }
+    return have;
+}
+
+/* Leaves their differences with the comparer. */
+static bool are_equal(const narrowing *self, const lw_layer *a, const lw_layer *b) {
+    lw_comparer *comparer = &self->twins->comparer;
+    comparer->differences.count = 0;
+    lw_compare_layers(comparer, a, b);
+    bool equal = !have_other_operands(self, a, b, NULL) && a->subgraph_count == 0;
+    for (size_t i = 0; i < comparer->differences.count; i++) {
+        equal =
+            equal && !lw_counts(self->twins, (lw_node_difference *)comparer->differences.items + i);
+    }
+    return equal;
+}
+
+static void remove_id(lw_list *ids, size_t index) {
+    size_t *items = ids->items;
+    memmove(items + index, items + index + 1, (--ids->count - index) * sizeof *items);
+}
+
+static void cancel_equal_layers(const narrowing *self) {
+    lw_list *layers = self->found->layers;
+    for (size_t i = layers[0].count; i-- > 0 && layers[0].count <= LONGEST_CANCELLED;) {
+        const lw_layer *a = layer_in(self, 0, &layers[0], i);
+        for (size_t j = layers[1].count; j-- > 0 && layers[1].count <= LONGEST_CANCELLED;) {
+            const lw_layer *b = layer_in(self, 1, &layers[1], j);
+            if (a->descriptor.kind == b->descriptor.kind && are_equal(self, a, b)) {
+                remove_id(&layers[0], i);
+                remove_id(&layers[1], j);
+                break;
+            }
+        }
+    }
+}
+
+/* Where the same kinds are left on both sides, the files' own fields and weights say it best. */
+static lw_status restate_literally(const narrowing *self) {
+    lw_suspects *found = self->found;
+    lw_comparer *comparer = &self->twins->comparer;
+    size_t count = found->layers[0].count;
+    bool line_up = count == found->layers[1].count && !self->twins->is_quantised;
+    lw_list literal = {0};
+    lw_status status = LW_OK;
+    for (size_t i = 0; line_up && i < count; i++) {
+        const lw_layer *a = layer_in(self, 0, &found->layers[0], i);
+        const lw_layer *b = layer_in(self, 1, &found->layers[1], i);
+        line_up = a->descriptor.kind == b->descriptor.kind && !are_equal(self, a, b);
+        have_other_operands(self, a, b, &found->connections);
+        for (size_t j = 0; status == LW_OK && j < comparer->differences.count; j++) {
+            const lw_node_difference *difference =
+                (lw_node_difference *)comparer->differences.items + j;
+            line_up = line_up &&
+                      (found->differences.count == 0 ||
+                       (difference->type != LW_DIFFERS_IN_FORM && !self->twins->layouts_differ));
+            status =
+                lw_counts(self->twins, difference)
+                    ? lw_list_push(&literal, difference, sizeof *difference, self->twins->error)
+                    : LW_OK;
+        }
+    }
+    line_up =
+        line_up && (found->differences.count == 0 || literal.count <= found->differences.count);
+    lw_list_free(line_up ? &found->differences : &literal);
+    if (line_up) {
+        found->differences = literal;
+        found->extras[0].count = found->extras[1].count = 0;
+    }
+    return status;
+}
+
+static bool has_kind(const narrowing *self, lw_kind kind) {
+    bool has = false;
+    for (int side = 0; side < 2; side++) {
+        for (size_t i = 0; i < self->stretch.layers[side].count; i++) {
+            has |= layer_in(self, side, &self->stretch.layers[side], i)->descriptor.kind == kind;
+        }
+    }
+    return has;
+}
+
+/* The canonical form carries a permute past layers that do not mind it. This goes back to it, and
+ * leaves the stretch as it is if there is none. */
+static lw_status find_turn(narrowing *self, const lw_link *link) {
+    for (int step = 0; step < FARTHEST_TURN && !has_kind(self, LW_KIND_PERMUTE); step++) {
+        const lw_link *turned = NULL;
+        for (size_t i = 0; i < self->stretch.sources.count; i++) {
+            const lw_link *source = lw_link_in(&self->stretch.sources, i);
+            turned = source->order.rank > 0 && (turned == NULL || source->place > turned->place)
+                         ? source
+                         : turned;
+        }
+        lw_stretch_free(&self->stretch);
+        LW_TRY(lw_find_stretch(self->twins, turned != NULL ? turned : link, &self->stretch));
+        if (turned == NULL) {
+            break;
+        }
+    }
+    return LW_OK;
+}
+
+static lw_status suspect_all(narrowing *self, size_t most) {
+    for (int side = 0; side < 2; side++) {
+        const lw_list *all = &self->stretch.layers[side];
+        lw_list *kept = &self->found->layers[side];
+        kept->count = 0;
+        for (size_t i = all->count > most ? all->count - most : 0; i < all->count; i++) {
+            LW_TRY(
+                lw_list_push(kept, (size_t *)all->items + i, sizeof(size_t), self->twins->error));
+        }
+    }
+    return LW_OK;
+}
+
+static void keep_extras_of_suspects(lw_suspects *found, int side) {
+    const lw_node **extras = found->extras[side].items;
+    size_t kept = 0;
+    for (size_t i = 0; i < found->extras[side].count; i++) {
+        if (has_layer(&found->layers[side], extras[i]->layer)) {
+            extras[kept++] = extras[i];
+        }
+    }
+    found->extras[side].count = kept;
+}
+
+/* Within a fused block, a weight that is partly another's is the likeliest cause. */
+static lw_status look_into_packed(const narrowing *self) {
+    lw_suspects *found = self->found;
+    lw_comparer *comparer = &self->twins->comparer;
+    keep_extras_of_suspects(found, 0);
+    keep_extras_of_suspects(found, 1);
+    comparer->differences.count = 0;
+    if (self->twins->precision == LW_FLOAT32 && !self->twins->is_quantised) {
+        lw_compare_packed(comparer, found->extras);
+    }
+    const lw_node_difference *packed = comparer->differences.items;
+    if (comparer->differences.count == 0) {
+        return LW_OK;
+    }
+    for (int side = 0; side < 2; side++) {
+        found->layers[side].count = found->extras[side].count = 0;
+        LW_TRY(lw_list_push(&found->layers[side], &packed->layers[side]->id, sizeof(size_t),
+                            self->twins->error));
+    }
+    found->differences.count = 0;
+    return lw_list_push(&found->differences, packed, sizeof *packed, self->twins->error);
+}
+
+static bool handles_data(const narrowing *self, int side, const lw_layer *layer) {
+    return layer->outputs[0] == NULL ||
+           lw_find_spot(&self->twins->sides[side], layer->outputs[0]->key)->is_data;
+}
+
+/* Layers that work out a shape or a weight are no clue where the other side has only the result. */
+static void drop_folded_constants(const narrowing *self, int side) {
+    bool has_such = false;
+    for (size_t i = 0; i < self->stretch.layers[!side].count; i++) {
+        has_such |=
+            !handles_data(self, !side, layer_in(self, !side, &self->stretch.layers[!side], i));
+    }
+    lw_list *layers = &self->found->layers[side];
+    for (size_t i = layers->count; !has_such && i-- > 0;) {
+        if (!handles_data(self, side, layer_in(self, side, layers, i))) {
+            remove_id(layers, i);
+        }
+    }
+}
+
+static bool differs_only_in_order(const lw_suspects *found) {
+    bool only = found->extras[0].count + found->extras[1].count == 0;
+    for (size_t i = 0; i < found->differences.count; i++) {
+        only = only &&
+               ((lw_node_difference *)found->differences.items)[i].type == LW_DIFFERS_IN_AXIS_ORDER;
+    }
+    return only;
+}
+
+static size_t count_suspects(const narrowing *self) {
+    return self->found->layers[0].count + self->found->layers[1].count;
+}
+
+static void acquit_by_layers(const narrowing *self) {
+    drop_folded_constants(self, 0);
+    drop_folded_constants(self, 1);
+    cancel_equal_layers(self);
+}
+
+static lw_status narrow(narrowing *self, const lw_link *link) {
+    lw_suspects *found = self->found;
+    LW_TRY(lw_find_stretch(self->twins, link, &self->stretch));
+    if (!self->twins->has_models) {
+        return suspect_all(self, SIZE_MAX);
+    }
+    LW_TRY(acquit_by_nodes(self));
+    acquit_by_layers(self);
+    if (differs_only_in_order(found) || count_suspects(self) == 0) {
+        LW_TRY(self->stretch.has_lone_source ? LW_OK : find_turn(self, link));
+        LW_TRY(suspect_all(self, SIZE_MAX));
+        acquit_by_layers(self);
+        found->differences.count = count_suspects(self) > 0 ? 0 : found->differences.count;
+    }
+    LW_TRY(look_into_packed(self));
+    /* Many layers that only one side has were left out by a connection, so its reader is named. */
+    bool is_one_sided = found->layers[0].count == 0 || found->layers[1].count == 0;
+    if (count_suspects(self) == 0 || (is_one_sided && count_suspects(self) > MOST_EXTRAS)) {
+        LW_TRY(suspect_all(self, count_suspects(self) == 0 ? 1 : 2));
+    }
+    return restate_literally(self);
+}
+
+lw_status lw_find_suspects(lw_twins *self, const lw_link *link, lw_suspects *suspects) {
+    narrowing search = {.twins = self, .found = suspects};
+    *suspects = (lw_suspects){0};
+    lw_status status = narrow(&search, link);
+    lw_stretch_free(&search.stretch);
+    return status == LW_OK && self->comparer.failed ? LW_NO_MEMORY(self->error) : status;
+}
+
+void lw_suspects_free(lw_suspects *suspects) {
+    for (int side = 0; side < 2; side++) {
+        lw_list_free(&suspects->layers[side]);
+        lw_list_free(&suspects->extras[side]);
+    }
+    lw_list_free(&suspects->differences);
+    lw_text_free(&suspects->connections);
+}

@@ -1,0 +1,177 @@
+/* "Agree" is earned: every output must have been judged, and in an audit every layer. What is
+ * random, and what the user left out, does not count, but is said. */
+#include "diff/pairing/twins.h"
+
+enum {
+    NAMES_SHOWN = 3,
+};
+
+/* A list of names, of which the first few are written out. */
+typedef struct roll {
+    const char *what;
+    const char *why;
+    lw_text names;
+    size_t count;
+} roll;
+
+typedef enum omission {
+    UNREPLAYED,
+    UNPAIRED,
+    MISNAMED,
+    FIRST_EXCUSED,
+    RANDOM = FIRST_EXCUSED,
+    LEFT_OUT,
+    STATISTICS,
+    OMISSION_COUNT,
+} omission;
+
+static void enrol(roll *self, const char *name) {
+    if (self->count++ < NAMES_SHOWN) {
+        lw_text_format(&self->names, "%s\"%.60s\"", self->count > 1 ? ", " : "", name);
+    }
+}
+
+/* As when one file joins the outputs that the other lists. */
+static bool is_rearranged(const lw_party *party, const lw_recorded_tensor *tensor, int depth) {
+    const lw_recorded_layer *layer = tensor->producer;
+    if (tensor->is_constant || party->coverage[tensor - party->recording->tensors] == LW_COMPARED) {
+        return true;
+    }
+    lw_family family =
+        lw_kind_describe(layer != NULL ? lw_recorded_kind(layer) : LW_KIND_OPAQUE)->family;
+    bool is = depth < LW_MAX_RANK && (family == LW_FAMILY_SHAPE || family == LW_FAMILY_MOVEMENT);
+    for (size_t i = 0; is && i < layer->input_count; i++) {
+        is = is_rearranged(party, &party->recording->tensors[layer->inputs[i]], depth + 1);
+    }
+    return is;
+}
+
+/* OMISSION_COUNT if nothing is amiss with an output that the run has. */
+static omission classify_output(lw_inquiry *self, lw_side side, size_t id) {
+    const lw_party *party = &self->parties[side];
+    const lw_recorded_tensor *tensor = &party->recording->tensors[id];
+    const lw_spot *spot = self->twins != NULL ? &self->twins->sides[side].spots[id] : NULL;
+    bool is_paired = spot == NULL || (spot->shown != NULL && spot->shown->is_port);
+    if (party->coverage[id] != LW_UNPAIRED) {
+        /* Both runs have it, and it is listed for the first. */
+        bool is_listed = side == LW_SIDE_A && party->coverage[id] == LW_BY_CHANCE;
+        return is_listed                                                          ? RANDOM
+               : party->coverage[id] == LW_NOT_COMPARED && self->party_count == 2 ? UNPAIRED
+                                                                                  : OMISSION_COUNT;
+    }
+    if (is_paired || spot->is_barred) {
+        return is_paired && self->parties[!side].recording->summary.unplaced_count > 0 ? MISNAMED
+                                                                                       : LEFT_OUT;
+    }
+    if (!is_rearranged(party, tensor, 0)) {
+        return UNPAIRED;
+    }
+    lw_diff_note(self->storage, "Only %s has output \"%s\", which rearranges what was compared.",
+                 lw_side_name(side), tensor->name);
+    return OMISSION_COUNT;
+}
+
+static void take_roll(lw_inquiry *self, lw_side side, roll *rolls) {
+    const lw_party *party = &self->parties[side];
+    const lw_recording *run = party->recording;
+    for (size_t id = 0; id < run->tensor_count; id++) {
+        const lw_recorded_tensor *tensor = &run->tensors[id];
+        lw_coverage coverage = party->coverage[id];
+        if (tensor->producer == NULL || coverage == LW_UNRECORDED) {
+            continue;
+        }
+        rolls[STATISTICS].count += side == LW_SIDE_A && coverage == LW_BY_STATISTICS;
+        if (self->party_count == 1 && coverage == LW_NOT_COMPARED &&
+            !party->layer_replayed[tensor->producer->id]) {
+            enrol(&rolls[UNREPLAYED], tensor->producer->name);
+        }
+        omission found = tensor->is_output && (self->party_count == 2 || coverage != LW_UNPAIRED)
+                             ? classify_output(self, side, id)
+                             : OMISSION_COUNT;
+        if (found != OMISSION_COUNT) {
+            enrol(&rolls[found], tensor->name);
+        }
+    }
+}
+
+static const char *read_out(lw_diff_storage *storage, const roll *rolls, size_t count) {
+    lw_text text = {0};
+    for (const roll *next = rolls; next < rolls + count; next++) {
+        if (next->count == 0) {
+            continue;
+        }
+        lw_text_append(&text, text.length > 0 ? "; " : "");
+        if (next->names.length == 0) {
+            lw_text_format(&text, "%zu ", next->count);
+        }
+        lw_text_format(&text, "%s%s%s%s", next->what, next->count > 1 ? "s" : "",
+                       next->names.length > 0 ? " " : "", lw_text_string(&next->names));
+        if (next->names.length > 0 && next->count > NAMES_SHOWN) {
+            lw_text_format(&text, " and %zu more", next->count - NAMES_SHOWN);
+        }
+        lw_text_format(&text, " (%s)", next->why);
+    }
+    const char *result = text.length > 0 ? lw_diff_string(storage, lw_text_string(&text)) : NULL;
+    storage->out_of_memory |= text.failed;
+    lw_text_free(&text);
+    return result;
+}
+
+void lw_note_coverage(lw_inquiry *self) {
+    for (size_t side = 0; side < self->party_count; side++) {
+        const lw_party *party = &self->parties[side];
+        for (size_t i = party->first_value; i < party->end_value; i++) {
+            lw_coverage coverage = LW_UNPAIRED;
+            if (party->pair_of[i] > 0) {
+                const lw_pair *pair = lw_pair_at(self, party->pair_of[i] - 1);
+                const lw_recorded_layer *producer = lw_producer_of(party, pair->values[side]);
+                bool is_compared =
+                    lw_comparison_of(self, pair)->outcome != LW_OUTCOME_NOT_COMPARABLE;
+                coverage = is_compared ? LW_COMPARED : LW_NOT_COMPARED;
+                if (!pair->values[0]->has_elements ||
+                    (pair->values[1] != NULL && !pair->values[1]->has_elements)) {
+                    coverage = is_compared ? LW_COMPARED : LW_BY_STATISTICS;
+                } else if (!is_compared &&
+                           (pair->after_random || (producer != NULL && producer->is_random))) {
+                    coverage = LW_BY_CHANCE;
+                }
+            }
+            lw_coverage *known =
+                &party->coverage[lw_recording_value(party->recording, i)->tensor_id];
+            *known = coverage > *known ? coverage : *known;
+        }
+    }
+}
+
+void lw_state_coverage(lw_inquiry *self) {
+    roll rolls[OMISSION_COUNT] = {
+        [UNREPLAYED] = {.what = "layer", .why = "the reference cannot replay that"},
+        [UNPAIRED] = {.what = "output",
+                      .why = "nothing of the other run could be compared with that"},
+        [MISNAMED] =
+            {.what = "output",
+             .why = "the other run lacks that, and its import had arrays that matched no tensor"},
+        [RANDOM] = {.what = "output", .why = "random"},
+        [LEFT_OUT] = {.what = "output", .why = "left out of one run"},
+        [STATISTICS] = {.what = "tensor", .why = "only statistics were recorded"},
+    };
+    for (size_t side = 0; side < self->party_count; side++) {
+        take_roll(self, (lw_side)side, rolls);
+    }
+    self->storage->diff.unjudged = read_out(self->storage, rolls, FIRST_EXCUSED);
+    self->storage->diff.left_out =
+        read_out(self->storage, rolls + FIRST_EXCUSED, OMISSION_COUNT - FIRST_EXCUSED);
+    for (size_t i = 0; i < OMISSION_COUNT; i++) {
+        lw_text_free(&rolls[i].names);
+    }
+}
+
+lw_status lw_require_judged(const lw_diff *diff, lw_error *error) {
+    if (diff->differ || diff->unjudged == NULL) {
+        return LW_OK;
+    }
+    return LW_FAIL(
+        error, LW_ERROR_INVALID,
+        "no verdict: %zu tensor%s, but this was not judged: %s\n--allow-unjudged accepts that",
+        diff->compared, diff->compared == 1 ? " agrees" : "s agree", diff->unjudged);
+}
