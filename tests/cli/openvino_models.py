@@ -1,5 +1,7 @@
 """Writes IR models with OpenVINO's own graph builder, and runs them on OpenVINO itself."""
 
+from functools import cache
+
 import numpy as np
 import openvino as ov
 import openvino.opset16 as op
@@ -23,6 +25,19 @@ def ints(*values):
 
 def scalar(value, dtype=np.int64):
     return op.constant(np.array(value, dtype))
+
+
+@cache
+def int8_saturates():
+    """Whether OpenVINO's int8 products are wrong on this processor. Without VNNI it adds each two
+    products of codes in 16 bits, which two of 255 x 127 do not fit."""
+    x = op.parameter([1, 32, 4, 4], np.float32)
+    bounds = [op.constant(np.float32(bound)) for bound in (0, 255, 0, 255)]
+    codes = op.convert(op.constant(np.full((32, 32, 1, 1), 127, np.int8)), "f32")
+    weights = op.multiply(codes, op.constant(np.float32(0.5)))
+    y = op.convolution(op.fake_quantize(x, *bounds, 256), weights, [1, 1], [0, 0], [0, 0], [1, 1])
+    compiled = ov.compile_model(ov.Model([y], [x]), "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    return not np.allclose(compiled(np.full((1, 32, 4, 4), 255, "f4"))[0], 32 * 255 * 127 * 0.5)
 
 
 class Model:

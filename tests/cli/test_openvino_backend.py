@@ -9,7 +9,7 @@ import onnx
 import openvino as ov
 import pytest
 from conftest import ROOT
-from openvino_models import PUBLIC, Model, ints, op, write_common
+from openvino_models import PUBLIC, Model, int8_saturates, ints, op, write_common
 from test_onnxruntime_models import MODELS
 from test_openvino_operators import build, control, make
 from traced import rows
@@ -89,8 +89,23 @@ def test_a_bad_option_is_named(layerwalk, fixtures, option, message):
     assert message in layerwalk("compare", model, "-b", f"openvino:{option}", status=2).stderr
 
 
+def compare_public(layerwalk, path, *options):
+    """The runs agree, unless this processor gets int8 products wrong: then those are blamed."""
+    is_wrong = path.stem.endswith("int8") and int8_saturates()
+    report = layerwalk.json("compare", path, *options, status=int(is_wrong))
+    for culprit in report["culprits"]:
+        kinds = {layer["kind"] for layer in culprit["layer_details"]}
+        assert (culprit["side"], culprit["cause"]) == ("b", "values")
+        assert kinds & {"conv", "dense", "matmul"}
+    return report
+
+
 def assert_agrees(report, share):
     assert (report["verdict"], report["culprits"]) == ("agree", [])
+    assert_traced(report, share)
+
+
+def assert_traced(report, share):
     assert report["runs"]["b"]["fidelity"] != "unknown"
     assert report["compared"] >= share * (report["compared"] + len(report["unmatched"]["a"]))
 
@@ -99,8 +114,8 @@ def assert_agrees(report, share):
 @pytest.mark.parametrize("backend", [[], ["-b", EXACT]])
 def test_every_result_of_a_public_ir_model_agrees(layerwalk, shared, name, backend):
     path = shared / f"models/openvino/{name}.xml"
-    report = layerwalk.json("compare", path, *backend)
-    assert (report["verdict"], report["runs"]["b"]["backend"]) == ("agree", "openvino")
+    report = compare_public(layerwalk, path, *backend)
+    assert report["runs"]["b"]["backend"] == "openvino"
     shown = layerwalk.json("show", path)
     varying = {item["name"] for item in shown["inputs"]}
     for layer in shown["layers"]:
@@ -127,12 +142,12 @@ def test_a_public_onnx_model_agrees(layerwalk, shared, name):
     ],
 )
 def test_pieces_give_every_tensor_that_the_whole_does(layerwalk, shared, tmp_path, name):
-    command = ["compare", shared / "models" / name, "-b", EXACT, "--samples", 2]
-    whole = layerwalk.json(*command)
+    command = [shared / "models" / name, "-b", EXACT, "--samples", 2]
+    whole = compare_public(layerwalk, *command)
     memory = {"gesture-embedder": "4K", "mlperf-kws-int8": "20K"}.get(Path(name).stem, "200K")
-    cut = layerwalk.json(*command, "--memory", memory, "-o", "cut.db")
-    assert_agrees(whole, 0.6)
-    assert (cut["verdict"], cut["compared"]) == ("agree", whole["compared"])
+    cut = compare_public(layerwalk, *command, "--memory", memory, "-o", "cut.db")
+    assert_traced(whole, 0.6)
+    assert cut["compared"] == whole["compared"]
     [run] = rows(tmp_path / "cut.db", "SELECT * FROM runs WHERE backend = 'openvino'")
     assert "pieces" in run["method"]
 
@@ -261,13 +276,13 @@ def test_detections_may_change_places_but_not_move(layerwalk, tmp_path):
 
 @pytest.mark.parametrize("name", ["mlperf-kws-hybrid", "yunet-120x160-int8", "dtln-1"])
 def test_a_public_tflite_model_agrees(layerwalk, shared, name):
-    layerwalk("compare", shared / f"models/tflite/{name}.tflite", "-b", EXACT)
+    compare_public(layerwalk, shared / f"models/tflite/{name}.tflite", "-b", EXACT)
 
 
 @pytest.mark.parametrize("name", ["mlperf-kws-int8", "mlperf-resnet8-int8"])
 def test_codes_may_be_computed_in_bf16_but_not_be_far_off(layerwalk, shared, tmp_path, name):
     model = shared / f"models/tflite/{name}.tflite"
-    layerwalk("compare", model, "-b", "openvino:precision=bf16")
+    compare_public(layerwalk, model, "-b", "openvino:precision=bf16")
     layerwalk("trace", model, "-o", "right.db")
     layerwalk("dump", "right.db", "-o", "right.npz")
     arrays = dict(np.load(tmp_path / "right.npz"))

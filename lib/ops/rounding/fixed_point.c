@@ -171,10 +171,12 @@ static size_t row_length(const lw_layer *layer, const lw_array *input, hybrid_sc
     return (size_t)(features > 0 ? features : input->shape.dims[input->shape.rank - 1]);
 }
 
-/* Trials take the schemes in turn. */
+/* The first trials round as runtimes do. The others are off by as much either way, for a runtime
+ * whose rows, ties or ends of range differ from those. */
 void lw_round_hybrid_input(const lw_trial *trial, const lw_layer *layer, const lw_array *input,
                            lw_array *rounded) {
     hybrid_scheme scheme = (hybrid_scheme)((trial->number - 1) % HYBRID_SCHEME_COUNT);
+    bool is_faithful = trial->number <= HYBRID_SCHEME_COUNT;
     size_t count = lw_array_count(input);
     size_t length = row_length(layer, input, scheme);
     for (size_t start = 0; start < count; start += length) {
@@ -190,7 +192,9 @@ void lw_round_hybrid_input(const lw_trial *trial, const lw_layer *layer, const l
                           : (high - low) / UINT8_MAX;
         for (size_t i = start; i < end; i++) {
             double value = lw_array_get(input, i);
-            lw_array_set(rounded, i, step > 0 ? round(value / step) * step : value);
+            double error = step > 0 ? round(value / step) * step - value : 0;
+            bool is_reversed = !is_faithful && lw_trial_draw(trial->number, value) < 0;
+            lw_array_set(rounded, i, is_reversed ? value - error : value + error);
         }
     }
 }
