@@ -32,6 +32,11 @@ def write(path, dtype, masked=True):
     return save(path, nodes, [value("x", SHAPE)], [value("y", SHAPE)], weights)
 
 
+def add_last_sample(path):
+    with closing(sqlite3.connect(path)) as trace, trace:
+        trace.execute("UPDATE runs SET added_samples = 1")
+
+
 def overflows(report):
     return [(side, cause, layers[-1]) for side, cause, *layers in summary(report)]
 
@@ -96,8 +101,7 @@ def test_overflow_in_an_added_sample_is_no_finding(layerwalk, tmp_path, dtype, b
         np.savez(tmp_path / f"{size}.npz", x=np.full(SHAPE, size, "f4"))
     samples = ["--inputs", "30.npz", "--inputs", "300.npz"]
     layerwalk("compare", "m.onnx", "-b", backend, *samples, "-o", "t.db", status=1)
-    with closing(sqlite3.connect(tmp_path / "t.db")) as trace, trace:
-        trace.execute("UPDATE runs SET added_samples = 1")
+    add_last_sample(tmp_path / "t.db")
     layerwalk("diff", "t.db@1", "t.db@2")
 
 
@@ -107,3 +111,14 @@ def test_an_added_sample_may_overflow_float32(layerwalk, tmp_path):
     save(tmp_path / "m.onnx", nodes, [value("x", [64])], ["y"])
     for backend in ("onnxruntime", "openvino"):
         assert layerwalk.json("compare", "m.onnx", "-b", backend)["samples"] == 2
+
+
+def test_an_added_sample_still_shows_a_mask_that_is_ignored(layerwalk, tmp_path):
+    nodes = [node("Add", "x mask", "masked"), node("Softmax", "masked", "y")]
+    save(tmp_path / "m.onnx", nodes, [value("x", [2]), value("mask", [2])], ["y"])
+    x, mask, halves = np.float32([[0, 0], [0, -np.inf], [0.5, 0.5]])
+    for layer, masked in [("masked", x), ("y", mask)]:
+        np.savez(tmp_path / "d.npz", x=x, mask=mask, masked=masked, y=halves)
+        layerwalk("import", "d.npz", "-m", "m.onnx", "-o", f"{layer}.db")
+        add_last_sample(tmp_path / f"{layer}.db")
+        assert layerwalk.json("audit", f"{layer}.db", status=1)["culprits"][0]["layers"] == [layer]

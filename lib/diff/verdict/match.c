@@ -72,8 +72,9 @@ static lw_dtype precision_of(const lw_inquiry *self, const lw_recorded_value *co
     lw_dtype precision = self->twins != NULL ? self->twins->precision : LW_DTYPE_UNKNOWN;
     for (size_t side = 0; side < 2 && values[side] != NULL; side++) {
         const lw_recording *recording = self->parties[side].recording;
-        precision = lw_coarser(precision, recording->summary.precision);
-        precision = lw_coarser(precision, recording->tensors[values[side]->tensor_id].dtype);
+        lw_dtype declared = recording->summary.precision;
+        lw_dtype own = recording->tensors[values[side]->tensor_id].dtype;
+        precision = lw_coarser(precision, declared != LW_DTYPE_UNKNOWN ? declared : own);
         precision = lw_coarser(precision, values[side]->dtype);
     }
     return precision;

@@ -26,9 +26,9 @@ lw_status lw_rehear_overflow(lw_inquiry *self, lw_party *party, const lw_recorde
     if (is_excused) {
         return lw_replay_without_overflow(party->replayer, value, replay, self->error);
     }
-    bool is_out_of_range = replay->cause == LW_CAUSE_OVERFLOW ||
-                           !isfinite(replay->measure.expected) ||
-                           party->replayer->region.has_nonfinite;
+    /* Minus infinity is what a mask should give, so a run that lacks it is wrong. */
+    bool is_out_of_range =
+        replay->cause == LW_CAUSE_OVERFLOW || !(replay->measure.expected < INFINITY);
     if (is_out_of_range && lw_sample_is_added(self)) {
         /* The sample is extreme on purpose, and what follows from this says nothing. */
         party->poisoned = true;
