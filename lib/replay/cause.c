@@ -1,7 +1,6 @@
 /* Overflow, unspecified NaN and undefined casts are told apart from plain wrong results. */
-#include "replay/cause.h"
-
 #include "replay/measure.h"
+#include "replay/replay.h"
 
 #include <math.h>
 

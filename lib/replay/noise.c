@@ -3,6 +3,7 @@
 
 #include "replay/limits.h"
 
+#include <math.h>
 #include <xxhash.h>
 
 lw_dtype lw_noise_storage(const lw_noise *noise, const lw_tensor *tensor) {
@@ -52,9 +53,12 @@ static lw_status before_kernel(void *context, const lw_layer *layer, const lw_ar
                                rounding_of(noise, layer, storage), scratch, error);
 }
 
-static void round_to(lw_array *array, lw_dtype dtype) {
+static void cast_to(const lw_noise *noise, lw_array *array, lw_dtype dtype) {
     for (size_t i = 0, count = lw_array_count(array); i < count; i++) {
-        lw_array_set(array, i, lw_dtype_round(dtype, lw_array_get(array, i)));
+        double rounded = lw_dtype_round(dtype, lw_array_get(array, i));
+        if (!isinf(rounded) || !noise->casts_keep_range) {
+            lw_array_set(array, i, rounded);
+        }
     }
 }
 
@@ -74,7 +78,7 @@ static void finish_output(const lw_noise *noise, const lw_call *call, const lw_t
     bool narrows = layer->descriptor.kind == LW_KIND_CAST && lw_is_precision(tensor->array.dtype) &&
                    tensor->array.dtype != output->dtype;
     if (narrows) {
-        round_to(output, tensor->array.dtype);
+        cast_to(noise, output, tensor->array.dtype);
     }
     if (noise->trial.number == 0) {
         return;

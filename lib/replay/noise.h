@@ -13,6 +13,7 @@ typedef struct lw_noise {
      * passed through, apart from the model's own. */
     lw_trial trial;
     bool ignores_model_types;       /* The run declared a storage type in their place. */
+    bool casts_keep_range;          /* What is too large for a narrow float passes a cast to it. */
     const lw_diff_options *options; /* Trials use up the tolerances of these, unless NULL. */
     uint64_t decisions; /* A hash of what layers that step have given since it was set to 0. */
 } lw_noise;

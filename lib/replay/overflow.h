@@ -4,9 +4,8 @@
 #ifndef LW_REPLAY_OVERFLOW_H
 #define LW_REPLAY_OVERFLOW_H
 
+#include "replay/limits.h"
 #include "replay/region.h"
-
-#include <layerwalk/diff.h>
 
 typedef struct lw_overflow {
     const lw_layer *first; /* NULL if nothing overflows, or the reference cannot run the model. */

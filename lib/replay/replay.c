@@ -6,16 +6,12 @@
 #include "base/memory.h"
 #include "base/simd.h"
 #include "ops/rounding/sets.h"
-#include "replay/cause.h"
+#include "ops/support/view.h"
 #include "replay/measure.h"
 
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
-
-enum {
-    BLOCK = 1024,
-};
 
 static const lw_limit unlimited = {.absolute = INFINITY};
 
@@ -36,10 +32,6 @@ typedef struct hearing {
     lw_replay *result;
     lw_error *error;
 } hearing;
-
-static lw_status settle_order(const hearing *self, lw_array *array) {
-    return lw_settle_order(self->replayer->region.target->producer, array, self->error);
-}
 
 /* Puts the right number back wherever it is too large, and the run has infinity or its highest. */
 static lw_status undo_overflow(hearing *self) {
@@ -72,6 +64,7 @@ static lw_status begin_hearing(hearing *self) {
         return LW_OK;
     }
     replayer->noise.options = replayer->options;
+    replayer->noise.casts_keep_range = self->excuses_overflow;
     LW_TRY(lw_replayer_load(replayer, self->value, self->error));
     LW_TRY(lw_replayer_evaluate(replayer, 0, &self->expected, self->error));
     self->decisions = replayer->noise.decisions;
@@ -87,17 +80,21 @@ static lw_status begin_hearing(hearing *self) {
     LW_TRY(self->excuses_overflow ? undo_overflow(self) : LW_OK);
     replayer->noise.trial.target = region->target;
     replayer->noise.trial.recorded = &self->recorded;
-    LW_TRY(settle_order(self, &self->recorded));
-    return settle_order(self, &self->expected);
+    LW_TRY(lw_settle_order(region->target->producer, &self->recorded, self->error));
+    return lw_settle_order(region->target->producer, &self->expected, self->error);
 }
 
 static void end_hearing(hearing *self) {
-    lw_replayer_unload(self->replayer);
-    self->replayer->noise.trial.target = NULL;
-    if (!self->excuses_overflow && !self->replayer->region.is_unordered) {
-        lw_replayer_keep(self->replayer, self->value, &self->recorded);
-    }
-    lw_array_free(&self->recorded);
+    lw_replayer *replayer = self->replayer;
+    lw_replayer_unload(replayer);
+    replayer->noise.trial.target = NULL;
+    replayer->noise.casts_keep_range = false;
+    /* The elements may have been changed, and a lender may reuse a value's address. */
+    bool is_reusable = !self->excuses_overflow && !replayer->region.is_unordered &&
+                       replayer->region.recording->lender.read == NULL;
+    lw_array_free(&replayer->kept);
+    replayer->kept = self->recorded;
+    replayer->kept_value = is_reusable ? self->value : NULL;
     lw_array_free(&self->expected);
     lw_array_free(&self->disturbed);
     free(self->allowance);
@@ -130,7 +127,7 @@ static lw_status run_trial(hearing *self, unsigned trial) {
     if (!lw_shape_equal(&self->disturbed.shape, &self->expected.shape)) {
         lw_array_free(&self->disturbed);
     }
-    LW_TRY(settle_order(self, &self->disturbed));
+    LW_TRY(lw_settle_order(self->replayer->region.target->producer, &self->disturbed, self->error));
     if (self->disturbed.data != NULL) {
         self->moved = lw_measure_arrays(&self->expected, &self->disturbed, unlimited);
         self->furthest = fmax(self->furthest, self->moved.max_error);
@@ -170,10 +167,10 @@ static void widen_allowance(hearing *self) {
         is_graded(self) || lw_tensor_quantisation(self->replayer->region.target) != NULL;
     double margin = is_smooth ? lw_trial_margin : 1;
     size_t count = self->disturbed.data != NULL ? lw_array_count(&self->expected) : 0;
-    for (size_t start = 0; start < count; start += BLOCK) {
-        double expected[BLOCK];
-        double disturbed[BLOCK];
-        size_t length = count - start < BLOCK ? count - start : BLOCK;
+    for (size_t start = 0; start < count; start += LW_BLOCK) {
+        double expected[LW_BLOCK];
+        double disturbed[LW_BLOCK];
+        size_t length = lw_smaller(count - start, LW_BLOCK);
         lw_array_read(&self->expected, start, length, expected);
         lw_array_read(&self->disturbed, start, length, disturbed);
         widen_block(self->allowance + start, expected, disturbed, length, margin);

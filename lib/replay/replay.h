@@ -29,7 +29,7 @@ typedef struct lw_replayer {
     lw_noise noise;
     const lw_diff_options *options;
     lw_list arrays; /* lw_array: the elements of the region's inputs. */
-    /* The last value that was judged, with its elements, which the next region most often takes. */
+    /* The last value that was judged, and its elements, which the next region most often takes. */
     const lw_recorded_value *kept_value;
     lw_array kept;
     size_t *last_use; /* By tensor id: the place in the region of the last layer that needs it. */
@@ -50,7 +50,7 @@ void lw_replayer_free(lw_replayer *replayer);
 LW_MUST_USE lw_status lw_replay_region(lw_replayer *replayer, const lw_recorded_value *value,
                                        lw_replay *replay, lw_error *error);
 
-/* The same, but a result that is too large for float16 may be infinite, or the highest float16. */
+/* The same, but what is too large for float16 may be kept, infinite, or the highest float16. */
 LW_MUST_USE lw_status lw_replay_without_overflow(lw_replayer *replayer,
                                                  const lw_recorded_value *value, lw_replay *replay,
                                                  lw_error *error);
@@ -75,13 +75,22 @@ LW_MUST_USE lw_status lw_replay_overflow(lw_replayer *self, const lw_recorded_va
 LW_MUST_USE lw_status lw_replayer_compute(lw_replayer *self, const lw_recorded_value *value,
                                           lw_array *result, lw_error *error);
 
+/* cause.c */
+
+/* Sets the replay's `cause` and `weight` from its measure. `expected` is what the replay gave. */
+void lw_find_cause(const lw_region *region, const lw_array *expected, lw_replay *replay);
+
+/* Whether the region is a cast to integers that is right for every number that they can hold. For
+ * the others, formats define no result. */
+LW_MUST_USE lw_status lw_is_undefined_cast(const lw_region *region, const lw_recorded_value *value,
+                                           const lw_replay *replay, bool *is_undefined,
+                                           lw_error *error);
+
 /* The steps of a replay, for the region that was just found. */
 
 LW_MUST_USE lw_status lw_replayer_load(lw_replayer *self, const lw_recorded_value *value,
                                        lw_error *error);
 void lw_replayer_unload(lw_replayer *self);
-/* May take the elements of a value as they were recorded, to save reading them again. */
-void lw_replayer_keep(lw_replayer *self, const lw_recorded_value *value, lw_array *elements);
 /* Allocates `result`, or leaves it without data if a kernel refuses. */
 LW_MUST_USE lw_status lw_replayer_evaluate(lw_replayer *self, unsigned trial, lw_array *result,
                                            lw_error *error);

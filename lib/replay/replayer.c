@@ -84,16 +84,6 @@ lw_status lw_replayer_load(lw_replayer *self, const lw_recorded_value *value, lw
     return LW_OK;
 }
 
-void lw_replayer_keep(lw_replayer *self, const lw_recorded_value *value, lw_array *elements) {
-    /* A lender may describe other values at the same address. */
-    if (self->region.recording->lender.read == NULL) {
-        lw_array_free(&self->kept);
-        self->kept_value = value;
-        self->kept = *elements;
-        elements->data = NULL;
-    }
-}
-
 void lw_replayer_unload(lw_replayer *self) {
     for (size_t i = 0; i < self->arrays.count; i++) {
         lw_array_free(&((lw_array *)self->arrays.items)[i]);

@@ -122,3 +122,30 @@ def test_an_added_sample_still_shows_a_mask_that_is_ignored(layerwalk, tmp_path)
         layerwalk("import", "d.npz", "-m", "m.onnx", "-o", f"{layer}.db")
         add_last_sample(tmp_path / f"{layer}.db")
         assert layerwalk.json("audit", f"{layer}.db", status=1)["culprits"][0]["layers"] == [layer]
+
+
+def test_a_runtime_may_leave_out_a_cast_that_overflows(layerwalk, tmp_path):
+    """ONNX Runtime adds in float32, so the mask's lowest float32 never becomes infinite."""
+    half, single = onnx.TensorProto.FLOAT16, onnx.TensorProto.FLOAT
+    nodes = [
+        node("Where", "keep zero lowest", "mask"),
+        node("Cast", "mask", "half_mask", to=half),
+        node("Cast", "x", "half_x", to=half),
+        node("Add", "half_x half_mask", "masked"),
+        node("Softmax", "masked", "weights"),
+        node("Cast", "weights", "y", to=single),
+    ]
+    inputs = [value("x", SHAPE), value("keep", SHAPE, "?")]
+    save(
+        tmp_path / "m.onnx",
+        nodes,
+        inputs,
+        ["y"],
+        {"zero": np.float32(0), "lowest": np.float32(-3e38)},
+    )
+    np.save(tmp_path / "keep.npy", np.arange(32).reshape(SHAPE) % 3 > 0)
+    command = ["compare", "m.onnx", "--input", "keep=keep.npy", "--value"]
+    layerwalk(*command, "x=1", "-o", "t.db")
+    layerwalk("audit", "t.db@onnxruntime")
+    report = layerwalk.json(*command, "x=1e5", status=1)
+    assert overflows(report) == [("both", "overflow", "half_x")]

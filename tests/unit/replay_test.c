@@ -217,8 +217,8 @@ START_TEST(a_measure_finds_the_box_around_many_errors) {
                                            &(lw_array){LW_FLOAT32, LW_SHAPE(5, 7, 300), errors},
                                            (lw_limit){.absolute = 0.5});
     ck_assert(measure.outside == 4 && measure.index == 1000 && measure.actual == 9);
-    ck_assert_mem_eq(measure.first, ((int64_t[]){0, 1, 4}), 3 * sizeof(int64_t));
-    ck_assert_mem_eq(measure.last, ((int64_t[]){3, 5, 297}), 3 * sizeof(int64_t));
+    ck_assert(measure.first[0] == 0 && measure.first[1] == 1 && measure.first[2] == 4);
+    ck_assert(measure.last[0] == 3 && measure.last[1] == 5 && measure.last[2] == 297);
 }
 
 /* The quick conversion of 16-bit floats, against the general one: at each code, at the tie between

@@ -1,6 +1,5 @@
 /* Choosing what to replay on each side, and drawing the conclusions. */
 #include "diff/inquiry.h"
-#include "replay/cause.h"
 
 #include <math.h>
 

@@ -199,7 +199,8 @@ static const lw_pair *find_stand_in(const lw_inquiry *self) {
 
 lw_status lw_check_drift(lw_inquiry *inquiry) {
     const lw_party *parties = inquiry->parties;
-    if (parties[0].poisoned || parties[1].poisoned) {
+    LW_TRY(lw_check_own_types(inquiry));
+    if (inquiry->sample_has_culprit || parties[0].poisoned || parties[1].poisoned) {
         return LW_OK;
     }
     if (inquiry->party_count == 2 && !parties[0].has_excused_overflow &&

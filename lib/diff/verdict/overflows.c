@@ -26,6 +26,12 @@ lw_status lw_rehear_overflow(lw_inquiry *self, lw_party *party, const lw_recorde
     if (is_excused) {
         return lw_replay_without_overflow(party->replayer, value, replay, self->error);
     }
+    if (!isfinite(replay->measure.expected)) {
+        /* A runtime may leave out a cast that overflows. lw_check_own_types() judges the file. */
+        lw_replay uncast;
+        LW_TRY(lw_replay_without_overflow(party->replayer, value, &uncast, self->error));
+        *replay = uncast.judgement <= LW_REPLAY_TIE ? uncast : *replay;
+    }
     /* Minus infinity is what a mask should give, so a run that lacks it is wrong. */
     bool is_out_of_range =
         replay->cause == LW_CAUSE_OVERFLOW || !(replay->measure.expected < INFINITY);
@@ -55,6 +61,7 @@ static lw_status check_file(lw_inquiry *self, lw_side side) {
     LW_TRY(replayer != NULL ? lw_replay_overflow(replayer, value, false, &overflow, self->error)
                             : LW_OK);
     if (overflow == NULL || overflow->harmful == NULL) {
+        party->has_excused_overflow |= overflow != NULL && overflow->first != NULL;
         return LW_OK;
     }
     const lw_recorded_value *output =
