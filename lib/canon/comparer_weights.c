@@ -96,14 +96,14 @@ static double implied_epsilon(const lw_comparer *self, int side, const double *f
 }
 
 /* For weights that differ by a factor in each channel. True if that is explained. Without the
- * variances, a nudge is known by its size, and by being far from the same in every channel. */
+ * variances, a nudge is known by its size, and by moving most channels, each by another factor. */
 static bool explain_factors(lw_comparer *self, const double *factors, lw_gap *gap) {
     int side = self->nodes[0]->norm == NULL;
     const lw_layer *norm = self->nodes[side]->norm;
     double implied = norm != NULL ? implied_epsilon(self, side, factors, gap) : NAN;
-    bool is_nudged = norm != NULL && !isnan(implied)
-                         ? fabs(implied / epsilon_of(norm) - 1) <= 2 * self->limits.nudge
-                         : gap->least_drift <= gap->most_drift / 2;
+    bool is_nudged =
+        norm != NULL ? fabs(implied / epsilon_of(norm) - 1) <= 2 * self->limits.nudge
+                     : gap->least_drift <= gap->most_drift / 2 && 2 * gap->unmoved_rows < gap->rows;
     if (is_nudged && gap->most_drift <= self->limits.nudge / 2) {
         self->drift = gap->most_drift;
         gap->rounding = LW_WEIGHT_NUDGED;

@@ -47,6 +47,7 @@ static void measure_elements(lw_weight a, lw_weight b, tolerance allowed, lw_gap
         a.order = b.order = (lw_axis_order){0};
     }
     double squares[2] = {0};
+    double factors[2] = {INFINITY, -INFINITY}; /* The least and the most. */
     gap->differing = 0;
     for (size_t start = 0; start < gap->count; start += CHUNK) {
         double x[CHUNK];
@@ -65,9 +66,14 @@ static void measure_elements(lw_weight a, lw_weight b, tolerance allowed, lw_gap
             gap->peak = size > gap->peak ? size : gap->peak;
             squares[0] += error * error;
             squares[1] += size * size;
+            if (error > 0) {
+                factors[0] = y[i] / x[i] < factors[0] ? y[i] / x[i] : factors[0];
+                factors[1] = y[i] / x[i] > factors[1] ? y[i] / x[i] : factors[1];
+            }
         }
     }
     gap->relative_l2 = squares[0] > 0 ? sqrt(squares[0] / squares[1]) : 0;
+    gap->is_one_factor = factors[1] - factors[0] <= allowed.relative;
     lw_weight_read(&a, 0, 1, &gap->first[0]);
     lw_weight_read(&b, 0, 1, &gap->first[1]);
 }
@@ -150,9 +156,10 @@ static void allow_for_narrowing(const lw_weight *const weights[2], const lw_weig
     gap->rounding = LW_WEIGHT_NARROWED;
     gap->rounded_side = side;
     gap->narrow_type = types[side];
-    /* Rounding moves most numbers. Where few differ, both sides may have been narrow all along. */
-    gap->is_proven = weights[side]->stored_as == types[side] ||
-                     (proofs[side] && gap->differing >= gap->count / limits->proof);
+    /* Rounding moves most numbers, each by another factor. Otherwise both sides may have been
+     * narrow all along, and one of them changed. */
+    bool looks_rounded = gap->differing >= gap->count / limits->proof && !gap->is_one_factor;
+    gap->is_proven = weights[side]->stored_as == types[side] || (proofs[side] && looks_rounded);
 }
 
 static double beyond_multiple(double value, double step) {
@@ -289,6 +296,7 @@ static double compare_row(const row_comparison *self, size_t row) {
     double factor = squares > 0 ? products / squares : NAN;
     size_t differing = count_differing(self, 1, &gap->steps_off);
     gap->differing += differing;
+    gap->unmoved_rows += factor == 1;
     gap->least_drift = fmin(gap->least_drift, fabs(factor - 1));
     if (differing > 0 && gap->rows > 1 && isfinite(factor) && factor != 0 &&
         count_differing(self, factor, NULL) <=

@@ -38,12 +38,14 @@ typedef struct lw_gap {
     size_t differing; /* Beyond the limits and any rounding. */
     double max_error;
     double relative_l2;
+    bool is_one_factor; /* The elements that differ all do so by the same one. */
     double peak;
     double first[2]; /* The first element of each. */
 
     /* A row is the weights of one channel. These are of the rows that differ only by a factor: */
     size_t rows;
     size_t rescaled_rows;
+    size_t unmoved_rows;   /* Their factor is exactly 1. */
     bool is_only_rescaled; /* No other row differs. */
     double least_drift;    /* The least and the most by which a row's factor is not 1. */
     double most_drift;

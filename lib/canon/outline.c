@@ -39,10 +39,19 @@ lw_status lw_outline_add(lw_outline *self, const lw_node *draft, lw_operand *res
     return lw_list_push(&self->nodes, &node, sizeof node, self->error);
 }
 
+/* The users that read its elements, and not only its shape. */
+static size_t count_readers(const lw_tensor *tensor) {
+    size_t count = 0;
+    for (size_t i = 0; i < tensor->user_count; i++) {
+        count += tensor->users[i]->descriptor.kind != LW_KIND_SHAPE;
+    }
+    return count;
+}
+
 void lw_outline_define(lw_outline *self, const lw_tensor *tensor, lw_operand value) {
     if (tensor != NULL) {
         value.tensor = tensor;
-        value.is_shared |= tensor->user_count > 1 || tensor->is_output;
+        value.is_shared |= count_readers(tensor) > 1 || tensor->is_output;
         self->values[tensor->id] = value;
     }
 }

@@ -94,6 +94,15 @@ void lw_text_headline(lw_text *text, const lw_diff *diff, const lw_culprit *culp
         append_twin_layers(text, culprit);
         return;
     }
+    if (culprit->cause == LW_CAUSE_MODELS_DIFFER && culprit->layer_count > 0) {
+        lw_text_append(text, " at ");
+        append_layer_name(text, &culprit->layers[0]);
+        if (culprit->layer_count > 1) {
+            lw_text_format(text, " and %zu more layer%s", culprit->layer_count - 1,
+                           lw_plural(culprit->layer_count - 1));
+        }
+        return;
+    }
     bool is_spread =
         culprit->cause == LW_CAUSE_DRIFT || culprit->cause == LW_CAUSE_HIDDEN_BY_TRACING;
     if (is_spread || culprit->layer_count == 0) {

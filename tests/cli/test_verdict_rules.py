@@ -266,6 +266,44 @@ def test_rounded_weights_agree_whatever_the_names(layerwalk, tmp_path, rounded, 
     assert layers == {"conv2"} and " 1 of 144 elements" in detail
 
 
+@pytest.mark.parametrize("channels", [slice(None), 2])
+def test_a_small_gain_does_not_pass_for_rounding(layerwalk, tmp_path, channels):
+    """Weights that were trained in float16 are all float16 numbers, as are those rounded to it."""
+    narrow = WEIGHTS["w1"].astype("f2").astype("f4")
+    gained = narrow.copy()
+    gained[channels] *= np.float32(1.0002)
+    first = write(tmp_path / "a.onnx", blocks(), w1=narrow)
+    second = write(tmp_path / "b.onnx", blocks(), w1=gained)
+    assert only_culprit(layerwalk, first, second)[0] == {"conv1"}
+
+
+def test_a_factor_on_both_ways_into_a_sum_can_be_taken_back(layerwalk, tmp_path):
+    nodes = [conv("x", "c", 0), conv("x", "d", 1), node("Add", "c d", "s"), conv("s", "y", 2)]
+    doubled = {name: WEIGHTS[name] * 2 for name in ("w0", "w1")}
+    first = write(tmp_path / "a.onnx", nodes)
+    same = write(tmp_path / "b.onnx", nodes, w2=WEIGHTS["w2"] / 2, **doubled)
+    assert not differ(first, same)
+    layerwalk("compare", first, same)
+    other = write(tmp_path / "c.onnx", nodes, w0=doubled["w0"], w2=WEIGHTS["w2"] / 2)
+    assert differ(first, other)
+    layerwalk("compare", first, other, status=1)
+
+
+def test_reading_a_shape_does_not_keep_a_bias_from_folding(layerwalk, tmp_path):
+    """OpenVINO's converter works a bias's shape out from the convolution's."""
+    apart = [
+        conv("x", "c", 0),
+        node("Shape", "c", "channels", start=1, end=2),
+        node("Concat", "channels ones", "shape", axis=0),
+        node("Reshape", "b shape", "column"),
+        node("Add", "c column", "y"),
+    ]
+    first = write(tmp_path / "a.onnx", [node("Conv", "x w0 b", "y", pads=[1] * 4)])
+    second = write(tmp_path / "b.onnx", apart, ones=np.array([1, 1]))
+    assert not differ(first, second)
+    layerwalk("diff", first, second, "--normalise")
+
+
 def test_a_folded_division_leaves_only_the_bias_to_blame(layerwalk, tmp_path):
     divisor = WEIGHTS["gain"].reshape(4, 1, 1)
     apart = [node("Conv", "x w0 b", "c", name="conv"), node("Div", "c divisor", "y", name="divide")]

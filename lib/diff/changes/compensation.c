@@ -42,9 +42,9 @@ static lw_status find_readers(lw_twins *self) {
     return LW_OK;
 }
 
-/* Adds a link's readers, keeping all in order. False if the link cannot be given up. */
-static bool drop(attempt *self, size_t index) {
-    lw_link *link = self->links[index];
+/* Adds a link's readers after the one at `index`, in order. False if the link cannot be given up.
+ */
+static bool drop(attempt *self, size_t index, lw_link *link) {
     if (link->is_port || link->readers.count == 0 || link->pairing == LW_PAIRED_BY_MAPPING ||
         self->products[index] >= MOST_PRODUCTS || self->count + link->readers.count > MOST_LINKS) {
         return false;
@@ -56,7 +56,8 @@ static bool drop(attempt *self, size_t index) {
         while (place < self->count && self->links[place]->place < reader->place) {
             place++;
         }
-        if (reader->is_dropped || (place < self->count && self->links[place] == reader)) {
+        if (reader->is_dropped || reader == self->links[index] ||
+            (place < self->count && self->links[place] == reader)) {
             continue;
         }
         for (size_t later = self->count++; later > place; later--) {
@@ -67,6 +68,25 @@ static bool drop(attempt *self, size_t index) {
         self->products[place] = self->products[index] + lw_host_of(self->twins, reader)->products;
     }
     return true;
+}
+
+static bool is_open_to_doubt(const lw_link *link) {
+    return link->standing == LW_STANDING_DIFFERENT && link->finding == 0 &&
+           !(link->is_outright && link->is_hidden);
+}
+
+/* Where two ways meet, as at a residual sum, the change may have been made on both. */
+static lw_status drop_other_sources(attempt *self, size_t index) {
+    lw_stretch stretch;
+    lw_status status = lw_find_stretch(self->twins, self->links[index], &stretch);
+    for (size_t i = 0; i < stretch.sources.count && self->count + 1 < MOST_LINKS; i++) {
+        lw_link *source = lw_link_in(&stretch.sources, i);
+        if (is_open_to_doubt(source) && source->readers.count == 1 && drop(self, index, source)) {
+            self->links[self->count++] = source;
+        }
+    }
+    lw_stretch_free(&stretch);
+    return status;
 }
 
 static lw_status takes_back(attempt *self, lw_link *link, bool *does) {
@@ -90,11 +110,13 @@ static lw_status takes_back(attempt *self, lw_link *link, bool *does) {
 
 static lw_status try_to_clear(attempt *self, bool *is_cleared) {
     lw_status status = LW_OK;
-    *is_cleared = drop(self, 0);
+    *is_cleared = drop(self, 0, self->links[0]);
     for (size_t i = 1; status == LW_OK && *is_cleared && i < self->count; i++) {
-        bool is_closed = false;
-        status = takes_back(self, self->links[i], &is_closed);
-        *is_cleared = is_closed || drop(self, i);
+        bool is_closed = self->links[i]->is_dropped;
+        status = is_closed ? LW_OK : drop_other_sources(self, i);
+        status =
+            is_closed || status != LW_OK ? status : takes_back(self, self->links[i], &is_closed);
+        *is_cleared = is_closed || drop(self, i, self->links[i]);
     }
     for (size_t i = 0; i < self->count; i++) {
         lw_link *link = self->links[i];
@@ -112,8 +134,7 @@ lw_status lw_clear_compensated(lw_twins *self) {
     bool knows_readers = false;
     for (size_t i = 0; i < self->links.count && failures < MOST_FAILURES; i++) {
         lw_link *link = lw_link_in(&self->links, i);
-        if (link->standing != LW_STANDING_DIFFERENT || link->finding > 0 ||
-            (link->is_outright && link->is_hidden)) {
+        if (!is_open_to_doubt(link)) {
             continue;
         }
         LW_TRY(knows_readers ? LW_OK : find_readers(self));

@@ -150,6 +150,20 @@ static lw_status compare_models(lw_twins *self, bool round_alike) {
     return self->comparer.failed ? LW_NO_MEMORY(self->error) : LW_OK;
 }
 
+/* Narrow weights count only if the other side's are not as narrow. */
+static lw_dtype find_precision(const lw_twins *self) {
+    lw_dtype of_data = LW_FLOAT32;
+    lw_dtype of_all[] = {LW_FLOAT32, LW_FLOAT32};
+    for (const lw_twin *twin = self->sides; twin < self->sides + 2; twin++) {
+        for (size_t id = 0; id < twin->party->recording->tensor_count; id++) {
+            lw_dtype dtype = twin->spots[id].recorded->dtype;
+            of_data = twin->spots[id].is_data ? lw_coarser(of_data, dtype) : of_data;
+            of_all[twin->side] = lw_coarser(of_all[twin->side], dtype);
+        }
+    }
+    return of_all[0] == of_all[1] ? of_data : lw_coarser(of_all[0], of_all[1]);
+}
+
 lw_status lw_twins_open(lw_inquiry *inquiry) {
     if (!inquiry->models_differ && inquiry->options.pairs.count == 0) {
         return LW_OK;
@@ -158,8 +172,7 @@ lw_status lw_twins_open(lw_inquiry *inquiry) {
     if (self == NULL) {
         return LW_NO_MEMORY(inquiry->error);
     }
-    *self = (lw_twins){
-        .inquiry = inquiry, .has_models = true, .precision = LW_FLOAT32, .error = inquiry->error};
+    *self = (lw_twins){.inquiry = inquiry, .has_models = true, .error = inquiry->error};
     for (lw_side side = LW_SIDE_A; side <= LW_SIDE_B; side++) {
         lw_party *party = &inquiry->parties[side];
         lw_replayer *replayer = NULL;
@@ -167,14 +180,17 @@ lw_status lw_twins_open(lw_inquiry *inquiry) {
         self->has_models &= replayer != NULL;
         self->sides[side] = (lw_twin){.twins = self, .side = side, .party = party};
         LW_TRY(lw_twin_open(self, &self->sides[side]));
-        for (size_t id = 0; id < party->recording->tensor_count; id++) {
-            const lw_recorded_tensor *tensor = &party->recording->tensors[id];
-            self->precision = lw_coarser(self->precision, tensor->dtype);
-        }
     }
+    self->precision = find_precision(self);
     bool round_alike = false;
     LW_TRY(choose_host(self, &round_alike));
-    LW_TRY(self->has_models ? compare_models(self, round_alike) : LW_OK);
+    if (self->has_models) {
+        LW_TRY(compare_models(self, round_alike));
+    } else {
+        /* The guest's results then come from its runtime, and not from the reference. */
+        lw_numerics numerics = self->guest->party->recording->summary.numerics;
+        self->precision = lw_coarser(self->precision, lw_coarsest_of(numerics));
+    }
     LW_TRY(lw_view_open(self, self->host));
     return lw_view_open(self, self->guest);
 }

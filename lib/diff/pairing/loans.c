@@ -85,10 +85,6 @@ static lw_status read_lent(void *context, const lw_recorded_value *value, lw_arr
 
 lw_status lw_view_open(lw_twins *self, lw_twin *twin) {
     twin->view = (lw_recording){.lender = {find_lent, read_lent, twin}};
-    if (!self->has_models) {
-        /* The guest's results are then those of its runtime. */
-        twin->view.summary = self->guest->party->recording->summary;
-    }
     twin->view.summary.precision =
         self->precision != LW_FLOAT32 ? self->precision : LW_DTYPE_UNKNOWN;
     return twin->party->network == NULL

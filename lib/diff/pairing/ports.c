@@ -55,15 +55,16 @@ static lw_status has_same_elements(lw_twins *self, const lw_link *link, bool *sa
     const lw_recorded_value *values[] = {link->spots[0]->value, link->spots[1]->value};
     lw_array arrays[2];
     lw_status status = lw_read_pair(self, link, values, arrays);
-    const lw_dtype_info *type = lw_dtype_describe(self->precision);
+    const lw_dtype_info *type = lw_dtype_describe(lw_precision_of_runs(self));
     *same = status == LW_OK && lw_shape_equal(&arrays[0].shape, &arrays[1].shape);
     size_t count = *same && arrays[0].dtype != LW_STRING ? lw_array_count(&arrays[0]) : 0;
     for (size_t i = 0; *same && i < count; i++) {
         double a = lw_array_get(&arrays[0], i);
         double b = lw_array_get(&arrays[1], i);
-        *same = a == b || fmin(lw_steps_excess(&link->spots[1]->steps, a, b),
-                               lw_steps_excess(&link->spots[0]->steps, b, a)) <=
-                              type->epsilon * fabs(a) + type->smallest;
+        *same =
+            a == b || fmin(lw_steps_excess(&link->spots[1]->steps, a, b),
+                           lw_steps_excess(&link->spots[0]->steps, b, a)) <=
+                          type->epsilon * fabs(a) + lw_dtype_describe(self->precision)->smallest;
     }
     lw_array_free(&arrays[0]);
     lw_array_free(&arrays[1]);

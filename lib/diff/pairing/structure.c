@@ -215,8 +215,13 @@ lw_status lw_link_partner(lw_twins *self, lw_spot *host, bool may_doubt, lw_link
     draft.spots[self->guest->side] = guest;
     bool are_partners = false;
     lw_status status = examine(self, &draft, &are_partners);
-    /* Shapes may be spelt in many ways, so only their use is judged. */
-    bool is_sound = draft.is_aligned && (host->is_data || draft.differences.count == 0);
+    /* Shapes may be spelt in many ways, so only their use is judged. Where the guest's node has
+     * taken in more layers, one of those may have the host's values. */
+    const lw_node *partner = lw_node_of(self, self->guest, guest);
+    bool may_be_late =
+        !may_doubt && !self->is_quantised && partner != NULL && partner->layer != partner->last;
+    bool is_sound =
+        draft.is_aligned && (draft.differences.count == 0 || (host->is_data && !may_be_late));
     lw_list_free(&draft.differences);
     if (status != LW_OK || !are_partners ||
         !(is_sound || (may_doubt && host->is_data && is_plausible(self, &draft)))) {

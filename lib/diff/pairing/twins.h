@@ -188,6 +188,8 @@ typedef struct lw_match {
 /* The nearest of some orders, or of all that fit if `orders` is NULL. Both need their values. */
 LW_MUST_USE lw_status lw_measure_match(lw_twins *self, const lw_spot *host, lw_spot *guest,
                                        const lw_orders *orders, lw_match *match);
+/* The coarsest of either model and of either runtime. */
+lw_dtype lw_precision_of_runs(const lw_twins *self);
 /* Whether the distance is one that two runs of one function can have. */
 bool lw_is_match(const lw_twins *self, double distance);
 /* Whether the statistics of two values are as near as those of one tensor can be. */

@@ -19,9 +19,18 @@ typedef struct query {
     lw_statistics statistics;
 } query;
 
+lw_dtype lw_precision_of_runs(const lw_twins *self) {
+    lw_dtype precision = self->precision;
+    for (size_t side = 0; side < 2; side++) {
+        precision = lw_coarser(
+            precision, lw_coarsest_of(self->sides[side].party->recording->summary.numerics));
+    }
+    return precision;
+}
+
 bool lw_is_match(const lw_twins *self, double distance) {
-    return distance <=
-           (self->is_quantised ? lw_beyond_quantisation : lw_limits_of(self->precision)->drift);
+    return distance <= (self->is_quantised ? lw_beyond_quantisation
+                                           : lw_limits_of(lw_precision_of_runs(self))->drift);
 }
 
 /* Each element counts by its own size, or else scores beside a mask would all look alike. */
@@ -112,8 +121,24 @@ bool lw_are_alike(const lw_twins *self, const lw_statistics *a, const lw_statist
     return !(gap > 0) || lw_is_match(self, gap / fmax(fabs(a->min), fabs(a->max)));
 }
 
+static size_t end_of_window(const lw_twins *self, size_t first) {
+    return first + WINDOW < self->guest->count ? first + WINDOW : self->guest->count;
+}
+
 static size_t first_candidate(const lw_twins *self, const lw_spot *host) {
     return host->latest != NULL ? lw_guest_of(self, host->latest)->place + 1 : 0;
+}
+
+static bool has_rank_of(const lw_spot *host, const lw_match *match) {
+    return match->guest != NULL && match->guest->value->shape.rank == host->value->shape.rank;
+}
+
+/* The earliest wins, unless a later one is clearly nearer, or as near and alone of the same rank.
+ */
+static bool is_better(const lw_spot *host, const lw_match *next, const lw_match *best) {
+    return next->distance < best->distance / 2 ||
+           (next->distance <= best->distance && has_rank_of(host, next) &&
+            !has_rank_of(host, best));
 }
 
 /* Statistics sort the candidates out without reading them. Values that are all one number could be
@@ -122,13 +147,13 @@ static lw_status find_match(lw_twins *self, lw_spot *host, size_t first, lw_matc
     query own = {.host = host};
     bool has_asked = false;
     lw_status status = LW_OK;
+    size_t end = host->value != NULL ? end_of_window(self, first) : first;
     *best = (lw_match){.distance = INFINITY};
-    for (size_t place = first; status == LW_OK && host->value != NULL && best->distance > 0 &&
-                               place < first + WINDOW && place < self->guest->count;
-         place++) {
+    for (size_t place = first; status == LW_OK && place < end; place++) {
         lw_spot *guest = self->guest->order[place];
         lw_match next = {.distance = INFINITY};
-        if (!is_candidate(guest, &host->value->shape)) {
+        if (!is_candidate(guest, &host->value->shape) ||
+            (best->distance == 0 && has_rank_of(host, best))) {
             continue;
         }
         status = has_asked ? LW_OK : ask(self, host, &own);
@@ -138,8 +163,7 @@ static lw_status find_match(lw_twins *self, lw_spot *host, size_t first, lw_matc
              lw_are_alike(self, &own.statistics, &guest->value->statistics))) {
             status = measure(self, &own, guest, NULL, &next);
         }
-        *best =
-            lw_is_match(self, next.distance) && next.distance < best->distance / 2 ? next : *best;
+        *best = lw_is_match(self, next.distance) && is_better(host, &next, best) ? next : *best;
     }
     lw_array_free(&own.values);
     return status;
@@ -219,8 +243,7 @@ lw_status lw_link_namesake(lw_twins *self, lw_spot *host, lw_link **link) {
 static lw_status guess_for(lw_twins *self, lw_spot *host, lw_link **link) {
     size_t first = first_candidate(self, host);
     size_t guesses = MOST_GUESSES;
-    for (size_t place = first; guesses > 0 && place < first + WINDOW && place < self->guest->count;
-         place++) {
+    for (size_t place = first; guesses > 0 && place < end_of_window(self, first); place++) {
         lw_match guess;
         bool is_right = false;
         if (is_candidate(self->guest->order[place], &host->value->shape)) {

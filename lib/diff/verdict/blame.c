@@ -225,7 +225,9 @@ static lw_status examine(lw_inquiry *self, const suspect *who) {
     lw_region *region = &replayer->region;
     LW_TRY(lw_region_find(region, who->value,
                           who->is_changed_output ? LW_FROM_INPUTS : LW_FROM_NEAREST, self->error));
-    if (region->has_nonfinite && who->party->poisoned) {
+    /* Between two models, the first to make a NaN or an infinity is named for all that follows. */
+    bool is_inherited = self->models_differ && who->pair != NULL && isinf(who->pair->error_in);
+    if (region->has_nonfinite && (who->party->poisoned || is_inherited)) {
         if (self->party_count == 1) {
             give_up(self, who, "an earlier fault left NaN or infinity in its inputs", false);
         }
