@@ -147,7 +147,7 @@ def test_a_tie_that_only_rounds_does_not_excuse_another_output(bench, tmp_path, 
 def test_an_output_that_depends_on_chance_is_said_to(layerwalk, tmp_path):
     nodes = [node("Tanh", "x", "t"), node("RandomNormalLike", "x", "n"), node("Add", "t n", "y")]
     path = save(tmp_path / "m.onnx", nodes, [value("x", [9])], ["y"])
-    assert 'Output "y" depends on chance' in layerwalk("compare", path).stdout
+    assert 'not judged: output "y" (random)' in layerwalk("compare", path).stdout
 
 
 def write_scores(path, names):

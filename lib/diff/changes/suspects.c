@@ -105,32 +105,34 @@ static const lw_link *link_of(const narrowing *self, int side, const lw_tensor *
     return link != NULL && !link->is_dropped ? link : NULL;
 }
 
-/* Tells whether two layers read different links, and says so in `text` unless that is NULL. */
-static bool have_other_operands(const narrowing *self, const lw_layer *a, const lw_layer *b,
-                                lw_text *text) {
-    bool have = false;
-    for (size_t i = 0; i < a->input_count && i < b->input_count; i++) {
-        const lw_link *links[] = {link_of(self, 0, a->inputs[i]), link_of(self, 1, b->inputs[i])};
-        if (links[0] == NULL || links[1] == NULL || links[0] == links[1]) {
+static bool are_other_links(const narrowing *self, const lw_layer *a, const lw_layer *b,
+                            size_t index) {
+    const lw_link *own = link_of(self, 0, lw_layer_input(a, index));
+    const lw_link *other = link_of(self, 1, lw_layer_input(b, index));
+    return own != NULL && other != NULL && own != other;
+}
+
+/* Says so if two layers read different links. Tensors are called as a calls them. */
+static void say_connections(const narrowing *self, const lw_layer *a, const lw_layer *b) {
+    lw_suspects *found = self->found;
+    for (size_t i = 0; i < a->input_count; i++) {
+        if (!are_other_links(self, a, b, i)) {
             continue;
         }
-        size_t moved = 0;
-        while (moved < b->input_count && link_of(self, 1, b->inputs[moved]) != links[0]) {
-            moved++;
+        const lw_link *links[] = {link_of(self, 0, a->inputs[i]), link_of(self, 1, b->inputs[i])};
+        if (found->crossed[0] == NULL) {
+            memcpy(found->crossed, links, sizeof links);
         }
-        if (text != NULL && moved < b->input_count &&
-            link_of(self, 0, lw_layer_input(a, moved)) != links[0]) {
-            lw_text_format(text, have ? "" : "Input %zu of a is input %zu of b. ", i, moved);
-        } else if (text != NULL) {
-            lw_text_format(text, "Input %zu is \"%.60s\" in a and \"%.60s\" in b. ", i,
-                           a->inputs[i]->name, b->inputs[i]->name);
+        for (size_t moved = 0; moved < b->input_count; moved++) {
+            if (link_of(self, 1, b->inputs[moved]) == links[0] &&
+                are_other_links(self, a, b, moved)) {
+                lw_text_format(&found->connections, "Input %zu of a is input %zu of b. ", i, moved);
+                return;
+            }
         }
-        if (text != NULL && self->found->crossed[0] == NULL) {
-            memcpy(self->found->crossed, links, sizeof links);
-        }
-        have = true;
+        lw_text_format(&found->connections, "Input %zu is \"%.60s\" in a and \"%.60s\" in b. ", i,
+                       a->inputs[i]->name, links[1]->spots[LW_SIDE_A]->declared->name);
     }
-    return have;
 }
 
 /* Leaves their differences with the comparer. */
@@ -138,7 +140,10 @@ static bool are_equal(const narrowing *self, const lw_layer *a, const lw_layer *
     lw_comparer *comparer = &self->twins->comparer;
     comparer->differences.count = 0;
     lw_compare_layers(comparer, a, b);
-    bool equal = !have_other_operands(self, a, b, NULL) && a->subgraph_count == 0;
+    bool equal = a->subgraph_count == 0;
+    for (size_t i = 0; i < a->input_count; i++) {
+        equal = equal && !are_other_links(self, a, b, i);
+    }
     for (size_t i = 0; i < comparer->differences.count; i++) {
         equal =
             equal && !lw_counts(self->twins, (lw_node_difference *)comparer->differences.items + i);
@@ -178,7 +183,7 @@ static lw_status restate_literally(const narrowing *self) {
         const lw_layer *a = layer_in(self, 0, &found->layers[0], i);
         const lw_layer *b = layer_in(self, 1, &found->layers[1], i);
         line_up = a->descriptor.kind == b->descriptor.kind && !are_equal(self, a, b);
-        have_other_operands(self, a, b, &found->connections);
+        say_connections(self, a, b);
         for (size_t j = 0; status == LW_OK && j < comparer->differences.count; j++) {
             const lw_node_difference *difference =
                 (lw_node_difference *)comparer->differences.items + j;

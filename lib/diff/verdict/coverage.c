@@ -52,12 +52,15 @@ static omission classify_output(lw_inquiry *self, lw_side side, size_t id) {
     const lw_recorded_tensor *tensor = &party->recording->tensors[id];
     const lw_spot *spot = self->twins != NULL ? &self->twins->sides[side].spots[id] : NULL;
     bool is_paired = spot == NULL || (spot->shown != NULL && spot->shown->is_port);
-    if (party->coverage[id] != LW_UNPAIRED) {
-        /* Both runs have it, and it is listed for the first. */
-        bool is_listed = side == LW_SIDE_A && party->coverage[id] == LW_BY_CHANCE;
-        return is_listed                                                          ? RANDOM
-               : party->coverage[id] == LW_NOT_COMPARED && self->party_count == 2 ? UNPAIRED
-                                                                                  : OMISSION_COUNT;
+    switch (party->coverage[id]) {
+    case LW_UNPAIRED:
+        break;
+    case LW_BY_CHANCE:
+        return side == LW_SIDE_A ? RANDOM : OMISSION_COUNT;
+    case LW_NOT_COMPARED:
+        return side == LW_SIDE_A && self->party_count == 2 ? UNPAIRED : OMISSION_COUNT;
+    default:
+        return OMISSION_COUNT;
     }
     if (is_paired || spot->is_barred) {
         return is_paired && self->parties[!side].recording->summary.unplaced_count > 0 ? MISNAMED
@@ -117,25 +120,28 @@ static const char *read_out(lw_diff_storage *storage, const roll *rolls, size_t 
     return result;
 }
 
+static lw_coverage coverage_of(const lw_inquiry *self, const lw_pair *pair) {
+    const lw_comparison *comparison = lw_comparison_of(self, pair);
+    const lw_recorded_layer *producer = lw_producer_of(&self->parties[0], pair->values[0]);
+    bool is_drawn = pair->after_random || (producer != NULL && producer->is_random);
+    if (comparison->outcome != LW_OUTCOME_NOT_COMPARABLE) {
+        bool may_differ = is_drawn && comparison->is_output && self->party_count == 2;
+        return may_differ && comparison->outcome > LW_OUTCOME_CLOSE ? LW_BY_CHANCE : LW_COMPARED;
+    }
+    if (!pair->values[0]->has_elements ||
+        (pair->values[1] != NULL && !pair->values[1]->has_elements)) {
+        return LW_BY_STATISTICS;
+    }
+    return is_drawn ? LW_BY_CHANCE : LW_NOT_COMPARED;
+}
+
 void lw_note_coverage(lw_inquiry *self) {
     for (size_t side = 0; side < self->party_count; side++) {
         const lw_party *party = &self->parties[side];
         for (size_t i = party->first_value; i < party->end_value; i++) {
-            lw_coverage coverage = LW_UNPAIRED;
-            if (party->pair_of[i] > 0) {
-                const lw_pair *pair = lw_pair_at(self, party->pair_of[i] - 1);
-                const lw_recorded_layer *producer = lw_producer_of(party, pair->values[side]);
-                bool is_compared =
-                    lw_comparison_of(self, pair)->outcome != LW_OUTCOME_NOT_COMPARABLE;
-                coverage = is_compared ? LW_COMPARED : LW_NOT_COMPARED;
-                if (!pair->values[0]->has_elements ||
-                    (pair->values[1] != NULL && !pair->values[1]->has_elements)) {
-                    coverage = is_compared ? LW_COMPARED : LW_BY_STATISTICS;
-                } else if (!is_compared &&
-                           (pair->after_random || (producer != NULL && producer->is_random))) {
-                    coverage = LW_BY_CHANCE;
-                }
-            }
+            size_t pair = party->pair_of[i];
+            lw_coverage coverage =
+                pair > 0 ? coverage_of(self, lw_pair_at(self, pair - 1)) : LW_UNPAIRED;
             lw_coverage *known =
                 &party->coverage[lw_recording_value(party->recording, i)->tensor_id];
             *known = coverage > *known ? coverage : *known;

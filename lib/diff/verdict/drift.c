@@ -212,12 +212,6 @@ lw_status lw_check_drift(lw_inquiry *inquiry) {
         const lw_pair *pair = lw_pair_at(inquiry, i);
         const lw_comparison *comparison = lw_comparison_of(inquiry, pair);
         bool settled = inquiry->party_count == 2 && comparison->outcome <= LW_OUTCOME_CLOSE;
-        if (inquiry->party_count == 2 && comparison->is_output && pair->after_random && !settled) {
-            lw_diff_note(inquiry->storage,
-                         "Output \"%s\" depends on chance, so the two runs need not agree on it. "
-                         "Only the layers before it were judged.",
-                         comparison->tensor);
-        }
         if (!(comparison->is_output || pair == stand_in) || settled || pair->after_random ||
             comparison->outcome == LW_OUTCOME_NOT_COMPARABLE) {
             continue;
