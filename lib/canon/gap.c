@@ -379,7 +379,7 @@ lw_status lw_allow_for_rounding(const lw_weight *a, const lw_weight *b,
     gap->is_only_rescaled &= gap->rescaled_rows > 0;
     /* A grid that the file does not state is proven only by explaining most of the gap. */
     gap->is_proven &= gap->rounding != LW_WEIGHT_QUANTISED || a->step + b->step > 0 ||
-                      4 * gap->differing < plainly_differing;
+                      (double)gap->differing < (1 - limits->in_part) * (double)plainly_differing;
     free(room);
     return LW_OK;
 }

@@ -138,6 +138,24 @@ static const double lw_part_of_weight = 0.75;
 
 /* The layers of two files. */
 
+enum {
+    /* A converter fuses, or moves a factor through, at most as many products as attention has. */
+    LW_DEEPEST_FUSION = 4,
+    /* It folds at most a bias, a norm, a scale and an activation into one. More layers than that on
+     * one side alone were left out by a connection. */
+    LW_MOST_FOLDED = 4,
+    /* Other weights in so many layers are other training, and one finding. */
+    LW_MANY_WEIGHTS = 8,
+    /* The rest keep the work linear. Each is several times what public models need. */
+    LW_LONGEST_STRETCH = 256,   /* Layers that are followed from one link to the next. */
+    LW_MOST_USERS = 16,         /* Of one tensor, that are tried for an equal layer. */
+    LW_SEARCH_WINDOW = 512,     /* Tensors from the last link on, that may have the same values. */
+    LW_SAMPLED_ELEMENTS = 1024, /* That decide whether they have. */
+    LW_MOST_GUESSES = 6,        /* For a tensor whose values none has. */
+    LW_MOST_LINKS_CLEARED = 48, /* Between a difference and the layer that takes it back. */
+    LW_MOST_FAILED_CLEARINGS = 64, /* After these, the models plainly differ. */
+};
+
 /* Made-up values, as multiples of the recorded ones. An epsilon shows in small ones and a bound in
  * large ones, and the largest outweigh a bias that keeps a channel off. */
 static const double lw_probe_sizes[] = {1, 0x1p-9, 32, 4096};

@@ -340,6 +340,19 @@ def test_diff_and_compare_name_the_same_field(layerwalk, tmp_path):
     assert layers == {"pick"} and detail.startswith(f"Field {field} is")
 
 
+def test_a_field_that_changes_only_a_later_result(layerwalk, tmp_path):
+    def model(name, sizes):
+        nodes = [
+            node("Split", "x sizes", "p q r", axis=2, name="cut"),
+            node("ReduceMean", "q", "y", axes=[2]),
+        ]
+        return write(tmp_path / name, nodes, ["p", "y"], sizes=np.array(sizes))
+
+    files = model("a.onnx", [2, 2, 2]), model("b.onnx", [2, 3, 1])
+    assert differ(*files)
+    assert only_culprit(layerwalk, *files)[0] == {"cut"}
+
+
 def test_one_cause_in_many_layers_is_one_finding(layerwalk, tmp_path):
     def leaks(block):
         block[1].op_type = "LeakyRelu"

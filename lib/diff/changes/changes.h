@@ -35,6 +35,14 @@ LW_MUST_USE lw_status lw_try_link(lw_twins *self, lw_link *link, bool makes_up_v
 /* NULL if the built-in limits apply to the link. */
 const lw_tolerance *lw_tolerance_of(const lw_twins *self, const lw_link *link);
 
+/* outright.c */
+
+/* Whether any of an aligned link's differences counts. */
+bool lw_has_differences(const lw_twins *self, const lw_link *link);
+/* Whether the link differs by what the comparer found, though its results may not show that. */
+LW_MUST_USE lw_status lw_differs_outright(lw_twins *self, const lw_link *link,
+                                          const lw_hearing *hearing, bool *differs);
+
 /* weigh.c */
 
 /* Judges the links on the sample, and makes culprits of the differences. */
@@ -57,6 +65,10 @@ typedef struct lw_suspects {
 /* Free them even if this fails. */
 LW_MUST_USE lw_status lw_find_suspects(lw_twins *self, const lw_link *link, lw_suspects *suspects);
 void lw_suspects_free(lw_suspects *suspects);
+
+/* sentences.c */
+void lw_describe_suspects(lw_text *text, const lw_twins *twins, const lw_link *link,
+                          const lw_suspects *suspects);
 
 /* findings.c: makes culprits of the links that have been found to differ since the last call. */
 LW_MUST_USE lw_status lw_accuse_models(lw_twins *self);

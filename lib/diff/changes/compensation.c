@@ -3,17 +3,10 @@
  * from it soon reaches a link that is the same when both twins are computed through all of it. */
 #include "diff/changes/changes.h"
 
-enum {
-    MOST_PRODUCTS = 4, /* From the first difference to the last that takes it back. */
-    MOST_LINKS = 48,   /* Between them. */
-    MOST_FAILURES =
-        64, /* Experiments that cleared nothing, after which the models plainly differ. */
-};
-
 typedef struct attempt {
     lw_twins *twins;
-    lw_link *links[MOST_LINKS]; /* The first, and those that read a dropped one. */
-    int products[MOST_LINKS];
+    lw_link *links[LW_MOST_LINKS_CLEARED]; /* The first, and those that read a dropped one. */
+    int products[LW_MOST_LINKS_CLEARED];
     size_t count;
     size_t experiments;
 } attempt;
@@ -46,7 +39,8 @@ static lw_status find_readers(lw_twins *self) {
  */
 static bool drop(attempt *self, size_t index, lw_link *link) {
     if (link->is_port || link->readers.count == 0 || link->pairing == LW_PAIRED_BY_MAPPING ||
-        self->products[index] >= MOST_PRODUCTS || self->count + link->readers.count > MOST_LINKS) {
+        self->products[index] >= LW_DEEPEST_FUSION ||
+        self->count + link->readers.count > LW_MOST_LINKS_CLEARED) {
         return false;
     }
     link->is_dropped = true;
@@ -79,7 +73,7 @@ static bool is_open_to_doubt(const lw_link *link) {
 static lw_status drop_other_sources(attempt *self, size_t index) {
     lw_stretch stretch;
     lw_status status = lw_find_stretch(self->twins, self->links[index], &stretch);
-    for (size_t i = 0; i < stretch.sources.count && self->count + 1 < MOST_LINKS; i++) {
+    for (size_t i = 0; i < stretch.sources.count && self->count + 1 < LW_MOST_LINKS_CLEARED; i++) {
         lw_link *source = lw_link_in(&stretch.sources, i);
         if (is_open_to_doubt(source) && source->readers.count == 1 && drop(self, index, source)) {
             self->links[self->count++] = source;
@@ -113,9 +107,10 @@ static lw_status try_to_clear(attempt *self, bool *is_cleared) {
     *is_cleared = drop(self, 0, self->links[0]);
     for (size_t i = 1; status == LW_OK && *is_cleared && i < self->count; i++) {
         bool is_closed = self->links[i]->is_dropped;
-        status = is_closed ? LW_OK : drop_other_sources(self, i);
-        status =
-            is_closed || status != LW_OK ? status : takes_back(self, self->links[i], &is_closed);
+        if (!is_closed) {
+            status = drop_other_sources(self, i);
+            status = status == LW_OK ? takes_back(self, self->links[i], &is_closed) : status;
+        }
         *is_cleared = is_closed || drop(self, i, self->links[i]);
     }
     for (size_t i = 0; i < self->count; i++) {
@@ -132,7 +127,7 @@ static lw_status try_to_clear(attempt *self, bool *is_cleared) {
 lw_status lw_clear_compensated(lw_twins *self) {
     size_t failures = 0;
     bool knows_readers = false;
-    for (size_t i = 0; i < self->links.count && failures < MOST_FAILURES; i++) {
+    for (size_t i = 0; i < self->links.count && failures < LW_MOST_FAILED_CLEARINGS; i++) {
         lw_link *link = lw_link_in(&self->links, i);
         if (!is_open_to_doubt(link)) {
             continue;

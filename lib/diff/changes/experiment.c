@@ -138,7 +138,7 @@ static traits find_traits(const experiment *self) {
     const lw_list *layers = &self->stretch.layers[LW_SIDE_A];
     traits found = {0};
     for (size_t i = 0; i < layers->count; i++) {
-        const lw_layer *layer = lw_network_layer(outline->network, ((size_t *)layers->items)[i]);
+        const lw_layer *layer = lw_network_layer(outline->network, lw_id_in(layers, i));
         lw_kind kind = layer->descriptor.kind;
         found.has_softmax |=
             kind == LW_KIND_SOFTMAX || lw_kind_describe(kind)->family == LW_FAMILY_ATTENTION;
@@ -147,7 +147,7 @@ static traits find_traits(const experiment *self) {
         const lw_list *all =
             node != NULL && node->is_live ? &self->twins->node_differences[node->index] : NULL;
         for (size_t j = 0; all != NULL && j < all->count; j++) {
-            const lw_node_difference *difference = (lw_node_difference *)all->items + j;
+            const lw_node_difference *difference = lw_difference_in(all, j);
             found.has_other_product |=
                 lw_counts(self->twins, difference) && lw_multiplies(node->descriptor.kind);
         }

@@ -107,7 +107,7 @@ static void take_stock(lw_twins *self) {
         products += node->partner != NULL && node->input_count > 1 &&
                     node->operands[1].weight != NULL && lw_multiplies(node->descriptor.kind);
         for (size_t j = 0; j < all->count; j++) {
-            const lw_node_difference *difference = (lw_node_difference *)all->items + j;
+            const lw_node_difference *difference = lw_difference_in(all, j);
             const lw_gap *gap = &difference->gap;
             if (gap->is_proven && (gap->differing == 0 || gap->rounding == LW_WEIGHT_QUANTISED)) {
                 note_rounding(self, gap);

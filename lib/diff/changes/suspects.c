@@ -6,12 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    LONGEST_CANCELLED = 128, /* Layers of a side, among which equal ones are looked for. */
-    FARTHEST_TURN = 64,      /* Links from a permute to the first layer that minds it. */
-    MOST_EXTRAS = 4, /* More than these, on one side alone, were left out by a connection. */
-};
-
 typedef struct narrowing {
     lw_twins *twins;
     lw_stretch stretch;
@@ -19,7 +13,7 @@ typedef struct narrowing {
 } narrowing;
 
 static const lw_layer *layer_in(const narrowing *self, int side, const lw_list *ids, size_t index) {
-    return lw_network_layer(self->twins->outlines[side].network, ((size_t *)ids->items)[index]);
+    return lw_network_layer(self->twins->outlines[side].network, lw_id_in(ids, index));
 }
 
 static int compare_ids(const void *a, const void *b) {
@@ -42,7 +36,7 @@ static lw_status examine_node(narrowing *self, int side, const lw_node *node, bo
     }
     const lw_list *all = &twins->node_differences[(side == 0 ? node : node->partner)->index];
     for (size_t i = 0; i < all->count; i++) {
-        const lw_node_difference *difference = (lw_node_difference *)all->items + i;
+        const lw_node_difference *difference = lw_difference_in(all, i);
         *is_suspect |= lw_counts(twins, difference);
         if (lw_counts(twins, difference) && is_new && side == 0) {
             LW_TRY(lw_list_push(&self->found->differences, difference, sizeof *difference,
@@ -145,8 +139,7 @@ static bool are_equal(const narrowing *self, const lw_layer *a, const lw_layer *
         equal = equal && !are_other_links(self, a, b, i);
     }
     for (size_t i = 0; i < comparer->differences.count; i++) {
-        equal =
-            equal && !lw_counts(self->twins, (lw_node_difference *)comparer->differences.items + i);
+        equal = equal && !lw_counts(self->twins, lw_difference_in(&comparer->differences, i));
     }
     return equal;
 }
@@ -158,9 +151,9 @@ static void remove_id(lw_list *ids, size_t index) {
 
 static void cancel_equal_layers(const narrowing *self) {
     lw_list *layers = self->found->layers;
-    for (size_t i = layers[0].count; i-- > 0 && layers[0].count <= LONGEST_CANCELLED;) {
+    for (size_t i = layers[0].count; i-- > 0 && layers[0].count <= LW_LONGEST_STRETCH;) {
         const lw_layer *a = layer_in(self, 0, &layers[0], i);
-        for (size_t j = layers[1].count; j-- > 0 && layers[1].count <= LONGEST_CANCELLED;) {
+        for (size_t j = layers[1].count; j-- > 0 && layers[1].count <= LW_LONGEST_STRETCH;) {
             const lw_layer *b = layer_in(self, 1, &layers[1], j);
             if (a->descriptor.kind == b->descriptor.kind && are_equal(self, a, b)) {
                 remove_id(&layers[0], i);
@@ -185,8 +178,7 @@ static lw_status restate_literally(const narrowing *self) {
         line_up = a->descriptor.kind == b->descriptor.kind && !are_equal(self, a, b);
         say_connections(self, a, b);
         for (size_t j = 0; status == LW_OK && j < comparer->differences.count; j++) {
-            const lw_node_difference *difference =
-                (lw_node_difference *)comparer->differences.items + j;
+            const lw_node_difference *difference = lw_difference_in(&comparer->differences, j);
             line_up = line_up &&
                       (found->differences.count == 0 ||
                        (difference->type != LW_DIFFERS_IN_FORM && !self->twins->layouts_differ));
@@ -219,7 +211,7 @@ static bool has_kind(const narrowing *self, lw_kind kind) {
 /* The canonical form carries a permute past layers that do not mind it. This goes back to it, and
  * leaves the stretch as it is if there is none. */
 static lw_status find_turn(narrowing *self, const lw_link *link) {
-    for (int step = 0; step < FARTHEST_TURN && !has_kind(self, LW_KIND_PERMUTE); step++) {
+    for (int step = 0; step < LW_LONGEST_STRETCH && !has_kind(self, LW_KIND_PERMUTE); step++) {
         const lw_link *turned = NULL;
         for (size_t i = 0; i < self->stretch.sources.count; i++) {
             const lw_link *source = lw_link_in(&self->stretch.sources, i);
@@ -306,8 +298,7 @@ static void drop_folded_constants(const narrowing *self, int side) {
 static bool differs_only_in_order(const lw_suspects *found) {
     bool only = found->extras[0].count + found->extras[1].count == 0;
     for (size_t i = 0; i < found->differences.count; i++) {
-        only = only &&
-               ((lw_node_difference *)found->differences.items)[i].type == LW_DIFFERS_IN_AXIS_ORDER;
+        only = only && lw_difference_in(&found->differences, i)->type == LW_DIFFERS_IN_AXIS_ORDER;
     }
     return only;
 }
@@ -320,6 +311,51 @@ static void acquit_by_layers(const narrowing *self) {
     drop_folded_constants(self, 0);
     drop_folded_constants(self, 1);
     cancel_equal_layers(self);
+}
+
+/* A product or many layers that only one side has may have been left out by a wrong connection. So
+ * the layer that reads them is named too, as it is if nothing else is left. */
+static lw_status suspect_reader(narrowing *self) {
+    lw_list *layers = self->found->layers;
+    int side = layers[0].count == 0;
+    bool is_left_out = layers[side].count == 0 || layers[side].count > LW_MOST_FOLDED;
+    for (size_t i = 0; i < layers[side].count; i++) {
+        is_left_out |= lw_multiplies(layer_in(self, side, &layers[side], i)->descriptor.kind);
+    }
+    return layers[!side].count == 0 && is_left_out
+               ? suspect_all(self, layers[side].count == 0 ? 1 : LW_MOST_FOLDED)
+               : LW_OK;
+}
+
+/* NULL if no permute leads to the tensor through layers that only move elements. */
+static const lw_layer *find_permute_before(const lw_tensor *tensor) {
+    for (int step = 0; step < LW_LONGEST_STRETCH && tensor != NULL && tensor->producer != NULL;
+         step++) {
+        const lw_layer *layer = tensor->producer;
+        lw_family family = lw_kind_describe(layer->descriptor.kind)->family;
+        if (layer->descriptor.kind == LW_KIND_PERMUTE) {
+            return layer;
+        }
+        tensor = family == LW_FAMILY_SHAPE || family == LW_FAMILY_MOVEMENT
+                     ? lw_layer_input(layer, 0)
+                     : NULL;
+    }
+    return NULL;
+}
+
+/* Slices of a tensor that one side has transposed change places, as if wrongly connected. */
+static lw_status suspect_permute_before(const narrowing *self) {
+    lw_suspects *found = self->found;
+    const lw_layer *permutes[2] = {0};
+    for (int side = 0; side < 2 && found->crossed[0] != NULL && !self->twins->layouts_differ;
+         side++) {
+        permutes[side] = find_permute_before(found->crossed[side]->spots[side]->declared);
+    }
+    int side = permutes[0] == NULL;
+    return permutes[side] != NULL && permutes[!side] == NULL
+               ? lw_list_push(&found->layers[side], &permutes[side]->id, sizeof(size_t),
+                              self->twins->error)
+               : LW_OK;
 }
 
 static lw_status narrow(narrowing *self, const lw_link *link) {
@@ -337,12 +373,9 @@ static lw_status narrow(narrowing *self, const lw_link *link) {
         found->differences.count = count_suspects(self) > 0 ? 0 : found->differences.count;
     }
     LW_TRY(look_into_packed(self));
-    /* Many layers that only one side has were left out by a connection, so its reader is named. */
-    bool is_one_sided = found->layers[0].count == 0 || found->layers[1].count == 0;
-    if (count_suspects(self) == 0 || (is_one_sided && count_suspects(self) > MOST_EXTRAS)) {
-        LW_TRY(suspect_all(self, count_suspects(self) == 0 ? 1 : 2));
-    }
-    return restate_literally(self);
+    LW_TRY(suspect_reader(self));
+    LW_TRY(restate_literally(self));
+    return suspect_permute_before(self);
 }
 
 lw_status lw_find_suspects(lw_twins *self, const lw_link *link, lw_suspects *suspects) {

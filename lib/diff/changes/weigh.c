@@ -3,103 +3,6 @@
 
 #include <math.h>
 
-static const lw_node_difference *difference_at(const lw_list *differences, size_t index) {
-    return (const lw_node_difference *)differences->items + index;
-}
-
-static bool has_differences(const lw_twins *self, const lw_link *link) {
-    bool has = false;
-    for (size_t i = 0; i < link->differences.count; i++) {
-        has = has || lw_counts(self, difference_at(&link->differences, i));
-    }
-    return has;
-}
-
-/* Other real numbers are another function, whatever the samples show. A field, an order or a whole
- * number may be only a spelling. */
-static bool is_outright(const lw_twins *self, const lw_node_difference *difference) {
-    if (difference->type == LW_DIFFERS_IN_EPSILON) {
-        return self->precision == LW_FLOAT32;
-    }
-    return difference->is_real && lw_counts(self, difference) && !difference->has_rounded_factors;
-}
-
-static bool is_beyond_quantiser(const lw_twins *self, const lw_link *link,
-                                const lw_hearing *hearing, const lw_node_difference *difference) {
-    const lw_gap *gap = &difference->gap;
-    bool has_own_units = !difference->has_rounded_factors && !link->spots[0]->has_fitted_unit &&
-                         !link->spots[1]->has_fitted_unit;
-    if (difference->type == LW_DIFFERS_BY_ROUNDING) {
-        return false;
-    }
-    if (difference->is_bias) {
-        double step = fmax(link->spots[0]->steps.scale, link->spots[1]->steps.scale);
-        return has_own_units && !self->tunes_biases &&
-               gap->max_error > lw_bias_share * gap->peak + step / 2;
-    }
-    if (difference->is_matrix) {
-        bool strays = self->tunes_weights
-                          ? !gap->is_only_rescaled && gap->relative_l2 > lw_beyond_quantisation
-                          : gap->steps_off > lw_few_steps;
-        return strays && gap->peak > lw_vanishing_weight &&
-               (has_own_units || !gap->is_only_rescaled);
-    }
-    if (difference->type == LW_DIFFERS_IN_WEIGHT) {
-        return hearing->is_off && has_own_units && !self->tunes_weights &&
-               gap->steps_off > lw_few_steps;
-    }
-    return hearing->is_off;
-}
-
-static bool is_clamp(const lw_activation_descriptor *activation) {
-    return activation->function == LW_ACTIVATION_RELU || activation->function == LW_ACTIVATION_CLIP;
-}
-
-/* What holds although the graphs do not line up and the results are alike: no sample reads all the
- * rows of a table, and a leak can pass for the saturation of codes. */
-static lw_status has_plain_difference(lw_twins *self, const lw_link *link,
-                                      const lw_hearing *hearing, bool *has) {
-    lw_suspects suspects;
-    lw_status status = lw_find_suspects(self, link, &suspects);
-    const lw_list *extras = &suspects.extras[suspects.extras[0].count == 0];
-    bool is_lone = suspects.extras[0].count + suspects.extras[1].count == 1;
-    const lw_activation_descriptor *activation =
-        is_lone ? lw_as_activation(&(*(lw_node **)extras->items)->descriptor) : NULL;
-    *has = self->is_quantised && activation != NULL && !is_clamp(activation);
-    for (size_t i = 0; i < suspects.differences.count; i++) {
-        const lw_node_difference *difference = difference_at(&suspects.differences, i);
-        const lw_gap *gap = &difference->gap;
-        bool is_in_part = difference->type == LW_DIFFERS_IN_WEIGHT && gap->rescaled_rows == 0 &&
-                          (double)gap->differing <= lw_part_of_weight * (double)gap->count;
-        *has |= self->is_quantised ? is_in_part && difference->is_matrix &&
-                                         (activation != NULL || extras->count == 0) &&
-                                         is_beyond_quantiser(self, link, hearing, difference)
-                                   : (is_in_part || difference->type == LW_DIFFERS_IN_NUMBERS) &&
-                                         difference->is_table;
-    }
-    lw_suspects_free(&suspects);
-    return status;
-}
-
-static lw_status is_different(lw_twins *self, const lw_link *link, const lw_hearing *hearing,
-                              bool *is) {
-    *is = false;
-    if (hearing->is_misshapen || lw_tolerance_of(self, link) != NULL || !self->has_models) {
-        return LW_OK;
-    }
-    if (!link->is_aligned) {
-        return has_plain_difference(self, link, hearing, is);
-    }
-    *is =
-        hearing->standing == LW_STANDING_OPEN && !self->is_quantised && has_differences(self, link);
-    for (size_t i = 0; i < link->differences.count; i++) {
-        const lw_node_difference *difference = difference_at(&link->differences, i);
-        *is |= self->is_quantised ? is_beyond_quantiser(self, link, hearing, difference)
-                                  : is_outright(self, difference);
-    }
-    return LW_OK;
-}
-
 /* Also tells whether the guest's runtime has been blamed for one of the layers. */
 static lw_status survey_layers(lw_twins *self, const lw_link *link, lw_comparison *comparison,
                                bool *is_convicted) {
@@ -107,7 +10,7 @@ static lw_status survey_layers(lw_twins *self, const lw_link *link, lw_compariso
     lw_status status = lw_find_stretch(self, link, &stretch);
     for (const lw_twin *twin = self->sides; twin < self->sides + 2; twin++) {
         for (size_t i = 0; i < stretch.layers[twin->side].count; i++) {
-            size_t id = ((size_t *)stretch.layers[twin->side].items)[i];
+            size_t id = lw_id_in(&stretch.layers[twin->side], i);
             const lw_recorded_layer *layer = &twin->party->recording->layers[id];
             bool uses_recorded = twin == self->guest && (self->is_quantised || !self->has_models);
             *is_convicted |=
@@ -121,50 +24,64 @@ static lw_status survey_layers(lw_twins *self, const lw_link *link, lw_compariso
     return status;
 }
 
+static void report_hearing(const lw_twins *self, lw_pair *pair, lw_hearing *hearing) {
+    lw_comparison *comparison = lw_comparison_of(self->inquiry, pair);
+    if (hearing->standing == LW_STANDING_OPEN) {
+        pair->unexplained |= !self->is_quantised && !hearing->is_misshapen;
+        hearing->measure = comparison->measure;
+        return;
+    }
+    comparison->own_error = fmax(comparison->own_error, hearing->measure.relative_l2);
+    if (self->is_quantised && !comparison->is_added) {
+        comparison->added_sqnr = hearing->sqnr;
+        comparison->saturated = hearing->saturated;
+    }
+}
+
+/* Samples that were added look for wrong computation, and not for what they clip or overflow. */
+static bool is_due_to_size(const lw_twins *self, const lw_measure *measure) {
+    return lw_sample_is_added(self->inquiry) && !measure->shapes_differ &&
+           (self->is_quantised || lw_measure_has_nonfinite(measure));
+}
+
+static lw_status hear(lw_twins *self, lw_link *link, lw_pair *pair, bool is_first) {
+    lw_hearing hearing;
+    bool is_convicted = false;
+    bool is_outright = false;
+    LW_TRY(lw_try_link(self, link, is_first, &hearing));
+    LW_TRY(survey_layers(self, link, pair != NULL ? lw_comparison_of(self->inquiry, pair) : NULL,
+                         &is_convicted));
+    LW_TRY(is_first ? lw_differs_outright(self, link, &hearing, &is_outright) : LW_OK);
+    if (pair != NULL) {
+        report_hearing(self, pair, &hearing);
+    }
+    if (link->standing == LW_STANDING_DIFFERENT || is_convicted ||
+        is_due_to_size(self, &hearing.measure)) {
+        return LW_OK;
+    }
+    bool passed = !self->is_quantised && hearing.standing == LW_STANDING_SAME;
+    link->standing = is_outright ? LW_STANDING_DIFFERENT : hearing.standing;
+    link->is_hidden = hearing.is_hidden || (is_outright && passed);
+    link->is_outright = is_outright;
+    link->measure = hearing.measure;
+    return LW_OK;
+}
+
+/* Quantised twins are heard on every sample, for what each layer adds. Others are heard on the
+ * first unless the comparer has settled it, and then only where the recorded values differ. */
 static lw_status weigh(lw_twins *self, lw_link *link, bool is_first) {
     lw_pair *pair = lw_pair_of_link(self, link);
-    lw_comparison *comparison = pair != NULL ? lw_comparison_of(self->inquiry, pair) : NULL;
     bool is_given =
         link->spots[0]->recorded->producer == NULL && link->spots[1]->recorded->producer == NULL;
-    if (is_given || (link->is_aligned && !self->is_quantised && !has_differences(self, link))) {
+    bool is_equal = link->is_aligned && !lw_has_differences(self, link);
+    bool is_close =
+        pair != NULL && lw_comparison_of(self->inquiry, pair)->outcome <= LW_OUTCOME_CLOSE;
+    bool is_settled = is_equal || (is_close && !(is_first && self->has_models));
+    if (is_given || (is_settled && !self->is_quantised)) {
         link->standing = LW_STANDING_SAME;
         return LW_OK;
     }
-    bool is_close = comparison != NULL && comparison->outcome <= LW_OUTCOME_CLOSE;
-    if (is_close && !self->is_quantised && !(is_first && self->has_models)) {
-        link->standing = link->standing == LW_STANDING_OPEN ? LW_STANDING_SAME : link->standing;
-        return LW_OK;
-    }
-    lw_hearing hearing;
-    bool is_added = lw_sample_is_added(self->inquiry);
-    bool is_convicted = false;
-    bool differs_anyway = false;
-    LW_TRY(lw_try_link(self, link, is_first, &hearing));
-    LW_TRY(survey_layers(self, link, comparison, &is_convicted));
-    LW_TRY(is_first && (link->is_aligned || hearing.standing != LW_STANDING_DIFFERENT)
-               ? is_different(self, link, &hearing, &differs_anyway)
-               : LW_OK);
-    if (comparison != NULL && hearing.standing != LW_STANDING_OPEN) {
-        comparison->own_error = fmax(comparison->own_error, hearing.measure.relative_l2);
-        comparison->added_sqnr = is_added ? NAN : hearing.sqnr;
-        comparison->saturated = self->is_quantised && !is_added ? hearing.saturated : NAN;
-    } else if (comparison != NULL) {
-        pair->unexplained |= !self->is_quantised && !hearing.is_misshapen;
-        hearing.measure = comparison->measure;
-    }
-    /* Samples that were added look for wrong computation, and not for what they clip or overflow.
-     */
-    bool is_excused =
-        is_convicted || (is_added && !hearing.measure.shapes_differ &&
-                         (self->is_quantised || lw_measure_has_nonfinite(&hearing.measure)));
-    if (link->standing != LW_STANDING_DIFFERENT && !is_excused) {
-        link->standing = differs_anyway ? LW_STANDING_DIFFERENT : hearing.standing;
-        link->is_hidden = hearing.is_hidden || (differs_anyway && !self->is_quantised &&
-                                                hearing.standing == LW_STANDING_SAME);
-        link->is_outright = differs_anyway;
-        link->measure = hearing.measure;
-    }
-    return LW_OK;
+    return hear(self, link, pair, is_first);
 }
 
 lw_status lw_blame_twins(lw_twins *self) {

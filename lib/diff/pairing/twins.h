@@ -10,10 +10,6 @@
 #include "canon/steps.h"
 #include "diff/inquiry.h"
 
-enum {
-    LW_DEEPEST_FUSION = 4, /* In products, as of attention with its projections. */
-};
-
 typedef struct lw_link lw_link;
 
 /* A tensor of one twin. */
@@ -125,6 +121,14 @@ static inline lw_link *lw_link_in(const lw_list *links, size_t index) {
     return ((lw_link **)links->items)[index];
 }
 
+static inline size_t lw_id_in(const lw_list *ids, size_t index) {
+    return ((const size_t *)ids->items)[index];
+}
+
+static inline const lw_node_difference *lw_difference_in(const lw_list *differences, size_t index) {
+    return (const lw_node_difference *)differences->items + index;
+}
+
 static inline lw_spot *lw_host_of(const lw_twins *self, const lw_link *link) {
     return link->spots[self->host->side];
 }
@@ -170,12 +174,23 @@ LW_MUST_USE lw_status lw_link_equal_layer(lw_twins *self, lw_spot *host, lw_link
  */
 LW_MUST_USE lw_status lw_link_partner(lw_twins *self, lw_spot *host, bool may_doubt,
                                       lw_link **link);
-/* Finds out whether a new link is aligned, and lets later ones build on it. */
-LW_MUST_USE lw_status lw_align(lw_twins *self, lw_link *link);
-/* The order in which two tensors are one by the canonical form. */
-lw_axis_order lw_canonical_order(const lw_twins *self, const lw_spot *host, const lw_spot *guest);
+
+/* alignment.c */
+
 /* The live node whose result the tensor is, or NULL. */
 lw_node *lw_node_of(const lw_twins *self, const lw_twin *twin, const lw_spot *spot);
+const lw_operand *lw_value_of(const lw_twins *self, const lw_twin *twin, const lw_tensor *tensor);
+/* The order in which two tensors are one by the canonical form. */
+lw_axis_order lw_canonical_order(const lw_twins *self, const lw_spot *host, const lw_spot *guest);
+/* Whether it is a ReLU or a clip without a partner, which the range of the codes does as well. */
+bool lw_is_implied_clamp(const lw_node *node, const lw_steps *steps);
+/* Whether the link's tensors are the same result of partners, in the order that it has. */
+bool lw_joins_partners(const lw_twins *self, const lw_link *link);
+/* Sets `is_aligned` and `differences` of such a link. */
+LW_MUST_USE lw_status lw_find_differences(lw_twins *self, lw_link *link);
+LW_MUST_USE lw_status lw_add_differences(lw_twins *self, lw_link *link, const lw_list *from);
+/* Does so for any new link, and lets later ones build on it. */
+LW_MUST_USE lw_status lw_align(lw_twins *self, lw_link *link);
 
 /* values.c */
 

@@ -5,13 +5,6 @@
 #include <math.h>
 #include <string.h>
 
-enum {
-    SAMPLED = 1024, /* Elements that decide whether two tensors are alike. */
-    WINDOW = 512,   /* Tensors of the guest, from the last link on, that are candidates. */
-    LOOKAHEAD = 4,  /* Layers after a tensor that a converter may have folded into it. */
-    MOST_GUESSES = 6,
-};
-
 /* A tensor of the host with its values, as recorded or as predicted from the guest's. */
 typedef struct query {
     const lw_spot *host;
@@ -37,7 +30,7 @@ bool lw_is_match(const lw_twins *self, double distance) {
 static double distance_in_order(const query *own, const lw_spot *guest, const lw_array *other,
                                 lw_axis_order order) {
     size_t count = lw_array_count(other);
-    size_t stride = count / SAMPLED + 1;
+    size_t stride = count / LW_SAMPLED_ELEMENTS + 1;
     double sum = 0;
     size_t counted = 0;
     for (size_t start = 0; start < count; start += stride) {
@@ -122,7 +115,8 @@ bool lw_are_alike(const lw_twins *self, const lw_statistics *a, const lw_statist
 }
 
 static size_t end_of_window(const lw_twins *self, size_t first) {
-    return first + WINDOW < self->guest->count ? first + WINDOW : self->guest->count;
+    return first + LW_SEARCH_WINDOW < self->guest->count ? first + LW_SEARCH_WINDOW
+                                                         : self->guest->count;
 }
 
 static size_t first_candidate(const lw_twins *self, const lw_spot *host) {
@@ -187,7 +181,7 @@ static lw_status find_later_match(lw_twins *self, const lw_spot *host, size_t fi
     *match = (lw_match){.distance = INFINITY};
     lw_spot *later = host->next;
     bool counts = !as_witness;
-    for (int step = 0; step < LOOKAHEAD && later != NULL && match->guest == NULL; step++) {
+    for (int step = 0; step < LW_MOST_FOLDED && later != NULL && match->guest == NULL; step++) {
         counts = as_witness ? counts || is_telling(later)
                             : counts && !lw_is_product(later->recorded->producer);
         later->products = as_witness ? 0 : host->products;
@@ -242,7 +236,7 @@ lw_status lw_link_namesake(lw_twins *self, lw_spot *host, lw_link **link) {
 
 static lw_status guess_for(lw_twins *self, lw_spot *host, lw_link **link) {
     size_t first = first_candidate(self, host);
-    size_t guesses = MOST_GUESSES;
+    size_t guesses = LW_MOST_GUESSES;
     for (size_t place = first; guesses > 0 && place < end_of_window(self, first); place++) {
         lw_match guess;
         bool is_right = false;
@@ -264,7 +258,7 @@ static lw_status list_open(lw_twins *self, const lw_spot *stalled, lw_list *plac
     LW_TRY(lw_list_push(places, &stalled->place, sizeof(size_t), self->error));
     for (size_t next = 0; next < places->count; next++) {
         const lw_recorded_layer *layer =
-            self->host->order[((size_t *)places->items)[next]]->recorded->producer;
+            self->host->order[lw_id_in(places, next)]->recorded->producer;
         for (size_t i = 0; layer != NULL && i < layer->input_count; i++) {
             lw_spot *input = &self->host->spots[layer->inputs[i]];
             if (input->link == NULL && input->is_data && !input->was_guessed &&
@@ -283,7 +277,7 @@ lw_status lw_link_by_guess(lw_twins *self, lw_spot *stalled, lw_link **link) {
     self->host->search++;
     lw_status status = list_open(self, stalled, &places);
     for (size_t i = 0; status == LW_OK && *link == NULL && i + 1 < places.count; i++) {
-        lw_spot *host = self->host->order[((size_t *)places.items)[i]];
+        lw_spot *host = self->host->order[lw_id_in(&places, i)];
         bool may_guess = host->value != NULL && !host->is_barred &&
                          host->recorded->producer != NULL && host->products <= LW_DEEPEST_FUSION;
         host->was_guessed = true;

@@ -1,0 +1,110 @@
+/* The differences that count whatever an experiment shows. */
+#include "diff/changes/changes.h"
+
+#include <math.h>
+
+bool lw_has_differences(const lw_twins *self, const lw_link *link) {
+    bool has = false;
+    for (size_t i = 0; i < link->differences.count; i++) {
+        has = has || lw_counts(self, lw_difference_in(&link->differences, i));
+    }
+    return has;
+}
+
+/* Other real numbers are another function, whatever the samples show. A field, an order or a whole
+ * number may be only a spelling. */
+static bool is_outright(const lw_twins *self, const lw_node_difference *difference) {
+    if (difference->type == LW_DIFFERS_IN_EPSILON) {
+        return self->precision == LW_FLOAT32;
+    }
+    return difference->is_real && lw_counts(self, difference) && !difference->has_rounded_factors;
+}
+
+static bool is_beyond_quantiser(const lw_twins *self, const lw_link *link,
+                                const lw_hearing *hearing, const lw_node_difference *difference) {
+    const lw_gap *gap = &difference->gap;
+    bool has_own_units = !difference->has_rounded_factors && !link->spots[0]->has_fitted_unit &&
+                         !link->spots[1]->has_fitted_unit;
+    if (difference->type == LW_DIFFERS_BY_ROUNDING) {
+        return false;
+    }
+    if (difference->is_bias) {
+        double step = fmax(link->spots[0]->steps.scale, link->spots[1]->steps.scale);
+        return has_own_units && !self->tunes_biases &&
+               gap->max_error > lw_bias_share * gap->peak + step / 2;
+    }
+    if (difference->is_matrix) {
+        bool strays = self->tunes_weights
+                          ? !gap->is_only_rescaled && gap->relative_l2 > lw_beyond_quantisation
+                          : gap->steps_off > lw_few_steps;
+        return strays && gap->peak > lw_vanishing_weight &&
+               (has_own_units || !gap->is_only_rescaled);
+    }
+    if (difference->type == LW_DIFFERS_IN_WEIGHT) {
+        return hearing->is_off && has_own_units && !self->tunes_weights &&
+               gap->steps_off > lw_few_steps;
+    }
+    return hearing->is_off;
+}
+
+/* A leak can pass for the saturation of codes. */
+static bool has_lone_activation(const lw_suspects *suspects) {
+    const lw_list *extras = &suspects->extras[suspects->extras[0].count == 0];
+    if (suspects->extras[0].count + suspects->extras[1].count != 1) {
+        return false;
+    }
+    const lw_activation_descriptor *activation =
+        lw_as_activation(&(*(lw_node **)extras->items)->descriptor);
+    return activation != NULL && activation->function != LW_ACTIVATION_RELU &&
+           activation->function != LW_ACTIVATION_CLIP;
+}
+
+static bool is_changed_in_part(const lw_node_difference *difference) {
+    const lw_gap *gap = &difference->gap;
+    return difference->type == LW_DIFFERS_IN_NUMBERS ||
+           (difference->type == LW_DIFFERS_IN_WEIGHT && gap->rescaled_rows == 0 &&
+            (double)gap->differing <= lw_part_of_weight * (double)gap->count);
+}
+
+/* Where the graphs do not line up, layers that one side lacks may make up for other weights. They
+ * cannot for rows of a table, of which no sample reads all. */
+static bool has_plain_difference(const lw_twins *self, const lw_link *link,
+                                 const lw_hearing *hearing, const lw_suspects *suspects) {
+    bool has_extras = suspects->extras[0].count + suspects->extras[1].count > 0;
+    bool has = self->is_quantised && has_lone_activation(suspects);
+    for (size_t i = 0; i < suspects->differences.count && !has; i++) {
+        const lw_node_difference *difference = lw_difference_in(&suspects->differences, i);
+        if (is_changed_in_part(difference)) {
+            has = self->is_quantised ? difference->is_matrix && !has_extras &&
+                                           is_beyond_quantiser(self, link, hearing, difference)
+                                     : difference->is_table;
+        }
+    }
+    return has;
+}
+
+lw_status lw_differs_outright(lw_twins *self, const lw_link *link, const lw_hearing *hearing,
+                              bool *differs) {
+    *differs = false;
+    if (hearing->is_misshapen || lw_tolerance_of(self, link) != NULL || !self->has_models) {
+        return LW_OK;
+    }
+    if (!link->is_aligned && hearing->standing != LW_STANDING_DIFFERENT) {
+        lw_suspects suspects;
+        lw_status status = lw_find_suspects(self, link, &suspects);
+        *differs = has_plain_difference(self, link, hearing, &suspects);
+        lw_suspects_free(&suspects);
+        return status;
+    }
+    for (size_t i = 0; link->is_aligned && i < link->differences.count; i++) {
+        const lw_node_difference *difference = lw_difference_in(&link->differences, i);
+        if (self->is_quantised) {
+            *differs |= is_beyond_quantiser(self, link, hearing, difference);
+        } else {
+            /* No experiment has shown it to be a spelling. */
+            bool is_untried = hearing->standing == LW_STANDING_OPEN && lw_counts(self, difference);
+            *differs |= is_untried || is_outright(self, difference);
+        }
+    }
+    return LW_OK;
+}
