@@ -11,7 +11,9 @@ static int compare_reals(const void *left, const void *right) {
 }
 
 void lw_sort_reals(double *values, size_t count) {
-    qsort(values, count, sizeof *values, compare_reals);
+    if (count > 1) {
+        qsort(values, count, sizeof *values, compare_reals);
+    }
 }
 
 static int compare_ids(const void *left, const void *right) {

@@ -94,7 +94,7 @@ def stream() -> bytes:
 def edited_traces() -> Iterator[bytes]:
     """Each column of the trace in turn gets odd values, which changing bytes would seldom give."""
     edits = ["-1", "1 << 40", "NULL", "''", "'[99999, 2]'", "{column} + 1", "0"]
-    whole = (ROOT / "fixtures" / "trace-v1.db").read_bytes()
+    whole = (ROOT / "fixtures" / "trace-v2.db").read_bytes()
     with closing(sqlite3.connect(":memory:")) as database:
         database.deserialize(whole)
         query = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c"
@@ -117,7 +117,7 @@ def seeds(target: str) -> list[bytes]:
     if target == "stream":
         return [stream()]
     if target == "trace":
-        return [(ROOT / "fixtures" / "trace-v1.db").read_bytes()]
+        return [path.read_bytes() for path in sorted((ROOT / "fixtures").glob("trace-v*.db"))]
     if target == "onnx":
         return [path.read_bytes() for path in sorted((ROOT / "fixtures").glob("*.onnx"))]
     with tempfile.TemporaryDirectory() as folder:

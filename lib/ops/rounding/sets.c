@@ -1,6 +1,7 @@
 /* The order of an unsorted top k, and the distance between two lists of detections. */
 #include "ops/rounding/sets.h"
 
+#include "base/arrays.h"
 #include "ops/support/view.h"
 
 #include <stdlib.h>
@@ -15,13 +16,6 @@ enum {
 bool lw_is_unordered(const lw_layer *layer) {
     const lw_top_k_descriptor *top = layer != NULL ? lw_as_top_k(&layer->descriptor) : NULL;
     return top != NULL && !top->sorted && top->k != 1;
-}
-
-/* NaN comes last. */
-static int compare_reals(const void *left, const void *right) {
-    double a = *(const double *)left;
-    double b = *(const double *)right;
-    return isnan(a) || isnan(b) ? (isnan(a) != 0) - (isnan(b) != 0) : (a > b) - (a < b);
 }
 
 lw_status lw_settle_order(const lw_layer *layer, lw_array *result, lw_error *error) {
@@ -40,7 +34,7 @@ lw_status lw_settle_order(const lw_layer *layer, lw_array *result, lw_error *err
     }
     for (size_t line = 0; line < lines.outer * lines.inner; line++) {
         lw_line_read(result, lw_around_line(lines, line), values);
-        qsort(values, lines.size, sizeof *values, compare_reals);
+        lw_sort_reals(values, lines.size);
         lw_line_write(result, lw_around_line(lines, line), values);
     }
     free(values);
