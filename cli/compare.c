@@ -7,6 +7,8 @@
 
 #include <layerwalk/compare.h>
 
+#include <string.h>
+
 static const cli_option backend_option = {
     .name = "backend",
     .letter = 'b',
@@ -73,6 +75,20 @@ static lw_side choose_fed_side(const cli_arguments *arguments, const comparison 
     return second ? LW_SIDE_B : LW_SIDE_A;
 }
 
+/* Whether one model is only set against the reference's simulation of other numerics. That has no
+ * wrong computation for an added sample to find. */
+static bool only_simulates(const cli_arguments *arguments) {
+    size_t count = cli_count(arguments, &backend_option);
+    size_t simulations = 0;
+    size_t plain = 0;
+    for (size_t i = 0; i < count; i++) {
+        const char *backend = cli_value(arguments, &backend_option, i);
+        simulations += lw_name_matches("reference:*precision=*", backend);
+        plain += strcmp(backend, "reference") == 0;
+    }
+    return arguments->operand_count == 1 && simulations > 0 && simulations + plain == count;
+}
+
 static lw_status reopen_runs(comparison *self, lw_error *error) {
     cli_judging *judging = &self->judging;
     judging->options.networks[LW_SIDE_A] = self->first;
@@ -100,7 +116,7 @@ static lw_status compare(const cli_arguments *arguments, comparison *self, bool 
         LW_TRY(cli_load_unsized(arguments, arguments->operands[1], 1, &self->second, error));
     }
     lw_side fed = choose_fed_side(arguments, self);
-    self->subject.adds_samples = true;
+    self->subject.adds_samples = !only_simulates(arguments);
     self->subject.other = fed == LW_SIDE_A ? self->second : self->first;
     LW_TRY(cli_open_inputs(arguments, fed == LW_SIDE_A ? self->first : self->second, &self->subject,
                            error));

@@ -42,6 +42,7 @@ typedef struct lw_pair {
     bool unexplained;   /* It differs, and a side could not be replayed. */
     bool by_statistics; /* A side has no elements, so its measure is only a lower bound. */
     bool after_random;  /* It depends on a random layer. */
+    bool is_unordered;  /* It was judged as a set, so only what follows it is left to chance. */
     double error_in;    /* The worst lw_pair_error() among what it was computed from. */
 } lw_pair;
 

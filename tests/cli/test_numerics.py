@@ -165,6 +165,13 @@ def test_one_code_of_an_int8_product_is_found(bench, tmp_path):
     assert bench.culprits() == [("b", "values", "y")]
 
 
+def test_a_simulation_gets_no_added_sample(layerwalk, tmp_path):
+    write_layers(tmp_path)
+    simulated = ["compare", "m.onnx", "-b", "reference:precision=fp16"]
+    assert layerwalk.json(*simulated)["samples"] == 1
+    assert layerwalk.json(*simulated, "-b", "onnxruntime")["samples"] == 2
+
+
 def test_a_run_is_judged_in_the_type_that_it_declares(bench, tmp_path):
     """The model is float16 and the device computes in float32, so a fault of 1e-4 shows."""
     inputs = [value("x", X.shape, "f2")]
@@ -215,7 +222,7 @@ def test_an_error_at_120_decibels_is_no_fault_in_any_layer(bench, tmp_path):
 
 
 def test_a_fused_gelu_of_negative_numbers_is_no_fault(layerwalk, tmp_path):
-    """The runtime computes the result at once, and the steps only to show them. All are tiny here."""
+    """The runtime computes the result at once, and the steps only to show them."""
     nodes = [
         node("Div", "x root", "scaled"),
         node("Erf", "scaled", "erf"),

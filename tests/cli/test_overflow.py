@@ -106,7 +106,7 @@ def test_overflow_in_an_added_sample_is_no_finding(layerwalk, tmp_path, dtype, b
 
 
 def test_an_added_sample_may_overflow_float32(layerwalk, tmp_path):
-    """The exponential of 100 is infinite on the reference. Runtimes may stop at the highest float."""
+    """The exponential of 100 is infinite, and a runtime may stop at the highest float."""
     nodes = [node("Exp", "x", "e"), node("ReduceSum", "e", "sum"), node("Div", "e sum", "y")]
     save(tmp_path / "m.onnx", nodes, [value("x", [64])], ["y"])
     for backend in ("onnxruntime", "openvino"):

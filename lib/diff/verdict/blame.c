@@ -247,6 +247,7 @@ static lw_status examine(lw_inquiry *self, const suspect *who) {
     if (region->is_unordered && who->pair != NULL) {
         /* What follows can differ as freely as what follows a draw. */
         who->pair->after_random = true;
+        who->pair->is_unordered = true;
     }
     note_replay(self, who, &replay);
     if (replay.judgement == LW_REPLAY_TIE) {

@@ -125,7 +125,8 @@ static lw_coverage coverage_of(const lw_inquiry *self, const lw_pair *pair) {
     const lw_recorded_layer *producer = lw_producer_of(&self->parties[0], pair->values[0]);
     bool is_drawn = pair->after_random || (producer != NULL && producer->is_random);
     if (comparison->outcome != LW_OUTCOME_NOT_COMPARABLE) {
-        bool may_differ = is_drawn && comparison->is_output && self->party_count == 2;
+        bool may_differ =
+            is_drawn && !pair->is_unordered && comparison->is_output && self->party_count == 2;
         return may_differ && comparison->outcome > LW_OUTCOME_CLOSE ? LW_BY_CHANCE : LW_COMPARED;
     }
     if (!pair->values[0]->has_elements ||
