@@ -60,7 +60,6 @@ struct lw_node {
      */
     const lw_layer *last;
     const lw_layer *norm;    /* A batch norm that it has taken in. */
-    bool is_real;            /* Its outline is read as LW_OUTLINE_REAL. */
     const lw_tensor *tensor; /* Of an input or an output, */
     size_t position;         /* and its place among them. */
     lw_axis_order frame; /* Takes the file's axes to those of the node's descriptor and result. */
@@ -79,12 +78,13 @@ struct lw_node {
     uint64_t future[2];
     bool has_large_weights;
     bool is_live;
+    bool is_real;   /* Its outline is read as LW_OUTLINE_REAL. */
+    bool is_listed; /* In the list of changes. */
     lw_node *partner;
 
     /* For the list of changes. */
     const lw_layer *after;
     size_t rank; /* Its position, among the ports that have a partner. */
-    bool is_listed;
 };
 
 typedef struct lw_outline {

@@ -147,7 +147,6 @@ static lw_status add_source(lw_twins *self, const lw_twin *twin, lw_link *source
 
 static lw_status search_back(lw_twins *self, lw_twin *twin, const lw_link *link,
                              lw_stretch *stretch, lw_list *spots) {
-    twin->search++;
     LW_TRY(lw_list_push(spots, &link->spots[twin->side], sizeof(lw_spot *), self->error));
     for (size_t next = 0; next < spots->count; next++) {
         const lw_recorded_layer *layer = ((lw_spot **)spots->items)[next]->recorded->producer;
@@ -173,6 +172,7 @@ lw_status lw_find_stretch(lw_twins *self, const lw_link *link, lw_stretch *stret
     *stretch = (lw_stretch){0};
     for (lw_twin *twin = self->sides; twin < self->sides + 2; twin++) {
         lw_list spots = {0};
+        twin->search++;
         lw_status status = link->spots[twin->side] != NULL
                                ? search_back(self, twin, link, stretch, &spots)
                                : LW_OK;

@@ -243,7 +243,7 @@ static lw_status guess_for(lw_twins *self, lw_spot *host, lw_link **link) {
         if (is_candidate(self->guest->order[place], &host->value->shape)) {
             guesses--;
             LW_TRY(lw_measure_match(self, host, self->guest->order[place], NULL, &guess));
-            LW_TRY(is_borne_out(self, host, &guess, &is_right));
+            LW_TRY(guess.guest != NULL ? is_borne_out(self, host, &guess, &is_right) : LW_OK);
         }
         if (is_right) {
             LW_TRY(lw_add_link(self, host, guess.guest, guess.order, LW_PAIRED_BY_STRUCTURE, link));
