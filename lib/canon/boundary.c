@@ -5,6 +5,8 @@
 #include "canon/normalise.h"
 #include "ops/infer.h"
 
+#include <string.h>
+
 /* A bit for each layout that some convolution or pool has. */
 static unsigned layouts_in(const lw_network *network) {
     unsigned layouts = 0;
@@ -22,6 +24,27 @@ static unsigned layouts_in(const lw_network *network) {
 bool lw_layouts_differ(const lw_network *a, const lw_network *b) {
     unsigned layouts[] = {layouts_in(a), layouts_in(b)};
     return layouts[0] != 0 && layouts[1] != 0 && layouts[0] != layouts[1];
+}
+
+/* The axes that have one size in both shapes, or one name. */
+static int count_alike(const lw_network *const networks[2], lw_shape a, const lw_shape *b) {
+    int count = 0;
+    for (int axis = 0; axis < a.rank && axis < b->rank; axis++) {
+        const char *names[] = {lw_network_dim_name(networks[0], a.dims[axis]),
+                               lw_network_dim_name(networks[1], b->dims[axis])};
+        count += (a.dims[axis] >= 0 && a.dims[axis] == b->dims[axis]) ||
+                 (names[0] != NULL && names[1] != NULL && strcmp(names[0], names[1]) == 0);
+    }
+    return count;
+}
+
+bool lw_declares_order(const lw_network *const networks[2], const lw_tensor *from,
+                       const lw_tensor *to, lw_axis_order order) {
+    const lw_shape *own = from->declared != NULL ? from->declared : &from->array.shape;
+    const lw_shape *other = to->declared != NULL ? to->declared : &to->array.shape;
+    return (own->rank >= 0 && other->rank >= 0 && own->rank != other->rank) ||
+           count_alike(networks, lw_ordered_shape(order, own), other) >
+               count_alike(networks, *own, other);
 }
 
 /* The wanted shape, with 1 for what is open unless one open size takes all that is left. */

@@ -12,6 +12,11 @@ bool lw_layouts_differ(const lw_network *a, const lw_network *b);
  * have open sizes. If the counts agree and no order fits, it gives the one that moves nothing. */
 lw_orders lw_boundary_orders(const lw_shape *from, const lw_shape *to, bool layouts_differ);
 
+/* Whether the shapes that two files declare for an output tell a caller of an order from one to the
+ * other: they are more alike in it than as they stand. */
+bool lw_declares_order(const lw_network *const networks[2], const lw_tensor *from,
+                       const lw_tensor *to, lw_axis_order order);
+
 /* The shape that an array of shape `from` has in an order, as far as `to` leaves that open. */
 lw_shape lw_boundary_shape(lw_axis_order order, const lw_shape *from, const lw_shape *to);
 

@@ -108,5 +108,8 @@ lw_status lw_builder_declare(lw_builder *builder, const lw_tensor_spec *spec, lw
     if (tensor == NULL || tensor->role != LW_TENSOR_RESULT) {
         return LW_OK;
     }
-    return set_type(builder, tensor, spec, error);
+    LW_TRY(set_type(builder, tensor, spec, error));
+    tensor->declared =
+        lw_arena_copy(&builder->network->arena, &tensor->array.shape, 1, sizeof(lw_shape));
+    return tensor->declared != NULL ? LW_OK : LW_NO_MEMORY(error);
 }

@@ -24,7 +24,8 @@ struct lw_tensor {
     const char *key;
     size_t namesakes; /* How many later tensors wanted this key. */
     lw_tensor_role role;
-    lw_array array; /* With data only for a constant. */
+    lw_array array;           /* With data only for a constant. */
+    const lw_shape *declared; /* As the file states it for a result, before inference; or NULL. */
     lw_quantisation quantisation;
     const char *missing;
     uint64_t fingerprint;

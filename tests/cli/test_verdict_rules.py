@@ -125,6 +125,16 @@ def test_a_layout_that_the_shapes_declare_agrees_and_is_said(layerwalk, tmp_path
     assert any('Input "x" of b' in note and "[0, 2, 3, 1]" in note for note in notes)
 
 
+@pytest.mark.parametrize(("declared", "status"), [(["n", "t", 3], 1), ([3, "t", "n"], 0)])
+def test_an_output_may_be_transposed_only_as_declared(layerwalk, tmp_path, declared, status):
+    given = [value("x", ["n", "t", 3])]
+    first = write(tmp_path / "a.onnx", [node("Tanh", "x", "y")], [value("y", ["n", "t", 3])], given)
+    nodes = [node("Tanh", "x", "t"), node("Transpose", "t", "y", name="stray")]
+    second = write(tmp_path / "b.onnx", nodes, [value("y", declared)], given)
+    report = layerwalk.json("compare", first, second, status=status)
+    assert [culprit["layers"] for culprit in report["culprits"]] == [["stray"]] * status
+
+
 def test_a_wrong_connection_is_named_at_its_reader(layerwalk, tmp_path):
     def skips_further(block):
         block[-1].input[1] = "s0"

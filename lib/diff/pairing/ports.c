@@ -26,6 +26,11 @@ static lw_status measure_ports(lw_twins *self, const lw_spot *host, lw_spot *gue
     }
     lw_orders orders = lw_boundary_orders(&guest->value->shape, &host->value->shape,
                                           self->layouts_differ || !self->has_models);
+    const lw_network *networks[] = {self->guest->party->network, self->host->party->network};
+    if (self->has_models && !self->layouts_differ && host->recorded->producer != NULL &&
+        !lw_declares_order(networks, guest->declared, host->declared, orders.items[0])) {
+        orders = (lw_orders){.count = 1};
+    }
     return lw_measure_match(self, host, guest, &orders, match);
 }
 
