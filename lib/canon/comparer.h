@@ -61,8 +61,9 @@ void lw_compare_nodes(lw_comparer *self, const lw_node *a, const lw_node *b);
 /* The same for the fields and the weights of two layers as their files have them. */
 void lw_compare_layers(lw_comparer *self, const lw_layer *a, const lw_layer *b);
 /* For nodes of each side that have no partners, such as a fused block and its parts. Appends the
- * first matrix or table of which the other side has some numbers, but not all. */
-void lw_compare_packed(lw_comparer *self, const lw_list nodes[2]);
+ * first matrix or table of which the other side has some numbers, but not all. Unless the
+ * weights `are_exact`, only tables of one shape are compared. */
+void lw_compare_packed(lw_comparer *self, const lw_list nodes[2], bool are_exact);
 void lw_comparer_close(lw_comparer *self);
 
 /* The parts of the comparer, for the nodes at hand. */

@@ -4,7 +4,6 @@
 #include "canon/comparer.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 typedef struct matrix {
     const lw_node *node;
@@ -18,7 +17,7 @@ static void list_matrices(lw_comparer *self, const lw_list *nodes, lw_list *matr
         for (size_t j = 0; j < node->input_count; j++) {
             const lw_weight *weight = node->operands[j].weight;
             if (weight != NULL && weight->array.data != NULL && weight->array.shape.rank > 1 &&
-                lw_dtype_is_float(weight->array.dtype)) {
+                (lw_dtype_is_float(weight->array.dtype) || weight->codes != NULL)) {
                 self->failed |= lw_list_push(matrices, &(matrix){node, weight, false},
                                              sizeof(matrix), NULL) != LW_OK;
             }
@@ -52,43 +51,63 @@ static size_t count_lacking(lw_comparer *self, const lw_array *own, const lw_arr
     return lacking;
 }
 
-/* `own` is of `side`, and is the smaller. True if a difference was noted. */
-static bool compare_numbers(lw_comparer *self, int side, matrix *own, const matrix *other) {
-    size_t count = lw_array_count(&own->weight->array);
-    size_t lacking = count_lacking(self, &own->weight->array, &other->weight->array);
-    own->is_whole_match = lacking == 0;
+static bool has_table(const matrix *a, const matrix *b) {
+    return a->node->descriptor.kind == LW_KIND_GATHER || b->node->descriptor.kind == LW_KIND_GATHER;
+}
+
+/* These tell whether they noted a difference. */
+static bool compare_in_place(lw_comparer *self, matrix *a, matrix *b) {
+    lw_shape shapes[] = {lw_weight_shape(a->weight), lw_weight_shape(b->weight)};
+    if (!lw_shape_equal(&shapes[0], &shapes[1])) {
+        return false;
+    }
+    self->nodes[0] = a->node;
+    self->nodes[1] = b->node;
+    lw_compare_weights(self, 0, a->weight, b->weight);
+    lw_node_difference *noted = self->differences.count > 0 ? self->differences.items : NULL;
+    a->is_whole_match = b->is_whole_match = noted == NULL || noted->gap.differing == 0;
+    if (a->is_whole_match ||
+        (double)noted->gap.differing > self->limits.in_part * (double)noted->gap.count) {
+        self->differences.count = 0;
+        return false;
+    }
+    noted->is_table = has_table(a, b);
+    return true;
+}
+
+static bool compare_numbers(lw_comparer *self, matrix *a, matrix *b) {
+    int side = lw_array_count(&b->weight->array) < lw_array_count(&a->weight->array);
+    matrix *smaller = side == 0 ? a : b;
+    size_t count = lw_array_count(&smaller->weight->array);
+    size_t lacking =
+        count_lacking(self, &smaller->weight->array, &(side == 0 ? b : a)->weight->array);
+    smaller->is_whole_match = lacking == 0;
     if (lacking == 0 || (double)lacking > self->limits.in_part * (double)count) {
         return false;
     }
-    self->nodes[side] = own->node;
-    self->nodes[!side] = other->node;
-    lw_text_append(&self->values[side], own->weight->name);
+    self->nodes[0] = a->node;
+    self->nodes[1] = b->node;
+    lw_text_append(&self->values[side], smaller->weight->name);
     lw_node_difference *noted = lw_note(self, LW_DIFFERS_IN_NUMBERS, "weights");
     if (noted != NULL) {
         noted->worded.differing = lacking;
-        noted->is_table = own->node->descriptor.kind == LW_KIND_GATHER ||
-                          other->node->descriptor.kind == LW_KIND_GATHER;
+        noted->is_table = has_table(a, b);
     }
     return true;
 }
 
-void lw_compare_packed(lw_comparer *self, const lw_list nodes[2]) {
+void lw_compare_packed(lw_comparer *self, const lw_list nodes[2], bool are_exact) {
     lw_list matrices[2] = {0};
     list_matrices(self, &nodes[0], &matrices[0]);
     list_matrices(self, &nodes[1], &matrices[1]);
     bool is_noted = false;
-    /* The first round sets aside, without sorting, the weights that are the same bytes. */
-    for (int round = 0; round < 2; round++) {
+    /* The first round sets aside, without sorting, the weights that the other side has whole. */
+    for (int round = 0; round < 1 + are_exact; round++) {
         for (size_t i = 0; i < matrices[0].count * matrices[1].count && !is_noted; i++) {
             matrix *a = (matrix *)matrices[0].items + i / matrices[1].count;
             matrix *b = (matrix *)matrices[1].items + i % matrices[1].count;
-            size_t bytes[] = {lw_array_bytes(&a->weight->array), lw_array_bytes(&b->weight->array)};
-            if (round == 0 && bytes[0] == bytes[1] &&
-                memcmp(a->weight->array.data, b->weight->array.data, bytes[0]) == 0) {
-                a->is_whole_match = b->is_whole_match = true;
-            } else if (round == 1 && !a->is_whole_match && !b->is_whole_match) {
-                is_noted = bytes[0] <= bytes[1] ? compare_numbers(self, 0, a, b)
-                                                : compare_numbers(self, 1, b, a);
+            if (!a->is_whole_match && !b->is_whole_match) {
+                is_noted = round == 0 ? compare_in_place(self, a, b) : compare_numbers(self, a, b);
             }
         }
     }

@@ -140,7 +140,7 @@ static bool allow_for_rounding(lw_comparer *self, size_t index, const lw_weight 
 static void compare_values(lw_comparer *self, size_t index, lw_weight a, lw_weight b) {
     const lw_node *node = self->nodes[0];
     bool is_normalised = self->sides[0].reading != LW_OUTLINE_LITERAL;
-    bool is_bias = is_linear(node) && index == 2;
+    bool is_bias = is_linear(node) && index == 2 && lw_weight_shape(&a).rank <= 1;
     if (is_bias && is_normalised) {
         /* A converter summed it from terms that are no longer known. */
         double peak = lw_weight_largest(&a);
@@ -172,7 +172,8 @@ static void compare_values(lw_comparer *self, size_t index, lw_weight a, lw_weig
         noted->is_real = lw_dtype_is_float(a.array.dtype) || a.step > 0 || a.codes != NULL;
         noted->is_bias = is_bias;
         noted->is_table = node->descriptor.kind == LW_KIND_GATHER && index == 0;
-        noted->is_matrix = index == 1 && lw_multiplies(node->descriptor.kind);
+        noted->is_matrix = index > 0 && !is_bias && lw_weight_shape(&a).rank > 1 &&
+                           lw_multiplies(node->descriptor.kind);
         noted->has_rounded_factors = a.has_rounded_factors || b.has_rounded_factors;
     }
 }

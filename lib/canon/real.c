@@ -75,12 +75,50 @@ static lw_status define_unit_steps(lw_outline *self, const lw_layer *layer) {
     return LW_OK;
 }
 
+/* Makes a weight's view decode it. Either of `scales` and `zero_points` may be NULL. */
+static lw_status attach_codes(lw_outline *self, lw_operand *operand, const lw_weight *scales,
+                              double unit, const lw_weight *zero_points, int axis) {
+    const lw_weight *given[] = {scales, zero_points};
+    size_t counts[2];
+    for (size_t i = 0; i < 2; i++) {
+        counts[i] = given[i] != NULL ? lw_array_count(&given[i]->array) : 0;
+    }
+    size_t count = counts[0] > counts[1] ? counts[0] : counts[1] + (counts[1] == 0);
+    lw_quantisation *codes = lw_arena_alloc(&self->arena, 1, sizeof *codes);
+    double *steps = lw_arena_alloc(&self->arena, count, sizeof *steps);
+    int64_t *zeros = lw_arena_alloc(&self->arena, count, sizeof *zeros);
+    if (codes == NULL || steps == NULL || zeros == NULL) {
+        return LW_NO_MEMORY(self->error);
+    }
+    lw_weight weight = *operand->weight;
+    for (size_t i = 0; i < count; i++) {
+        steps[i] = unit * (counts[0] > 0 ? lw_array_get(&scales->array, i % counts[0]) : 1);
+        zeros[i] = counts[1] > 0 ? lw_array_get_int(&zero_points->array, i % counts[1]) : 0;
+        weight.step = fmax(weight.step, fabs(steps[i]));
+    }
+    *codes = (lw_quantisation){{steps, count}, {zeros, count}, axis};
+    weight.codes = codes;
+    return lw_set_weight(self, operand, weight);
+}
+
+/* A quantised table's rows are decoded only once they have been looked up. */
+static bool looks_up_codes(const lw_node *node) {
+    const lw_weight *table = node->descriptor.kind == LW_KIND_GATHER ? weight_at(node, 0) : NULL;
+    return table != NULL && table->codes == NULL && lw_dtype_is_integer(table->array.dtype);
+}
+
 lw_status lw_skip_rounding(lw_outline *self, lw_node *draft, bool *skipped) {
     *skipped = draft->input_count > 0 && draft->operands[0].node != NULL && only_rounds(draft);
     if (!*skipped) {
         return LW_OK;
     }
     lw_outline_define(self, draft->layer->outputs[0], draft->operands[0]);
+    lw_node *source = draft->operands[0].node;
+    if (draft->descriptor.kind == LW_KIND_DEQUANTISE && looks_up_codes(source) &&
+        weight_at(draft, 1) != NULL) {
+        return attach_codes(self, &source->operands[0], weight_at(draft, 1), 1, weight_at(draft, 2),
+                            0);
+    }
     return draft->descriptor.kind == LW_KIND_DYNAMIC_QUANTISE
                ? define_unit_steps(self, draft->layer)
                : LW_OK;
@@ -125,32 +163,6 @@ static lw_descriptor restate_fields(const lw_descriptor *stated) {
         real.as.global_pool.type = LW_POOL_AVERAGE;
     }
     return real;
-}
-
-/* Makes a weight's view decode it. Either of `scales` and `zero_points` may be NULL. */
-static lw_status attach_codes(lw_outline *self, lw_operand *operand, const lw_weight *scales,
-                              double unit, const lw_weight *zero_points, int axis) {
-    const lw_weight *given[] = {scales, zero_points};
-    size_t counts[2];
-    for (size_t i = 0; i < 2; i++) {
-        counts[i] = given[i] != NULL ? lw_array_count(&given[i]->array) : 0;
-    }
-    size_t count = counts[0] > counts[1] ? counts[0] : counts[1] + (counts[1] == 0);
-    lw_quantisation *codes = lw_arena_alloc(&self->arena, 1, sizeof *codes);
-    double *steps = lw_arena_alloc(&self->arena, count, sizeof *steps);
-    int64_t *zeros = lw_arena_alloc(&self->arena, count, sizeof *zeros);
-    if (codes == NULL || steps == NULL || zeros == NULL) {
-        return LW_NO_MEMORY(self->error);
-    }
-    lw_weight weight = *operand->weight;
-    for (size_t i = 0; i < count; i++) {
-        steps[i] = unit * (counts[0] > 0 ? lw_array_get(&scales->array, i % counts[0]) : 1);
-        zeros[i] = counts[1] > 0 ? lw_array_get_int(&zero_points->array, i % counts[1]) : 0;
-        weight.step = fmax(weight.step, fabs(steps[i]));
-    }
-    *codes = (lw_quantisation){{steps, count}, {zeros, count}, axis};
-    weight.codes = codes;
-    return lw_set_weight(self, operand, weight);
 }
 
 /* Whether the layer has codes at this place, which a scale and a zero point follow. */

@@ -53,11 +53,16 @@ static lw_steps from_producer(const lw_tensor *tensor) {
                       number_in(layer, "output_zero_point", 0), tensor->array.dtype, true);
 }
 
+/* It moves or selects the codes of its first input. */
 static bool passes_codes_on(const lw_layer *layer) {
     lw_kind kind = layer->descriptor.kind;
-    return kind == LW_KIND_RESHAPE || kind == LW_KIND_PERMUTE || kind == LW_KIND_FLATTEN ||
-           kind == LW_KIND_SQUEEZE || kind == LW_KIND_UNSQUEEZE || kind == LW_KIND_COPY ||
-           (kind == LW_KIND_POOL && layer->descriptor.as.pool.type == LW_POOL_MAX);
+    lw_family family = lw_kind_describe(kind)->family;
+    bool moves = family == LW_FAMILY_SHAPE || family == LW_FAMILY_MOVEMENT ||
+                 kind == LW_KIND_RESIZE ||
+                 (kind == LW_KIND_POOL && layer->descriptor.as.pool.type == LW_POOL_MAX);
+    const lw_tensor *input = lw_layer_input(layer, 0);
+    return moves && kind != LW_KIND_CONCAT && input != NULL &&
+           input->array.dtype == layer->outputs[0]->array.dtype;
 }
 
 lw_steps lw_steps_of(const lw_tensor *tensor) {

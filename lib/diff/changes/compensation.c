@@ -96,7 +96,8 @@ static lw_status takes_back(attempt *self, lw_link *link, bool *does) {
     self->experiments++;
     LW_TRY(lw_try_link(self->twins, link, true, &hearing));
     *does = hearing.standing == LW_STANDING_SAME;
-    if (self->twins->is_quantised && is_sure) {
+    /* Quantised results pass so easily that the link must be the better for it. */
+    if (self->twins->is_quantised) {
         *does &= hearing.measure.relative_l2 < lw_taken_back * link->measure.relative_l2;
     }
     return LW_OK;

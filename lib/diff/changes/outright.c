@@ -2,6 +2,7 @@
 #include "diff/changes/changes.h"
 
 #include <math.h>
+#include <string.h>
 
 bool lw_has_differences(const lw_twins *self, const lw_link *link) {
     bool has = false;
@@ -11,13 +12,41 @@ bool lw_has_differences(const lw_twins *self, const lw_link *link) {
     return has;
 }
 
+/* Whether all is alike but for numbers. Otherwise they may mean other things, as a divisor and a
+ * factor do. */
+static bool differs_only_in_numbers(const lw_link *link) {
+    bool only = true;
+    for (size_t i = 0; i < link->differences.count; i++) {
+        const lw_node_difference *difference = lw_difference_in(&link->differences, i);
+        only = only && (difference->gap.count > 0 || difference->type == LW_DIFFERS_IN_EPSILON);
+    }
+    return only;
+}
+
+/* A stride cannot show on an input that has room for one window only. */
+static bool is_stride_over_open_size(const lw_node_difference *difference) {
+    if (difference->type != LW_DIFFERS_IN_FIELD ||
+        strcmp(difference->worded.field, "strides") != 0) {
+        return false;
+    }
+    const lw_tensor *input = difference->layers[LW_SIDE_A]->inputs[0];
+    bool is_open = false;
+    for (int axis = 1; axis < input->array.shape.rank; axis++) {
+        is_open |= input->array.shape.dims[axis] < 0;
+    }
+    return is_open;
+}
+
 /* Other real numbers are another function, whatever the samples show. A field, an order or a whole
  * number may be only a spelling. */
-static bool is_outright(const lw_twins *self, const lw_node_difference *difference) {
+static bool is_outright(const lw_twins *self, const lw_link *link,
+                        const lw_node_difference *difference) {
     if (difference->type == LW_DIFFERS_IN_EPSILON) {
         return self->precision == LW_FLOAT32;
     }
-    return difference->is_real && lw_counts(self, difference) && !difference->has_rounded_factors;
+    return is_stride_over_open_size(difference) ||
+           (difference->is_real && lw_counts(self, difference) &&
+            !difference->has_rounded_factors && differs_only_in_numbers(link));
 }
 
 static bool is_beyond_quantiser(const lw_twins *self, const lw_link *link,
@@ -47,16 +76,21 @@ static bool is_beyond_quantiser(const lw_twins *self, const lw_link *link,
     return hearing->is_off;
 }
 
-/* A leak can pass for the saturation of codes. */
-static bool has_lone_activation(const lw_suspects *suspects) {
-    const lw_list *extras = &suspects->extras[suspects->extras[0].count == 0];
-    if (suspects->extras[0].count + suspects->extras[1].count != 1) {
-        return false;
+/* Whether one side alone has further layers, among them a product or an activation that is more
+ * than a clamp. What they add can pass for the noise or the saturation of codes. */
+static bool has_lone_layer(const lw_suspects *suspects) {
+    int side = suspects->extras[0].count == 0;
+    bool has = false;
+    for (size_t i = 0; suspects->extras[!side].count == 0 && i < suspects->extras[side].count;
+         i++) {
+        const lw_descriptor *descriptor =
+            &((const lw_node **)suspects->extras[side].items)[i]->descriptor;
+        const lw_activation_descriptor *activation = lw_as_activation(descriptor);
+        has |= lw_multiplies(descriptor->kind) ||
+               (activation != NULL && activation->function != LW_ACTIVATION_RELU &&
+                activation->function != LW_ACTIVATION_CLIP);
     }
-    const lw_activation_descriptor *activation =
-        lw_as_activation(&(*(lw_node **)extras->items)->descriptor);
-    return activation != NULL && activation->function != LW_ACTIVATION_RELU &&
-           activation->function != LW_ACTIVATION_CLIP;
+    return has && suspects->differences.count == 0;
 }
 
 static bool is_changed_in_part(const lw_node_difference *difference) {
@@ -71,13 +105,14 @@ static bool is_changed_in_part(const lw_node_difference *difference) {
 static bool has_plain_difference(const lw_twins *self, const lw_link *link,
                                  const lw_hearing *hearing, const lw_suspects *suspects) {
     bool has_extras = suspects->extras[0].count + suspects->extras[1].count > 0;
-    bool has = self->is_quantised && has_lone_activation(suspects);
+    bool has = self->is_quantised && has_lone_layer(suspects);
     for (size_t i = 0; i < suspects->differences.count && !has; i++) {
         const lw_node_difference *difference = lw_difference_in(&suspects->differences, i);
         if (is_changed_in_part(difference)) {
-            has = self->is_quantised ? difference->is_matrix && !has_extras &&
-                                           is_beyond_quantiser(self, link, hearing, difference)
-                                     : difference->is_table;
+            has = self->is_quantised && !difference->is_table
+                      ? difference->is_matrix && !has_extras &&
+                            is_beyond_quantiser(self, link, hearing, difference)
+                      : difference->is_table;
         }
     }
     return has;
@@ -103,7 +138,7 @@ lw_status lw_differs_outright(lw_twins *self, const lw_link *link, const lw_hear
         } else {
             /* No experiment has shown it to be a spelling. */
             bool is_untried = hearing->standing == LW_STANDING_OPEN && lw_counts(self, difference);
-            *differs |= is_untried || is_outright(self, difference);
+            *differs |= is_untried || is_outright(self, link, difference);
         }
     }
     return LW_OK;

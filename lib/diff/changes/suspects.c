@@ -259,9 +259,8 @@ static lw_status look_into_packed(const narrowing *self) {
     keep_extras_of_suspects(found, 0);
     keep_extras_of_suspects(found, 1);
     comparer->differences.count = 0;
-    if (self->twins->precision == LW_FLOAT32 && !self->twins->is_quantised) {
-        lw_compare_packed(comparer, found->extras);
-    }
+    lw_compare_packed(comparer, found->extras,
+                      self->twins->precision == LW_FLOAT32 && !self->twins->is_quantised);
     const lw_node_difference *packed = comparer->differences.items;
     if (comparer->differences.count == 0) {
         return LW_OK;

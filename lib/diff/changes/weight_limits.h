@@ -7,6 +7,7 @@
 
 static inline lw_weight_limits lw_usual_weight_limits(void) {
     return (lw_weight_limits){
+        .absolute = lw_folding_underflow,
         .relative = lw_limits_of(LW_FLOAT32)->close,
         .folding = lw_folding_error,
         .underflow = lw_folding_underflow,

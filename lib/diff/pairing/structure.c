@@ -5,11 +5,14 @@ static bool is_free(const lw_spot *spot) {
     return spot != NULL && spot->link == NULL && !spot->is_barred;
 }
 
+/* Codes are no use without their steps. */
 static bool has_unknown_steps(const lw_spot *spot) {
+    const lw_dtype_info *type = lw_dtype_describe(spot->recorded->dtype);
     const lw_layer *layer = spot->declared->producer;
-    return lw_dtype_is_integer(spot->recorded->dtype) && !spot->steps.holds_codes &&
-           layer != NULL &&
-           lw_kind_describe(layer->descriptor.kind)->family == LW_FAMILY_QUANTISATION;
+    return type->is_integer && !spot->steps.holds_codes && layer != NULL &&
+           !spot->recorded->is_output &&
+           (type->bits <= 8 ||
+            lw_kind_describe(layer->descriptor.kind)->family == LW_FAMILY_QUANTISATION);
 }
 
 /* Quantised values are compared once they are rounded: at the last tensor that the run has for the
