@@ -199,13 +199,31 @@ static bool compare_storage(lw_comparer *self, size_t index, const lw_weight *a,
     return true;
 }
 
+/* Broadcasting makes leading axes of size 1 a matter of spelling, up to the rank of the result. */
+static bool have_one_shape(const lw_comparer *self, const lw_shape shapes[2]) {
+    const lw_node *node = self->nodes[0];
+    int rank = shapes[0].rank < shapes[1].rank ? shapes[0].rank : shapes[1].rank;
+    if (self->sides[0].reading == LW_OUTLINE_LITERAL ||
+        node->descriptor.kind != LW_KIND_ARITHMETIC ||
+        node->layer->outputs[0]->array.shape.rank !=
+            self->nodes[1]->layer->outputs[0]->array.shape.rank) {
+        return lw_shape_equal(&shapes[0], &shapes[1]);
+    }
+    bool same = lw_shape_count(&shapes[0]) == lw_shape_count(&shapes[1]);
+    for (int back = 1; back <= rank; back++) {
+        same =
+            same && shapes[0].dims[shapes[0].rank - back] == shapes[1].dims[shapes[1].rank - back];
+    }
+    return same;
+}
+
 void lw_compare_weights(lw_comparer *self, size_t index, const lw_weight *a, const lw_weight *b) {
     if (self->sides[0].reading == LW_OUTLINE_LITERAL && !compare_storage(self, index, a, b)) {
         return;
     }
     lw_shape shapes[2] = {lw_weight_shape(a), lw_weight_shape(b)};
     bool readable[2] = {lw_weight_is_readable(a), lw_weight_is_readable(b)};
-    if (!lw_shape_equal(&shapes[0], &shapes[1])) {
+    if (!have_one_shape(self, shapes)) {
         lw_note_shapes(lw_about_operand(self, index), " shape", &shapes[0], &shapes[1]);
     } else if (readable[0] != readable[1]) {
         lw_note_words(lw_about_operand(self, index), LW_DIFFERS_IN_FORM, " values",

@@ -228,6 +228,8 @@ static void find_steps(const row_comparison *self, const reader *side, size_t ro
     const lw_weight_limits *limits = self->limits;
     bool is_scaled = weight->factors != NULL && weight->factor_axis == 0 && self->gap->rows > 1;
     double stated = weight->step * (is_scaled ? fabs(weight->factors[row]) : 1);
+    /* Quantisers state a step of 1 for a weight of zeros. */
+    stated = fmin(stated, self->gap->peak);
     double most = stated > 0 ? stated : self->gap->peak * limits->coarsest_grid;
     double step = find_step(side->values, self->width, limits);
     size_t length = isnan(step) ? SHORTEST_BLOCK : self->width;
@@ -271,9 +273,7 @@ static size_t count_differing(const row_comparison *self, double factor, double 
         tolerance allowed = {floor + (share_grid ? 0 : step / 2), self->allowed.relative};
         if (is_beyond(a->values[i] * factor, b->values[i], allowed) && !is_clipped(self, i, ends)) {
             differing++;
-            if (steps_off != NULL) {
-                *steps_off = fmax(*steps_off, distance(a->values[i], b->values[i]) / step);
-            }
+            *steps_off = fmax(*steps_off, distance(a->values[i] * factor, b->values[i]) / step);
         }
     }
     return differing;
@@ -294,19 +294,41 @@ static double compare_row(const row_comparison *self, size_t row) {
         squares += self->sides[0].values[i] * self->sides[0].values[i];
     }
     double factor = squares > 0 ? products / squares : NAN;
-    size_t differing = count_differing(self, 1, &gap->steps_off);
+    double steps_off[2] = {0}; /* As they are, and with that factor. */
+    size_t differing = count_differing(self, 1, &steps_off[0]);
+    bool has_factor = differing > 0 && gap->rows > 1 && isfinite(factor) && factor != 0;
+    size_t left = has_factor ? count_differing(self, factor, &steps_off[1]) : differing;
     gap->differing += differing;
+    gap->steps_off = fmax(gap->steps_off, steps_off[0]);
+    gap->fitted_steps_off = fmax(gap->fitted_steps_off, steps_off[has_factor]);
     gap->unmoved_rows += factor == 1;
     gap->least_drift = fmin(gap->least_drift, fabs(factor - 1));
-    if (differing > 0 && gap->rows > 1 && isfinite(factor) && factor != 0 &&
-        count_differing(self, factor, NULL) <=
-            (gap->rounding == LW_WEIGHT_QUANTISED ? differing / 2 : 0)) {
+    if (has_factor && left <= (gap->rounding == LW_WEIGHT_QUANTISED ? differing / 2 : 0)) {
         gap->rescaled_rows++;
         gap->most_drift = fmax(gap->most_drift, fabs(factor - 1));
     } else if (differing > 0) {
         gap->is_only_rescaled = false;
     }
     return factor;
+}
+
+lw_gap lw_guess_rounding(const lw_weight *weight, const lw_weight_limits *limits) {
+    lw_shape shape = lw_weight_shape(weight);
+    lw_gap gap = {.rows =
+                      shape.rank > 1 && lw_weight_is_readable(weight) ? (size_t)shape.dims[0] : 0};
+    if (gap.rows == 0) {
+        return gap;
+    }
+    row_comparison self = {
+        .limits = limits, .width = lw_array_count(&weight->array) / gap.rows, .gap = &gap};
+    gap.narrow_type = narrow_type_of(weight, limits->proof, &gap.is_proven);
+    gap.rounding = gap.is_proven ? LW_WEIGHT_NARROWED : LW_WEIGHT_NOT_ROUNDED;
+    if (lw_dtype_is_integer(weight->array.dtype) || weight->step > 0 ||
+        (self.width >= limits->proof && shows_grid(&self, &(reader){.weight = weight}))) {
+        gap.rounding = LW_WEIGHT_QUANTISED;
+        gap.is_proven = true;
+    }
+    return gap;
 }
 
 static void allow_for_grids(row_comparison *self) {
@@ -358,7 +380,7 @@ lw_status lw_allow_for_rounding(const lw_weight *a, const lw_weight *b,
     gap->rows = rows;
     allow_for_grids(&self);
     if (rows == 1 && gap->rounding != LW_WEIGHT_QUANTISED) {
-        gap->steps_off = INFINITY;
+        gap->steps_off = gap->fitted_steps_off = INFINITY;
         return LW_OK;
     }
     double *room = calloc(4 * self.width, sizeof *room);

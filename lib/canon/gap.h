@@ -53,12 +53,16 @@ typedef struct lw_gap {
     lw_weight_rounding rounding; /* What was allowed for. */
     int rounded_side;
     lw_dtype narrow_type;
-    bool is_proven;   /* The file states that rounding, or many numbers show it. */
-    double steps_off; /* The largest error, in steps of the codes. */
+    bool is_proven;          /* The file states that rounding, or many numbers show it. */
+    double steps_off;        /* The largest error, in steps of the codes, */
+    double fitted_steps_off; /* and the same once each row has the factor that suits it best. */
 } lw_gap;
 
 /* For two readable weights of one shape, by `absolute`, `relative` and `folding` alone. */
 lw_gap lw_measure_gap(const lw_weight *a, const lw_weight *b, const lw_weight_limits *limits);
+
+/* How one weight has been rounded, by its type or its numbers. Sets only what a gap has of that. */
+lw_gap lw_guess_rounding(const lw_weight *weight, const lw_weight_limits *limits);
 
 /* Measures a gap again with rounding allowed for. Each of the `rows` gets the factor from a to b
  * that fits it best in `factors`, or NaN. */

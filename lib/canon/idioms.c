@@ -9,7 +9,8 @@ bool lw_is_number(const lw_operand *operand, double number) {
     if (weight != NULL && lw_weight_is_readable(weight) && lw_array_count(&weight->array) == 1) {
         lw_weight_read(weight, 0, 1, &value);
     }
-    return lw_number_equal(value, number);
+    return lw_number_equal(value, number) || (weight != NULL && weight->stored_as == LW_FLOAT16 &&
+                                              value == lw_dtype_round(LW_FLOAT16, number));
 }
 
 /* Whether the node has real results, which its user takes as they are. */

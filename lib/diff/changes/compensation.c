@@ -64,9 +64,15 @@ static bool drop(attempt *self, size_t index, lw_link *link) {
     return true;
 }
 
-static bool is_open_to_doubt(const lw_link *link) {
-    return link->standing == LW_STANDING_DIFFERENT && link->finding == 0 &&
-           !(link->is_outright && link->is_hidden);
+/* Between quantised twins, a small loss further on proves little, so only other weights are. */
+static bool is_open_to_doubt(const lw_twins *self, const lw_link *link) {
+    bool has_other_weights = false;
+    for (size_t i = 0; i < link->differences.count; i++) {
+        has_other_weights |= lw_difference_in(&link->differences, i)->type == LW_DIFFERS_IN_WEIGHT;
+    }
+    bool is_beyond_doubt =
+        link->is_outright && (self->is_quantised ? !has_other_weights : link->is_hidden);
+    return link->standing == LW_STANDING_DIFFERENT && link->finding == 0 && !is_beyond_doubt;
 }
 
 /* Where two ways meet, as at a residual sum, the change may have been made on both. */
@@ -75,7 +81,8 @@ static lw_status drop_other_sources(attempt *self, size_t index) {
     lw_status status = lw_find_stretch(self->twins, self->links[index], &stretch);
     for (size_t i = 0; i < stretch.sources.count && self->count + 1 < LW_MOST_LINKS_CLEARED; i++) {
         lw_link *source = lw_link_in(&stretch.sources, i);
-        if (is_open_to_doubt(source) && source->readers.count == 1 && drop(self, index, source)) {
+        if (is_open_to_doubt(self->twins, source) && source->readers.count == 1 &&
+            drop(self, index, source)) {
             self->links[self->count++] = source;
         }
     }
@@ -84,22 +91,25 @@ static lw_status drop_other_sources(attempt *self, size_t index) {
 }
 
 static lw_status takes_back(attempt *self, lw_link *link, bool *does) {
-    *does = false;
-    /* An outright difference needs another to undo it. Any other link may simply be a wrong one. */
+    /* A sure difference needs another to undo it. Any other link may simply be a wrong one. */
     const lw_link *first = self->links[0];
+    bool is_quantised = self->twins->is_quantised;
     bool is_sure = first->is_outright ||
-                   (first->is_aligned && link->is_aligned && !first->measure.shapes_differ);
-    if (is_sure && link->standing != LW_STANDING_DIFFERENT) {
+                   (link->is_aligned &&
+                    (is_quantised || (first->is_aligned && !first->measure.shapes_differ)));
+    bool differs = link->standing == LW_STANDING_DIFFERENT;
+    *does = false;
+    if (is_sure && !differs) {
         return LW_OK;
     }
     lw_hearing hearing;
     self->experiments++;
     LW_TRY(lw_try_link(self->twins, link, true, &hearing));
-    *does = hearing.standing == LW_STANDING_SAME;
-    /* Quantised results pass so easily that the link must be the better for it. */
-    if (self->twins->is_quantised) {
-        *does &= hearing.measure.relative_l2 < lw_taken_back * link->measure.relative_l2;
-    }
+    /* Quantised results pass easily. So one that differed must be the better for it, and one that
+     * did not must be no worse. */
+    double share = differs ? lw_taken_back : 1 / lw_taken_back;
+    *does = hearing.standing == LW_STANDING_SAME &&
+            !(is_quantised && hearing.measure.relative_l2 > share * link->measure.relative_l2);
     return LW_OK;
 }
 
@@ -130,7 +140,7 @@ lw_status lw_clear_compensated(lw_twins *self) {
     bool knows_readers = false;
     for (size_t i = 0; i < self->links.count && failures < LW_MOST_FAILED_CLEARINGS; i++) {
         lw_link *link = lw_link_in(&self->links, i);
-        if (!is_open_to_doubt(link)) {
+        if (!is_open_to_doubt(self, link)) {
             continue;
         }
         LW_TRY(knows_readers ? LW_OK : find_readers(self));

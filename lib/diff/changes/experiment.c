@@ -97,10 +97,7 @@ static lw_status judge_real(experiment *self, lw_measure *measure, lw_standing *
         if (replay.judgement == LW_REPLAY_TIE) {
             lw_note_tie(twins->inquiry, &order[i]->replayer->region);
         }
-        /* What only overflows in a narrow type is for that run's own replay to name. */
-        bool overflows = replay.judgement == LW_REPLAY_FAULT && lw_measure_has_nonfinite(measure) &&
-                         twins->precision != LW_FLOAT32 && self->link->is_aligned;
-        *standing = replay.judgement < LW_REPLAY_FAULT || overflows ? LW_STANDING_SAME : *standing;
+        *standing = replay.judgement < LW_REPLAY_FAULT ? LW_STANDING_SAME : *standing;
     }
     return LW_OK;
 }

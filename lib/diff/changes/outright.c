@@ -54,7 +54,11 @@ static bool is_beyond_quantiser(const lw_twins *self, const lw_link *link,
     const lw_gap *gap = &difference->gap;
     bool has_own_units = !difference->has_rounded_factors && !link->spots[0]->has_fitted_unit &&
                          !link->spots[1]->has_fitted_unit;
-    if (difference->type == LW_DIFFERS_BY_ROUNDING) {
+    double steps_off = has_own_units ? gap->steps_off : gap->fitted_steps_off;
+    if (gap->count == 0) {
+        return hearing->is_off;
+    }
+    if (difference->type == LW_DIFFERS_BY_ROUNDING || !differs_only_in_numbers(link)) {
         return false;
     }
     if (difference->is_bias) {
@@ -62,18 +66,14 @@ static bool is_beyond_quantiser(const lw_twins *self, const lw_link *link,
         return has_own_units && !self->tunes_biases &&
                gap->max_error > lw_bias_share * gap->peak + step / 2;
     }
-    if (difference->is_matrix) {
-        bool strays = self->tunes_weights
-                          ? !gap->is_only_rescaled && gap->relative_l2 > lw_beyond_quantisation
-                          : gap->steps_off > lw_few_steps;
-        return strays && gap->peak > lw_vanishing_weight &&
-               (has_own_units || !gap->is_only_rescaled);
+    if (!difference->is_matrix && !difference->is_table) {
+        return hearing->is_off && has_own_units && !self->tunes_weights && steps_off > lw_few_steps;
     }
-    if (difference->type == LW_DIFFERS_IN_WEIGHT) {
-        return hearing->is_off && has_own_units && !self->tunes_weights &&
-               gap->steps_off > lw_few_steps;
+    if (self->tunes_weights) {
+        return gap->fitted_steps_off > lw_few_steps && gap->relative_l2 > lw_beyond_quantisation &&
+               gap->peak > lw_vanishing_weight;
     }
-    return hearing->is_off;
+    return steps_off > lw_few_steps && gap->peak > lw_vanishing_weight;
 }
 
 /* Whether one side alone has further layers, among them a product or an activation that is more

@@ -74,7 +74,7 @@ static lw_status choose_host(lw_twins *self, bool *round_alike) {
 
 bool lw_counts(const lw_twins *self, const lw_node_difference *difference) {
     return difference->type != LW_DIFFERS_BY_ROUNDING ||
-           !self->has_rounding[difference->gap.rounding];
+           !(difference->gap.is_proven || self->has_rounding[difference->gap.rounding]);
 }
 
 static void note_rounding(lw_twins *self, const lw_gap *gap) {
@@ -86,6 +86,7 @@ static void note_rounding(lw_twins *self, const lw_gap *gap) {
                          lw_side_name((lw_side)gap->rounded_side));
         }
         self->is_quantised = true;
+        self->rounded_weights[gap->rounded_side]++;
     } else if (gap->rounding == LW_WEIGHT_NARROWED) {
         lw_diff_note(storage, "The weights of %s are rounded to %s.",
                      lw_side_name((lw_side)gap->rounded_side), lw_dtype_name(gap->narrow_type));
@@ -121,6 +122,33 @@ static void take_stock(lw_twins *self) {
     self->tunes_biases = self->tunes_weights || (tuned[1] > 1 && 2 * tuned[1] > products);
 }
 
+/* Products that the other side spells in another way have no weights to be held against. If most of
+ * one side's are rounded, and none of the other's, that is proof enough. */
+static void survey_lone_weights(lw_twins *self) {
+    lw_gap found[2] = {0};
+    int votes[2] = {0};
+    lw_weight_limits limits = lw_usual_weight_limits();
+    for (int side = 0; side < 2; side++) {
+        for (size_t i = 0; i < self->outlines[side].nodes.count; i++) {
+            const lw_node *node = lw_outline_node(&self->outlines[side], i);
+            bool is_lone =
+                node->partner == NULL || node->partner->descriptor.kind != node->descriptor.kind;
+            if (is_lone && lw_multiplies(node->descriptor.kind) && node->input_count > 1 &&
+                node->operands[1].weight != NULL) {
+                lw_gap own = lw_guess_rounding(node->operands[1].weight, &limits);
+                votes[side] += own.is_proven ? 1 : -1;
+                found[side] = own.is_proven ? own : found[side];
+            }
+        }
+    }
+    for (int side = 0; side < 2; side++) {
+        if (votes[side] > 0 && found[side].rounding > found[!side].rounding) {
+            found[side].rounded_side = side;
+            note_rounding(self, &found[side]);
+        }
+    }
+}
+
 static lw_status compare_models(lw_twins *self, bool round_alike) {
     for (lw_twin *twin = self->sides; twin < self->sides + 2; twin++) {
         lw_outline *outline = &self->outlines[twin->side];
@@ -146,7 +174,13 @@ static lw_status compare_models(lw_twins *self, bool round_alike) {
             self->comparer.differences = (lw_list){0};
         }
     }
+    bool was_quantised = self->is_quantised;
     take_stock(self);
+    survey_lone_weights(self);
+    if (!was_quantised && self->rounded_weights[LW_SIDE_A] > self->rounded_weights[LW_SIDE_B]) {
+        self->host = &self->sides[LW_SIDE_B];
+        self->guest = &self->sides[LW_SIDE_A];
+    }
     return self->comparer.failed ? LW_NO_MEMORY(self->error) : LW_OK;
 }
 

@@ -8,6 +8,7 @@
 
 typedef struct narrowing {
     lw_twins *twins;
+    const lw_link *link;
     lw_stretch stretch;
     lw_suspects *found;
 } narrowing;
@@ -29,6 +30,9 @@ static bool has_layer(const lw_list *ids, const lw_layer *layer) {
 static lw_status examine_node(narrowing *self, int side, const lw_node *node, bool is_new,
                               bool *is_suspect) {
     lw_twins *twins = self->twins;
+    if (twins->is_quantised && lw_is_implied_clamp(node, &self->link->spots[!side]->steps)) {
+        return LW_OK;
+    }
     if (node->partner == NULL || !has_layer(&self->stretch.layers[!side], node->partner->layer)) {
         *is_suspect = true;
         return is_new ? lw_list_push(&self->found->extras[side], &node, sizeof node, twins->error)
@@ -378,7 +382,7 @@ static lw_status narrow(narrowing *self, const lw_link *link) {
 }
 
 lw_status lw_find_suspects(lw_twins *self, const lw_link *link, lw_suspects *suspects) {
-    narrowing search = {.twins = self, .found = suspects};
+    narrowing search = {.twins = self, .link = link, .found = suspects};
     *suspects = (lw_suspects){0};
     lw_status status = narrow(&search, link);
     lw_stretch_free(&search.stretch);

@@ -51,7 +51,15 @@ static bool is_plausible(const lw_twins *self, const lw_link *link) {
     const lw_recorded_value *values[] = {link->spots[0]->value, link->spots[1]->value};
     bool fits = values[0] == NULL || values[1] == NULL ||
                 lw_shape_count(&values[0]->shape) == lw_shape_count(&values[1]->shape);
-    return node->partner == NULL || lw_multiplies(node->descriptor.kind) ||
+    if (node->partner == NULL) {
+        return true;
+    }
+    /* A quantiser may give a product another kind, but no other shape. */
+    bool is_same_kind = node->descriptor.kind == node->partner->descriptor.kind;
+    bool is_packed = self->is_quantised && values[0] != NULL && values[1] != NULL &&
+                     lw_multiplies(node->partner->descriptor.kind) &&
+                     lw_shape_equal(&values[0]->shape, &values[1]->shape);
+    return (lw_multiplies(node->descriptor.kind) && (is_same_kind || is_packed)) ||
            (fits && node->likeness[LW_ALIKE_IN_FORM] == node->partner->likeness[LW_ALIKE_IN_FORM]);
 }
 
@@ -118,35 +126,56 @@ static bool has_same_operands(const lw_twins *self, const lw_layer *host, const 
     return same;
 }
 
+/* Leaves what differs only by rounding with the comparer. */
+static bool are_equal(lw_twins *self, const lw_layer *host, const lw_layer *guest) {
+    lw_comparer *comparer = &self->comparer;
+    bool hosts_a = self->host->side == LW_SIDE_A;
+    comparer->differences.count = 0;
+    lw_compare_layers(comparer, hosts_a ? host : guest, hosts_a ? guest : host);
+    bool equal = !comparer->failed;
+    for (size_t i = 0; i < comparer->differences.count; i++) {
+        equal =
+            equal && lw_difference_in(&comparer->differences, i)->type == LW_DIFFERS_BY_ROUNDING;
+    }
+    return equal;
+}
+
 static lw_status try_layer(lw_twins *self, lw_spot *host, const lw_layer *layer, lw_link **link) {
-    const lw_layer *layers[2];
-    layers[self->host->side] = host->declared->producer;
-    layers[self->guest->side] = layer;
+    const lw_layer *own = host->declared->producer;
     size_t output = 0;
-    while (host->declared->producer->outputs[output] != host->declared) {
+    while (own->outputs[output] != host->declared) {
         output++;
     }
     const lw_tensor *result = layer != NULL ? lw_layer_output(layer, output) : NULL;
     lw_spot *guest = result != NULL ? lw_find_spot(self->guest, result->key) : NULL;
-    if (!is_free(guest) || !has_same_operands(self, host->declared->producer, layer) ||
+    if (!is_free(guest) || !has_same_operands(self, own, layer) ||
         !lw_quantisation_equal(lw_tensor_quantisation(host->declared),
-                               lw_tensor_quantisation(result))) {
+                               lw_tensor_quantisation(result)) ||
+        !are_equal(self, own, layer)) {
         return LW_OK;
     }
-    lw_comparer *comparer = &self->comparer;
-    comparer->differences.count = 0;
-    lw_compare_layers(comparer, layers[0], layers[1]);
-    for (size_t i = 0; i < comparer->differences.count; i++) {
-        if (lw_difference_in(&comparer->differences, i)->type != LW_DIFFERS_BY_ROUNDING) {
-            return LW_OK;
-        }
-    }
-    LW_TRY(comparer->failed ? LW_NO_MEMORY(self->error) : LW_OK);
     LW_TRY(lw_add_link(self, host, guest, (lw_axis_order){0}, LW_PAIRED_BY_STRUCTURE, link));
     LW_TRY(lw_align(self, *link));
     (*link)->is_aligned = (*link)->is_strict = true;
     (*link)->differences.count = 0;
-    return lw_add_differences(self, *link, &comparer->differences);
+    return lw_add_differences(self, *link, &self->comparer.differences);
+}
+
+/* Products with the same weights are meant to read the same, even where their values differ. */
+static lw_status link_what_is_read(lw_twins *self, const lw_layer *own, const lw_layer *other) {
+    if (!lw_multiplies(own->descriptor.kind) || other == NULL ||
+        other->descriptor.kind != own->descriptor.kind) {
+        return LW_OK;
+    }
+    lw_spot *host = lw_find_spot(self->host, own->inputs[0]->key);
+    lw_spot *guest = lw_find_spot(self->guest, other->inputs[0]->key);
+    lw_link *link = NULL;
+    if (is_free(host) && is_free(guest) && host->value != NULL && guest->value != NULL &&
+        host->recorded->producer != NULL && guest->recorded->producer != NULL &&
+        lw_shape_equal(&host->value->shape, &guest->value->shape) && are_equal(self, own, other)) {
+        LW_TRY(lw_add_link(self, host, guest, (lw_axis_order){0}, LW_PAIRED_BY_STRUCTURE, &link));
+    }
+    return link != NULL ? lw_align(self, link) : LW_OK;
 }
 
 lw_status lw_link_equal_layer(lw_twins *self, lw_spot *host, lw_link **link) {
@@ -161,6 +190,9 @@ lw_status lw_link_equal_layer(lw_twins *self, lw_spot *host, lw_link **link) {
         bool is_less_used =
             other != NULL && (source == NULL || other->user_count < source->user_count);
         source = is_less_used ? other : source;
+    }
+    if (node->partner != NULL && node->layer == layer && node->has_large_weights) {
+        LW_TRY(link_what_is_read(self, layer, node->partner->layer));
     }
     LW_TRY(node->partner != NULL ? try_layer(self, host, node->partner->layer, link) : LW_OK);
     for (size_t i = 0;

@@ -110,7 +110,8 @@ typedef struct lw_twins {
     lw_dtype precision; /* The coarsest in which either keeps values or weights. */
     bool is_quantised;
     bool has_rounding[LW_WEIGHT_QUANTISED + 1];
-    bool tunes_weights; /* The quantiser did more than round most of them. */
+    size_t rounded_weights[2]; /* By side: how many lie on a grid. */
+    bool tunes_weights;        /* The quantiser did more than round most of them. */
     bool tunes_biases;
 
     lw_arena arena;
