@@ -106,7 +106,7 @@ void lw_compare_packed(lw_comparer *self, const lw_list nodes[2], bool are_exact
         for (size_t i = 0; i < matrices[0].count * matrices[1].count && !is_noted; i++) {
             matrix *a = (matrix *)matrices[0].items + i / matrices[1].count;
             matrix *b = (matrix *)matrices[1].items + i % matrices[1].count;
-            if (!a->is_whole_match && !b->is_whole_match) {
+            if (!a->is_whole_match && !b->is_whole_match && (are_exact || has_table(a, b))) {
                 is_noted = round == 0 ? compare_in_place(self, a, b) : compare_numbers(self, a, b);
             }
         }

@@ -209,7 +209,8 @@ lw_status lw_restate_on_reals(lw_outline *self, lw_node *draft) {
         lw_operand *operand = &operands[count++];
         *operand = draft->operands[i];
         if (operand->node != NULL && looks_up_codes(operand->node)) {
-            LW_TRY(attach_codes(self, &operand->node->operands[0], weight_at(draft, i + 1), 1, weight_at(draft, i + 2), 0));
+            LW_TRY(attach_codes(self, &operand->node->operands[0], weight_at(draft, i + 1), 1,
+                                weight_at(draft, i + 2), 0));
         } else if (operand->weight != NULL) {
             int axis =
                 product != NULL && !product->transpose_b ? operand->weight->shape.rank - 1 : 0;

@@ -38,7 +38,7 @@ static lw_status find_readers(lw_twins *self) {
 /* Adds a link's readers after the one at `index`, in order. False if the link cannot be given up.
  */
 static bool drop(attempt *self, size_t index, lw_link *link) {
-    if (link->is_port || link->readers.count == 0 || link->pairing == LW_PAIRED_BY_MAPPING ||
+    if (link->is_port || link->pairing == LW_PAIRED_BY_MAPPING ||
         self->products[index] >= LW_DEEPEST_FUSION ||
         self->count + link->readers.count > LW_MOST_LINKS_CLEARED) {
         return false;

@@ -9,6 +9,7 @@ typedef struct experiment {
     lw_link *link;
     lw_stretch stretch;
     lw_array results[2]; /* By side, in the layout of side a. */
+    bool is_quantised;   /* Something in the stretch is. */
     lw_hearing *hearing;
 } experiment;
 
@@ -27,7 +28,7 @@ static lw_status compute_both(experiment *self, bool *has_results) {
         lw_array *result = &self->results[twin->side];
         bool is_recorded =
             twin == twins->guest && spot->value != NULL &&
-            (twins->is_quantised || !twins->has_models || spot->recorded->producer == NULL);
+            (self->is_quantised || !twins->has_models || spot->recorded->producer == NULL);
         lw_array_free(result);
         LW_TRY(is_recorded ? lw_read_real(twins, twin, spot->value, result)
                            : lw_compute(twins, twin, spot, result));
@@ -183,11 +184,32 @@ static lw_status probe(experiment *self) {
     return LW_OK;
 }
 
+/* A quantised twin may keep layers in float, and those are held to the other's as floats are. */
+static bool holds_rounding(const experiment *self) {
+    bool holds = false;
+    for (size_t i = 0; i < self->link->differences.count; i++) {
+        holds |= lw_difference_in(&self->link->differences, i)->gap.rounding == LW_WEIGHT_QUANTISED;
+    }
+    for (const lw_twin *twin = self->twins->sides; twin < self->twins->sides + 2; twin++) {
+        const lw_list *layers = &self->stretch.layers[twin->side];
+        holds |= self->link->spots[twin->side]->steps.scale > 0;
+        for (size_t i = 0; i < layers->count; i++) {
+            const lw_layer *layer = lw_network_layer(twin->party->network, lw_id_in(layers, i));
+            lw_kind kind = layer->descriptor.kind;
+            holds |= lw_multiplies(kind) || kind == LW_KIND_GATHER || layer->subgraph_count > 0 ||
+                     lw_roundings_in(layer) > 0 ||
+                     lw_kind_describe(kind)->family == LW_FAMILY_QUANTISATION;
+        }
+    }
+    return holds;
+}
+
 static lw_status conduct(experiment *self, bool makes_up_values) {
     lw_twins *twins = self->twins;
     lw_hearing *hearing = self->hearing;
     bool is_possible = false;
     LW_TRY(lw_find_stretch(twins, self->link, &self->stretch));
+    self->is_quantised = twins->is_quantised && (!twins->has_models || holds_rounding(self));
     LW_TRY(lw_lend_sources(twins, &self->stretch, &is_possible));
     hearing->is_misshapen = self->stretch.is_misshapen;
     LW_TRY(is_possible ? compute_both(self, &is_possible) : LW_OK);
@@ -196,16 +218,15 @@ static lw_status conduct(experiment *self, bool makes_up_values) {
     }
     lw_mark_replayed(twins->host->party, &twins->host->replayer->region);
     bool is_tolerated = lw_tolerance_of(twins, self->link) != NULL;
-    if (twins->is_quantised) {
+    if (self->is_quantised) {
         judge_quantised(self);
     }
-    LW_TRY(twins->is_quantised && !is_tolerated
+    LW_TRY(self->is_quantised && !is_tolerated
                ? LW_OK
                : judge_real(self, &hearing->measure, &hearing->standing));
     /* A source that one side lacks may follow from the others, so none can be made up. */
-    bool may_probe = makes_up_values && twins->has_models && !twins->is_quantised &&
-                     !is_tolerated && !self->stretch.has_lone_source &&
-                     lw_is_precision(self->results[0].dtype);
+    bool may_probe = makes_up_values && twins->has_models && !self->is_quantised && !is_tolerated &&
+                     !self->stretch.has_lone_source && lw_is_precision(self->results[0].dtype);
     return may_probe && hearing->standing == LW_STANDING_SAME ? probe(self) : LW_OK;
 }
 

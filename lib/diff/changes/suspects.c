@@ -202,11 +202,11 @@ static lw_status restate_literally(const narrowing *self) {
     return status;
 }
 
-static bool has_kind(const narrowing *self, lw_kind kind) {
+static bool has_kind(const narrowing *self, const lw_list layers[2], lw_kind kind) {
     bool has = false;
     for (int side = 0; side < 2; side++) {
-        for (size_t i = 0; i < self->stretch.layers[side].count; i++) {
-            has |= layer_in(self, side, &self->stretch.layers[side], i)->descriptor.kind == kind;
+        for (size_t i = 0; i < layers[side].count; i++) {
+            has |= layer_in(self, side, &layers[side], i)->descriptor.kind == kind;
         }
     }
     return has;
@@ -215,7 +215,9 @@ static bool has_kind(const narrowing *self, lw_kind kind) {
 /* The canonical form carries a permute past layers that do not mind it. This goes back to it, and
  * leaves the stretch as it is if there is none. */
 static lw_status find_turn(narrowing *self, const lw_link *link) {
-    for (int step = 0; step < LW_LONGEST_STRETCH && !has_kind(self, LW_KIND_PERMUTE); step++) {
+    for (int step = 0;
+         step < LW_LONGEST_STRETCH && !has_kind(self, self->stretch.layers, LW_KIND_PERMUTE);
+         step++) {
         const lw_link *turned = NULL;
         for (size_t i = 0; i < self->stretch.sources.count; i++) {
             const lw_link *source = lw_link_in(&self->stretch.sources, i);
@@ -310,6 +312,22 @@ static size_t count_suspects(const narrowing *self) {
     return self->found->layers[0].count + self->found->layers[1].count;
 }
 
+/* If some are among the suspects, they explain another order of axes. */
+static void keep_only_permutes(const narrowing *self) {
+    lw_list *layers = self->found->layers;
+    if (!has_kind(self, layers, LW_KIND_PERMUTE)) {
+        return;
+    }
+    self->found->differences.count = 0;
+    for (int side = 0; side < 2; side++) {
+        for (size_t i = layers[side].count; i-- > 0;) {
+            if (layer_in(self, side, &layers[side], i)->descriptor.kind != LW_KIND_PERMUTE) {
+                remove_id(&layers[side], i);
+            }
+        }
+    }
+}
+
 static void acquit_by_layers(const narrowing *self) {
     drop_folded_constants(self, 0);
     drop_folded_constants(self, 1);
@@ -373,7 +391,7 @@ static lw_status narrow(narrowing *self, const lw_link *link) {
         LW_TRY(self->stretch.has_lone_source ? LW_OK : find_turn(self, link));
         LW_TRY(suspect_all(self, SIZE_MAX));
         acquit_by_layers(self);
-        found->differences.count = count_suspects(self) > 0 ? 0 : found->differences.count;
+        keep_only_permutes(self);
     }
     LW_TRY(look_into_packed(self));
     LW_TRY(suspect_reader(self));
