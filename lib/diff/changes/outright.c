@@ -49,6 +49,24 @@ static bool is_outright(const lw_twins *self, const lw_link *link,
             !difference->has_rounded_factors && differs_only_in_numbers(link));
 }
 
+static bool is_changed_in_part(const lw_node_difference *difference) {
+    const lw_gap *gap = &difference->gap;
+    return difference->type == LW_DIFFERS_IN_NUMBERS ||
+           (difference->type == LW_DIFFERS_IN_WEIGHT && gap->rescaled_rows == 0 &&
+            (double)gap->differing <= lw_part_of_weight * (double)gap->count);
+}
+
+/* Another function may go with other weights, as a clip does that stands for a hard sigmoid. */
+static bool has_folded_factor(const lw_link *link) {
+    bool has = false;
+    for (size_t i = 0; i < link->differences.count; i++) {
+        const lw_node_difference *difference = lw_difference_in(&link->differences, i);
+        has |= difference->type == LW_DIFFERS_IN_WEIGHT && difference->is_matrix &&
+               !is_changed_in_part(difference);
+    }
+    return has;
+}
+
 static bool is_beyond_quantiser(const lw_twins *self, const lw_link *link,
                                 const lw_hearing *hearing, const lw_node_difference *difference) {
     const lw_gap *gap = &difference->gap;
@@ -56,7 +74,7 @@ static bool is_beyond_quantiser(const lw_twins *self, const lw_link *link,
                          !link->spots[1]->has_fitted_unit;
     double steps_off = has_own_units ? gap->steps_off : gap->fitted_steps_off;
     if (gap->count == 0) {
-        return hearing->is_off;
+        return hearing->is_off && !has_folded_factor(link);
     }
     if (difference->type == LW_DIFFERS_BY_ROUNDING || !differs_only_in_numbers(link)) {
         return false;
@@ -91,13 +109,6 @@ static bool has_lone_layer(const lw_suspects *suspects) {
                 activation->function != LW_ACTIVATION_CLIP);
     }
     return has && suspects->differences.count == 0;
-}
-
-static bool is_changed_in_part(const lw_node_difference *difference) {
-    const lw_gap *gap = &difference->gap;
-    return difference->type == LW_DIFFERS_IN_NUMBERS ||
-           (difference->type == LW_DIFFERS_IN_WEIGHT && gap->rescaled_rows == 0 &&
-            (double)gap->differing <= lw_part_of_weight * (double)gap->count);
 }
 
 /* Where the graphs do not line up, layers that one side lacks may make up for other weights. They

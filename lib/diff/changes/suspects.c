@@ -258,6 +258,35 @@ static void keep_extras_of_suspects(lw_suspects *found, int side) {
     found->extras[side].count = kept;
 }
 
+/* NULL unless exactly one of a side's extras is a convolution or a product. */
+static const lw_node *find_lone_product(const lw_list *extras) {
+    const lw_node *found = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < extras->count; i++) {
+        const lw_node *node = ((const lw_node **)extras->items)[i];
+        if (lw_multiplies(node->descriptor.kind)) {
+            found = node;
+            count++;
+        }
+    }
+    return count == 1 ? found : NULL;
+}
+
+/* Two that no neighbour has made partners are most likely the same. Leaves a field in which they
+ * differ with the comparer, where fields come first. */
+static void compare_lone_products(const narrowing *self) {
+    lw_comparer *comparer = &self->twins->comparer;
+    const lw_node *a = find_lone_product(&self->found->extras[0]);
+    const lw_node *b = find_lone_product(&self->found->extras[1]);
+    if (a != NULL && b != NULL) {
+        lw_compare_nodes(comparer, a, b);
+    }
+    if (comparer->differences.count > 0 &&
+        lw_difference_in(&comparer->differences, 0)->type != LW_DIFFERS_IN_FIELD) {
+        comparer->differences.count = 0;
+    }
+}
+
 /* Within a fused block, a weight that is partly another's is the likeliest cause. */
 static lw_status look_into_packed(const narrowing *self) {
     lw_suspects *found = self->found;
@@ -267,6 +296,9 @@ static lw_status look_into_packed(const narrowing *self) {
     comparer->differences.count = 0;
     lw_compare_packed(comparer, found->extras,
                       self->twins->precision == LW_FLOAT32 && !self->twins->is_quantised);
+    if (comparer->differences.count == 0) {
+        compare_lone_products(self);
+    }
     const lw_node_difference *packed = comparer->differences.items;
     if (comparer->differences.count == 0) {
         return LW_OK;
