@@ -7,6 +7,7 @@ typedef struct attempt {
     lw_twins *twins;
     lw_link *links[LW_MOST_LINKS_CLEARED]; /* The first, and those that read a dropped one. */
     int products[LW_MOST_LINKS_CLEARED];
+    lw_measure measures[LW_MOST_LINKS_CLEARED]; /* Of those that take it back. */
     size_t count;
     size_t experiments;
 } attempt;
@@ -70,8 +71,11 @@ static bool is_open_to_doubt(const lw_twins *self, const lw_link *link) {
     for (size_t i = 0; i < link->differences.count; i++) {
         has_other_weights |= lw_difference_in(&link->differences, i)->type == LW_DIFFERS_IN_WEIGHT;
     }
-    bool is_beyond_doubt =
-        link->is_outright && (self->is_quantised ? !has_other_weights : link->is_hidden);
+    bool is_beyond_doubt = link->is_outright && link->is_hidden;
+    if (self->is_quantised) {
+        is_beyond_doubt = (link->is_outright || link->is_aligned) && !has_other_weights &&
+                          !link->measure.shapes_differ;
+    }
     return link->standing == LW_STANDING_DIFFERENT && link->finding == 0 && !is_beyond_doubt;
 }
 
@@ -90,7 +94,8 @@ static lw_status drop_other_sources(attempt *self, size_t index) {
     return status;
 }
 
-static lw_status takes_back(attempt *self, lw_link *link, bool *does) {
+static lw_status takes_back(attempt *self, size_t index, bool *does) {
+    lw_link *link = self->links[index];
     /* A sure difference needs another to undo it. Any other link may simply be a wrong one. */
     const lw_link *first = self->links[0];
     bool is_quantised = self->twins->is_quantised;
@@ -105,6 +110,7 @@ static lw_status takes_back(attempt *self, lw_link *link, bool *does) {
     lw_hearing hearing;
     self->experiments++;
     LW_TRY(lw_try_link(self->twins, link, true, &hearing));
+    self->measures[index] = hearing.measure;
     /* Quantised results pass easily. So one that differed must be the better for it, and one that
      * did not must be no worse. */
     double share = differs ? lw_taken_back : 1 / lw_taken_back;
@@ -120,7 +126,7 @@ static lw_status try_to_clear(attempt *self, bool *is_cleared) {
         bool is_closed = self->links[i]->is_dropped;
         if (!is_closed) {
             status = drop_other_sources(self, i);
-            status = status == LW_OK ? takes_back(self, self->links[i], &is_closed) : status;
+            status = status == LW_OK ? takes_back(self, i, &is_closed) : status;
         }
         *is_cleared = is_closed || drop(self, i, self->links[i]);
     }
@@ -130,6 +136,7 @@ static lw_status try_to_clear(attempt *self, bool *is_cleared) {
         if (*is_cleared) {
             link->standing = LW_STANDING_SAME;
             link->is_aligned = false;
+            link->measure = self->measures[i];
         }
     }
     return status;
@@ -138,7 +145,9 @@ static lw_status try_to_clear(attempt *self, bool *is_cleared) {
 lw_status lw_clear_compensated(lw_twins *self) {
     size_t failures = 0;
     bool knows_readers = false;
-    for (size_t i = 0; i < self->links.count && failures < LW_MOST_FAILED_CLEARINGS; i++) {
+    /* From the end, so that a difference which clears by itself cannot seem to undo an earlier one.
+     */
+    for (size_t i = self->links.count; i-- > 0 && failures < LW_MOST_FAILED_CLEARINGS;) {
         lw_link *link = lw_link_in(&self->links, i);
         if (!is_open_to_doubt(self, link)) {
             continue;

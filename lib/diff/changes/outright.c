@@ -73,6 +73,14 @@ static bool is_beyond_quantiser(const lw_twins *self, const lw_link *link,
     bool has_own_units = !difference->has_rounded_factors && !link->spots[0]->has_fitted_unit &&
                          !link->spots[1]->has_fitted_unit;
     double steps_off = has_own_units ? gap->steps_off : gap->fitted_steps_off;
+    if (isinf(steps_off) && !is_changed_in_part(difference)) {
+        /* Its grid was not found, and may lie along another axis. */
+        steps_off = gap->max_error / (2 * gap->peak * lw_finest_grid);
+    }
+    if (difference->type == LW_DIFFERS_IN_EPSILON && !difference->is_implied[0] &&
+        !difference->is_implied[1]) {
+        return is_outright(self, link, difference);
+    }
     if (gap->count == 0) {
         return hearing->is_off && !has_folded_factor(link);
     }
