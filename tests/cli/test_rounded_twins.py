@@ -86,8 +86,7 @@ def test_rounding_agrees_and_a_change_far_below_its_noise_is_named(layerwalk, tm
     source = write(tmp_path / "float.onnx")
     rounded = QUANTISERS[name](source)
     layerwalk("compare", source, rounded, *ON_REFERENCE)
-    # These two do not say what the codes' unit is.
-    for change in ["element"] if name in ("dynamic", "mnn int8") else ["element", "gain", "bias"]:
+    for change in ("element", "gain", "bias"):
         other = write(tmp_path / "other.onnx", altered(change))
         for files in ((other, rounded), (rounded, other)):
             (culprit,) = layerwalk.json("compare", *files, *ON_REFERENCE, status=1)["culprits"]

@@ -73,8 +73,8 @@ static bool is_open_to_doubt(const lw_twins *self, const lw_link *link) {
     }
     bool is_beyond_doubt = link->is_outright && link->is_hidden;
     if (self->is_quantised) {
-        is_beyond_doubt = (link->is_outright || link->is_aligned) && !has_other_weights &&
-                          !link->measure.shapes_differ;
+        is_beyond_doubt = link->is_aligned ? !has_other_weights && !link->measure.shapes_differ
+                                           : link->is_outright;
     }
     return link->standing == LW_STANDING_DIFFERENT && link->finding == 0 && !is_beyond_doubt;
 }

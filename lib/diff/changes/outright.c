@@ -102,21 +102,31 @@ static bool is_beyond_quantiser(const lw_twins *self, const lw_link *link,
     return steps_off > lw_few_steps && gap->peak > lw_vanishing_weight;
 }
 
-/* Whether one side alone has further layers, among them a product or an activation that is more
- * than a clamp. What they add can pass for the noise or the saturation of codes. */
-static bool has_lone_layer(const lw_suspects *suspects) {
+/* A ReLU or a clip may be left to the range of the other side's codes, if it has codes there. */
+static bool does_more_than_codes(const lw_twin *twin, const lw_node *node) {
+    lw_activation function = node->descriptor.as.activation.function;
+    if (function != LW_ACTIVATION_RELU) {
+        return function != LW_ACTIVATION_CLIP;
+    }
+    const lw_link *input = lw_find_spot(twin, node->operands[0].tensor->key)->link;
+    const lw_spot *other = input != NULL ? input->spots[!twin->side] : NULL;
+    return other != NULL && other->steps.scale == 0 && other->value != NULL &&
+           other->value->statistics.min < 0;
+}
+
+/* Whether one side alone has further layers, among them a product or an activation. What those add
+ * can pass for the noise or the saturation of codes. */
+static bool has_lone_layer(const lw_twins *self, const lw_suspects *suspects) {
     int side = suspects->extras[0].count == 0;
     bool has = false;
     for (size_t i = 0; suspects->extras[!side].count == 0 && i < suspects->extras[side].count;
          i++) {
-        const lw_descriptor *descriptor =
-            &((const lw_node **)suspects->extras[side].items)[i]->descriptor;
-        const lw_activation_descriptor *activation = lw_as_activation(descriptor);
-        has |= lw_multiplies(descriptor->kind) ||
-               (activation != NULL && activation->function != LW_ACTIVATION_RELU &&
-                activation->function != LW_ACTIVATION_CLIP);
+        const lw_node *node = ((const lw_node **)suspects->extras[side].items)[i];
+        has |= (lw_multiplies(node->descriptor.kind) && suspects->differences.count == 0) ||
+               (node->descriptor.kind == LW_KIND_ACTIVATION &&
+                does_more_than_codes(&self->sides[side], node));
     }
-    return has && suspects->differences.count == 0;
+    return has;
 }
 
 /* Where the graphs do not line up, layers that one side lacks may make up for other weights. They
@@ -124,7 +134,7 @@ static bool has_lone_layer(const lw_suspects *suspects) {
 static bool has_plain_difference(const lw_twins *self, const lw_link *link,
                                  const lw_hearing *hearing, const lw_suspects *suspects) {
     bool has_extras = suspects->extras[0].count + suspects->extras[1].count > 0;
-    bool has = self->is_quantised && has_lone_layer(suspects);
+    bool has = self->is_quantised && has_lone_layer(self, suspects);
     for (size_t i = 0; i < suspects->differences.count && !has; i++) {
         const lw_node_difference *difference = lw_difference_in(&suspects->differences, i);
         if (is_changed_in_part(difference)) {
@@ -143,7 +153,7 @@ lw_status lw_differs_outright(lw_twins *self, const lw_link *link, const lw_hear
     if (hearing->is_misshapen || lw_tolerance_of(self, link) != NULL || !self->has_models) {
         return LW_OK;
     }
-    if (!link->is_aligned && hearing->standing != LW_STANDING_DIFFERENT) {
+    if (!link->is_aligned && (self->is_quantised || hearing->standing != LW_STANDING_DIFFERENT)) {
         lw_suspects suspects;
         lw_status status = lw_find_suspects(self, link, &suspects);
         *differs = has_plain_difference(self, link, hearing, &suspects);

@@ -139,6 +139,10 @@ static bool are_equal(const narrowing *self, const lw_layer *a, const lw_layer *
     comparer->differences.count = 0;
     lw_compare_layers(comparer, a, b);
     bool equal = a->subgraph_count == 0;
+    for (size_t i = 0; i < self->found->differences.count; i++) {
+        const lw_node_difference *known = lw_difference_in(&self->found->differences, i);
+        equal = equal && !(known->type == LW_DIFFERS_IN_CONNECTION && known->layers[0] == a);
+    }
     for (size_t i = 0; i < a->input_count; i++) {
         equal = equal && !are_other_links(self, a, b, i);
     }

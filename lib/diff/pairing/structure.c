@@ -54,6 +54,10 @@ static bool is_plausible(const lw_twins *self, const lw_link *link) {
     if (node->partner == NULL) {
         return true;
     }
+    /* Without values to go by, one reshape is much like another. */
+    if (self->is_quantised && lw_kind_describe(node->descriptor.kind)->family == LW_FAMILY_SHAPE) {
+        return false;
+    }
     /* A quantiser may give a product another kind, but no other shape. */
     bool is_same_kind = node->descriptor.kind == node->partner->descriptor.kind;
     bool is_packed = self->is_quantised && values[0] != NULL && values[1] != NULL &&

@@ -96,6 +96,12 @@ static lw_status convict(lw_inquiry *self, const suspect *who, lw_region *region
     if (holds_culprit(who->party, region) || (who->is_changed_output && self->sample_has_culprit)) {
         return LW_OK;
     }
+    /* Through a whole network, a narrow type makes anything of an added sample's large values. */
+    bool is_narrow = lw_coarser(replay->precision, LW_FLOAT32) != LW_FLOAT32;
+    if (who->is_changed_output && lw_sample_is_added(self) && is_narrow &&
+        !replay->measure.shapes_differ) {
+        return LW_OK;
+    }
     lw_culprit culprit = {
         .side = replay->cause == LW_CAUSE_UNSPECIFIED_NAN ? LW_SIDE_UNKNOWN : who->side,
         .cause = who->is_changed_output ? LW_CAUSE_HIDDEN_BY_TRACING : replay->cause,
