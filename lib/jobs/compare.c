@@ -7,6 +7,7 @@
 #include "jobs/inputs/rehearse.h"
 #include "jobs/inputs/relay.h"
 
+#include <layerwalk/changes.h>
 #include <layerwalk/compare.h>
 #include <layerwalk/record.h>
 
@@ -103,6 +104,27 @@ static const lw_layer *find_reached_problem(lw_defendant *side) {
     return is_reached ? failed : NULL;
 }
 
+/* Without two runs there is no verdict, but the files may show why one of them fails. A conversion
+ * has many changes that mean nothing, so only a few are worth the reader's while. */
+static void point_to_changes(const job *self, lw_error *error) {
+    enum {
+        FEW_CHANGES = 3
+    };
+    lw_changes *changes = NULL;
+    lw_changes_options options = {.reading = LW_READ_NORMALISED, .allow_missing = true};
+    if (lw_diff_networks(self->sides[0].network, self->sides[1].network, &options, &changes,
+                         NULL) == LW_OK &&
+        changes->change_count > 0 && changes->change_count <= FEW_CHANGES) {
+        const lw_change *first = &changes->changes[0];
+        lw_error cause = *error;
+        lw_error_set(
+            error, cause.status,
+            "%s\nthe files differ, first at \"%s\" (%s); `layerwalk diff --normalise` says how",
+            cause.message, first->names[first->names[LW_SIDE_A] == NULL], first->title);
+    }
+    lw_changes_free(changes);
+}
+
 static lw_status record_side(job *self, lw_side which, lw_error *error) {
     lw_defendant *side = &self->sides[which];
     lw_status status = LW_OK;
@@ -120,6 +142,9 @@ static lw_status record_side(job *self, lw_side which, lw_error *error) {
         status = lw_refuse_invalid(side->network, invalid, error);
     } else if (status == LW_ERROR_BACKEND && !side->was_prepared) {
         lw_explain_failure(side, error);
+    }
+    if (may_be_invalid && invalid == NULL && self->sides[0].network != self->sides[1].network) {
+        point_to_changes(self, error);
     }
     lw_error_prefix(error, "side %s", lw_side_name(which));
     return status;

@@ -46,7 +46,7 @@ def scrambled(path):
     for weight in model.graph.initializer:
         weight.name = f"other/{weight.name}"
     for layer in model.graph.node:
-        layer.name = f"other/{layer.name}"
+        layer.name = f"other/{layer.name or layer.output[0]}"
         for names in (layer.input, layer.output):
             names[:] = [name if name in ports else f"other/{name}" for name in names]
     waiting, ordered = list(model.graph.node), []
@@ -146,6 +146,35 @@ def test_a_wrong_connection_is_named_at_its_reader(layerwalk, tmp_path):
     )
     assert differ(*files)
     assert only_culprit(layerwalk, *files) == ({"add2"}, 'Input 1 is "s1" in a and "s0" in b.')
+
+
+def test_slices_that_a_transpose_makes_change_places(layerwalk, tmp_path):
+    def model(name, first):
+        nodes = [
+            *first,
+            node("Slice", f"{'turned' if first else 'x'} upper lower axes", "p"),
+            node("Slice", f"{'turned' if first else 'x'} left right axes", "q"),
+            node("Reshape", "p flat", "u"),
+            node("Reshape", "q flat", "v"),
+            node("Sub", "u v", "y", name="reader"),
+        ]
+        bounds = {"upper": [0, 1], "lower": [1, 2], "left": [1, 0], "right": [2, 1]}
+        numbers = {key: np.array(item) for key, item in bounds.items()}
+        return write(tmp_path / name, nodes, axes=np.array([2, 3]), flat=np.array([4]), **numbers)
+
+    files = model("a.onnx", []), model("b.onnx", [turn("x", "turned")])
+    assert differ(*files)
+    assert only_culprit(layerwalk, *files)[0] == {"stray", "reader"}
+
+
+def test_a_file_that_cannot_run_the_inputs_is_told_where_it_differs(layerwalk, tmp_path):
+    def model(name, order):
+        nodes = [node("Transpose", "x", "t", perm=order), node("MatMul", "t x", "y", name="square")]
+        return write(tmp_path / name, nodes, inputs=[value("x", ["rows", "columns"])])
+
+    files = model("a.onnx", [1, 0]), model("b.onnx", [0, 1])
+    refusal = layerwalk("compare", *files, "--shape", "x=3x5", status=2).stderr
+    assert "side b" in refusal and 'the files differ, first at "square"' in refusal
 
 
 def heads(first, second):
