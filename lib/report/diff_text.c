@@ -225,10 +225,7 @@ static void append_highlights(report *self) {
     if (tie != NULL) {
         start_line(self, "Ties");
         append_name(self, tie);
-        lw_text_format(
-            &self->text,
-            ": a tie rounded the other way in %zu of %zu elements, which is not a fault\n",
-            tie->measure.outside, tie->measure.count);
+        lw_text_append(&self->text, ": some ties rounded the other way, which is not a fault\n");
     }
     if (output != NULL && self->diff->side_count == 2) {
         start_line(self, "Worst output");
