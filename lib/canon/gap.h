@@ -38,24 +38,24 @@ typedef struct lw_gap {
     size_t differing; /* Beyond the limits and any rounding. */
     double max_error;
     double relative_l2;
-    bool is_one_factor; /* The elements that differ all do so by the same one. */
     double peak;
     double first[2]; /* The first element of each. */
 
-    /* A row is the weights of one channel. These are of the rows that differ only by a factor: */
+    /* A row is the weights of one channel. */
     size_t rows;
-    size_t rescaled_rows;
-    size_t unmoved_rows;   /* Their factor is exactly 1. */
-    bool is_only_rescaled; /* No other row differs. */
-    double least_drift;    /* The least and the most by which a row's factor is not 1. */
+    size_t unmoved_rows;  /* The factor that suits them best is exactly 1. */
+    size_t rescaled_rows; /* They differ only by that factor. */
+    double least_drift;   /* The least and the most by which a row's factor is not 1. */
     double most_drift;
+    bool is_only_rescaled; /* No other row differs. */
+    bool is_one_factor;    /* The elements that differ all do so by the same one. */
 
+    bool is_proven;              /* The file states the rounding, or many numbers show it. */
     lw_weight_rounding rounding; /* What was allowed for. */
     int rounded_side;
     lw_dtype narrow_type;
-    bool is_proven;          /* The file states that rounding, or many numbers show it. */
     double steps_off;        /* The largest error, in steps of the codes, */
-    double fitted_steps_off; /* and the same once each row has the factor that suits it best. */
+    double fitted_steps_off; /* and the same once each row has its factor. */
 } lw_gap;
 
 /* For two readable weights of one shape, by `absolute`, `relative` and `folding` alone. */

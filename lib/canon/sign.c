@@ -66,6 +66,10 @@ static void sign_node(const lw_outline *self, lw_node *node, uint64_t *known) {
         const lw_kind_info *kind = lw_kind_describe(node->descriptor.kind);
         likeness[LW_ALIKE_IN_KIND] = likeness[LW_ALIKE_IN_TITLE] =
             lw_mix(hash, node->descriptor.kind);
+        if (node->is_real && node->descriptor.kind == LW_KIND_DEQUANTISE) {
+            /* It misreads its codes, and stands for no layer of another kind. */
+            likeness[LW_ALIKE_IN_ROLE] = likeness[LW_ALIKE_IN_KIND];
+        }
         hash = lw_mix(likeness[LW_ALIKE_IN_KIND], node->descriptor.runtime_fields);
         for (size_t i = 0; i < kind->field_count; i++) {
             hash = mix_field(hash, &node->descriptor, &kind->fields[i]);

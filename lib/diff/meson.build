@@ -1,5 +1,6 @@
 library_sources += files(
   'changes/compensation.c',
+  'changes/equals.c',
   'changes/experiment.c',
   'changes/findings.c',
   'changes/networks.c',
@@ -7,6 +8,7 @@ library_sources += files(
   'changes/sentences.c',
   'changes/survey.c',
   'changes/suspects.c',
+  'changes/turns.c',
   'changes/weigh.c',
   'inquiry.c',
   'locate.c',

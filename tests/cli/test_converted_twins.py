@@ -108,6 +108,21 @@ def test_later_layers_do_not_excuse_an_activation(layerwalk, tmp_path, model, wr
     assert "activation" in culprit["layers"]
 
 
+def test_a_dequantise_that_disagrees_with_its_quantise(layerwalk, tmp_path):
+    source = write(tmp_path / "float.onnx")
+    model = onnx.load(QUANTISERS["qdq"](source))
+    reader = next(item for item in model.graph.node if item.name == "r1_DequantizeLinear")
+    (stated,) = [item for item in model.graph.initializer if item.name == reader.input[2]]
+    moved = onnx.numpy_helper.to_array(stated) + np.int8(2)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(moved, "moved"))
+    reader.input[2] = "moved"
+    onnx.save(model, tmp_path / "wrong.onnx")
+    (culprit,) = layerwalk.json("compare", source, "wrong.onnx", *ON_REFERENCE, status=1)[
+        "culprits"
+    ]
+    assert culprit["layers"] == [reader.name] and "zero point -128" in culprit["detail"]
+
+
 def test_rows_of_a_quantised_table_that_changed_places(layerwalk, tmp_path):
     def model(name, table):
         nodes = [node("Gather", "table x", "e", name="lookup"), node("Tanh", "e", "y")]

@@ -114,7 +114,8 @@ static bool does_more_than_codes(const lw_twin *twin, const lw_node *node) {
            other->value->statistics.min < 0;
 }
 
-/* Whether one side alone has further layers, among them a product or an activation. What those add
+/* Whether one side alone has further layers, among them a product, an activation or a
+ * dequantise that the canonical form has kept, since it misreads its codes. What those add
  * can pass for the noise or the saturation of codes. */
 static bool has_lone_layer(const lw_twins *self, const lw_suspects *suspects) {
     int side = suspects->extras[0].count == 0;
@@ -122,7 +123,8 @@ static bool has_lone_layer(const lw_twins *self, const lw_suspects *suspects) {
     for (size_t i = 0; suspects->extras[!side].count == 0 && i < suspects->extras[side].count;
          i++) {
         const lw_node *node = ((const lw_node **)suspects->extras[side].items)[i];
-        has |= (lw_multiplies(node->descriptor.kind) && suspects->differences.count == 0) ||
+        has |= node->descriptor.kind == LW_KIND_DEQUANTISE ||
+               (lw_multiplies(node->descriptor.kind) && suspects->differences.count == 0) ||
                (node->descriptor.kind == LW_KIND_ACTIVATION &&
                 does_more_than_codes(&self->sides[side], node));
     }

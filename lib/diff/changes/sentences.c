@@ -79,6 +79,22 @@ static void say_extras(lw_text *text, const lw_twins *twins, const lw_suspects *
     lw_text_append(text, extras->count > 0 ? ". " : "");
 }
 
+/* Without rounding, the canonical form keeps only a dequantise that disagrees with its quantise. */
+static bool say_misread_codes(lw_text *text, const lw_suspects *suspects) {
+    const lw_list *extras = &suspects->extras[suspects->extras[0].count == 0];
+    const lw_node *node = extras->count == 1 ? *(const lw_node **)extras->items : NULL;
+    if (node == NULL || node->descriptor.kind != LW_KIND_DEQUANTISE) {
+        return false;
+    }
+    lw_steps made = lw_steps_of(node->layer->inputs[0]);
+    lw_steps read = lw_steps_of(node->layer->outputs[0]);
+    lw_text_format(text,
+                   "Its codes were made with scale %.7g and zero point %g, and it reads them with "
+                   "%.7g and %g. ",
+                   made.scale, made.zero_point, read.scale, read.zero_point);
+    return true;
+}
+
 void lw_describe_suspects(lw_text *text, const lw_twins *twins, const lw_link *link,
                           const lw_suspects *suspects) {
     if (!twins->has_models) {
@@ -107,6 +123,9 @@ void lw_describe_suspects(lw_text *text, const lw_twins *twins, const lw_link *l
             strcmp(difference->worded.field, "function") == 0) {
             break;
         }
+    }
+    if (twins->outlines[0].reading == LW_OUTLINE_REAL && say_misread_codes(text, suspects)) {
+        return;
     }
     say_extras(text, twins, suspects, LW_SIDE_A);
     say_extras(text, twins, suspects, LW_SIDE_B);
