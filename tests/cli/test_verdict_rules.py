@@ -405,6 +405,17 @@ def test_one_cause_in_many_layers_is_one_finding(layerwalk, tmp_path):
     assert only_culprit(layerwalk, first, retrained)[0] == {f"conv{i}" for i in range(12)}
 
 
+def test_one_layer_added_in_many_places_is_one_finding(layerwalk, tmp_path):
+    def with_sine(block):
+        result = block[2].output[0]
+        block[3].input[0] = f"sine_{result}"
+        return [*block[:3], node("Sin", result, f"sine_{result}", name=f"sine_{result}"), block[3]]
+
+    first = write(tmp_path / "a.onnx", blocks())
+    second = write(tmp_path / "b.onnx", blocks(after=dict.fromkeys(range(4), with_sine)))
+    assert only_culprit(layerwalk, first, second)[0] == {f"sine_t{i}" for i in range(4)}
+
+
 def test_two_mistakes_are_two_findings(layerwalk, tmp_path):
     first = write(tmp_path / "a.onnx", blocks())
     gained = {"w3": WEIGHTS["w3"] * np.float32(1.0001)}

@@ -74,6 +74,13 @@ static lw_status join_by_place(docket *self, lw_link *link, const lw_suspects *s
             LW_TRY(join_by(self, link, lw_arena_format(&self->twins->arena, "%zu %zu", side, id)));
         }
     }
+    /* The same sort of layer, added in many places or moved from one to another. */
+    if (suspects->layers[0].count + suspects->layers[1].count == 1) {
+        int side = suspects->layers[0].count == 0;
+        const lw_recording *run = self->twins->sides[side].party->recording;
+        const char *title = run->layers[lw_id_in(&suspects->layers[side], 0)].title;
+        LW_TRY(join_by(self, link, lw_arena_format(&self->twins->arena, "lone %s", title)));
+    }
     return join_neighbour(self, link);
 }
 

@@ -192,18 +192,28 @@ static void acquit_by_layers(const lw_narrowing *self) {
     lw_cancel_equal_layers(self);
 }
 
-/* A product or many layers that only one side has may have been left out by a wrong connection. So
- * the layer that reads them is named too, as it is if nothing else is left. */
-static lw_status suspect_reader(lw_narrowing *self) {
-    lw_list *layers = self->found->layers;
-    int side = layers[0].count == 0;
-    bool is_left_out = layers[side].count == 0 || layers[side].count > LW_MOST_FOLDED;
-    for (size_t i = 0; i < layers[side].count; i++) {
-        is_left_out |= lw_multiplies(lw_layer_in(self, side, &layers[side], i)->descriptor.kind);
+static bool has_product(const lw_narrowing *self, int side) {
+    const lw_list *layers = &self->found->layers[side];
+    bool has = false;
+    for (size_t i = 0; i < layers->count; i++) {
+        has |= lw_multiplies(lw_layer_in(self, side, layers, i)->descriptor.kind);
     }
-    return layers[!side].count == 0 && is_left_out
-               ? suspect_all(self, layers[side].count == 0 ? 1 : LW_MOST_FOLDED)
-               : LW_OK;
+    return has;
+}
+
+/* A product or many layers that only one side has may have been left out by a wrong connection. So
+ * the last layers are named, which read them; and the very last, if nothing else is left. */
+static lw_status suspect_reader(lw_narrowing *self) {
+    const lw_list *layers = self->found->layers;
+    int longer = layers[1].count > layers[0].count;
+    bool is_long = layers[longer].count > LW_MOST_FOLDED;
+    bool lacks_product = has_product(self, longer) && !has_product(self, !longer);
+    if (layers[longer].count == 0) {
+        return suspect_all(self, 1);
+    }
+    bool is_left_out =
+        layers[!longer].count == 0 ? is_long || lacks_product : is_long && lacks_product;
+    return is_left_out ? suspect_all(self, LW_MOST_FOLDED) : LW_OK;
 }
 
 static lw_status narrow(lw_narrowing *self, const lw_link *link) {
