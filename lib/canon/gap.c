@@ -231,7 +231,8 @@ static void find_steps(const row_comparison *self, const reader *side, size_t ro
     /* Quantisers state a step of 1 for a weight of zeros. */
     stated = fmin(stated, self->gap->peak);
     double most = stated > 0 ? stated : self->gap->peak * limits->coarsest_grid;
-    double step = find_step(side->values, self->width, limits);
+    bool has_one_step = weight->codes != NULL && weight->codes->scales.count == 1 && stated > 0;
+    double step = has_one_step ? stated : find_step(side->values, self->width, limits);
     size_t length = isnan(step) ? SHORTEST_BLOCK : self->width;
     for (size_t start = 0; start < self->width; start += length) {
         size_t count = self->width - start < length ? self->width - start : length;

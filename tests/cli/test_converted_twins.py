@@ -152,3 +152,8 @@ def test_a_stride_counts_unless_no_input_has_room_for_it(layerwalk, tmp_path, le
         for stride in (3, 4)
     ]
     layerwalk("compare", *files, "--shape", "x=1x1x8", status=status)
+
+
+def test_codes_without_a_stated_unit_are_not_misread(layerwalk, shared):
+    files = [shared / f"models/mnn/ultraface-rfb-320{form}.mnn" for form in ("-int8", "")]
+    layerwalk("compare", *files, *ON_REFERENCE, "--samples", 1)

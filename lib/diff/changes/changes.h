@@ -39,6 +39,7 @@ const lw_tolerance *lw_tolerance_of(const lw_twins *self, const lw_link *link);
 
 /* Whether any of an aligned link's differences counts. */
 bool lw_has_differences(const lw_twins *self, const lw_link *link);
+bool lw_misreads_codes(const lw_node *node);
 /* Whether the link differs by what the comparer found, though its results may not show that. */
 LW_MUST_USE lw_status lw_differs_outright(lw_twins *self, const lw_link *link,
                                           const lw_hearing *hearing, bool *differs);

@@ -102,6 +102,13 @@ static bool is_beyond_quantiser(const lw_twins *self, const lw_link *link,
     return steps_off > lw_few_steps && gap->peak > lw_vanishing_weight;
 }
 
+/* Without rounding, the canonical form keeps only a dequantise that disagrees with its quantise. A
+ * scale of 1 is how a reader shows that the file states no unit. */
+bool lw_misreads_codes(const lw_node *node) {
+    return node->is_real && node->descriptor.kind == LW_KIND_DEQUANTISE &&
+           lw_steps_of(node->layer->inputs[0]).scale != 1;
+}
+
 /* A ReLU or a clip may be left to the range of the other side's codes, if it has codes there. */
 static bool does_more_than_codes(const lw_twin *twin, const lw_node *node) {
     lw_activation function = node->descriptor.as.activation.function;
@@ -114,16 +121,15 @@ static bool does_more_than_codes(const lw_twin *twin, const lw_node *node) {
            other->value->statistics.min < 0;
 }
 
-/* Whether one side alone has further layers, among them a product, an activation or a
- * dequantise that the canonical form has kept, since it misreads its codes. What those add
- * can pass for the noise or the saturation of codes. */
+/* Whether one side alone has further layers, among them a product, an activation or one that
+ * misreads codes. What those add can pass for the noise or the saturation of codes. */
 static bool has_lone_layer(const lw_twins *self, const lw_suspects *suspects) {
     int side = suspects->extras[0].count == 0;
     bool has = false;
     for (size_t i = 0; suspects->extras[!side].count == 0 && i < suspects->extras[side].count;
          i++) {
         const lw_node *node = ((const lw_node **)suspects->extras[side].items)[i];
-        has |= node->descriptor.kind == LW_KIND_DEQUANTISE ||
+        has |= lw_misreads_codes(node) ||
                (lw_multiplies(node->descriptor.kind) && suspects->differences.count == 0) ||
                (node->descriptor.kind == LW_KIND_ACTIVATION &&
                 does_more_than_codes(&self->sides[side], node));

@@ -79,11 +79,10 @@ static void say_extras(lw_text *text, const lw_twins *twins, const lw_suspects *
     lw_text_append(text, extras->count > 0 ? ". " : "");
 }
 
-/* Without rounding, the canonical form keeps only a dequantise that disagrees with its quantise. */
 static bool say_misread_codes(lw_text *text, const lw_suspects *suspects) {
     const lw_list *extras = &suspects->extras[suspects->extras[0].count == 0];
     const lw_node *node = extras->count == 1 ? *(const lw_node **)extras->items : NULL;
-    if (node == NULL || node->descriptor.kind != LW_KIND_DEQUANTISE) {
+    if (node == NULL || !lw_misreads_codes(node)) {
         return false;
     }
     lw_steps made = lw_steps_of(node->layer->inputs[0]);
@@ -124,7 +123,7 @@ void lw_describe_suspects(lw_text *text, const lw_twins *twins, const lw_link *l
             break;
         }
     }
-    if (twins->outlines[0].reading == LW_OUTLINE_REAL && say_misread_codes(text, suspects)) {
+    if (say_misread_codes(text, suspects)) {
         return;
     }
     say_extras(text, twins, suspects, LW_SIDE_A);

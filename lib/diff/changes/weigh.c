@@ -81,7 +81,9 @@ static lw_status weigh(lw_twins *self, lw_link *link, bool is_first) {
         link->standing = LW_STANDING_SAME;
         return LW_OK;
     }
-    return hear(self, link, pair, is_first);
+    bool is_futile = self->is_quantised && pair != NULL &&
+                     is_due_to_size(self, &lw_comparison_of(self->inquiry, pair)->measure);
+    return is_futile ? LW_OK : hear(self, link, pair, is_first);
 }
 
 lw_status lw_blame_twins(lw_twins *self) {
