@@ -148,6 +148,20 @@ def test_a_wrong_connection_is_named_at_its_reader(layerwalk, tmp_path):
     assert only_culprit(layerwalk, *files) == ({"add2"}, 'Input 1 is "s1" in a and "s0" in b.')
 
 
+def test_a_skipped_convolution_is_named_however_far_its_reader(layerwalk, tmp_path):
+    def model(name, nodes):
+        tail = [node("Transpose", f"t{i}", f"t{i + 1}", perm=[0, 1, 3, 2]) for i in range(6)]
+        return write(tmp_path / name, [*nodes, *tail, node("Tanh", "t6", "y", name="reader")])
+
+    files = (
+        model("a.onnx", [conv("x", "c", 0), conv("c", "t0", 1)]),
+        model("b.onnx", [conv("x", "t0", 0)]),
+    )
+    assert differ(*files)
+    layers, detail = only_culprit(layerwalk, *files)
+    assert "conv1" in layers and len(layers) <= 2 and 'Only a has conv "conv1"' in detail
+
+
 def test_slices_that_a_transpose_makes_change_places(layerwalk, tmp_path):
     def model(name, first):
         nodes = [

@@ -211,9 +211,15 @@ static lw_status suspect_reader(lw_narrowing *self) {
     if (layers[longer].count == 0) {
         return suspect_all(self, 1);
     }
-    bool is_left_out =
-        layers[!longer].count == 0 ? is_long || lacks_product : is_long && lacks_product;
-    return is_left_out ? suspect_all(self, LW_MOST_FOLDED) : LW_OK;
+    if (is_long && (lacks_product || layers[!longer].count == 0)) {
+        return suspect_all(self, LW_MOST_FOLDED);
+    }
+    const lw_list *all = &self->stretch.layers[!longer];
+    if (!lacks_product || layers[!longer].count > 0 || all->count == 0) {
+        return LW_OK;
+    }
+    size_t reader = lw_id_in(all, all->count - 1);
+    return lw_list_push(&self->found->layers[!longer], &reader, sizeof reader, self->twins->error);
 }
 
 static lw_status narrow(lw_narrowing *self, const lw_link *link) {
