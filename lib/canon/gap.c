@@ -253,8 +253,8 @@ static bool is_clipped(const row_comparison *self, size_t i, const double ends[2
            meant / kept <= 1 + self->limits->clipping;
 }
 
-/* The elements of the row at hand that differ once a has a factor. Sets `steps_off` if it is not
- * NULL. */
+/* The elements of the row at hand that differ once a has a factor. Raises `steps_off` to the
+ * furthest that any of them is off. */
 static size_t count_differing(const row_comparison *self, double factor, double *steps_off) {
     const reader *a = &self->sides[0];
     const reader *b = &self->sides[1];

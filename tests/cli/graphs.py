@@ -39,3 +39,16 @@ def save(path, nodes, inputs, outputs, weights=None, opset=17, domains=(), **opt
     )
     onnx.save(model, path, **options)
     return path
+
+
+def save_gelu(path, shape):
+    """GELU in the five steps that exporters write."""
+    nodes = [
+        node("Div", "x root", "scaled"),
+        node("Erf", "scaled", "erf"),
+        node("Add", "erf one", "gate"),
+        node("Mul", "x gate", "twice"),
+        node("Mul", "twice half", "y"),
+    ]
+    weights = {"root": np.float32(2**0.5), "one": np.float32(1), "half": np.float32(0.5)}
+    return save(path, nodes, [value("x", shape)], ["y"], weights)

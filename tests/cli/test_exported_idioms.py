@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import pytest
 from devices import Bench, every_tensor, summary
-from graphs import node, save, value
+from graphs import node, save, save_gelu, value
 from onnxruntime.quantization import quantize_dynamic
 
 EXACT = "openvino:precision=f32"
@@ -25,17 +25,9 @@ def bench(layerwalk):
 
 @pytest.fixture
 def gelu(tmp_path):
-    nodes = [
-        node("Div", "x root", "scaled"),
-        node("Erf", "scaled", "erf"),
-        node("Add", "erf one", "gate"),
-        node("Mul", "x gate", "twice"),
-        node("Mul", "twice half", "y"),
-    ]
-    weights = {"root": np.float32(2**0.5), "one": np.float32(1), "half": np.float32(0.5)}
     x = np.linspace(-6, 6, 20000, dtype="f4")
     np.save(tmp_path / "x.npy", x)
-    return save(tmp_path / "m.onnx", nodes, [value("x", x.shape)], ["y"], weights), x
+    return save_gelu(tmp_path / "m.onnx", x.shape), x
 
 
 @pytest.mark.parametrize("backend", ["openvino", EXACT])

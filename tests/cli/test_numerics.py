@@ -5,7 +5,7 @@ import numpy as np
 import openvino as ov
 import pytest
 from devices import Bench, every_tensor, summary
-from graphs import node, save, value
+from graphs import node, save, save_gelu, value
 from openvino_models import Model, op
 
 RANDOM = np.random.default_rng(3)
@@ -223,15 +223,7 @@ def test_an_error_at_120_decibels_is_no_fault_in_any_layer(bench, tmp_path):
 
 def test_a_fused_gelu_of_negative_numbers_is_no_fault(layerwalk, tmp_path):
     """The runtime computes the result at once, and the steps only to show them."""
-    nodes = [
-        node("Div", "x root", "scaled"),
-        node("Erf", "scaled", "erf"),
-        node("Add", "erf one", "gate"),
-        node("Mul", "x gate", "twice"),
-        node("Mul", "twice half", "y"),
-    ]
-    weights = {"root": np.float32(2**0.5), "one": np.float32(1), "half": np.float32(0.5)}
-    save(tmp_path / "m.onnx", nodes, [value("x", X.shape)], ["y"], weights)
+    save_gelu(tmp_path / "m.onnx", X.shape)
     np.save(tmp_path / "x.npy", X / 2 - 3)
     layerwalk("compare", "m.onnx", "-b", "openvino:precision=f32", "--input", "x.npy")
 
