@@ -24,6 +24,20 @@ static const cli_option fold_option = {
     .name = "fold",
     .help = "Draw repeated blocks once, as is done from 101 layers up.",
 };
+static const cli_option overview_option = {
+    .name = "overview",
+    .help = "Fit one page, with a box for each idiom or stage.",
+};
+static const cli_option names_option = {
+    .name = "names",
+    .help = "Show each layer's name, as is done in parts and for culprits.",
+};
+static const cli_option no_names_option = {.name = "no-names", .help = "Show no layer's name."};
+static const cli_option direction_option = {
+    .name = "direction",
+    .value = "WAY",
+    .help = "The way that data flows: down or right (down).",
+};
 static const cli_option from_option = {
     .name = "from",
     .value = "NAME",
@@ -88,6 +102,27 @@ static lw_status read_part(drawing *self, lw_error *error) {
     int64_t radius = USUAL_RADIUS;
     LW_TRY(cli_integer(self->arguments, &radius_option, 0, &radius, error));
     part->radius = (size_t)radius;
+    return LW_OK;
+}
+
+static lw_status read_view(drawing *self, lw_error *error) {
+    lw_draw_options *options = &self->options;
+    bool names = cli_count(self->arguments, &names_option) > 0;
+    bool hides = cli_count(self->arguments, &no_names_option) > 0;
+    if (names && hides) {
+        return LW_FAIL(error, LW_ERROR_INVALID, "give --names or --no-names, not both");
+    }
+    options->naming = names ? LW_NAMES_ALWAYS : hides ? LW_NAMES_NEVER : LW_NAMES_AUTO;
+    options->is_overview = cli_count(self->arguments, &overview_option) > 0;
+    if (options->is_overview && options->folding != LW_FOLD_LARGE) {
+        return LW_FAIL(error, LW_ERROR_INVALID, "--overview does not go with --expand or --fold");
+    }
+    const char *way = cli_value(self->arguments, &direction_option, 0);
+    if (way != NULL && strcmp(way, "down") != 0 && strcmp(way, "right") != 0) {
+        return LW_FAIL(error, LW_ERROR_INVALID, "--direction is \"%s\"; it must be down or right",
+                       way);
+    }
+    options->direction = way != NULL && strcmp(way, "right") == 0 ? LW_FLOW_RIGHT : LW_FLOW_DOWN;
     return LW_OK;
 }
 
@@ -176,6 +211,7 @@ static lw_status draw(drawing *self, lw_error *error) {
                        path);
     }
     LW_TRY(read_look(self, error));
+    LW_TRY(read_view(self, error));
     LW_TRY(read_part(self, error));
     LW_TRY(cli_load_model(self->arguments, self->arguments->operands[0], &self->network, error));
     LW_TRY(cli_protect_model(self->network, path, error));
@@ -211,11 +247,14 @@ const cli_command cli_draw_command = {
     .summary = "Draw a model.",
     .examples = "  layerwalk draw model.onnx -o model.svg\n"
                 "  layerwalk draw model.onnx -o model.html\n"
+                "  layerwalk draw model.onnx --overview --direction right -o slide.pdf\n"
                 "  layerwalk draw model.onnx --around pool -o part.png\n"
                 "  layerwalk draw model.onnx --overlay time --trace run.db -o time.pdf\n",
-    .options = (const cli_option *const[]){&output_option, &expand_option, &fold_option,
-                                           &from_option, &to_option, &around_option, &radius_option,
-                                           &overlay_option, &trace_option, &theme_option,
-                                           &cli_shape_option, &cli_weights_option, NULL},
+    .options =
+        (const cli_option *const[]){&output_option, &overview_option, &expand_option, &fold_option,
+                                    &from_option, &to_option, &around_option, &radius_option,
+                                    &overlay_option, &trace_option, &names_option, &no_names_option,
+                                    &direction_option, &theme_option, &cli_shape_option,
+                                    &cli_weights_option, NULL},
     .run = run,
 };

@@ -5,6 +5,7 @@
 
 enum {
     MOST_GROWTH = 1 << 22, /* Elements that a result may have beyond those of its inputs. */
+    MOST_SKETCHED = 16,    /* Elements that a sketch works out. */
 };
 
 lw_status lw_set_weight(lw_outline *self, lw_operand *operand, lw_weight weight) {
@@ -129,7 +130,7 @@ static lw_status execute(lw_outline *self, const lw_node *draft, lw_arena *scrat
     return status;
 }
 
-lw_status lw_fold_constants(lw_outline *self, lw_node *draft, bool *folded) {
+static lw_status compute(lw_outline *self, lw_node *draft, bool *folded) {
     if (draft->descriptor.kind == LW_KIND_SHAPE) {
         return fold_shape(self, draft->layer, folded);
     }
@@ -138,4 +139,31 @@ lw_status lw_fold_constants(lw_outline *self, lw_node *draft, bool *folded) {
     lw_arena_free(&scratch);
     *folded = status == LW_OK;
     return status == LW_SKIP ? LW_OK : status;
+}
+
+/* A layer that gives an output stays a node, so that the output has a source. */
+static lw_status sketch(lw_outline *self, lw_node *draft, bool *folded) {
+    const lw_layer *layer = draft->layer;
+    lw_kind kind = draft->descriptor.kind;
+    bool is_fixed =
+        !layer->is_random && kind != LW_KIND_OPAQUE &&
+        (kind == LW_KIND_SHAPE || kind == LW_KIND_SIZE || lw_node_source(draft) == NULL);
+    for (size_t i = 0; i < layer->output_count; i++) {
+        is_fixed &= layer->outputs[i] == NULL || !layer->outputs[i]->is_output;
+    }
+    *folded = false;
+    if (is_fixed && lw_shape_count(&layer->outputs[0]->array.shape) <= MOST_SKETCHED) {
+        LW_TRY(compute(self, draft, folded));
+    }
+    for (size_t i = 0; is_fixed && !*folded && i < layer->output_count; i++) {
+        const lw_tensor *result = layer->outputs[i];
+        LW_TRY(result != NULL ? lw_define_weight(self, result, lw_weight_of(result, &result->array))
+                              : LW_OK);
+    }
+    *folded = is_fixed;
+    return LW_OK;
+}
+
+lw_status lw_fold_constants(lw_outline *self, lw_node *draft, bool *folded) {
+    return (self->reading == LW_OUTLINE_SKETCHED ? sketch : compute)(self, draft, folded);
 }

@@ -34,7 +34,7 @@ lw_status lw_outline_add(lw_outline *self, const lw_node *draft, lw_operand *res
     if (node == NULL) {
         return LW_NO_MEMORY(self->error);
     }
-    node->is_real = self->reading == LW_OUTLINE_REAL;
+    node->is_real = self->reading >= LW_OUTLINE_REAL;
     *result = (lw_operand){.node = node};
     return lw_list_push(&self->nodes, &node, sizeof node, self->error);
 }
@@ -81,7 +81,7 @@ static lw_status add_layer(lw_outline *self, const lw_layer *layer) {
         .graph = layer->graph,
         .layer = layer,
         .last = layer,
-        .is_real = self->reading == LW_OUTLINE_REAL,
+        .is_real = self->reading >= LW_OUTLINE_REAL,
         .descriptor = layer->descriptor,
         .operands = lw_arena_alloc(&self->arena, capacity, sizeof *draft.operands),
         .input_count = layer->input_count,
@@ -182,7 +182,7 @@ lw_status lw_outline_open(lw_outline *self, const lw_network *network, lw_outlin
     if (reading != LW_OUTLINE_LITERAL) {
         drop_unused(self);
     }
-    return lw_outline_sign(self);
+    return reading != LW_OUTLINE_SKETCHED ? lw_outline_sign(self) : LW_OK;
 }
 
 void lw_outline_close(lw_outline *self) {

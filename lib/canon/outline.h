@@ -32,6 +32,9 @@ typedef enum lw_outline_reading {
     LW_OUTLINE_NORMALISED,
     /* Also without any rounding: codes are the real numbers that they stand for. */
     LW_OUTLINE_REAL,
+    /* The same, for its structure alone: it has no hashes or users, and what depends only on shapes
+     * and weights is a weight, which has no data unless it is tiny. */
+    LW_OUTLINE_SKETCHED,
 } lw_outline_reading;
 
 typedef enum lw_node_role {
@@ -78,7 +81,7 @@ struct lw_node {
     uint64_t future[2];
     bool has_large_weights;
     bool is_live;
-    bool is_real;   /* Its outline is read as LW_OUTLINE_REAL. */
+    bool is_real;   /* Its outline is read without rounding. */
     bool is_listed; /* In the list of changes. */
     lw_node *partner;
 

@@ -42,6 +42,7 @@ def beside_dot(model: Path, cap: int) -> tuple[Usage, Usage, Usage]:
     folded, expanded = draw(model), draw(model, "--expand")
     show(f"{model.stem} folded", folded)
     show(f"{model.stem} expanded", expanded)
+    show(f"{model.stem} overview", draw(model, "--overview"))
     dot, finished = plain_dot(model, cap)
     more = "" if finished else "over "
     remark = f"{more}x {dot.wall / expanded.wall:.0f}, CPU {more}x {dot.cpu / expanded.cpu:.0f}"
@@ -73,7 +74,16 @@ def transformers(folder: Path, cap: int) -> list[str]:
             judge(f"tf100000 {name}, MiB", usage.mebibytes, 500),
             *(judge(f"ten times the layers {name}, CPU x", x, 12) for x in growth(models, option)),
         ]
-    return verdicts
+    overview, folded = (draw(large, option) for option in ("--overview", "--fold"))
+    show("tf100000 overview", overview)
+    return [
+        *verdicts,
+        judge("tf100000 overview, CPU x of folded", overview.cpu / folded.cpu, 1.5),
+        *(
+            judge("ten times the layers in an overview, CPU x", x, 12)
+            for x in growth(models, "--overview")
+        ),
+    ]
 
 
 def hard_graphs(folder: Path, cap: int) -> list[str]:

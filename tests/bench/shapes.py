@@ -37,8 +37,8 @@ class Sketch:
     def weight(self, *shape: int) -> str:
         return self.constant(np.ones(shape), np.float32)
 
-    def input(self, name: str, *shape: int | str) -> str:
-        self.inputs.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, shape))
+    def input(self, name: str, *shape: int | str, dtype: int = TensorProto.FLOAT) -> str:
+        self.inputs.append(helper.make_tensor_value_info(name, dtype, shape))
         return name
 
     def save(self, path: Path) -> Path:
@@ -133,4 +133,29 @@ def tangle(layers: int) -> Sketch:
     for count in range(1, layers + 1):
         made.append(sketch.add("Add", *(made[i] for i in random.integers(0, count, 2))))
     sketch.outputs.append(made[-1])
+    return sketch
+
+
+def streaming(blocks: int, varied: bool = False) -> Sketch:
+    """One input holds every block's cache, and the file cuts it up before all else. The new caches
+    are joined at the end. If `varied`, their lengths follow no pattern."""
+    sketch = Sketch()
+    lengths = np.random.default_rng(0).integers(1, 9, blocks) if varied else [2] * blocks
+    ends = np.cumsum(lengths)
+    state, cache = sketch.input("frame", 1, 4, 1), sketch.input("cache", 1, 4, int(ends[-1]))
+
+    def cut(source: str, start: int, end: int) -> str:
+        return sketch.add("Slice", source, *(sketch.constant([n]) for n in (start, end, 2)))
+
+    sketch.enter("/cache")
+    pasts = [cut(cache, end - length, end) for end, length in zip(ends, lengths, strict=True)]
+    kept = []
+    for block, (past, length) in enumerate(zip(pasts, map(int, lengths), strict=True)):
+        sketch.enter(f"/block.{block}")
+        window = sketch.add("Concat", past, state, axis=2)
+        kept.append(cut(window, 1, length + 1))
+        wide = sketch.add("Relu", sketch.add("Conv", window, sketch.weight(8, 4, length + 1)))
+        state = sketch.add("Add", state, sketch.add("Conv", wide, sketch.weight(4, 8, 1)))
+    sketch.enter("/end")
+    sketch.outputs += [state, sketch.add("Concat", *kept, axis=2, output="next_cache")]
     return sketch

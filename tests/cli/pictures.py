@@ -38,8 +38,8 @@ def diagrams(parent, bounds, copies=1):
             yield from diagrams(group, corners(group), copies)
         elif role == "repeat":
             left, top, right, bottom = corners(boxes[-1])
-            # The lower port sits on the outline.
-            within = (left, top, right, bottom + 3.5)
+            # The last port sits on the outline.
+            within = (left, top, right + 3.5, bottom + 3.5)
             yield from diagrams(group, within, copies * int(boxes[-1].get("data-count")))
         elif role != "legend":
             (edges if role == "edge" else boxes).append(group)

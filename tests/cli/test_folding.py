@@ -158,7 +158,10 @@ def test_a_culprit_is_tagged_and_its_block_unfolded(layerwalk, tmp_path):
     assert counts(root) == [4, 19]
     tagged = [texts(layer) for layer in groups(root, "layer") if layer.get("data-category")]
     # A third in place of a half.
-    assert tagged == [["multiply", "b", "0.5", "error", "0.33", "culprit"]]
+    name = next(
+        item["name"] for item in layerwalk.json("show", good)["layers"] if item["outputs"] == ["c4"]
+    )
+    assert tagged == [["multiply", name, "b", "0.5", "error", "0.33", "culprit"]]
     assert "culprit" in texts(groups(root, "legend")[0])
 
 

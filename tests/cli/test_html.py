@@ -91,7 +91,7 @@ def test_a_wide_model_opens_on_its_top(layerwalk, tmp_path, page):
     nodes.append(node("Sum", [*sides, "t30"], "y"))
     inputs = [value(name, [2]) for name in ["t0", *(f"{side}.in" for side in sides)]]
     layerwalk("draw", save(tmp_path / "m.onnx", nodes, inputs, ["y"]), "-o", "m.html")
-    page.open(tmp_path / "m.html")
+    page.open(tmp_path / "m.html", address="#view=layers")
     view, (x, y) = page.areas("#graph")[0], page.middle("#graph [data-name=step0]")
     assert view["left"] < x < view["right"] and view["top"] < y < view["bottom"]
 
@@ -99,7 +99,7 @@ def test_a_wide_model_opens_on_its_top(layerwalk, tmp_path, page):
 def test_blocks_open_and_close(layerwalk, page, tmp_path):
     model = shapes.decoder(4, 3).save(tmp_path / "m.onnx")
     layerwalk("draw", model, "-o", "m.html")
-    page.open(tmp_path / "m.html", width=2000)
+    page.open(tmp_path / "m.html", width=3000, address="#view=layers")
     assert page.each(".block .title") == ["\u25b8 \u00d7 3", "\u25b8 \u00d7 4"]
     closed = drawn(page)
     page.click(".block .badge")
@@ -146,7 +146,7 @@ def test_blocks_open_inside_a_sub_graph_and_past_an_edge(layerwalk, page, tmp_pa
 
 def test_pan_zoom_click_and_theme(layerwalk, page, fixtures, tmp_path):
     layerwalk("draw", fixtures / "tiny-cnn.onnx", "-o", "m.html")
-    page.open(tmp_path / "m.html", height=700)
+    page.open(tmp_path / "m.html", height=700, address="#view=layers")
     stem = '.layer[data-name="stem"] rect'
     x, y = page.middle(stem)
     page.drag(x, y, 30, -50)
@@ -167,7 +167,7 @@ def test_pan_zoom_click_and_theme(layerwalk, page, fixtures, tmp_path):
     )
     fills = []
     for theme in ("light", "dark"):
-        page.open(tmp_path / "m.html", theme=theme)
+        page.open(tmp_path / "m.html", theme=theme, address="#view=layers")
         fills += page.each(stem, "getComputedStyle(element).fill")
         assert page.each("#details", "getComputedStyle(element).backgroundColor") == fills[-1:]
     assert fills[0] != fills[1]
@@ -243,7 +243,7 @@ def test_a_trace_alone_gives_sub_graphs_their_frames(layerwalk, page, tmp_path):
     layerwalk("compare", model, "-b", "reference:seed=7", "--samples", 1, "-o", "t.db")
     model.unlink()
     layerwalk("diff", "t.db@1", "t.db@2", "--html", "r.html")
-    page.open(tmp_path / "r.html")
+    page.open(tmp_path / "r.html", address="#view=layers")
     assert page.each("h1")[0].startswith("agree")
     assert ["(seed=0)" in line for line in page.each(".run")] == [True, False]
     assert "step" in page.each(".frame .layer", "element.dataset.name")
@@ -257,7 +257,9 @@ def letters_of(errors, rows, columns):
     places = np.indices(errors.shape)
     where = places[0] * rows // errors.shape[0], places[1] * columns // errors.shape[1]
     np.maximum.at(cells, where, errors)
-    levels = np.ceil(cells / cells.max() * 35).astype(int)
+    with np.errstate(divide="ignore"):
+        levels = np.maximum(1, 35 + np.ceil(7 * np.log10(cells / cells.max())))
+    levels = np.where(cells > 0, levels, 0).astype(int)
     return ["".join(np.base_repr(level, 36).lower() for level in row) for row in levels]
 
 

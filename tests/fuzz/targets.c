@@ -109,6 +109,8 @@ static void use_model(const lw_network *network, bool lays_out) {
     ignore(lw_print(network, here.sink, &here.error));
     ignore(lw_snapshot(network, NULL, here.sink, &here.error));
     ignore(lw_draw(network, &picture, here.sink, &here.error));
+    picture.is_overview = true;
+    ignore(lw_draw(network, &picture, here.sink, &here.error));
     ignore(lw_export(network, NULL, path_of("export.onnx"), &here.error));
     lw_inputs *inputs = NULL;
     if (has_small_inputs(network) &&

@@ -84,15 +84,38 @@ class Browser:
             raise RuntimeError(f"{method}: {message['error']}")
         return message["result"]
 
-    def open(self, path: Path, width: int = 1400, height: int = 900, theme: str = "light") -> None:
+    def wait(self, event: str, method: str, **parameters: object) -> None:
+        self.events.clear()
+        self.call(method, **parameters)
+        while event not in self.events:
+            self.receive()
+
+    def open(
+        self,
+        path: Path,
+        width: int = 1400,
+        height: int = 900,
+        theme: str = "light",
+        address: str = "",
+    ) -> None:
         size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         self.call("Emulation.setDeviceMetricsOverride", **size)
         scheme = {"name": "prefers-color-scheme", "value": theme}
         self.call("Emulation.setEmulatedMedia", features=[scheme])
-        self.events.clear()
-        self.call("Page.navigate", url=path.resolve().as_uri())
-        while "Page.loadEventFired" not in self.events:
-            self.receive()
+        # A new query makes it a new page, even where only the address after "#" differs.
+        url = f"{path.resolve().as_uri()}?{self.serial}{address}"
+        self.wait("Page.loadEventFired", "Page.navigate", url=url)
+
+    def reload(self) -> None:
+        self.wait("Page.loadEventFired", "Page.reload")
+
+    def back(self) -> None:
+        """To an earlier address of the same page."""
+        script = """new Promise((done) => {
+            addEventListener("popstate", () => done(), {once: true});
+            history.back();
+        })"""
+        self.call("Runtime.evaluate", expression=script, awaitPromise=True)
 
     def evaluate(self, expression: str) -> Any:
         reply = self.call("Runtime.evaluate", expression=expression, returnByValue=True)
@@ -126,7 +149,12 @@ class Browser:
         self.drag(*self.middle(selector))
 
     def press(self, key: str) -> None:
-        self.call("Input.dispatchKeyEvent", type="keyDown", key=key)
+        self.call(
+            "Input.dispatchKeyEvent",
+            type="keyDown",
+            key=key,
+            windowsVirtualKeyCode=9 if key == "Tab" else 0,
+        )
 
     def screenshot(self, path: Path) -> None:
         path.write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))

@@ -5,6 +5,7 @@ It needs what the tests need: Chromium, Pillow and ONNX Runtime.
 
 import html
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -51,11 +52,19 @@ def picture_diff(folder: Path) -> None:
     layerwalk(folder, "compare padded-pool.onnx --html report.html", status=1)
     browser = Browser()
     try:
-        browser.open(folder / "report.html", width=1240, height=840)
+        browser.open(folder / "report.html", width=1280, height=800)
         browser.screenshot(folder / "report.png")
     finally:
         browser.close()
     Image.open(folder / "report.png").convert("RGB").save(PICTURES / "diff.png", optimize=True)
+
+
+def picture_overview(folder: Path) -> None:
+    script = "import classics, sys; classics.llama().save(sys.argv[1])"
+    model = folder / "decoder.onnx"
+    subprocess.run([sys.executable, "-c", script, model], cwd=ROOT / "tests" / "bench", check=True)
+    layerwalk(folder, "draw decoder.onnx --overview -o overview.svg")
+    (PICTURES / "overview.svg").write_bytes((folder / "overview.svg").read_bytes())
 
 
 def main() -> None:
@@ -66,6 +75,7 @@ def main() -> None:
             (folder / model.name).symlink_to(model)
         layerwalk(folder, "draw tiny-cnn.onnx -o draw.svg")
         (PICTURES / "draw.svg").write_bytes((folder / "draw.svg").read_bytes())
+        picture_overview(folder)
         picture_check(folder)
         picture_diff(folder)
 

@@ -72,15 +72,16 @@ static void append_lettering(lw_text *css) {
                    ".lw text{font-size:%dpx}\n"
                    ".lw .title{font-size:%dpx;font-weight:bold;text-anchor:middle}\n"
                    ".lw .name{font-size:%dpx;font-weight:bold;text-anchor:middle}\n"
+                   ".lw .heading{font-size:%dpx;font-weight:bold}\n"
                    ".lw .shape{font-size:%dpx}\n"
                    ".lw .bold{font-weight:bold}\n"
                    ".lw .mid{text-anchor:middle}\n"
                    ".lw .end{text-anchor:end}\n"
                    ".lw .dashed{stroke-dasharray:4 3}\n"
                    ".lw .wire{fill:none;marker-end:url(#arrow)}\n"
-                   ".lw path.band{stroke:none}\n"
+                   ".lw path.band,.lw rect.patch{stroke:none}\n"
                    ".lw rect.ring{fill:none;stroke-width:2.5}\n",
-                   LW_SMALL_SIZE, LW_TITLE_SIZE, LW_NAME_SIZE, LW_LABEL_SIZE);
+                   LW_SMALL_SIZE, LW_TITLE_SIZE, LW_NAME_SIZE, LW_NAME_SIZE, LW_LABEL_SIZE);
 }
 
 static void append_colours(lw_text *css, bool is_dark) {

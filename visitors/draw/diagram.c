@@ -3,8 +3,12 @@
 
 #include <stdlib.h>
 
-lw_status lw_diagram_add_box(lw_diagram *diagram, const lw_plan *plan, lw_box model, lw_box **box,
-                             lw_error *error) {
+enum {
+    MANY_SLICES = 6,
+    NEAR = 4, /* Boxes. */
+};
+
+lw_status lw_diagram_add_blank(lw_diagram *diagram, lw_box model, lw_box **box, lw_error *error) {
     lw_box *added = malloc(sizeof *added);
     model.is_nested = lw_graph_owner(diagram->graph) != NULL;
     model.within = diagram->within;
@@ -16,7 +20,30 @@ lw_status lw_diagram_add_box(lw_diagram *diagram, const lw_plan *plan, lw_box mo
     }
     *added = model;
     *box = added;
-    return lw_caption_box(plan, added, error);
+    return LW_OK;
+}
+
+lw_status lw_diagram_add_box(lw_diagram *diagram, const lw_plan *plan, lw_box model, lw_box **box,
+                             lw_error *error) {
+    LW_TRY(lw_diagram_add_blank(diagram, model, box, error));
+    return lw_caption_box(plan, *box, error);
+}
+
+void lw_diagram_turn(lw_diagram *diagram) {
+    for (size_t i = 0; i < diagram->boxes.count; i++) {
+        lw_box *box = lw_diagram_box(diagram, i);
+        box->area = lw_area_turned(box->area);
+    }
+    for (size_t i = 0; i < diagram->edges.count; i++) {
+        lw_edge *edge = lw_diagram_edge(diagram, i);
+        lw_point *points = edge->curve.items;
+        for (size_t j = 0; j < edge->curve.count; j++) {
+            points[j] = (lw_point){points[j].y, points[j].x};
+        }
+        edge->label_area = lw_area_turned(edge->label_area);
+    }
+    diagram->bounds = lw_area_turned(diagram->bounds);
+    diagram->frame = lw_area_turned(diagram->frame);
 }
 
 lw_status lw_diagram_add_edge(lw_diagram *diagram, lw_edge edge, lw_error *error) {
@@ -58,27 +85,60 @@ void lw_diagram_sort(lw_diagram *diagram) {
     }
 }
 
-lw_status lw_diagram_defer_constants(lw_diagram *diagram, lw_error *error) {
-    bool *is_constant = calloc(diagram->boxes.count + 1, sizeof *is_constant);
-    if (is_constant == NULL) {
-        return LW_NO_MEMORY(error);
+/* What deferring knows of a box. */
+typedef struct deferral {
+    size_t slices; /* The layers that take it, and only cut or rearrange. */
+    bool is_deferred;
+} deferral;
+
+static bool rearranges(const lw_box *box) {
+    lw_family family = box->role == LW_BOX_LAYER
+                           ? lw_kind_describe(lw_layer_kind(box->layer))->family
+                           : LW_FAMILY_OTHER;
+    return family == LW_FAMILY_MOVEMENT || family == LW_FAMILY_SHAPE;
+}
+
+static void choose_deferred(const lw_diagram *diagram, deferral *boxes) {
+    for (size_t i = 0; i < diagram->edges.count; i++) {
+        const lw_edge *edge = lw_diagram_edge(diagram, i);
+        boxes[edge->from->position].slices += rearranges(edge->to);
     }
     for (size_t i = 0; i < diagram->boxes.count; i++) {
-        is_constant[i] = lw_diagram_box(diagram, i)->role == LW_BOX_LAYER;
+        lw_box_role role = lw_diagram_box(diagram, i)->role;
+        bool is_pill = role == LW_BOX_INPUT || role == LW_BOX_REFERENCE;
+        boxes[i].slices = is_pill && boxes[i].slices >= MANY_SLICES ? boxes[i].slices : 0;
+        boxes[i].is_deferred = role == LW_BOX_LAYER || boxes[i].slices > 0;
     }
     for (size_t i = 0; i < diagram->edges.count; i++) {
         const lw_edge *edge = lw_diagram_edge(diagram, i);
-        is_constant[edge->to->position] &= is_constant[edge->from->position];
+        const deferral *from = &boxes[edge->from->position];
+        deferral *to = &boxes[edge->to->position];
+        to->is_deferred &= from->is_deferred && (from->slices == 0 || rearranges(edge->to));
+        to->slices = from->slices > to->slices ? from->slices : to->slices;
     }
+}
+
+lw_status lw_diagram_defer(lw_diagram *diagram, lw_error *error) {
+    deferral *boxes = calloc(diagram->boxes.count + 1, sizeof *boxes);
+    if (boxes == NULL) {
+        return LW_NO_MEMORY(error);
+    }
+    choose_deferred(diagram, boxes);
     for (size_t i = diagram->edges.count; i-- > 0;) {
         lw_box *from = lw_diagram_edge(diagram, i)->from;
         size_t use = lw_diagram_edge(diagram, i)->to->anchor;
-        if (is_constant[from->position] && (from->side == 0 || use < from->anchor)) {
+        if (boxes[from->position].is_deferred && (from->side == 0 || use < from->anchor)) {
             from->anchor = use;
             from->side = -1;
         }
     }
-    free(is_constant);
+    for (size_t i = 0; i < diagram->edges.count; i++) {
+        lw_edge *edge = lw_diagram_edge(diagram, i);
+        edge->is_remote = edge->from->tensor != NULL && boxes[edge->from->position].is_deferred &&
+                          boxes[edge->to->position].is_deferred &&
+                          edge->to->anchor > edge->from->anchor + NEAR;
+    }
+    free(boxes);
     lw_diagram_sort(diagram);
     return LW_OK;
 }
@@ -93,6 +153,7 @@ static void free_box(lw_box *box) {
     }
     lw_list_free(&box->rows);
     lw_list_free(&box->frames);
+    lw_list_free(&box->members);
     free(box->repeat);
     free(box->title);
     free(box->subtitle);

@@ -41,7 +41,7 @@ static void write_label(FILE *stream, const lw_box *box) {
         write_escaped(stream, row->label);
         fputs("  ", stream);
         write_escaped(stream, row->value);
-        fputs("\\l", stream);
+        fputs(row->role >= LW_ROW_LINE ? "\\n" : "\\l", stream);
     }
     fputc('"', stream);
 }
@@ -64,6 +64,7 @@ static void write_box(writer *self, size_t diagram, const lw_box *box) {
         fputs(", style=\"rounded,filled,dashed\"", self->stream);
     }
     fputs(box->role == LW_BOX_PORT ? ", shape=point, height=0.08" : "", self->stream);
+    fputs(box->role == LW_BOX_GROUP ? ", class=layer" : "", self->stream);
     if (box->role == LW_BOX_LAYER) {
         lw_text_clear(&self->text);
         lw_text_printable(&self->text, lw_layer_name(box->layer));
@@ -101,8 +102,22 @@ static void write_frame(writer *self, size_t outer, const lw_box *box, const lw_
 
 static void write_diagram(writer *self, const lw_diagram *diagram) {
     size_t number = self->diagram_count++;
-    for (size_t i = 0; i < diagram->boxes.count; i++) {
-        const lw_box *box = lw_diagram_box(diagram, i);
+    const lw_box *open = NULL; /* The boxes in an overview's outline follow it. */
+    for (size_t i = 0; i <= diagram->boxes.count; i++) {
+        const lw_box *box = i < diagram->boxes.count ? lw_diagram_box(diagram, i) : NULL;
+        for (; open != NULL && (box == NULL || open != box->outline); open = open->outline) {
+            fputs("  }\n", self->stream);
+        }
+        if (box == NULL) {
+            break;
+        }
+        if (box->role == LW_BOX_OUTLINE) {
+            fprintf(self->stream, "  subgraph cluster_outline%zu {\n  ", i);
+            write_label(self->stream, box);
+            fputs(";\n", self->stream);
+            open = box;
+            continue;
+        }
         write_box(self, number, box);
         for (size_t j = 0; j < box->frames.count; j++) {
             write_frame(self, number, box, lw_box_frame(box, j));
@@ -162,7 +177,15 @@ lw_status lw_render_dot(const lw_scene *scene, FILE *stream, lw_error *error) {
             "        fontcolor=\"#%06x\"];\n",
             palette->rule, palette->paper, palette->ink, palette->ink, palette->edge,
             palette->faint_ink);
+    fputs(lw_plan_is_turned(self.plan) ? "  rankdir=LR;\n" : "", stream);
     write_diagram(&self, scene->diagram);
+    lw_text_clear(&self.text);
+    lw_text_custom(&self.text, self.plan);
+    if (self.text.length > 0) {
+        fputs("  label=\"", stream);
+        write_text(&self);
+        fputs("\";\n", stream);
+    }
     if (options->overlay != NULL) {
         write_legend(&self, options->overlay);
     }

@@ -32,8 +32,12 @@ lw_status lw_picture_format_of(const char *path, lw_picture_format *format, lw_e
 
 static lw_status draw(lw_scene *scene, FILE *stream, lw_error *error) {
     const renderer *chosen = &renderers[scene->plan.options.format];
-    LW_TRY(lw_scene_build(scene, error));
-    LW_TRY(chosen->needs_layout ? lw_scene_place(scene, error) : LW_OK);
+    if (scene->plan.options.is_overview) {
+        LW_TRY(lw_scene_overview(scene, error));
+    } else {
+        LW_TRY(lw_scene_build(scene, error));
+        LW_TRY(chosen->needs_layout ? lw_scene_place(scene, error) : LW_OK);
+    }
     return chosen->render(scene, stream, error);
 }
 
@@ -47,6 +51,7 @@ lw_status lw_draw(const lw_network *network, const lw_draw_options *options, FIL
     lw_status status = lw_plan_open(&scene.plan, network, options, error);
     status = status == LW_OK ? draw(&scene, stream, error) : status;
     lw_diagram_free(scene.diagram);
+    lw_grouping_free(scene.grouping);
     lw_plan_close(&scene.plan);
     return status;
 }

@@ -24,6 +24,7 @@ enum {
     MOST_BOXES = 1000,
     MOST_EDGES = 1200,
     SPINE_WEIGHT = 100,
+    STRAIGHT_WEIGHT = 400, /* Above the 128 with which Graphviz narrows a cluster. */
     POINTS_PER_ARROW = 10,
 };
 
@@ -35,9 +36,11 @@ struct lw_graphviz {
 };
 
 typedef struct vertex {
-    Agnode_t *node;
+    Agnode_t *node;    /* NULL for an outline, */
+    Agraph_t *cluster; /* which has this. */
     size_t depth;
     size_t outgoing;
+    size_t incoming;
     double score;           /* Of the best path that ends here... */
     const lw_edge *arrival; /* ...by this edge. */
     bool is_on_spine;
@@ -78,6 +81,7 @@ static void measure_depths(const lw_piece *piece, vertex *vertices) {
         vertex *from = &vertices[lw_piece_index(piece, piece->edges[i].from)];
         vertex *to = &vertices[lw_piece_index(piece, piece->edges[i].to)];
         from->outgoing++;
+        to->incoming++;
         to->depth = from->depth + 1 > to->depth ? from->depth + 1 : to->depth;
     }
 }
@@ -173,11 +177,15 @@ static void keep_alone(Agraph_t *graph, const lw_piece *piece, vertex *vertices,
     }
 }
 
+static pointf middle_of(const vertex *placed) {
+    return placed->node != NULL ? ND_coord(placed->node) : (pointf){0, 0};
+}
+
 static bool joints_are_alone(const lw_piece *piece, const vertex *vertices) {
-    double head = ND_coord(vertices[0].node).y;
-    double foot = ND_coord(vertices[piece->box_count - 1].node).y;
+    double head = middle_of(&vertices[0]).y;
+    double foot = middle_of(&vertices[piece->box_count - 1]).y;
     for (size_t i = 0; i < piece->box_count; i++) {
-        double y = ND_coord(vertices[i].node).y;
+        double y = middle_of(&vertices[i]).y;
         if ((piece->starts_at_joint && i > 0 && y >= head) ||
             (piece->ends_at_joint && i + 1 < piece->box_count && y <= foot)) {
             return false;
@@ -186,8 +194,21 @@ static bool joints_are_alone(const lw_piece *piece, const vertex *vertices) {
     return true;
 }
 
-static void declare_attributes(lw_graphviz *self, Agraph_t *graph, bool is_tangled) {
-    agattr(graph, AGRAPH, "ranksep", spell(self, (double)LW_RANK_GAP / POINTS_PER_INCH));
+/* An outline's heading stays on top whichever way the picture flows, so Graphviz has to know. */
+static bool goes_sideways(const lw_piece *piece) {
+    bool has_outline = false;
+    for (size_t i = 0; piece->is_turned && i < piece->box_count; i++) {
+        has_outline |= piece->boxes[i]->role == LW_BOX_OUTLINE;
+    }
+    return has_outline;
+}
+
+static void declare_attributes(lw_graphviz *self, Agraph_t *graph, const lw_piece *piece,
+                               bool is_tangled) {
+    agattr(graph, AGRAPH, "ranksep", spell(self, lw_rank_gap(piece) / POINTS_PER_INCH));
+    agattr(graph, AGRAPH, "rankdir", goes_sideways(piece) ? "LR" : "TB");
+    agattr(graph, AGRAPH, "label", "");
+    agattr(graph, AGRAPH, "margin", spell(self, LW_OUTLINE_PADDING));
     agattr(graph, AGRAPH, "nodesep", spell(self, (double)LW_BOX_GAP / POINTS_PER_INCH));
     if (is_tangled) {
         agattr(graph, AGRAPH, "nslimit", "3");
@@ -213,23 +234,62 @@ static void meet_ports(const lw_edge *edge, Agedge_t *link) {
     }
 }
 
+/* An empty table keeps room for the heading, and needs no font. The spine may run down the middle,
+ * so the heading must fit beside it. */
+static Agraph_t *add_cluster(lw_graphviz *self, Agraph_t *parent, const lw_box *box,
+                             bool is_sideways) {
+    lw_text_clear(&self->number);
+    lw_text_format(&self->number, "cluster%zu", box->position);
+    Agraph_t *cluster = agsubg(parent, (char *)lw_text_string(&self->number), 1);
+    lw_text_clear(&self->number);
+    lw_text_format(
+        &self->number,
+        "<TABLE FIXEDSIZE=\"TRUE\" WIDTH=\"%.0f\" HEIGHT=\"%.0f\"><TR><TD></TD></TR></TABLE>",
+        (is_sideways ? 1 : 2) * (box->heading.width + LW_PADDING),
+        box->heading.height - LW_PADDING);
+    char *label = agstrdup_html(cluster, (char *)lw_text_string(&self->number));
+    agset(cluster, "label", label);
+    agstrfree(cluster, label);
+    return cluster;
+}
+
+static void add_boxes(lw_graphviz *self, Agraph_t *graph, const lw_piece *piece, vertex *vertices) {
+    bool is_sideways = goes_sideways(piece);
+    for (size_t i = 0; i < piece->box_count; i++) {
+        const lw_box *box = piece->boxes[i];
+        Agraph_t *parent =
+            box->outline != NULL ? vertices[lw_piece_index(piece, box->outline)].cluster : graph;
+        if (box->role == LW_BOX_OUTLINE) {
+            vertices[i].cluster = add_cluster(self, parent, box, is_sideways);
+            continue;
+        }
+        lw_area area = is_sideways ? lw_area_turned(box->area) : box->area;
+        Agnode_t *node = vertices[i].node = agnode(parent, spell(self, (double)i), 1);
+        agset(node, "width", spell(self, area.width / POINTS_PER_INCH));
+        agset(node, "height", spell(self, area.height / POINTS_PER_INCH));
+    }
+}
+
 static void fill_graph(lw_graphviz *self, Agraph_t *graph, const lw_piece *piece, vertex *vertices,
                        Agedge_t **links) {
-    for (size_t i = 0; i < piece->box_count; i++) {
-        Agnode_t *node = vertices[i].node = agnode(graph, spell(self, (double)i), 1);
-        agset(node, "width", spell(self, piece->boxes[i]->area.width / POINTS_PER_INCH));
-        agset(node, "height", spell(self, piece->boxes[i]->area.height / POINTS_PER_INCH));
-    }
+    add_boxes(self, graph, piece, vertices);
     for (size_t i = 0; i < piece->edge_count; i++) {
         const vertex *from = &vertices[lw_piece_index(piece, piece->edges[i].from)];
         const vertex *to = &vertices[lw_piece_index(piece, piece->edges[i].to)];
         links[i] = agedge(graph, from->node, to->node, NULL, 1);
         meet_ports(&piece->edges[i], links[i]);
-        if (to->is_on_spine && to->arrival == &piece->edges[i]) {
+        if (piece->edges[i].is_straight) {
+            agset(links[i], "weight", spell(self, STRAIGHT_WEIGHT));
+        } else if (piece->edges[i].to->outline != piece->edges[i].from->outline) {
+            continue; /* It comes into an outline from the side, and must not pull it askew. */
+        } else if (to->is_on_spine && to->arrival == &piece->edges[i]) {
             agset(links[i], "weight", spell(self, SPINE_WEIGHT));
         } else if (from->outgoing == 1 && to->depth == from->depth + 1) {
             /* Side chains stay straight too, and leave the bends to the edges that skip ranks. */
             agset(links[i], "weight", spell(self, SPINE_WEIGHT / 10.0));
+        } else if (to->incoming == 1) {
+            /* A box on a long edge stays by its source, and does not float half way. */
+            agset(links[i], "weight", "2");
         }
     }
     if (piece->starts_at_joint) {
@@ -240,7 +300,24 @@ static void fill_graph(lw_graphviz *self, Agraph_t *graph, const lw_piece *piece
     }
 }
 
-/* Copies the layout, turned so that y grows downwards, and moved so that the first box stays. */
+/* With y growing downwards, and the flow too. */
+static lw_point point_of(pointf point, bool is_sideways) {
+    return is_sideways ? (lw_point){-point.y, point.x} : (lw_point){point.x, -point.y};
+}
+
+static lw_area area_of(const vertex *placed, lw_area area, bool is_sideways) {
+    if (placed->cluster != NULL) {
+        boxf corners = GD_bb(placed->cluster);
+        lw_point first = point_of((pointf){corners.LL.x, corners.UR.y}, is_sideways);
+        lw_point last = point_of((pointf){corners.UR.x, corners.LL.y}, is_sideways);
+        return (lw_area){first.x, first.y, last.x - first.x, last.y - first.y};
+    }
+    lw_point middle = point_of(middle_of(placed), is_sideways);
+    return (lw_area){middle.x - area.width / 2, middle.y - area.height / 2, area.width,
+                     area.height};
+}
+
+/* Copies the layout, moved so that the first box stays. */
 static lw_status read_layout(const lw_piece *piece, const vertex *vertices, Agedge_t **links,
                              lw_error *error) {
     for (size_t i = 0; i < piece->edge_count; i++) {
@@ -251,18 +328,19 @@ static lw_status read_layout(const lw_piece *piece, const vertex *vertices, Aged
     if (!joints_are_alone(piece, vertices)) {
         return LW_SKIP;
     }
+    bool is_sideways = goes_sideways(piece);
     lw_area first = piece->boxes[0]->area;
-    lw_point origin = {first.left + first.width / 2 - ND_coord(vertices[0].node).x,
-                       first.top + first.height / 2 + ND_coord(vertices[0].node).y};
-    for (size_t i = 1; i < piece->box_count; i++) {
+    lw_area found = area_of(&vertices[0], first, is_sideways);
+    lw_point origin = {first.left - found.left, first.top - found.top};
+    for (size_t i = 0; i < piece->box_count; i++) {
         lw_area *area = &piece->boxes[i]->area;
-        area->left = origin.x + ND_coord(vertices[i].node).x - area->width / 2;
-        area->top = origin.y - ND_coord(vertices[i].node).y - area->height / 2;
+        *area = lw_area_moved(area_of(&vertices[i], *area, is_sideways), origin);
     }
     for (size_t i = 0; i < piece->edge_count; i++) {
         const bezier *curve = ED_spl(links[i])->list;
         for (size_t j = 0; j < (size_t)curve->size; j++) {
-            lw_point point = {origin.x + curve->list[j].x, origin.y - curve->list[j].y};
+            lw_point point = point_of(curve->list[j], is_sideways);
+            point = (lw_point){origin.x + point.x, origin.y + point.y};
             LW_TRY(lw_list_push(&piece->edges[i].curve, &point, sizeof point, error));
         }
     }
@@ -296,7 +374,7 @@ static lw_status place(lw_graphviz *self, const lw_piece *piece, vertex *vertice
     find_spine(piece, vertices);
     IGNORE_LEAKS();
     Agraph_t *graph = agopen("piece", Agdirected, NULL);
-    declare_attributes(self, graph, effort.spans > LW_EASY_SPANS);
+    declare_attributes(self, graph, piece, effort.spans > LW_EASY_SPANS);
     fill_graph(self, graph, piece, vertices, links);
     bool is_placed = gvLayout(self->context, graph, "dot") == 0;
     NOTICE_LEAKS();

@@ -10,12 +10,8 @@ enum {
     EDGE_GAP = CLEARANCE + 2,
     MOST_ATTEMPTS = 12, /* Heights at which a label is tried, a few points apart. */
     ATTEMPT_GAP = 5,
+    LONGEST_GAP = 130,
 };
-
-static bool overlap(lw_area a, lw_area b) {
-    return a.left < b.left + b.width && b.left < a.left + a.width && a.top < b.top + b.height &&
-           b.top < a.top + a.height;
-}
 
 /* How far left and right an edge reaches between two heights; false if it is not there. */
 static bool reach(const lw_edge *edge, double top, double bottom, double *left, double *right) {
@@ -43,7 +39,7 @@ static bool is_free(const lw_piece *piece, const lw_edge *own, lw_area area) {
     lw_area padded = {area.left - CLEARANCE, area.top - 1, area.width + 2 * CLEARANCE,
                       area.height + 2};
     for (size_t i = 0; i < piece->box_count; i++) {
-        if (overlap(padded, piece->boxes[i]->area)) {
+        if (lw_areas_overlap(padded, piece->boxes[i]->area)) {
             return false;
         }
     }
@@ -51,7 +47,7 @@ static bool is_free(const lw_piece *piece, const lw_edge *own, lw_area area) {
         const lw_edge *edge = &piece->edges[i];
         double left = 0;
         double right = 0;
-        if (edge->label_area.width > 0 && overlap(padded, edge->label_area)) {
+        if (edge->label_area.width > 0 && lw_areas_overlap(padded, edge->label_area)) {
             return false;
         }
         if (edge != own && reach(edge, area.top, area.top + area.height, &left, &right) &&
@@ -63,9 +59,13 @@ static bool is_free(const lw_piece *piece, const lw_edge *own, lw_area area) {
 }
 
 /* In the gap below the edge's start, and on its right. */
-static lw_area first_choice(const lw_edge *edge) {
+static lw_area first_choice(const lw_edge *edge, bool is_turned) {
     double start = edge->from->area.top + edge->from->area.height;
     double height = LW_LABEL_SIZE + 1;
+    if (is_turned) {
+        return (lw_area){lw_edge_point(edge, 0).x - EDGE_GAP - height, start + EDGE_GAP, height,
+                         lw_string_width(edge->label, LW_LABEL_SIZE, false)};
+    }
     return (lw_area){
         .left = lw_edge_point(edge, 0).x + EDGE_GAP,
         .top = start + (LW_RANK_GAP - LW_ARROW_LENGTH - height) / 2 + 1,
@@ -74,15 +74,26 @@ static lw_area first_choice(const lw_edge *edge) {
     };
 }
 
-void lw_label_upright(lw_edge *edge) {
-    if (edge->label != NULL) {
-        edge->label_area = first_choice(edge);
+double lw_rank_gap(const lw_piece *piece) {
+    double gap = LW_RANK_GAP;
+    for (size_t i = 0; piece->is_turned && i < piece->edge_count; i++) {
+        const char *label = piece->edges[i].label != NULL ? piece->edges[i].label : "";
+        double needed = ceil(lw_string_width(label, LW_LABEL_SIZE, false)) + 2 * EDGE_GAP + 4;
+        gap = needed <= LONGEST_GAP ? fmax(gap, needed) : gap;
+    }
+    return gap;
+}
+
+void lw_label_upright(lw_edge *edge, bool is_turned) {
+    if (edge->label != NULL &&
+        first_choice(edge, is_turned).height < LONGEST_GAP - 2 * EDGE_GAP - 4) {
+        edge->label_area = first_choice(edge, is_turned);
     }
 }
 
-/* Tries the right of the edge, then its left, moving down from its start. */
+/* Tries both sides of the edge, moving down from its start. */
 static void find_room(const lw_piece *piece, lw_edge *edge) {
-    lw_area area = first_choice(edge);
+    lw_area area = first_choice(edge, piece->is_turned);
     double highest = area.top;
     for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
         double left = 0;
@@ -94,7 +105,7 @@ static void find_room(const lw_piece *piece, lw_edge *edge) {
         }
         const double lefts[] = {right + EDGE_GAP, left - EDGE_GAP - area.width};
         for (size_t i = 0; i < LW_COUNT(lefts); i++) {
-            area.left = lefts[i];
+            area.left = lefts[piece->is_turned ? !i : i];
             if (is_free(piece, edge, area)) {
                 edge->label_area = area;
                 return;

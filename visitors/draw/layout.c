@@ -84,11 +84,12 @@ static double left_beside(const lw_piece *piece, const lw_edge *edge, double lef
 /* For a piece that is too tangled for Graphviz: one column, in linear time. */
 static lw_status place_in_column(const lw_piece *piece, lw_error *error) {
     double left = piece->boxes[0]->area.left;
+    double gap = lw_rank_gap(piece);
     for (size_t i = 1; i < piece->box_count; i++) {
         lw_area above = piece->boxes[i - 1]->area;
         lw_area *area = &piece->boxes[i]->area;
         area->left = above.left + (above.width - area->width) / 2;
-        area->top = above.top + above.height + LW_RANK_GAP;
+        area->top = above.top + above.height + gap;
         left = fmin(left, area->left);
     }
     const lw_box *labelled = NULL; /* The gap above a box has room for one label. */
@@ -96,7 +97,7 @@ static lw_status place_in_column(const lw_piece *piece, lw_error *error) {
         lw_edge *edge = &piece->edges[i];
         LW_TRY(route_in_column(edge, left_beside(piece, edge, left), error));
         if (edge->to->position == edge->from->position + 1 && edge->to != labelled) {
-            lw_label_upright(edge);
+            lw_label_upright(edge, piece->is_turned);
             labelled = edge->to;
         }
     }
@@ -143,7 +144,7 @@ static void include(lw_area *bounds, lw_area area) {
     bounds->height = ceil(bottom - bounds->top);
 }
 
-static void measure_bounds(lw_diagram *diagram) {
+void lw_measure_bounds(lw_diagram *diagram) {
     if (diagram->boxes.count > 0) {
         diagram->bounds.left = floor(lw_diagram_box(diagram, 0)->area.left);
     }
@@ -188,11 +189,36 @@ static lw_status place_frames(layout *self, lw_box *box) {
     return LW_OK;
 }
 
+/* The same for a picture that will be turned: they end up one above the other. */
+static lw_status place_turned_frames(layout *self, lw_box *box) {
+    double left = box->area.height + (box->rows.count > 0 ? 0 : LW_PADDING);
+    double height = box->area.width - 2 * LW_PADDING;
+    for (size_t i = 0; i < box->frames.count; i++) {
+        lw_diagram *inner = lw_box_frame(box, i);
+        LW_TRY(place_diagram(self, inner));
+        double title = ceil(lw_string_width(inner->title, LW_SMALL_SIZE, true));
+        inner->frame = (lw_area){left, LW_PADDING,
+                                 .width = inner->bounds.width + LW_FRAME_HEADING + LW_PADDING};
+        left += inner->frame.width + LW_PADDING;
+        height = fmax(height, fmax(inner->bounds.height, title) + 2 * LW_PADDING);
+    }
+    for (size_t i = 0; i < box->frames.count; i++) {
+        lw_box_frame(box, i)->frame.height = height;
+    }
+    box->area = (lw_area){.width = height + 2 * LW_PADDING, .height = left};
+    return LW_OK;
+}
+
 /* How far a block must reach to the left and to the right of its axis, which is that of its ports.
  * Its frame is just the bounds of its diagram. */
-static void reach_of(const lw_box *box, double *left, double *right) {
+static void reach_of(const lw_box *box, bool is_turned, double *left, double *right) {
     double axis = box->area.width / 2 - lw_box_frame(box, 0)->frame.left;
     double width = lw_box_frame(box, 0)->bounds.width;
+    if (is_turned) {
+        *left = axis + LW_BLOCK_HEADING;
+        *right = width - axis + LW_BLOCK_PADDING;
+        return;
+    }
     *left = fmax(LW_BADGE_WIDTH + LW_BOX_GAP, axis + LW_BLOCK_PADDING);
     *right =
         fmax(fmax(LW_BADGE_WIDTH + LW_BOX_GAP, box->text_width), width - axis + LW_BLOCK_PADDING);
@@ -206,12 +232,15 @@ static lw_status place_block(layout *self, lw_box *box) {
     double axis = inner->has_ports ? LW_PORT_SIZE / 2.0 - bounds.left : floor(bounds.width / 2);
     double left = 0;
     double right = 0;
-    inner->frame = (lw_area){-axis, LW_BLOCK_HEADING, bounds.width, bounds.height};
-    reach_of(box, &left, &right);
+    bool is_turned = lw_plan_is_turned(self->plan);
+    double heading = LW_BADGE_WIDTH + LW_BOX_GAP + box->text_width;
+    double lead = is_turned ? fmax(LW_BLOCK_PADDING, heading - bounds.height) : LW_BLOCK_HEADING;
+    inner->frame = (lw_area){-axis, lead, bounds.width, bounds.height};
+    reach_of(box, is_turned, &left, &right);
     inner->frame.left += fmax(left, right);
     box->area.width = 2 * fmax(left, right);
-    box->area.height = LW_BLOCK_HEADING + bounds.height +
-                       (inner->has_ports ? -LW_PORT_SIZE / 2.0 : LW_BLOCK_PADDING);
+    box->area.height =
+        lead + bounds.height + (inner->has_ports ? -LW_PORT_SIZE / 2.0 : LW_BLOCK_PADDING);
     return LW_OK;
 }
 
@@ -220,7 +249,7 @@ static void trim_block(const lw_piece *piece, lw_box *box) {
     double middle = box->area.left + box->area.width / 2;
     double left = 0;
     double right = 0;
-    reach_of(box, &left, &right);
+    reach_of(box, piece->is_turned, &left, &right);
     for (size_t i = 0; i < piece->edge_count; i++) {
         const lw_edge *edge = &piece->edges[i];
         if (edge->from == box || edge->to == box) {
@@ -250,25 +279,44 @@ static void trim_blocks(const lw_list *pieces) {
     }
 }
 
-static lw_status place_diagram(layout *self, lw_diagram *diagram) {
-    for (size_t i = 0; i < diagram->boxes.count; i++) {
-        lw_box *box = lw_diagram_box(diagram, i);
-        if (box->frames.count > 0) {
-            LW_TRY((box->role == LW_BOX_BLOCK ? place_block : place_frames)(self, box));
-        }
+static lw_status size_box(layout *self, lw_box *box) {
+    bool is_turned = lw_plan_is_turned(self->plan);
+    if (box->role == LW_BOX_BLOCK) {
+        return place_block(self, box);
     }
+    if (box->frames.count > 0) {
+        LW_TRY((is_turned ? place_turned_frames : place_frames)(self, box));
+    }
+    box->area = is_turned ? lw_area_turned(box->area) : box->area;
+    return LW_OK;
+}
+
+static lw_status place_diagram(layout *self, lw_diagram *diagram) {
     lw_list pieces = {0};
     lw_status status = lw_cut_diagram(self->plan, diagram, &pieces, self->error);
+    for (size_t i = 0; status == LW_OK && i < diagram->boxes.count; i++) {
+        status = size_box(self, lw_diagram_box(diagram, i));
+    }
     status = status == LW_OK ? word_edges(self, diagram) : status;
     for (size_t i = 0; status == LW_OK && i < pieces.count; i++) {
         status = place_piece(self, (const lw_piece *)pieces.items + i);
     }
     if (status == LW_OK) {
         trim_blocks(&pieces);
-        measure_bounds(diagram);
+        lw_measure_bounds(diagram);
     }
     lw_list_free(&pieces);
     return status;
+}
+
+static void turn_all(lw_diagram *diagram) {
+    lw_diagram_turn(diagram);
+    for (size_t i = 0; i < diagram->boxes.count; i++) {
+        const lw_box *box = lw_diagram_box(diagram, i);
+        for (size_t j = 0; j < box->frames.count; j++) {
+            turn_all(lw_box_frame(box, j));
+        }
+    }
 }
 
 lw_status lw_scene_place(lw_scene *scene, lw_error *error) {
@@ -277,6 +325,9 @@ lw_status lw_scene_place(lw_scene *scene, lw_error *error) {
         return LW_NO_MEMORY(error);
     }
     lw_status status = place_diagram(&self, scene->diagram);
+    if (status == LW_OK && lw_plan_is_turned(self.plan)) {
+        turn_all(scene->diagram);
+    }
     lw_memory_free(&self.memory);
     lw_graphviz_close(self.graphviz);
     return status;

@@ -14,6 +14,7 @@ typedef struct lw_piece {
     size_t edge_count;
     bool starts_at_joint; /* That box has its place already. */
     bool ends_at_joint;
+    bool is_turned; /* It will flow right, so its boxes and labels have their sides swapped. */
 } lw_piece;
 
 static inline size_t lw_piece_index(const lw_piece *piece, const lw_box *box) {
@@ -21,6 +22,8 @@ static inline size_t lw_piece_index(const lw_piece *piece, const lw_box *box) {
 }
 
 LW_MUST_USE lw_status lw_scene_place(lw_scene *scene, lw_error *error);
+/* Sets a diagram's bounds, once all in it has a place. */
+void lw_measure_bounds(lw_diagram *diagram);
 
 /* Replaces the edges that keep a diagram from being cut by a pair of named stubs, and appends each
  * lw_piece to `pieces`. */
@@ -50,10 +53,12 @@ LW_MUST_USE lw_status lw_graphviz_place(lw_graphviz *graphviz, const lw_piece *p
 /* What an edge adds to a path's claim to be the straight one. */
 double lw_edge_worth(const lw_edge *edge);
 
+/* From one rank to the next. Labels need more where they lie along their edges. */
+double lw_rank_gap(const lw_piece *piece);
 /* Finds room for the labels of a placed piece's edges. */
 void lw_place_labels(const lw_piece *piece);
 /* For an upright edge that has nothing on its right. */
-void lw_label_upright(lw_edge *edge);
+void lw_label_upright(lw_edge *edge, bool is_turned);
 
 /* The pieces that have been placed, by all that their layout depends on. Start from {0}. */
 typedef struct lw_memory {

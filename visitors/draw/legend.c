@@ -11,7 +11,7 @@ enum {
     LINE = 18,
     STEP_WIDTH = 42,
     SWATCH = 10,
-    LONGEST_TITLE = 80,
+    LONGEST_TITLE = 100,
 };
 
 typedef struct pen {
@@ -111,6 +111,10 @@ static void put_legend(pen *self) {
         put_part(self, put_categories);
     }
     lw_caption_scene(&self->text, self->scene);
+    if (self->text.length > 0) {
+        put_part(self, put_line);
+    }
+    lw_text_custom(&self->text, plan);
     if (self->text.length > 0) {
         put_part(self, put_line);
     }

@@ -143,11 +143,10 @@ static lw_status choose(chooser *self) {
 }
 
 lw_status lw_plan_part(lw_plan *plan, lw_error *error) {
-    const lw_part *part = &plan->options.part;
     size_t count = lw_network_layer_count(plan->network);
     plan->root = lw_network_graph(plan->network);
     plan->layer_count = count;
-    if (part->from.count + part->to.count + part->around.count == 0) {
+    if (!lw_plan_is_part(plan)) {
         return LW_OK;
     }
     size_t *reach = calloc(2 * count + 1, sizeof *reach);

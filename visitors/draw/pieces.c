@@ -9,6 +9,8 @@ enum {
     WIDELY_USED = 3,     /* A tensor with this many users... */
     FAR_APART = 120,     /* ...of which the first and last are this many layers apart... */
     NEARBY = 30,         /* ...keeps only the edges that span at most this many boxes. */
+    MANY_GATHERED = 6,   /* Edges into one layer... */
+    MANY_RANKS = 8,      /* ...that each span more than this. */
 };
 
 static bool is_far_shared(const lw_edge *edge) {
@@ -21,12 +23,16 @@ static bool is_far_shared(const lw_edge *edge) {
     return lw_layer_id(lw_tensor_user(edge->tensor, count - 1)) - first >= FAR_APART;
 }
 
+static bool becomes_stub(const lw_edge *edge, bool is_hard) {
+    return edge->is_remote || (is_hard && is_far_shared(edge));
+}
+
 /* For each box, how many edges pass it by, of those that stay whole. The caller frees the list. */
 static ptrdiff_t *count_passing(const lw_diagram *diagram, bool is_hard) {
     ptrdiff_t *passing = calloc(diagram->boxes.count + 1, sizeof *passing);
     for (size_t i = 0; passing != NULL && i < diagram->edges.count; i++) {
         const lw_edge *edge = lw_diagram_edge(diagram, i);
-        if (!is_hard || !is_far_shared(edge)) {
+        if (!becomes_stub(edge, is_hard)) {
             passing[edge->from->position + 1]++;
             passing[edge->to->position]--;
         }
@@ -125,8 +131,7 @@ static lw_status cut_edges(const lw_plan *plan, lw_diagram *diagram, bool is_har
                            const size_t *next_joint, lw_list *cut, lw_error *error) {
     for (size_t i = 0; i < diagram->edges.count; i++) {
         lw_edge *edge = lw_diagram_edge(diagram, i);
-        if ((is_hard && is_far_shared(edge)) ||
-            edge->to->position > next_joint[edge->from->position]) {
+        if (becomes_stub(edge, is_hard) || edge->to->position > next_joint[edge->from->position]) {
             LW_TRY(lw_list_push(cut, edge, sizeof *edge, error));
             LW_TRY(add_stub(plan, diagram, edge, NULL, -1, &edge->from, error));
         }
@@ -134,8 +139,60 @@ static lw_status cut_edges(const lw_plan *plan, lw_diagram *diagram, bool is_har
     return name_sources(plan, diagram, cut, error);
 }
 
-static lw_status list_pieces(lw_diagram *diagram, const lw_list *joints, lw_list *pieces,
-                             lw_error *error) {
+/* `depths` has the most boxes on a path to each, by position. */
+static bool comes_from_afar(const lw_edge *edge, const size_t *depths) {
+    return edge->to->role == LW_BOX_LAYER && edge->from->tensor == NULL &&
+           lw_tensor_user_count(edge->tensor) == 1 &&
+           depths[edge->to->position] - depths[edge->from->position] > MANY_RANKS;
+}
+
+/* Those of one layer's edges that come from afar end in stubs, and one stub stands for them all. */
+static lw_status gather_by_name(const lw_plan *plan, lw_diagram *diagram, const size_t *depths,
+                                size_t start, size_t end, lw_error *error) {
+    lw_edge all = {0};
+    const lw_tensor *last = NULL;
+    for (size_t i = start; i < end; i++) {
+        lw_edge *edge = lw_diagram_edge(diagram, i);
+        if (comes_from_afar(edge, depths)) {
+            all.bundled += edge->bundled + (last != NULL);
+            all.tensor = last != NULL ? all.tensor : edge->tensor;
+            all.to = edge->to;
+            last = edge->tensor;
+            LW_TRY(add_stub(plan, diagram, edge, NULL, 1, &edge->to, error));
+        }
+    }
+    LW_TRY(all.to != NULL ? add_stub(plan, diagram, &all, last, -1, &all.from, error) : LW_OK);
+    return lw_diagram_add_edge(diagram, all, error);
+}
+
+/* A streaming model joins a cache from each of its blocks, and those edges would fill the page. */
+static lw_status cut_gathers(const lw_plan *plan, lw_diagram *diagram, lw_error *error) {
+    size_t count = diagram->edges.count;
+    size_t *depths = calloc(diagram->boxes.count + 1, sizeof *depths);
+    lw_status status = depths != NULL ? LW_OK : LW_NO_MEMORY(error);
+    for (size_t i = 0; depths != NULL && i < count; i++) {
+        size_t depth = depths[lw_diagram_edge(diagram, i)->from->position] + 1;
+        size_t *own = &depths[lw_diagram_edge(diagram, i)->to->position];
+        *own = depth > *own ? depth : *own;
+    }
+    for (size_t start = 0, end = 0; status == LW_OK && start < count; start = end) {
+        const lw_box *gatherer = lw_diagram_edge(diagram, start)->to;
+        size_t far = 0;
+        for (; end < count && lw_diagram_edge(diagram, end)->to == gatherer; end++) {
+            far += comes_from_afar(lw_diagram_edge(diagram, end), depths);
+        }
+        status =
+            far >= MANY_GATHERED ? gather_by_name(plan, diagram, depths, start, end, error) : LW_OK;
+    }
+    free(depths);
+    if (status == LW_OK && diagram->edges.count > count) {
+        lw_diagram_sort(diagram);
+    }
+    return status;
+}
+
+static lw_status list_pieces(const lw_plan *plan, lw_diagram *diagram, const lw_list *joints,
+                             lw_list *pieces, lw_error *error) {
     size_t first_box = 0;
     size_t first_edge = 0;
     for (size_t i = 0; i <= joints->count; i++) {
@@ -153,6 +210,7 @@ static lw_status list_pieces(lw_diagram *diagram, const lw_list *joints, lw_list
             .edge_count = end - first_edge,
             .starts_at_joint = i > 0 || diagram->has_ports,
             .ends_at_joint = i < joints->count || diagram->has_ports,
+            .is_turned = lw_plan_is_turned(plan),
         };
         LW_TRY(lw_list_push(pieces, &piece, sizeof piece, error));
         first_box = last_box;
@@ -163,6 +221,7 @@ static lw_status list_pieces(lw_diagram *diagram, const lw_list *joints, lw_list
 
 lw_status lw_cut_diagram(const lw_plan *plan, lw_diagram *diagram, lw_list *pieces,
                          lw_error *error) {
+    LW_TRY(plan->folds ? cut_gathers(plan, diagram, error) : LW_OK);
     size_t count = diagram->boxes.count;
     if (count == 0) {
         return LW_OK;
@@ -192,7 +251,7 @@ lw_status lw_cut_diagram(const lw_plan *plan, lw_diagram *diagram, lw_list *piec
     }
     if (status == LW_OK) {
         lw_diagram_sort(diagram);
-        status = list_pieces(diagram, &joints, pieces, error);
+        status = list_pieces(plan, diagram, &joints, pieces, error);
     }
     free(next_joint);
     lw_list_free(&joints);

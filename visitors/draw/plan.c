@@ -22,12 +22,16 @@ lw_status lw_plan_open(lw_plan *plan, const lw_network *network, const lw_draw_o
     }
     LW_TRY(lw_plan_part(plan, error));
     LW_TRY(lw_plan_marks(plan, error));
-    plan->folds = options->folding == LW_FOLD_ALWAYS ||
-                  (options->folding == LW_FOLD_LARGE && plan->layer_count > LARGE);
+    plan->folds =
+        !options->is_overview && (options->folding == LW_FOLD_ALWAYS ||
+                                  (options->folding == LW_FOLD_LARGE && plan->layer_count > LARGE));
     plan->patience = LEAST_PATIENCE + PATIENCE_FOR_A_LAYER * plan->layer_count;
     if (plan->folds) {
         LW_TRY(lw_plan_tuck(plan, error));
         LW_TRY(lw_plan_signatures(plan, error));
+    }
+    if (!options->is_overview) {
+        lw_plan_custom(plan);
     }
     lw_plan_values(plan);
     return LW_OK;

@@ -34,6 +34,20 @@ typedef struct lw_tensor_plan {
     size_t run; /* Scratch: the last run of repeats that took it in. */
 } lw_tensor_plan;
 
+/* Convolutions of each class have their weights in another order. */
+typedef enum lw_conv_class {
+    LW_CONV_PLAIN,
+    LW_CONV_GROUPED,
+    LW_CONV_TRANSPOSED,
+    LW_CONV_CLASS_COUNT,
+} lw_conv_class;
+
+/* What most layers have, which the picture states once. */
+typedef struct lw_custom {
+    lw_layout layout;
+    const char *weight_layouts[LW_CONV_CLASS_COUNT]; /* NULL where that is the field's default. */
+} lw_custom;
+
 typedef struct lw_plan {
     const lw_network *network;
     lw_draw_options options;
@@ -44,6 +58,7 @@ typedef struct lw_plan {
     size_t layer_count; /* In the part. */
     size_t tucked_count;
     bool folds;
+    lw_custom custom;
     size_t patience; /* The steps that the search for repeats may still take. */
 
     const lw_mark *absent;       /* The first absent layer that follows none. */
@@ -73,6 +88,23 @@ static inline const lw_layer *lw_layer_within(const lw_graph *graph, const lw_la
 LW_MUST_USE lw_status lw_plan_open(lw_plan *plan, const lw_network *network,
                                    const lw_draw_options *options, lw_error *error);
 void lw_plan_close(lw_plan *plan);
+
+static inline bool lw_plan_is_turned(const lw_plan *plan) {
+    return plan->options.direction == LW_FLOW_RIGHT;
+}
+
+static inline bool lw_plan_is_part(const lw_plan *plan) {
+    const lw_part *part = &plan->options.part;
+    return part->from.count + part->to.count + part->around.count > 0;
+}
+
+/* custom.c */
+
+void lw_plan_custom(lw_plan *plan);
+/* Whether a box has a row for a field: it is not the default, or else not the custom. */
+bool lw_shows_field(const lw_plan *plan, const lw_descriptor *descriptor, const lw_field *field);
+/* Appends nothing if the custom is the default. */
+void lw_text_custom(lw_text *text, const lw_plan *plan);
 
 /* part.c: sets the root, and leaves out what is not in the part. */
 LW_MUST_USE lw_status lw_plan_part(lw_plan *plan, lw_error *error);

@@ -1,6 +1,7 @@
 /* Weights, fields, figures and notes as rows. */
 #include "rows.h"
 
+#include "codes.h"
 #include "phrases.h"
 
 #include <layerwalk/wording.h>
@@ -11,15 +12,17 @@
 #include <string.h>
 
 enum {
-    MOST_ROWS = 10,
+    MOST_ROWS = 12,
     MOST_STEPS = 12, /* From a weight back to what is stored. */
     LONGEST_NOTE = 48,
     MOST_NOTES = 6,
+    NAME_ROW = 36, /* Characters. */
+    LONGEST_NAME = 3 * NAME_ROW - 12,
 };
 
-static void push_row(lw_box_writer *self, lw_row_role role) {
+void lw_push_row(lw_box_writer *self, lw_row_role role) {
     lw_row row = {role,
-                  lw_take_text(&self->label, role == LW_ROW_NOTE ? LONGEST_NOTE : LW_LONGEST_VALUE),
+                  lw_take_text(&self->label, role >= LW_ROW_NOTE ? LONGEST_NOTE : LW_LONGEST_VALUE),
                   lw_take_text(&self->value, LW_LONGEST_VALUE)};
     if (row.label == NULL || row.value == NULL ||
         lw_list_push(&self->box->rows, &row, sizeof row, NULL) != LW_OK) {
@@ -29,10 +32,37 @@ static void push_row(lw_box_writer *self, lw_row_role role) {
     }
 }
 
+/* The bytes of the next row: up to a separator if there is one late enough. */
+static size_t name_row_length(const char *name) {
+    size_t length = 0;
+    size_t separated = 0;
+    for (size_t count = 1; name[length] != '\0' && count <= NAME_ROW; count++) {
+        bool separates = strchr("/._;", name[length]) != NULL;
+        do {
+            length++;
+        } while ((name[length] & 0xc0) == 0x80);
+        separated = separates && count > NAME_ROW / 2 ? length : separated;
+    }
+    return name[length] != '\0' && separated > 0 ? separated : length;
+}
+
+void lw_add_name(lw_box_writer *self, const char *name) {
+    lw_text whole = {0};
+    lw_text_tail(&whole, name, LONGEST_NAME);
+    for (const char *rest = lw_text_string(&whole); rest[0] != '\0';) {
+        size_t length = name_row_length(rest);
+        lw_text_append_bytes(&self->label, rest, length);
+        lw_push_row(self, LW_ROW_NAME);
+        rest += length;
+    }
+    self->failed |= whole.failed;
+    lw_text_free(&whole);
+}
+
 static void add_row(lw_box_writer *self, const char *label) {
     lw_text_append(&self->label, label);
     if (self->box->rows.count < MOST_ROWS) {
-        push_row(self, LW_ROW_FACT);
+        lw_push_row(self, LW_ROW_FACT);
         return;
     }
     self->rows_left_out++;
@@ -172,7 +202,7 @@ static void add_fields(lw_box_writer *self, const lw_layer *layer) {
     const lw_kind_info *kind = lw_kind_describe(descriptor->kind);
     for (size_t i = 0; i < kind->field_count; i++) {
         const lw_field *field = &kind->fields[i];
-        if (lw_field_is_notable(descriptor, field) && !is_listed(self, layer, field)) {
+        if (lw_shows_field(self->plan, descriptor, field) && !is_listed(self, layer, field)) {
             add_field(self, descriptor, field);
         }
         if (is_fixed_clip(descriptor, i)) {
@@ -182,6 +212,21 @@ static void add_fields(lw_box_writer *self, const lw_layer *layer) {
             i += 2;
         }
     }
+}
+
+/* The scale and zero point of a weight or a result, if it is quantised. */
+static void add_codes(lw_box_writer *self, const lw_layer *layer, lw_ports ports, size_t index) {
+    lw_text_codes(&self->value, self->plan, self->box->within, ports, index);
+    if (self->value.length == 0) {
+        return;
+    }
+    if (!ports.are_outputs) {
+        append_role(&self->label, layer, index);
+        lw_text_append(&self->label, " ");
+    } else if (lw_layer_output_count(layer) > 1) {
+        lw_text_format(&self->label, "output %zu ", index);
+    }
+    add_row(self, "scale, zero");
 }
 
 void lw_add_facts(lw_box_writer *self, const lw_layer *layer) {
@@ -202,25 +247,25 @@ void lw_add_facts(lw_box_writer *self, const lw_layer *layer) {
         append_role(&self->label, layer, i);
         join_last_row(self);
         add_row(self, "");
+        add_codes(self, layer, (lw_ports){.layer = layer}, i);
     }
     add_fields(self, layer);
+    for (size_t i = 0; i < lw_layer_output_count(layer); i++) {
+        add_codes(self, layer, (lw_ports){.layer = layer, .are_outputs = true}, i);
+    }
     if (self->rows_left_out > 0) {
         lw_text_format(&self->label, "and %zu more", self->rows_left_out);
-        push_row(self, LW_ROW_FACT);
+        lw_push_row(self, LW_ROW_FACT);
     }
 }
 
 void lw_add_figure(lw_box_writer *self) {
     lw_box *box = self->box;
     const char *label = self->plan->options.overlay->label;
-    for (size_t i = 0; i < lw_member_count(box->within); i++) {
-        const lw_layer *member = lw_member(self->plan, box->within, box->layer, i);
-        box->value = fmax(box->value, lw_plan_of(self->plan, member)->value);
-    }
     if (!isnan(box->value)) {
         lw_text_append(&self->label, label != NULL ? label : "value");
         lw_text_figure(&self->value, self->plan, box->value);
-        push_row(self, LW_ROW_FIGURE);
+        lw_push_row(self, LW_ROW_FIGURE);
     }
 }
 
@@ -233,7 +278,7 @@ void lw_add_notes(lw_box_writer *self, const char *note) {
         } else {
             lw_text_append_bytes(&self->label, note, length);
         }
-        push_row(self, LW_ROW_NOTE);
+        lw_push_row(self, LW_ROW_NOTE);
         note = next;
     }
 }

@@ -14,9 +14,13 @@ typedef struct lw_box_writer {
     bool failed;
 } lw_box_writer;
 
+/* Makes a row of the writer's label and value, and clears them. */
+void lw_push_row(lw_box_writer *self, lw_row_role role);
+/* A name, over several rows if it is long. */
+void lw_add_name(lw_box_writer *self, const char *name);
 /* Its weights, and the fields that are not at their defaults. */
 void lw_add_facts(lw_box_writer *self, const lw_layer *layer);
-/* The overlay's value, which the box also gets. */
+/* The box's value, if it has one. */
 void lw_add_figure(lw_box_writer *self);
 /* A row for each line; `note` may be NULL. */
 void lw_add_notes(lw_box_writer *self, const char *note);

@@ -100,6 +100,7 @@ static lw_status take_in(builder *self, const sheet *page, const intake *into,
                          const lw_layer *layer, size_t operand) {
     lw_edge edge = {
         .tensor = lw_plan_flow(self->plan, layer, operand),
+        .operand = operand,
         .is_capture = !into->is_block && operand >= lw_layer_input_count(layer),
         .rounding = rounding_of(self, lw_layer_operand(layer, operand)),
     };
@@ -359,7 +360,7 @@ static lw_status fill_sheet(builder *self, sheet *page) {
     }
     LW_TRY(repeat == NULL ? add_graph_ends(self, page) : LW_OK);
     lw_diagram_sort(page->diagram);
-    return lw_diagram_defer_constants(page->diagram, self->error);
+    return lw_diagram_defer(page->diagram, self->error);
 }
 
 /* Fills a sheet unless finding its repeats failed, and then forgets it. */

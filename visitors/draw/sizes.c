@@ -21,10 +21,10 @@ void lw_measure_layer(lw_box *box) {
     }
     for (size_t i = 0; i < box->rows.count; i++) {
         const lw_row *row = (const lw_row *)box->rows.items + i;
+        double gap = row->role >= LW_ROW_LINE ? 0 : COLUMN_GAP;
         double value = lw_string_width(row->value, LW_SMALL_SIZE, row->role == LW_ROW_FIGURE);
         width = fmax(width, lw_string_width(row->label, LW_SMALL_SIZE, row->role == LW_ROW_NOTE) +
-                                COLUMN_GAP +
-                                fmax(value, row->role == LW_ROW_FIGURE ? FIGURE_WIDTH : 0));
+                                gap + fmax(value, row->role == LW_ROW_FIGURE ? FIGURE_WIDTH : 0));
     }
     box->area.width = fmax(NARROWEST_BOX, width + 2 * LW_PADDING);
     box->text_width = 2 * ceil(box->area.width / 2);
@@ -54,4 +54,15 @@ void lw_measure_port(lw_box *box) {
 void lw_measure_block(lw_box *box) {
     double names = box->subtitle != NULL ? lw_string_width(box->subtitle, LW_SMALL_SIZE, false) : 0;
     box->text_width = ceil(names) + 2 * LW_PADDING;
+}
+
+/* Layout gives it an area, and finds its heading a place in that. */
+void lw_measure_outline(lw_box *box) {
+    double width = lw_string_width(box->title, LW_NAME_SIZE, true);
+    for (size_t i = 0; i < box->rows.count; i++) {
+        const lw_row *row = (const lw_row *)box->rows.items + i;
+        width = fmax(width, lw_string_width(row->label, LW_SMALL_SIZE, false));
+    }
+    box->heading.width = ceil(width);
+    box->heading.height = (double)(box->rows.count + 1) * LW_ROW_HEIGHT + LW_ROW_MARGIN;
 }

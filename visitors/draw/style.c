@@ -18,10 +18,10 @@ static const uint32_t family_colours[LW_FAMILY_COUNT] = {
 };
 
 /* In light and in dark. Each step is further from the paper in lightness, so hue is not needed.
- * Red is left for culprits. */
+ * Red is left for culprits, and green would read as "right". */
 static const uint32_t heat_colours[2][LW_HEAT_STEPS] = {
     {0xf9fbe7, 0xe4f3c2, 0xbce4bb, 0x8ad0c4, 0x55b4cd, 0x2671b0, 0x1f3379},
-    {0x22263c, 0x2c3862, 0x2c5078, 0x256a80, 0x1c8076, 0x74c765, 0xe9e456},
+    {0x22263c, 0x312d5e, 0x493277, 0x683a85, 0x8e447f, 0xf09a52, 0xfbdc8c},
 };
 
 static const uint32_t hue_colours[2][LW_HUE_COUNT] = {
@@ -78,17 +78,19 @@ lw_colours lw_tone_colours(int tone, bool is_dark) {
 }
 
 int lw_box_tone(const lw_plan *plan, const lw_box *box) {
-    if (box->role == LW_BOX_BLOCK) {
+    if (box->role == LW_BOX_BLOCK || box->role == LW_BOX_OUTLINE) {
         return LW_TONE_BLOCK;
     }
     if (box->role == LW_BOX_OUTPUT) {
         return box->is_nested ? LW_TONE_INNER_OUTPUT : LW_TONE_OUTPUT;
     }
-    if (box->layer == NULL) {
+    if (box->tensor != NULL) {
         return box->role == LW_BOX_INPUT && !box->is_nested ? LW_TONE_INPUT : LW_TONE_INNER_INPUT;
     }
     if (plan->options.overlay == NULL) {
-        return (int)lw_kind_describe(lw_layer_kind(box->layer))->family;
+        return (int)(box->role == LW_BOX_GROUP
+                         ? box->family
+                         : lw_kind_describe(lw_layer_kind(box->layer))->family);
     }
     return isnan(box->value) ? LW_TONE_PLAIN : LW_TONE_HEAT + lw_heat_of(plan, box->value);
 }

@@ -24,7 +24,9 @@ enum {
     LW_BADGE_WIDTH = 52,
     LW_BLOCK_HEADING = 34,
     LW_BLOCK_PADDING = 16,
+    LW_OUTLINE_PADDING = 12,
     LW_MARGIN = 20,
+    LW_MOST_OBLONG = 2, /* An overview's long side, over its short one. */
 };
 
 /* A tone is a pair of colours: one for each family, step of heat and hue, and these. */

@@ -112,6 +112,11 @@ static void write_rows(lw_xml *xml, const lw_box *box, lw_area area) {
     for (size_t i = 0; i < box->rows.count; i++) {
         const lw_row *row = (const lw_row *)box->rows.items + i;
         double middle = top + ((double)i + 0.5) * LW_ROW_HEIGHT;
+        if (row->role >= LW_ROW_LINE) {
+            lw_svg_text(xml, area.left + area.width / 2, middle,
+                        row->role == LW_ROW_NAME ? "mid faint called" : "mid", row->label);
+            continue;
+        }
         lw_svg_text(xml, area.left + LW_PADDING, middle,
                     row->role == LW_ROW_NOTE ? "bold" : "faint", row->label);
         if (row->value[0] != '\0') {
@@ -142,7 +147,7 @@ static void write_layer(lw_canvas *self, const lw_box *box, lw_area area) {
         lw_svg_text(xml, area.left + area.width / 2, area.top + LW_TAG_HEIGHT / 2.0,
                     "mid bold reversed", box->subtitle);
     }
-    if (box->subtitle != NULL || lw_layer_problem(box->layer) != NULL) {
+    if (box->subtitle != NULL || (box->layer != NULL && lw_layer_problem(box->layer) != NULL)) {
         lw_svg_rectangle(xml, area, CORNER);
         lw_svg_tone(xml, hue, is_absent ? "ring dashed" : "ring");
         lw_xml_end(xml);
@@ -167,12 +172,54 @@ static void write_block(lw_canvas *self, const lw_box *box, lw_area area) {
     const lw_diagram *inner = lw_box_frame(box, 0);
     if (inner->has_ports) {
         double x = area.left + inner->frame.left - inner->bounds.left + LW_PORT_SIZE / 2.0;
+        double y = area.top + inner->frame.top - inner->bounds.top + LW_PORT_SIZE / 2.0;
+        bool is_turned = lw_plan_is_turned(self->plan);
         lw_xml_start(xml, "path");
-        append_point(&xml->value, "M", x, area.top);
-        append_point(&xml->value, "l", 0, inner->frame.top);
+        append_point(&xml->value, "M", is_turned ? area.left : x, is_turned ? y : area.top);
+        append_point(&xml->value, "l", is_turned ? inner->frame.left : 0,
+                     is_turned ? 0 : inner->frame.top);
         lw_xml_set_value(xml, "d");
         lw_xml_set(xml, "class", "stem");
         lw_xml_end(xml);
+    }
+}
+
+/* The outline itself lies under the edges. Its heading lies over them, on a patch of its tint. */
+static void write_outline(lw_canvas *self, const lw_box *box, lw_area area) {
+    lw_xml *xml = &self->xml;
+    lw_area heading = lw_area_moved(
+        box->heading, (lw_point){area.left - box->area.left, area.top - box->area.top});
+    lw_svg_rectangle(xml, heading, 0);
+    lw_svg_tone(xml, LW_TONE_BLOCK, "patch");
+    lw_xml_end(xml);
+    double middle = heading.top + LW_ROW_HEIGHT / 2.0;
+    lw_svg_text(xml, heading.left, middle, "heading", box->title);
+    for (size_t i = 0; i < box->rows.count; i++) {
+        middle += LW_ROW_HEIGHT;
+        lw_svg_text(xml, heading.left, middle, "faint", ((const lw_row *)box->rows.items)[i].label);
+    }
+}
+
+static void write_tints(lw_xml *xml, const lw_diagram *diagram, lw_point origin) {
+    for (size_t i = 0; i < diagram->boxes.count; i++) {
+        const lw_box *box = lw_diagram_box(diagram, i);
+        if (box->role == LW_BOX_OUTLINE) {
+            lw_svg_rectangle(xml, lw_area_moved(box->area, origin), BLOCK_CORNER);
+            lw_svg_tone(xml, LW_TONE_BLOCK, "tint");
+            lw_xml_end(xml);
+        }
+    }
+}
+
+/* How many layers an overview's box stands for; and for a report, their ids. */
+static void set_layers(lw_canvas *self, const lw_box *box) {
+    lw_xml_set_count(&self->xml, "data-layers", box->layer_count);
+    for (size_t i = 0; self->is_element && i < box->members.count; i++) {
+        lw_text_append(&self->xml.value, i > 0 ? " " : "");
+        lw_text_length(&self->xml.value, (double)((const size_t *)box->members.items)[i]);
+    }
+    if (self->is_element) {
+        lw_xml_set_value(&self->xml, "data-ids");
     }
 }
 
@@ -204,10 +251,11 @@ typedef struct painter {
 } painter;
 
 static const painter painters[] = {
-    [LW_BOX_LAYER] = {"layer", write_layer},   [LW_BOX_INPUT] = {"input", write_pill},
-    [LW_BOX_OUTPUT] = {"output", write_pill},  [LW_BOX_REFERENCE] = {"reference", write_pill},
-    [LW_BOX_BLOCK] = {"block", write_block},   [LW_BOX_PORT] = {"port", write_port},
-    [LW_BOX_ABSENT] = {"absent", write_layer},
+    [LW_BOX_LAYER] = {"layer", write_layer},       [LW_BOX_INPUT] = {"input", write_pill},
+    [LW_BOX_OUTPUT] = {"output", write_pill},      [LW_BOX_REFERENCE] = {"reference", write_pill},
+    [LW_BOX_BLOCK] = {"block", write_block},       [LW_BOX_PORT] = {"port", write_port},
+    [LW_BOX_ABSENT] = {"absent", write_layer},     [LW_BOX_GROUP] = {"layer", write_layer},
+    [LW_BOX_OUTLINE] = {"outline", write_outline},
 };
 
 static void write_box(lw_canvas *self, const lw_box *box, lw_area area) {
@@ -218,8 +266,18 @@ static void write_box(lw_canvas *self, const lw_box *box, lw_area area) {
         lw_xml_set(xml, "data-kind", lw_kind_name(lw_layer_kind(box->layer)));
     } else if (box->tensor != NULL) {
         set_name(xml, "data-tensor", lw_tensor_key(box->tensor));
-    } else {
+    } else if (box->repeat != NULL) {
         lw_xml_set_count(xml, "data-count", box->repeat->count);
+    }
+    if (box->group != NULL) {
+        lw_xml_set(xml, "data-idiom", lw_idiom_name(box->group->idiom));
+    }
+    if (box->group != NULL &&
+        (box->group->idiom == LW_IDIOM_REPEAT || box->group->idiom == LW_IDIOM_STAGE)) {
+        lw_xml_set_count(xml, "data-count", box->group->child_count);
+    }
+    if (box->members.count > 0) {
+        set_layers(self, box);
     }
     if (box->mark != NULL && box->subtitle != NULL) {
         lw_xml_set(xml, "data-category", box->subtitle);
@@ -227,7 +285,7 @@ static void write_box(lw_canvas *self, const lw_box *box, lw_area area) {
     if (!self->is_element) {
         lw_tooltip_box(&self->text, self->plan, box);
         write_tooltip(self);
-    } else if (box->role == LW_BOX_LAYER) {
+    } else if (box->role == LW_BOX_LAYER && box->members.count == 0) {
         set_members(self, box);
     }
     painters[box->role].write(self, box, area);
@@ -258,6 +316,7 @@ static void write_frame(lw_canvas *self, const lw_box *box, const lw_diagram *di
 /* `corner` is where the top left of the diagram's bounds goes. */
 static void write_diagram(lw_canvas *self, const lw_diagram *diagram, lw_point corner) {
     lw_point origin = {corner.x - diagram->bounds.left, corner.y - diagram->bounds.top};
+    write_tints(&self->xml, diagram, origin);
     for (size_t i = 0; i < diagram->edges.count; i++) {
         write_edge(self, lw_diagram_edge(diagram, i), origin);
     }
@@ -273,12 +332,21 @@ static void write_diagram(lw_canvas *self, const lw_diagram *diagram, lw_point c
     }
 }
 
-lw_area lw_scene_page(const lw_scene *scene) {
+lw_area lw_scene_extent(const lw_scene *scene) {
     lw_area legend = lw_legend_area(scene);
     lw_area bounds = scene->diagram->bounds;
     double above = legend.height > 0 ? legend.height + LW_MARGIN / 2.0 : 0;
     return (lw_area){.width = fmax(bounds.width, legend.width) + 2 * LW_MARGIN,
                      .height = above + bounds.height + 2 * LW_MARGIN};
+}
+
+lw_area lw_scene_page(const lw_scene *scene) {
+    lw_area page = lw_scene_extent(scene);
+    if (scene->plan.options.is_overview) {
+        page.width = fmax(page.width, ceil(page.height / LW_MOST_OBLONG));
+        page.height = fmax(page.height, ceil(page.width / LW_MOST_OBLONG));
+    }
+    return page;
 }
 
 lw_status lw_render_svg(const lw_scene *scene, FILE *stream, lw_error *error) {
@@ -295,6 +363,9 @@ lw_status lw_render_svg(const lw_scene *scene, FILE *stream, lw_error *error) {
     lw_svg_length(xml, "height", page.height);
     lw_text_format(&xml->value, "0 0 %.0f %.0f", page.width, page.height);
     lw_xml_set_value(xml, "viewBox");
+    if (lw_plan_is_turned(self.plan)) {
+        lw_xml_set(xml, "data-direction", "right");
+    }
     lw_xml_set(xml, "font-family", LW_FONT_FAMILY);
     bool can_adapt = options->format == LW_PICTURE_SVG || self.is_element;
     lw_svg_definitions(xml, can_adapt || options->theme == LW_THEME_DARK ? options->theme
@@ -305,9 +376,10 @@ lw_status lw_render_svg(const lw_scene *scene, FILE *stream, lw_error *error) {
     if (lw_legend_area(scene).height > 0) {
         lw_svg_legend(&self, (lw_point){LW_MARGIN, LW_MARGIN - 6});
     }
+    double spare = floor((page.height - lw_scene_extent(scene).height) / 2);
     write_diagram(&self, scene->diagram,
                   (lw_point){floor((page.width - bounds.width) / 2),
-                             page.height - LW_MARGIN - bounds.height});
+                             page.height - spare - LW_MARGIN - bounds.height});
     xml->failed |= self.text.failed;
     lw_text_free(&self.text);
     return lw_xml_close(xml, error);

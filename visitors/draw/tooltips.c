@@ -91,6 +91,23 @@ static void add_company(lw_text *text, const lw_plan *plan, const lw_box *box) {
     }
 }
 
+static void describe_group(lw_text *text, const lw_plan *plan, const lw_box *box) {
+    lw_text line = {0};
+    const size_t *ids = box->members.items;
+    lw_text_clear(text);
+    lw_text_append(&line, box->title);
+    add_line(text, &line);
+    for (size_t i = 0; i < box->members.count && i < MOST_PORTS; i++) {
+        const lw_layer *layer = lw_network_layer(plan->network, ids[i]);
+        lw_text_format(&line, "%s (%s)", lw_layer_name(layer), lw_kind_name(lw_layer_kind(layer)));
+        add_line(text, &line);
+    }
+    if (box->members.count > MOST_PORTS) {
+        lw_text_format(&line, "and %zu more", box->members.count - MOST_PORTS);
+        add_line(text, &line);
+    }
+}
+
 void lw_tooltip_box(lw_text *text, const lw_plan *plan, const lw_box *box) {
     const lw_network *network = plan->network;
     const lw_layer *layer = box->layer;
@@ -98,6 +115,10 @@ void lw_tooltip_box(lw_text *text, const lw_plan *plan, const lw_box *box) {
         lw_text_clear(text);
         lw_text_format(text, "%zu blocks that differ only in names and weights",
                        box->repeat->count);
+        return;
+    }
+    if (box->group != NULL) {
+        describe_group(text, plan, box);
         return;
     }
     if (layer == NULL) {

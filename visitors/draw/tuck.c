@@ -30,7 +30,7 @@ bool lw_shows_elements(const lw_tensor *tensor) {
                           (array->dtype == LW_INT64 || array->dtype == LW_INT32));
 }
 
-/* It must have a user to be tucked into, and nothing else may need its results. */
+/* Nothing but its users may need its results. */
 static bool may_tuck(const lw_plan *plan, const lw_layer *layer) {
     const lw_layer_plan *own = lw_plan_of(plan, layer);
     if (own->fate != LW_FATE_DRAWN || own->is_pinned || lw_layer_subgraph_count(layer) > 0 ||
@@ -39,7 +39,7 @@ static bool may_tuck(const lw_plan *plan, const lw_layer *layer) {
         return false;
     }
     const lw_tensor *output = lw_layer_output(layer, 0);
-    if (output == NULL || lw_tensor_is_output(output) || lw_tensor_user_count(output) == 0) {
+    if (output == NULL || lw_tensor_is_output(output)) {
         return false;
     }
     for (size_t i = 0; i < lw_tensor_user_count(output); i++) {
@@ -112,7 +112,9 @@ static lw_fate choose_fate(const lw_plan *plan, const lw_layer *layer) {
          family == LW_FAMILY_MOVEMENT || family == LW_FAMILY_ELEMENTWISE)) {
         return LW_FATE_WEIGHT;
     }
-    return only_rounds(plan, layer) ? LW_FATE_ROUNDING : LW_FATE_DRAWN;
+    return lw_tensor_user_count(lw_layer_output(layer, 0)) > 0 && only_rounds(plan, layer)
+               ? LW_FATE_ROUNDING
+               : LW_FATE_DRAWN;
 }
 
 static lw_status visit_layer(void *state, const lw_layer *layer, lw_error *error) {
@@ -124,7 +126,7 @@ static lw_status visit_layer(void *state, const lw_layer *layer, lw_error *error
     return LW_OK;
 }
 
-/* Users have greater ids, so theirs are known by then. */
+/* Users have greater ids, so theirs are known by then. What nothing uses has no host. */
 static lw_status find_hosts(void *state, lw_status outcome, lw_error *error) {
     (void)outcome;
     (void)error;
@@ -134,10 +136,13 @@ static lw_status find_hosts(void *state, lw_status outcome, lw_error *error) {
         lw_layer_plan *own = &plan->layers[id];
         if (own->fate > LW_FATE_LEFT_OUT) {
             const lw_layer *user = lw_tensor_user(lw_layer_output(layer, 0), 0);
-            own->host = lw_plan_of(plan, user)->host != NULL ? lw_plan_of(plan, user)->host : user;
+            bool is_tucked = user != NULL && lw_plan_of(plan, user)->fate > LW_FATE_LEFT_OUT;
+            own->host = is_tucked ? lw_plan_of(plan, user)->host : user;
+            plan->tucked_count++;
+        }
+        if (own->host != NULL) {
             own->next_tucked = lw_plan_of(plan, own->host)->next_tucked;
             lw_plan_of(plan, own->host)->next_tucked = layer;
-            plan->tucked_count++;
         }
     }
     return LW_OK;

@@ -31,6 +31,17 @@ typedef enum lw_theme {
     LW_THEME_DARK,
 } lw_theme;
 
+typedef enum lw_naming {
+    LW_NAMES_AUTO, /* In a part, and for the layers that an overlay tags. */
+    LW_NAMES_ALWAYS,
+    LW_NAMES_NEVER,
+} lw_naming;
+
+typedef enum lw_flow {
+    LW_FLOW_DOWN,
+    LW_FLOW_RIGHT,
+} lw_flow;
+
 /* Each name is that of a layer, else of a tensor, else a glob for layers. {0} is everything. */
 typedef struct lw_part {
     lw_names from;   /* Only what follows these, */
@@ -46,6 +57,11 @@ typedef struct lw_draw_options {
     lw_theme theme;
     lw_part part;
     const lw_overlay *overlay; /* May be NULL. */
+    lw_naming naming;
+    lw_flow direction;
+    /* A box for each idiom or stage, on one page. It is of the whole network, so it takes no part
+     * and no absent marks, and `folding` plays no role. */
+    bool is_overview;
 } lw_draw_options;
 
 /* The format that a file's extension calls for. Fails if there is none. */

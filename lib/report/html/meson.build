@@ -14,8 +14,11 @@ report_assets = {
   'script': files(
     'assets/elements.js',
     'assets/blocks.js',
+    'assets/overview.js',
+    'assets/model.js',
     'assets/graph.js',
     'assets/charts.js',
+    'assets/twins.js',
     'assets/details.js',
     'assets/plot.js',
     'assets/table.js',

@@ -100,16 +100,40 @@ static void write_head(lw_theme theme, FILE *stream) {
             (const char *)lw_report_dark_style);
 }
 
+/* An overview is of one whole network. */
+static bool has_overview(const lw_draw_options *options) {
+    const lw_part *part = &options->part;
+    bool is_whole = part->from.count + part->to.count + part->around.count == 0;
+    for (size_t i = 0; options->overlay != NULL && i < options->overlay->mark_count; i++) {
+        is_whole &= !options->overlay->marks[i].is_absent;
+    }
+    return is_whole || options->is_overview;
+}
+
+/* The first is the one that the page opens on: the overview, unless folding was asked about. */
+static lw_status write_pictures(const lw_page_model *model, FILE *stream, lw_error *error) {
+    lw_draw_options options = model->options;
+    options.format = LW_PICTURE_ELEMENT;
+    fputs("<div class=\"picture\">\n", stream);
+    for (int turn = 0; turn < 2; turn++) {
+        options.is_overview = turn == (options.folding != LW_FOLD_LARGE);
+        if (!options.is_overview || has_overview(&model->options)) {
+            fprintf(stream, "<div data-view=\"%s\">\n",
+                    options.is_overview ? "overview" : "layers");
+            LW_TRY(lw_draw(model->network, &options, stream, error));
+            fputs("</div>\n", stream);
+        }
+    }
+    fputs("</div>\n", stream);
+    return LW_OK;
+}
+
 lw_status lw_page_write(const lw_page *page, FILE *stream, lw_error *error) {
     write_head(page->models[0].options.theme, stream);
     LW_TRY(page->verdict != NULL ? write_verdict(page, stream, error) : LW_OK);
     fputs((const char *)lw_report_markup, stream);
     for (size_t i = 0; i < page->model_count; i++) {
-        lw_draw_options options = page->models[i].options;
-        options.format = LW_PICTURE_ELEMENT;
-        fputs("<div class=\"picture\">\n", stream);
-        LW_TRY(lw_draw(page->models[i].network, &options, stream, error));
-        fputs("</div>\n", stream);
+        LW_TRY(write_pictures(&page->models[i], stream, error));
     }
     LW_TRY(write_data(page, stream, error));
     fprintf(stream, "<script>\n\"use strict\";\n%s</script>\n</body>\n</html>\n",

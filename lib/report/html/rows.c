@@ -4,6 +4,10 @@
 
 #include <math.h>
 
+enum {
+    LEVELS_IN_A_DECADE = 7, /* As in charts.js. */
+};
+
 static json_t *value_json(const lw_page_value *value) {
     if (!value->is_known) {
         return json_null();
@@ -34,13 +38,15 @@ static size_t profile_of(const lw_error_map *map, int axis, double *profile) {
     return count;
 }
 
-/* A letter for each cell: "0" for no error, on to "z" for the peak, and "!" beyond all bounds. */
+/* A letter for each cell: "0" for no error, on to "z" for the peak, and "!" beyond all bounds. The
+ * scale is logarithmic, so that a small fault beside a large one is not taken for rounding. */
 static json_t *letters_json(const double *errors, size_t count, double peak) {
     static const char levels[] = "0123456789abcdefghijklmnopqrstuvwxyz";
+    const double top = sizeof levels - 2;
     char letters[LW_MAP_COLUMNS];
     for (size_t i = 0; i < count; i++) {
         double level = errors[i] > 0 && isfinite(errors[i])
-                           ? fmax(1, ceil(errors[i] / peak * (double)(sizeof levels - 2)))
+                           ? fmax(1, top + ceil(log10(errors[i] / peak) * LEVELS_IN_A_DECADE))
                            : 0;
         letters[i] = (char)(isinf(errors[i]) ? '!' : levels[(size_t)level]);
     }

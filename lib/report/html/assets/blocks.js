@@ -1,14 +1,17 @@
 // A picture whose blocks open. The page holds each folded block once, and the blocks are alike, so
-// opening one is stacking copies of it and moving down whatever lies below.
-/* global svg, range */
+// opening one is stacking copies of it and moving down whatever lies below. In a picture that flows
+// right, "down", "top" and "y" all mean along the flow.
+/* global svg, range, numberIn, makeButton */
 /* exported Picture */
 
 const BLOCK_GAP = 24;
 const MOST_OPENED = 3000; // Boxes that one click may add.
 
-function numberIn(element, attribute) {
-  return Number(element.getAttribute(attribute));
-}
+// The attributes along the flow, and what takes a point to or from the picture's own axes.
+const FLOWS = {
+  down: {start: "y", size: "height", point: (x, y) => [x, y]},
+  right: {start: "x", size: "width", point: (x, y) => [y, x]},
+};
 
 function parseMembers(text) {
   return text.split(";").map((entry) => {
@@ -40,11 +43,12 @@ function splitAtHeight(segment, y) {
 }
 
 // An edge gets a straight stretch wherever it passes the foot of a box that has grown.
-function stretchedPath(path, cuts) {
-  const points = path.match(/-?[\d.]+,-?[\d.]+/g).map((pair) => pair.split(",").map(Number));
+function stretchedPath(path, cuts, {point}) {
+  const points = path.match(/-?[\d.]+,-?[\d.]+/g)
+    .map((pair) => point(...pair.split(",").map(Number)));
   const pending = [...cuts];
   let shift = 0;
-  const spell = (list) => list.map(([x, y]) => `${x},${y + shift}`).join(" ");
+  const spell = (list) => list.map(([x, y]) => point(x, y + shift)).join(" ");
   let result = `M${spell([points[0]])}`;
   for (let start = 0; start + 3 < points.length; start += 3) {
     let segment = points.slice(start, start + 4);
@@ -61,27 +65,40 @@ function stretchedPath(path, cuts) {
   return result;
 }
 
-function moveDown(element, shift) {
-  if (shift !== 0) {
-    element.setAttribute("transform", `translate(0 ${shift})`);
-  }
-  return element;
-}
-
-function grow(rectangle, growth) {
-  rectangle.setAttribute("height", numberIn(rectangle, "height") + growth);
+// Puts the end of a name in rows that were sized for another.
+function respell(rows, name) {
+  const lengths = rows.map(({textContent}) => textContent.length);
+  const room = lengths.reduce((a, b) => a + b);
+  let rest = name.length > room ? `…${name.slice(1 - room)}` : name;
+  rows.forEach((row, index) => {
+    row.textContent = rest.slice(0, lengths[index]);
+    rest = rest.slice(lengths[index]);
+  });
 }
 
 class Picture {
   constructor(source, layers) {
     this.layers = layers;
+    this.flow = FLOWS[source.dataset.direction || "down"];
     this.width = numberIn(source, "width");
-    this.baseHeight = numberIn(source, "height");
+    this.height = numberIn(source, "height");
+    this.closedLength = this[this.flow.size];
     this.definitions = [...source.querySelectorAll(":scope > style, :scope > defs")];
     this.legend = source.querySelector(".legend");
     this.places = new Map(); // A layer's id, to its box and its index among the box's members.
     this.blocks = [];
     this.diagram = this.parse(source, []);
+  }
+
+  moveDown(element, shift) {
+    if (shift !== 0) {
+      element.setAttribute("transform", `translate(${this.flow.point(0, shift)})`);
+    }
+    return element;
+  }
+
+  grow(rectangle, growth) {
+    rectangle.setAttribute(this.flow.size, numberIn(rectangle, this.flow.size) + growth);
   }
 
   // `around` lists the blocks that hold the diagram, from the innermost out.
@@ -106,8 +123,8 @@ class Picture {
 
   parseBox(element, role, around) {
     const outline = element.querySelector("rect");
-    const top = numberIn(outline, "y");
-    const box = {element, top, height: numberIn(outline, "height"), frames: [], around};
+    const top = numberIn(outline, this.flow.start);
+    const box = {element, top, height: numberIn(outline, this.flow.size), frames: [], around};
     if (role === "block") {
       box.count = Number(element.dataset.count);
       box.opened = new Map(); // By the index of the copy that it lies in, the blocks that are open.
@@ -175,7 +192,7 @@ class Picture {
     this.shown = new Map();
     this.handles = new Map();
     const group = svg("g");
-    this.height = this.baseHeight + this.renderDiagram(this.diagram, [0], group);
+    this[this.flow.size] = this.closedLength + this.renderDiagram(this.diagram, [0], group);
     return group;
   }
 
@@ -195,7 +212,7 @@ class Picture {
       parent.append(this.renderEdge(element, sum(before), passed));
     }
     diagram.boxes.forEach((box, index) => {
-      parent.append(moveDown(parts[index].element, sum(cuts.filter(({y}) => y < box.top))));
+      parent.append(this.moveDown(parts[index].element, sum(cuts.filter(({y}) => y < box.top))));
     });
     return sum(cuts);
   }
@@ -204,19 +221,19 @@ class Picture {
     const copy = element.cloneNode(true);
     const [path, label] = copy.children;
     if (passed.length > 0) {
-      path.setAttribute("d", stretchedPath(path.getAttribute("d"), passed));
+      path.setAttribute("d", stretchedPath(path.getAttribute("d"), passed, this.flow));
     }
     if (label) {
-      const above = passed.filter(({y}) => y < numberIn(label, "y"));
-      moveDown(label, above.reduce((total, {growth}) => total + growth, 0));
+      const above = passed.filter(({y}) => y < numberIn(label, this.flow.start));
+      this.moveDown(label, above.reduce((total, {growth}) => total + growth, 0));
     }
-    return moveDown(copy, shift);
+    return this.moveDown(copy, shift);
   }
 
   renderBox(box, indexes) {
     const copy = box.element.cloneNode(true);
     if (box.members) {
-      this.paint(copy, indexes.map((index) => box.members[index]));
+      this.paint(copy, indexes.map((index) => box.members[index]), box.members.length > 1);
     }
     if (box.frames.length === 0) {
       return {element: copy, growth: 0};
@@ -227,13 +244,13 @@ class Picture {
       return {frame, growth: this.renderDiagram(diagram, indexes, frame)};
     });
     const growth = Math.max(...frames.map((part) => part.growth));
-    copy.querySelectorAll("rect").forEach((rectangle) => grow(rectangle, growth));
-    frames.forEach(({frame}) => grow(frame.firstChild, growth));
+    copy.querySelectorAll("rect").forEach((rectangle) => this.grow(rectangle, growth));
+    frames.forEach(({frame}) => this.grow(frame.firstChild, growth));
     return {element: svg("g", {}, copy, frames.map(({frame}) => frame)), growth};
   }
 
   // A box that stands for several layers shows the one with the greatest value.
-  paint(element, members) {
+  paint(element, members, isCopy) {
     const worst = members.reduce((a, b) => (b.value > a.value ? b : a));
     const {name} = this.layers[worst.id];
     const others = members.length > 1 ? `\nand ${members.length - 1} like it` : "";
@@ -241,6 +258,10 @@ class Picture {
     element.dataset.id = worst.id;
     element.dataset.name = name;
     element.append(svg("title", {}, name + others));
+    const nameRows = [...element.querySelectorAll(".called")];
+    if (members.length === 1 && isCopy && nameRows.length > 0) {
+      respell(nameRows, name);
+    }
     const label = element.querySelector(".figure");
     if (label) {
       label.textContent = worst.label || "–";
@@ -277,10 +298,12 @@ class Picture {
       const growth = this.renderDiagram(block.frames[0].diagram, inner, contents);
       const copy = svg("g", {}, this.renderHeading(stretch, contents, growth), contents);
       if (stem && shift > 0) {
-        const [x] = stem.getAttribute("d").match(/-?[\d.]+/);
-        copy.prepend(svg("path", {class: "wire", d: `M${x},${block.top - BLOCK_GAP}v18`}));
+        const {point} = this.flow;
+        const [x] = point(...stem.getAttribute("d").match(/-?[\d.]+/g));
+        const d = `M${point(x, block.top - BLOCK_GAP)}l${point(0, 18)}`;
+        copy.prepend(svg("path", {class: "wire", d}));
       }
-      element.append(moveDown(copy, shift));
+      element.append(this.moveDown(copy, shift));
       shift += block.height + growth + BLOCK_GAP;
     }
     return {element, growth: shift - BLOCK_GAP - block.height};
@@ -291,7 +314,7 @@ class Picture {
     const heading = block.element.cloneNode(true);
     const [outline, badge] = heading.querySelectorAll("rect");
     const [count, names] = heading.querySelectorAll("text");
-    grow(outline, growth);
+    this.grow(outline, growth);
     count.textContent = isOpen ? `▾ ${start + 1} of ${block.count}` : `▸ × ${end - start}`;
     const width = Math.max(numberIn(badge, "width"), 6.2 * count.textContent.length + 12);
     badge.setAttribute("width", width);
@@ -302,6 +325,8 @@ class Picture {
     }
     heading.classList.toggle("open", isOpen);
     heading.append(svg("title", {}, isOpen ? "Click to close" : "Click to open"));
+    makeButton(badge, `${count.textContent.slice(2)}: ${isOpen ? "close" : "open"}`);
+    badge.setAttribute("aria-expanded", isOpen);
     this.handles.set(heading, stretch);
     return heading;
   }

@@ -2,8 +2,9 @@
 /* global html, svg, figure, range, toNumber */
 /* exported histogram, errorMap */
 
-const CHART_WIDTH = 360;
+const CHART_WIDTH = 320;
 const LEVELS = 35; // Of a map's letters.
+const LEVELS_IN_A_DECADE = 7;
 
 function chart(className, height, ...children) {
   return svg("svg", {class: className, viewBox: `0 0 ${CHART_WIDTH} ${height}`}, children);
@@ -39,12 +40,21 @@ function cellSpan(cell, count, size) {
   return end === first + 1 ? `${first}` : `${first}:${end}`;
 }
 
+// The most that a cell of this level is off by.
+function errorAt(map, level) {
+  return map.peak * 10 ** ((level - LEVELS) / LEVELS_IN_A_DECADE);
+}
+
+function errorShade(level) {
+  return {class: "off", style: `--share: ${Math.round(100 * (level / LEVELS) ** 2)}%`};
+}
+
 function errorCell(map, letter, area, spans) {
   const level = parseInt(letter, LEVELS + 1);
-  const heat = level === 0 ? "exact" : `heat${Math.floor((level - 1) / 5)}`;
-  const size = letter === "!" ? "not finite" : `up to ${figure(map.peak * level / LEVELS, 2)}`;
+  const shade = level > 0 ? errorShade(level) : {class: letter === "!" ? "unbounded" : "exact"};
+  const size = letter === "!" ? "not finite" : `up to ${figure(errorAt(map, level), 2)}`;
   const slice = map.shape.map((_, axis) => spans[axis] || ":").join(", ");
-  return svg("rect", {class: letter === "!" ? "unbounded" : heat, ...area},
+  return svg("rect", {...shade, ...area},
     svg("title", {}, `[${slice}]: ${level === 0 ? "equal" : size}`));
 }
 
@@ -92,10 +102,11 @@ function errorMap(map) {
   }
   const ramp = svg("svg", {class: "lw ramp", viewBox: "0 0 70 8"},
     range(0, 7).map((step) =>
-      svg("rect", {class: `heat${step}`, x: step * 10, width: 10, height: 8})));
+      svg("rect", {...errorShade((step + 1) * LEVELS / 7), x: step * 10, width: 10, height: 8})));
   return html("figure", {class: "map"},
     html("figcaption", {}, "Where they differ",
       isUnbounded && html("span", {class: "key unbounded"}, "not finite"),
-      map.peak > 0 && html("span", {class: "scale"}, "0", ramp, figure(map.peak, 2))),
+      map.peak > 0 && html("span", {class: "scale"},
+        figure(errorAt(map, 0), 1), ramp, figure(map.peak, 2))),
     errorGrid(map, left), errorStrips(map, left));
 }

@@ -1,5 +1,6 @@
-// The panel that describes the selected layer, or the model if there is none.
-/* global html, byId, figure, plural, outcomeChip, histogram, errorMap */
+// The panel that describes the selected layer, tensor or box, or the model if there is none.
+/* global html, byId, figure, plural, outcomeChip, histogram, errorMap, evidenceLines,
+   twinTable */
 /* exported showDetails */
 
 const MOST_LINKS = 40;
@@ -14,30 +15,31 @@ function section(title, body) {
   return body && html("section", {}, html("h3", {}, title), body);
 }
 
-function layerLink(report, id, text) {
-  return html("button", {class: "link", click: () => report.select(id)}, text);
+function link(report, choice, text) {
+  return html("button", {class: "link", click: () => report.go(choice)}, text);
 }
 
+// A result leads to its layer, and an input or a weight to itself.
 function portList(report, ports, areLinks) {
+  const choiceOf = (name, maker) =>
+    (maker >= 0 ? {layer: report.model.layers[maker].name, tensor: name} : {tensor: name});
   return ports.length > 0 && html("ul", {class: "ports"}, ports.map(([role, name, type, maker]) =>
     html("li", {},
-      areLinks && maker >= 0 ? layerLink(report, maker, name) : html("span", {}, name),
+      areLinks ? link(report, choiceOf(name, maker), name) : html("span", {}, name),
       html("small", {}, role ? `${role}: ${type}` : type))));
 }
 
 function layerList(report, ids) {
-  const {layers} = report.model;
+  const layers = ids.slice(0, MOST_LINKS).map((id) => report.model.layers[id]);
   return ids.length > 0 && html("ul", {class: "ports"},
-    ids.slice(0, MOST_LINKS).map((id) =>
-      html("li", {}, layerLink(report, id, layers[id].name), html("small", {}, layers[id].title))),
+    layers.map(({name, title}) =>
+      html("li", {}, link(report, {layer: name}, name), html("small", {}, title))),
     ids.length > MOST_LINKS && html("li", {class: "faint"}, `and ${ids.length - MOST_LINKS} more`));
 }
 
-// The evidence is the command's own: a label, or as many spaces, and then its text.
 function culpritCard(culprit) {
-  const lines = culprit.evidence.split("\n").filter(Boolean);
   return html("section", {class: "blame"}, html("h3", {}, culprit.estimate ? "Suspect" : "Culprit"),
-    factList(lines.map((line) => [line.slice(2, 10).trim(), line.slice(10)])));
+    factList(evidenceLines(culprit)));
 }
 
 function statisticsTable(sides, labels) {
@@ -99,27 +101,57 @@ function comparison(report, row) {
     whatIsMissing(row, isAudit) && html("p", {class: "faint"}, whatIsMissing(row, isAudit)));
 }
 
-function layerDetails(report, id) {
+// The result that was chosen comes first.
+function comparisons(report, names, chosen) {
+  const rows = names.map((name) => report.model.rows.get(name)).filter(Boolean);
+  rows.sort((a, b) => (b === chosen) - (a === chosen));
+  return report.diff && (rows.length > 0 ? rows.map((row) => comparison(report, row)) :
+    html("p", {class: "faint"}, "It was not compared."));
+}
+
+function layerDetails(report, layer) {
   const {model, diff} = report;
-  const layer = model.layers[id];
-  const rows = layer.outputs.map(([, name]) => model.rows.get(name)).filter(Boolean);
-  const host = model.picture.hostOf(id);
+  const id = layer.index;
+  const picture = model.pictures.layers;
+  const host = picture.hostOf(id);
   const culprits = diff ? diff.culprits.filter(({layers}) => layers[model.index].includes(id)) : [];
+  const twins = twinTable(report, layer);
   return [
     html("h2", {}, layer.title, layer.op && html("small", {}, layer.op)),
     html("p", {class: "name", id: "selected-name"}, layer.name),
-    host === undefined && html("p", {class: "faint"}, "It is outside the part that is drawn."),
-    rows.map((row) => comparison(report, row)),
-    diff && rows.length === 0 && html("p", {class: "faint"}, "Its results were not compared."),
+    host === undefined && html("p", {class: "faint"}, "It is not among the layers that are drawn."),
+    section("Descriptors", twins),
+    comparisons(report, layer.outputs.map(([, name]) => name), report.row),
     culprits.map(culpritCard),
-    section("Descriptor", factList(layer.fields.map(([name, value, isStated]) =>
+    section("Descriptor", !twins && factList(layer.fields.map(([name, value, isStated]) =>
       [name, value || "–", isStated]))),
-    section("Cost", factList(layer.facts)),
+    section("Cost", factList([...layer.facts,
+      layer.work === "nan" && ["multiply-adds", "unknown, until --shape fixes the open sizes"]])),
     section("Inputs", portList(report, layer.inputs, true)),
     section("Outputs", portList(report, layer.outputs, false)),
-    section("Feeds", layerList(report, model.users.get(id) || [])),
+    section("Feeds", layerList(report, model.usersOf(layer))),
     section("Tucked into", host !== undefined && host !== id && layerList(report, [host])),
-    section("Tucked in", layerList(report, model.picture.tuckedInto(id))),
+    section("Tucked in", layerList(report, picture.tuckedInto(id))),
+  ];
+}
+
+function tensorDetails(report, {name, title, type, users}) {
+  return [
+    html("h2", {}, title, html("small", {}, type.replace(/, constant$/, ""))),
+    html("p", {class: "name", id: "selected-name"}, name),
+    report.row && comparison(report, report.row),
+    section("Feeds", layerList(report, users)),
+  ];
+}
+
+function boxDetails(report, {title, lines, ids, index}) {
+  return [
+    html("h2", {}, title),
+    lines.map((line) => html("p", {class: "faint"}, line)),
+    report.view === "overview" &&
+      html("button", {id: "open-box", click: () => report.go({box: index, view: "layers"})},
+        `Open its ${plural(ids.length, "layer")}`),
+    section("Layers", layerList(report, ids)),
   ];
 }
 
@@ -127,15 +159,21 @@ function modelDetails(report) {
   const {facts} = report.model;
   return [
     html("h2", {}, facts.name || "Network", html("small", {}, facts.format)),
-    html("p", {class: "faint"}, "Click a layer for its details."),
+    html("p", {class: "faint"}, "Click a box for its details, and again to open it."),
     section("Inputs", portList(report, facts.inputs, true)),
     section("Outputs", portList(report, facts.outputs, true)),
     section("Properties", factList(facts.properties)),
   ];
 }
 
-function showDetails(report, id) {
-  const parts = id === undefined ? modelDetails(report) : layerDetails(report, id);
-  byId("details").replaceChildren(html("div", {}, parts));
-  byId("details").scrollTop = 0;
+function showDetails(report, {layer, tensor, box}) {
+  const panel = byId("details");
+  const hadFocus = panel.contains(document.activeElement);
+  panel.replaceChildren(html("div", {}, (layer && layerDetails(report, layer)) ||
+    (tensor && tensorDetails(report, tensor)) || (box && boxDetails(report, box)) ||
+    modelDetails(report)));
+  panel.scrollTop = 0;
+  if (hadFocus) {
+    panel.focus();
+  }
 }

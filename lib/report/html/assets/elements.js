@@ -1,5 +1,6 @@
 // Making elements, and spelling numbers. A string child is always text, and never markup.
-/* exported html, svg, byId, figure, quantity, plural, toNumber, range, outcomeChip, OUTCOMES */
+/* exported html, svg, byId, figure, quantity, plural, toNumber, range, outcomeChip, OUTCOMES,
+   numberIn, makeButton, isPress */
 
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
@@ -28,6 +29,19 @@ function svg(tag, attributes = {}, ...children) {
 
 function byId(id) {
   return document.getElementById(id);
+}
+
+function numberIn(element, attribute) {
+  return Number(element.getAttribute(attribute));
+}
+
+// For a shape in a picture. Whoever listens for its clicks also listens for isPress().
+function makeButton(element, label) {
+  fill(element, {"tabindex": 0, "role": "button", "aria-label": label}, []);
+}
+
+function isPress({key}) {
+  return key === "Enter" || key === " ";
 }
 
 function range(start, end) {

@@ -1,14 +1,15 @@
-// The view of a picture: panning, zooming, and clicks on layers and blocks.
-/* global svg, byId */
+// The view of a picture: panning, zooming, and clicks or key presses on boxes and blocks.
+/* global svg, byId, makeButton, isPress, Overview */
 /* exported Graph */
 
 const LARGEST_ZOOM = 3;
+const SMALLEST_FIRST_ZOOM = 0.75; // At which text can still be read.
 const DRAG_SLOP = 4; // Pixels that a click may move.
 const SLACK = 60; // How far past its ends a picture may be moved.
 
 class Graph {
-  constructor(onSelect) {
-    this.onSelect = onSelect;
+  constructor(onChoose) {
+    this.onChoose = onChoose;
     this.host = byId("graph");
     this.pointers = new Map();
     this.host.addEventListener("wheel", (event) => this.wheel(event), {passive: false});
@@ -19,6 +20,7 @@ class Graph {
     window.addEventListener("pointercancel", (event) => this.pointers.delete(event.pointerId));
     window.addEventListener("resize", () => this.pan(0, 0));
     this.host.addEventListener("click", (event) => this.click(event));
+    this.host.addEventListener("focusin", ({target}) => this.keepInView(target));
     byId("zoom-in").onclick = () => this.zoom(1.3);
     byId("zoom-out").onclick = () => this.zoom(1 / 1.3);
     byId("zoom-fit").onclick = () => this.zoom(this.fittingScale() / this.scale);
@@ -28,10 +30,14 @@ class Graph {
 
   show(picture) {
     this.picture = picture;
-    this.selected = undefined;
+    this.selection = {ids: []};
     this.stage = svg("g");
     const canvas = svg("svg", {class: "lw canvas"}, picture.definitions, this.stage);
+    const hadFocus = this.host.contains(document.activeElement);
     this.host.replaceChildren(canvas);
+    if (hadFocus) {
+      this.host.focus();
+    }
     byId("legend").replaceChildren();
     for (const part of picture.legend?.children ?? []) {
       const key = byId("legend").appendChild(svg("svg", {class: "lw"}, part.cloneNode(true)));
@@ -40,69 +46,114 @@ class Graph {
       key.setAttribute("width", width + 2);
     }
     byId("open-all").parentNode.hidden = picture.blocks.length === 0;
-    this.scale = Math.max(0.7, Math.min(1, this.host.clientWidth / picture.width));
+    const {clientWidth, clientHeight} = this.host;
+    const across = picture.flow.size === "width" ?
+      clientHeight / picture.height : clientWidth / picture.width;
+    const fits = this.fittingScale() >= SMALLEST_FIRST_ZOOM && picture instanceof Overview;
+    this.scale = fits ? this.fittingScale() : Math.max(SMALLEST_FIRST_ZOOM, Math.min(1, across));
     [this.x, this.y] = [0, 0];
     this.redraw();
-    const first = this.topmost();
-    this.pan(first ? this.offsetOf(first)[0] : 0, 0);
+    this.showStart();
   }
 
-  // The file's first layer may be far down, and far to one side.
-  topmost() {
-    let [found, least] = [undefined, Infinity];
-    for (const element of this.stage.querySelectorAll(".layer")) {
-      const {top} = element.getBoundingClientRect();
-      if (top < least) {
-        [found, least] = [element, top];
-      }
+  // A picture that is too large opens on its first box. That may be far to one side, or in a frame.
+  showStart() {
+    const {clientWidth, clientHeight} = this.host;
+    const spare = [clientWidth - this.picture.width * this.scale,
+      clientHeight - this.picture.height * this.scale];
+    const isTurned = this.picture.flow.size === "width";
+    let [first, least] = [undefined, Infinity];
+    for (const element of this.stage.querySelectorAll(".layer:not(:has(+ .frame))")) {
+      const start = element.getBoundingClientRect()[isTurned ? "left" : "top"];
+      const lateness = start - (element.closest(".frame") ? clientHeight : 0);
+      [first, least] = lateness < least ? [element, lateness] : [first, least];
     }
-    return found;
+    const offset = first ? this.offsetOf(first) : [0, 0];
+    this.pan(...spare.map((room, axis) => {
+      const isAlong = axis === Number(!isTurned);
+      return room >= 0 ? room / 2 : isAlong ? Math.min(0, offset[axis]) : offset[axis];
+    }));
   }
 
   redraw() {
+    const hadFocus = this.stage.contains(document.activeElement);
     this.stage.replaceChildren(this.picture.render());
-    this.mark(this.selected);
+    for (const box of this.stage.querySelectorAll(".layer, .input, .output")) {
+      const words = [...box.querySelectorAll("text")].slice(0, 1).map((text) => text.textContent);
+      makeButton(box, [...words, box.dataset.name || ""].join(" ").trim());
+    }
+    this.mark();
     this.pan(0, 0);
+    if (hadFocus) {
+      this.host.focus();
+    }
   }
 
-  // Keeps the selected layer where it is, while blocks above it open or close.
+  // Keeps the selected layer where it is, while blocks before it open or close.
   change(action) {
-    const top = () => this.picture.shown.get(this.selected).getBoundingClientRect().top;
-    const before = this.selected === undefined ? undefined : top();
+    const place = () => this.marked[0]?.getBoundingClientRect() ?? {left: 0, top: 0};
+    const before = place();
     action();
     this.redraw();
-    this.pan(0, before === undefined ? 0 : before - top());
+    this.pan(before.left - place().left, before.top - place().top);
   }
 
-  mark(id) {
-    this.selected = id;
+  // One box gets a halo. Where several are selected, the others fade.
+  mark() {
+    const {ids, tensor, isGroup} = this.selection;
+    const pills = [...this.stage.querySelectorAll(".input")]
+      .filter(({dataset}) => dataset.tensor === tensor);
+    const boxes = ids.map((id) => this.picture.shown.get(this.picture.hostOf(id))).filter(Boolean);
+    const marked = new Set(pills.length > 0 ? pills.slice(0, 1) : boxes);
+    this.marked = [...marked];
     this.stage.querySelectorAll(".halo").forEach((halo) => halo.remove());
-    const element = this.picture.shown.get(id);
-    if (element) {
-      const {x, y, width, height} = element.querySelector("rect").getBBox();
+    for (const box of this.stage.querySelectorAll(".layer")) {
+      box.classList.toggle("aside", Boolean(isGroup) && !marked.has(box));
+    }
+    if (marked.size > 0 && !isGroup) {
+      const {x, y, width, height} = this.marked[0].querySelector("rect").getBBox();
       const area = {x: x - 5, y: y - 5, width: width + 10, height: height + 10};
-      element.append(svg("rect", {class: "halo", rx: 9, ...area}));
+      this.marked[0].append(svg("rect", {class: "halo", rx: 9, ...area}));
     }
   }
 
   // From the top of an element's box to the middle of the view.
   offsetOf(element) {
     const view = this.host.getBoundingClientRect();
-    const {left, top, width, height} = element.querySelector("rect").getBoundingClientRect();
+    const outline = element.querySelector("rect") || element;
+    const {left, top, width, height} = outline.getBoundingClientRect();
     return [view.left + view.width / 2 - left - width / 2,
       view.top + view.height / 2 - top - Math.min(height, 100) / 2];
   }
 
-  // Marks a layer; and if `travel`, opens what holds it and brings it to the middle.
-  select(id, travel) {
-    const host = this.picture.hostOf(id);
-    if (host !== undefined && travel && this.picture.reveal(host)) {
+  isInView(element) {
+    const view = this.host.getBoundingClientRect();
+    const {left, top, right, bottom} = element.getBoundingClientRect();
+    return left >= view.left && right <= view.right && top >= view.top && bottom <= view.bottom;
+  }
+
+  // For what the keyboard reaches. What a pointer presses must stay under it.
+  keepInView(element) {
+    if (element !== this.host && this.pointers.size === 0 && !this.isInView(element)) {
+      this.pan(...this.offsetOf(element));
+    }
+  }
+
+  // Marks some layers, or an input. If `travel`, opens what holds the first, and goes to it.
+  select(selection, travel) {
+    const host = this.picture.hostOf(selection.ids[0]);
+    this.selection = selection;
+    if (travel && host !== undefined && !selection.isGroup && this.picture.reveal(host)) {
       this.redraw();
     }
-    this.mark(host);
-    if (host !== undefined && travel) {
-      this.zoom(Math.max(1, 1 / this.scale));
-      this.pan(...this.offsetOf(this.picture.shown.get(host)));
+    this.mark();
+    if (travel && this.marked.length > 0) {
+      this.zoom(Math.max(1, SMALLEST_FIRST_ZOOM / this.scale));
+      if (!this.isInView(this.marked[0])) {
+        this.pan(...this.offsetOf(this.marked[0]));
+        const isTall = this.picture.height * this.scale > this.host.clientHeight;
+        this.pan(0, isTall ? -Math.max(0, this.y) : 0); // No blank above its start.
+      }
     }
   }
 
@@ -138,18 +189,25 @@ class Graph {
     }
   }
 
-  // At either end of the picture, the wheel is the page's again.
+  // In a small window the page scrolls, and the wheel is its own until the graph is clicked.
   wheel(event) {
+    const pageScrolls = document.documentElement.scrollHeight > window.innerHeight;
+    const isOurs = !pageScrolls || this.host.contains(document.activeElement);
     const unit = event.deltaMode === 0 ? 1 : 30;
     if (event.ctrlKey || event.metaKey) {
       this.zoom(Math.exp(-Math.max(-40, Math.min(40, event.deltaY * unit)) / 150), event);
       event.preventDefault();
-    } else if (this.pan(-event.deltaX * unit, -event.deltaY * unit)) {
+    } else if (isOurs && this.pan(-event.deltaX * unit, -event.deltaY * unit)) {
       event.preventDefault();
     }
   }
 
   key(event) {
+    if (isPress(event) && event.target !== this.host) {
+      event.preventDefault();
+      this.activate(event.target);
+      return;
+    }
     const page = this.host.clientHeight * 0.8;
     const action = {
       "ArrowLeft": () => this.pan(60, 0),
@@ -194,13 +252,16 @@ class Graph {
   }
 
   click({target}) {
-    if (this.travelled > DRAG_SLOP) {
-      return;
+    if (this.travelled <= DRAG_SLOP) {
+      this.activate(target);
     }
-    const layer = target.closest(".layer");
+  }
+
+  activate(target) {
+    const box = target.closest(".layer, .input, .output");
     const stretch = this.picture.handles.get(target.closest(".block"));
-    if (layer) {
-      this.onSelect(Number(layer.dataset.id));
+    if (box) {
+      this.onChoose(box.dataset);
     } else if (stretch && !target.matches(".block > rect:first-child")) {
       this.toggle(stretch);
     }
@@ -208,12 +269,15 @@ class Graph {
 
   // A block that closes is brought back into view, wherever its first copy was.
   toggle(stretch) {
-    const topOf = (isWanted) => [...this.picture.handles]
+    const heading = (isWanted) => [...this.picture.handles]
       .find(([, other]) => other.block === stretch.block && other.outer === stretch.outer &&
-        isWanted(other))[0].getBoundingClientRect().top;
-    const before = topOf((other) => other === stretch);
+        isWanted(other))[0];
+    const before = heading((other) => other === stretch).getBoundingClientRect();
     this.picture.toggle(stretch);
     this.redraw();
-    this.pan(0, before - topOf((other) => other.end > stretch.start));
+    const after = heading((other) => other.end > stretch.start);
+    const {left, top} = after.getBoundingClientRect();
+    this.pan(before.left - left, before.top - top);
+    after.querySelector(".badge").focus();
   }
 }

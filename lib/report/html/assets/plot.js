@@ -2,7 +2,7 @@
 /* global html, svg, byId, figure, range, toNumber */
 /* exported Plot */
 
-const PLOT = {height: 200, left: 46, right: 14, top: 16, foot: 26, zero: 16};
+const PLOT = {height: 150, left: 46, right: 14, top: 16, foot: 26, zero: 16};
 
 class Plot {
   constructor(rows, isAudit, onSelect) {
@@ -19,10 +19,10 @@ class Plot {
     this.holder = html("div", {class: "holder"});
     byId("plot").append(
       html("div", {class: "toolbar"}, html("h2", {}, "Error along the network"),
-        !isAudit && html("span", {class: "key total"}, "inherited and own"),
+        !isAudit && html("span", {class: "key total"}, "all"),
         html("span", {class: "key own"}, "own, after replay"),
-        html("span", {class: "key wrong"}, "wrong"), this.readout),
-      this.holder);
+        html("span", {class: "key wrong"}, "wrong")),
+      this.holder, this.readout);
     this.draw();
     window.addEventListener("resize", () => this.draw());
   }
@@ -40,7 +40,7 @@ class Plot {
   }
 
   grid() {
-    const step = Math.ceil((this.high - this.low) / 6);
+    const step = Math.ceil((this.high - this.low) / 5);
     const powers = range(this.low, this.high + 1)
       .filter((power) => (this.high - power) % step === 0);
     const levels = [[0, "0"], ...powers.map((power) => [10 ** power, power ? `1e${power}` : "1"])];
@@ -52,7 +52,7 @@ class Plot {
           {class: "rule", d: `M${PLOT.left},${this.yOf(value)}H${this.width - PLOT.right}`}),
         svg("text", {"x": PLOT.left - 6, "y": this.yOf(value) + 4, "text-anchor": "end"}, label)]),
       foot(PLOT.left, "start", "inputs"),
-      foot(this.width / 2, "middle", "relative L2 error of each tensor, in order"),
+      foot(this.width / 2, "middle", "relative L2 error of each tensor"),
       foot(this.width - PLOT.right, "end", "outputs")];
   }
 
@@ -75,7 +75,7 @@ class Plot {
       class: "chart", width: this.width, height: PLOT.height,
       pointermove: (event) => this.describe(this.rowAt(event)),
       pointerleave: () => this.describe(this.selected),
-      click: (event) => this.onSelect(this.rowAt(event)),
+      click: (event) => this.rows.length > 0 && this.onSelect(this.rowAt(event)),
     }, this.grid(), this.cursor, svg("path", {class: "stalks", d: stalks(own)}),
     svg("path", {class: "stalks wrong", d: stalks(pointsOf(wrong, ownKey))}),
     svg("polyline", {class: "total", points: total}), rings,
@@ -87,7 +87,7 @@ class Plot {
   rowAt(event) {
     const x = event.clientX - this.holder.getBoundingClientRect().left;
     const distance = (row) => Math.abs(this.xOf(row.index) - x) - (row.outcome === "wrong" ? 5 : 0);
-    return this.rows.reduce((a, b) => (distance(b) < distance(a) ? b : a));
+    return this.rows.reduce((a, b) => (distance(b) < distance(a) ? b : a), this.rows[0]);
   }
 
   describe(row) {

@@ -1,42 +1,51 @@
-// Finding a layer by its name, its kind or one of its results.
+// Finding a layer by its name, its kind or one of its results; and an input or a weight by name.
 /* global html, byId */
 /* exported startSearch */
 
 const MOST_MATCHES = 50;
 
-// Every word must occur. A layer whose name is just what was typed comes first.
-function findLayers(layers, query) {
+function entriesOf(model) {
+  const layers = model.layers.map(({name, title, op, outputs}) =>
+    ({name, title, choice: {layer: name}, more: [op, ...outputs.map((output) => output[1])]}));
+  const tensors = [...model.tensors.values()].filter(({maker}) => maker < 0)
+    .map(({name, title}) => ({name, title, choice: {tensor: name}, more: []}));
+  return [...layers, ...tensors].map((entry) =>
+    ({...entry, words: [entry.name, entry.title, ...entry.more].join(" ").toLowerCase()}));
+}
+
+// Every word must occur. What is called just what was typed comes first.
+function findEntries(model, query) {
   const words = query.toLowerCase().split(/\s+/).filter(Boolean);
-  const found = words.length === 0 ? [] : layers.filter((layer) => {
-    layer.words = layer.words || [layer.name, layer.title, layer.op,
-      ...layer.outputs.map(([, name]) => name)].join(" ").toLowerCase();
-    return words.every((word) => layer.words.includes(word));
-  });
-  const isExact = (layer) => layer.name.toLowerCase() === query.trim().toLowerCase();
-  return [...found.filter(isExact), ...found.filter((layer) => !isExact(layer))];
+  if (words.length === 0) {
+    return [];
+  }
+  model.entries = model.entries || entriesOf(model);
+  const found = model.entries.filter((entry) => words.every((word) => entry.words.includes(word)));
+  const isExact = (entry) => entry.name.toLowerCase() === query.trim().toLowerCase();
+  return [...found.filter(isExact), ...found.filter((entry) => !isExact(entry))];
 }
 
 function startSearch(report) {
   const [input, list] = byId("search").children;
   let matches = [];
   let active = 0;
-  const choose = (layer) => {
+  const choose = (entry) => {
     list.hidden = true;
-    report.select(layer.index);
+    report.go(entry.choice);
   };
   const draw = () => {
     const rest = matches.length - MOST_MATCHES;
     const remark = matches.length === 0 ? "Nothing matches" : rest > 0 && `and ${rest} more`;
     list.hidden = input.value.trim() === "";
     list.replaceChildren(
-      ...matches.slice(0, MOST_MATCHES).map((layer, index) =>
+      ...matches.slice(0, MOST_MATCHES).map((entry, index) =>
         html("li", {"role": "option", "aria-selected": index === active,
-          "pointerdown": () => choose(layer)},
-        html("span", {}, layer.name), html("small", {}, layer.title))),
+          "pointerdown": () => choose(entry)},
+        html("span", {}, entry.name), html("small", {}, entry.title))),
       remark ? html("li", {class: "faint"}, remark) : "");
   };
   const update = () => {
-    matches = findLayers(report.model.layers, input.value);
+    matches = findEntries(report.model, input.value);
     active = 0;
     draw();
   };

@@ -1,8 +1,8 @@
 // The top of the page: the verdict and what it rests on, or a model's totals.
 /* global html, byId, plural, outcomeChip, OUTCOMES */
-/* exported showVerdict, showTotals */
+/* exported showVerdict, showTotals, evidenceLines */
 
-const CULPRITS_IN_VIEW = 3;
+const CULPRITS_IN_VIEW = 2;
 
 // Of a run's options, those that the other does not have.
 function runLine(side, label, other) {
@@ -37,12 +37,20 @@ function coverage(report) {
   return html("p", {class: "coverage"}, chips, facts.filter(Boolean).join(" · "));
 }
 
-// The last lines of the evidence, from the cause or the optimiser pass on.
-function causeOf({evidence}) {
-  const start = evidence.search(/^ {2}(cause|pass|avoid) /m);
-  const lines = start < 0 ? [] : evidence.slice(start).trimEnd().split("\n");
-  const lead = {pass: "Pass: ", avoid: "To avoid it: "};
-  return lines.map((line) => (lead[line.slice(2, 10).trim()] || "") + line.slice(10)).join(" · ");
+// The evidence is the command's own: a label, or as many spaces, and then its text.
+function evidenceLines({evidence}) {
+  return evidence.split("\n").filter(Boolean)
+    .map((line) => line.match(/^ {0,2}(\S*) *(.*)$/).slice(1));
+}
+
+// All that follows the measurements: the cause, the optimiser pass, and what to do.
+function causeOf(culprit) {
+  const lines = evidenceLines(culprit);
+  const measures = ["", "layer", "layers", "tensor", "where", "worst", "size"];
+  const start = lines.findIndex(([label]) => !measures.includes(label));
+  const lead = {pass: "Pass: ", avoid: "To avoid it: ", cure: "Cure: "};
+  return (start < 0 ? [] : lines.slice(start))
+    .map(([label, text]) => (lead[label] || "") + text).join(" · ");
 }
 
 function showVerdict(report) {
@@ -67,8 +75,7 @@ function showVerdict(report) {
         runLine(side, isAudit ? "run" : "ab"[index], diff.sides[1 - index]))),
     culprits.slice(0, CULPRITS_IN_VIEW),
     rest.length > 0 && folded(`${rest.length} more`, rest),
-    coverage(report),
-    html("div", {class: "extras"},
+    html("div", {class: "extras"}, coverage(report),
       diff.notes.length > 0 &&
         folded(plural(diff.notes.length, "note"), diff.notes.map((note) => html("p", {}, note))),
       unmatched.some(Boolean) && folded("Not compared", unmatched),
