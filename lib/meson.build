@@ -8,6 +8,7 @@ subdir('backends')
 subdir('trace')
 subdir('replay')
 subdir('diff')
+subdir('explain')
 subdir('report')
 subdir('jobs')
 

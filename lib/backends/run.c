@@ -1,4 +1,5 @@
 /* Starting a run: reading the backend's name and options, and handing over to it. */
+#include "backends/clock.h"
 #include "backends/session.h"
 #include "backends/validity.h"
 #include "ops/infer.h"
@@ -106,14 +107,13 @@ lw_status lw_run_within(const lw_network *network, const char *backend, lw_run_l
                         lw_error *error) {
     const size_t default_memory = (size_t)512 << 20;
     const size_t most_memory = SIZE_MAX / 2;
-    const double default_timeout = 1800;
     size_t memory = limits.memory < most_memory ? limits.memory : most_memory;
     lw_error unread = {0};
     lw_session session = {
         .network = network,
         .feed = feed,
         .memory = memory > 0 ? memory : default_memory,
-        .timeout = limits.timeout > 0 ? limits.timeout : default_timeout,
+        .timeout = lw_timeout_of(limits),
         .info = {.numbering = feed->numbering, .added_count = feed->added_count},
         .visit = {visitor, self, error != NULL ? error : &unread},
     };

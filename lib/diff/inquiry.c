@@ -186,6 +186,7 @@ static lw_status conclude(lw_inquiry *self) {
         }
     }
     lw_state_coverage(self);
+    LW_TRY(self->hooks != NULL ? self->hooks->finish(self->hooks, self) : LW_OK);
     LW_TRY(lw_diff_publish(self->storage, self->error));
     return self->options.allow_unjudged ? LW_OK : lw_require_judged(diff, self->error);
 }
@@ -201,11 +202,12 @@ static lw_status investigate(lw_inquiry *self) {
     return conclude(self);
 }
 
-static lw_status inquire(const lw_recording *a, const lw_recording *b,
-                         const lw_diff_options *options, lw_diff **diff, lw_error *error) {
+lw_status lw_inquire(const lw_recording *a, const lw_recording *b, const lw_diff_options *options,
+                     lw_inquiry_hooks *hooks, lw_diff **diff, lw_error *error) {
     lw_error unread;
     lw_inquiry self = {
         .storage = calloc(1, sizeof *self.storage),
+        .hooks = hooks,
         .parties = {{.recording = a}, {.recording = b}},
         .party_count = b != NULL ? 2 : 1,
         .error = error != NULL ? error : &unread,
@@ -231,14 +233,4 @@ static lw_status inquire(const lw_recording *a, const lw_recording *b,
         *diff = NULL;
     }
     return status;
-}
-
-lw_status lw_diff_runs(const lw_recording *a, const lw_recording *b, const lw_diff_options *options,
-                       lw_diff **diff, lw_error *error) {
-    return inquire(a, b, options, diff, error);
-}
-
-lw_status lw_audit_run(const lw_recording *run, const lw_diff_options *options, lw_diff **diff,
-                       lw_error *error) {
-    return inquire(run, NULL, options, diff, error);
 }

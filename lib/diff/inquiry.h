@@ -66,8 +66,32 @@ typedef struct lw_model_finding {
     bool has_models; /* Otherwise it may as well be the fault of a runtime. */
 } lw_model_finding;
 
-typedef struct lw_inquiry {
+typedef struct lw_inquiry lw_inquiry;
+
+/* A new case, straight after the replay that found it. */
+typedef struct lw_fault {
+    size_t place;      /* Among the cases. */
+    lw_side side;      /* Whose model was replayed. */
+    bool is_of_models; /* The value is what the other model gives, and not what a run did. */
+    lw_replayer *replayer;
+    const lw_recorded_value *value;
+    const lw_replay *replay;
+} lw_fault;
+
+/* For what builds on a verdict, and changes none. */
+typedef struct lw_inquiry_hooks lw_inquiry_hooks;
+struct lw_inquiry_hooks {
+    lw_status (*found)(lw_inquiry_hooks *self, lw_inquiry *inquiry, const lw_fault *fault);
+    /* The same for a replay that passed, but is coarse. It has no case. */
+    lw_status (*doubted)(lw_inquiry_hooks *self, lw_inquiry *inquiry, const lw_fault *fault);
+    /* May append a sentence on two inputs that differ. */
+    lw_status (*relate)(const lw_array inputs[2], lw_text *text, lw_error *error);
+    lw_status (*finish)(lw_inquiry_hooks *self, lw_inquiry *inquiry); /* After the last sample. */
+};
+
+struct lw_inquiry {
     lw_diff_storage *storage;
+    lw_inquiry_hooks *hooks; /* May be NULL. */
     lw_diff_options options;
     lw_party parties[2];
     size_t party_count;
@@ -86,7 +110,13 @@ typedef struct lw_inquiry {
     void *buffers[2];   /* A chunk each. */
     lw_arena arena;
     lw_error *error;
-} lw_inquiry;
+};
+
+/* As lw_diff_runs(), or without `b` as lw_audit_run(). Without hooks, culprits are neither
+ * explained nor merged. */
+LW_MUST_USE lw_status lw_inquire(const lw_recording *a, const lw_recording *b,
+                                 const lw_diff_options *options, lw_inquiry_hooks *hooks,
+                                 lw_diff **diff, lw_error *error);
 
 static inline lw_pair *lw_pair_at(const lw_inquiry *inquiry, size_t index) {
     return &((lw_pair *)inquiry->pairs.items)[index];
@@ -122,9 +152,9 @@ void lw_report_progress(const lw_inquiry *inquiry, size_t side, size_t value);
 LW_MUST_USE lw_status lw_match_sample(lw_inquiry *inquiry);
 /* How a pair's types and shapes compare, with NaN for the figures that need its elements. */
 lw_measure lw_measure_types(const lw_pair *pair);
-/* Fails, since an input has what `how` says. */
-LW_MUST_USE lw_status lw_refuse_inputs(const lw_inquiry *inquiry, const char *input,
-                                       const char *how);
+/* Fails, since two inputs, by side, differ as `how` says. */
+LW_MUST_USE lw_status lw_refuse_inputs(const lw_inquiry *inquiry,
+                                       const lw_recorded_value *const inputs[2], const char *how);
 
 /* models.c */
 

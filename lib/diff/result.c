@@ -1,6 +1,8 @@
 /* Keeping and publishing what a diff finds. */
 #include "diff/result.h"
 
+#include "replay/measure.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -98,6 +100,35 @@ lw_run_summary lw_diff_copy_run(lw_diff_storage *storage, const lw_run_summary *
     return copy;
 }
 
+static const char *copy_word(lw_diff_storage *storage, const char *word) {
+    return word != NULL ? lw_diff_string(storage, word) : NULL;
+}
+
+void lw_diff_explain(lw_diff_storage *storage, lw_culprit *culprit, const lw_explanation *given,
+                     size_t count) {
+    lw_explanation *copies = lw_arena_alloc(&storage->arena, count, sizeof *copies);
+    storage->out_of_memory |= copies == NULL;
+    culprit->explanations = copies;
+    culprit->explanation_count = copies != NULL ? count : 0;
+    for (size_t i = 0; i < culprit->explanation_count; i++) {
+        copies[i] = (lw_explanation){given[i].mistake,
+                                     copy_word(storage, given[i].layer),
+                                     copy_word(storage, given[i].subject),
+                                     copy_word(storage, given[i].stated),
+                                     copy_word(storage, given[i].acts_as),
+                                     copy_word(storage, given[i].with)};
+    }
+}
+
+/* One that was not measured comes after all that were. */
+static double effect_of(const lw_case *found) {
+    const lw_culprit *culprit = &found->culprit;
+    if (!isnan(culprit->effect)) {
+        return culprit->effect;
+    }
+    return isinf(lw_relative_error(&culprit->measure)) ? INFINITY : -1;
+}
+
 static int compare_cases(const void *left, const void *right) {
     const lw_case *a = left;
     const lw_case *b = right;
@@ -106,6 +137,12 @@ static int compare_cases(const void *left, const void *right) {
     }
     if (a->growth != b->growth) {
         return a->growth < b->growth ? 1 : -1;
+    }
+    if (a->is_added != b->is_added) {
+        return a->is_added ? 1 : -1;
+    }
+    if (effect_of(a) != effect_of(b)) {
+        return effect_of(a) < effect_of(b) ? 1 : -1;
     }
     if (a->layer_id != b->layer_id) {
         return a->layer_id > b->layer_id ? 1 : -1;

@@ -12,6 +12,10 @@ typedef struct lw_case {
     lw_culprit culprit;
     size_t layer_id; /* Of its last layer. */
     double growth;   /* Of an estimate. */
+    bool is_added;   /* It shows only on a sample that `compare` added. */
+    /* The same for all cases with one explanation, or NULL; and whether that is only a symptom. */
+    const char *cause_key;
+    bool is_symptom;
 } lw_case;
 
 typedef struct lw_diff_storage {
@@ -29,6 +33,9 @@ const char *lw_diff_string(lw_diff_storage *storage, const char *string);
 void lw_diff_note(lw_diff_storage *storage, const char *format, ...) LW_PRINTF(2);
 /* Adds a copy of a name to a list, unless it is there already. */
 void lw_diff_add_name(lw_diff_storage *storage, lw_names *names, const char *name);
+/* Gives a culprit copies of some explanations. */
+void lw_diff_explain(lw_diff_storage *storage, lw_culprit *culprit, const lw_explanation *given,
+                     size_t count);
 lw_run_summary lw_diff_copy_run(lw_diff_storage *storage, const lw_run_summary *run);
 
 /* Fails if the runs would agree although something was not judged. */

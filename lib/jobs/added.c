@@ -7,6 +7,7 @@
 #include "ops/infer.h"
 #include "trace/recording.h"
 
+#include <math.h>
 #include <string.h>
 
 /* Runtimes that take only the sizes in the file, even where it leaves them open. */
@@ -123,9 +124,9 @@ static lw_status examine(lw_added *added, attempt *self, bool with_zeros, lw_err
 static bool runs(const attempt *self) {
     const lw_defendant *side = self->side;
     size_t sample = lw_sample_number(side->feed.numbering, self->index);
-    return self->status == LW_OK ||
-           (self->status != LW_ERROR_INVALID &&
-            lw_trial_run(side, side->backend, sample, (lw_names){0}, NULL, NULL, NULL) == LW_OK);
+    return self->status == LW_OK || (self->status != LW_ERROR_INVALID &&
+                                     lw_trial_run(side, side->backend, (lw_repetition){sample, 1},
+                                                  (lw_names){0}, NULL, NULL, NULL) == LW_OK);
 }
 
 /* Drops a sample that one model cannot run, and sees whether the other can run those sizes. */
@@ -253,7 +254,7 @@ static lw_status add_finding(const lw_added *self, lw_diff_storage *storage, lw_
         .side = self->side,
     };
     lw_dtype dtype = lw_tensor_dtype(self->input);
-    lw_case found = {.layer_id = layer->id};
+    lw_case found = {.layer_id = layer->id, .is_added = true};
     found.culprit = (lw_culprit){
         .side = LW_SIDE_UNKNOWN,
         .cause = LW_CAUSE_MODELS_DIFFER,
@@ -262,6 +263,7 @@ static lw_status add_finding(const lw_added *self, lw_diff_storage *storage, lw_
         .sample = self->sample,
         .iteration = "",
         .occurrences = 1,
+        .effect = NAN,
         .measure = {dtype, dtype, self->shape, self->shape},
         .detail = lw_diff_string(storage, lw_text_string(&self->reason)),
     };

@@ -65,8 +65,8 @@ static bool keeps_fault(search *self) {
     lw_names only = {self->exposed.items, self->exposed.count};
     self->trials++;
     bool ran = lw_trace_open(NULL, LW_TRACE_APPEND, &trace, NULL) == LW_OK &&
-               lw_trial_run(self->side, self->side->backend, self->sample, only, trace, &recording,
-                            NULL) == LW_OK &&
+               lw_trial_run(self->side, self->side->backend, (lw_repetition){self->sample, 1}, only,
+                            trace, &recording, NULL) == LW_OK &&
                lw_audit_run(recording, &self->options, &audit, NULL) == LW_OK;
     const lw_culprit *found = ran ? find_visible(self, audit) : NULL;
     lw_diff_free(found != NULL ? self->best : audit);
@@ -139,10 +139,15 @@ static void adopt(const search *self, lw_diff_storage *storage, lw_case *hidden)
     lw_culprit *culprit = &hidden->culprit;
     culprit->cause = found->cause;
     culprit->measure = found->measure;
+    culprit->repeat_count = found->repeat_count;
+    culprit->repeated_layer_count = found->repeated_layer_count;
+    lw_diff_explain(storage, culprit, found->explanations, found->explanation_count);
     culprit->layers = layers;
     culprit->layer_count = layers != NULL ? found->layer_count : 0;
     culprit->tensors = (lw_names){0};
-    lw_diff_add_name(storage, &culprit->tensors, found->tensors.values[0]);
+    for (size_t i = 0; i < found->tensors.count; i++) {
+        lw_diff_add_name(storage, &culprit->tensors, found->tensors.values[i]);
+    }
     lw_text text = {0};
     lw_text_append(&text, "A full trace hides it. It shows with");
     for (size_t i = 0; i < self->exposed.count; i++) {

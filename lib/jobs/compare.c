@@ -1,9 +1,10 @@
-/* Tracing a model on two backends, diffing the runs, and looking for the passes at fault. */
+/* Tracing a model on two backends, diffing the runs, and looking for cures. */
+#include "backends/clock.h"
 #include "backends/validity.h"
 #include "diff/result.h"
 #include "jobs/added.h"
 #include "jobs/bracket.h"
-#include "jobs/find_pass.h"
+#include "jobs/cures.h"
 #include "jobs/inputs/rehearse.h"
 #include "jobs/inputs/relay.h"
 
@@ -128,7 +129,9 @@ static void point_to_changes(const job *self, lw_error *error) {
 static lw_status record_side(job *self, lw_side which, lw_error *error) {
     lw_defendant *side = &self->sides[which];
     lw_status status = LW_OK;
+    double start = 0;
     do {
+        start = lw_now();
         status = record(self, side, error);
         if (status == LW_OK) {
             return LW_OK;
@@ -136,12 +139,14 @@ static lw_status record_side(job *self, lw_side which, lw_error *error) {
         error->status = status;
         status = lw_added_recover(&self->added, which, error);
     } while (status == LW_OK);
+    /* Each run of a search would hang for as long again. */
+    bool may_have_hung = side->was_prepared && lw_now() - start >= lw_timeout_of(side->limits);
     bool may_be_invalid = status == LW_ERROR_BACKEND || status == LW_ERROR_INVALID;
     const lw_layer *invalid = may_be_invalid ? find_reached_problem(side) : NULL;
     if (invalid != NULL) {
         status = lw_refuse_invalid(side->network, invalid, error);
-    } else if (status == LW_ERROR_BACKEND && !side->was_prepared) {
-        lw_explain_failure(side, error);
+    } else if (status == LW_ERROR_BACKEND && !may_have_hung) {
+        lw_cure_failure(side, error);
     }
     if (may_be_invalid && invalid == NULL && self->sides[0].network != self->sides[1].network) {
         point_to_changes(self, error);
@@ -187,7 +192,7 @@ static lw_status compare(job *self, lw_diff **diff, lw_error *error) {
     };
     LW_TRY(lw_diff_runs(self->sides[LW_SIDE_A].recording, self->sides[LW_SIDE_B].recording,
                         &diffing, diff, error));
-    LW_TRY(lw_find_passes(self->sides, &diffing, *diff, error));
+    LW_TRY(lw_find_cures(self->sides, &diffing, *diff, error));
     LW_TRY(lw_bracket_hidden_faults(self->sides, &diffing, *diff, error));
     LW_TRY(lw_added_report(&self->added, *diff, error));
     return options->allow_unjudged ? LW_OK : lw_require_judged(*diff, error);

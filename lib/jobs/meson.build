@@ -2,6 +2,7 @@ library_sources += files(
   'added.c',
   'bracket.c',
   'compare.c',
+  'cures.c',
   'find_pass.c',
   'import/import.c',
   'import/names.c',
@@ -25,5 +26,7 @@ library_sources += files(
   'reduce/reduce.c',
   'reduce/search.c',
   'reduce/trial.c',
+  'retrial.c',
+  'tally.c',
   'trial.c',
 )

@@ -5,19 +5,34 @@
 
 #include <string.h>
 
+static const char *copy_text(lw_arena *arena, const char *text, bool *is_whole) {
+    const char *copy = text != NULL ? lw_arena_string(arena, text) : NULL;
+    *is_whole &= text == NULL || copy != NULL;
+    return copy;
+}
+
 static lw_status copy_optimiser(void *self, const lw_run_info *info, lw_error *error) {
     lw_defendant *defendant = self;
+    lw_arena *arena = &defendant->arena;
     const lw_optimiser *given = &info->optimiser;
-    const char **passes = lw_arena_alloc(&defendant->arena, given->pass_count, sizeof *passes);
-    lw_optimiser copy = {passes, given->pass_count,
-                         lw_arena_string(&defendant->arena, given->setting),
-                         lw_arena_string(&defendant->arena, given->separator)};
-    bool whole = passes != NULL && copy.setting != NULL && copy.separator != NULL;
-    for (size_t i = 0; whole && i < given->pass_count; i++) {
-        passes[i] = lw_arena_string(&defendant->arena, given->passes[i]);
-        whole = passes[i] != NULL;
+    const char **passes = lw_arena_alloc(arena, given->pass_count, sizeof *passes);
+    lw_remedy *remedies = lw_arena_alloc(arena, given->remedy_count, sizeof *remedies);
+    bool is_whole = passes != NULL && remedies != NULL;
+    for (size_t i = 0; is_whole && i < given->pass_count; i++) {
+        passes[i] = copy_text(arena, given->passes[i], &is_whole);
     }
-    if (!whole) {
+    for (size_t i = 0; is_whole && i < given->remedy_count; i++) {
+        remedies[i] = given->remedies[i];
+        remedies[i].option = copy_text(arena, remedies[i].option, &is_whole);
+        remedies[i].in_own_code = copy_text(arena, remedies[i].in_own_code, &is_whole);
+    }
+    lw_optimiser copy = {passes,
+                         given->pass_count,
+                         copy_text(arena, given->setting, &is_whole),
+                         copy_text(arena, given->separator, &is_whole),
+                         remedies,
+                         given->remedy_count};
+    if (!is_whole) {
         return LW_NO_MEMORY(error);
     }
     defendant->optimiser = copy;
@@ -37,14 +52,18 @@ lw_bound_visitor lw_defendant_visitor(lw_defendant *defendant) {
     return (lw_bound_visitor){&visitor, defendant};
 }
 
-/* Appends "name:" and each option but one, with a comma after it. Gives that one's value. */
-static const char *append_all_but(lw_text *text, char *backend, const char *prefix) {
+/* Appends "name:" and each option but that of `setting`, with a comma after it. Gives that one's
+ * value. */
+static const char *append_all_but(lw_text *text, lw_defendant *defendant, const char *setting) {
+    char *backend = lw_arena_string(&defendant->arena, defendant->backend);
+    size_t length = strcspn(setting, "=") + 1;
     const char *value = NULL;
-    lw_text_format(text, "%s:", strsep(&backend, ":"));
+    text->failed |= backend == NULL;
+    lw_text_format(text, "%s:", backend != NULL ? strsep(&backend, ":") : "");
     while (backend != NULL && backend[0] != '\0') {
         const char *option = strsep(&backend, ",");
-        if (strncmp(option, prefix, strlen(prefix)) == 0) {
-            value = option + strlen(prefix);
+        if (strncmp(option, setting, length) == 0) {
+            value = option + length;
         } else {
             lw_text_format(text, "%s,", option);
         }
@@ -52,23 +71,33 @@ static const char *append_all_but(lw_text *text, char *backend, const char *pref
     return value;
 }
 
-const char *lw_trial_backend(lw_defendant *defendant, lw_names passes) {
-    char *given = lw_arena_string(&defendant->arena, defendant->backend);
-    if (given == NULL) {
-        return NULL;
+static const char *keep_text(lw_defendant *defendant, lw_text *text) {
+    const char *kept = text->failed ? NULL : lw_arena_string(&defendant->arena, text->data);
+    lw_text_free(text);
+    return kept;
+}
+
+const char *lw_backend_with(lw_defendant *defendant, const char *option) {
+    lw_text text = {0};
+    append_all_but(&text, defendant, option);
+    lw_text_append(&text, option);
+    return keep_text(defendant, &text);
+}
+
+const char *lw_backend_without(lw_defendant *defendant, lw_names passes) {
+    if (passes.count == 0) {
+        return lw_backend_with(defendant, "opt=none");
     }
     lw_text text = {0};
-    const char *before = append_all_but(&text, given, passes.count > 0 ? "disable=" : "opt=");
-    lw_text_append(&text, passes.count > 0 ? "disable=" : "opt=none");
-    if (passes.count > 0 && before != NULL && before[0] != '\0') {
+    const char *before = append_all_but(&text, defendant, "disable=");
+    lw_text_append(&text, "disable=");
+    if (before != NULL && before[0] != '\0') {
         lw_text_format(&text, "%s+", before);
     }
     for (size_t i = 0; i < passes.count; i++) {
         lw_text_format(&text, "%s%s", i > 0 ? "+" : "", passes.values[i]);
     }
-    const char *backend = text.failed ? NULL : lw_arena_string(&defendant->arena, text.data);
-    lw_text_free(&text);
-    return backend;
+    return keep_text(defendant, &text);
 }
 
 static bool names_part_of(const char *pattern, const lw_network *network) {
@@ -115,16 +144,17 @@ static bool wants_nothing(void *self, const lw_tensor *tensor) {
     return false;
 }
 
-lw_status lw_trial_run(const lw_defendant *defendant, const char *backend, size_t sample,
+lw_status lw_trial_run(const lw_defendant *defendant, const char *backend, lw_repetition repetition,
                        lw_names only, lw_trace *trace, lw_recording **recording, lw_error *error) {
     const lw_feed *whole = &defendant->feed;
-    one_sample one = {whole, (sample - whole->numbering.first) / (whole->numbering.skipped + 1)};
+    one_sample one = {whole, (repetition.sample - whole->numbering.first) /
+                                 (whole->numbering.skipped + 1)};
     lw_feed feed = {
-        .sample_count = 1,
+        .sample_count = repetition.count,
         .sample = give_sample,
         .self = &one,
-        .numbering.first = sample,
-        .added_count = one.index >= whole->sample_count - whole->added_count,
+        .numbering.first = repetition.sample,
+        .added_count = one.index >= whole->sample_count - whole->added_count ? repetition.count : 0,
     };
     if (trace == NULL) {
         return lw_run_within(defendant->network, backend, defendant->limits, &feed,

@@ -34,10 +34,10 @@ static lw_status run_activation(lw_call *call) {
                       is_clip ? activation->beta : INFINITY);
         return LW_OK;
     }
-    size_t total = lw_array_count(input);
-    for (size_t start = 0; start < total; start += LW_BLOCK) {
+    lw_range focus = lw_take_focus(call);
+    for (size_t start = focus.first; start < focus.end; start += LW_BLOCK) {
         double values[LW_BLOCK];
-        size_t count = lw_smaller(total - start, LW_BLOCK);
+        size_t count = lw_smaller(focus.end - start, LW_BLOCK);
         lw_array_read(input, start, count, values);
         lw_activate(activation, values, count);
         lw_array_write(&call->outputs[0], start, count, values);
@@ -130,6 +130,7 @@ typedef struct softmax_lines {
     lw_call *call;
     lw_around around;
     double *buffers; /* A line for each share. */
+    lw_range focus;
 } softmax_lines;
 
 static void softmax_share(void *context, lw_share share) {
@@ -137,9 +138,12 @@ static void softmax_share(void *context, lw_share share) {
     lw_call *call = lines->call;
     double *values = lines->buffers + share.number * lines->around.size;
     for (size_t i = share.first; i < share.end; i++) {
-        lw_line_read(call->inputs[0], lw_around_line(lines->around, i), values);
-        softmax_line(call, values, lines->around.size);
-        lw_line_write(&call->outputs[0], lw_around_line(lines->around, i), values);
+        lw_line line = lw_around_line(lines->around, i);
+        if (lw_line_meets(line, lines->focus)) {
+            lw_line_read(call->inputs[0], line, values);
+            softmax_line(call, values, lines->around.size);
+            lw_line_write(&call->outputs[0], line, values);
+        }
     }
 }
 
@@ -147,7 +151,8 @@ static lw_status run_softmax(lw_call *call) {
     const lw_softmax_descriptor *softmax = &call->descriptor.as.softmax;
     const lw_shape *shape = &call->inputs[0]->shape;
     int64_t end_axis = softmax->flatten ? shape->rank : softmax->axis + 1;
-    softmax_lines lines = {call, lw_around_axes(shape, softmax->axis, end_axis), NULL};
+    softmax_lines lines = {call, lw_around_axes(shape, softmax->axis, end_axis), NULL,
+                           lw_take_focus(call)};
     size_t count = lines.around.outer * lines.around.inner;
     size_t shares = lw_smaller(lw_share_count(call, &call->outputs[0]), count);
     LW_SCRATCH(call, lines.buffers, shares * lines.around.size);

@@ -226,6 +226,7 @@ typedef struct job {
     size_t group_inputs; /* Channels in one group. */
     size_t group_outputs;
     size_t group_count; /* Over all samples. */
+    lw_range focus;
 } job;
 
 static lw_status open_job(job *self, lw_call *call, convolution fields) {
@@ -240,6 +241,7 @@ static lw_status open_job(job *self, lw_call *call, convolution fields) {
         .group_inputs = (size_t)(input->dims[channel_axis] / fields.groups),
         .group_outputs = (size_t)(output->dims[channel_axis] / fields.groups),
         .group_count = (size_t)(input->dims[0] * fields.groups),
+        .focus = lw_take_focus(call),
     };
     int64_t order[LW_MAX_RANK] = {0};
     order_weights(&fields, input->rank, order);
@@ -247,6 +249,14 @@ static lw_status open_job(job *self, lw_call *call, convolution fields) {
     LW_TRY(lw_arrange(call, call->inputs[1], dtype, order, &self->weights));
     return lw_window_spans(call, &fields.window, fields.transposed ? output : input,
                            fields.transposed ? input : output, &self->spans);
+}
+
+static lw_range wanted_cells(const job *self, size_t plane) {
+    return lw_line_within(lw_around_line(self->output_planes, plane), self->focus);
+}
+
+static bool is_wanted(const job *self, size_t plane) {
+    return lw_line_meets(lw_around_line(self->output_planes, plane), self->focus);
 }
 
 /* Adds the bias to `count` sums of an output plane, from cell `first` on, activates and stores. */
@@ -279,6 +289,9 @@ static lw_status convolve_depthwise(const job *self) {
     LW_SCRATCH(self->call, weights, spans->taps);
     size_t channels = (size_t)self->weights.shape.dims[0];
     for (size_t plane = 0; plane < self->group_count * self->group_outputs; plane++) {
+        if (!is_wanted(self, plane)) {
+            continue;
+        }
         lw_line source = lw_around_line(self->input_planes, plane / self->group_outputs);
         lw_line_read(self->call->inputs[0], source, cells);
         lw_array_read(&self->weights, plane % channels * spans->taps, spans->taps, weights);
@@ -316,12 +329,26 @@ static void unfold(const job *self, size_t group, size_t first, size_t count, lw
     }
 }
 
+/* The channels of a group, and the windows, that span its part of the focus. */
+static void find_wanted(const job *self, size_t group, lw_range *channels, lw_range *windows) {
+    *channels = (lw_range){self->group_outputs, 0};
+    *windows = (lw_range){self->output_planes.size, 0};
+    for (size_t channel = 0; channel < self->group_outputs; channel++) {
+        lw_range cells = wanted_cells(self, group * self->group_outputs + channel);
+        if (cells.first < cells.end) {
+            *channels = (lw_range){lw_smaller(channels->first, channel), channel + 1};
+            windows->first = lw_smaller(windows->first, cells.first);
+            windows->end = cells.end > windows->end ? cells.end : windows->end;
+        }
+    }
+}
+
 /* A group's output is its weights times its unfolded input, a tile of windows at a time. */
 static lw_status convolve_by_product(const job *self) {
     size_t depth = self->group_inputs * self->spans.taps;
-    size_t windows = self->output_planes.size;
     size_t tile = TILE_ELEMENTS / (depth + self->group_outputs) + NARROWEST_TILE;
-    tile = lw_smaller(tile, windows);
+    tile = lw_smaller(tile, self->output_planes.size);
+    tile = lw_smaller(tile, self->focus.end - self->focus.first);
     lw_dtype dtype = self->weights.dtype;
     lw_array unfolded = {dtype, LW_SHAPE((int64_t)depth, (int64_t)tile), NULL};
     lw_array result = {dtype, LW_SHAPE((int64_t)self->group_outputs, (int64_t)tile), NULL};
@@ -330,19 +357,23 @@ static lw_status convolve_by_product(const job *self) {
     LW_TRY(lw_scratch_array(self->call, &result));
     LW_SCRATCH(self->call, sums, tile);
     for (size_t group = 0; group < self->group_count; group++) {
-        size_t weights = group % (size_t)self->fields.groups * self->group_outputs * depth;
-        for (size_t first = 0; first < windows; first += tile) {
-            size_t count = lw_smaller(tile, windows - first);
+        lw_range channels;
+        lw_range windows;
+        find_wanted(self, group, &channels, &windows);
+        size_t first_plane = group * self->group_outputs + channels.first;
+        size_t weights = first_plane % (size_t)self->weights.shape.dims[0] * depth;
+        for (size_t first = windows.first; first < windows.end; first += tile) {
+            size_t count = lw_smaller(tile, windows.end - first);
             unfold(self, group, first, count, &unfolded);
             lw_product product = {{&self->weights, weights, false},
                                   {&unfolded, 0, false},
-                                  self->group_outputs,
+                                  channels.end - channels.first,
                                   depth,
                                   count};
             LW_TRY(lw_multiply(self->call, &product, &result, 0));
-            for (size_t channel = 0; channel < self->group_outputs; channel++) {
-                lw_array_read(&result, channel * count, count, sums);
-                store_sums(self, group * self->group_outputs + channel, first, sums, count);
+            for (size_t row = 0; row < product.rows; row++) {
+                lw_array_read(&result, row * count, count, sums);
+                store_sums(self, first_plane + row, first, sums, count);
             }
         }
     }
@@ -381,6 +412,10 @@ static lw_status spread_planes(const job *self, const lw_array *input, const lw_
     for (size_t group = 0; group < self->group_count; group++) {
         size_t first_input = group % (size_t)self->fields.groups * self->group_inputs;
         for (size_t channel = 0; channel < self->group_outputs; channel++) {
+            size_t plane = group * self->group_outputs + channel;
+            if (!is_wanted(self, plane)) {
+                continue;
+            }
             size_t start = (channel * (size_t)weights->shape.dims[1] + first_input) * taps;
             lw_product product = {{weights, start, true},
                                   {input, group * self->group_inputs * cells, false},
@@ -389,7 +424,6 @@ static lw_status spread_planes(const job *self, const lw_array *input, const lw_
                                   cells};
             LW_TRY(lw_multiply(self->call, &product, &shares, 0));
             scatter(self, &shares, row, sums);
-            size_t plane = group * self->group_outputs + channel;
             store_sums(self, plane, 0, sums, self->output_planes.size);
         }
     }

@@ -63,6 +63,23 @@ static lw_status infer_product(lw_call *call, const lw_shape *a, bool transpose_
 }
 
 /* `result` has the output's shape and the product's type. */
+/* Leaves out the rows that lie outside the focus. */
+static lw_status multiply_within(lw_call *call, lw_product product, lw_range focus,
+                                 lw_array *result, size_t start) {
+    lw_range wanted =
+        lw_line_within((lw_line){(int64_t)start, 1, product.rows * product.columns}, focus);
+    if (wanted.first == wanted.end) {
+        return LW_OK;
+    }
+    if (!product.a.transposed) {
+        size_t skipped = wanted.first / product.columns;
+        product.rows = (wanted.end - 1) / product.columns + 1 - skipped;
+        product.a.start += skipped * product.depth;
+        start += skipped * product.columns;
+    }
+    return lw_multiply(call, &product, result, start);
+}
+
 static lw_status multiply_inputs(lw_call *call, bool transpose_a, bool transpose_b,
                                  lw_array *result) {
     int64_t order[LW_MAX_RANK];
@@ -86,10 +103,12 @@ static lw_status multiply_inputs(lw_call *call, bool transpose_a, bool transpose
                           (size_t)left.rows,
                           (size_t)left.columns,
                           (size_t)right.columns};
+    lw_range focus = lw_take_focus(call);
     for (size_t i = 0; i < (size_t)lw_shape_count(&batch); i++) {
+        size_t start = i * product.rows * product.columns;
         product.a.start = (size_t)(lw_view_locate(&a_view, &batch, i) * left.rows * left.columns);
         product.b.start = (size_t)(lw_view_locate(&b_view, &batch, i) * right.rows * right.columns);
-        LW_TRY(lw_multiply(call, &product, result, i * product.rows * product.columns));
+        LW_TRY(multiply_within(call, product, focus, result, start));
     }
     return LW_OK;
 }
@@ -249,7 +268,8 @@ static lw_status run_dense(lw_call *call) {
     bool exact = sums.dtype == LW_INT64 && is_whole(dense->alpha) && is_whole(dense->beta) &&
                  dense->activation == LW_ACTIVATION_NONE;
     lw_view view = bias != NULL ? lw_view_broadcast(&bias->shape, &sums.shape) : (lw_view){0};
-    for (lw_runs runs = lw_runs_open(&sums.shape, &view, 1); lw_runs_next(&runs);) {
+    lw_runs runs = lw_runs_within(lw_runs_open(&sums.shape, &view, 1), lw_take_focus(call));
+    while (lw_runs_next(&runs)) {
         if (exact) {
             finish_integers(call, &sums, &runs);
         } else {

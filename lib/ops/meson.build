@@ -56,6 +56,7 @@ library_sources += files(
   'rounding/behaviour.c',
   'rounding/disturb.c',
   'rounding/fixed_point.c',
+  'rounding/quirks.c',
   'rounding/sets.c',
   'rounding/sum.c',
   'scatter.c',

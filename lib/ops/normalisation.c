@@ -32,7 +32,11 @@ static lw_status run_batch_norm(lw_call *call) {
     size_t channels = lw_array_count(call->inputs[1]);
     double *values = NULL;
     LW_SCRATCH(call, values, planes.size);
+    lw_range focus = lw_take_focus(call);
     for (size_t plane = 0; plane < planes.outer * planes.inner; plane++) {
+        if (!lw_line_meets(lw_around_line(planes, plane), focus)) {
+            continue;
+        }
         size_t channel = plane % channels;
         double deviation = sqrt(lw_array_get(call->inputs[4], channel) + norm->epsilon);
         double factor = lw_array_get(call->inputs[1], channel) / deviation;
@@ -86,7 +90,11 @@ static lw_status run_instance_norm(lw_call *call) {
     lw_around planes = lw_around_planes(&call->inputs[0]->shape, norm->layout);
     double *values = NULL;
     LW_SCRATCH(call, values, planes.size);
+    lw_range focus = lw_take_focus(call);
     for (size_t plane = 0; plane < planes.outer * planes.inner; plane++) {
+        if (!lw_line_meets(lw_around_line(planes, plane), focus)) {
+            continue;
+        }
         double scale = of_channel(call->inputs[1], plane, norm->gamma);
         double bias = of_channel(call->inputs[2], plane, norm->beta);
         lw_line_read(call->inputs[0], lw_around_line(planes, plane), values);
@@ -125,12 +133,12 @@ static lw_status infer_layer_norm(lw_call *call) {
 }
 
 /* Multiplies the output's elements, held in `values`, by input 1, or adds input 2. */
-static void apply_broadcast(const lw_call *call, size_t input, double *values) {
+static void apply_broadcast(const lw_call *call, size_t input, lw_range part, double *values) {
     const lw_shape *shape = &call->outputs[0].shape;
     lw_view view = lw_view_broadcast(&call->inputs[input]->shape, shape);
-    for (lw_runs runs = lw_runs_open(shape, &view, 1); lw_runs_next(&runs);) {
+    for (lw_runs runs = lw_runs_within(lw_runs_open(shape, &view, 1), part); lw_runs_next(&runs);) {
         double operands[LW_BLOCK];
-        double *run = values + runs.start;
+        double *run = values + (runs.start - part.first);
         lw_line_read(call->inputs[input], lw_runs_line(&runs, 0), operands);
         for (size_t i = 0; i < runs.count; i++) {
             run[i] = input == 1 ? run[i] * operands[i] : run[i] + operands[i];
@@ -142,11 +150,15 @@ static lw_status run_layer_norm(lw_call *call) {
     const lw_layer_norm_descriptor *norm = &call->descriptor.as.layer_norm;
     const lw_array *input = call->inputs[0];
     lw_around rows = lw_around_axes(&input->shape, norm->axis, input->shape.rank);
+    lw_range focus = lw_take_focus(call);
+    size_t first_row = rows.size > 0 ? focus.first / rows.size : 0;
+    size_t end_row = rows.size > 0 ? (focus.end + rows.size - 1) / rows.size : rows.outer;
+    lw_range part = {first_row * rows.size, end_row * rows.size};
     double *values = NULL;
-    LW_SCRATCH(call, values, rows.outer * rows.size);
-    lw_array_read(input, 0, rows.outer * rows.size, values);
-    for (size_t row = 0; row < rows.outer; row++) {
-        statistics found = standardise(call, values + row * rows.size, rows.size,
+    LW_SCRATCH(call, values, part.end - part.first);
+    lw_array_read(input, part.first, part.end - part.first, values);
+    for (size_t row = first_row; row < end_row; row++) {
+        statistics found = standardise(call, values + (row - first_row) * rows.size, rows.size,
                                        norm->type == LW_LAYER_NORM_CENTRED, norm->epsilon);
         for (size_t i = 1; i <= 2 && i < call->output_count; i++) {
             lw_array_set(&call->outputs[i], row, i == 1 ? found.mean : found.inverse_deviation);
@@ -154,10 +166,10 @@ static lw_status run_layer_norm(lw_call *call) {
     }
     for (size_t i = 1; i <= 2; i++) {
         if (call->inputs[i] != NULL) {
-            apply_broadcast(call, i, values);
+            apply_broadcast(call, i, part, values);
         }
     }
-    lw_array_write(&call->outputs[0], 0, rows.outer * rows.size, values);
+    lw_array_write(&call->outputs[0], part.first, part.end - part.first, values);
     return LW_OK;
 }
 

@@ -65,6 +65,12 @@ lw_status lw_call_allocate(lw_call *call, size_t output) {
     return lw_array_allocate(array, call->error);
 }
 
+lw_range lw_take_focus(lw_call *call) {
+    size_t count = lw_array_count(&call->outputs[0]);
+    call->is_focused = call->focus.end > 0 && call->focus.end <= count;
+    return call->is_focused ? call->focus : (lw_range){0, count};
+}
+
 lw_status lw_call_prepare(lw_call *call, const lw_layer *layer, const lw_array *const *operands,
                           lw_engine *engine, lw_arena *scratch, lw_error *error) {
     *call = (lw_call){
@@ -72,6 +78,7 @@ lw_status lw_call_prepare(lw_call *call, const lw_layer *layer, const lw_array *
         .descriptor = layer->descriptor,
         .input_count = lw_layer_data_input_count(layer),
         .output_count = layer->output_count,
+        .focus = engine->focus,
         .scratch = scratch,
         .engine = engine,
         .error = error,

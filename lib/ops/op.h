@@ -14,7 +14,14 @@
 
 typedef struct lw_call lw_call;
 typedef struct lw_engine lw_engine;
+typedef struct lw_quirks lw_quirks;
 typedef struct lw_trial lw_trial;
+
+/* Flat indices, from `first` up to but without `end`. */
+typedef struct lw_range {
+    size_t first;
+    size_t end;
+} lw_range;
 
 enum {
     /* `inputs` and `outputs` have at least this many places, so optional ones need no count. */
@@ -36,6 +43,10 @@ struct lw_call {
     lw_array *outputs;
     size_t output_count;
     bool symbolic; /* Some input's elements stand for open dimensions; see lw_dim_is_symbol(). */
+    /* Unless it is empty, only these elements of the first output are needed; see lw_take_focus().
+     */
+    lw_range focus;
+    bool is_focused;   /* The kernel has spared itself the others. */
     lw_arena *scratch; /* Released after the call. */
     lw_engine *engine;
     lw_error *error;
@@ -106,6 +117,8 @@ struct lw_engine {
                            lw_array *outputs);
     void *owner;
     lw_trial *trial; /* Set while kernels are to err as a runtime's may; see rounding/trial.h. */
+    const lw_quirks *quirks; /* NULL unless a hypothesis is tried; see rounding/quirks.h. */
+    lw_range focus;          /* For the next call. */
 };
 
 /* Fails a call: `return LW_REJECT(call, "groups is %d", groups);` The caller adds the layer. */
@@ -136,6 +149,9 @@ LW_MUST_USE lw_status lw_require_room(lw_call *call, size_t bytes);
 
 /* Allocates an output, uninitialised, for the type and shape that it now has. */
 LW_MUST_USE lw_status lw_call_allocate(lw_call *call, size_t output);
+
+/* The elements of the first output that the kernel must compute. It may leave the others unset. */
+lw_range lw_take_focus(lw_call *call);
 
 /* The type in which the engine keeps a tensor that the model declares as `dtype`. */
 lw_dtype lw_engine_dtype(const lw_engine *engine, lw_dtype dtype);

@@ -206,7 +206,11 @@ static lw_status run_pool(lw_call *call) {
         LW_SCRATCH(call, self.sums, self.output_planes.size);
     }
     LW_TRY(count_cells(call, self.output_planes.size, self.counts));
+    lw_range focus = lw_take_focus(call);
     for (size_t plane = 0; plane < self.input_planes.outer * self.input_planes.inner; plane++) {
+        if (!lw_line_meets(lw_around_line(self.output_planes, plane), focus)) {
+            continue;
+        }
         lw_line_read(input, lw_around_line(self.input_planes, plane), self.cells);
         if (pool->type == LW_POOL_MAX) {
             pool_maxima(&self);

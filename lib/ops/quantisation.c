@@ -1,4 +1,5 @@
 /* Quantising and dequantising, for a whole tensor, along an axis, or by blocks. */
+#include "ops/rounding/quirks.h"
 #include "ops/support/codes.h"
 #include "ops/support/rule.h"
 #include "ops/support/view.h"
@@ -28,13 +29,15 @@ typedef void conversion(const lw_call *call, double *values, const double *scale
                         const double *zeros, size_t count);
 
 /* Consecutive input elements from `start` on, and the line of scales that goes with them. */
-static void convert_line(lw_call *call, conversion *convert, size_t start, lw_line scale_line) {
-    for (size_t done = 0; done < scale_line.count; done += LW_BLOCK) {
+static void convert_line(lw_call *call, conversion *convert, lw_range focus, size_t start,
+                         lw_line scale_line) {
+    lw_range wanted = lw_line_within((lw_line){(int64_t)start, 1, scale_line.count}, focus);
+    for (size_t done = wanted.first; done < wanted.end; done += LW_BLOCK) {
         double values[LW_BLOCK];
         double scales[LW_BLOCK];
         double zeros[LW_BLOCK] = {0};
         lw_line part = {scale_line.start + (int64_t)done * scale_line.step, scale_line.step,
-                        lw_smaller(scale_line.count - done, LW_BLOCK)};
+                        lw_smaller(wanted.end - done, LW_BLOCK)};
         lw_array_read(call->inputs[0], start + done, part.count, values);
         lw_line_read(call->inputs[1], part, scales);
         if (call->inputs[2] != NULL) {
@@ -46,8 +49,9 @@ static void convert_line(lw_call *call, conversion *convert, size_t start, lw_li
 }
 
 static lw_status convert_all(lw_call *call, conversion *convert, int64_t axis, int64_t block_size) {
+    lw_range focus = lw_take_focus(call);
     if (lw_array_count(call->inputs[1]) == 1) {
-        convert_line(call, convert, 0, (lw_line){0, 0, lw_array_count(call->inputs[0])});
+        convert_line(call, convert, focus, 0, (lw_line){0, 0, lw_array_count(call->inputs[0])});
         return LW_OK;
     }
     lw_around around = lw_around_axes(&call->inputs[0]->shape, axis, axis + 1);
@@ -59,7 +63,8 @@ static lw_status convert_all(lw_call *call, conversion *convert, int64_t axis, i
                                 (int64_t)index / block_size;
                 scales = (lw_line){block * (int64_t)around.inner, 1, around.inner};
             }
-            convert_line(call, convert, (outer * around.size + index) * around.inner, scales);
+            convert_line(call, convert, focus, (outer * around.size + index) * around.inner,
+                         scales);
         }
     }
     return LW_OK;
@@ -91,6 +96,7 @@ static void quantise_values(const lw_call *call, double *values, const double *s
     lw_array quotients = {.dtype = precision, .data = storage};
     lw_array_write(&quotients, 0, count, values);
     lw_array_read(&quotients, 0, count, values);
+    lw_round_by_quirks(call->engine, values, count, zeros[0], quantise->to);
     bool saturates = type->is_integer || quantise->saturate;
     for (size_t i = 0; i < count; i++) {
         double code = (type->is_integer ? nearbyint(values[i]) : values[i]) + zeros[i];

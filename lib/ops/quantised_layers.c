@@ -47,7 +47,7 @@ static lw_status gather_operands(lw_call *call, const sandwich *self, bool with_
             dequantise(call, call->inputs + self->first_codes + i * TRIPLE, with_data, &reals[i]));
         values[self->plain_inputs + i] = &reals[i];
     }
-    *operands = (lw_operands){values, self->plain_inputs + self->triples};
+    *operands = (lw_operands){values, self->plain_inputs + self->triples, false};
     return LW_OK;
 }
 
@@ -71,7 +71,7 @@ static lw_status run_sandwich(lw_call *call, sandwich self) {
     LW_TRY(gather_operands(call, &self, true, &operands));
     LW_TRY(lw_nested_run(call, self.plain, operands, &result));
     LW_TRY(lw_apply(call, &result, LW_ARITHMETIC_DIVIDE, call->inputs[self.output_scale]));
-    lw_store_codes(&call->outputs[0], &result, call->inputs[self.output_scale + 1]);
+    lw_store_codes(call->engine, &call->outputs[0], &result, call->inputs[self.output_scale + 1]);
     return LW_OK;
 }
 

@@ -92,7 +92,9 @@ static lw_status multiply_codes(lw_call *call, const operands *self, lw_descript
     lw_array sums = {0};
     LW_TRY(lw_centre_codes(call, self->at[A], self->at[A_ZERO], &a));
     LW_TRY(lw_centre_codes(call, self->at[B], self->at[B_ZERO], &b));
-    LW_TRY(lw_nested_run(call, plain, LW_OPERANDS(&a, &b), &sums));
+    lw_operands centred = LW_OPERANDS(&a, &b);
+    centred.keeps_focus = true;
+    LW_TRY(lw_nested_run(call, plain, centred, &sums));
     LW_TRY(lw_apply(call, &sums, LW_ARITHMETIC_ADD, bias_is_real ? NULL : bias));
     if (self->at[B_SCALE] == NULL) {
         lw_array_copy(output, 0, &sums, 0, lw_array_count(output));
@@ -104,7 +106,7 @@ static lw_status multiply_codes(lw_call *call, const operands *self, lw_descript
     LW_TRY(find_factors(call, self, alpha, &factors));
     LW_TRY(lw_apply(call, &scaled, LW_ARITHMETIC_MULTIPLY, &factors));
     if (self->at[OUTPUT_SCALE] != NULL) {
-        lw_store_codes(output, &scaled, self->at[OUTPUT_ZERO]);
+        lw_store_codes(call->engine, output, &scaled, self->at[OUTPUT_ZERO]);
         return LW_OK;
     }
     LW_TRY(lw_apply(call, &scaled, LW_ARITHMETIC_ADD, bias_is_real ? bias : NULL));

@@ -2,6 +2,7 @@
 #include "ops/real.h"
 
 #include "ops/rounding/fixed_point.h"
+#include "ops/rounding/quirks.h"
 #include "ops/support/view.h"
 
 static bool same_steps(const lw_tensor *a, const lw_tensor *b) {
@@ -108,11 +109,12 @@ static lw_status quantise(lw_call *call, const lw_tensor *tensor, const lw_array
     size_t stretch = 0;
     LW_TRY(find_stretch(call, tensor, reals, &stretch));
     LW_TRY(lw_array_allocate(codes, call->error));
-    size_t total = lw_array_count(codes);
-    for (size_t start = 0; start < total; start += LW_BLOCK) {
+    bool is_focused = call->is_focused && codes == call->outputs;
+    lw_range part = is_focused ? call->focus : (lw_range){0, lw_array_count(codes)};
+    for (size_t start = part.first; start < part.end; start += LW_BLOCK) {
         double values[LW_BLOCK];
         size_t channels[LW_BLOCK];
-        size_t count = lw_smaller(total - start, LW_BLOCK);
+        size_t count = lw_smaller(part.end - start, LW_BLOCK);
         lw_array_read(reals, start, count, values);
         for (size_t i = 0; i < count; i++) {
             channels[i] = steps->scales.count > 1 ? (start + i) / stretch % steps->scales.count : 0;
@@ -121,6 +123,8 @@ static lw_status quantise(lw_call *call, const lw_tensor *tensor, const lw_array
         if (engine->trial != NULL) {
             lw_shift_before_rounding(engine->trial, tensor, values, count);
         }
+        lw_round_by_quirks(engine, values, count, (double)steps->zero_points.values[0],
+                           codes->dtype);
         for (size_t i = 0; i < count; i++) {
             double code =
                 round(values[i] * (1 + 0x1p-40)) + (double)steps->zero_points.values[channels[i]];

@@ -255,10 +255,12 @@ static lw_status interpolate(lw_call *call, const grid *axis, int index, lw_arra
     return LW_OK;
 }
 
-static lw_status run_resize(lw_call *call) {
+static bool is_resized(const grid *axis) {
+    return axis->times != axis->over || axis->start != 0 || axis->end != 1;
+}
+
+static lw_status resize(lw_call *call, const grid *grids) {
     lw_array *output = &call->outputs[0];
-    grid grids[LW_MAX_RANK] = {0};
-    LW_TRY(find_grids(call, grids));
     if (call->descriptor.as.resize.method == LW_RESIZE_NEAREST) {
         return resize_nearest(call, grids);
     }
@@ -266,7 +268,7 @@ static lw_status run_resize(lw_call *call) {
     LW_TRY(lw_arrange(call, call->inputs[0], LW_FLOAT64, NULL, &values));
     for (int i = output->shape.rank - 1; i >= 0; i--) {
         const grid *axis = &grids[i];
-        if (axis->times != axis->over || axis->start != 0 || axis->end != 1) {
+        if (is_resized(axis)) {
             LW_TRY(interpolate(call, axis, i, &values));
         }
     }
@@ -280,6 +282,41 @@ static lw_status run_resize(lw_call *call) {
         lw_array_set(output, i, fmin(fmax(value, type->lowest), type->highest));
     }
     return LW_OK;
+}
+
+/* Some planes of an array, whose first `axes` number them. */
+static lw_array take_planes(const lw_array *whole, int axes, lw_range planes) {
+    lw_array part = *whole;
+    for (int axis = 0; axis < axes; axis++) {
+        part.shape.dims[axis] = 1;
+    }
+    part.data = (char *)whole->data + planes.first * lw_array_bytes(&part);
+    part.shape.dims[0] = (int64_t)(planes.end - planes.first);
+    return part;
+}
+
+static lw_status run_resize(lw_call *call) {
+    const lw_array *output = &call->outputs[0];
+    grid grids[LW_MAX_RANK] = {0};
+    LW_TRY(find_grids(call, grids));
+    int kept = 0;
+    while (kept < output->shape.rank && !is_resized(&grids[kept])) {
+        kept++;
+    }
+    if (call->focus.end == 0 || kept == 0 || lw_dtype_describe(output->dtype)->bits < 8) {
+        return resize(call, grids);
+    }
+    lw_range focus = lw_take_focus(call);
+    size_t plane = lw_around_axes(&output->shape, 0, kept).inner;
+    lw_range planes = {focus.first / plane, (focus.end + plane - 1) / plane};
+    lw_array input = take_planes(call->inputs[0], kept, planes);
+    for (int axis = 0; axis < kept; axis++) {
+        grids[axis].from = grids[axis].to = input.shape.dims[axis];
+    }
+    lw_call part = *call;
+    part.inputs = (const lw_array *[]){&input};
+    part.outputs = (lw_array[]){take_planes(output, kept, planes)};
+    return resize(&part, grids);
 }
 
 const lw_op lw_op_resize = {infer_resize, run_resize, LW_OP_FIELDS_TAKE_SYMBOLS};

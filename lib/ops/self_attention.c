@@ -29,7 +29,8 @@ static lw_status project(lw_call *call, bool with_data, lw_array *result) {
     bool is_plain = inputs[WEIGHT_SCALE] == NULL;
     lw_descriptor product =
         lw_descriptor_default(is_plain ? LW_KIND_MATMUL : LW_KIND_QUANTISED_MATMUL);
-    lw_operands operands = {is_plain ? plain : codes, is_plain ? LW_COUNT(plain) : LW_COUNT(codes)};
+    lw_operands operands = {is_plain ? plain : codes, is_plain ? LW_COUNT(plain) : LW_COUNT(codes),
+                            false};
     *result = (lw_array){0};
     return with_data ? lw_nested_run(call, product, operands, result)
                      : lw_nested_infer(call, &product, operands, result);

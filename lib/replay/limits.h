@@ -105,6 +105,46 @@ enum {
     LW_CODE_LEVELS = 256,  /* A relative error in floats tips at most this many times its share. */
 };
 
+/* Explanations. */
+
+enum {
+    /* A hypothesis is first tried on a few excerpts of the tensor, each of so many elements. */
+    LW_EXCERPT = 256,
+    LW_EXCERPT_COUNT = 3,
+    LW_MOST_EXPLANATIONS = 4, /* Of one culprit. */
+    LW_PROOF_OF_FIT = 3,      /* Wrong elements that a fit must get right beyond its own numbers. */
+    LW_MOST_FITTING_STEPS = 16,
+    /* The largest fused kernels, such as attention, have fewer layers. */
+    LW_MOST_EXPLAINED_LAYERS = 64,
+    /* Faults that look alike in fewer places may well have different causes. */
+    LW_MANY_PLACES = 3,
+    /* Each finding whose effect on the outputs is measured costs a run of the reference. */
+    LW_MOST_RANKED = 6,
+    LW_MOST_KEPT_ERROR = 1 << 26, /* Elements of culprits' errors that are held for that. */
+    LW_MOST_RELATED =
+        1 << 22, /* Elements of an input whose relation to the other run's is sought. */
+
+    /* Work is counted in elements that are read and written, so that results do not depend on the
+     * clock. A culprit gets enough for all hypotheses on a small layer, and the culprits share as
+     * much again as the runs have elements. */
+    LW_WORK_OF_A_CALL = 1 << 11,
+    LW_PRODUCTS_PER_WORK = 32,
+    LW_WORK_FOR_A_CULPRIT = 1 << 24,
+};
+
+static const double lw_work_of_a_replay = 4; /* For each element. */
+/* An excerpt is only a sieve, so it allows this many times what is `close`, */
+static const double lw_excerpt_margin = 4;
+/* or this share of the fault, since a layer may be ill-conditioned, */
+static const double lw_unexplained_share = 1.0 / 16;
+/* or for this share of its wrong codes to be ties. */
+static const double lw_tied_share = 0.5;
+/* An explanation brings the worst element this many times nearer. */
+static const double lw_much_nearer = 4;
+/* A fit ends when a step leaves this share of its miss, which is also what a rounder number may
+ * add. */
+static const double lw_fit_stall = 0.8;
+
 /* The weights of two files. */
 
 enum {

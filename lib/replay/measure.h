@@ -41,6 +41,14 @@ static inline bool lw_measure_has_nonfinite(const lw_measure *measure) {
     return measure->nan_count > 0 || measure->infinity_count > 0;
 }
 
+/* The relative L2 error: 1 where all should be zero, and infinite if it is not one of degree. */
+static inline double lw_relative_error(const lw_measure *measure) {
+    if (measure->shapes_differ || measure->types_differ || lw_measure_has_nonfinite(measure)) {
+        return INFINITY;
+    }
+    return isinf(measure->relative_l2) ? 1 : measure->relative_l2;
+}
+
 /* What kind of difference a measure that does not pass shows. */
 lw_cause lw_measure_cause(const lw_measure *measure);
 

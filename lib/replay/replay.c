@@ -53,6 +53,16 @@ static lw_status undo_overflow(hearing *self) {
     return LW_OK;
 }
 
+static lw_status compute_expected(hearing *self) {
+    lw_replayer *replayer = self->replayer;
+    replayer->noise.options = replayer->options;
+    replayer->noise.casts_keep_range = self->excuses_overflow;
+    LW_TRY(lw_replayer_evaluate(replayer, 0, &self->expected, self->error));
+    self->decisions = replayer->noise.decisions;
+    self->result->precision = lw_noise_storage(&replayer->noise, replayer->region.target);
+    return lw_settle_order(replayer->region.target->producer, &self->expected, self->error);
+}
+
 static lw_status begin_hearing(hearing *self) {
     lw_replayer *replayer = self->replayer;
     lw_region *region = &replayer->region;
@@ -63,16 +73,12 @@ static lw_status begin_hearing(hearing *self) {
     if (region->obstacle != NULL) {
         return LW_OK;
     }
-    replayer->noise.options = replayer->options;
-    replayer->noise.casts_keep_range = self->excuses_overflow;
     LW_TRY(lw_replayer_load(replayer, self->value, self->error));
-    LW_TRY(lw_replayer_evaluate(replayer, 0, &self->expected, self->error));
-    self->decisions = replayer->noise.decisions;
+    LW_TRY(compute_expected(self));
     if (self->expected.data == NULL) {
         region->obstacle = replayer->failure.message;
         return LW_OK;
     }
-    self->result->precision = lw_noise_storage(&replayer->noise, region->target);
     if (self->has_only_statistics) {
         return LW_OK;
     }
@@ -80,13 +86,18 @@ static lw_status begin_hearing(hearing *self) {
     LW_TRY(self->excuses_overflow ? undo_overflow(self) : LW_OK);
     replayer->noise.trial.target = region->target;
     replayer->noise.trial.recorded = &self->recorded;
-    LW_TRY(lw_settle_order(region->target->producer, &self->recorded, self->error));
-    return lw_settle_order(region->target->producer, &self->expected, self->error);
+    return lw_settle_order(region->target->producer, &self->recorded, self->error);
 }
 
 static void end_hearing(hearing *self) {
     lw_replayer *replayer = self->replayer;
-    lw_replayer_unload(replayer);
+    bool is_of_interest = self->result->judgement == LW_REPLAY_FAULT || self->result->is_coarse;
+    if (is_of_interest && self->recorded.data != NULL) {
+        replayer->expected = self->expected;
+        self->expected.data = NULL;
+    } else {
+        lw_replayer_unload(replayer);
+    }
     replayer->noise.trial.target = NULL;
     replayer->noise.casts_keep_range = false;
     /* The elements may have been changed, and a lender may reuse a value's address. */
@@ -278,6 +289,9 @@ static lw_status appeal(hearing *self, lw_limit limit) {
     size_t terms = self->replayer->noise.trial.longest_sum;
     bool is_notable = lw_measure_passes(&result->measure) && !self->has_tipped &&
                       result->measure.relative_l2 > limits->own;
+    result->is_coarse = is_notable && self->replayer->region.multiplies &&
+                        lw_dtype_describe(result->precision)->bits == 16 &&
+                        self->replayer->noise.trial.numerics.accumulation == LW_DTYPE_UNKNOWN;
     result->long_sum = is_notable && terms >= LW_LONG_SUM ? terms : 0;
     return LW_OK;
 }
@@ -425,6 +439,27 @@ lw_status lw_replay_region(lw_replayer *replayer, const lw_recorded_value *value
                            lw_error *error) {
     hearing self = {.replayer = replayer, .value = value, .result = replay, .error = error};
     return hear(&self, judge_elements);
+}
+
+lw_status lw_replay_hypothesis(lw_replayer *replayer, const lw_recorded_value *value,
+                               lw_substitute substitute, lw_dtype storage, lw_replay *replay,
+                               lw_error *error) {
+    hearing self = {replayer, value, replayer->kept, .result = replay, .error = error};
+    lw_numerics *numerics = &replayer->noise.trial.numerics;
+    lw_dtype declared = numerics->storage;
+    numerics->storage = lw_coarser(declared, storage);
+    replayer->interpreter.substitute = substitute;
+    *replay = (lw_replay){.judgement = LW_REPLAY_IMPOSSIBLE};
+    lw_status status = compute_expected(&self);
+    if (status == LW_OK && self.expected.data != NULL) {
+        status = judge_elements(&self);
+    }
+    replayer->interpreter.substitute = (lw_substitute){0};
+    numerics->storage = declared;
+    lw_array_free(&self.expected);
+    lw_array_free(&self.disturbed);
+    free(self.allowance);
+    return status;
 }
 
 lw_status lw_replay_without_overflow(lw_replayer *replayer, const lw_recorded_value *value,

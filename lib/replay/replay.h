@@ -20,6 +20,8 @@ typedef struct lw_replay {
     lw_measure measure;      /* With the replay as expected. */
     lw_dtype precision;
     size_t long_sum; /* The terms of a running sum, if it takes one so long to explain the error. */
+    /* It passes, but a product is further off than a narrow type with wide sums should be. */
+    bool is_coarse;
     double explained; /* By lw_replay_drift(): the relative L2 error that rounding can cause. */
 } lw_replay;
 
@@ -32,6 +34,9 @@ typedef struct lw_replayer {
     /* The last value that was judged, and its elements, which the next region most often takes. */
     const lw_recorded_value *kept_value;
     lw_array kept;
+    /* After a replay that found a fault or was coarse, and until the next: its result. `arrays` and
+     * `kept` then still hold its inputs and the recorded elements. */
+    lw_array expected;
     size_t *last_use; /* By tensor id: the place in the region of the last layer that needs it. */
     lw_error failure; /* What a kernel last refused. */
     /* In the model's own types, and in float16 throughout; each with 1 + its sample. */
@@ -50,7 +55,15 @@ void lw_replayer_free(lw_replayer *replayer);
 LW_MUST_USE lw_status lw_replay_region(lw_replayer *replayer, const lw_recorded_value *value,
                                        lw_replay *replay, lw_error *error);
 
-/* The same, but what is too large for float16 may be kept, infinite, or the highest float16. */
+/* The same again, straight after a fault, but with the layers computed by `substitute`, and as if
+ * the run had declared `storage` unless that is unknown. What the fault left in the replayer stays.
+ */
+LW_MUST_USE lw_status lw_replay_hypothesis(lw_replayer *replayer, const lw_recorded_value *value,
+                                           lw_substitute substitute, lw_dtype storage,
+                                           lw_replay *replay, lw_error *error);
+
+/* The same as lw_replay_region(), but what is too large for float16 may be kept, infinite, or the
+ * highest float16. */
 LW_MUST_USE lw_status lw_replay_without_overflow(lw_replayer *replayer,
                                                  const lw_recorded_value *value, lw_replay *replay,
                                                  lw_error *error);

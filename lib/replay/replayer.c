@@ -55,6 +55,7 @@ static void note_storage(lw_noise *noise, const lw_recorded_value *value, const 
 lw_status lw_replayer_load(lw_replayer *self, const lw_recorded_value *value, lw_error *error) {
     const lw_region *region = &self->region;
     const lw_layer **layers = region->layers.items;
+    lw_replayer_unload(self);
     for (size_t place = 0; place < region->layers.count; place++) {
         for (size_t i = 0; i < lw_layer_operand_count(layers[place]); i++) {
             if (lw_layer_operand(layers[place], i) != NULL) {
@@ -89,6 +90,7 @@ void lw_replayer_unload(lw_replayer *self) {
         lw_array_free(&((lw_array *)self->arrays.items)[i]);
     }
     self->arrays.count = 0;
+    lw_array_free(&self->expected);
 }
 
 static lw_status execute(lw_replayer *self, lw_array *result) {
@@ -101,7 +103,9 @@ static lw_status execute(lw_replayer *self, lw_array *result) {
     for (size_t place = 0; place < region->layers.count; place++) {
         const lw_layer *layer = ((const lw_layer **)region->layers.items)[place];
         LW_TRY(lw_interpreter_execute(&self->interpreter, layer));
-        for (size_t i = 0; i < lw_layer_operand_count(layer); i++) {
+        /* A substitute may read any earlier result. */
+        bool keeps_all = self->interpreter.substitute.execute != NULL;
+        for (size_t i = 0; !keeps_all && i < lw_layer_operand_count(layer); i++) {
             const lw_tensor *operand = lw_layer_operand(layer, i);
             if (operand != NULL && self->last_use[operand->id] == place) {
                 lw_interpreter_release(&self->interpreter, operand);

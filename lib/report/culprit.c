@@ -1,12 +1,15 @@
 /* Describing a culprit. */
 #include "report/culprit.h"
 
+#include "report/explanation.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 enum {
     LAYERS_SHOWN = 6,
+    REPEATS_SHOWN = 3,
     LONGEST_DESCRIPTOR = 160,
 };
 
@@ -23,7 +26,7 @@ static const char *const headlines[] = {
     [LW_CAUSE_HIDDEN_BY_TRACING] = "Wrong output",
 };
 
-static const char *const explanations[LW_COUNT(headlines)] = {
+static const char *const causes[LW_COUNT(headlines)] = {
     [LW_CAUSE_UNSPECIFIED_NAN] =
         "A NaN came in, and the specification is silent on what comes out.",
     [LW_CAUSE_MODELS_DIFFER] = "The two files do not compute the same here.",
@@ -57,6 +60,11 @@ static void append_layer_name(lw_text *text, const lw_blamed_layer *layer) {
     lw_text_append(text, "\" (");
     lw_text_printable(text, layer->source_op[0] != '\0' ? layer->source_op : layer->title);
     lw_text_append(text, ")");
+}
+
+/* Those of the first place in which it was found. */
+static size_t count_own_layers(const lw_culprit *culprit) {
+    return culprit->layer_count - culprit->repeated_layer_count;
 }
 
 static bool is_between_twins(const lw_culprit *culprit) {
@@ -105,17 +113,21 @@ void lw_text_headline(lw_text *text, const lw_diff *diff, const lw_culprit *culp
     }
     bool is_spread =
         culprit->cause == LW_CAUSE_DRIFT || culprit->cause == LW_CAUSE_HIDDEN_BY_TRACING;
-    if (is_spread || culprit->layer_count == 0) {
+    size_t count = count_own_layers(culprit);
+    if (is_spread || count == 0) {
         lw_text_append(text, " at \"");
         lw_text_printable(text, culprit->tensors.values[0]);
         lw_text_append(text, "\"");
     } else {
         lw_text_append(text, " at ");
-        append_layer_name(text, &culprit->layers[culprit->layer_count - 1]);
+        append_layer_name(text, &culprit->layers[count - 1]);
     }
-    if (!is_spread && culprit->layer_count > 1) {
-        lw_text_format(text, ", with %zu layer%s before it", culprit->layer_count - 1,
-                       lw_plural(culprit->layer_count - 1));
+    if (!is_spread && count > 1) {
+        lw_text_format(text, ", with %zu layer%s before it", count - 1, lw_plural(count - 1));
+    }
+    if (culprit->repeat_count > 0) {
+        lw_text_format(text, ", and in %zu more place%s", culprit->repeat_count,
+                       lw_plural(culprit->repeat_count));
     }
     lw_text_append(text, culprit->is_estimate ? " [estimate: not replayed]" : "");
 }
@@ -142,18 +154,35 @@ static void append_layer(lw_text *text, const lw_blamed_layer *layer, bool in_fu
 }
 
 static void append_layers(lw_text *text, const lw_culprit *culprit, bool in_full) {
-    size_t first = in_full || culprit->layer_count <= LAYERS_SHOWN
-                       ? 0
-                       : culprit->layer_count - LAYERS_SHOWN + 1;
+    size_t count = count_own_layers(culprit);
+    size_t first = in_full || count <= LAYERS_SHOWN ? 0 : count - LAYERS_SHOWN + 1;
     if (first > 0) {
         start_line(text, "layers");
         lw_text_format(text, "%zu earlier ones, then\n", first);
     }
-    for (size_t i = first; i < culprit->layer_count; i++) {
-        const char *label = culprit->layer_count > 1 ? "layers" : "layer";
+    for (size_t i = first; i < count; i++) {
+        const char *label = count > 1 ? "layers" : "layer";
         start_line(text, i == 0 ? label : "");
         append_layer(text, &culprit->layers[i], in_full);
     }
+}
+
+static void append_repeats(lw_text *text, const lw_culprit *culprit, bool in_full) {
+    size_t own = count_own_layers(culprit);
+    size_t shown = in_full || culprit->repeated_layer_count <= REPEATS_SHOWN
+                       ? culprit->repeated_layer_count
+                       : REPEATS_SHOWN;
+    for (size_t i = 0; i < shown; i++) {
+        if (i == 0) {
+            start_line(text, "also");
+        }
+        lw_text_short_name(text, culprit->layers[own + i].name, in_full);
+        lw_text_append(text, i + 1 < shown ? ", " : "");
+    }
+    if (shown < culprit->repeated_layer_count) {
+        lw_text_format(text, " and %zu more layers", culprit->repeated_layer_count - shown);
+    }
+    lw_text_append(text, shown > 0 ? "\n" : "");
 }
 
 void lw_text_value_name(lw_text *text, const lw_diff *diff, const char *tensor, size_t sample,
@@ -271,9 +300,47 @@ static void append_sentence(lw_text *text, const char *label, const char *senten
     }
 }
 
+static void append_mistakes(lw_text *text, const lw_culprit *culprit, bool in_full) {
+    lw_text sentence = {0};
+    for (size_t i = 0; i < culprit->explanation_count && (i == 0 || in_full); i++) {
+        lw_text_clear(&sentence);
+        if (i == 0) {
+            lw_text_mistakes(&sentence, culprit);
+        } else {
+            lw_text_mistake(&sentence, culprit, i);
+        }
+        append_sentence(text, i == 0 ? "mistake" : "or", lw_text_string(&sentence));
+    }
+    text->failed |= sentence.failed;
+    lw_text_free(&sentence);
+}
+
+static void append_cures(lw_text *text, const lw_culprit *culprit) {
+    for (const lw_cure *cure = culprit->cures; cure < culprit->cures + culprit->cure_count;
+         cure++) {
+        start_line(text, cure == culprit->cures ? "cure" : "or");
+        lw_text_append(text, "-b ");
+        lw_text_printable(text, cure->setting);
+        if (isfinite(cure->error_before)) {
+            lw_text_format(text, " takes the error from %.2g to %.2g\n", cure->error_before,
+                           cure->error_after);
+        } else {
+            lw_text_format(text, " leaves an error of %.2g\n", cure->error_after);
+        }
+        if (cure->in_own_code != NULL) {
+            start_line(text, "");
+            lw_text_append(text, "in your own code, ");
+            lw_text_printable(text, cure->in_own_code);
+            lw_text_append(text, "\n");
+        }
+    }
+    append_sentence(text, "untried", lw_cure_in_model(culprit));
+}
+
 void lw_text_evidence(lw_text *text, const lw_diff *diff, const lw_culprit *culprit, bool in_full) {
     const lw_measure *measure = &culprit->measure;
     append_layers(text, culprit, in_full);
+    append_repeats(text, culprit, in_full);
     append_tensor(text, diff, culprit);
     if (measure->outside > 0) {
         append_extent(text, measure);
@@ -284,11 +351,17 @@ void lw_text_evidence(lw_text *text, const lw_diff *diff, const lw_culprit *culp
         lw_text_error_size(text, measure);
         lw_text_append(text, "\n");
     }
-    const char *explanation = culprit->is_estimate ? NULL : explanations[culprit->cause];
-    append_sentence(text, "cause", explanation);
-    append_sentence(text, explanation != NULL ? "" : "cause", culprit->detail);
+    if (!isnan(culprit->effect)) {
+        start_line(text, "effect");
+        lw_text_format(text, "relative L2 %.2g in the worst output, from this alone\n",
+                       culprit->effect);
+    }
+    append_mistakes(text, culprit, in_full);
+    const char *cause = culprit->is_estimate ? NULL : causes[culprit->cause];
+    append_sentence(text, "cause", cause);
+    append_sentence(text, cause != NULL ? "" : "cause", culprit->detail);
     for (size_t i = 0; i < culprit->passes.count; i++) {
         append_sentence(text, i == 0 ? "pass" : "", culprit->passes.values[i]);
     }
-    append_sentence(text, "avoid", culprit->workaround);
+    append_cures(text, culprit);
 }

@@ -1,6 +1,9 @@
 /* A diff as JSON. docs/diffing.md lists the keys. */
 #include "report/culprit.h"
+#include "report/explanation.h"
 #include "report/json.h"
+
+#include <math.h>
 
 static json_t *shape_json(const lw_shape *shape) {
     return lw_json_ints(shape->dims, (size_t)shape->rank);
@@ -39,6 +42,60 @@ static json_t *layer_json(const lw_blamed_layer *layer) {
     return lw_json_object(members, LW_COUNT(members));
 }
 
+static json_t *words_json(const lw_explanation *explanation, lw_text *text) {
+    bool is_field = explanation->mistake == LW_MISTAKE_FIELD;
+    const lw_json_member members[] = {
+        {"kind", json_string(lw_mistake_name(explanation->mistake))},
+        {"text", text->failed ? NULL : lw_json_name(lw_text_string(text))},
+        {"layer", lw_json_name(explanation->layer)},
+        {is_field ? "field" : "subject", lw_json_name(explanation->subject)},
+        {"stated", lw_json_name(explanation->stated)},
+        {"acts_as", lw_json_name(explanation->acts_as)},
+        {"with", lw_json_name(explanation->with)},
+    };
+    lw_text_free(text);
+    return lw_json_object(members, LW_COUNT(members));
+}
+
+static json_t *explanation_json(const lw_culprit *culprit) {
+    if (culprit->explanation_count == 0) {
+        return json_null();
+    }
+    lw_text text = {0};
+    lw_text_mistakes(&text, culprit);
+    return words_json(culprit->explanations, &text);
+}
+
+static json_t *alternatives_json(const lw_culprit *culprit) {
+    json_t *list = json_array();
+    for (size_t i = 1; i < culprit->explanation_count; i++) {
+        lw_text text = {0};
+        lw_text_mistake(&text, culprit, i);
+        list = lw_json_push(list, words_json(&culprit->explanations[i], &text));
+    }
+    return list;
+}
+
+static json_t *cure_json(const lw_cure *cure) {
+    const lw_json_member members[] = {
+        {"setting", lw_json_name(cure->setting)},
+        {"in_own_code", lw_json_name(cure->in_own_code)},
+        {"tried", json_boolean(!isnan(cure->error_after))},
+        {"error_before", lw_json_number(cure->error_before)},
+        {"error_after", lw_json_number_or_null(cure->error_after)},
+    };
+    return lw_json_object(members, LW_COUNT(members));
+}
+
+static json_t *cures_json(const lw_culprit *culprit) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < culprit->cure_count; i++) {
+        list = lw_json_push(list, cure_json(&culprit->cures[i]));
+    }
+    lw_cure untried = {lw_cure_in_model(culprit), NULL, culprit->measure.relative_l2, NAN};
+    return untried.setting != NULL ? lw_json_push(list, cure_json(&untried)) : list;
+}
+
 static json_t *culprit_json(const lw_culprit *culprit) {
     json_t *names = json_array();
     json_t *layers = json_array();
@@ -52,6 +109,11 @@ static json_t *culprit_json(const lw_culprit *culprit) {
         {"estimate", json_boolean(culprit->is_estimate)},
         {"layers", names},
         {"tensors", lw_json_names(culprit->tensors.values, culprit->tensors.count)},
+        {"places", lw_json_count(culprit->repeat_count + 1)},
+        {"effect", lw_json_number_or_null(culprit->effect)},
+        {"explanation", explanation_json(culprit)},
+        {"other_explanations", alternatives_json(culprit)},
+        {"cures", cures_json(culprit)},
         {"passes", lw_json_names(culprit->passes.values, culprit->passes.count)},
         {"workaround", lw_json_name(culprit->workaround)},
         {"detail", lw_json_name(culprit->detail)},

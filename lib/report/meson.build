@@ -6,6 +6,7 @@ library_sources += files(
   'diff_json.c',
   'diff_junit.c',
   'diff_text.c',
+  'explanation.c',
   'json.c',
   'lookup.c',
   'ranking.c',

@@ -17,6 +17,9 @@ class Culprit:
     layers: list[str]
     tensors: list[str]
     detail: str | None
+    explanation: dict[str, Any] | None = None
+    """The mistake that gives the wrong values: its `kind`, its `text`, and more by kind."""
+    cures: list[dict[str, Any]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,17 @@ class Request:
     """The results that are wanted. A runner exposes no others, so that fusions can survive."""
     scratch: str
     memory: int
-    note: Callable[[str], None]
+    send: Callable[..., None]
+
+    def note(self, text: str) -> None:
+        self.send("note", text=text)
+
+    def offer_cures(self, options: Mapping[str, str], cures: Mapping[str, str]) -> None:
+        """Each cure is NAME=VALUE, with how a user's own code does the same; the narrowest first."""
+        for option, setting in cures.items():
+            name, _, value = option.partition("=")
+            if options[name] != value:
+                self.send("cure", option=option, setting=setting)
 
     def choose_options(self, defaults: Mapping[str, str]) -> dict[str, str]:
         for name in self.options:
@@ -185,11 +195,8 @@ class Runner:
             reach(path, f"{message['scratch']}/file{place}")
             for place, path in enumerate([message["model"], *message["weights"]])
         )
-        names = [name for name in Request.__dataclass_fields__ if name != "note"]
-        request = Request(
-            **{name: message[name] for name in names},
-            note=lambda text: channel.send("note", text=text),
-        )
+        names = [name for name in Request.__dataclass_fields__ if name != "send"]
+        request = Request(**{name: message[name] for name in names}, send=channel.send)
         runtime = self.load(request)
         channel.send(
             "prepared",

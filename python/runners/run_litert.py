@@ -1,11 +1,12 @@
 #!/usr/bin/env -S python3 -B
 """The `litert` backend: TFLite models on LiteRT's interpreter, with one of its sets of kernels."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from layerwalk_protocol import Array, Request, Runner, Runtime, Value, count_threads, require_choice
+from layerwalk_protocol import Array, Refusal, Request, Runner, Runtime, Value, count_threads, require_choice
 
 if TYPE_CHECKING:
     from litert_model import Place
@@ -14,6 +15,11 @@ RESOLVERS = {
     "xnnpack": "AUTO",
     "builtin": "BUILTIN_WITHOUT_DEFAULT_DELEGATES",
     "reference": "BUILTIN_REF",
+}
+CURES = {
+    "threads=1": "set num_threads to 1",
+    "kernels=builtin": "set experimental_op_resolver_type to BUILTIN_WITHOUT_DEFAULT_DELEGATES",
+    "kernels=reference": "set experimental_op_resolver_type to BUILTIN_REF",
 }
 LARGEST_FLATBUFFER = 2**31 - 2**20
 
@@ -40,6 +46,7 @@ class LiteRT(Runtime):
         self.options = request.choose_options({"kernels": "xnnpack", "threads": "1"})
         require_choice(self.options, "kernels", RESOLVERS)
         self.threads = count_threads(self.options)
+        request.offer_cures(self.options, CURES)
         self.file = ModelFile(Path(request.model).read_bytes())
         self.places = self.file.name_tensors()
         self.outputs = dict(zip(request.outputs, self.file.outputs(), strict=True))
@@ -81,6 +88,30 @@ class LiteRT(Runtime):
         interpreter.get_signature_runner(signature.SignatureKey().decode())(**arguments)
 
     def invoke(self, source: dict[str, Any], inputs: dict[str, Array]) -> Any:
+        try:
+            return self.interpret(source, inputs)
+        except (RuntimeError, ValueError) as error:
+            raise Refusal(f"{type(error).__name__}: {self.name_layers(str(error))}") from None
+
+    def name_layers(self, message: str) -> str:
+        """LiteRT counts the nodes of each graph, and runs its lines together."""
+        message = re.sub(r"(?<=\S)(?=Node number)", "\n", message)
+        if self.file.root.SubgraphsLength() > 1:
+            return message
+        from litert_model import listed
+
+        operators = listed(self.file.entries[0], "Operators")
+        names = {place.tensor: name for name, place in self.places.items()}
+
+        def name_node(match: re.Match[str]) -> str:
+            number = int(match[1])
+            if number >= len(operators) or operators[number].OutputsLength() == 0:
+                return match[0]
+            return f'layer "{names[operators[number].Outputs(0)]}"'
+
+        return re.sub(r"(?:[Nn]ode (?:number |#))(\d+)", name_node, message)
+
+    def interpret(self, source: dict[str, Any], inputs: dict[str, Array]) -> Any:
         """A new interpreter each time, since variables keep their values in one."""
         from ai_edge_litert.interpreter import Interpreter, OpResolverType
 

@@ -18,6 +18,10 @@ from mnn_model import ModelFile
 
 PRECISIONS = {"normal": 0, "high": 1, "low": 2}
 CPU = 0
+CURES = {
+    "threads=1": "set numThread to 1",
+    "precision=high": "set the backend's precision to Precision_High",
+}
 
 
 class MNNRuntime(Runtime):
@@ -28,6 +32,7 @@ class MNNRuntime(Runtime):
         self.options = request.choose_options({"precision": "normal", "threads": "4"})
         require_choice(self.options, "precision", PRECISIONS)
         self.threads = count_threads(self.options)
+        request.offer_cures(self.options, CURES)
         self.request = request
         file = ModelFile(request.model)
         if file.names_a_file():

@@ -20,6 +20,11 @@ from layerwalk_protocol import (
     require_choice,
 )
 
+CURES = {
+    "threads=1": "call set_cpu_math_library_num_threads(1)",
+    "onednn=off": "call disable_onednn()",
+    "opt=off": "call switch_ir_optim(False)",
+}
 SWITCHES = {"on": True, "off": False}
 KEEP_THEIR_INPUT = {"1.batch_norm_", "1.sync_batch_norm_"}
 # The optimiser moves these, or what follows them, into the convolutions that feed them.
@@ -116,6 +121,7 @@ class Paddle(Runtime):
         require_choice(self.options, "opt", SWITCHES)
         require_choice(self.options, "onednn", SWITCHES)
         self.threads = count_threads(self.options)
+        request.offer_cures(self.options, CURES)
         self.seen: dict[str, Array] = {}
         self.holders: dict[str, str] = {}
         self.operators: list[Any] = []
@@ -209,8 +215,7 @@ class Paddle(Runtime):
         except Exception as error:
             # The cause follows the stack of the program that once built the model.
             cause = re.split(r"\n\s*(?=\w+Error: )", str(error))[-1].strip()
-            advice = "\nIt may run with paddle:onednn=off" if self.options["onednn"] == "on" else ""
-            raise Refusal(cause + advice) from None
+            raise Refusal(cause) from None
         held = predictor.get_output_names()
         names = [*self.request.outputs, *held[len(self.request.outputs) :]]
         return dict(zip(names, held, strict=True))

@@ -9,6 +9,7 @@ enum {
     OPTION_DISABLE,
     OPTION_THREADS,
     OPTION_PROVIDER,
+    OPTION_SATURATION,
     OPTION_LIB,
     OPTION_COUNT,
 };
@@ -26,6 +27,12 @@ static const struct level {
 static lw_status read_settings(const lw_attribute *options, ort_settings *settings,
                                lw_error *error) {
     LW_TRY(lw_parse_threads(options[OPTION_THREADS].value, &settings->threads, error));
+    const char *saturation = options[OPTION_SATURATION].value;
+    settings->avoids_saturation = strcmp(saturation, "1") == 0;
+    if (saturation[0] != '\0' && !settings->avoids_saturation && strcmp(saturation, "0") != 0) {
+        return LW_FAIL(error, LW_ERROR_INVALID, "x64quantprecision is \"%s\"; it can be 0 or 1",
+                       saturation);
+    }
     for (size_t i = 0; i < LW_COUNT(levels); i++) {
         if (strcmp(levels[i].name, options[OPTION_OPT].value) == 0) {
             settings->level = levels[i].level;
@@ -63,11 +70,22 @@ static lw_status send_sample(ort_tracer *tracer, size_t sample) {
     return lw_server_end_sample(server, fidelity);
 }
 
+static lw_status offer_cures(lw_server *server, const ort_settings *settings) {
+    lw_remedy wide_sums = {"x64quantprecision=1",
+                           "set the session config entry " ORT_SATURATION_ENTRY " to \"1\"", true};
+    lw_remedy one_thread = {"threads=1", "set intra_op_num_threads to 1", false};
+    LW_TRY(settings->avoids_saturation ? LW_OK : lw_server_cure(server, wide_sums));
+    return settings->threads == 1 ? LW_OK : lw_server_cure(server, one_thread);
+}
+
 static lw_status trace(ort_tracer *tracer) {
     lw_server *server = tracer->server;
     lw_attribute options[OPTION_COUNT] = {
-        [OPTION_OPT] = {"opt", "all"},       [OPTION_DISABLE] = {"disable", ""},
-        [OPTION_THREADS] = {"threads", "0"}, [OPTION_PROVIDER] = {"provider", "cpu"},
+        [OPTION_OPT] = {"opt", "all"},
+        [OPTION_DISABLE] = {"disable", ""},
+        [OPTION_THREADS] = {"threads", "0"},
+        [OPTION_PROVIDER] = {"provider", "cpu"},
+        [OPTION_SATURATION] = {"x64quantprecision", ""},
         [OPTION_LIB] = {"lib", NULL},
     };
     LW_TRY(lw_options_merge(server->options, options, OPTION_COUNT, tracer->error));
@@ -80,6 +98,7 @@ static lw_status trace(ort_tracer *tracer) {
                              &provider));
     tracer->settings.provider = strcmp(provider, "CPUExecutionProvider") != 0 ? provider : NULL;
     LW_TRY(ort_announce_passes(tracer, options[OPTION_DISABLE].value));
+    LW_TRY(offer_cures(server, &tracer->settings));
     LW_TRY(ort_run_untouched(tracer));
     LW_TRY(ort_prepare(tracer));
     /* These providers multiply in TF32 by default, on a GPU that has it. */

@@ -97,6 +97,9 @@ static lw_status open_with(ort_runtime *runtime, const ort_settings *settings, v
     if (settings->disabled != NULL && settings->disabled[0] != '\0') {
         LW_TRY(ORT_CALL(runtime, set_entry, handle, ORT_PASS_ENTRY, settings->disabled));
     }
+    if (settings->avoids_saturation) {
+        LW_TRY(ORT_CALL(runtime, set_entry, handle, ORT_SATURATION_ENTRY, "1"));
+    }
     if (settings->listener.hear != NULL) {
         LW_TRY(ORT_CALL(runtime, set_log_level, handle, LOG_INFORMATION));
     }

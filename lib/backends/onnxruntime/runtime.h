@@ -33,10 +33,14 @@ typedef struct ort_runtime {
     lw_error *error;
 } ort_runtime;
 
+/* On x86 without VNNI, it makes weights unsigned, so that products are not added in 16 bits. */
+#define ORT_SATURATION_ENTRY "session.x64quantprecision"
+
 typedef struct ort_settings {
     ort_level level;
-    int threads;          /* 0 leaves it to the runtime. */
-    const char *disabled; /* The value of ORT_PASS_ENTRY, or NULL. */
+    int threads;            /* 0 leaves it to the runtime. */
+    const char *disabled;   /* The value of ORT_PASS_ENTRY, or NULL. */
+    bool avoids_saturation; /* Sets ORT_SATURATION_ENTRY. */
     /* Gives each result's memory back as soon as it is released, and uses the runtime's one pool of
      * threads, since many such sessions may be open. */
     bool traced;

@@ -91,6 +91,15 @@ static lw_status require_weights(const vino_tracer *tracer) {
     return status;
 }
 
+static lw_status offer_cures(lw_server *server, const lw_attribute *options) {
+    lw_remedy one_thread = {"threads=1", "set INFERENCE_NUM_THREADS to 1", false};
+    lw_remedy wide = {"precision=f32", "set INFERENCE_PRECISION_HINT to f32", false};
+    LW_TRY(strcmp(options[OPTION_THREADS].value, "1") == 0 ? LW_OK
+                                                           : lw_server_cure(server, one_thread));
+    return strcmp(options[OPTION_PRECISION].value, "f32") == 0 ? LW_OK
+                                                               : lw_server_cure(server, wide);
+}
+
 static lw_status trace(vino_tracer *tracer) {
     lw_attribute options[OPTION_COUNT] = {
         [OPTION_DEVICE] = {"device", "CPU"},
@@ -102,6 +111,7 @@ static lw_status trace(vino_tracer *tracer) {
     LW_TRY(read_settings(options, &tracer->runtime));
     LW_TRY(require_weights(tracer));
     LW_TRY(vino_start(&tracer->runtime, options[OPTION_LIB].value));
+    LW_TRY(offer_cures(tracer->server, options));
     LW_TRY(vino_run_untouched(tracer));
     LW_TRY(load_network(tracer));
     const char *asked = tracer->runtime.precision;

@@ -127,7 +127,10 @@ static lw_status call_kernel(lw_interpreter *self, const lw_layer *layer, lw_are
     self->engine.occasion = XXH3_64bits_withSeed(
         self->iteration, self->loop_depth * sizeof *self->iteration, self->sample);
     lw_call call;
-    LW_TRY(lw_call_execute(&call, layer, operands, &self->engine, scratch, self->error));
+    const lw_substitute *substitute = &self->substitute;
+    LW_TRY(substitute->execute != NULL
+               ? substitute->execute(substitute->context, &call, layer, operands, scratch)
+               : lw_call_execute(&call, layer, operands, &self->engine, scratch, self->error));
     if (interference->after != NULL) {
         interference->after(interference->context, &call);
     }

@@ -23,11 +23,20 @@ typedef struct lw_interference {
 LW_MUST_USE lw_status lw_copy_operand(const lw_array **operand, lw_arena *scratch, lw_array **copy,
                                       lw_error *error);
 
+/* Computes layers in some other way than the model states. */
+typedef struct lw_substitute {
+    /* In place of lw_call_execute(), unless NULL. It may change `operands`. */
+    lw_status (*execute)(void *context, lw_call *call, const lw_layer *layer,
+                         const lw_array **operands, lw_arena *scratch);
+    void *context;
+} lw_substitute;
+
 typedef struct lw_interpreter {
     const lw_network *network;
     lw_engine engine;
     const lw_visit *visit; /* Told of each layer, if set. */
     lw_interference interference;
+    lw_substitute substitute;
     size_t sample;
     lw_error *error;
 

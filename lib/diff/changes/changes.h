@@ -32,6 +32,8 @@ typedef struct lw_hearing {
 /* Computes both twins from the same values of the link's sources, and judges the results. */
 LW_MUST_USE lw_status lw_try_link(lw_twins *self, lw_link *link, bool makes_up_values,
                                   lw_hearing *hearing);
+/* Hands the inquiry's hooks the case at `place`, as a fault of a's layers that b's result shows. */
+LW_MUST_USE lw_status lw_present_link(lw_twins *self, lw_link *link, size_t place);
 /* NULL if the built-in limits apply to the link. */
 const lw_tolerance *lw_tolerance_of(const lw_twins *self, const lw_link *link);
 

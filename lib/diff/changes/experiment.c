@@ -230,13 +230,44 @@ static lw_status conduct(experiment *self, bool makes_up_values) {
     return may_probe && hearing->standing == LW_STANDING_SAME ? probe(self) : LW_OK;
 }
 
+static lw_status end_experiment(experiment *self, lw_status status) {
+    lw_take_back_sources(&self->stretch);
+    lw_stretch_free(&self->stretch);
+    lw_array_free(&self->results[0]);
+    lw_array_free(&self->results[1]);
+    return status;
+}
+
 lw_status lw_try_link(lw_twins *self, lw_link *link, bool makes_up_values, lw_hearing *hearing) {
     experiment run = {.twins = self, .link = link, .hearing = hearing};
     *hearing = (lw_hearing){.sqnr = NAN};
-    lw_status status = conduct(&run, makes_up_values);
-    lw_take_back_sources(&run.stretch);
-    lw_stretch_free(&run.stretch);
-    lw_array_free(&run.results[0]);
-    lw_array_free(&run.results[1]);
-    return status;
+    return end_experiment(&run, conduct(&run, makes_up_values));
+}
+
+static lw_status present(experiment *self, size_t place) {
+    lw_twins *twins = self->twins;
+    lw_twin *a = &twins->sides[LW_SIDE_A];
+    bool is_lent = false;
+    LW_TRY(lw_find_stretch(twins, self->link, &self->stretch));
+    LW_TRY(lw_lend_sources(twins, &self->stretch, &is_lent));
+    bool has_results = false;
+    LW_TRY(is_lent ? compute_both(self, &has_results) : LW_OK);
+    lw_replay replay = {.judgement = LW_REPLAY_IMPOSSIBLE};
+    lw_replayer_unload(a->replayer);
+    LW_TRY(has_results ? lw_replay_link(twins, a, self->link, &self->results[LW_SIDE_B], &replay)
+                       : LW_OK);
+    lw_fault fault = {place,  LW_SIDE_A, true, a->replayer, &self->link->spots[LW_SIDE_A]->lent,
+                      &replay};
+    lw_inquiry_hooks *hooks = twins->inquiry->hooks;
+    return replay.judgement == LW_REPLAY_FAULT ? hooks->found(hooks, twins->inquiry, &fault)
+                                               : LW_OK;
+}
+
+lw_status lw_present_link(lw_twins *self, lw_link *link, size_t place) {
+    if (self->inquiry->hooks == NULL || !self->has_models || self->is_quantised ||
+        link->is_hidden) {
+        return LW_OK;
+    }
+    experiment run = {.twins = self, .link = link};
+    return end_experiment(&run, present(&run, place));
 }

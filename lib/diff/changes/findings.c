@@ -9,8 +9,9 @@ enum {
 
 typedef struct docket {
     lw_twins *twins;
-    lw_list findings; /* lw_model_finding */
-    lw_map by_key;    /* A layer or a cause, to a link of the finding that has it. */
+    lw_list findings;    /* lw_model_finding */
+    lw_list first_links; /* lw_link *, of each. */
+    lw_map by_key;       /* A layer or a cause, to a link of the finding that has it. */
     size_t new_count;
 } docket;
 
@@ -91,6 +92,7 @@ static lw_status open_finding(docket *self, lw_link *link) {
                                .is_hidden = true,
                                .has_models = self->twins->has_models};
     link->finding = self->twins->finding_count + self->findings.count + 1;
+    LW_TRY(lw_list_push(&self->first_links, &link, sizeof link, self->twins->error));
     return lw_list_push(&self->findings, &opened, sizeof opened, self->twins->error);
 }
 
@@ -189,7 +191,10 @@ lw_status lw_accuse_models(lw_twins *self) {
             lw_text_format(&finding->detail, "%sThese inputs hide it.",
                            finding->detail.length > 0 ? " " : "");
         }
+        size_t place = self->inquiry->storage->cases.count;
         status = status == LW_OK ? lw_accuse_both(self->inquiry, finding) : status;
+        status = status == LW_OK ? lw_present_link(self, lw_link_in(&cases.first_links, i), place)
+                                 : status;
         lw_list_free(&finding->layers[0]);
         lw_list_free(&finding->layers[1]);
         lw_list_free(&finding->tensors);
@@ -197,6 +202,7 @@ lw_status lw_accuse_models(lw_twins *self) {
     }
     self->finding_count += cases.findings.count;
     lw_list_free(&cases.findings);
+    lw_list_free(&cases.first_links);
     lw_map_free(&cases.by_key);
     return status;
 }

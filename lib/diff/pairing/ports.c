@@ -130,7 +130,8 @@ lw_status lw_link_inputs(lw_twins *self) {
     }
     const lw_spot *left[] = {find_free_input(&self->sides[0]), find_free_input(&self->sides[1])};
     if (left[0] != NULL && left[1] != NULL) {
-        return lw_refuse_inputs(self->inquiry, left[0]->recorded->name,
+        return lw_refuse_inputs(self->inquiry,
+                                (const lw_recorded_value *[]){left[0]->value, left[1]->value},
                                 "other values or another size");
     }
     for (lw_side side = LW_SIDE_A; side <= LW_SIDE_B; side++) {
@@ -152,8 +153,9 @@ lw_status lw_check_inputs(lw_twins *self) {
             LW_TRY(has_same_elements(self, host->link, &same));
         }
         if (!same) {
-            return lw_refuse_inputs(self->inquiry, host->link->spots[0]->recorded->name,
-                                    "other values or another size");
+            const lw_recorded_value *values[] = {host->link->spots[0]->value,
+                                                 host->link->spots[1]->value};
+            return lw_refuse_inputs(self->inquiry, values, "other values or another size");
         }
     }
     return LW_OK;

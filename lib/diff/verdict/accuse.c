@@ -38,11 +38,13 @@ static const char *key_of(lw_inquiry *self, const lw_accusation *accusation, siz
 static lw_status open_case(lw_inquiry *self, const lw_accusation *accusation, size_t layer_id,
                            const char *key) {
     lw_diff_storage *storage = self->storage;
-    lw_case opened = {accusation->culprit, layer_id, accusation->growth};
+    lw_case opened = {accusation->culprit, layer_id, accusation->growth,
+                      .is_added = lw_sample_is_added(self)};
     lw_culprit *culprit = &opened.culprit;
     culprit->sample = self->sample;
     culprit->iteration = lw_diff_string(storage, accusation->value->iteration);
     culprit->occurrences = 1;
+    culprit->effect = NAN;
     culprit->detail = culprit->detail != NULL ? lw_diff_string(storage, culprit->detail) : NULL;
     lw_diff_add_name(storage, &culprit->tensors, accusation->value->tensor);
     lw_blamed_layer *layers =
@@ -148,12 +150,14 @@ lw_status lw_accuse_both(lw_inquiry *inquiry, lw_model_finding *finding) {
                     .sample = inquiry->sample,
                     .iteration = "",
                     .occurrences = 1,
+                    .effect = NAN,
                     .measure = finding->measure,
                     .detail = finding->detail.length > 0
                                   ? lw_diff_string(storage, lw_text_string(&finding->detail))
                                   : NULL},
         .layer_id = finding->layer_id,
         .growth = finding->is_hidden ? -1 : 0,
+        .is_added = lw_sample_is_added(inquiry),
     };
     return lw_list_push(&storage->cases, &opened, sizeof opened, inquiry->error);
 }

@@ -66,22 +66,6 @@ static bool holds_culprit(const lw_party *party, const lw_region *region) {
     return holds;
 }
 
-/* Arrays that were computed in float16 are often saved as float32. */
-static void suggest_precision(lw_inquiry *self, const suspect *who, const lw_replay *replay) {
-    const lw_measure *measure = &replay->measure;
-    const lw_run_summary *run = &who->party->recording->summary;
-    if (lw_run_is_import(run) && run->precision == LW_DTYPE_UNKNOWN &&
-        measure->actual_dtype == LW_FLOAT32 && !lw_measure_has_nonfinite(measure) &&
-        measure->outside > measure->count / 2 &&
-        measure->actual == lw_dtype_round(LW_FLOAT16, measure->actual) &&
-        measure->max_error <= measure->peak * lw_limits_of(LW_FLOAT16)->close) {
-        lw_diff_note(self->storage,
-                     "Run %s looks rounded to float16. If that is intended, import it with "
-                     "--precision fp16.",
-                     lw_side_name(who->side));
-    }
-}
-
 static const char *describe_overflow(lw_arena *arena, const lw_replay *replay) {
     const lw_dtype_info *type = lw_dtype_describe(lw_coarser(replay->precision, LW_FLOAT64));
     if (replay->weight == NULL) {
@@ -111,13 +95,16 @@ static lw_status convict(lw_inquiry *self, const suspect *who, lw_region *region
     if (culprit.cause == LW_CAUSE_OVERFLOW) {
         culprit.detail = describe_overflow(&self->arena, replay);
     }
-    suggest_precision(self, who, replay);
     if (region->target->producer != NULL) {
         who->party->is_culprit[region->target->producer->id] = true;
     }
     who->party->poisoned |= lw_measure_has_nonfinite(&replay->measure);
-    return lw_accuse_region(self, region,
-                            (lw_accusation){who->party, who->value, .culprit = culprit});
+    size_t place = self->storage->cases.count;
+    LW_TRY(lw_accuse_region(self, region,
+                            (lw_accusation){who->party, who->value, .culprit = culprit}));
+    lw_fault fault = {place, who->side, false, who->party->replayer, who->value, replay};
+    bool is_new = self->storage->cases.count > place;
+    return is_new && self->hooks != NULL ? self->hooks->found(self->hooks, self, &fault) : LW_OK;
 }
 
 void lw_mark_replayed(lw_party *party, const lw_region *region) {
@@ -218,7 +205,10 @@ static lw_status hear(lw_inquiry *self, const suspect *who, lw_replay *replay) {
                      "which is not a fault.",
                      lw_producer_of(who->party, who->value)->name, replay->long_sum);
     }
-    return LW_OK;
+    lw_fault doubt = {0, who->side, false, who->party->replayer, who->value, replay};
+    return replay->is_coarse && self->hooks != NULL
+               ? self->hooks->doubted(self->hooks, self, &doubt)
+               : LW_OK;
 }
 
 static lw_status examine(lw_inquiry *self, const suspect *who) {

@@ -80,12 +80,36 @@ static lw_dtype precision_of(const lw_inquiry *self, const lw_recorded_value *co
     return precision;
 }
 
-lw_status lw_refuse_inputs(const lw_inquiry *inquiry, const char *input, const char *how) {
-    return LW_FAIL(inquiry->error, LW_ERROR_INVALID,
-                   "the runs had different inputs, so their layers cannot be compared: \"%s\" of "
-                   "sample %zu has %s\nto use one run's inputs for the other, `dump` it and pass "
-                   "that file to --inputs",
-                   input, inquiry->sample, how);
+static lw_status relate_inputs(const lw_inquiry *self, const lw_recorded_value *const inputs[2],
+                               lw_text *text) {
+    lw_array arrays[2] = {0};
+    lw_status status = LW_OK;
+    for (size_t side = 0; status == LW_OK && side < 2; side++) {
+        status = lw_recording_read(self->parties[side].recording, inputs[side], &arrays[side],
+                                   self->error);
+    }
+    status = status == LW_OK ? self->hooks->relate(arrays, text, self->error) : status;
+    lw_array_free(&arrays[0]);
+    lw_array_free(&arrays[1]);
+    return status;
+}
+
+lw_status lw_refuse_inputs(const lw_inquiry *inquiry, const lw_recorded_value *const inputs[2],
+                           const char *how) {
+    lw_text relation = {0};
+    bool may_relate = inquiry->hooks != NULL && inputs[0]->has_elements && inputs[1]->has_elements;
+    lw_status status = may_relate ? relate_inputs(inquiry, inputs, &relation) : LW_OK;
+    if (status == LW_OK) {
+        status = LW_FAIL(
+            inquiry->error, LW_ERROR_INVALID,
+            "the runs had different inputs, so their layers cannot be compared: \"%s\" of "
+            "sample %zu has %s\n%s%sto use one run's inputs for the other, `dump` it and pass "
+            "that file to --inputs",
+            inputs[0]->tensor, inquiry->sample, how, lw_text_string(&relation),
+            relation.length > 0 ? "\n" : "");
+    }
+    lw_text_free(&relation);
+    return status;
 }
 
 /* A run may hold its inputs as it rounded them. */
@@ -100,7 +124,7 @@ static lw_status check_same_input(lw_inquiry *self, const lw_recorded_value *con
     if (lw_measure_passes(&measure)) {
         return LW_OK;
     }
-    return lw_refuse_inputs(self, values[0]->tensor,
+    return lw_refuse_inputs(self, values,
                             measure.shapes_differ || measure.types_differ ? "another shape or type"
                                                                           : "other values");
 }

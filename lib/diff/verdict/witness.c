@@ -1,7 +1,5 @@
 /* Asking whether another runtime sides with a blamed run against the reference. */
-#include "diff/result.h"
-#include "replay/measure.h"
-#include "trace/recording.h"
+#include "diff/inquiry.h"
 
 #include <layerwalk/witness.h>
 
@@ -67,7 +65,7 @@ static lw_status consult(const lw_recording *run, lw_side side, const lw_recordi
             LW_TRY(check_witness(&run->summary, &witness->summary, error));
             lw_diff_options own = {.networks = {options->networks[side], options->networks[side]},
                                    .allow_unjudged = true};
-            LW_TRY(lw_diff_runs(run, witness, &own, &second, error));
+            LW_TRY(lw_inquire(run, witness, &own, NULL, &second, error));
         }
         culprit->detail = lw_arena_format(
             &storage->arena, "%s%sThe witness (%s)%s%s %s",

@@ -6,6 +6,7 @@
 #define LAYERWALK_DIFF_H
 
 #include <layerwalk/builder.h>
+#include <layerwalk/explanation.h>
 #include <layerwalk/trace.h>
 
 LW_BEGIN_DECLS
@@ -139,6 +140,19 @@ typedef struct lw_culprit {
      */
     lw_names passes;
     const char *workaround;
+    /* Mistakes that give the wrong values, the simplest first. */
+    const lw_explanation *explanations;
+    size_t explanation_count;
+    /* Set by lw_compare(): the narrowest first. */
+    const lw_cure *cures;
+    size_t cure_count;
+    /* In how many further places the same fault was found. Their layers are the last
+     * `repeated_layer_count` of `layers`, and their tensors follow the first place's. */
+    size_t repeat_count;
+    size_t repeated_layer_count;
+    /* The relative L2 error that it alone gives the worst output. NaN unless that was needed to put
+     * the culprits in order. */
+    double effect;
 } lw_culprit;
 
 typedef struct lw_diff_side {
@@ -157,7 +171,7 @@ typedef struct lw_diff {
     size_t compared; /* Tensors, each counted once however many values it had. */
     const lw_comparison *comparisons;
     size_t comparison_count;
-    const lw_culprit *culprits; /* In the order of the network; estimates last, worst first. */
+    const lw_culprit *culprits; /* In the order of their effect; estimates last, worst first. */
     size_t culprit_count;
     lw_names notes;
     /* Phrases, or NULL: what could not be judged, and what was random or left out of a run. */

@@ -70,13 +70,22 @@ typedef enum lw_fidelity {
     LW_FIDELITY_UNKNOWN, /* There was no untouched run to check against. */
 } lw_fidelity;
 
-/* What can be turned off in a runtime's optimiser. A backend that has a `setting` takes the options
+/* An option of a backend that avoids some of its faults, and is not yet set. */
+typedef struct lw_remedy {
+    const char *option;      /* "threads=1" */
+    const char *in_own_code; /* How a user of the runtime does the same, as an order. */
+    bool is_for_codes;       /* It changes nothing in a model that is not quantised. */
+} lw_remedy;
+
+/* What can be turned off in a runtime. A backend that has a `setting` takes the options
  * "opt=none" and "disable=PassA+PassB". */
 typedef struct lw_optimiser {
     const char *const *passes; /* Each before those that could only prepare the ground for it. */
     size_t pass_count;
-    const char *setting;   /* What turns passes off in a user's own code, in a few words. */
-    const char *separator; /* What stands between their names there. */
+    const char *setting;       /* What turns passes off in a user's own code, in a few words. */
+    const char *separator;     /* What stands between their names there. */
+    const lw_remedy *remedies; /* The narrowest first. */
+    size_t remedy_count;
 } lw_optimiser;
 
 struct lw_run_info {

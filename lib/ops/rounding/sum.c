@@ -4,6 +4,7 @@
 #include "ops/rounding/sum.h"
 
 #include "base/simd.h"
+#include "ops/rounding/quirks.h"
 #include "ops/rounding/trial.h"
 #include "ops/support/view.h"
 
@@ -115,15 +116,23 @@ static float *copy_factor(lw_matrix matrix, size_t rows, size_t columns, bool as
 /* One row of the result, whose partial sums are kept in `type` as they grow. */
 LW_VECTORISED
 static void accumulate_row(const float *a_row, const float *b, const lw_product *product,
-                           lw_dtype type, float *result) {
+                           lw_dtype type, bool rounds_terms, float *result) {
     uint16_t halves[LW_BLOCK];
     lw_array kept = {.dtype = type, .data = halves};
     for (size_t first = 0; first < product->columns; first += LW_BLOCK) {
         double sums[LW_BLOCK] = {0};
         size_t count = lw_smaller(product->columns - first, LW_BLOCK);
         for (size_t k = 0; k < product->depth; k++) {
+            double terms[LW_BLOCK];
             for (size_t i = 0; i < count; i++) {
-                sums[i] += (double)a_row[k] * b[k * product->columns + first + i];
+                terms[i] = (double)a_row[k] * b[k * product->columns + first + i];
+            }
+            if (rounds_terms) {
+                lw_array_write(&kept, 0, count, terms);
+                lw_array_read(&kept, 0, count, terms);
+            }
+            for (size_t i = 0; i < count; i++) {
+                sums[i] += terms[i];
             }
             lw_array_write(&kept, 0, count, sums);
             lw_array_read(&kept, 0, count, sums);
@@ -135,10 +144,11 @@ static void accumulate_row(const float *a_row, const float *b, const lw_product 
 static lw_status multiply_copies(lw_call *call, const lw_product *product, float *a, float *b,
                                  float *result) {
     lw_dtype type = call->engine->numerics.accumulation;
+    const lw_quirks *quirks = call->engine->quirks;
     if (lw_dtype_describe(type)->bits == 16) {
         for (size_t row = 0; row < product->rows; row++) {
             accumulate_row(a + row * product->depth, b, product, type,
-                           result + row * product->columns);
+                           quirks != NULL && quirks->rounds_terms, result + row * product->columns);
         }
         return LW_OK;
     }

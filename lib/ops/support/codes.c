@@ -1,6 +1,7 @@
 /* From codes to real numbers and back. */
 #include "ops/support/codes.h"
 
+#include "ops/rounding/quirks.h"
 #include "ops/support/nested.h"
 #include "ops/support/rule.h"
 #include "ops/support/view.h"
@@ -20,7 +21,8 @@ lw_status lw_centre_codes(lw_call *call, const lw_array *codes, const lw_array *
     return lw_apply(call, result, LW_ARITHMETIC_SUBTRACT, zero_point);
 }
 
-void lw_store_codes(lw_array *codes, const lw_array *steps, const lw_array *zero_point) {
+void lw_store_codes(const lw_engine *engine, lw_array *codes, const lw_array *steps,
+                    const lw_array *zero_point) {
     const lw_dtype_info *type = lw_dtype_describe(codes->dtype);
     double zero = zero_point != NULL ? lw_array_get(zero_point, 0) : 0;
     size_t total = lw_array_count(codes);
@@ -28,6 +30,7 @@ void lw_store_codes(lw_array *codes, const lw_array *steps, const lw_array *zero
         double values[LW_BLOCK];
         size_t count = lw_smaller(total - start, LW_BLOCK);
         lw_array_read(steps, start, count, values);
+        lw_round_by_quirks(engine, values, count, zero, codes->dtype);
         for (size_t i = 0; i < count; i++) {
             double code = (type->is_integer ? nearbyint(values[i]) : values[i]) + zero;
             values[i] = lw_min(lw_max(code, type->lowest), type->highest);
@@ -52,6 +55,6 @@ lw_status lw_quantise_by_range(lw_call *call, const lw_array *input, lw_array *c
     lw_array_set(scale, 0, step);
     lw_array_set(zero_point, 0, lw_min(nearbyintf(-lowest / step), UINT8_MAX));
     LW_TRY(lw_apply(call, &steps, LW_ARITHMETIC_DIVIDE, scale));
-    lw_store_codes(codes, &steps, zero_point);
+    lw_store_codes(call->engine, codes, &steps, zero_point);
     return LW_OK;
 }

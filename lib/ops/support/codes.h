@@ -13,7 +13,8 @@ LW_MUST_USE lw_status lw_centre_codes(lw_call *call, const lw_array *codes,
                                       const lw_array *zero_point, lw_array *result);
 
 /* Rounds `steps` to nearest even, adds the one zero point, and keeps within the type of `codes`. */
-void lw_store_codes(lw_array *codes, const lw_array *steps, const lw_array *zero_point);
+void lw_store_codes(const lw_engine *engine, lw_array *codes, const lw_array *steps,
+                    const lw_array *zero_point);
 
 /* Quantises `input` to uint8 over the least range that holds 0 and all of its elements. The three
  * results have their data already. */

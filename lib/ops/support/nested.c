@@ -10,6 +10,7 @@ static lw_status infer_inner(lw_call *call, const lw_descriptor *descriptor, lw_
     inner->descriptor = *descriptor;
     inner->input_count = operands.count;
     inner->output_count = 1;
+    inner->focus = operands.keeps_focus ? call->focus : (lw_range){0};
     LW_SCRATCH(call, inner->inputs, operands.count + LW_CALL_SLOTS);
     LW_SCRATCH(call, inner->outputs, LW_CALL_SLOTS);
     for (size_t i = 0; i < operands.count; i++) {

@@ -8,11 +8,12 @@
 typedef struct lw_operands {
     const lw_array *const *values;
     size_t count;
+    bool keeps_focus; /* Each element of the result goes only into that of the call's output. */
 } lw_operands;
 
 #define LW_OPERANDS(...)                                                                           \
     ((lw_operands){(const lw_array *[]){__VA_ARGS__},                                              \
-                   LW_COUNT(((const lw_array *[]){__VA_ARGS__}))})
+                   LW_COUNT(((const lw_array *[]){__VA_ARGS__})), false})
 
 /* Applies the rule, which normalises `descriptor`, and gives the first output without data. */
 LW_MUST_USE lw_status lw_nested_infer(lw_call *call, lw_descriptor *descriptor,

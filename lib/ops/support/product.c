@@ -1,6 +1,7 @@
 /* Matrix products: OpenBLAS for floats, and exact loops for integers. */
 #include "ops/support/product.h"
 
+#include "ops/rounding/quirks.h"
 #include "ops/rounding/sum.h"
 
 #include <dlfcn.h>
@@ -176,6 +177,9 @@ lw_status lw_multiply(lw_call *call, const lw_product *product, lw_array *result
         return lw_multiply_narrowly(call, product, target);
     }
     LW_TRY(lw_multiply_floats(call, product, result, start));
+    if (call->engine->quirks != NULL && call->engine->quirks->saturated_pairs != NULL) {
+        LW_TRY(lw_saturate_pairs(call, product, result, start));
+    }
     bool is_disturbed = result->dtype == LW_FLOAT32 && call->engine->trial != NULL;
     return is_disturbed ? lw_disturb_product(call, product, target) : LW_OK;
 }

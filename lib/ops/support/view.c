@@ -9,6 +9,16 @@ static size_t line_at(lw_line line, size_t index) {
     return (size_t)(line.start + (int64_t)index * line.step);
 }
 
+static size_t count_before(lw_line line, size_t index) {
+    size_t start = (size_t)line.start;
+    size_t step = line.step > 0 ? (size_t)line.step : 1;
+    return index > start ? lw_smaller((index - start + step - 1) / step, line.count) : 0;
+}
+
+lw_range lw_line_within(lw_line line, lw_range range) {
+    return (lw_range){count_before(line, range.first), count_before(line, range.end)};
+}
+
 void lw_line_read(const lw_array *array, lw_line line, double *values) {
     if (line.step == 1) {
         lw_array_read(array, (size_t)line.start, line.count, values);
@@ -198,7 +208,8 @@ lw_status lw_runs_broadcast(lw_call *call, lw_runs *runs) {
     for (size_t i = 0; i < call->input_count; i++) {
         views[i] = lw_view_broadcast(&call->inputs[i]->shape, &call->outputs[0].shape);
     }
-    *runs = lw_runs_open(&call->outputs[0].shape, views, call->input_count);
+    *runs = lw_runs_within(lw_runs_open(&call->outputs[0].shape, views, call->input_count),
+                           lw_take_focus(call));
     return LW_OK;
 }
 
@@ -207,6 +218,17 @@ static void advance(lw_runs *runs, int axis, int64_t distance) {
     for (size_t i = 0; i < runs->view_count; i++) {
         runs->views[i].start += distance * runs->views[i].strides[axis];
     }
+}
+
+lw_runs lw_runs_within(lw_runs runs, lw_range range) {
+    runs.start = range.first;
+    runs.total = range.end;
+    size_t rest = range.first;
+    for (int axis = runs.shape.rank - 1; rest > 0; axis--) {
+        advance(&runs, axis, (int64_t)(rest % (size_t)runs.shape.dims[axis]));
+        rest /= (size_t)runs.shape.dims[axis];
+    }
+    return runs;
 }
 
 bool lw_runs_next(lw_runs *runs) {
@@ -221,6 +243,7 @@ bool lw_runs_next(lw_runs *runs) {
         advance(runs, axis - 1, 1);
     }
     runs->count = lw_smaller((size_t)(runs->shape.dims[last] - runs->index[last]), LW_BLOCK);
+    runs->count = lw_smaller(runs->count, runs->total - runs->start);
     return true;
 }
 
@@ -254,7 +277,7 @@ static void compute_share(void *context, lw_share share) {
 
 lw_status lw_for_each_run(lw_call *call, void (*compute)(lw_call *, const lw_runs *)) {
     elementwise self = {.call = call, .compute = compute};
-    size_t shares = lw_share_count(call, &call->outputs[0]);
+    size_t shares = call->focus.end > 0 ? 1 : lw_share_count(call, &call->outputs[0]);
     LW_SCRATCH(call, self.runs, shares);
     for (size_t i = 0; i < shares; i++) {
         LW_TRY(lw_runs_broadcast(call, &self.runs[i]));

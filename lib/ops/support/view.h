@@ -35,6 +35,14 @@ typedef struct lw_line {
     size_t count;
 } lw_line;
 
+/* The places along an ascending line whose elements lie in a range. */
+lw_range lw_line_within(lw_line line, lw_range range);
+
+static inline bool lw_line_meets(lw_line line, lw_range range) {
+    lw_range within = lw_line_within(line, range);
+    return within.first < within.end;
+}
+
 void lw_line_read(const lw_array *array, lw_line line, double *values);
 void lw_line_read_ints(const lw_array *array, lw_line line, int64_t *values);
 void lw_line_write(lw_array *array, lw_line line, const double *values);
@@ -86,7 +94,9 @@ typedef struct lw_runs {
 
 /* The views are used up. */
 lw_runs lw_runs_open(const lw_shape *shape, lw_view *views, size_t view_count);
-/* Over the first output, with a broadcast view of each input. */
+/* Narrows runs that were just opened to those in a range. */
+lw_runs lw_runs_within(lw_runs runs, lw_range range);
+/* Over the call's focus in the first output, with a broadcast view of each input. */
 LW_MUST_USE lw_status lw_runs_broadcast(lw_call *call, lw_runs *runs);
 bool lw_runs_next(lw_runs *runs);
 lw_line lw_runs_line(const lw_runs *runs, size_t view);

@@ -21,6 +21,12 @@ lw_status lw_server_note(lw_server *server, const char *format, ...) {
     return lw_server_send(server, message, NULL);
 }
 
+lw_status lw_server_cure(lw_server *server, lw_remedy remedy) {
+    json_t *message = json_pack("{ss ss ss sb}", "type", "cure", "option", remedy.option, "setting",
+                                remedy.in_own_code, "quantised", remedy.is_for_codes);
+    return lw_server_send(server, message, NULL);
+}
+
 lw_status lw_server_prepared(lw_server *server, const char *version, lw_attributes options,
                              const char *method, lw_numerics numerics) {
     lw_text words = {0};

@@ -55,6 +55,7 @@ LW_MUST_USE lw_status lw_server_fetch(lw_server *server, size_t sample);
 /* Each sends the message of its name. */
 LW_MUST_USE lw_status lw_server_found(lw_server *server, const char *version, const char *detail);
 LW_MUST_USE lw_status lw_server_note(lw_server *server, const char *format, ...) LW_PRINTF(2);
+LW_MUST_USE lw_status lw_server_cure(lw_server *server, lw_remedy remedy);
 LW_MUST_USE lw_status lw_server_prepared(lw_server *server, const char *version,
                                          lw_attributes options, const char *method,
                                          lw_numerics numerics);

@@ -71,6 +71,31 @@ static lw_status read_passes(lw_host *host, const json_t *message) {
     return lw_host_own(host, lw_visit_optimiser_known(&host->session->visit, &host->session->info));
 }
 
+static lw_status read_cure(lw_host *host, const json_t *message) {
+    const size_t most = 16;
+    lw_message_reader reader = lasting_reader(host, message);
+    lw_optimiser *optimiser = &host->session->info.optimiser;
+    lw_remedy remedy = {.is_for_codes = json_is_true(json_object_get(message, "quantised"))};
+    LW_TRY(lw_message_string(reader, "option", &remedy.option));
+    LW_TRY(lw_message_string(reader, "setting", &remedy.in_own_code));
+    if (strchr(remedy.option, '=') == NULL || strchr(remedy.option, ',') != NULL) {
+        return LW_FAIL(host->error, LW_ERROR_FORMAT, "a cure is one option, as NAME=VALUE");
+    }
+    if (optimiser->remedy_count == most) {
+        return LW_FAIL(host->error, LW_ERROR_LIMIT, "there are more than %zu cures", most);
+    }
+    lw_remedy *remedies = lw_arena_alloc(reader.arena, optimiser->remedy_count + 1, sizeof remedy);
+    if (remedies == NULL) {
+        return LW_NO_MEMORY(host->error);
+    }
+    for (size_t i = 0; i < optimiser->remedy_count; i++) {
+        remedies[i] = optimiser->remedies[i];
+    }
+    remedies[optimiser->remedy_count++] = remedy;
+    optimiser->remedies = remedies;
+    return lw_host_own(host, lw_visit_optimiser_known(&host->session->visit, &host->session->info));
+}
+
 static lw_status read_prepared(lw_host *host, const json_t *message) {
     lw_message_reader reader = lasting_reader(host, message);
     lw_run_info *info = &host->session->info;
@@ -115,6 +140,7 @@ static const struct handler {
     {"output", LW_HOST_IN_SAMPLE, lw_host_output},
     {"node", LW_HOST_PREPARING, read_node},
     {"passes", LW_HOST_PREPARING, read_passes},
+    {"cure", LW_HOST_PREPARING, read_cure},
     {"note", ~LW_HOST_ENDED, read_note},
     {"fetch", ~LW_HOST_ENDED, lw_host_fetch},
     {"prepared", LW_HOST_PREPARING, read_prepared},

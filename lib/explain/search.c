@@ -1,0 +1,280 @@
+/* Trying hypotheses: first on excerpts, which nearly all fail, and then in a replay. */
+#include "explain/search.h"
+
+#include "graph/signature.h"
+#include "replay/measure.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+/* Infinite where only one is finite. */
+static double distance(double a, double b) {
+    if (a == b || (isnan(a) && isnan(b))) {
+        return 0;
+    }
+    return isfinite(a) && isfinite(b) ? fabs(a - b) : INFINITY;
+}
+
+static double finite_square(double value) {
+    return isfinite(value) ? value * value : 0;
+}
+
+/* A right hypothesis leaves the run's rounding, or a small share of the fault. */
+static void cut_excerpt(const lw_search *self, size_t centre, lw_excerpt *excerpt) {
+    size_t total = lw_array_count(self->recorded);
+    size_t count = lw_smaller(total, LW_EXCERPT);
+    size_t first = lw_smaller(centre - lw_smaller(centre, count / 2), total - count);
+    excerpt->part = (lw_range){first, first + count};
+    lw_array_read(self->recorded, first, count, excerpt->recorded);
+    double size = 0;
+    double fault = 0;
+    for (size_t i = 0; i < count; i++) {
+        double right = self->fault->measure.shapes_differ ? excerpt->recorded[i]
+                                                          : lw_array_get(self->expected, first + i);
+        size += fmax(finite_square(excerpt->recorded[i]), finite_square(right));
+        fault += finite_square(distance(excerpt->recorded[i], right));
+    }
+    const lw_replayer *replayer = self->rig.replayer;
+    lw_dtype precision =
+        lw_coarser(self->fault->precision, lw_coarsest_of(replayer->noise.trial.numerics));
+    double rounding = size * finite_square(lw_excerpt_margin * lw_limits_of(precision)->close) +
+                      (double)count * finite_square(lw_negligible_error);
+    if (!lw_is_precision(self->expected->dtype)) {
+        bool has_ties = replayer->region.behaviour.steps;
+        rounding = has_ties ? 1 + fmin(fault, (double)count) * lw_tied_share : 0;
+    }
+    excerpt->allowed = fmax(rounding, fault * finite_square(lw_unexplained_share));
+}
+
+lw_status lw_search_open(lw_search *self, lw_replayer *replayer, const lw_recorded_value *value,
+                         const lw_replay *fault, lw_error *error) {
+    *self = (lw_search){
+        .value = value,
+        .fault = fault,
+        .expected = &replayer->expected,
+        .recorded = &replayer->kept,
+        .most_findings = LW_MOST_EXPLANATIONS,
+        .error = error,
+    };
+    LW_TRY(lw_rig_open(&self->rig, replayer, error));
+    size_t count = lw_array_count(self->recorded);
+    size_t worst = fault->measure.index;
+    self->excerpt_count = count > LW_EXCERPT ? LW_EXCERPT_COUNT : 1;
+    for (size_t i = 0; i < self->excerpt_count; i++) {
+        /* An uneven share of the tensor does not keep landing on one cell of each channel. */
+        size_t centre = count > 0 ? (worst + i * (count * 37 / 101)) % count : 0;
+        cut_excerpt(self, centre, &self->excerpts[i]);
+    }
+    return LW_OK;
+}
+
+void lw_search_close(lw_search *self) {
+    lw_rig_close(&self->rig);
+    lw_arena_free(&self->arena);
+}
+
+bool lw_search_goes_on(const lw_search *self) {
+    return self->status == LW_OK && self->finding_count < self->most_findings;
+}
+
+/* Those of the result need no kernel, and so cost next to nothing. */
+static bool can_afford(const lw_search *self, const lw_hypothesis *hypothesis) {
+    return lw_search_goes_on(self) &&
+           (lw_is_of_result(hypothesis) || self->rig.work < self->budget);
+}
+
+void lw_search_row(lw_search *self, const lw_row *row) {
+    if (!lw_search_goes_on(self) ||
+        ((row->traits & LW_ROW_LAST_RESORT) && self->finding_count > 0)) {
+        return;
+    }
+    self->row = row;
+    if (row->for_region != NULL) {
+        row->for_region(self);
+    }
+    for (size_t i = self->rig.stage_count; row->for_stage != NULL && i-- > 0;) {
+        row->for_stage(self, &self->rig.stages[i]);
+    }
+}
+
+double lw_miss(lw_search *self, const lw_hypothesis *hypothesis, const lw_excerpt *excerpt,
+               double *values) {
+    if (!can_afford(self, hypothesis) ||
+        !lw_rig_preview(&self->rig, hypothesis, excerpt->part, values)) {
+        return INFINITY;
+    }
+    double squares = 0;
+    for (size_t i = 0; i < excerpt->part.end - excerpt->part.first; i++) {
+        double apart = distance(values[i], excerpt->recorded[i]);
+        squares += apart * apart;
+    }
+    return squares;
+}
+
+bool lw_may_fit(const lw_search *self, size_t numbers) {
+    return self->fault->measure.outside >= numbers + LW_PROOF_OF_FIT;
+}
+
+/* Where a run rounds coarsely, a hypothesis that does nothing for the fault can pass for right. */
+static bool mends_worst(const lw_search *self, const double *values) {
+    const lw_measure *measure = &self->fault->measure;
+    if (measure->shapes_differ) {
+        return true;
+    }
+    double left = distance(values[measure->index - self->excerpts[0].part.first], measure->actual);
+    return isfinite(left) && left <= distance(measure->expected, measure->actual) / lw_much_nearer;
+}
+
+static bool is_same_text(const char *a, const char *b) {
+    return a == b || (a != NULL && b != NULL && strcmp(a, b) == 0);
+}
+
+/* Two values of one field, or two narrow types, are two explanations. Other variants are one. */
+static bool is_repeat(const lw_search *self, const lw_hypothesis *hypothesis) {
+    const lw_explanation *words = &hypothesis->words;
+    bool has_variants =
+        words->mistake == LW_MISTAKE_FIELD || words->mistake == LW_MISTAKE_NARROW_PRODUCTS;
+    for (size_t i = 0; i < self->finding_count; i++) {
+        const lw_finding *known = &self->findings[i];
+        if (known->words.mistake == words->mistake &&
+            is_same_text(known->words.subject, words->subject) &&
+            (!has_variants || known->row != self->row ||
+             is_same_text(known->words.acts_as, words->acts_as))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void lw_try(lw_search *self, const lw_hypothesis *hypothesis) {
+    bool fits = !is_repeat(self, hypothesis);
+    for (size_t i = 0; fits && i < self->excerpt_count; i++) {
+        double values[LW_EXCERPT];
+        double miss = lw_miss(self, hypothesis, &self->excerpts[i], values);
+        fits = isfinite(miss) && miss <= self->excerpts[i].allowed &&
+               (i > 0 || mends_worst(self, values));
+    }
+    if (fits) {
+        lw_confirm(self, hypothesis);
+    }
+}
+
+typedef struct trial {
+    lw_replayer *replayer;
+    const lw_hypothesis *hypothesis;
+} trial;
+
+static lw_status edit_target(const trial *self, lw_call *call) {
+    lw_status status = LW_OK;
+    for (size_t i = 0; i < call->output_count; i++) {
+        if (call->layer->outputs[i] == self->replayer->region.target) {
+            status = lw_edit_whole(self->hypothesis, &call->outputs[i], call->error);
+        }
+    }
+    for (size_t i = 0; status != LW_OK && i < call->output_count; i++) {
+        lw_array_free(&call->outputs[i]);
+    }
+    return status;
+}
+
+static lw_status execute(void *context, lw_call *call, const lw_layer *layer,
+                         const lw_array **operands, lw_arena *scratch) {
+    const trial *self = context;
+    const lw_hypothesis *hypothesis = self->hypothesis;
+    lw_interpreter *interpreter = &self->replayer->interpreter;
+    if (!lw_applies_to(hypothesis, layer)) {
+        LW_TRY(lw_call_execute(call, layer, operands, &interpreter->engine, scratch,
+                               interpreter->error));
+        return lw_is_of_result(hypothesis) && hypothesis->edit != NULL ? edit_target(self, call)
+                                                                       : LW_OK;
+    }
+    lw_attempt attempt = {
+        .hypothesis = hypothesis,
+        .operands = operands,
+        .source =
+            hypothesis->source != NULL ? lw_interpreter_get(interpreter, hypothesis->source) : NULL,
+        .engine = &interpreter->engine,
+        .scratch = scratch,
+        .error = interpreter->error,
+    };
+    return lw_attempt_layer(attempt, layer, 0, call);
+}
+
+void lw_confirm(lw_search *self, const lw_hypothesis *hypothesis) {
+    double work = lw_work_of_a_replay * (double)lw_array_count(self->recorded);
+    /* A second explanation is worth less than the first. */
+    bool is_spent = self->rig.work + (self->finding_count > 0 ? work : 0) >= self->budget;
+    if (!lw_search_goes_on(self) || (is_spent && (self->finding_count > 0 || self->has_replayed))) {
+        return;
+    }
+    self->has_replayed = true;
+    self->rig.work += work;
+    trial context = {self->rig.replayer, hypothesis};
+    lw_replay replay;
+    self->status =
+        lw_replay_hypothesis(self->rig.replayer, self->value, (lw_substitute){execute, &context},
+                             hypothesis->numerics.storage, &replay, self->error);
+    /* What was within its limits before passes anyway, so it must get much nearer. */
+    bool gains = self->fault->judgement == LW_REPLAY_FAULT ||
+                 replay.measure.relative_l2 * lw_much_nearer < self->fault->measure.relative_l2;
+    if (self->status == LW_OK && replay.judgement <= LW_REPLAY_TIE && gains) {
+        lw_accept(self, hypothesis, replay.measure.relative_l2);
+    }
+}
+
+/* One that fits far better than the first, which needed the run's rounding, takes its place. */
+void lw_accept(lw_search *self, const lw_hypothesis *hypothesis, double residual) {
+    const lw_layer *layer = hypothesis->layer;
+    lw_finding found = {hypothesis->words, self->row,
+                        layer != NULL ? layer->descriptor.kind : LW_KIND_OPAQUE, residual};
+    bool names_layer = self->rig.stage_count > 1 || found.words.mistake == LW_MISTAKE_SKIPPED;
+    found.words.layer = layer != NULL && names_layer ? layer->name : NULL;
+    lw_finding *first = &self->findings[0];
+    self->findings[self->finding_count++] = found;
+    if (residual * lw_much_nearer < first->residual &&
+        first->residual > lw_limits_of(self->fault->precision)->noise / lw_much_nearer) {
+        self->findings[self->finding_count - 1] = *first;
+        *first = found;
+    }
+}
+
+const char *lw_say(lw_search *self, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    const char *said = lw_arena_format_list(&self->arena, format, arguments);
+    va_end(arguments);
+    if (said == NULL) {
+        self->status = LW_NO_MEMORY(self->error);
+    }
+    return said != NULL ? said : "";
+}
+
+const char *lw_say_text(lw_search *self, lw_text *text) {
+    const char *said = lw_say(self, "%s", lw_text_string(text));
+    self->status = self->status == LW_OK ? lw_text_status(text, self->error) : self->status;
+    lw_text_free(text);
+    return said;
+}
+
+const char *lw_say_number(lw_search *self, double number) {
+    lw_text text = {0};
+    lw_text_number(&text, number);
+    return lw_say_text(self, &text);
+}
+
+const char *lw_say_field(lw_search *self, const lw_descriptor *descriptor, const lw_field *field) {
+    lw_text text = {0};
+    lw_text_field(&text, descriptor, field);
+    return lw_say_text(self, &text);
+}
+
+/* Those that are called "a" and "b", or all the same, are counted. */
+const char *lw_say_role(lw_search *self, const lw_stage *stage, size_t operand) {
+    static const char *const places[] = {"first", "second", "third",   "fourth",
+                                         "fifth", "sixth",  "seventh", "eighth"};
+    const char *signature = lw_kind_describe(stage->layer.descriptor.kind)->inputs;
+    lw_slot slot = lw_signature_slot(signature, operand);
+    bool is_counted = (slot.name_length == 1 || slot.repeats) && operand < LW_COUNT(places);
+    return is_counted ? lw_say(self, "%s operand", places[operand])
+                      : lw_say(self, "%.*s", (int)slot.name_length, slot.name);
+}

@@ -1,0 +1,35 @@
+/* Arithmetic that some runtimes do in place of what the model states. Kernels follow it
+ * only while a hypothesis is tried. */
+#ifndef LW_OPS_ROUNDING_QUIRKS_H
+#define LW_OPS_ROUNDING_QUIRKS_H
+
+#include "ops/support/product.h"
+
+/* x86 without VNNI multiplies unsigned by signed bytes, and adds each two neighbouring products in
+ * 16 bits, with saturation. */
+typedef struct lw_pairing_rule {
+    double input_step; /* An input x has the unsigned code x / input_step + input_zero. */
+    double input_zero;
+    bool weights_come_first; /* In the product, as in a convolution's. */
+    /* A convolution's terms go by channel and then by tap, but its neighbours are channels. */
+    size_t taps;
+    bool spans_taps; /* The last of an odd number of channels has the next tap's first beside it. */
+} lw_pairing_rule;
+
+struct lw_quirks {
+    double (*round)(double steps); /* How a number of steps becomes whole; NULL for as stated. */
+    bool codes_wrap;               /* Where they should saturate. */
+    const lw_pairing_rule *saturated_pairs;
+    bool rounds_terms; /* A narrow sum takes products that are rounded too, and not fused. */
+};
+
+/* Rounds and wraps numbers of steps as the engine's quirks do, if it has any. */
+void lw_round_by_quirks(const lw_engine *engine, double *steps, size_t count, double zero_point,
+                        lw_dtype codes);
+
+/* Takes off a product of floats what its saturated pairs lose. Fails unless the weights are signed
+ * bytes times a step. */
+LW_MUST_USE lw_status lw_saturate_pairs(lw_call *call, const lw_product *product, lw_array *result,
+                                        size_t start);
+
+#endif
