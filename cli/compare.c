@@ -140,6 +140,7 @@ static lw_status compare(const cli_arguments *arguments, comparison *self, bool 
         .tolerances = self->judging.options.tolerances,
         .tolerance_count = self->judging.options.tolerance_count,
         .allow_unjudged = self->judging.options.allow_unjudged,
+        .no_explain = self->judging.options.no_explain,
     };
     LW_TRY(lw_compare(&options, &self->judging.diff, error));
     if (output != NULL) {

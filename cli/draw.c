@@ -156,7 +156,8 @@ static lw_status show_time(drawing *self, lw_error *error) {
 
 static lw_status show_error(drawing *self, lw_error *error) {
     lw_diff_options options = {.models = {(const char *const *)self->arguments->operands, 1},
-                               .allow_unjudged = true};
+                               .allow_unjudged = true,
+                               .no_explain = true};
     LW_TRY(self->runs[1] != NULL
                ? lw_diff_runs(self->runs[0], self->runs[1], &options, &self->diff, error)
                : lw_audit_run(self->runs[0], &options, &self->diff, error));

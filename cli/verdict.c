@@ -46,6 +46,10 @@ const cli_option cli_allow_unjudged_option = {
     .name = "allow-unjudged",
     .help = "Let runs agree although an output or a layer could not be judged.",
 };
+const cli_option cli_no_explain_option = {
+    .name = "no-explain",
+    .help = "Only name the wrong layers: each by itself, in the order of the network.",
+};
 const cli_option cli_witness_option = {
     .name = "witness",
     .value = "TRACE",
@@ -104,6 +108,7 @@ lw_status cli_read_judging(const cli_arguments *arguments, cli_judging *judging,
         .tolerances = judging->tolerances.items,
         .tolerance_count = judging->tolerances.count,
         .allow_unjudged = cli_count(arguments, &cli_allow_unjudged_option) > 0,
+        .no_explain = cli_count(arguments, &cli_no_explain_option) > 0,
     };
     const char *pairs = cli_value(arguments, &cli_pairs_option, 0);
     return pairs != NULL ? lw_tensor_pairs_read(pairs, &judging->options.pairs, error) : LW_OK;

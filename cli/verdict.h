@@ -13,13 +13,15 @@ extern const cli_option cli_atol_option;
 extern const cli_option cli_rtol_option;
 extern const cli_option cli_tolerance_option;
 extern const cli_option cli_allow_unjudged_option;
+extern const cli_option cli_no_explain_option;
 extern const cli_option cli_model_option;
 extern const cli_option cli_pairs_option;
 extern const cli_option cli_witness_option;
 
 #define CLI_VERDICT_OPTIONS                                                                        \
     &cli_json_option, &cli_html_option, &cli_junit_option, &cli_all_option, &cli_atol_option,      \
-        &cli_rtol_option, &cli_tolerance_option, &cli_allow_unjudged_option
+        &cli_rtol_option, &cli_tolerance_option, &cli_allow_unjudged_option,                       \
+        &cli_no_explain_option
 
 /* Start from {0}, and close it whatever happens. */
 typedef struct cli_judging {

@@ -1,8 +1,6 @@
 /* Keeping and publishing what a diff finds. */
 #include "diff/result.h"
 
-#include "replay/measure.h"
-
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -120,15 +118,6 @@ void lw_diff_explain(lw_diff_storage *storage, lw_culprit *culprit, const lw_exp
     }
 }
 
-/* One that was not measured comes after all that were. */
-static double effect_of(const lw_case *found) {
-    const lw_culprit *culprit = &found->culprit;
-    if (!isnan(culprit->effect)) {
-        return culprit->effect;
-    }
-    return isinf(lw_relative_error(&culprit->measure)) ? INFINITY : -1;
-}
-
 static int compare_cases(const void *left, const void *right) {
     const lw_case *a = left;
     const lw_case *b = right;
@@ -138,11 +127,8 @@ static int compare_cases(const void *left, const void *right) {
     if (a->growth != b->growth) {
         return a->growth < b->growth ? 1 : -1;
     }
-    if (a->is_added != b->is_added) {
-        return a->is_added ? 1 : -1;
-    }
-    if (effect_of(a) != effect_of(b)) {
-        return effect_of(a) < effect_of(b) ? 1 : -1;
+    if (a->weight != b->weight) {
+        return a->weight < b->weight ? 1 : -1;
     }
     if (a->layer_id != b->layer_id) {
         return a->layer_id > b->layer_id ? 1 : -1;

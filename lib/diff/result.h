@@ -12,6 +12,7 @@ typedef struct lw_case {
     lw_culprit culprit;
     size_t layer_id; /* Of its last layer. */
     double growth;   /* Of an estimate. */
+    double weight;   /* The greatest comes first. */
     bool is_added;   /* It shows only on a sample that `compare` added. */
     /* The same for all cases with one explanation, or NULL; and whether that is only a symptom. */
     const char *cause_key;

@@ -105,7 +105,6 @@ static lw_status execute(lw_attempt *self, lw_call *call) {
     const lw_hypothesis *hypothesis = self->hypothesis;
     lw_engine *engine = self->engine;
     lw_numerics before = engine->numerics;
-    engine->numerics.tf32 = hypothesis->numerics.tf32;
     engine->numerics.accumulation = hypothesis->numerics.accumulation;
     engine->precision = hypothesis->working_type == LW_FLOAT64 ? LW_FLOAT64 : engine->precision;
     engine->quirks = self->quirks;

@@ -2,25 +2,19 @@
  * finding added to its tensors, and is right everywhere else. */
 #include "explain/explainer.h"
 
+#include "base/arrays.h"
 #include "ops/support/view.h"
 
 #include <string.h>
 
+/* The error takes the place of the right result, which nothing needs any more. */
 lw_status lw_keep_error(lw_explainer *self, const lw_fault *fault, lw_error *error) {
-    const lw_array *right = &fault->replayer->expected;
+    lw_array *right = &fault->replayer->expected;
     size_t count = lw_array_count(right);
     if (fault->replay->measure.shapes_differ || self->error_elements + count > LW_MOST_KEPT_ERROR) {
         return LW_OK;
     }
-    lw_own_error own = {fault->place,
-                        fault->side,
-                        fault->replayer->region.target,
-                        fault->value->sample,
-                        {LW_FLOAT32, right->shape, NULL}};
-    LW_TRY(lw_list_push(&self->errors, &own, sizeof own, error));
-    lw_array *kept = &((lw_own_error *)self->errors.items)[self->errors.count - 1].error;
-    LW_TRY(lw_array_allocate(kept, error));
-    self->error_elements += count;
+    LW_TRY(lw_is_precision(right->dtype) ? LW_OK : lw_retype(right, LW_FLOAT64, error));
     for (size_t start = 0; start < count; start += LW_BLOCK) {
         double values[LW_BLOCK];
         double wanted[LW_BLOCK];
@@ -28,10 +22,15 @@ lw_status lw_keep_error(lw_explainer *self, const lw_fault *fault, lw_error *err
         lw_array_read(&fault->replayer->kept, start, length, values);
         lw_array_read(right, start, length, wanted);
         for (size_t i = 0; i < length; i++) {
-            values[i] = values[i] == wanted[i] || !isfinite(wanted[i]) ? 0 : values[i] - wanted[i];
+            values[i] = fabs(wanted[i]) < INFINITY ? values[i] - wanted[i] : 0;
         }
-        lw_array_write(kept, start, length, values);
+        lw_array_write(right, start, length, values);
     }
+    lw_own_error own = {fault->place, fault->side, fault->replayer->region.target,
+                        fault->value->sample, *right};
+    LW_TRY(lw_list_push(&self->errors, &own, sizeof own, error));
+    right->data = NULL;
+    self->error_elements += count;
     return LW_OK;
 }
 
@@ -166,6 +165,17 @@ static const lw_own_error *find_next(const lw_list *errors, const lw_case *cases
     return next;
 }
 
+/* Those that were not measured follow, but for any that wrecks its tensor. */
+static double weight_of(const lw_case *found, bool are_all_added) {
+    if (found->is_added && !are_all_added) {
+        return -2;
+    }
+    if (!isnan(found->culprit.effect)) {
+        return found->culprit.effect;
+    }
+    return isinf(lw_relative_error(&found->culprit.measure)) ? INFINITY : -1;
+}
+
 lw_status lw_measure_effects(const lw_explainer *self, lw_inquiry *inquiry) {
     lw_case *cases = inquiry->storage->cases.items;
     size_t rivals[2] = {0}; /* By whether they show only on an added sample. */
@@ -192,6 +202,9 @@ lw_status lw_measure_effects(const lw_explainer *self, lw_inquiry *inquiry) {
             status == LW_OK ? measure_effect(&trial, &self->errors, next->place) : NAN;
     }
     end(&trial);
+    for (size_t i = 0; i < inquiry->storage->cases.count; i++) {
+        cases[i].weight = weight_of(&cases[i], is_added);
+    }
     /* A model that the reference cannot run keeps its culprits in its own order. */
     return status == LW_ERROR_MEMORY ? LW_NO_MEMORY(inquiry->error) : LW_OK;
 }

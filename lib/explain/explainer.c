@@ -88,8 +88,9 @@ static lw_status search_table(lw_explainer *self, lw_inquiry *inquiry, const lw_
     }
     LW_TRY(search->status);
     if (search->finding_count > 0) {
-        return file_findings(self, inquiry->storage, search,
-                             (lw_case *)inquiry->storage->cases.items + fault->place);
+        lw_case *explained = (lw_case *)inquiry->storage->cases.items + fault->place;
+        explained->culprit.explained_side = fault->is_of_models ? LW_SIDE_B : fault->side;
+        return file_findings(self, inquiry->storage, search, explained);
     }
     if (search->rig.work >= search->budget && !fault->is_of_models) {
         lw_diff_note(inquiry->storage,
@@ -106,17 +107,16 @@ static lw_status explain(lw_inquiry_hooks *hooks, lw_inquiry *inquiry, const lw_
         fault->replay->measure.types_differ) {
         return LW_OK;
     }
-    LW_TRY(lw_keep_error(self, fault, inquiry->error));
-    if (fault->replay->cause == LW_CAUSE_OVERFLOW ||
-        fault->replay->cause == LW_CAUSE_UNSPECIFIED_NAN) {
-        return LW_OK;
+    lw_cause cause = fault->replay->cause;
+    if (cause == LW_CAUSE_OVERFLOW || cause == LW_CAUSE_UNSPECIFIED_NAN) {
+        return lw_keep_error(self, fault, inquiry->error);
     }
     lw_search search;
     lw_status status =
         lw_search_open(&search, fault->replayer, fault->value, fault->replay, inquiry->error);
     status = status == LW_OK ? search_table(self, inquiry, fault, &search) : status;
     lw_search_close(&search);
-    return status;
+    return status == LW_OK ? lw_keep_error(self, fault, inquiry->error) : status;
 }
 
 /* Narrow sums of few terms stay within a narrow run's limits, and those of many would not. */
@@ -156,8 +156,9 @@ static lw_status conclude(lw_inquiry_hooks *hooks, lw_inquiry *inquiry) {
 
 lw_status lw_diff_runs(const lw_recording *a, const lw_recording *b, const lw_diff_options *options,
                        lw_diff **diff, lw_error *error) {
+    bool explains = options == NULL || !options->no_explain;
     lw_explainer self = {.hooks = {explain, note_narrow_sums, lw_relate_inputs, conclude}};
-    lw_status status = lw_inquire(a, b, options, &self.hooks, diff, error);
+    lw_status status = lw_inquire(a, b, options, explains ? &self.hooks : NULL, diff, error);
     for (size_t i = 0; i < self.errors.count; i++) {
         lw_array_free(&((lw_own_error *)self.errors.items)[i].error);
     }

@@ -11,7 +11,7 @@ typedef struct lw_own_error {
     lw_side side;
     const lw_tensor *tensor;
     size_t sample;
-    lw_array error; /* float32 */
+    lw_array error;
 } lw_own_error;
 
 typedef struct lw_explainer {
@@ -31,7 +31,7 @@ LW_MUST_USE lw_status lw_group_cases(lw_explainer *self, lw_inquiry *inquiry);
 
 /* effect.c */
 
-/* Straight after the replay that found a case's fault. */
+/* Once a new case has been explained. */
 LW_MUST_USE lw_status lw_keep_error(lw_explainer *self, const lw_fault *fault, lw_error *error);
 LW_MUST_USE lw_status lw_measure_effects(const lw_explainer *self, lw_inquiry *inquiry);
 

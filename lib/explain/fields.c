@@ -83,6 +83,24 @@ static void try_integer(lw_search *search, const lw_stage *stage, const lw_field
     try_value(search, stage, field, (lw_field_value){.integer = value});
 }
 
+/* Old versions of a softmax take all from its axis on. Over the last, that is no difference. */
+static void try_flattened(lw_search *search, const lw_stage *stage, const lw_field *field,
+                          int axis) {
+    const lw_descriptor *stated = &stage->layer.descriptor;
+    const lw_field *flatten = lw_kind_find_field(stated->kind, "flatten");
+    if (flatten == NULL || axis == rank_of(stage) - 1) {
+        return;
+    }
+    lw_descriptor misread = *stated;
+    lw_field_set(&misread, field, (lw_field_value){.integer = axis});
+    lw_field_set(&misread, flatten, (lw_field_value){.integer = true});
+    if (!lw_field_equal(stated, &misread, field) && !lw_field_equal(stated, &misread, flatten)) {
+        lw_explanation words = lw_misread_field(search, stated, &misread, field);
+        words.with = "flatten=true";
+        lw_try(search, &(lw_hypothesis){words, stage->stated, .descriptor = &misread});
+    }
+}
+
 void lw_propose_integers(lw_search *search, const lw_stage *stage) {
     const lw_kind_info *kind = lw_kind_describe(stage->layer.descriptor.kind);
     for (const lw_field *field = kind->fields; field < kind->fields + kind->field_count; field++) {
@@ -93,6 +111,7 @@ void lw_propose_integers(lw_search *search, const lw_stage *stage) {
         bool is_axis = strstr(field->name, "axis") != NULL && strstr(field->name, "mask") == NULL;
         for (int axis = 0; is_axis && axis < rank_of(stage); axis++) {
             try_integer(search, stage, field, axis);
+            try_flattened(search, stage, field, axis);
         }
         if (!is_axis && !isnan(field->usual)) {
             try_integer(search, stage, field, (int64_t)field->usual);

@@ -1,13 +1,6 @@
 /* Floating-point arithmetic that the run did not declare. A runtime does it in all layers alike. */
 #include "explain/search.h"
 
-#include <string.h>
-
-enum {
-    TF32_DROPPED_BITS = 13,
-    BOTH_FACTORS = 3, /* As operands. */
-};
-
 static bool multiplies(const lw_layer *layer) {
     return lw_multiplies(layer->descriptor.kind);
 }
@@ -36,23 +29,6 @@ static void round_to_type(const lw_hypothesis *self, const lw_array *right, lw_r
     }
 }
 
-/* The first number is what is added to the bits before the low ones are dropped. Where it falls
- * short of a half, the lowest bit that is kept decides a tie. */
-static void cut_to_tf32(const lw_hypothesis *self, const lw_array *right, lw_range part,
-                        double *values) {
-    uint32_t increment = (uint32_t)self->numbers[0];
-    read_part(right, part, values);
-    for (size_t i = 0; lw_is_precision(right->dtype) && i < part.end - part.first; i++) {
-        float single = (float)values[i];
-        uint32_t bits = 0;
-        memcpy(&bits, &single, sizeof bits);
-        bits += increment + (increment & bits >> TF32_DROPPED_BITS & 1);
-        bits = bits >> TF32_DROPPED_BITS << TF32_DROPPED_BITS;
-        memcpy(&single, &bits, sizeof single);
-        values[i] = isnan(values[i]) ? values[i] : single;
-    }
-}
-
 /* Rounding to a type does not move a result by much more than a run in that type may drift. */
 static bool may_be_due_to(const lw_search *search, lw_dtype dtype) {
     const lw_measure *measure = &search->fault->measure;
@@ -67,54 +43,57 @@ static const char *word_for(lw_dtype dtype) {
 static const lw_dtype narrow_types[] = {LW_FLOAT16, LW_BFLOAT16};
 
 void lw_propose_narrow_products(lw_search *search) {
-    if (!search->rig.replayer->region.multiplies) {
-        return;
-    }
-    lw_hypothesis tf32 = {{LW_MISTAKE_NARROW_PRODUCTS, .acts_as = "tf32"}, .suits = multiplies};
-    lw_hypothesis cut = tf32;
-    tf32.numerics.tf32 = true;
-    cut.edit = cut_to_tf32;
-    cut.edited_operands = BOTH_FACTORS;
-    if (may_be_due_to(search, LW_FLOAT16)) {
-        lw_try(search, &tf32);
-        lw_try(search, &cut);
-        cut.numbers[0] = (1 << (TF32_DROPPED_BITS - 1)) - 1;
-        lw_try(search, &cut);
-    }
-    for (size_t i = 0; i < LW_COUNT(narrow_types); i++) {
-        cut.words.acts_as = word_for(narrow_types[i]);
-        cut.edit = round_to_type;
-        cut.dtype = narrow_types[i];
-        if (may_be_due_to(search, narrow_types[i])) {
-            lw_try(search, &cut);
+    static const struct {
+        lw_factor_type type;
+        const char *word;
+    } types[] = {
+        {LW_FACTORS_TF32, "tf32"},         {LW_FACTORS_TF32_CUT, "tf32"},
+        {LW_FACTORS_TF32_TO_EVEN, "tf32"}, {LW_FACTORS_FLOAT16, "fp16"},
+        {LW_FACTORS_BFLOAT16, "bf16"},
+    };
+    for (size_t i = 0; search->rig.replayer->region.multiplies && i < LW_COUNT(types); i++) {
+        if (may_be_due_to(search,
+                          types[i].type == LW_FACTORS_BFLOAT16 ? LW_BFLOAT16 : LW_FLOAT16)) {
+            lw_try(search, &(lw_hypothesis){{LW_MISTAKE_NARROW_PRODUCTS, .acts_as = types[i].word},
+                                            .suits = multiplies,
+                                            .quirks.factors = types[i].type});
         }
     }
 }
 
-/* The terms are added in order, with the operands and the products rounded too, or not. */
+/* With few terms, or none, the other roundings alone give the values. */
+static void try_narrow_sums(lw_search *search, const lw_hypothesis *hypothesis) {
+    double values[LW_EXCERPT];
+    lw_hypothesis control = *hypothesis;
+    control.numerics.accumulation = LW_DTYPE_UNKNOWN;
+    if (lw_miss(search, hypothesis, search->excerpts, values) * lw_much_nearer <
+        lw_miss(search, &control, search->excerpts, values)) {
+        lw_try(search, hypothesis);
+    }
+}
+
+/* The terms are added in order, with the operands and the products rounded too, or not. A long sum
+ * stops growing, so no error is too large for it. */
 void lw_propose_narrow_sums(lw_search *search) {
+    double wrong = search->fault->measure.actual;
     for (size_t i = 0; search->rig.replayer->region.behaviour.sums && i < LW_COUNT(narrow_types);
          i++) {
         lw_dtype dtype = narrow_types[i];
+        if (lw_dtype_round(dtype, wrong) != wrong || wrong == 0 ||
+            !lw_is_precision(search->recorded->dtype)) {
+            continue;
+        }
         lw_hypothesis hypothesis = {{LW_MISTAKE_NARROW_SUMS, .acts_as = word_for(dtype)},
                                     .suits = sums,
                                     .edit = round_to_type,
-                                    .edited_operands = UINT32_MAX,
                                     .numerics.accumulation = dtype,
                                     .edits_result = true,
                                     .dtype = dtype};
-        /* A long sum stops growing, so no error is too large for it. */
-        if (lw_dtype_round(dtype, search->fault->measure.actual) == search->fault->measure.actual) {
-            lw_try(search, &hypothesis);
-            hypothesis.quirks.rounds_terms = true;
-            lw_try(search, &hypothesis);
-            hypothesis.quirks.rounds_terms = false;
-        }
-        hypothesis.edited_operands = 0;
-        hypothesis.edits_result = false;
-        if (may_be_due_to(search, LW_BFLOAT16) || !search->rig.replayer->region.multiplies) {
-            lw_try(search, &hypothesis);
-        }
+        try_narrow_sums(search, &hypothesis);
+        hypothesis.edited_operands = UINT32_MAX;
+        try_narrow_sums(search, &hypothesis);
+        hypothesis.quirks.rounds_terms = true;
+        try_narrow_sums(search, &hypothesis);
     }
 }
 
@@ -169,7 +148,11 @@ void lw_propose_flushing(lw_search *search) {
                                 .edited_operands = UINT32_MAX,
                                 .edits_result = true,
                                 .dtype = dtype};
-    lw_try(search, &hypothesis);
-    hypothesis.edited_operands = 0;
-    lw_try(search, &hypothesis);
+    /* A product loses too little by that to be found out, unless its type is narrow. */
+    if (dtype != LW_FLOAT32 || !search->rig.replayer->region.multiplies ||
+        search->fault->measure.max_error < lw_negligible_error) {
+        lw_try(search, &hypothesis);
+        hypothesis.edited_operands = 0;
+        lw_try(search, &hypothesis);
+    }
 }

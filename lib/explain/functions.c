@@ -100,11 +100,21 @@ static void try_hard_gates(lw_search *search, const lw_stage *stage, const lw_fi
     lw_try(search, &(lw_hypothesis){words, stage->stated, .descriptor = &misread});
 }
 
+/* A function of such a layer's result needs no kernel to be tried. */
+static bool ends_plainly(const lw_stage *stage) {
+    const lw_descriptor *descriptor = &stage->layer.descriptor;
+    const lw_field *fused = lw_kind_find_field(descriptor->kind, "activation");
+    return lw_is_precision(stage->results[0].dtype) && descriptor->kind != LW_KIND_ACTIVATION &&
+           descriptor->kind != LW_KIND_BIASED_ACTIVATION &&
+           (fused == NULL || lw_field_get(descriptor, fused).integer == LW_ACTIVATION_NONE);
+}
+
 void lw_propose_activations(lw_search *search, const lw_stage *stage) {
+    bool is_last = stage + 1 == search->rig.stages + search->rig.stage_count;
     const lw_kind_info *kind = lw_kind_describe(stage->layer.descriptor.kind);
     for (const lw_field *field = kind->fields; field + 2 < kind->fields + kind->field_count;
          field++) {
-        if (lw_is_activation(field)) {
+        if (lw_is_activation(field) && !(is_last && ends_plainly(stage))) {
             try_functions(search, stage, field);
         }
         bool has_gates = field->type == LW_FIELD_CHOICES && field[1].type == LW_FIELD_FLOATS;
@@ -178,9 +188,7 @@ void lw_propose_region_functions(lw_search *search) {
     if (!lw_is_precision(search->expected->dtype)) {
         return;
     }
-    bool has_own = lw_kind_find_field(last->descriptor.kind, "activation") != NULL ||
-                   last->descriptor.kind == LW_KIND_ACTIVATION;
-    if (!has_own) {
+    if (rig->stage_count == 0 || ends_plainly(&rig->stages[rig->stage_count - 1])) {
         try_functions_of(search, NULL);
     }
     for (size_t i = 0; last->output_count == 1 && i + 1 < rig->stage_count; i++) {

@@ -141,7 +141,9 @@ void lw_propose_integer_types(lw_search *search, const lw_stage *stage) {
                                         .edits_result = true,
                                         .dtype = LW_INT32});
     }
-    try_in_type(search, stage, LW_MISTAKE_INTEGERS_AS_FLOATS, LW_FLOAT32);
+    if (type->bits >= 32) {
+        try_in_type(search, stage, LW_MISTAKE_INTEGERS_AS_FLOATS, LW_FLOAT32);
+    }
     try_in_type(search, stage, LW_MISTAKE_SIGNEDNESS,
                 stage->operands[0]->dtype + (type->is_signed ? 1 : -1));
 }

@@ -19,14 +19,10 @@ static const char *keep(lw_moves *self, const char *text) {
 
 static void read_view(const lw_hypothesis *self, const lw_array *right, lw_range part,
                       double *values) {
-    int last = self->shape.rank - 1;
-    size_t row = (size_t)self->shape.dims[last];
-    for (size_t index = part.first; index < part.end;) {
-        size_t count = lw_smaller(row - index % row, part.end - index);
-        lw_line line = {lw_view_locate(&self->view, &self->shape, index), self->view.strides[last],
-                        count};
-        lw_line_read(right, line, values + (index - part.first));
-        index += count;
+    lw_view view = self->view;
+    for (lw_runs runs = lw_runs_within(lw_runs_open(&self->shape, &view, 1), part);
+         lw_runs_next(&runs);) {
+        lw_line_read(right, lw_runs_line(&runs, 0), values + (runs.start - part.first));
     }
 }
 

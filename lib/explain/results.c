@@ -1,14 +1,21 @@
 /* Results that were computed rightly, and then put in other places, or not all written. */
 #include "explain/search.h"
 
+#include "replay/measure.h"
+
 #include <inttypes.h>
 
 void lw_try_moves(lw_search *search, const lw_moves *moves) {
     if (moves->failed) {
         search->status = LW_NO_MEMORY(search->error);
     }
-    /* There are so many moves that one would fit a few wrong elements by chance. */
-    bool has_proof = lw_may_fit(search, 1) || search->fault->measure.shapes_differ;
+    /* There are so many moves that one would fit a few wrong elements by chance, unless those are
+     * sums of real numbers. */
+    const lw_measure *measure = &search->fault->measure;
+    bool are_sums = search->rig.replayer->region.multiplies &&
+                    lw_is_precision(measure->actual_dtype) && !lw_measure_has_nonfinite(measure);
+    bool has_proof =
+        lw_may_fit(search, 1) || measure->shapes_differ || (are_sums && measure->outside > 1);
     for (size_t i = 0; has_proof && i < moves->count; i++) {
         lw_try(search, &moves->items[i]);
     }

@@ -186,19 +186,22 @@ static const lw_array *tried_value(const lw_rig *self, const lw_tensor *tensor) 
     return NULL;
 }
 
-static double work_of(const lw_rig *self, const lw_stage *stage, const lw_call *call) {
+static double work_of(const lw_rig *self, const lw_stage *stage, const lw_call *call,
+                      bool rounds_factors) {
     const lw_layer *layer = &stage->layer;
     bool converts = lw_layer_takes_reals(layer) || !lw_is_precision(stage->results[0].dtype);
     double work = LW_WORK_OF_A_CALL;
     for (size_t i = 0; i < layer->input_count; i++) {
         bool is_copied = call->inputs[i] != stage->operands[i] && !lw_is_elementwise(layer);
+        is_copied |= i == 1 && rounds_factors &&
+                     lw_kind_describe(layer->descriptor.kind)->family != LW_FAMILY_CONVOLUTION;
         if (stage->operands[i] != NULL &&
             (is_copied || (converts && lw_multiplies(layer->descriptor.kind)))) {
             work += (double)lw_array_count(stage->operands[i]);
         }
     }
     if (!call->is_focused) {
-        double products = lw_multiply_adds(self->replayer->region.network, layer);
+        double products = lw_multiply_adds(self->replayer->region.network, call->layer);
         work += (double)lw_array_count(&stage->results[0]);
         work += isfinite(products) ? products / LW_PRODUCTS_PER_WORK : 0;
     }
@@ -233,7 +236,8 @@ static lw_status try_stage(lw_rig *self, lw_stage *stage, const lw_hypothesis *h
     lw_status status = lw_attempt_layer(attempt, layer, lw_array_count(&stage->results[0]), &call);
     engine->focus = (lw_range){0};
     LW_TRY(status);
-    self->work += work_of(self, stage, &call);
+    self->work += work_of(self, stage, &call,
+                          applies && hypothesis->quirks.factors != LW_FACTORS_AS_THEY_ARE);
     stage->is_reached = true;
     for (size_t i = 0; i < layer->output_count; i++) {
         stage->tried[i] = call.outputs[i];

@@ -129,11 +129,13 @@ static bool is_same_text(const char *a, const char *b) {
     return a == b || (a != NULL && b != NULL && strcmp(a, b) == 0);
 }
 
-/* Two values of one field, or two narrow types, are two explanations. Other variants are one. */
+/* Two values of one field, narrow types or rounding modes are two explanations. Other variants are
+ * one. */
 static bool is_repeat(const lw_search *self, const lw_hypothesis *hypothesis) {
     const lw_explanation *words = &hypothesis->words;
-    bool has_variants =
-        words->mistake == LW_MISTAKE_FIELD || words->mistake == LW_MISTAKE_NARROW_PRODUCTS;
+    bool has_variants = words->mistake == LW_MISTAKE_FIELD ||
+                        words->mistake == LW_MISTAKE_NARROW_PRODUCTS ||
+                        words->mistake == LW_MISTAKE_ROUNDING;
     for (size_t i = 0; i < self->finding_count; i++) {
         const lw_finding *known = &self->findings[i];
         if (known->words.mistake == words->mistake &&
@@ -204,10 +206,11 @@ void lw_confirm(lw_search *self, const lw_hypothesis *hypothesis) {
     double work = lw_work_of_a_replay * (double)lw_array_count(self->recorded);
     /* A second explanation is worth less than the first. */
     bool is_spent = self->rig.work + (self->finding_count > 0 ? work : 0) >= self->budget;
-    if (!lw_search_goes_on(self) || (is_spent && (self->finding_count > 0 || self->has_replayed))) {
+    if (!lw_search_goes_on(self) ||
+        (is_spent && (self->finding_count > 0 || self->replay_count >= LW_LEAST_REPLAYS))) {
         return;
     }
-    self->has_replayed = true;
+    self->replay_count++;
     self->rig.work += work;
     trial context = {self->rig.replayer, hypothesis};
     lw_replay replay;
@@ -219,6 +222,9 @@ void lw_confirm(lw_search *self, const lw_hypothesis *hypothesis) {
                  replay.measure.relative_l2 * lw_much_nearer < self->fault->measure.relative_l2;
     if (self->status == LW_OK && replay.judgement <= LW_REPLAY_TIE && gains) {
         lw_accept(self, hypothesis, replay.measure.relative_l2);
+    } else if (replay.judgement == LW_REPLAY_FAULT && self->excerpt_count > 1) {
+        /* Hypotheses that are like it may fail at the same place. */
+        cut_excerpt(self, replay.measure.index, &self->excerpts[self->excerpt_count - 1]);
     }
 }
 

@@ -51,7 +51,7 @@ struct lw_search {
 
     const lw_row *row;
     double budget; /* For the rig's work. */
-    bool has_replayed;
+    size_t replay_count;
     lw_finding findings[LW_MOST_EXPLANATIONS];
     size_t finding_count;
     size_t most_findings;

@@ -254,7 +254,7 @@ static lw_status add_finding(const lw_added *self, lw_diff_storage *storage, lw_
         .side = self->side,
     };
     lw_dtype dtype = lw_tensor_dtype(self->input);
-    lw_case found = {.layer_id = layer->id, .is_added = true};
+    lw_case found = {.layer_id = layer->id, .weight = -INFINITY, .is_added = true};
     found.culprit = (lw_culprit){
         .side = LW_SIDE_UNKNOWN,
         .cause = LW_CAUSE_MODELS_DIFFER,

@@ -189,6 +189,7 @@ static lw_status compare(job *self, lw_diff **diff, lw_error *error) {
         .tolerance_count = options->tolerance_count,
         .progress = options->progress,
         .allow_unjudged = true,
+        .no_explain = options->no_explain,
     };
     LW_TRY(lw_diff_runs(self->sides[LW_SIDE_A].recording, self->sides[LW_SIDE_B].recording,
                         &diffing, diff, error));

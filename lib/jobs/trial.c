@@ -117,7 +117,8 @@ lw_status lw_trial_options(const lw_diff_options *given, const lw_network *netwo
     if (kept == NULL) {
         return LW_NO_MEMORY(error);
     }
-    *options = (lw_diff_options){.networks = {network, network}, .tolerances = kept};
+    *options = (lw_diff_options){
+        .networks = {network, network}, .tolerances = kept, .no_explain = given->no_explain};
     for (size_t i = 0; i < given->tolerance_count; i++) {
         const char *pattern = given->tolerances[i].pattern;
         if (pattern == NULL || names_part_of(pattern, network)) {

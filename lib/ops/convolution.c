@@ -1,4 +1,5 @@
 /* Convolution and transposed convolution. */
+#include "ops/rounding/quirks.h"
 #include "ops/support/activate.h"
 #include "ops/support/product.h"
 #include "ops/support/rule.h"
@@ -278,6 +279,16 @@ static void store_sums(const job *self, size_t plane, size_t first, double *sums
     lw_line_write(&self->call->outputs[0], line, sums);
 }
 
+static void round_by_quirks(const job *self, double *factors, size_t count) {
+    const lw_quirks *quirks = self->call->engine->quirks;
+    for (size_t i = 0; quirks != NULL && quirks->factors != LW_FACTORS_AS_THEY_ARE && i < count;
+         i++) {
+        float factor = (float)factors[i];
+        lw_round_factors(quirks->factors, &factor, 1);
+        factors[i] = factor;
+    }
+}
+
 /* Each output plane is a weighted sum of shifted copies of one input plane. */
 static lw_status convolve_depthwise(const job *self) {
     const lw_spans *spans = &self->spans;
@@ -295,6 +306,8 @@ static lw_status convolve_depthwise(const job *self) {
         lw_line source = lw_around_line(self->input_planes, plane / self->group_outputs);
         lw_line_read(self->call->inputs[0], source, cells);
         lw_array_read(&self->weights, plane % channels * spans->taps, spans->taps, weights);
+        round_by_quirks(self, cells, self->input_planes.size);
+        round_by_quirks(self, weights, spans->taps);
         memset(sums, 0, self->output_planes.size * sizeof *sums);
         for (const lw_span *span = spans->items; span < spans->items + spans->count; span++) {
             double weight = weights[span->tap];

@@ -1,5 +1,6 @@
 /* Quantised layers that are a plain one between a dequantising and a quantising. Each operand is
  * three inputs: its codes, their scale and their zero point. */
+#include "ops/rounding/trial.h"
 #include "ops/support/codes.h"
 #include "ops/support/nested.h"
 #include "ops/support/rule.h"
@@ -70,6 +71,7 @@ static lw_status run_sandwich(lw_call *call, sandwich self) {
     lw_array result = {0};
     LW_TRY(gather_operands(call, &self, true, &operands));
     LW_TRY(lw_nested_run(call, self.plain, operands, &result));
+    lw_disturb_inner_step(call->engine->trial, &self.plain, &result);
     LW_TRY(lw_apply(call, &result, LW_ARITHMETIC_DIVIDE, call->inputs[self.output_scale]));
     lw_store_codes(call->engine, &call->outputs[0], &result, call->inputs[self.output_scale + 1]);
     return LW_OK;

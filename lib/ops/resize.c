@@ -1,4 +1,5 @@
 /* Resizing, one axis after another. */
+#include "ops/rounding/quirks.h"
 #include "ops/support/interpolate.h"
 #include "ops/support/rule.h"
 #include "ops/support/view.h"
@@ -278,8 +279,9 @@ static lw_status resize(lw_call *call, const grid *grids) {
         lw_array_copy(output, 0, &values, 0, total);
     }
     for (size_t i = 0; type->is_integer && i < total; i++) {
-        double value = nearbyint(lw_array_get(&values, i));
-        lw_array_set(output, i, fmin(fmax(value, type->lowest), type->highest));
+        double value = lw_array_get(&values, i);
+        lw_round_by_quirks(call->engine, &value, 1, 0, output->dtype);
+        lw_array_set(output, i, fmin(fmax(nearbyint(value), type->lowest), type->highest));
     }
     return LW_OK;
 }

@@ -113,6 +113,7 @@ enum {
     LW_EXCERPT_COUNT = 3,
     LW_MOST_EXPLANATIONS = 4, /* Of one culprit. */
     LW_PROOF_OF_FIT = 3,      /* Wrong elements that a fit must get right beyond its own numbers. */
+    LW_LEAST_REPLAYS = 3,     /* That a culprit gets until it is explained, however large it is. */
     LW_MOST_FITTING_STEPS = 16,
     /* The largest fused kernels, such as attention, have fewer layers. */
     LW_MOST_EXPLAINED_LAYERS = 64,

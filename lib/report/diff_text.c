@@ -5,6 +5,7 @@
 #include <layerwalk/report.h>
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -47,11 +48,23 @@ static void append_run(report *self, const char *label, const lw_run_summary *ru
     lw_text_append(&self->text, "\n");
 }
 
+static size_t count_places(const lw_diff *diff) {
+    size_t places = diff->culprit_count;
+    for (size_t i = 0; i < diff->culprit_count; i++) {
+        places += diff->culprits[i].repeat_count;
+    }
+    return places;
+}
+
 static void append_verdict(report *self) {
     const lw_diff *diff = self->diff;
     if (diff->differ) {
-        lw_text_format(&self->text, "differ: %zu culprit%s\n", diff->culprit_count,
+        lw_text_format(&self->text, "differ: %zu culprit%s", diff->culprit_count,
                        lw_plural(diff->culprit_count));
+        if (count_places(diff) > diff->culprit_count) {
+            lw_text_format(&self->text, ", in %zu places", count_places(diff));
+        }
+        lw_text_append(&self->text, "\n");
     } else {
         lw_text_format(&self->text, "agree: %zu tensor%s compared", diff->compared,
                        lw_plural(diff->compared));
@@ -98,6 +111,36 @@ static void append_name(report *self, const lw_comparison *comparison) {
                        comparison->iteration);
 }
 
+static int by_tensor(const void *left, const void *right) {
+    return strcmp(((const lw_comparison *)left)->tensor, ((const lw_comparison *)right)->tensor);
+}
+
+/* A tensor has the worst outcome of its values. */
+static void count_tensors(report *self, size_t *counts) {
+    const lw_diff *diff = self->diff;
+    lw_comparison *sorted = calloc(diff->comparison_count + 1, sizeof *sorted);
+    if (sorted == NULL) {
+        self->text.failed = true;
+        return;
+    }
+    size_t count = 0;
+    for (size_t i = 0; i < diff->comparison_count; i++) {
+        if (diff->comparisons[i].outcome != LW_OUTCOME_NOT_COMPARABLE) {
+            sorted[count++] = diff->comparisons[i];
+        }
+    }
+    qsort(sorted, count, sizeof *sorted, by_tensor);
+    lw_outcome worst = LW_OUTCOME_IDENTICAL;
+    for (size_t i = 0; i < count; i++) {
+        worst = sorted[i].outcome > worst ? sorted[i].outcome : worst;
+        if (i + 1 == count || by_tensor(&sorted[i], &sorted[i + 1]) != 0) {
+            counts[worst]++;
+            worst = LW_OUTCOME_IDENTICAL;
+        }
+    }
+    free(sorted);
+}
+
 static void append_counts(report *self) {
     static const char *const words[LW_OUTCOME_NOT_COMPARABLE] = {
         [LW_OUTCOME_IDENTICAL] = "identical",
@@ -107,20 +150,28 @@ static void append_counts(report *self) {
         [LW_OUTCOME_WRONG] = "wrong",
     };
     const lw_diff *diff = self->diff;
-    size_t values = diff->comparison_count - self->outcomes[LW_OUTCOME_NOT_COMPARABLE];
+    size_t counts[LW_OUTCOME_COUNT] = {0};
+    count_tensors(self, counts);
     start_line(self, "Compared");
     lw_text_format(&self->text, "%zu tensor%s", diff->compared, lw_plural(diff->compared));
-    if (values != diff->compared) {
-        lw_text_format(&self->text, ", %zu values in %zu sample%s", values, diff->sample_count,
-                       lw_plural(diff->sample_count));
+    if (diff->sample_count > 1) {
+        lw_text_format(&self->text, " in %zu samples", diff->sample_count);
     }
     const char *separator = ": ";
     for (size_t outcome = 0; outcome < LW_COUNT(words); outcome++) {
-        if (self->outcomes[outcome] > 0) {
-            lw_text_format(&self->text, "%s%zu %s", separator, self->outcomes[outcome],
-                           words[outcome]);
+        if (counts[outcome] > 0) {
+            lw_text_format(&self->text, "%s%zu %s", separator, counts[outcome], words[outcome]);
             separator = ", ";
         }
+    }
+    size_t wrong = counts[LW_OUTCOME_WRONG];
+    size_t places = count_places(diff);
+    if (wrong > places) {
+        lw_text_format(&self->text, ", by %zu culprit%s", diff->culprit_count,
+                       lw_plural(diff->culprit_count));
+    } else if (wrong < places) {
+        lw_text_format(&self->text, "; %zu%s fault%s in what could not be compared", places - wrong,
+                       wrong > 0 ? " more" : "", lw_plural(places - wrong));
     }
     lw_text_append(&self->text, "\n");
 }

@@ -132,8 +132,8 @@ void lw_text_explanation(lw_text *text, const char *who, const lw_explanation *e
 }
 
 void lw_text_mistake(lw_text *text, const lw_culprit *culprit, size_t index) {
-    lw_text_explanation(text, culprit->cause == LW_CAUSE_MODELS_DIFFER ? "b" : "It",
-                        &culprit->explanations[index]);
+    const char *who = culprit->side > LW_SIDE_B ? lw_side_name(culprit->explained_side) : "It";
+    lw_text_explanation(text, who, &culprit->explanations[index]);
 }
 
 void lw_text_mistakes(lw_text *text, const lw_culprit *culprit) {

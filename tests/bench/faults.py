@@ -173,7 +173,9 @@ def trial(subject: Subject, number: int, random: np.random.Generator) -> tuple[s
     faults, arrays = subject.plant(kinds, halved, random)
     culprits = subject.accused(arrays, halved)
     found = sorted(
-        (item["side"], len(item["layers"]), name) for item in culprits for name in item["tensors"]
+        (item["side"], len(item["layers"]) / item["places"], name)
+        for item in culprits
+        for name in item["tensors"]
     )
     right = found == sorted(("b", 1, fault.tensor) for fault in faults)
     label = f"{len(kinds)} at a time, {'float16' if halved else 'float32'}"

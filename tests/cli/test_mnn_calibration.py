@@ -65,7 +65,8 @@ def test_a_calibrated_model_agrees_and_its_faults_are_found(layerwalk, tmp_path,
     arrays["c2"].flat[np.abs(arrays["c2"]).argmin()] += 2
     np.savez(tmp_path / "device.npz", **arrays)
     layerwalk("import", "device.npz", "--model", path, "-o", "device.db")
-    assert layerwalk.json("audit", "device.db", status=1)["culprits"][0]["tensors"] == ["c2"]
+    culprits = layerwalk.json("audit", "device.db", status=1)["culprits"]
+    assert ["c2"] in [culprit["tensors"] for culprit in culprits]
 
 
 def test_mnn_pools_negative_codes_wrongly(layerwalk, tmp_path, monkeypatch):

@@ -102,7 +102,7 @@ def test_rounding_is_excused_only_where_it_is_declared(bench, tmp_path, precisio
     bench.record(arrays, options=["--precision", precision])
     bench.layerwalk("audit", "b.db")
     bench.record(arrays, options=["--precision", without])
-    assert ("b", "values", "p") in bench.culprits()
+    assert ("b", "values", "p") in [culprit[:3] for culprit in bench.culprits()]
 
 
 def test_tf32_may_cut_its_factors_instead_of_rounding_them(bench, tmp_path):

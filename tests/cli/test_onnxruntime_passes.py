@@ -142,7 +142,7 @@ def test_two_faults_have_their_own_passes_and_no_trial_is_kept(layerwalk, tmp_pa
     weights = WEIGHTS | {"rows": np.array([8, 25]), "narrow": np.eye(25, 8, dtype=np.float32)}
     weights["factor"] = np.eye(8, dtype=np.float32)
     graphs.save(tmp_path / "m.onnx", nodes, [IMAGE], ["y"], weights, opset=19)
-    (pool, pool_passes), (gemm, gemm_passes) = blamed(layerwalk, "-o", "runs.db")
+    (gemm, gemm_passes), (pool, pool_passes) = sorted(blamed(layerwalk, "-o", "runs.db"))
     assert (pool, pool_passes) == (["pad", "copy", "pool"], ["Pad_Fusion"])
     assert (gemm[-1], gemm_passes) == ("gemm", ["GemmTransposeFusion"])
     assert len(rows(tmp_path / "runs.db", "SELECT id FROM runs")) == 2

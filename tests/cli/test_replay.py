@@ -92,7 +92,8 @@ def test_each_side_is_blamed_for_its_own_faults(bench, device, layerwalk, tmp_pa
     np.savez(tmp_path / "c.npz", **device(t=lambda a: a * 1.1, y=lambda a: -a))
     layerwalk("import", "c.npz", "--model", "m.onnx", "-o", "c.db")
     report = layerwalk.json("diff", "b.db", "c.db", status=1)
-    assert summary(report) == [("a", "values", "p"), ("both", "values", "t"), ("b", "values", "y")]
+    assert summary(report) == [("b", "values", "y"), ("a", "values", "p"), ("both", "values", "t")]
+    assert report["culprits"][2]["explanation"]["text"].startswith("a has the result scaled")
 
 
 def test_only_the_second_sample_shows_the_fault(bench, device):
@@ -172,8 +173,9 @@ def test_half_precision_is_excused_only_when_it_is_stated_or_shows(bench, device
     bench.record(device(**dict.fromkeys("pty", lambda a: a.astype("f2"))))
     bench.agrees()
     bench.record(device(**rounded))
-    assert len(bench.culprits()) == 3
-    assert "--precision fp16" in bench.diff()["notes"][0]
+    (culprit,) = bench.diff()["culprits"]
+    assert culprit["layers"] == ["p", "t", "y"]
+    assert "--precision fp16" in culprit["explanation"]["text"]
     bench.record(device(**{**rounded, "t": lambda a: rounded["t"](a * 1.02)}), options=HALF)
     assert bench.culprits() == [("b", "values", "t")]
 

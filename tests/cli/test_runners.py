@@ -151,7 +151,7 @@ finish()
     ("wrong", "detail"),
     [
         ("run == 0", "does not always come back"),
-        ("run == 0 or (plain and run == 1)", "comes and goes"),
+        ("not plain or seen == 0", "comes and goes"),
         ("not plain and (not off or seen > 0)", "not with passes turned off by name"),
         ("True", "wrong with optimisation off too"),
     ],

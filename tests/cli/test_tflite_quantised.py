@@ -281,7 +281,7 @@ def test_a_hybrid_layer_that_is_off_by_a_twentieth_is_a_fault(layerwalk, tmp_pat
         name: array * np.float32(1.05 if name.isupper() else 1)
         for name, array in traced_arrays(layerwalk, path).items()
     }
-    assert len(audit(layerwalk, path, arrays, 1)["culprits"]) == 5
+    assert sum(item["places"] for item in audit(layerwalk, path, arrays, 1)["culprits"]) == 5
 
 
 def test_an_integer_lstm_agrees_over_many_samples_and_its_faults_are_found(layerwalk, shared):

@@ -22,7 +22,8 @@ typedef struct lw_compare_options {
     lw_run_limits limits;
     lw_bound_visitor observer; /* Optional: also taken through both runs. */
     lw_progress progress; /* Optional: told how judging goes, each time that runs are judged. */
-    bool allow_unjudged;  /* As for lw_diff_runs(). */
+    bool allow_unjudged;  /* As for lw_diff_runs(), */
+    bool no_explain;      /* and so is this. */
 } lw_compare_options;
 
 /* Where a runtime is wrong, or fails to load the model, it is run again with passes turned off, to

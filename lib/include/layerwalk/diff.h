@@ -143,6 +143,7 @@ typedef struct lw_culprit {
     /* Mistakes that give the wrong values, the simplest first. */
     const lw_explanation *explanations;
     size_t explanation_count;
+    lw_side explained_side; /* The one that makes them, which matters if both are wrong. */
     /* Set by lw_compare(): the narrowest first. */
     const lw_cure *cures;
     size_t cure_count;
@@ -221,6 +222,8 @@ typedef struct lw_diff_options {
     lw_progress progress;  /* Optional. */
     /* Lets runs agree although an output or a layer was not judged, which is otherwise an error. */
     bool allow_unjudged;
+    /* Leaves the culprits without explanations, one for each place, in the order of the network. */
+    bool no_explain;
 } lw_diff_options;
 
 /* Pairs values by sample, tensor name and loop iteration; and between two files of one network, by

@@ -1,6 +1,8 @@
 /* Writing the small model, and running it as a user would: from its file. */
 #include "jobs/trial.h"
+#include "diff/inquiry.h"
 #include "jobs/reduce/reduction.h"
+#include "report/explanation.h"
 
 #include <layerwalk/compare.h>
 #include <layerwalk/output.h>
@@ -95,8 +97,8 @@ static lw_status judge(trial *self) {
     LW_TRY(record(self, LW_SIDE_A));
     LW_TRY(record(self, LW_SIDE_B));
     self->options.allow_unjudged = true;
-    return lw_diff_runs(self->runs[LW_SIDE_A], self->runs[LW_SIDE_B], &self->options, &self->diff,
-                        self->reducer->error);
+    return lw_inquire(self->runs[LW_SIDE_A], self->runs[LW_SIDE_B], &self->options, NULL,
+                      &self->diff, self->reducer->error);
 }
 
 lw_status lw_reducer_try(lw_reducer *reducer, bool *shows_fault) {
@@ -130,6 +132,18 @@ static lw_status write_test_data(void *context, const lw_sample *sample, lw_erro
     return LW_OK;
 }
 
+static lw_status write_mistake(const lw_reducer *reducer, FILE *stream) {
+    if (reducer->culprit->explanation_count == 0) {
+        return LW_OK;
+    }
+    lw_text text = {0};
+    lw_text_mistakes(&text, reducer->culprit);
+    fprintf(stream, "\nThe backend's mistake: %s\n", lw_make_printable(&text));
+    lw_status status = lw_text_status(&text, reducer->error);
+    lw_text_free(&text);
+    return status;
+}
+
 static lw_status write_readme(const trial *self, FILE *stream) {
     fputs("model.onnx is the part of a larger model that a backend computes wrongly. "
           "test_data_set_0\n"
@@ -139,7 +153,7 @@ static lw_status write_readme(const trial *self, FILE *stream) {
         fputs("The fault was seen in imported arrays, or on a backend that reads no ONNX, so this "
               "model has not been run there.\n",
               stream);
-        return LW_OK;
+        return write_mistake(self->reducer, stream);
     }
     lw_text backend = {0};
     lw_text_shell_word(&backend, self->reducer->backend);

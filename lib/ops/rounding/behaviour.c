@@ -249,6 +249,10 @@ size_t lw_roundings_in(const lw_layer *layer) {
     return has_grid && takes_data && lw_behaviour_of(layer).steps;
 }
 
+bool lw_is_approximated(const lw_descriptor *descriptor) {
+    return of_float_layer(descriptor).is_approximated;
+}
+
 bool lw_is_tabulated(const lw_descriptor *descriptor) {
     lw_kind kind = descriptor->kind;
     return kind == LW_KIND_SOFTMAX || of_float_layer(descriptor).is_approximated ||

@@ -26,6 +26,8 @@ bool lw_multiplies(lw_kind kind);
 /* How often it rounds data to a grid, one result after another: 0, 1, or SIZE_MAX for at each step
  * of a sequence. */
 size_t lw_roundings_in(const lw_layer *layer);
+/* As in lw_behaviour, for a step inside another kind's kernel. */
+bool lw_is_approximated(const lw_descriptor *descriptor);
 /* Whether integer kernels look it up in a table. */
 bool lw_is_tabulated(const lw_descriptor *descriptor);
 

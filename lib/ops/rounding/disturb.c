@@ -6,6 +6,8 @@
 #include "ops/rounding/trial.h"
 #include "ops/support/view.h"
 
+#include <float.h>
+
 /* The absolute accuracy of an approximated function, in units of the type's epsilon. */
 static const double approximation_units = 4;
 
@@ -231,4 +233,11 @@ void lw_disturb_result(const lw_trial *trial, const lw_call *call, lw_array *res
     }
     disturb(trial, result, result, size);
     lw_disturb_by_algorithm(trial, call, result);
+}
+
+void lw_disturb_inner_step(const lw_trial *trial, const lw_descriptor *step, lw_array *reals) {
+    if (trial != NULL && lw_is_approximated(step)) {
+        disturb(trial, reals, reals,
+                (lw_disturbance){.absolute = approximation_units * FLT_EPSILON});
+    }
 }

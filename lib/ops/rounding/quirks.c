@@ -1,10 +1,59 @@
-/* Other ways to round codes, and to add their products. */
+/* Other ways to round factors and codes, and to add their products. */
 #include "ops/rounding/quirks.h"
 
 #include "base/simd.h"
 #include "ops/support/view.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+lw_factor_type lw_factors_of(const lw_engine *engine) {
+    if (engine->quirks != NULL && engine->quirks->factors != LW_FACTORS_AS_THEY_ARE) {
+        return engine->quirks->factors;
+    }
+    return engine->numerics.tf32 ? LW_FACTORS_TF32 : LW_FACTORS_AS_THEY_ARE;
+}
+
+/* `increment` is added before the low bits are dropped. If it is odd, it falls just short of a
+ * half, and the lowest bit that is kept decides a tie. */
+LW_VECTORISED
+static void drop_bits(float *values, size_t count, int dropped, uint32_t increment) {
+    for (size_t i = 0; i < count; i++) {
+        uint32_t bits = 0;
+        memcpy(&bits, &values[i], sizeof bits);
+        uint32_t rounded =
+            (bits + increment + (increment & (bits >> dropped) & 1)) >> dropped << dropped;
+        bits = isnan(values[i]) ? bits : rounded;
+        memcpy(&values[i], &bits, sizeof bits);
+    }
+}
+
+static void round_to_float16(float *values, size_t count) {
+    for (size_t start = 0; start < count; start += LW_BLOCK) {
+        uint16_t halves[LW_BLOCK];
+        lw_array narrow = {.dtype = LW_FLOAT16, .data = halves};
+        lw_array wide = {.dtype = LW_FLOAT32, .data = values + start};
+        lw_array_copy(&narrow, 0, &wide, 0, lw_smaller(count - start, LW_BLOCK));
+        lw_array_copy(&wide, 0, &narrow, 0, lw_smaller(count - start, LW_BLOCK));
+    }
+}
+
+void lw_round_factors(lw_factor_type type, float *values, size_t count) {
+    static const struct {
+        int dropped;
+        uint32_t increment;
+    } cuts[] = {
+        [LW_FACTORS_TF32] = {13, 0x1000},
+        [LW_FACTORS_TF32_TO_EVEN] = {13, 0xfff},
+        [LW_FACTORS_TF32_CUT] = {13, 0},
+        [LW_FACTORS_BFLOAT16] = {16, 0x7fff},
+    };
+    if (type == LW_FACTORS_FLOAT16) {
+        round_to_float16(values, count);
+    } else if (type != LW_FACTORS_AS_THEY_ARE) {
+        drop_bits(values, count, cuts[type].dropped, cuts[type].increment);
+    }
+}
 
 void lw_round_by_quirks(const lw_engine *engine, double *steps, size_t count, double zero_point,
                         lw_dtype codes) {

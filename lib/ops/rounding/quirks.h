@@ -16,12 +16,28 @@ typedef struct lw_pairing_rule {
     bool spans_taps; /* The last of an odd number of channels has the next tap's first beside it. */
 } lw_pairing_rule;
 
+/* The floats of fewer bits to which the factors of products are rounded. */
+typedef enum lw_factor_type {
+    LW_FACTORS_AS_THEY_ARE,
+    LW_FACTORS_TF32, /* With halves away from zero, as the instruction that converts to it rounds.
+                      */
+    LW_FACTORS_TF32_TO_EVEN,
+    LW_FACTORS_TF32_CUT,
+    LW_FACTORS_FLOAT16,
+    LW_FACTORS_BFLOAT16,
+} lw_factor_type;
+
 struct lw_quirks {
+    lw_factor_type factors;
     double (*round)(double steps); /* How a number of steps becomes whole; NULL for as stated. */
     bool codes_wrap;               /* Where they should saturate. */
     const lw_pairing_rule *saturated_pairs;
     bool rounds_terms; /* A narrow sum takes products that are rounded too, and not fused. */
 };
+
+/* By the engine's quirks, or else by its numerics. */
+lw_factor_type lw_factors_of(const lw_engine *engine);
+void lw_round_factors(lw_factor_type type, float *values, size_t count);
 
 /* Rounds and wraps numbers of steps as the engine's quirks do, if it has any. */
 void lw_round_by_quirks(const lw_engine *engine, double *steps, size_t count, double zero_point,

@@ -12,7 +12,6 @@
 
 enum {
     WIDTHS = 5, /* 1, 2, 4, 8 and 16 lanes. */
-    TF32_DROPPED_BITS = 13,
 };
 
 /* The type in which a trial takes sums to run. */
@@ -87,28 +86,19 @@ static const float *elements_of(lw_matrix matrix) {
 }
 
 bool lw_multiplies_narrowly(const lw_engine *engine) {
-    return engine->numerics.tf32 || lw_dtype_describe(engine->numerics.accumulation)->bits == 16;
-}
-
-/* To the nearest, with halves away from zero, as the instruction that converts to TF32 rounds. */
-static float round_to_tf32(float value) {
-    uint32_t bits = 0;
-    memcpy(&bits, &value, sizeof bits);
-    bits = (bits + (1U << (TF32_DROPPED_BITS - 1))) >> TF32_DROPPED_BITS << TF32_DROPPED_BITS;
-    float rounded = 0;
-    memcpy(&rounded, &bits, sizeof rounded);
-    return isnan(value) ? value : rounded;
+    return lw_factors_of(engine) != LW_FACTORS_AS_THEY_ARE ||
+           lw_dtype_describe(engine->numerics.accumulation)->bits == 16;
 }
 
 /* An owned copy that is not transposed; NULL if there is no memory. */
-static float *copy_factor(lw_matrix matrix, size_t rows, size_t columns, bool as_tf32) {
-    const float *source = elements_of(matrix);
-    float *copy = calloc(rows * columns, sizeof *copy);
+static float *copy_factor(lw_matrix matrix, size_t rows, size_t columns, lw_factor_type type) {
+    float *copy = malloc(rows * columns * sizeof *copy);
     for (size_t row = 0; copy != NULL && row < rows; row++) {
-        for (size_t column = 0; column < columns; column++) {
-            float value = source[matrix.transposed ? column * rows + row : row * columns + column];
-            copy[row * columns + column] = as_tf32 ? round_to_tf32(value) : value;
-        }
+        lw_line line = {(int64_t)(matrix.start + row * (matrix.transposed ? 1 : columns)),
+                        matrix.transposed ? (int64_t)rows : 1, columns};
+        lw_line_copy(&(lw_array){.dtype = LW_FLOAT32, .data = copy}, row * columns, matrix.array,
+                     line);
+        lw_round_factors(type, copy + row * columns, columns);
     }
     return copy;
 }
@@ -164,9 +154,9 @@ static lw_status multiply_copies(lw_call *call, const lw_product *product, float
 }
 
 lw_status lw_multiply_narrowly(lw_call *call, const lw_product *product, float *result) {
-    bool as_tf32 = call->engine->numerics.tf32;
-    float *a = copy_factor(product->a, product->rows, product->depth, as_tf32);
-    float *b = copy_factor(product->b, product->depth, product->columns, as_tf32);
+    lw_factor_type factors = lw_factors_of(call->engine);
+    float *a = copy_factor(product->a, product->rows, product->depth, factors);
+    float *b = copy_factor(product->b, product->depth, product->columns, factors);
     lw_status status = a != NULL && b != NULL ? multiply_copies(call, product, a, b, result)
                                               : LW_NO_MEMORY(call->error);
     free(a);

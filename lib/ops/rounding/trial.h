@@ -69,6 +69,10 @@ LW_MUST_USE lw_status lw_disturb_operands(const lw_trial *trial, const lw_layer 
 void lw_disturb_result(const lw_trial *trial, const lw_call *call, lw_array *result,
                        lw_dtype precision, lw_disturbance size);
 
+/* For a kernel of codes: disturbs the real numbers that a step of it gave, if runtimes approximate
+ * that step. `trial` may be NULL. */
+void lw_disturb_inner_step(const lw_trial *trial, const lw_descriptor *step, lw_array *reals);
+
 /* algorithms.c: the errors of runtimes' algorithms, which disturbing each term does not show. */
 
 void lw_disturb_by_algorithm(const lw_trial *trial, const lw_call *call, lw_array *result);

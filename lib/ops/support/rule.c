@@ -317,6 +317,8 @@ lw_status lw_infer_same(lw_call *call) {
 }
 
 lw_status lw_run_copy(lw_call *call) {
-    lw_array_copy(&call->outputs[0], 0, call->inputs[0], 0, lw_array_count(call->inputs[0]));
+    lw_range focus = lw_take_focus(call);
+    lw_array_copy(&call->outputs[0], focus.first, call->inputs[0], focus.first,
+                  focus.end - focus.first);
     return LW_OK;
 }
