@@ -36,7 +36,10 @@ static int64_t count_options(const lw_field *field) {
            field->words[count] != NULL) {
         count++;
     }
-    return count;
+    /* The last kind of coordinates needs a region, and without one is only the one before it. */
+    return strcmp(field->name, "coordinates") == 0 && count > LW_CROP_AND_RESIZE
+               ? LW_CROP_AND_RESIZE
+               : count;
 }
 
 void lw_propose_choices(lw_search *search, const lw_stage *stage) {

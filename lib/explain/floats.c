@@ -156,3 +156,20 @@ void lw_propose_flushing(lw_search *search) {
         lw_try(search, &hypothesis);
     }
 }
+
+static void read_bits(const lw_hypothesis *self, const lw_array *right, lw_range part,
+                      double *values) {
+    (void)self;
+    lw_dtype dtype = right->dtype == LW_FLOAT32 ? LW_INT32 : right->dtype;
+    read_part(&(lw_array){dtype, right->shape, right->data}, part, values);
+}
+
+void lw_propose_floats_as_integers(lw_search *search, const lw_stage *stage) {
+    if (stage->layer.descriptor.kind == LW_KIND_COMPARE &&
+        stage->operands[0]->dtype == LW_FLOAT32) {
+        lw_try(search, &(lw_hypothesis){{.mistake = LW_MISTAKE_FLOATS_AS_INTEGERS},
+                                        stage->stated,
+                                        .edit = read_bits,
+                                        .edited_operands = UINT32_MAX});
+    }
+}

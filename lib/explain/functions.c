@@ -110,7 +110,7 @@ static bool ends_plainly(const lw_stage *stage) {
 }
 
 void lw_propose_activations(lw_search *search, const lw_stage *stage) {
-    bool is_last = stage + 1 == search->rig.stages + search->rig.stage_count;
+    bool is_last = stage->stated == search->rig.replayer->region.target->producer;
     const lw_kind_info *kind = lw_kind_describe(stage->layer.descriptor.kind);
     for (const lw_field *field = kind->fields; field + 2 < kind->fields + kind->field_count;
          field++) {

@@ -87,6 +87,23 @@ void lw_propose_roundings(lw_search *search, const lw_stage *stage) {
     }
 }
 
+/* Integer kernels hold a resize's ratio, and the numbers that they compare, in a few bits. */
+void lw_propose_fixed_point(lw_search *search, const lw_stage *stage) {
+    static const int widths[] = {8, 10, 11, 12, 16};
+    lw_kind kind = stage->layer.descriptor.kind;
+    bool suits =
+        kind == LW_KIND_RESIZE || (kind == LW_KIND_COMPARE && lw_layer_takes_reals(&stage->layer));
+    for (size_t i = 0; suits && i < LW_COUNT(widths); i++) {
+        lw_hypothesis hypothesis = {
+            {LW_MISTAKE_FIXED_POINT, .acts_as = lw_say(search, "%d", widths[i])},
+            .layer = stage->stated};
+        hypothesis.words.subject = kind == LW_KIND_RESIZE ? "ratio of the sizes" : "operands";
+        *(kind == LW_KIND_RESIZE ? &hypothesis.quirks.ratio_bits
+                                 : &hypothesis.quirks.operand_bits) = widths[i];
+        lw_try(search, &hypothesis);
+    }
+}
+
 static void clamp(const lw_hypothesis *self, const lw_array *right, lw_range part, double *values) {
     const lw_dtype_info *type = lw_dtype_describe(self->dtype);
     lw_array_read(right, part.first, part.end - part.first, values);

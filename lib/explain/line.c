@@ -28,7 +28,7 @@ lw_straight_line lw_fit_line(const lw_scatter *self, bool has_gain, bool has_off
 }
 
 double lw_round_to_digits(double number, int digits) {
-    if (number == 0 || digits == 0) {
+    if (number == 0) {
         return 0;
     }
     double unit = pow(10, floor(log10(fabs(number))) + 1 - digits);

@@ -22,7 +22,7 @@ void lw_scatter_add(lw_scatter *self, double x, double y);
 /* Without a gain it has 1, and without an offset 0. NaN if the points do not settle it. */
 lw_straight_line lw_fit_line(const lw_scatter *self, bool has_gain, bool has_offset);
 
-/* To so many significant digits; to none, it is 0. */
+/* To so many significant digits. */
 double lw_round_to_digits(double number, int digits);
 
 #endif

@@ -146,6 +146,10 @@ void lw_add_reversals(lw_moves *self, const lw_shape *shape, int channels) {
     }
 }
 
+void lw_add_first_for_all(lw_moves *self, const lw_shape *shape) {
+    add_view(self, (lw_explanation){.mistake = LW_MISTAKE_FIRST_FOR_ALL}, *shape, (lw_view){0});
+}
+
 void lw_add_turned_kernels(lw_moves *self, const lw_shape *shape, int first, int end) {
     add_view(self, (lw_explanation){.mistake = LW_MISTAKE_KERNEL_FLIPPED}, *shape,
              reverse_axes(shape, first, end));

@@ -24,6 +24,7 @@ void lw_add_layouts(lw_moves *self, const lw_shape *shape);
 void lw_add_blocked_layouts(lw_moves *self, const lw_shape *shape);
 /* `channels` is the axis that has them, or negative. */
 void lw_add_reversals(lw_moves *self, const lw_shape *shape, int channels);
+void lw_add_first_for_all(lw_moves *self, const lw_shape *shape);
 /* A kernel's spatial axes are those from `first` up to `end`. */
 void lw_add_turned_kernels(lw_moves *self, const lw_shape *shape, int first, int end);
 

@@ -99,7 +99,7 @@ static void shorten(lw_search *search, lw_hypothesis *hypothesis, size_t which) 
     for (size_t i = 0; i < excerpt_length(search); i++) {
         bearable += isfinite(values[i]) ? pow(values[i] * FLT_EPSILON, 2) : 0;
     }
-    for (int digits = 0; digits < FLT_DECIMAL_DIG; digits++) {
+    for (int digits = 1; digits < FLT_DECIMAL_DIG; digits++) {
         hypothesis->numbers[which] = lw_round_to_digits(fitted, digits);
         if (lw_miss(search, hypothesis, search->excerpts, values) <= bearable) {
             return;
@@ -109,6 +109,8 @@ static void shorten(lw_search *search, lw_hypothesis *hypothesis, size_t which) 
 }
 
 static void try_number(lw_search *search, lw_hypothesis hypothesis, double stated, double number) {
+    number =
+        hypothesis.dtype != LW_DTYPE_UNKNOWN ? lw_dtype_round(hypothesis.dtype, number) : number;
     if (!lw_number_equal(stated, number) && !isnan(number)) {
         hypothesis.numbers[0] = number;
         hypothesis.words.stated = lw_say_number(search, stated);
@@ -193,7 +195,8 @@ static lw_status set_operand(lw_attempt *attempt) {
 }
 
 static lw_hypothesis about_operand(const lw_stage *stage, size_t operand, lw_explanation words) {
-    return (lw_hypothesis){words, stage->stated, .prepare = set_operand, .operands = {operand}};
+    return (lw_hypothesis){words, stage->stated, .prepare = set_operand, .operands = {operand},
+                           .dtype = stage->operands[operand]->dtype};
 }
 
 static bool is_one_number(const lw_stage *stage, size_t operand) {
@@ -301,7 +304,9 @@ static void try_line(lw_search *search, lw_mistake mistake) {
     lw_straight_line line = lw_fit_line(&points, has_gain, has_offset);
     lw_hypothesis hypothesis = {
         {mistake, .subject = "result"}, .edit = apply_line, .numbers = {line.gain, line.offset}};
-    shorten(search, &hypothesis, 0);
+    if (has_gain) {
+        shorten(search, &hypothesis, 0);
+    }
     shorten(search, &hypothesis, 1);
     hypothesis.words.acts_as =
         has_gain ? lw_say_number(search, (float)hypothesis.numbers[0]) : NULL;

@@ -84,12 +84,18 @@ void lw_propose_swapped(lw_search *search, const lw_stage *stage) {
     }
 }
 
+static lw_hypothesis *aim(lw_search *search, const lw_stage *stage, size_t operand,
+                          lw_hypothesis *move) {
+    move->words.subject = lw_say_role(search, stage, operand);
+    move->layer = stage->stated;
+    move->edited_operands = 1U << operand;
+    return move;
+}
+
 static void try_on_operand(lw_search *search, const lw_stage *stage, size_t operand,
                            lw_moves *moves) {
     for (lw_hypothesis *move = moves->items; move < moves->items + moves->count; move++) {
-        move->words.subject = lw_say_role(search, stage, operand);
-        move->layer = stage->stated;
-        move->edited_operands = 1U << operand;
+        aim(search, stage, operand, move);
     }
     lw_try_moves(search, moves);
 }
@@ -146,6 +152,24 @@ void lw_propose_moved_operands(lw_search *search, const lw_stage *stage) {
             lw_add_blocked_layouts(&moves, shape);
         }
         try_on_operand(search, stage, i, &moves);
+    }
+}
+
+/* Scales, slopes and biases have one element for each channel, or one for all. */
+void lw_propose_first_for_all(lw_search *search, const lw_stage *stage) {
+    for (size_t i = 0; i < count_operands(stage); i++) {
+        const lw_array *operand = stage->operands[i];
+        bool is_list = false;
+        for (int axis = 0; operand != NULL && axis < operand->shape.rank; axis++) {
+            is_list |= (size_t)operand->shape.dims[axis] == lw_array_count(operand);
+        }
+        lw_moves moves = {.arena = &search->arena};
+        if (is_list && stage->layer.input_count > 1) {
+            lw_add_first_for_all(&moves, &operand->shape);
+        }
+        for (size_t j = 0; j < moves.count; j++) {
+            lw_try(search, aim(search, stage, i, &moves.items[j]));
+        }
     }
 }
 

@@ -13,7 +13,7 @@ static lw_engine *engine_of(const lw_rig *self) {
 }
 
 const lw_array *lw_rig_value(const lw_rig *self, const lw_tensor *tensor) {
-    for (size_t i = 0; i < self->known.count; i++) {
+    for (size_t i = 0; tensor != NULL && i < self->known.count; i++) {
         const lw_value *value = ((const lw_value **)self->known.items)[i];
         if (value->tensor == tensor) {
             return &value->array;
@@ -22,76 +22,92 @@ const lw_array *lw_rig_value(const lw_rig *self, const lw_tensor *tensor) {
     return NULL;
 }
 
-static lw_status remember(lw_rig *self, const lw_tensor *tensor, lw_array array, bool is_owned,
-                          lw_error *error) {
-    if (is_owned && lw_list_push(&self->owned, &array, sizeof array, error) != LW_OK) {
-        lw_array_free(&array);
-        return LW_NO_MEMORY(error);
+/* The model's weights and the replayer's inputs stay where they are. */
+static bool outlasts_call(const lw_rig *self, const lw_tensor *tensor, const lw_array *operand) {
+    const lw_list *inputs = &self->replayer->arrays;
+    bool outlasts = operand->data == tensor->array.data;
+    for (size_t i = 0; i < inputs->count; i++) {
+        outlasts |= operand->data == ((const lw_array *)inputs->items)[i].data;
     }
-    lw_value *value = lw_arena_copy(&self->arena, &(lw_value){.tensor = tensor, .array = array}, 1,
-                                    sizeof *value);
-    return value != NULL ? lw_list_push(&self->known, &value, sizeof value, error)
-                         : LW_NO_MEMORY(error);
+    return outlasts;
 }
 
-/* A kernel would convert or align it at each call. */
-static lw_status adopt(lw_rig *self, const lw_tensor *tensor, const lw_array *given, bool aligns,
-                       lw_error *error) {
-    lw_dtype dtype = lw_engine_dtype(engine_of(self), given->dtype);
-    lw_array array = *given;
-    bool copies = dtype != given->dtype || (aligns && (uintptr_t)given->data % alignof(float) != 0);
-    LW_TRY(copies ? lw_array_convert(given, dtype, &array, error) : LW_OK);
-    return remember(self, tensor, array, copies, error);
+/* A product would align its weights at each call. */
+static lw_status remember(lw_rig *self, const lw_layer *user, const lw_tensor *tensor,
+                          const lw_array *operand, lw_error *error) {
+    lw_value *value = lw_arena_copy(&self->arena, &(lw_value){.tensor = tensor, .array = *operand},
+                                    1, sizeof *value);
+    LW_TRY(value != NULL ? lw_list_push(&self->known, &value, sizeof value, error)
+                         : LW_NO_MEMORY(error));
+    bool aligns =
+        lw_multiplies(user->descriptor.kind) && (uintptr_t)operand->data % alignof(float) != 0;
+    if (aligns || !outlasts_call(self, tensor, operand)) {
+        value->array.data = lw_arena_copy(&self->arena, operand->data, lw_array_bytes(operand), 1);
+    }
+    return value->array.data != NULL ? LW_OK : LW_NO_MEMORY(error);
 }
 
-static lw_status gather_operands(lw_rig *self, lw_stage *stage, lw_error *error) {
-    const lw_layer *layer = stage->stated;
-    stage->operands = lw_arena_alloc(&self->arena, layer->input_count, sizeof *stage->operands);
-    LW_TRY(stage->operands != NULL ? LW_OK : LW_NO_MEMORY(error));
-    for (size_t i = 0; i < layer->input_count; i++) {
+static lw_status add_stage(lw_rig *self, const lw_call *call, const lw_array **operands) {
+    const lw_layer *layer = call->layer;
+    lw_stage stage = {
+        .stated = layer,
+        .layer = *layer,
+        .operands = lw_arena_alloc(&self->arena, layer->input_count, sizeof *operands),
+        .results =
+            lw_arena_copy(&self->arena, call->outputs, layer->output_count, sizeof(lw_array)),
+        .tried = lw_arena_alloc(&self->arena, layer->output_count, sizeof(lw_array)),
+    };
+    if (stage.operands == NULL || stage.results == NULL || stage.tried == NULL) {
+        return LW_NO_MEMORY(call->error);
+    }
+    stage.layer.input_count = lw_layer_data_input_count(layer);
+    for (size_t i = 0; i < stage.layer.input_count; i++) {
         const lw_tensor *tensor = layer->inputs[i];
-        if (tensor != NULL && lw_rig_value(self, tensor) == NULL) {
-            LW_TRY(
-                adopt(self, tensor, &tensor->array, lw_multiplies(layer->descriptor.kind), error));
-        }
-        stage->operands[i] = tensor != NULL ? lw_rig_value(self, tensor) : NULL;
+        bool is_new = tensor != NULL && lw_rig_value(self, tensor) == NULL;
+        LW_TRY(is_new ? remember(self, layer, tensor, operands[i], call->error) : LW_OK);
+        stage.operands[i] = lw_rig_value(self, tensor);
     }
+    /* A call takes a quantise from codes to codes for a copy. */
+    if (call->descriptor.kind == layer->descriptor.kind) {
+        stage.layer.descriptor = call->descriptor;
+    }
+    LW_TRY(lw_descriptor_own(&stage.layer.descriptor, &self->arena, call->error));
+    self->stages[self->stage_count++] = stage;
     return LW_OK;
 }
 
-static lw_status keep_results(lw_rig *self, lw_stage *stage, const lw_call *call, lw_error *error) {
-    const lw_layer *layer = stage->stated;
-    lw_status status = LW_OK;
-    for (size_t i = 0; i < layer->output_count; i++) {
-        lw_status kept = remember(self, layer->outputs[i], call->outputs[i], true, error);
-        status = status == LW_OK ? kept : status;
+static bool needs_stage(const lw_rig *self, const lw_layer *layer) {
+    bool needs = self->is_nested && layer->subgraph_count == 0;
+    for (size_t i = 0; !self->is_nested && i < self->data_layers.count; i++) {
+        needs |= ((const lw_layer **)self->data_layers.items)[i] == layer;
     }
-    stage->layer = *layer;
-    stage->layer.descriptor = call->descriptor;
-    stage->layer.input_count = lw_layer_data_input_count(layer);
-    if (lw_layer_takes_reals(layer) && layer->descriptor.kind == LW_KIND_QUANTISE) {
-        stage->layer.descriptor = layer->descriptor; /* The call had it as a copy. */
+    for (size_t i = 0; i < self->stage_count; i++) {
+        needs &= self->stages[i].stated != layer;
     }
-    stage->results =
-        lw_arena_copy(&self->arena, call->outputs, layer->output_count, sizeof(lw_array));
-    stage->tried = lw_arena_alloc(&self->arena, layer->output_count, sizeof(lw_array));
-    LW_TRY(stage->results != NULL && stage->tried != NULL ? status : LW_NO_MEMORY(error));
-    return lw_descriptor_own(&stage->layer.descriptor, &self->arena, error);
+    return needs && layer->output_count > 0 && self->stage_count < LW_MOST_EXPLAINED_LAYERS;
 }
 
-/* The replay has already given the last layer's result. */
-static lw_status compute_rightly(lw_rig *self, lw_stage *stage, lw_error *error) {
-    LW_TRY(gather_operands(self, stage, error));
+static void free_results(lw_call *call) {
+    for (size_t i = 0; i < call->output_count; i++) {
+        lw_array_free(&call->outputs[i]);
+    }
+}
+
+/* The replay has already given the last layer's result, so one element of that will do. */
+static lw_status capture(void *context, lw_call *call, const lw_layer *layer,
+                         const lw_array **operands, lw_arena *scratch) {
+    lw_rig *self = context;
     lw_engine *engine = engine_of(self);
-    bool is_last = stage->stated == self->replayer->region.target->producer;
+    bool is_last = !self->is_nested && layer == self->replayer->region.target->producer;
     engine->focus = (lw_range){0, is_last};
-    lw_arena scratch = {0};
-    lw_call call;
     lw_status status =
-        lw_call_execute(&call, stage->stated, stage->operands, engine, &scratch, error);
+        lw_call_execute(call, layer, operands, engine, scratch, &self->replayer->failure);
     engine->focus = (lw_range){0};
-    status = status == LW_OK ? keep_results(self, stage, &call, error) : status;
-    lw_arena_free(&scratch);
+    LW_TRY(status);
+    status = needs_stage(self, layer) ? add_stage(self, call, operands) : LW_OK;
+    if (status != LW_OK) {
+        free_results(call);
+    }
     return status;
 }
 
@@ -129,47 +145,39 @@ static void spread_focus(lw_rig *self) {
     }
 }
 
-static lw_status compute_stages(lw_rig *self, const lw_list *data_layers, lw_error *error) {
-    const lw_region *region = &self->replayer->region;
-    self->stages = lw_arena_alloc(&self->arena, data_layers->count, sizeof *self->stages);
-    LW_TRY(self->stages != NULL ? LW_OK : LW_NO_MEMORY(error));
-    for (size_t i = 0; i < region->inputs.count; i++) {
-        LW_TRY(adopt(self, ((lw_region_input *)region->inputs.items)[i].tensor,
-                     (lw_array *)self->replayer->arrays.items + i, false, error));
-    }
-    for (size_t i = 0; i < region->layers.count; i++) {
-        lw_stage stage = {.stated = ((const lw_layer **)region->layers.items)[i]};
-        LW_TRY(compute_rightly(self, &stage, error));
-        if (stage.stated == ((const lw_layer **)data_layers->items)[self->stage_count]) {
-            self->stages[self->stage_count++] = stage;
-        }
-    }
-    spread_focus(self);
-    return LW_OK;
+static lw_status evaluate(lw_rig *self, lw_substitute substitute, lw_array *result,
+                          lw_error *error) {
+    self->replayer->interpreter.substitute = substitute;
+    lw_status status = lw_replayer_evaluate(self->replayer, 0, result, error);
+    self->replayer->interpreter.substitute = (lw_substitute){0};
+    return status;
 }
 
 lw_status lw_rig_open(lw_rig *self, lw_replayer *replayer, lw_error *error) {
     *self = (lw_rig){.replayer = replayer};
     lw_region *region = &replayer->region;
-    bool suits = region->layers.count <= LW_MOST_EXPLAINED_LAYERS;
-    for (size_t i = 0; suits && i < region->layers.count; i++) {
-        suits = ((const lw_layer **)region->layers.items)[i]->subgraph_count == 0;
+    if (region->layers.count > LW_MOST_EXPLAINED_LAYERS) {
+        return LW_OK;
     }
-    engine_of(self)->trial = NULL;
-    lw_list data_layers = {0};
-    lw_status status = suits ? lw_region_data_layers(region, &data_layers, error) : LW_OK;
-    status = suits && status == LW_OK ? compute_stages(self, &data_layers, error) : status;
-    lw_list_free(&data_layers);
-    /* Replay rounds at a cast, so it may have run where these do not. */
-    self->stage_count = status == LW_OK ? self->stage_count : 0;
-    return status == LW_ERROR_MEMORY ? status : LW_OK;
+    for (size_t i = 0; i < region->layers.count; i++) {
+        self->is_nested |= ((const lw_layer **)region->layers.items)[i]->subgraph_count > 0;
+    }
+    LW_TRY(lw_region_data_layers(region, &self->data_layers, error));
+    size_t most = self->is_nested ? LW_MOST_EXPLAINED_LAYERS : self->data_layers.count;
+    self->stages = lw_arena_alloc(&self->arena, most, sizeof *self->stages);
+    lw_array result = {0};
+    LW_TRY(self->stages != NULL ? evaluate(self, (lw_substitute){capture, self}, &result, error)
+                                : LW_NO_MEMORY(error));
+    self->stage_count = result.data != NULL ? self->stage_count : 0;
+    lw_array_free(&result);
+    if (!self->is_nested) {
+        spread_focus(self);
+    }
+    return LW_OK;
 }
 
 void lw_rig_close(lw_rig *self) {
-    for (size_t i = 0; i < self->owned.count; i++) {
-        lw_array_free((lw_array *)self->owned.items + i);
-    }
-    lw_list_free(&self->owned);
+    lw_list_free(&self->data_layers);
     lw_list_free(&self->known);
     lw_arena_free(&self->arena);
 }
@@ -186,24 +194,27 @@ static const lw_array *tried_value(const lw_rig *self, const lw_tensor *tensor) 
     return NULL;
 }
 
-static double work_of(const lw_rig *self, const lw_stage *stage, const lw_call *call,
-                      bool rounds_factors) {
+static double work_of_call(const lw_rig *self, const lw_call *call) {
+    if (call->is_focused) {
+        return LW_WORK_OF_A_CALL;
+    }
+    double products = lw_multiply_adds(self->replayer->region.network, call->layer);
+    return LW_WORK_OF_A_CALL + (double)lw_array_count(&call->outputs[0]) +
+           (isfinite(products) ? products / LW_PRODUCTS_PER_WORK : 0);
+}
+
+/* What a focus does not spare: operands that a hypothesis or a kernel copies whole. */
+static double work_of_copies(const lw_stage *stage, const lw_call *call, bool rounds_factors) {
     const lw_layer *layer = &stage->layer;
-    bool converts = lw_layer_takes_reals(layer) || !lw_is_precision(stage->results[0].dtype);
-    double work = LW_WORK_OF_A_CALL;
+    lw_kind kind = layer->descriptor.kind;
+    bool converts = lw_multiplies(kind) && !lw_is_precision(stage->results[0].dtype);
+    bool copies_weights = rounds_factors && lw_kind_describe(kind)->family != LW_FAMILY_CONVOLUTION;
+    double work = 0;
     for (size_t i = 0; i < layer->input_count; i++) {
-        bool is_copied = call->inputs[i] != stage->operands[i] && !lw_is_elementwise(layer);
-        is_copied |= i == 1 && rounds_factors &&
-                     lw_kind_describe(layer->descriptor.kind)->family != LW_FAMILY_CONVOLUTION;
-        if (stage->operands[i] != NULL &&
-            (is_copied || (converts && lw_multiplies(layer->descriptor.kind)))) {
+        bool is_edited = call->inputs[i] != stage->operands[i] && !lw_is_elementwise(layer);
+        if (stage->operands[i] != NULL && (is_edited || converts || (copies_weights && i == 1))) {
             work += (double)lw_array_count(stage->operands[i]);
         }
-    }
-    if (!call->is_focused) {
-        double products = lw_multiply_adds(self->replayer->region.network, call->layer);
-        work += (double)lw_array_count(&stage->results[0]);
-        work += isfinite(products) ? products / LW_PRODUCTS_PER_WORK : 0;
     }
     return work;
 }
@@ -236,8 +247,9 @@ static lw_status try_stage(lw_rig *self, lw_stage *stage, const lw_hypothesis *h
     lw_status status = lw_attempt_layer(attempt, layer, lw_array_count(&stage->results[0]), &call);
     engine->focus = (lw_range){0};
     LW_TRY(status);
-    self->work += work_of(self, stage, &call,
-                          applies && hypothesis->quirks.factors != LW_FACTORS_AS_THEY_ARE);
+    self->work += work_of_call(self, &call) +
+                  work_of_copies(stage, &call,
+                                 applies && hypothesis->quirks.factors != LW_FACTORS_AS_THEY_ARE);
     stage->is_reached = true;
     for (size_t i = 0; i < layer->output_count; i++) {
         stage->tried[i] = call.outputs[i];
@@ -247,6 +259,47 @@ static lw_status try_stage(lw_rig *self, lw_stage *stage, const lw_hypothesis *h
     return keeps_size || !call.is_focused || stage + 1 == self->stages + self->stage_count
                ? LW_OK
                : LW_ERROR_INVALID;
+}
+
+static lw_status edit_target(const lw_rig *self, lw_call *call) {
+    lw_status status = LW_OK;
+    for (size_t i = 0; i < call->output_count; i++) {
+        if (call->layer->outputs[i] == self->replayer->region.target) {
+            status = lw_edit_whole(self->hypothesis, &call->outputs[i], call->error);
+        }
+    }
+    if (status != LW_OK) {
+        free_results(call);
+    }
+    return status;
+}
+
+static lw_status execute(void *context, lw_call *call, const lw_layer *layer,
+                         const lw_array **operands, lw_arena *scratch) {
+    lw_rig *self = context;
+    const lw_hypothesis *hypothesis = self->hypothesis;
+    lw_attempt attempt = {.hypothesis = hypothesis,
+                          .operands = operands,
+                          .engine = engine_of(self),
+                          .scratch = scratch,
+                          .error = &self->replayer->failure};
+    if (lw_applies_to(hypothesis, layer) && layer->subgraph_count == 0) {
+        if (hypothesis->source != NULL) {
+            attempt.source = lw_interpreter_get(&self->replayer->interpreter, hypothesis->source);
+            LW_TRY(attempt.source != NULL ? LW_OK : LW_ERROR_INVALID);
+        }
+        LW_TRY(lw_attempt_layer(attempt, layer, 0, call));
+    } else {
+        LW_TRY(lw_call_execute(call, layer, operands, attempt.engine, scratch, attempt.error));
+    }
+    self->work += self->is_nested ? work_of_call(self, call) : 0;
+    return lw_is_of_result(hypothesis) && hypothesis->edit != NULL ? edit_target(self, call)
+                                                                   : LW_OK;
+}
+
+lw_substitute lw_rig_substitute(lw_rig *self, const lw_hypothesis *hypothesis) {
+    self->hypothesis = hypothesis;
+    return (lw_substitute){execute, self};
 }
 
 static bool fits_recorded(const lw_rig *self, const lw_array *array) {
@@ -269,10 +322,16 @@ static bool preview_result(const lw_rig *self, const lw_hypothesis *hypothesis, 
     return true;
 }
 
-bool lw_rig_preview(lw_rig *self, const lw_hypothesis *hypothesis, lw_range part, double *values) {
-    if (lw_is_of_result(hypothesis)) {
-        return preview_result(self, hypothesis, part, values);
+static bool read_part(const lw_rig *self, const lw_array *result, lw_range part, double *values) {
+    bool fits = result != NULL && result->data != NULL && fits_recorded(self, result);
+    if (fits) {
+        lw_array_read(result, part.first, part.end - part.first, values);
     }
+    return fits;
+}
+
+static bool preview_stages(lw_rig *self, const lw_hypothesis *hypothesis, lw_range part,
+                           double *values) {
     lw_status status = LW_OK;
     engine_of(self)->trial = NULL;
     for (size_t i = 0; status == LW_OK && i < self->stage_count; i++) {
@@ -280,17 +339,27 @@ bool lw_rig_preview(lw_rig *self, const lw_hypothesis *hypothesis, lw_range part
         status = try_stage(self, &self->stages[i], hypothesis, part, &scratch);
         lw_arena_free(&scratch);
     }
-    const lw_array *result = tried_value(self, self->replayer->region.target);
-    bool fits =
-        status == LW_OK && result != NULL && result->data != NULL && fits_recorded(self, result);
-    if (fits) {
-        lw_array_read(result, part.first, part.end - part.first, values);
-    }
+    bool fits = status == LW_OK &&
+                read_part(self, tried_value(self, self->replayer->region.target), part, values);
     for (lw_stage *stage = self->stages; stage < self->stages + self->stage_count; stage++) {
         for (size_t i = 0; stage->is_reached && i < stage->layer.output_count; i++) {
             lw_array_free(&stage->tried[i]);
         }
         stage->is_reached = false;
     }
+    return fits;
+}
+
+bool lw_rig_preview(lw_rig *self, const lw_hypothesis *hypothesis, lw_range part, double *values) {
+    if (lw_is_of_result(hypothesis)) {
+        return preview_result(self, hypothesis, part, values);
+    }
+    if (!self->is_nested) {
+        return preview_stages(self, hypothesis, part, values);
+    }
+    lw_array result;
+    bool fits = evaluate(self, lw_rig_substitute(self, hypothesis), &result, NULL) == LW_OK &&
+                read_part(self, &result, part, values);
+    lw_array_free(&result);
     return fits;
 }

@@ -11,20 +11,24 @@ typedef struct lw_stage {
     const lw_layer *stated;
     lw_layer layer;            /* The same, with the fields that it had at run time. */
     const lw_array **operands; /* Those of the right computation, */
-    lw_array *results; /* and its results. The last stage's are read only for their types. */
-    lw_array *tried;   /* Its results under the hypothesis at hand, if that reaches it. */
+    lw_array *results;         /* and its results, of which only the types and shapes hold. */
+    lw_array *tried;           /* Its results under the hypothesis at hand, if that reaches it. */
     bool is_reached;
     bool takes_focus; /* Only the layers between it and the culprit's tensor are element-wise. */
 } lw_stage;
 
 typedef struct lw_rig {
     lw_replayer *replayer; /* Its last replay found the fault. */
-    /* In order. None if the layers are too many, or have sub-graphs. */
+    /* In order. None if the layers are too many. */
     lw_stage *stages;
     size_t stage_count;
-    lw_list owned; /* lw_array */
-    lw_list known; /* const lw_value * */
-    double work;   /* So far, in units of about one element that is read and written. */
+    /* Some layer has a sub-graph. The stages are then those that ran, as they first did, and each
+     * hypothesis computes all layers whole. */
+    bool is_nested;
+    lw_list data_layers;             /* const lw_layer * */
+    const lw_hypothesis *hypothesis; /* The substitute's. */
+    lw_list known;                   /* const lw_value * */
+    double work; /* So far, in units of about one element that is read and written. */
     lw_arena arena;
 } lw_rig;
 
@@ -36,6 +40,9 @@ void lw_rig_close(lw_rig *self);
 const lw_array *lw_rig_value(const lw_rig *self, const lw_tensor *tensor);
 /* NULL if no stage computes the tensor. */
 const lw_stage *lw_rig_producer(const lw_rig *self, const lw_tensor *tensor);
+
+/* For the replayer, to compute the layers under a hypothesis, which it borrows. */
+lw_substitute lw_rig_substitute(lw_rig *self, const lw_hypothesis *hypothesis);
 
 /* Reads a part of the culprit's tensor under a hypothesis. False if that cannot be computed, or
  * does not give the recorded type and shape. */

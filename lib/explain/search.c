@@ -77,14 +77,28 @@ bool lw_search_goes_on(const lw_search *self) {
     return self->status == LW_OK && self->finding_count < self->most_findings;
 }
 
+/* The row that has explained the culprit is the likeliest to have a second explanation. */
+static bool has_work_left(const lw_search *self, double needed) {
+    bool is_fruitful = self->finding_count == 1 && self->findings[0].row == self->row;
+    return self->rig.work + needed < self->budget * (is_fruitful ? 2 : 1);
+}
+
 /* Those of the result need no kernel, and so cost next to nothing. */
 static bool can_afford(const lw_search *self, const lw_hypothesis *hypothesis) {
-    return lw_search_goes_on(self) &&
-           (lw_is_of_result(hypothesis) || self->rig.work < self->budget);
+    return lw_search_goes_on(self) && (lw_is_of_result(hypothesis) || has_work_left(self, 0));
+}
+
+/* Among so many hypotheses, some would give a few truths or small codes by chance. */
+static bool is_telling(const lw_search *self) {
+    const lw_measure *measure = &self->fault->measure;
+    int bits = lw_dtype_describe(self->recorded->dtype)->bits;
+    bool is_large = self->recorded->dtype != LW_BOOL && measure->count >= LW_MANY_ELEMENTS;
+    return bits > 8 || is_large || measure->shapes_differ || lw_may_fit(self, 1) ||
+           measure->max_error > 1;
 }
 
 void lw_search_row(lw_search *self, const lw_row *row) {
-    if (!lw_search_goes_on(self) ||
+    if (!lw_search_goes_on(self) || !is_telling(self) ||
         ((row->traits & LW_ROW_LAST_RESORT) && self->finding_count > 0)) {
         return;
     }
@@ -133,9 +147,9 @@ static bool is_same_text(const char *a, const char *b) {
  * one. */
 static bool is_repeat(const lw_search *self, const lw_hypothesis *hypothesis) {
     const lw_explanation *words = &hypothesis->words;
-    bool has_variants = words->mistake == LW_MISTAKE_FIELD ||
-                        words->mistake == LW_MISTAKE_NARROW_PRODUCTS ||
-                        words->mistake == LW_MISTAKE_ROUNDING;
+    bool has_variants =
+        words->mistake == LW_MISTAKE_FIELD || words->mistake == LW_MISTAKE_NARROW_PRODUCTS ||
+        words->mistake == LW_MISTAKE_ROUNDING || words->mistake == LW_MISTAKE_FIXED_POINT;
     for (size_t i = 0; i < self->finding_count; i++) {
         const lw_finding *known = &self->findings[i];
         if (known->words.mistake == words->mistake &&
@@ -161,62 +175,20 @@ void lw_try(lw_search *self, const lw_hypothesis *hypothesis) {
     }
 }
 
-typedef struct trial {
-    lw_replayer *replayer;
-    const lw_hypothesis *hypothesis;
-} trial;
-
-static lw_status edit_target(const trial *self, lw_call *call) {
-    lw_status status = LW_OK;
-    for (size_t i = 0; i < call->output_count; i++) {
-        if (call->layer->outputs[i] == self->replayer->region.target) {
-            status = lw_edit_whole(self->hypothesis, &call->outputs[i], call->error);
-        }
-    }
-    for (size_t i = 0; status != LW_OK && i < call->output_count; i++) {
-        lw_array_free(&call->outputs[i]);
-    }
-    return status;
-}
-
-static lw_status execute(void *context, lw_call *call, const lw_layer *layer,
-                         const lw_array **operands, lw_arena *scratch) {
-    const trial *self = context;
-    const lw_hypothesis *hypothesis = self->hypothesis;
-    lw_interpreter *interpreter = &self->replayer->interpreter;
-    if (!lw_applies_to(hypothesis, layer)) {
-        LW_TRY(lw_call_execute(call, layer, operands, &interpreter->engine, scratch,
-                               interpreter->error));
-        return lw_is_of_result(hypothesis) && hypothesis->edit != NULL ? edit_target(self, call)
-                                                                       : LW_OK;
-    }
-    lw_attempt attempt = {
-        .hypothesis = hypothesis,
-        .operands = operands,
-        .source =
-            hypothesis->source != NULL ? lw_interpreter_get(interpreter, hypothesis->source) : NULL,
-        .engine = &interpreter->engine,
-        .scratch = scratch,
-        .error = interpreter->error,
-    };
-    return lw_attempt_layer(attempt, layer, 0, call);
-}
-
 void lw_confirm(lw_search *self, const lw_hypothesis *hypothesis) {
     double work = lw_work_of_a_replay * (double)lw_array_count(self->recorded);
     /* A second explanation is worth less than the first. */
-    bool is_spent = self->rig.work + (self->finding_count > 0 ? work : 0) >= self->budget;
+    bool is_spent = !has_work_left(self, self->finding_count > 0 ? work : 0);
     if (!lw_search_goes_on(self) ||
         (is_spent && (self->finding_count > 0 || self->replay_count >= LW_LEAST_REPLAYS))) {
         return;
     }
     self->replay_count++;
     self->rig.work += work;
-    trial context = {self->rig.replayer, hypothesis};
     lw_replay replay;
-    self->status =
-        lw_replay_hypothesis(self->rig.replayer, self->value, (lw_substitute){execute, &context},
-                             hypothesis->numerics.storage, &replay, self->error);
+    self->status = lw_replay_hypothesis(self->rig.replayer, self->value,
+                                        lw_rig_substitute(&self->rig, hypothesis),
+                                        hypothesis->numerics.storage, &replay, self->error);
     /* What was within its limits before passes anyway, so it must get much nearer. */
     bool gains = self->fault->judgement == LW_REPLAY_FAULT ||
                  replay.measure.relative_l2 * lw_much_nearer < self->fault->measure.relative_l2;

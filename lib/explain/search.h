@@ -121,6 +121,7 @@ void lw_propose_dropped(lw_search *search, const lw_stage *stage);
 void lw_propose_swapped(lw_search *search, const lw_stage *stage);
 void lw_propose_turned_kernels(lw_search *search, const lw_stage *stage);
 void lw_propose_moved_operands(lw_search *search, const lw_stage *stage);
+void lw_propose_first_for_all(lw_search *search, const lw_stage *stage);
 void lw_propose_shifted_input(lw_search *search, const lw_stage *stage);
 
 /* results.c */
@@ -135,12 +136,14 @@ void lw_propose_narrow_products(lw_search *search);
 void lw_propose_narrow_sums(lw_search *search);
 void lw_propose_narrow_storage(lw_search *search);
 void lw_propose_flushing(lw_search *search);
+void lw_propose_floats_as_integers(lw_search *search, const lw_stage *stage);
 
 /* integers.c */
 /* Of a convolution or a product. */
 size_t lw_weights_operand(lw_kind kind);
 void lw_propose_saturated_pairs(lw_search *search, const lw_stage *stage);
 void lw_propose_roundings(lw_search *search, const lw_stage *stage);
+void lw_propose_fixed_point(lw_search *search, const lw_stage *stage);
 void lw_propose_integer_types(lw_search *search, const lw_stage *stage);
 void lw_propose_other_overflow(lw_search *search, const lw_stage *stage);
 

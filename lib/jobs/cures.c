@@ -170,8 +170,13 @@ static lw_status treat_rare_fault(lw_retrial *self, lw_diff_storage *storage, lw
             add_sentence(storage, &culprit->detail,
                          lw_arena_format(&side->arena, "With %s it was right in all of %zu.",
                                          next->option, tally.runs));
-            return lw_list_push(&found->cures, &cure, sizeof cure, self->error);
+            LW_TRY(lw_list_push(&found->cures, &cure, sizeof cure, self->error));
+            break;
         }
+    }
+    /* That the traced run was right was chance. */
+    if (culprit->cause == LW_CAUSE_HIDDEN_BY_TRACING && usual.runs > 0) {
+        culprit->cause = lw_measure_cause(&culprit->measure);
     }
     return LW_OK;
 }

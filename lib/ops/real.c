@@ -95,6 +95,10 @@ static lw_status dequantise(lw_call *call, const lw_tensor *tensor, const lw_arr
             values[i] = (values[i] - (double)steps->zero_points.values[channel]) *
                         steps->scales.values[channel];
         }
+        const lw_quirks *quirks = call->engine->quirks;
+        for (size_t i = 0; quirks != NULL && quirks->operand_bits > 0 && i < count; i++) {
+            values[i] = lw_fixed_point(values[i], quirks->operand_bits);
+        }
         lw_array_write(reals, start, count, values);
     }
     return LW_OK;

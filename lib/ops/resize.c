@@ -156,6 +156,18 @@ static double source_place(const lw_resize_descriptor *resize, const grid *axis,
     }
 }
 
+/* A kernel in fixed point takes one rounded step after another. */
+static double find_place(const lw_call *call, const grid *axis, int64_t index) {
+    const lw_resize_descriptor *resize = &call->descriptor.as.resize;
+    int bits = call->engine->quirks != NULL ? call->engine->quirks->ratio_bits : 0;
+    if (bits == 0) {
+        return source_place(resize, axis, index);
+    }
+    double first = source_place(resize, axis, 0);
+    double step = lw_fixed_point(source_place(resize, axis, 1) - first, bits);
+    return lw_fixed_point(first, bits) + step * (double)index;
+}
+
 static bool is_outside(const lw_resize_descriptor *resize, const grid *axis, double place) {
     return resize->coordinates == LW_CROP_AND_RESIZE &&
            !(place >= 0 && place <= (double)(axis->from - 1));
@@ -187,7 +199,7 @@ static lw_status resize_nearest(lw_call *call, const grid *grids) {
         const grid *axis = &grids[i];
         LW_SCRATCH(call, maps[i], (size_t)axis->to);
         for (int64_t x = 0; x < axis->to; x++) {
-            double place = source_place(resize, axis, x);
+            double place = find_place(call, axis, x);
             int64_t cell = clamp_cell(axis, round_place(resize->rounding, axis, place));
             maps[i][x] = is_outside(resize, axis, place) ? -1 : cell;
         }
@@ -239,7 +251,7 @@ static lw_status interpolate(lw_call *call, const grid *axis, int index, lw_arra
     tap *taps = NULL;
     LW_SCRATCH(call, taps, 2 * (size_t)reach);
     for (int64_t x = 0; x < axis->to; x++) {
-        double place = source_place(resize, axis, x);
+        double place = find_place(call, axis, x);
         bool outside = is_outside(resize, axis, place);
         size_t count = outside ? 0 : find_taps(resize, axis, place, widening, reach, taps);
         for (size_t outer = 0; outer < around.outer; outer++) {

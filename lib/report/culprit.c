@@ -167,22 +167,31 @@ static void append_layers(lw_text *text, const lw_culprit *culprit, bool in_full
     }
 }
 
+/* That of the layer which makes the mistake, or else of the last. */
+static const char *find_main_kind(const lw_culprit *culprit) {
+    const char *name = culprit->explanation_count > 0 ? culprit->explanations[0].layer : NULL;
+    size_t place = count_own_layers(culprit) - 1;
+    while (name != NULL && place > 0 && strcmp(culprit->layers[place].name, name) != 0) {
+        place--;
+    }
+    return culprit->layers[place].kind;
+}
+
 static void append_repeats(lw_text *text, const lw_culprit *culprit, bool in_full) {
-    size_t own = count_own_layers(culprit);
-    size_t shown = in_full || culprit->repeated_layer_count <= REPEATS_SHOWN
-                       ? culprit->repeated_layer_count
-                       : REPEATS_SHOWN;
-    for (size_t i = 0; i < shown; i++) {
-        if (i == 0) {
-            start_line(text, "also");
+    size_t shown = 0;
+    for (size_t i = count_own_layers(culprit); i < culprit->layer_count; i++) {
+        bool is_main = strcmp(culprit->layers[i].kind, find_main_kind(culprit)) == 0;
+        if (in_full || (is_main && shown < REPEATS_SHOWN)) {
+            if (shown++ == 0) {
+                start_line(text, "also");
+            }
+            lw_text_append(text, shown > 1 ? ", " : "");
+            lw_text_short_name(text, culprit->layers[i].name, in_full);
         }
-        lw_text_short_name(text, culprit->layers[own + i].name, in_full);
-        lw_text_append(text, i + 1 < shown ? ", " : "");
     }
-    if (shown < culprit->repeated_layer_count) {
-        lw_text_format(text, " and %zu more layers", culprit->repeated_layer_count - shown);
+    if (shown > 0) {
+        lw_text_append(text, !in_full && shown < culprit->repeat_count ? ", ...\n" : "\n");
     }
-    lw_text_append(text, shown > 0 ? "\n" : "");
 }
 
 void lw_text_value_name(lw_text *text, const lw_diff *diff, const char *tensor, size_t sample,

@@ -42,6 +42,9 @@ static const wording wordings[LW_MISTAKE_COUNT] = {
         {"reversed", "has the {subject} channels< of \"{layer}\"> in reverse: RGB against BGR"},
     [LW_MISTAKE_AXIS_REVERSED] =
         {"reversed", "has axis {acts_as} of the {subject}< of \"{layer}\"> in reverse"},
+    [LW_MISTAKE_FIRST_FOR_ALL] = {"first_for_all",
+                                  "takes the first element of the {subject}< of \"{layer}\"> for "
+                                  "all, as if it were not one for each channel"},
     [LW_MISTAKE_KERNEL_FLIPPED] = {"kernel_flipped",
                                    "has the kernel< of \"{layer}\"> flipped on each spatial axis"},
     [LW_MISTAKE_KERNEL_TRANSPOSED] =
@@ -83,6 +86,12 @@ static const wording wordings[LW_MISTAKE_COUNT] = {
     [LW_MISTAKE_INTEGERS_IN_32_BITS] =
         {"integers_in_32_bits",
          "computes 64-bit integers in 32 bits< in \"{layer}\">, as {acts_as}"},
+    [LW_MISTAKE_FLOATS_AS_INTEGERS] = {"floats_as_integers",
+                                       "compares the bits of floats as integers< in \"{layer}\">, "
+                                       "which reverses the order of negative numbers"},
+    [LW_MISTAKE_FIXED_POINT] =
+        {"fixed_point",
+         "holds the {subject}< of \"{layer}\"> in fixed point, with {acts_as} bits of fraction"},
     [LW_MISTAKE_SIGNEDNESS] =
         {"signedness",
          "mistakes the sign of integers< in \"{layer}\">: it takes them for {acts_as}"},

@@ -43,7 +43,7 @@ class Request:
         self.send("note", text=text)
 
     def offer_cures(self, options: Mapping[str, str], cures: Mapping[str, str]) -> None:
-        """Each cure is NAME=VALUE, with how a user's own code does the same; the narrowest first."""
+        """Each cure is NAME=VALUE, with how a user's code does the same; narrowest first."""
         for option, setting in cures.items():
             name, _, value = option.partition("=")
             if options[name] != value:

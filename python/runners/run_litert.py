@@ -6,7 +6,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from layerwalk_protocol import Array, Refusal, Request, Runner, Runtime, Value, count_threads, require_choice
+from layerwalk_protocol import (
+    Array,
+    Refusal,
+    Request,
+    Runner,
+    Runtime,
+    Value,
+    count_threads,
+    require_choice,
+)
 
 if TYPE_CHECKING:
     from litert_model import Place

@@ -1,7 +1,7 @@
 """What explaining adds to the CPU time of a diff, beside the same diff with --no-explain.
 
-Random errors are the worst case, since every hypothesis is tried. It needs ../shared/tools, and about
-3 GB under TMPDIR.
+Random errors are the worst case, since every hypothesis is tried. It needs ../shared/tools, and
+about 3 GB under TMPDIR.
 """
 
 import argparse
@@ -29,10 +29,14 @@ def write_one_layer(path: Path) -> None:
         numpy_helper.from_array(random.normal(0, 0.1, shape).astype("f4"), name)
         for name, shape in [("w", (16, 16, 3, 3)), ("b", (16,))]
     ]
-    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 16, 810, 810]) for name in "xy")
+    x, y = (
+        helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 16, 810, 810]) for name in "xy"
+    )
     node = helper.make_node("Conv", ["x", "w", "b"], ["y"], pads=[1] * 4)
     graph = helper.make_graph([node], "one", [x], [y], weights)
-    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8), path)
+    onnx.save(
+        helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8), path
+    )
 
 
 def random_errors(site: Site) -> Planted:

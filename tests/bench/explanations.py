@@ -71,7 +71,9 @@ class Subject:
         for node in graph.node:
             if planted is not None and node.output[0] == name:
                 node.output[0] = f"{name}~right"
-                graph.initializer.append(numpy_helper.from_array(np.asarray(planted.wrong, order="C"), name))
+                graph.initializer.append(
+                    numpy_helper.from_array(np.asarray(planted.wrong, order="C"), name)
+                )
         del graph.output[:], graph.value_info[:]
         graph.output.extend(onnx.ValueInfoProto(name=result) for result in names)
         try:
@@ -96,7 +98,9 @@ class Subject:
         named: dict[str, Any] = arrays
         np.savez(folder / "device.npz", **named)
         (folder / "device.db").unlink(missing_ok=True)
-        call(self.layerwalk, folder, "import", "device.npz", "--model", self.path, "-o", "device.db")
+        call(
+            self.layerwalk, folder, "import", "device.npz", "--model", self.path, "-o", "device.db"
+        )
 
     def audit(self, arrays: Arrays, folder: Path) -> list[dict[str, Any]]:
         self.record(arrays, folder)
@@ -118,7 +122,9 @@ def generate_inputs(layerwalk: Path, path: Path, options: list[str], folder: Pat
     call(layerwalk, folder, "trace", path, "-o", "inputs.db", *options)
     call(layerwalk, folder, "dump", "inputs.db", "-o", "inputs.npz")
     arrays = np.load(folder / "inputs.npz")
-    return {item.name: arrays[item.name] for item in onnx.load(path).graph.input if item.name in arrays}
+    return {
+        item.name: arrays[item.name] for item in onnx.load(path).graph.input if item.name in arrays
+    }
 
 
 def quantise(subject: Subject, folder: Path) -> Iterator[Subject]:
@@ -133,19 +139,29 @@ def quantise(subject: Subject, folder: Path) -> Iterator[Subject]:
 
     for form in quantization.QuantFormat:
         path = folder / f"{subject.path.stem}-{form}.onnx"
-        quantization.quantize_static(subject.path, path, Reader(), form, activation_type=quantization.QuantType.QUInt8)
+        quantization.quantize_static(
+            subject.path, path, Reader(), form, activation_type=quantization.QuantType.QUInt8
+        )
         yield Subject(subject.layerwalk, path, subject.inputs)
 
 
 def write_numbers(layerwalk: Path, folder: Path, random: np.random.Generator) -> Subject:
-    """No public model has integers this large, or floats this small."""
+    """What no public model has, such as integers this large and floats this small."""
     inputs = {
         "long": random.integers(-(2**30), 2**30, (2, 8, 40)),
         "int": random.integers(-(2**31), 2**31, (2, 8, 40), dtype=np.int32),
         "tiny": (10 ** random.uniform(-42, -30, (2, 8, 40))).astype(np.float32),
     }
-    nodes = [helper.make_node("Log", ["tiny"], ["log"])]
-    weights = []
+    aligned: dict[str, Any] = {"mode": "linear", "coordinate_transformation_mode": "align_corners"}
+    nodes = [
+        helper.make_node("Log", ["tiny"], ["log"]),
+        helper.make_node("Less", ["log", "bound"], ["less"]),
+        helper.make_node("Resize", ["log", "", "", "sizes"], ["resized"], **aligned),
+    ]
+    weights = [
+        numpy_helper.from_array(np.array(-80, np.float32), "bound"),
+        numpy_helper.from_array(np.array([2, 8, 333]), "sizes"),
+    ]
     for name in ("long", "int"):
         other = random.integers(-(2**20), 2**20, 40).astype(inputs[name].dtype)
         weights.append(numpy_helper.from_array(other, f"{name}_operand"))
@@ -160,7 +176,9 @@ def write_numbers(layerwalk: Path, folder: Path, random: np.random.Generator) ->
     outputs = [onnx.ValueInfoProto(name=node.output[0]) for node in nodes]
     graph = helper.make_graph(nodes, "numbers", ports, outputs, weights)
     path = folder / "numbers.onnx"
-    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=10), path)
+    onnx.save(
+        helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=10), path
+    )
     return Subject(layerwalk, path, inputs)
 
 
@@ -189,7 +207,12 @@ def plant(
                 planted = make(site)
             if is_visible(site.right, planted):
                 arrays = subject.run(name, planted)
-                return subject, name, planted, {key: x for key, x in arrays.items() if key not in planted.unrecorded}
+                return (
+                    subject,
+                    name,
+                    planted,
+                    {key: x for key, x in arrays.items() if key not in planted.unrecorded},
+                )
         except Unusable:
             continue
     return None
@@ -228,7 +251,9 @@ def load_subjects(paths: dict[Path, list[str]], folder: Path, seed: int) -> list
     return subjects
 
 
-def measure(subjects: list[Subject], names: list[str], seed: int, folder: Path, keep: Path | None) -> Counter[str]:
+def measure(
+    subjects: list[Subject], names: list[str], seed: int, folder: Path, keep: Path | None
+) -> Counter[str]:
     grades: Counter[str] = Counter()
     for number, name in enumerate(names):
         operators, make = MISTAKES.get(name, ((), noise))
@@ -241,8 +266,13 @@ def measure(subjects: list[Subject], names: list[str], seed: int, folder: Path, 
         result = grade(culprits, tensor, planted)
         grades[result] += 1
         if result != ("unexplained" if make is noise else "first"):
-            found = [(item["tensors"][0], (item["explanation"] or {}).get("text")) for item in culprits]
-            print(f"{result}: {name} {planted.says} in {subject.path.stem} at {tensor}: {found}", flush=True)
+            found = [
+                (item["tensors"][0], (item["explanation"] or {}).get("text")) for item in culprits
+            ]
+            print(
+                f"{result}: {name} {planted.says} in {subject.path.stem} at {tensor}: {found}",
+                flush=True,
+            )
             if keep:
                 shutil.copy(folder / "device.db", keep / f"{name}-{number}.db")
                 shutil.copy(subject.path, keep)
@@ -265,11 +295,16 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         subjects = load_subjects(paths, folder, arguments.seed)
-        mistakes = measure(subjects, arguments.only * arguments.rounds, arguments.seed, folder, arguments.keep)
-        noises = measure(subjects, ["noise"] * arguments.noise, arguments.seed + 1, folder, arguments.keep)
+        mistakes = measure(
+            subjects, arguments.only * arguments.rounds, arguments.seed, folder, arguments.keep
+        )
+        noises = measure(
+            subjects, ["noise"] * arguments.noise, arguments.seed + 1, folder, arguments.keep
+        )
     right = mistakes["first"] + mistakes["also"]
     invented = noises["first"] + noises["also"] + noises["another"]
-    print(f"{len(arguments.only)} mistakes in {len(paths)} models: {right} of {mistakes.total()} named; {dict(mistakes)}")
+    print(f"{len(arguments.only)} mistakes in {len(paths)} models:", end=" ")
+    print(f"{right} of {mistakes.total()} named; {dict(mistakes)}")
     print(f"random errors: {invented} of {noises.total()} explained; {dict(noises)}")
     return 0 if right >= TARGET * mistakes.total() and invented == 0 else 1
 

@@ -1,5 +1,5 @@
-"""Mistakes that a runtime may make in one node. Each gives the node's wrong result, computed by ONNX
-Runtime or by numpy, with what a right explanation says."""
+"""Mistakes that a runtime may make in one node. Each gives the node's wrong result, computed by
+ONNX Runtime or by numpy, with what a right explanation says."""
 
 import math
 from collections.abc import Callable
@@ -126,7 +126,10 @@ def operation(site: Site) -> Planted:
 @mistake("Resize")
 def two_choices(site: Site) -> Planted:
     wrong = site.run(coordinate_transformation_mode="align_corners", nearest_mode="ceil")
-    for one in ({"coordinate_transformation_mode": "align_corners"}, *({"nearest_mode": mode} for mode in ("ceil", "round_prefer_ceil", "round_prefer_floor"))):
+    for one in (
+        {"coordinate_transformation_mode": "align_corners"},
+        *({"nearest_mode": mode} for mode in ("ceil", "round_prefer_ceil", "round_prefer_floor")),
+    ):
         require(not np.array_equal(wrong, site.run(None, **one)))
     return Planted(wrong, "field", {"field": "coordinates", "with": "rounding=ceil"})
 
@@ -234,6 +237,13 @@ def swapped(site: Site) -> Planted:
 @mistake("Conv", "Gemm", "ConvTranspose")
 def dropped_bias(site: Site) -> Planted:
     return Planted(site.run({2: np.zeros_like(site.operand(2))}), "dropped", {"subject": "bias"})
+
+
+@mistake("BatchNormalization", "Conv")
+def first_for_all(site: Site) -> Planted:
+    place = 2 if site.node.op_type == "Conv" else 1
+    given = site.operand(place)
+    return Planted(site.run({place: np.full_like(given, given[0])}), "first_for_all")
 
 
 def mislay(site: Site, array: Array) -> Array:
@@ -393,7 +403,11 @@ def saturated_pairs(site: Site) -> Planted:
     x, weights = site.operand(0), site.operand(3 if is_conv else 1)
     require((x.dtype, weights.dtype) == (np.uint8, np.int8))
     if is_conv:
-        is_pointwise = x.shape[2:] == site.right.shape[2:] and weights.shape[1:] == (x.shape[1], 1, 1)
+        is_pointwise = x.shape[2:] == site.right.shape[2:] and weights.shape[1:] == (
+            x.shape[1],
+            1,
+            1,
+        )
         require(is_pointwise)
         x, weights = np.moveaxis(x, 1, -1), weights[:, :, 0, 0].T
     require(len(weights) % 2 == 0 and x.size * weights.shape[1] < 2**25)
@@ -402,7 +416,9 @@ def saturated_pairs(site: Site) -> Planted:
     sums -= site.operand(2).astype(np.int32) * weights.sum(0, dtype=np.int32)
     if not is_conv:
         return Planted(sums.astype(np.int32), "saturated_pairs")
-    steps = (sums + site.operand(8)).astype(np.float32) * (site.operand(1) * site.operand(4) / site.operand(6))
+    steps = (sums + site.operand(8)).astype(np.float32) * (
+        site.operand(1) * site.operand(4) / site.operand(6)
+    )
     codes = np.clip(np.rint(steps) + site.operand(7), 0, 255).astype(np.uint8)
     return Planted(np.moveaxis(codes, -1, 1), "saturated_pairs")
 
@@ -452,6 +468,26 @@ def integers_as_floats(site: Site) -> Planted:
 def integers_in_32_bits(site: Site) -> Planted:
     require(site.right.dtype == np.int64)
     return Planted(in_type(site, np.int32).astype(np.int64), "integers_in_32_bits")
+
+
+@mistake("Less")
+def floats_as_integers(site: Site) -> Planted:
+    require(site.operand(0).dtype == np.float32)
+    return Planted(
+        site.operand(0).view(np.int32) < site.operand(1).view(np.int32), "floats_as_integers"
+    )
+
+
+@mistake("Resize")
+def fixed_point(site: Site) -> Planted:
+    """Of a linear resize of the last axis, with its corners aligned."""
+    x = site.operand(0)
+    require(site.attribute("mode") == b"linear" and x.shape[:-1] == site.right.shape[:-1])
+    require(site.attribute("coordinate_transformation_mode") == b"align_corners")
+    bits, size = site.pick(8, 10), site.right.shape[-1]
+    places = np.arange(size) * round((x.shape[-1] - 1) / (size - 1) * 2**bits) / 2**bits
+    wrong = np.apply_along_axis(lambda row: np.interp(places, np.arange(len(row)), row), -1, x)
+    return Planted(wrong.astype(x.dtype), "fixed_point", {"acts_as": bits})
 
 
 @mistake("Max")

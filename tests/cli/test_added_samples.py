@@ -4,7 +4,7 @@ import graphs
 import numpy as np
 import pytest
 from graphs import node, value
-from test_runners import PRELUDE, install
+from scripted import PRELUDE, install
 from traced import rows
 
 ON_REFERENCE = ("-b", "reference")

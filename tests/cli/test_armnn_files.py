@@ -139,6 +139,7 @@ def test_a_fault_of_the_runtime_is_named(layerwalk, tmp_path):
     m.op("Softmax", [y], 1, like=info(y.shape))
     report = layerwalk.json("compare", m.save(tmp_path / "model.armnn"), status=1)
     assert [(row["side"], row["layers"]) for row in report["culprits"]] == [("b", ["norm"])]
+    assert "as if layout were nchw" in report["culprits"][0]["explanation"]["text"]
 
 
 def test_the_runtime_loses_the_value_of_a_fill(layerwalk, tmp_path):
@@ -146,6 +147,7 @@ def test_the_runtime_loses_the_value_of_a_fill(layerwalk, tmp_path):
     m.op("Fill", [m.input([2], "int32")], 1.5, like=info([2, 3]), name="fill")
     report = layerwalk.json("compare", m.save(tmp_path / "model.armnn"), "-o", "runs.db", status=1)
     assert [(row["side"], row["layers"]) for row in report["culprits"]] == [("b", ["fill"])]
+    assert "as if value were 1," in report["culprits"][0]["explanation"]["text"]
     layerwalk("dump", "runs.db@reference", "-o", "run.npz")
     assert np.load(tmp_path / "run.npz")["fill_0"].tolist() == [[1.5] * 3] * 2
 

@@ -80,6 +80,7 @@ def test_mnn_pools_negative_codes_wrongly(layerwalk, tmp_path, monkeypatch):
     path = quantise(write_onnx(tmp_path / "m.onnx", nodes, {"w1": FIRST, "w2": OTHERS["w2"]}))
     (culprit,) = layerwalk.json("compare", path, "-o", "runs.db", status=1)["culprits"]
     assert (culprit["side"], culprit["tensors"]) == ("b", ["pooled"])
+    assert culprit["explanation"]["kind"] == "signedness"
     reduced = layerwalk("reduce", "runs.db@reference", "runs.db@mnn", "-o", "report")
     assert "not confirmed" in reduced.stdout
     assert "MaxPool" in layerwalk.json("show", "report/model.onnx")["source_ops"]

@@ -331,21 +331,22 @@ def last_state_of_a_backward_gru(m):
 
 
 @pytest.mark.parametrize(
-    "fault",
+    ("fault", "mistake"),
     [
-        cubic_resize_at_the_edges,
-        less_than_a_negative_number,
-        one_number_plus_a_packed_tensor,
-        last_state_of_a_backward_gru,
+        (cubic_resize_at_the_edges, None),
+        (less_than_a_negative_number, "floats_as_integers"),
+        (one_number_plus_a_packed_tensor, "layout"),
+        (last_state_of_a_backward_gru, "tail"),
     ],
 )
-def test_faults_of_mnn(layerwalk, tmp_path, fault):
+def test_faults_of_mnn(layerwalk, tmp_path, fault, mistake):
     """ONNX Runtime sides with the reference."""
     m = Model()
     fault(m)
     path = m.save(tmp_path / "model.mnn")
     (culprit,) = layerwalk.json("compare", path, status=1)["culprits"]
     assert (culprit["side"], culprit["layers"]) == ("b", [m.operators[-1]["name"]])
+    assert (culprit["explanation"] or {}).get("kind") == mistake
     exports.check(layerwalk, path)
 
 

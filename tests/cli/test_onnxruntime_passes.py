@@ -22,6 +22,13 @@ FAULTS = {
     ),
     "reducemax_nan": (["reducemax_y"], "unspecified_nan", []),
 }
+MISTAKES = {
+    "pad_maxpool_19": 'in "pad_p" as if value were -inf',
+    "pad_maxpool_22": 'in "pad_p" as if value were -inf',
+    "gemm_identity_transpose": "transpose",
+    "avgpool_ceil_18": "as if pads were [0, 1]",
+    "double_qdq": "skips all from",
+}
 PLACES = pytest.mark.parametrize("surrounded", [False, True], ids=["alone", "surrounded"])
 RANDOM = np.random.default_rng(0)
 WEIGHTS = {
@@ -83,7 +90,11 @@ def test_a_fault_is_named_with_its_pass(layerwalk, shared, tmp_path, name, surro
     assert (culprit["cause"], culprit["passes"]) == (cause, passes)
     assert culprit["side"] == ("unknown" if cause == "unspecified_nan" else "b")
     assert ("kernel" in (culprit["detail"] or "")) == (name == "avgpool_ceil_18")
+    assert MISTAKES.get(name, "none") in (culprit["explanation"] or {"text": "none"})["text"]
+    assert len(culprit["cures"]) == len(passes)
     if passes:
+        (cure,) = culprit["cures"]
+        assert cure["error_after"] < 1e-6 < float(cure["error_before"])
         option, backend = culprit["workaround"].split(";")[0].split()
         assert layerwalk.json("compare", *arguments, option, backend)["verdict"] == "agree"
 

@@ -174,14 +174,15 @@ def compare_case(layerwalk, folder, status):
 @pytest.mark.parametrize(
     ("case", "side", "layer", "cause"),
     [
-        ("int32_div", "b", "div_y", "values"),
-        ("int64_neg", "b", "neg_y", "values"),
+        ("int32_div", "b", "div_y", "integers_as_floats"),
+        ("int64_neg", "b", "neg_y", "integers_in_32_bits"),
         ("reducemax_nan", "unknown", "reducemax_y", "unspecified_nan"),
     ],
 )
 def test_a_known_fault_is_found(layerwalk, shared, case, side, layer, cause):
     [culprit] = compare_case(layerwalk, shared / "cases" / case, 1)["culprits"]
-    assert (culprit["side"], culprit["layers"], culprit["cause"]) == (side, [layer], cause)
+    found = culprit["explanation"]["kind"] if culprit["cause"] == "values" else culprit["cause"]
+    assert (culprit["side"], culprit["layers"], found) == (side, [layer], cause)
 
 
 @pytest.mark.parametrize("case", ["qdq_add_one_step", "half_mul_then_widen"])
@@ -196,7 +197,7 @@ def test_the_plugin_does_not_floor_an_integer_division(layerwalk, tmp_path):
     model.add("y", op.divide(*(model.given(np.array(row, np.int32)) for row in ([7, -7], [2, 2]))))
     path = model.save(tmp_path / "divide.xml")
     text = layerwalk("compare", path, "--inputs", "divide.npz", status=1).stdout
-    assert "-3, and should be -4" in text
+    assert "-3, and should be -4" in text and "as if operation were divide" in text
 
 
 SHARED_SLICE = """
@@ -221,7 +222,8 @@ def test_a_quantised_product_in_a_scan_is_wrong(layerwalk, tmp_path):
     np.save(tmp_path / "x.npy", np.array([[[32], [16], [-32]]], np.int8))
     command = ["compare", "scan.onnx", "--input", "x=x.npy", "-b"]
     layerwalk(*command, "onnxruntime")
-    assert "at [0, 1, 0]: 2, and should be -32" in layerwalk(*command, EXACT, status=1).stdout
+    text = layerwalk(*command, EXACT, status=1).stdout
+    assert "at [0, 1, 0]: 2, and should be -32" in text and "takes the first element" in text
 
 
 def test_a_sum_of_quantised_tensors_may_miss_zero_by_a_rounding(layerwalk, tmp_path):

@@ -128,7 +128,8 @@ def test_finds_that_onednn_overwrites_an_output(layerwalk, tmp_path):
     )
     path = m.save(tmp_path, "json")
     assert layerwalk.json("compare", path, "-b", "paddle:onednn=off")["verdict"] == "agree"
-    assert layerwalk.json("compare", path, status=1)["verdict"] == "differ"
+    (culprit,) = layerwalk.json("compare", path, status=1)["culprits"]
+    assert culprit["cures"][0]["setting"] == "paddle:onednn=off"
 
 
 def test_a_weights_name_is_no_path_out_of_the_folder(layerwalk, tmp_path):

@@ -6,7 +6,6 @@ import re
 import shutil
 import signal
 import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -15,28 +14,10 @@ import numpy as np
 import onnxruntime
 import pytest
 from conftest import BUILD, ROOT
+from scripted import PRELUDE, install
 from traced import rows
 
 LIBRARY = next((Path(onnxruntime.__file__).parent / "capi").glob("libonnxruntime.so*"))
-
-PRELUDE = f"""#!{sys.executable}
-import json, os, signal, subprocess, sys, time
-incoming, outgoing = open(3, "rb"), open(3, "wb", buffering=0, closefd=False)
-def send(type, payload=b"", **fields):
-    outgoing.write(json.dumps(dict(type=type, **fields)).encode() + b"\\n" + payload)
-def hello():
-    send("hello", protocol=1)
-def begin():
-    hello()
-    send("prepared", version="1", options=dict(), method="none")
-    send("begin_sample", sample=0)
-def value(tensor="y", type="value", payload=bytes(8), **fields):
-    send(type, payload, **dict(tensor=tensor, dtype="float32", shape=[2], bytes=8) | fields)
-def finish():
-    send("end_sample", fidelity="unknown")
-    send("end")
-request = json.loads(incoming.readline())
-"""
 
 
 @pytest.fixture
@@ -54,12 +35,6 @@ def environment(tmp_path):
 def model(tmp_path):
     nodes = [graphs.node("Neg", "x", "minus"), graphs.node("Relu", "minus", "y")]
     return graphs.save(tmp_path / "m.onnx", nodes, [graphs.value("x", ["n"])], ["y"])
-
-
-def install(tmp_path, text, name="fake"):
-    path = tmp_path / "runners" / f"layerwalk-runner-{name}"
-    path.write_text(text)
-    path.chmod(0o755)
 
 
 @pytest.fixture

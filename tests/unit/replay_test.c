@@ -6,6 +6,7 @@
 #include "replay/replay.h"
 
 #include <math.h>
+#include <string.h>
 
 enum {
     SIDE = 64,
@@ -242,10 +243,44 @@ START_TEST(halves_convert_as_small_floats_do) {
     ck_assert_uint_eq(wrong, 0);
 }
 
+START_TEST(an_audit_names_the_mistake_unless_told_not_to) {
+    bench *self = &(bench){0};
+    compute(self, &devices[0], 1.25F);
+    record(self, "model", true);
+    self->options.networks[0] = self->network;
+    self->options.no_explain = _i;
+    lw_diff *diff = NULL;
+    ck_assert_int_eq(lw_audit_run(self->recording, &self->options, &diff, NULL), LW_OK);
+    ck_assert_uint_eq(diff->culprit_count, 1);
+    ck_assert_uint_eq(diff->culprits[0].explanation_count > 0, !self->options.no_explain);
+    if (!self->options.no_explain) {
+        lw_text text = {0};
+        lw_text_explanation(&text, "It", diff->culprits[0].explanations);
+        ck_assert_str_eq(lw_mistake_name(diff->culprits[0].explanations[0].mistake), "gain");
+        ck_assert_str_eq(lw_text_string(&text), "It has the result scaled by a gain of 1.25.");
+        lw_text_free(&text);
+    }
+    lw_diff_free(diff);
+    close_bench(self);
+}
+END_TEST
+
+START_TEST(each_mistake_has_a_name_and_a_whole_sentence) {
+    lw_text text = {0};
+    lw_text_explanation(&text, "It", &(lw_explanation){(lw_mistake)_i, "L", "S", "T", "A", "W"});
+    lw_text_explanation(&text, "It", &(lw_explanation){.mistake = (lw_mistake)_i});
+    ck_assert_str_ne(lw_mistake_name((lw_mistake)_i), "");
+    ck_assert_ptr_null(strpbrk(lw_text_string(&text), "{}<>"));
+    lw_text_free(&text);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, declared_rounding_is_clean_and_a_fault_is_not, 0, LW_COUNT(devices));
     tcase_add_loop_test(tests, a_region_reaches_back_to_what_was_recorded, 0, 2);
     tcase_add_loop_test(tests, a_fault_has_its_place_and_its_cause, 0, 3);
+    tcase_add_loop_test(tests, an_audit_names_the_mistake_unless_told_not_to, 0, 2);
+    tcase_add_loop_test(tests, each_mistake_has_a_name_and_a_whole_sentence, 0, LW_MISTAKE_COUNT);
     tcase_add_test(tests, an_overflow_is_traced_to_its_layer);
     tcase_add_test(tests, a_measure_is_that_of_arithmetic);
     tcase_add_test(tests, a_measure_finds_the_box_around_many_errors);

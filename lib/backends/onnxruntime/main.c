@@ -10,7 +10,7 @@ enum {
     OPTION_THREADS,
     OPTION_PROVIDER,
     OPTION_LIB,
-    OPTION_SATURATION,
+    OPTION_SATURATION, /* Last, since a run lists it only if it is set. */
     OPTION_COUNT,
 };
 
@@ -104,9 +104,9 @@ static lw_status trace(ort_tracer *tracer) {
     /* These providers multiply in TF32 by default, on a GPU that has it. */
     bool tf32 = strcmp(provider, "CUDAExecutionProvider") == 0 ||
                 strcmp(provider, "TensorrtExecutionProvider") == 0;
-    LW_TRY(lw_server_prepared(server, tracer->runtime.api.version,
-                              (lw_attributes){options, OPTION_COUNT}, tracer->method,
-                              (lw_numerics){.tf32 = tf32}));
+    size_t count = tracer->settings.avoids_saturation ? OPTION_COUNT : OPTION_SATURATION;
+    LW_TRY(lw_server_prepared(server, tracer->runtime.api.version, (lw_attributes){options, count},
+                              tracer->method, (lw_numerics){.tf32 = tf32}));
     for (size_t sample = 0; sample < server->sample_count; sample++) {
         LW_TRY(send_sample(tracer, sample));
     }

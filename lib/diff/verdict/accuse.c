@@ -62,7 +62,11 @@ static lw_status open_case(lw_inquiry *self, const lw_accusation *accusation, si
 
 lw_status lw_accuse(lw_inquiry *inquiry, const lw_accusation *accusation) {
     const lw_party *party = accusation->party;
-    size_t pair = party->pair_of[accusation->value - lw_recording_value(party->recording, 0)];
+    const lw_recorded_value *value = accusation->value;
+    /* An output is compared as the untouched run gave it, whichever of its values is wrong. */
+    value =
+        lw_recording_find_final(party->recording, value->sample, value->tensor, value->iteration);
+    size_t pair = party->pair_of[value - lw_recording_value(party->recording, 0)];
     if (pair > 0) {
         lw_comparison_of(inquiry, lw_pair_at(inquiry, pair - 1))->outcome = LW_OUTCOME_WRONG;
     }

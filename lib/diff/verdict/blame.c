@@ -80,6 +80,10 @@ static lw_status convict(lw_inquiry *self, const suspect *who, lw_region *region
     if (holds_culprit(who->party, region) || (who->is_changed_output && self->sample_has_culprit)) {
         return LW_OK;
     }
+    /* A layer may have turned an earlier fault's NaN into the largest number. */
+    if (who->party->poisoned && !isfinite(replay->measure.expected)) {
+        return LW_OK;
+    }
     /* Through a whole network, a narrow type makes anything of an added sample's large values. */
     bool is_narrow = lw_coarser(replay->precision, LW_FLOAT32) != LW_FLOAT32;
     if (who->is_changed_output && lw_sample_is_added(self) && is_narrow &&

@@ -24,6 +24,7 @@ typedef enum lw_mistake {
     LW_MISTAKE_CHANNELS_REVERSED,
     LW_MISTAKE_COLOURS_REVERSED,
     LW_MISTAKE_AXIS_REVERSED, /* `acts_as` is the axis. */
+    LW_MISTAKE_FIRST_FOR_ALL,
     LW_MISTAKE_KERNEL_FLIPPED,
     LW_MISTAKE_KERNEL_TRANSPOSED,
     LW_MISTAKE_GAIN,            /* `acts_as` is the factor. */
@@ -43,6 +44,8 @@ typedef enum lw_mistake {
     LW_MISTAKE_ZERO_POINT, /* As for a constant. */
     LW_MISTAKE_INTEGERS_AS_FLOATS,
     LW_MISTAKE_INTEGERS_IN_32_BITS,
+    LW_MISTAKE_FLOATS_AS_INTEGERS,
+    LW_MISTAKE_FIXED_POINT, /* `subject` is what is held so, and `acts_as` its bits of fraction. */
     LW_MISTAKE_SIGNEDNESS,
     LW_MISTAKE_SATURATES,
     LW_MISTAKE_WRAPS,

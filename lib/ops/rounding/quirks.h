@@ -5,6 +5,8 @@
 
 #include "ops/support/product.h"
 
+#include <math.h>
+
 /* x86 without VNNI multiplies unsigned by signed bytes, and adds each two neighbouring products in
  * 16 bits, with saturation. */
 typedef struct lw_pairing_rule {
@@ -32,8 +34,15 @@ struct lw_quirks {
     double (*round)(double steps); /* How a number of steps becomes whole; NULL for as stated. */
     bool codes_wrap;               /* Where they should saturate. */
     const lw_pairing_rule *saturated_pairs;
+    /* The bits of fraction of a resize's step, and of what a layer's codes stand for; 0 for all. */
+    int ratio_bits;
+    int operand_bits;
     bool rounds_terms; /* A narrow sum takes products that are rounded too, and not fused. */
 };
+
+static inline double lw_fixed_point(double value, int bits) {
+    return bits > 0 ? ldexp(round(ldexp(value, bits)), -bits) : value;
+}
 
 /* By the engine's quirks, or else by its numerics. */
 lw_factor_type lw_factors_of(const lw_engine *engine);
