@@ -109,7 +109,10 @@ static lw_status begin(experiment *self, lw_arena *arena) {
 }
 
 static void end(experiment *self) {
-    const lw_graph *graph = self->party != NULL ? self->party->network->main : NULL;
+    if (self->party == NULL) {
+        return;
+    }
+    const lw_graph *graph = self->party->network->main;
     for (size_t i = 0; self->inputs != NULL && i < graph->inputs.count; i++) {
         lw_array_free(&self->inputs[i]);
     }
@@ -117,7 +120,6 @@ static void end(experiment *self) {
         lw_array_free(&self->right_outputs[i]);
     }
     lw_interpreter_close(&self->interpreter);
-    *self = (experiment){0};
 }
 
 static void choose_errors(experiment *self, const lw_list *errors, size_t place) {

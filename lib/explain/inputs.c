@@ -51,7 +51,7 @@ static bool fit_lines(relation *self, int axis) {
     const lw_shape *shape = &self->target->shape;
     size_t count = lw_array_count(self->target);
     self->channels = axis < 0 ? (lw_around){1, 1, count} : lw_around_axes(shape, axis, axis + 1);
-    if (self->channels.size > MOST_CHANNELS ||
+    if (self->channels.size == 0 || self->channels.size > MOST_CHANNELS ||
         count < (2 + LW_PROOF_OF_FIT) * self->channels.size) {
         return false;
     }
@@ -77,7 +77,7 @@ static bool fit_lines(relation *self, int axis) {
 
 /* Leaves the text empty if all are `idle`. */
 static void list_numbers(const relation *self, bool gains, double idle, lw_text *text) {
-    double numbers[MOST_CHANNELS];
+    double numbers[MOST_CHANNELS] = {0};
     bool are_equal = true;
     for (size_t i = 0; i < self->channels.size; i++) {
         numbers[i] = (float)(gains ? self->lines[i].gain : self->lines[i].offset);

@@ -216,7 +216,7 @@ void lw_propose_constants(lw_search *search, const lw_stage *stage) {
         double stated = lw_array_get(stage->operands[i], 0);
         try_number(search, hypothesis, stated, 1 / stated);
         if (!lw_is_precision(stage->results[0].dtype)) {
-            try_number(search, hypothesis, stated, 1 / floor(1 / (float)stated));
+            try_number(search, hypothesis, stated, 1 / floor(1 / stated));
             try_number(search, hypothesis, stated, 1 / floorf(1 / (float)stated));
         }
         try_fitted(search, hypothesis, stated, false);

@@ -147,7 +147,7 @@ def quantise(subject: Subject, folder: Path) -> Iterator[Subject]:
 
 def write_numbers(layerwalk: Path, folder: Path, random: np.random.Generator) -> Subject:
     """What no public model has, such as integers this large and floats this small."""
-    inputs = {
+    inputs: Arrays = {
         "long": random.integers(-(2**30), 2**30, (2, 8, 40)),
         "int": random.integers(-(2**31), 2**31, (2, 8, 40), dtype=np.int32),
         "tiny": (10 ** random.uniform(-42, -30, (2, 8, 40))).astype(np.float32),

@@ -40,7 +40,9 @@ class Site:
         return options[self.random.integers(len(options))]
 
     def producer(self, name: str) -> onnx.NodeProto:
-        found = [node for node in self.model.graph.node if name in node.output]
+        found: list[onnx.NodeProto] = [
+            node for node in self.model.graph.node if name in node.output
+        ]
         require(bool(found))
         return found[0]
 
@@ -178,7 +180,7 @@ def fitted_field(site: Site) -> Planted:
     is_norm = site.node.op_type.endswith("Normalization")
     name = "epsilon" if is_norm else "alpha"
     number = float(f"{10 ** site.random.uniform(-3.5 if is_norm else -1.5, -0.5):.2g}")
-    return misread(site.run(**{name: number}), name, number)
+    return misread(site.run(None, **{name: number}), name, number)
 
 
 @mistake("Add", "Mul", "Div", "Pow")
@@ -250,10 +252,11 @@ def mislay(site: Site, array: Array) -> Array:
     """NHWC in memory where NCHW is expected, or the other way round."""
     require(array.ndim == 4)
     n, c, h, w = array.shape
-    return site.pick(
+    mislaid: Array = site.pick(
         array.transpose(0, 2, 3, 1).reshape(array.shape),
         array.reshape(n, h, w, c).transpose(0, 3, 1, 2),
     )
+    return mislaid
 
 
 @mistake("Conv", "MaxPool", "Resize")
@@ -401,7 +404,7 @@ def flushed(site: Site) -> Planted:
 def saturated_pairs(site: Site) -> Planted:
     is_conv = site.node.op_type == "QLinearConv"
     x, weights = site.operand(0), site.operand(3 if is_conv else 1)
-    require((x.dtype, weights.dtype) == (np.uint8, np.int8))
+    require(x.dtype == np.uint8 and weights.dtype == np.int8)
     if is_conv:
         is_pointwise = x.shape[2:] == site.right.shape[2:] and weights.shape[1:] == (
             x.shape[1],

@@ -258,7 +258,7 @@ PREPARATIONS = {
     ),
     "b has the input scaled by a gain of 255.": lambda x: x * 255,
     "b has the input scaled by a gain of 2, and then an offset of -1 added.": lambda x: x * 2 - 1,
-    "BGR. It also has the input scaled by a gain of 255, and then an offset of [-104, -117,": lambda x: (
+    "also has the input scaled by a gain of 255, and then an offset of [-104, -117,": lambda x: (
         x[:, ::-1] * 255 - MEANS
     ),
     "has other values\n  to use": lambda x: x**2,

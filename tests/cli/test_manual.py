@@ -26,7 +26,7 @@ def test_the_readme_shows_what_compare_prints(layerwalk, fixtures, tmp_path):
 
     def without_digits(lines):
         """The last digits depend on the processor."""
-        return [re.sub(r"\d+", "0", line) for line in lines]
+        return [re.sub(r"\d+(\.\d+)?(e-\d+)?", "0", line) for line in lines]
 
     assert without_digits(printed[: len(shown)]) == without_digits(shown)
 

@@ -176,7 +176,7 @@ lw_status lw_saturate_pairs(lw_call *call, const lw_product *product, lw_array *
     LW_SCRATCH(call, self.places, self.depth);
     place_terms(&self);
     LW_SCRATCH(call, weights->codes, self.length);
-    inputs->codes = calloc(inputs->lines * self.length, sizeof *inputs->codes);
+    inputs->codes = calloc(inputs->lines * self.length + 1, sizeof *inputs->codes);
     lw_status status = inputs->codes != NULL
                            ? take_off_losses(call, &self, inputs, weights, result, start)
                            : LW_NO_MEMORY(call->error);

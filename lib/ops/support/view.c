@@ -224,7 +224,7 @@ lw_runs lw_runs_within(lw_runs runs, lw_range range) {
     runs.start = range.first;
     runs.total = range.end;
     size_t rest = range.first;
-    for (int axis = runs.shape.rank - 1; rest > 0; axis--) {
+    for (int axis = runs.shape.rank - 1; rest > 0 && runs.shape.dims[axis] > 0; axis--) {
         advance(&runs, axis, (int64_t)(rest % (size_t)runs.shape.dims[axis]));
         rest /= (size_t)runs.shape.dims[axis];
     }
