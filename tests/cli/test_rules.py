@@ -60,6 +60,13 @@ HOLD = """
 <none kind="reshape" shape="any 0"><except shape="runtime"/></none>
 <none kind="conv"><input index="any" dtype="int8"/></none>
 <order><step kind="dequantise"/><step kind="conv" count="2"/><step name="flat"/></order>
+<every kind="conv" kernel="1 9|3 3" strides="[1 1]|[2 2]"/>
+<none kind="conv" kernel="[3 9] | [9 1] | [3 3 3]"/>
+<only kind="conv|activation|dequantise|arithmetic|reshape"><except kind="opaque"/></only>
+<only source-op="Conv|*Relu | Pow|Reshape|Dequantize*|Mystery"/>
+<only kind="conv" groups="1|4n"><where name="*/conv"/></only>
+<every kind="conv"><input role="weights" bytes="..0.5 kB" shape="2n * * 3n"/></every>
+<layer name="block1/conv"><input index="1" scales="0.5" zero-points="all 0" axis="1"/></layer>
 <total layers="7" parameters="146" weight-bytes="0.26kB" multiply-adds="1 k..1M"/>
 """
 
@@ -91,7 +98,7 @@ FAIL = {
     ),
     '<every kind="conv"><input role="bias"/></every>': "input bias is absent, expected present",
     '<every name="blok*" kernel="all ..7"/>': "matching layers is 0, expected 1 or more",
-    '<every kind="conv"><except name="block*"/></every>': "matching layers is 0",
+    '<every kind="conv" groups="1"><except name="block*"/></every>': "matching layers is 0",
     '<some kind="conv" count="3.."/>': "matching layers is 2, expected 3..",
     '<some kind="reshape" shape="1 *" count="0"/>': "is 0 (and 1 more that only a run can decide)",
     '<order><step name="square"/><step name="odd"/></order>': "odd (opaque): a path from the step",
@@ -99,6 +106,17 @@ FAIL = {
     '<order><step name="square"/><step kind="pool"/></order>': "matching layers is 0",
     '<total weight-bytes="..259"/>': "weight-bytes is 260, expected ..259",
     '<total activation-bytes="..1 GB"/>': "activation-bytes is unknown while some shapes are open",
+    '<none kind="conv" kernel="3 3|5 5"/>': "block2/conv (conv): such a layer is present",
+    '<every kind="conv" kernel="[3 3]|[5 5]"/>': "kernel is [1, 9], expected [3, 3] or [5, 5]",
+    '<none><input role="weights" shape="4 1 3 3|4 1 5 5"/></none>': "put each in brackets",
+    '<none source-op="Relu|Pow"/>': "square (arithmetic): such a layer is present",
+    '<only kind="conv|activation"/>': "square (arithmetic): kind is arithmetic, expected conv or",
+    '<only source-op="Conv|*e*"/>': 'square (arithmetic): source-op is "Pow"',
+    '<every kind="conv" groups="8n"/>': "groups is 4, expected 8n",
+    '<every name="block1/conv"><input index="1" bytes="..431"/></every>': "bytes is 432",
+    '<none name="square"><output bytes="1 GB.."/></none>': "not ruled out before a run",
+    '<layer name="block1/conv"><input index="1" scales="all ..0.1"/></layer>': "scales is [0.5]",
+    '<layer name="block1/conv"><input index="1" zero-points="any 1.."/></layer>': "points is [0]",
 }
 
 
@@ -132,6 +150,10 @@ def test_false_statements_are_named_at_their_lines(layerwalk, model):
         ('<none kind="conv" count="1"/>', 'has no attribute "count"'),
         ('<every kind="conv"><except/></every>', "<except> states nothing"),
         ('<total weight-bytes="..2mb"/>', "is not a range"),
+        ('<every kind="conv|activation"/>', "asserts nothing of them; <only> says"),
+        ("<only/>", "<only> states nothing"),
+        ('<none kind="conv" kernel="[3|4 3]|[5 5]"/>', "and no | of its own"),
+        ('<none kind="conv" kernel="2n"/>', 'write "all" or "any"'),
         ("<total/>", "<total> states nothing"),
         ('<order><step kind="conv"/></order>', "needs two"),
     ],

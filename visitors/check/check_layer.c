@@ -112,6 +112,7 @@ static void check_field(lw_judge *judge, const lw_stated_field *stated,
     } else if (stated->pattern->is_list) {
         values = lw_values_of_ints(value.ints.values, value.ints.count);
     }
+    values.are_field = true;
     values.is_unknown = lw_field_is_runtime(descriptor, field);
     if (!lw_pattern_matches(stated->pattern, &values)) {
         lw_text_field(&judge->actual, descriptor, field);
@@ -120,7 +121,7 @@ static void check_field(lw_judge *judge, const lw_stated_field *stated,
     /* Whoever writes <none kernel="9"/> means a 9x9 kernel too, and must not be let pass. */
     if (lw_pattern_is_lone_value_of(stated->pattern, &values)) {
         judge->doubts++;
-        judge->met_lone_value = true;
+        judge->advice = "put \"any\" or \"all\" before one value for a list";
     }
 }
 
@@ -184,9 +185,14 @@ void lw_check_details(lw_checker *self, const lw_stated_layer *stated, const lw_
     lw_check_ports(self, (lw_ports){.layer = layer}, &stated->ports, stated->line, true);
 }
 
+bool lw_check_kind(lw_judge *judge, const lw_stated_layer *stated, const lw_layer *layer) {
+    const lw_kind_info *kind = lw_kind_describe(lw_layer_kind(layer));
+    check_word(judge, "family", stated->family, kind->family, lw_family_name(kind->family));
+    return check_word(judge, "kind", stated->kind, lw_layer_kind(layer), kind->name);
+}
+
 void lw_check_statement(lw_checker *self, const lw_stated_layer *stated, const lw_layer *layer) {
     lw_judge *judge = &self->judge;
-    const lw_kind_info *kind = lw_kind_describe(lw_layer_kind(layer));
     judge->line = stated->line;
     lw_judge_presence(judge, "layer", true, true);
     if (stated->place.owner != NULL) {
@@ -195,8 +201,7 @@ void lw_check_statement(lw_checker *self, const lw_stated_layer *stated, const l
     if (stated->source_op != NULL) {
         lw_judge_name(judge, "source-op", stated->source_op, lw_layer_source_op(layer));
     }
-    check_word(judge, "family", stated->family, kind->family, lw_family_name(kind->family));
-    if (check_word(judge, "kind", stated->kind, lw_layer_kind(layer), kind->name)) {
+    if (lw_check_kind(judge, stated, layer)) {
         check_own_details(judge, stated, layer);
     }
     lw_check_ports(self, (lw_ports){.layer = layer}, &stated->ports, stated->line, false);

@@ -82,7 +82,7 @@ static void check_neighbours(lw_judge *judge, const lw_stated_aspect *stated,
     bool holds = false;
     for (size_t i = 0; !holds && i < count; i++) {
         const lw_layer *layer = are_users ? lw_tensor_user(tensor, i) : producer;
-        holds = stated->text != NULL ? lw_name_matches(stated->text, lw_layer_name(layer))
+        holds = stated->text != NULL ? lw_glob_matches(stated->text, lw_layer_name(layer))
                                      : lw_pattern_allows(stated->pattern, lw_layer_kind(layer));
         lw_text_append(&judge->actual, i > 0 ? " and " : "");
         lw_text_append(&judge->actual, stated->text != NULL ? lw_layer_name(layer)
@@ -104,8 +104,50 @@ static void check_absent(lw_judge *judge, const lw_pattern *pattern, const char 
     lw_judge_doubtful(judge, false, is_known);
 }
 
+/* The layer that quantises or dequantises a tensor, as in ONNX's QDQ form: the one that it comes
+ * from, or else its only user. NULL if there is none. */
+static const lw_layer *find_quantiser(const lw_tensor *tensor) {
+    const lw_layer *layer = lw_tensor_producer(tensor);
+    while (layer != NULL &&
+           (lw_layer_kind(layer) == LW_KIND_CAST || lw_layer_kind(layer) == LW_KIND_COPY)) {
+        layer = lw_tensor_producer(lw_layer_input(layer, 0));
+    }
+    if (layer != NULL &&
+        (lw_layer_kind(layer) == LW_KIND_DEQUANTISE || lw_layer_kind(layer) == LW_KIND_QUANTISE)) {
+        return layer;
+    }
+    layer = lw_tensor_user_count(tensor) == 1 ? lw_tensor_user(tensor, 0) : NULL;
+    return layer != NULL && lw_layer_kind(layer) == LW_KIND_QUANTISE &&
+                   lw_layer_input(layer, 0) == tensor
+               ? layer
+               : NULL;
+}
+
+static void check_quantiser(lw_judge *judge, const lw_stated_aspect *stated,
+                            const lw_layer *layer) {
+    const lw_descriptor *descriptor = lw_layer_descriptor(layer);
+    int64_t number = 0; /* A zero point that is left out. */
+    lw_values values = lw_values_of_ints(&number, 1);
+    size_t place = stated->aspect == LW_ASPECT_SCALES ? 1 : 2;
+    const lw_tensor *given =
+        place < lw_layer_input_count(layer) ? lw_layer_input(layer, place) : NULL;
+    if (stated->aspect == LW_ASPECT_AXIS) {
+        number = lw_field_get(descriptor, lw_kind_find_field(descriptor->kind, "axis")).integer;
+    } else if (given != NULL && lw_tensor_constant(given) != NULL) {
+        values.array = *lw_tensor_constant(given);
+    } else {
+        values.is_unknown = given != NULL;
+    }
+    lw_judge_values(judge, "", stated->pattern, &values);
+}
+
 static void check_quantisation(lw_judge *judge, const lw_stated_aspect *stated,
-                               const lw_quantisation *codes) {
+                               const lw_tensor *tensor) {
+    const lw_quantisation *codes = lw_tensor_quantisation(tensor);
+    if (codes == NULL && find_quantiser(tensor) != NULL) {
+        check_quantiser(judge, stated, find_quantiser(tensor));
+        return;
+    }
     if (codes == NULL) {
         check_absent(judge, stated->pattern, "absent", true);
         return;
@@ -118,6 +160,16 @@ static void check_quantisation(lw_judge *judge, const lw_stated_aspect *stated,
         values = lw_values_of_ints(codes->zero_points.values, codes->zero_points.count);
     }
     lw_judge_values(judge, "", stated->pattern, &values);
+}
+
+static void check_bytes(lw_judge *judge, const lw_pattern *pattern, const lw_tensor *tensor) {
+    lw_array array = {lw_tensor_dtype(tensor), *lw_tensor_shape(tensor), NULL};
+    bool is_known = lw_shape_count(&array.shape) >= 0 && lw_dtype_describe(array.dtype)->bits > 0;
+    size_t size = is_known ? lw_array_bytes(&array) : 0;
+    int64_t bytes = size < INT64_MAX ? (int64_t)size : INT64_MAX;
+    lw_values values = lw_values_of_ints(&bytes, 1);
+    values.is_unknown = !is_known;
+    lw_judge_values(judge, "", pattern, &values);
 }
 
 static void check_values(lw_judge *judge, const lw_pattern *pattern, const lw_tensor *tensor) {
@@ -161,6 +213,9 @@ static void check_aspect(lw_checker *self, const lw_stated_aspect *stated,
     case LW_ASPECT_RANK:
         lw_judge_values(judge, "", stated->pattern, &ranks);
         break;
+    case LW_ASPECT_BYTES:
+        check_bytes(judge, stated->pattern, tensor);
+        break;
     case LW_ASPECT_CONSTANT:
         check_flag(judge, stated->pattern, lw_tensor_get_role(tensor) == LW_TENSOR_CONSTANT);
         break;
@@ -170,7 +225,7 @@ static void check_aspect(lw_checker *self, const lw_stated_aspect *stated,
     case LW_ASPECT_SCALES:
     case LW_ASPECT_ZERO_POINTS:
     case LW_ASPECT_AXIS:
-        check_quantisation(judge, stated, lw_tensor_quantisation(tensor));
+        check_quantisation(judge, stated, tensor);
         break;
     case LW_ASPECT_VALUES:
         check_values(judge, stated->pattern, tensor);
@@ -189,7 +244,7 @@ static void check_port(lw_checker *self, const port *at, bool has_globs) {
     const lw_stated_tensor *stated = at->stated;
     const char *name = at->tensor != NULL ? lw_tensor_name(at->tensor) : NULL;
     if (stated->name == NULL || stated->index == LW_PORT_BY_NAME ||
-        (has_globs && name != NULL && lw_name_matches(stated->name, name))) {
+        (has_globs && name != NULL && lw_glob_matches(stated->name, name))) {
         lw_judge_presence(about_port(self, at), "", true, name != NULL);
     } else {
         bool is_left_out = stated->name[0] == '\0' && stated->aspects == NULL;

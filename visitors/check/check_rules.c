@@ -1,18 +1,19 @@
-/* Holding a network against a rule: <every>, <some>, <none>, <order> or <total>. */
+/* Holding a network against a rule: <every>, <some>, <none>, <only>, <order> or <total>. */
 #include <layerwalk/cost.h>
 
 #include "checker.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 static bool is_named(const lw_stated_layer *stated, const lw_layer *layer) {
     lw_kind kind = lw_layer_kind(layer);
     return lw_pattern_allows(stated->kind, kind) &&
            lw_pattern_allows(stated->family, lw_kind_describe(kind)->family) &&
-           (stated->name == NULL || lw_name_matches(stated->name, lw_layer_name(layer))) &&
+           (stated->name == NULL || lw_glob_matches(stated->name, lw_layer_name(layer))) &&
            (stated->source_op == NULL ||
-            lw_name_matches(stated->source_op, lw_layer_source_op(layer)));
+            lw_glob_matches(stated->source_op, lw_layer_source_op(layer)));
 }
 
 static lw_answer fits(lw_checker *self, const lw_stated_layer *stated, const lw_layer *layer) {
@@ -28,12 +29,11 @@ static lw_answer weaker(lw_answer a, lw_answer b) {
     return a < b ? a : b;
 }
 
-/* By the selector's name, operator, kind and family, and by its clauses. */
-static lw_answer is_selected(lw_checker *self, const lw_stated_layer *stated,
-                             const lw_layer *layer) {
+static lw_answer passes_clauses(lw_checker *self, const lw_stated_layer *stated,
+                                const lw_layer *layer) {
     const lw_stated_layer *const *conditions = stated->conditions.items;
     const lw_stated_layer *const *exceptions = stated->exceptions.items;
-    lw_answer answer = is_named(stated, layer) ? LW_ANSWER_YES : LW_ANSWER_NO;
+    lw_answer answer = LW_ANSWER_YES;
     for (size_t i = 0; answer != LW_ANSWER_NO && i < stated->conditions.count; i++) {
         answer = weaker(answer, fits(self, conditions[i], layer));
     }
@@ -41,6 +41,12 @@ static lw_answer is_selected(lw_checker *self, const lw_stated_layer *stated,
         answer = weaker(answer, (lw_answer)(LW_ANSWER_YES - fits(self, exceptions[i], layer)));
     }
     return answer;
+}
+
+/* By the selector's name, operator, kind and family, and by its clauses. */
+static lw_answer is_selected(lw_checker *self, const lw_stated_layer *stated,
+                             const lw_layer *layer) {
+    return is_named(stated, layer) ? passes_clauses(self, stated, layer) : LW_ANSWER_NO;
 }
 
 /* By all that the selector says. */
@@ -107,22 +113,52 @@ static void check_none(lw_checker *self, const lw_stated_layer *stated) {
     size_t misses = judge->misses;
     for (size_t id = 0; id < lw_network_layer_count(self->network); id++) {
         const lw_layer *layer = lw_network_layer(self->network, id);
-        judge->met_lone_value = false;
+        judge->advice = NULL;
         lw_answer answer = is_matched(self, stated, layer);
-        const char *doubt =
-            judge->met_lone_value
-                ? "not ruled out (put \"any\" or \"all\" before one value for a list)"
-                : "not ruled out before a run";
-        if (answer != LW_ANSWER_NO) {
-            lw_judge_about(judge, layer);
-            judge->line = stated->line;
-            lw_judge_word(judge, "such a layer", "absent",
-                          answer == LW_ANSWER_YES ? "present" : doubt);
+        if (answer == LW_ANSWER_NO) {
+            continue;
         }
+        char doubt[128] = "not ruled out before a run";
+        if (judge->advice != NULL) {
+            snprintf(doubt, sizeof doubt, "not ruled out (%s)", judge->advice);
+        }
+        lw_judge_about(judge, layer);
+        judge->line = stated->line;
+        lw_judge_word(judge, "such a layer", "absent", answer == LW_ANSWER_YES ? "present" : doubt);
     }
     if (judge->misses == misses) {
         lw_judge_verdict(judge, true);
     }
+}
+
+static void check_glob(lw_judge *judge, const char *field, const char *glob, const char *name) {
+    if (glob != NULL) {
+        lw_judge_name(judge, field, lw_glob_matches(glob, name) ? name : glob, name);
+    }
+}
+
+/* The steps into which Layerwalk spells an operator out are no operators of the file. */
+static void check_only(lw_checker *self, const lw_stated_layer *stated) {
+    lw_judge *judge = &self->judge;
+    size_t tally[3] = {0};
+    for (size_t id = 0; id < lw_network_layer_count(self->network); id++) {
+        const lw_layer *layer = lw_network_layer(self->network, id);
+        bool is_step =
+            lw_layer_source_op(layer)[0] == '\0' && lw_network_format(self->network)[0] != '\0';
+        lw_answer selected = is_step ? LW_ANSWER_NO : passes_clauses(self, stated, layer);
+        tally[selected]++;
+        if (selected == LW_ANSWER_NO) {
+            continue;
+        }
+        lw_judge_about(judge, layer);
+        judge->line = stated->line;
+        check_glob(judge, "name", stated->name, lw_layer_name(layer));
+        check_glob(judge, "source-op", stated->source_op, lw_layer_source_op(layer));
+        if (lw_check_kind(judge, stated, layer)) {
+            lw_check_details(self, stated, layer);
+        }
+    }
+    check_count(self, stated, tally);
 }
 
 /* Each array is by layer id. */
@@ -233,6 +269,9 @@ static lw_status apply(lw_checker *self, const lw_rule *rule, lw_error *error) {
         return LW_OK;
     case LW_RULE_NONE:
         check_none(self, steps[0]);
+        return LW_OK;
+    case LW_RULE_ONLY:
+        check_only(self, steps[0]);
         return LW_OK;
     case LW_RULE_ORDER:
         return check_order(self, rule, error);

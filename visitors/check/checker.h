@@ -16,6 +16,8 @@ void lw_check_ports(lw_checker *self, lw_ports ports, const lw_stated_ports *sta
                     bool has_globs);
 /* For a rule: all but the layer's name, operator, kind and family. */
 void lw_check_details(lw_checker *self, const lw_stated_layer *stated, const lw_layer *layer);
+/* Its family and its kind. Tells whether the kind is as stated. */
+bool lw_check_kind(lw_judge *judge, const lw_stated_layer *stated, const lw_layer *layer);
 /* For a <layer>: all but its name. */
 void lw_check_statement(lw_checker *self, const lw_stated_layer *stated, const lw_layer *layer);
 LW_MUST_USE lw_status lw_check_rule(lw_checker *self, const lw_rule *rule, lw_error *error);

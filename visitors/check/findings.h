@@ -23,8 +23,8 @@ typedef struct lw_judge {
     lw_text actual;
     const lw_tensor *missing;
     bool failed;
-    bool is_quiet;       /* Verdicts are counted below, and nothing is kept. */
-    bool met_lone_value; /* One was stated for a longer list, and fits an element of it. */
+    bool is_quiet;      /* Verdicts are counted below, and nothing is kept. */
+    const char *advice; /* If a doubt is about what the writer meant: how to say it. */
     size_t misses;
     size_t doubts; /* Those misses that are due only to what is not known before a run. */
 } lw_judge;

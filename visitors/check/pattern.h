@@ -5,9 +5,10 @@
 #include "findings.h"
 
 typedef enum lw_term_form {
-    LW_TERM_INTEGER, /* Also a flag, a choice, a type or a kind. */
-    LW_TERM_REAL,    /* In `low`. */
-    LW_TERM_RANGE,   /* With both of its ends. */
+    LW_TERM_INTEGER,  /* Also a flag, a choice, a type or a kind. */
+    LW_TERM_REAL,     /* In `low`. */
+    LW_TERM_RANGE,    /* With both of its ends. */
+    LW_TERM_MULTIPLE, /* Of `integer`. */
     LW_TERM_ANY,
     LW_TERM_OPEN_UNNAMED, /* A dimension that has neither size nor name. */
     LW_TERM_NAME,         /* A dimension whose name is `spelt`. */
@@ -26,7 +27,8 @@ typedef enum lw_quantifier {
     LW_IN_TURN, /* There is a term for each element. */
     LW_FOR_ALL, /* The one term holds for all elements, of which there are some. */
     LW_FOR_ANY,
-    LW_NO_VALUE, /* "runtime" for a field, and "unknown" for a shape. */
+    LW_ONE_OF_LISTS, /* Each list but the last ends with a term that has an alternative. */
+    LW_NO_VALUE,     /* "runtime" for a field, and "unknown" for a shape. */
 } lw_quantifier;
 
 typedef struct lw_pattern {
@@ -71,10 +73,14 @@ typedef struct lw_values {
     const lw_network *network; /* Names the dimensions. */
     bool are_dimensions;
     bool is_unknown; /* Before a run. */
+    bool are_field;  /* A layer's field, whose length no specification is about. */
 } lw_values;
 
 lw_values lw_values_of_ints(const int64_t *values, size_t count);
 lw_values lw_values_of_reals(const double *values, size_t count);
+
+/* A glob, or any of several with | between them. */
+bool lw_glob_matches(const char *globs, const char *name);
 
 /* A NULL pattern allows anything. */
 bool lw_pattern_allows(const lw_pattern *pattern, int64_t value);

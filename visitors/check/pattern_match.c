@@ -1,12 +1,17 @@
 /* Holding values against a pattern, and wording both. */
 #include "pattern.h"
+#include "spelling.h"
 
 #include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
     MOST_SHOWN = 4096, /* Elements of a list. */
 };
+
+static const char lists_advice[] = "for one of several lists, put each in brackets";
 
 lw_values lw_values_of_ints(const int64_t *values, size_t count) {
     return (lw_values){.array = {LW_INT64, LW_SHAPE((int64_t)count), (void *)values}};
@@ -43,6 +48,9 @@ static bool term_matches(const lw_term *term, const lw_values *values, size_t in
         return (real >= term->low && real <= term->high) ||
                (!is_whole(array) &&
                 (lw_number_equal(real, term->low) || lw_number_equal(real, term->high)));
+    case LW_TERM_MULTIPLE:
+        return is_whole(array) ? lw_array_get_int(array, index) % term->integer == 0
+                               : fmod(real, (double)term->integer) == 0;
     default:
         return term->form == LW_TERM_ANY;
     }
@@ -58,10 +66,54 @@ static bool element_matches(const lw_pattern *pattern, size_t *next, const lw_va
     return matches;
 }
 
+static bool is_open(const lw_values *values, size_t index) {
+    return values->are_dimensions && lw_array_get(&values->array, index) < 0;
+}
+
+static size_t list_length(const lw_pattern *pattern, size_t first) {
+    size_t end = first + 1;
+    while (end < pattern->count && !pattern->terms[end - 1].has_alternative) {
+        end++;
+    }
+    return end - first;
+}
+
+static bool matches_a_list(const lw_pattern *pattern, const lw_values *values, bool hopes) {
+    for (size_t first = 0; first < pattern->count; first += list_length(pattern, first)) {
+        bool holds = list_length(pattern, first) == lw_array_count(&values->array);
+        for (size_t i = 0; holds && i < lw_array_count(&values->array); i++) {
+            holds = term_matches(&pattern->terms[first + i], values, i) ||
+                    (hopes && is_open(values, i));
+        }
+        if (holds) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Whether the values fit only if "3 3|5 5" is read as "[3 3]|[5 5]", and not as three elements. */
+static bool fits_as_lists(const lw_pattern *pattern, const lw_values *values) {
+    size_t count = lw_array_count(&values->array);
+    bool may_be_lists = pattern->quantifier == LW_IN_TURN && count > 1 && pattern->count > count;
+    for (size_t first = 0; may_be_lists && first < pattern->count; first += count) {
+        may_be_lists = list_length(pattern, first) == count;
+    }
+    return may_be_lists && !values->is_unknown &&
+           matches_a_list(pattern, values, !values->are_field);
+}
+
 /* With `hopes`, an open dimension is taken to turn out as the pattern wants. */
 static bool matches(const lw_pattern *pattern, const lw_values *values, bool hopes) {
     if (values->is_unknown || pattern->quantifier == LW_NO_VALUE) {
         return values->is_unknown && (hopes || pattern->quantifier == LW_NO_VALUE);
+    }
+    if (pattern->quantifier == LW_ONE_OF_LISTS) {
+        return matches_a_list(pattern, values, hopes);
+    }
+    /* A shape's rank may be just what is asserted, so there the other reading is only a doubt. */
+    if ((values->are_field || hopes) && fits_as_lists(pattern, values)) {
+        return true;
     }
     size_t count = lw_array_count(&values->array);
     size_t next = 0;
@@ -70,13 +122,22 @@ static bool matches(const lw_pattern *pattern, const lw_values *values, bool hop
         if (next == pattern->count) {
             return false;
         }
-        bool holds = element_matches(pattern, &next, values, i) ||
-                     (hopes && values->are_dimensions && lw_array_get(&values->array, i) < 0);
+        bool holds = element_matches(pattern, &next, values, i) || (hopes && is_open(values, i));
         if (holds == (pattern->quantifier == LW_FOR_ANY)) {
             return holds;
         }
     }
     return pattern->quantifier != LW_FOR_ANY && next == pattern->count;
+}
+
+bool lw_glob_matches(const char *globs, const char *name) {
+    bool holds = lw_name_matches(globs, name);
+    char *copy = !holds && strchr(globs, '|') != NULL ? strdup(globs) : NULL;
+    for (char *rest = copy; !holds && rest != NULL;) {
+        holds = lw_name_matches(lw_trim(strsep(&rest, "|")), name);
+    }
+    free(copy);
+    return holds;
 }
 
 bool lw_pattern_matches(const lw_pattern *pattern, const lw_values *values) {
@@ -103,12 +164,16 @@ bool lw_pattern_is_lone_value_of(const lw_pattern *pattern, const lw_values *val
 void lw_text_pattern(lw_text *text, const lw_pattern *pattern, const char *no_value) {
     static const char *const words[] = {
         [LW_IN_TURN] = "", [LW_FOR_ALL] = "all ", [LW_FOR_ANY] = "any "};
-    bool bracketed = pattern->is_list && pattern->quantifier == LW_IN_TURN;
+    bool has_lists = pattern->quantifier == LW_ONE_OF_LISTS;
+    bool bracketed = has_lists || (pattern->is_list && pattern->quantifier == LW_IN_TURN);
+    const char *otherwise = has_lists ? "] or [" : " or ";
     lw_text_append(text, pattern->quantifier == LW_NO_VALUE ? no_value
                          : bracketed                        ? "["
                                                             : words[pattern->quantifier]);
     for (size_t i = 0; i < pattern->count; i++) {
-        lw_text_append(text, i == 0 ? "" : pattern->terms[i - 1].has_alternative ? " or " : ", ");
+        lw_text_append(text, i == 0                                  ? ""
+                             : pattern->terms[i - 1].has_alternative ? otherwise
+                                                                     : ", ");
         lw_text_append(text, pattern->terms[i].spelt);
     }
     lw_text_append(text, bracketed ? "]" : "");
@@ -135,6 +200,10 @@ void lw_judge_values(lw_judge *judge, const char *field, const lw_pattern *patte
     if (!holds) {
         lw_text_append(&judge->field, field);
         lw_text_pattern(&judge->expected, pattern, values->are_dimensions ? "?" : "runtime");
+    }
+    if (!holds && fits_as_lists(pattern, values)) {
+        lw_text_format(&judge->expected, " (%s)", lists_advice);
+        judge->advice = lists_advice;
     }
     if (!holds && judge->actual.length == 0 && values->is_unknown) {
         lw_text_append(&judge->actual, "unknown");

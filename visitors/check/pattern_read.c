@@ -1,10 +1,12 @@
-/* Reading a pattern: "2 2", "all ..7", "1e-5 +- 1%", "int8|uint8", "batch 3 * *". */
+/* Reading a pattern: "2 2", "[3 3]|[5 5]", "all ..7", "8n", "1e-5 +- 1%", "int8|uint8", "batch 3 *
+ * *". */
 #include "pattern.h"
 #include "spelling.h"
 
 #include <layerwalk/nearest.h>
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -149,6 +151,19 @@ static bool read_tolerance(const char *word, const char *sign, bool has_unit, lw
     return term->low <= term->high;
 }
 
+/* "8n" */
+static bool read_multiple(const char *word, lw_term *term) {
+    char digits[20];
+    size_t length = strlen(word) - 1;
+    snprintf(digits, sizeof digits, "%.*s", (int)length, word);
+    if (word[length] != 'n' || length >= sizeof digits || !lw_parse_int(digits, &term->integer) ||
+        term->integer < 1) {
+        return false;
+    }
+    term->form = LW_TERM_MULTIPLE;
+    return true;
+}
+
 static lw_status read_numeric(lw_value_type type, lw_term *term, lw_error *error) {
     const char *word = term->spelt;
     const char *dots = strstr(word, "..");
@@ -162,6 +177,9 @@ static lw_status read_numeric(lw_value_type type, lw_term *term, lw_error *error
         }
         return LW_FAIL(error, LW_ERROR_FORMAT,
                        "\"%s\" is not a range, such as 1..7, ..7, 0.5+-0.01 or 0.5+-2%%", word);
+    }
+    if (word[0] != '\0' && read_multiple(word, term)) {
+        return LW_OK;
     }
     bool is_whole = type == LW_VALUE_INTEGER || type == LW_VALUE_DIMENSION;
     if (type != LW_VALUE_REAL && lw_parse_int(word, &term->integer) &&
@@ -237,6 +255,33 @@ static char *take_quantifier(char *text, lw_pattern *pattern) {
     return text;
 }
 
+/* "[3 3]|[5 5]", without its outermost brackets. */
+static lw_status read_lists(char *text, const lw_grammar *grammar, lw_pattern *pattern,
+                            lw_error *error) {
+    static const char between[] = "]|[";
+    pattern->quantifier = LW_ONE_OF_LISTS;
+    for (char *list = text, *end = text; end != NULL;
+         list = end != NULL ? end + strlen(between) : NULL) {
+        end = strstr(list, between);
+        if (end != NULL) {
+            *end = '\0';
+        }
+        size_t first = pattern->count;
+        char *rest = NULL;
+        bool has_choice = strchr(list, '|') != NULL;
+        for (char *word = strtok_r(list, separators, &rest); word != NULL && !has_choice;
+             word = strtok_r(NULL, separators, &rest)) {
+            LW_TRY(read_term(word, grammar, &pattern->terms[pattern->count++], error));
+        }
+        if (pattern->count == first) {
+            return LW_FAIL(error, LW_ERROR_FORMAT,
+                           "each of several lists needs values, and no | of its own");
+        }
+        pattern->terms[pattern->count - 1].has_alternative = end != NULL;
+    }
+    return LW_OK;
+}
+
 static lw_status read_terms(char *text, const lw_grammar *grammar, lw_pattern *pattern,
                             lw_error *error) {
     if (grammar->no_value != NULL && strcmp(text, grammar->no_value) == 0) {
@@ -246,6 +291,9 @@ static lw_status read_terms(char *text, const lw_grammar *grammar, lw_pattern *p
     text = grammar->is_list ? take_quantifier(text, pattern) : text;
     bool is_one_term = !grammar->is_list || pattern->quantifier != LW_IN_TURN;
     squeeze(text, is_one_term);
+    if (!is_one_term && strstr(text, "]|[") != NULL) {
+        return read_lists(text, grammar, pattern, error);
+    }
     size_t elements = 0;
     char *rest = NULL;
     for (char *word = strtok_r(text, separators, &rest); word != NULL;
@@ -262,7 +310,9 @@ static lw_status read_terms(char *text, const lw_grammar *grammar, lw_pattern *p
     }
     /* It would be about lists of one element alone, and a <none> would pass over all others. */
     const lw_term *first = pattern->terms;
-    if (!is_one_term && elements == 1 && (first->form == LW_TERM_RANGE || first->has_alternative) &&
+    if (!is_one_term && elements == 1 &&
+        (first->form == LW_TERM_RANGE || first->form == LW_TERM_MULTIPLE ||
+         first->has_alternative) &&
         grammar->type != LW_VALUE_NUMBER) {
         return LW_FAIL(error, LW_ERROR_FORMAT,
                        "it is a list; write \"all\" or \"any\" before a lone range or choice");

@@ -5,7 +5,7 @@
 
 const char *const lw_rule_names[LW_RULE_COUNT] = {
     [LW_RULE_EVERY] = "every", [LW_RULE_SOME] = "some",   [LW_RULE_NONE] = "none",
-    [LW_RULE_ORDER] = "order", [LW_RULE_TOTAL] = "total",
+    [LW_RULE_ONLY] = "only",   [LW_RULE_ORDER] = "order", [LW_RULE_TOTAL] = "total",
 };
 
 const lw_attribute_rule lw_totals[LW_TOTAL_COUNT] = {
@@ -32,6 +32,29 @@ static lw_status take_step(lw_spec_reader *self, void *target, xmlNode *element)
                : LW_SKIP;
 }
 
+static bool is_stated(const lw_stated_list *list) {
+    return list->items.count > 0 || list->count != NULL;
+}
+
+static lw_status require_assertion(lw_spec_reader *self, const lw_rule *rule) {
+    const lw_stated_layer *stated = *(lw_stated_layer **)rule->steps.items;
+    bool has_details = stated->fields.count > 0 || is_stated(&stated->attributes) ||
+                       is_stated(&stated->ports.inputs) || is_stated(&stated->ports.outputs);
+    bool selects = stated->name != NULL || stated->source_op != NULL || stated->kind != NULL ||
+                   stated->family != NULL;
+    if (rule->type == LW_RULE_EVERY && !has_details && stated->count == NULL) {
+        self->line = rule->line;
+        return LW_FAIL(self->error, LW_ERROR_FORMAT,
+                       "<every> selects layers and asserts nothing of them; <only> says that there "
+                       "are no others, and <some> that there is one");
+    }
+    if (rule->type == LW_RULE_ONLY && !has_details && !selects) {
+        self->line = rule->line;
+        return LW_FAIL(self->error, LW_ERROR_FORMAT, "<only> states nothing");
+    }
+    return LW_OK;
+}
+
 static lw_status read_rule(lw_spec_reader *self, xmlNode *element, lw_rule_type type) {
     lw_rule *rule = calloc(1, sizeof *rule);
     LW_TRY(lw_spec_keep(self, rule));
@@ -39,8 +62,11 @@ static lw_status read_rule(lw_spec_reader *self, xmlNode *element, lw_rule_type 
     rule->line = self->line;
     rule->type = type;
     if (type != LW_RULE_ORDER && type != LW_RULE_TOTAL) {
-        lw_layer_element form = type == LW_RULE_NONE ? LW_ELEMENT_UNCOUNTED : LW_ELEMENT_COUNTED;
-        return lw_read_selector(self, element, form, rule, &rule->steps);
+        bool is_counted = type == LW_RULE_EVERY || type == LW_RULE_SOME;
+        LW_TRY(lw_read_selector(self, element,
+                                is_counted ? LW_ELEMENT_COUNTED : LW_ELEMENT_UNCOUNTED, rule,
+                                &rule->steps));
+        return require_assertion(self, rule);
     }
     LW_TRY(lw_spec_read_attributes(self, element, take_rule, rule));
     LW_TRY(lw_spec_read_children(self, element, type == LW_RULE_ORDER ? take_step : NULL,
@@ -100,10 +126,6 @@ static lw_status take_root(lw_spec_reader *self, void *target, const char *value
     return lw_spec_is(self, "version")
                ? read_version(self, value)
                : lw_take_port_count(self, &specification->main.ports, value);
-}
-
-static bool is_stated(const lw_stated_list *list) {
-    return list->items.count > 0 || list->count != NULL;
 }
 
 static lw_status read_root(lw_spec_reader *self, xmlNode *root) {

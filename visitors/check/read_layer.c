@@ -12,6 +12,7 @@ const lw_attribute_rule lw_tensor_aspects[LW_ASPECT_COUNT] = {
                          {LW_VALUE_DIMENSION, true, NULL, "unknown"},
                          "Sizes, names, ranges, ? or *."},
     [LW_ASPECT_RANK] = {"rank", {.type = LW_VALUE_INTEGER}, "The number of its axes."},
+    [LW_ASPECT_BYTES] = {"bytes", {.type = LW_VALUE_QUANTITY}, "What its elements take up."},
     [LW_ASPECT_CONSTANT] = {"constant", {.type = LW_VALUE_FLAG}, "Whether it is a weight."},
     [LW_ASPECT_QUANTISED] = {"quantised", {.type = LW_VALUE_FLAG}, "Whether it has scales."},
     [LW_ASPECT_SCALES] = {"scales", {.type = LW_VALUE_REAL, .is_list = true}, "Its scales."},
@@ -311,13 +312,15 @@ static lw_status read_statement(lw_spec_reader *self, xmlNode *node, layer_eleme
     LW_TRY(lw_list_push(list, &layer, sizeof layer, self->error));
     layer->line = self->line;
     layer->is_in_rule = element.type != LW_ELEMENT_LAYER;
+    layer->asserts_kind = element.rule != NULL && element.rule->type == LW_RULE_ONLY;
     if (selector != NULL && node->properties == NULL && xmlFirstElementChild(node) == NULL) {
         return LW_FAIL(self->error, LW_ERROR_FORMAT, "<%s> states nothing", node->name);
     }
     /* These two tell which fields there are. */
     LW_TRY(lw_spec_read_attribute(self, node, "kind", take_layer, &element));
     LW_TRY(lw_spec_read_attribute(self, node, "family", take_layer, &element));
-    if (selector != NULL) {
+    /* The clauses of an <only> are about layers of other kinds than those that it allows. */
+    if (selector != NULL && !selector->asserts_kind) {
         layer->kind = layer->kind != NULL ? layer->kind : selector->kind;
         layer->family = layer->family != NULL ? layer->family : selector->family;
     }

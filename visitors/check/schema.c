@@ -222,8 +222,9 @@ static void write_root(lw_xml *xml) {
     lw_xml_set(xml, "type", "specification");
     lw_xml_end(xml);
     start_type(xml, "specification",
-               PORTS "layer:layer every:counted-rule some:counted-rule none:none order:order "
-                     "total:total");
+               PORTS
+               "layer:layer every:counted-rule some:counted-rule none:none only:none order:order "
+               "total:total");
     start(xml, "xs:attribute", "name", "version");
     lw_xml_set(xml, "use", "required");
     lw_xml_set(xml, "type", "xs:integer");

@@ -15,6 +15,7 @@ typedef enum lw_tensor_aspect {
     LW_ASPECT_STORED_AS,
     LW_ASPECT_SHAPE,
     LW_ASPECT_RANK,
+    LW_ASPECT_BYTES,
     LW_ASPECT_CONSTANT,
     LW_ASPECT_QUANTISED,
     LW_ASPECT_SCALES,
@@ -127,6 +128,7 @@ typedef struct lw_stated_layer {
     lw_stated_list graphs;     /* lw_stated_graph */
 
     /* In a rule only: */
+    bool asserts_kind; /* Its kind and family select no layers. */
     const lw_pattern *count;
     lw_list conditions; /* lw_stated_layer *, from <where>. All must hold. */
     lw_list exceptions; /* lw_stated_layer *, from <except>. None may hold. */
@@ -136,6 +138,7 @@ typedef enum lw_rule_type {
     LW_RULE_EVERY,
     LW_RULE_SOME,
     LW_RULE_NONE,
+    LW_RULE_ONLY,
     LW_RULE_ORDER,
     LW_RULE_TOTAL,
     LW_RULE_COUNT,
