@@ -32,7 +32,6 @@ graphviz = [dependency('libcgraph', include_type: 'system'), dependency('libgvc'
 jansson = dependency('jansson')
 libxml2 = dependency('libxml-2.0', include_type: 'system')
 libzip = dependency('libzip')
-stb = dependency('stb', include_type: 'system')
 sqlite = dependency('sqlite3')
 utf8proc = dependency('libutf8proc')
 xxhash = dependency('libxxhash')

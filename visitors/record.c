@@ -69,7 +69,9 @@ static lw_status store_values(const lw_recorder *recorder, lw_value_key key, con
             repeated = repeated || values[j].tensor == values[i].tensor;
         }
         bool is_inner = key.role == LW_VALUE_TRACED && !is_model_output(values[i].tensor);
-        if (!repeated && (!is_inner || is_wanted(recorder, values[i].tensor))) {
+        /* Complex numbers are judged by the real ones that follow from them. */
+        bool is_complex = is_inner && values[i].array.dtype == LW_COMPLEX64;
+        if (!repeated && !is_complex && (!is_inner || is_wanted(recorder, values[i].tensor))) {
             LW_TRY(lw_trace_add_value(recorder->trace, &key, &values[i],
                                       !is_inner || !recorder->statistics_only, error));
         }

@@ -1,8 +1,11 @@
 /* Sorting and converting arrays in place. */
 #include "base/arrays.h"
 
+#include "base/memory.h"
+
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 static int compare_reals(const void *left, const void *right) {
     double a = *(const double *)left;
@@ -48,4 +51,27 @@ lw_status lw_retype(lw_array *array, lw_dtype dtype, lw_error *error) {
     lw_status status = lw_array_convert(&source, dtype, array, error);
     lw_array_free(&source);
     return status;
+}
+
+lw_status lw_array_set_strings(lw_array *array, const char *const *strings, size_t count,
+                               lw_error *error) {
+    size_t elements = lw_array_count(array);
+    size_t bytes = elements * sizeof *strings;
+    for (size_t i = 0; i < count; i++) {
+        bytes += strlen(strings[i]) + 1;
+    }
+    LW_TRY(lw_require_memory(bytes, "a tensor", error));
+    char **pointers = malloc(bytes + 1);
+    if (pointers == NULL) {
+        return LW_NO_MEMORY(error);
+    }
+    char *next = (char *)(pointers + elements);
+    for (size_t i = 0; i < count; i++) {
+        for (size_t place = i; place < elements; place += count) {
+            pointers[place] = next;
+        }
+        next = stpcpy(next, strings[i]) + 1;
+    }
+    array->data = (void *)pointers;
+    return LW_OK;
 }

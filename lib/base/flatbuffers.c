@@ -7,6 +7,7 @@
 enum {
     OFFSET_SIZE = 4,
     VTABLE_HEADER = 4, /* Its own size, then the table's. */
+    ASKED_BITS = 64,
     MOST_FIELDS = 128, /* More than any schema has. Guessing at fields takes the square of it. */
 };
 
@@ -31,7 +32,7 @@ static size_t follow(lw_fb_file *file, size_t at) {
 }
 
 lw_fb_table lw_fb_root(lw_fb_file *file) {
-    return (lw_fb_table){file, follow(file, 0)};
+    return (lw_fb_table){.file = file, .at = follow(file, 0)};
 }
 
 lw_status lw_fb_status(const lw_fb_file *file, const char *format, lw_error *error) {
@@ -54,7 +55,30 @@ unsigned lw_fb_field_count(lw_fb_table table) {
     return count < MOST_FIELDS ? count : MOST_FIELDS;
 }
 
+/* NULL if the table is absent, or is not watched. */
+static uint64_t *asked_of(lw_fb_table table) {
+    lw_fb_watch *watch = table.watch;
+    if (watch == NULL || table.at == 0) {
+        return NULL;
+    }
+    size_t index = 0;
+    while (index < watch->count && watch->tables[index].at != table.at) {
+        index++;
+    }
+    if (index == LW_FB_MOST_WATCHED) {
+        watch->has_overflowed = true;
+        return NULL;
+    }
+    watch->tables[index].at = table.at;
+    watch->count += index == watch->count;
+    return &watch->tables[index].asked;
+}
+
 static size_t locate(lw_fb_table table, unsigned field) {
+    uint64_t *asked = asked_of(table);
+    if (asked != NULL && field < ASKED_BITS) {
+        *asked |= UINT64_C(1) << field;
+    }
     if (field >= lw_fb_field_count(table)) {
         return 0;
     }
@@ -65,6 +89,32 @@ static size_t locate(lw_fb_table table, unsigned field) {
 
 bool lw_fb_has(lw_fb_table table, unsigned field) {
     return locate(table, field) != 0;
+}
+
+lw_fb_table lw_fb_watched(lw_fb_table table, lw_fb_watch *watch) {
+    *watch = (lw_fb_watch){.file = table.file};
+    table.watch = watch;
+    asked_of(table);
+    return table;
+}
+
+bool lw_fb_has_unread(const lw_fb_watch *watch) {
+    for (size_t i = 0; i < watch->count; i++) {
+        lw_fb_table table = {.file = watch->file, .at = watch->tables[i].at};
+        for (unsigned field = 0; field < lw_fb_field_count(table); field++) {
+            bool was_asked = field < ASKED_BITS && (watch->tables[i].asked >> field & 1) != 0;
+            if (!was_asked && lw_fb_has(table, field)) {
+                return true;
+            }
+        }
+    }
+    return watch->has_overflowed;
+}
+
+void lw_fb_ignore(lw_fb_table table, lw_ints fields) {
+    for (size_t i = 0; i < fields.count; i++) {
+        locate(table, (unsigned)fields.values[i]);
+    }
 }
 
 lw_bytes lw_fb_struct(lw_fb_table table, unsigned field, size_t size) {
@@ -98,7 +148,7 @@ double lw_fb_float(lw_fb_table table, unsigned field, double fallback) {
 
 lw_fb_table lw_fb_child(lw_fb_table table, unsigned field) {
     size_t at = locate(table, field);
-    return (lw_fb_table){table.file, at != 0 ? follow(table.file, at) : 0};
+    return (lw_fb_table){table.file, at != 0 ? follow(table.file, at) : 0, table.watch};
 }
 
 /* A vector starts with its length, and is reached as a table is. */
@@ -131,32 +181,53 @@ lw_fb_table lw_fb_child_at(lw_fb_table table, unsigned field, size_t index) {
         if (table.file != NULL) {
             table.file->damaged = true;
         }
-        return (lw_fb_table){table.file, 0};
+        return (lw_fb_table){.file = table.file};
     }
-    return (lw_fb_table){table.file, follow(table.file, vector.at + OFFSET_SIZE * (index + 1))};
+    return (lw_fb_table){.file = table.file,
+                         .at = follow(table.file, vector.at + OFFSET_SIZE * (index + 1))};
 }
 
 lw_bytes lw_fb_bytes_at(lw_fb_table table, unsigned field, size_t index) {
     return elements(lw_fb_child_at(table, field, index), 1);
 }
 
-/* A table does not say what its fields are. One has four bytes if it is aligned for that and no
- * other starts among them. */
-int64_t lw_fb_guess_int(lw_fb_table table, unsigned field) {
-    const uint8_t *start = lw_fb_struct(table, field, 1).data;
-    bool is_wide = start != NULL && (start - table.file->bytes.data) % 4 == 0;
-    for (unsigned place = 0; is_wide && place < lw_fb_field_count(table); place++) {
-        const uint8_t *other = lw_fb_struct(table, place, 1).data;
-        is_wide = other == NULL || other <= start || other >= start + 4;
+/* The bytes from a field to the next one, or to the end of its table. */
+static size_t room_at(lw_fb_table table, size_t at) {
+    size_t end = table.at + read_unsigned(table.file, vtable_of(table) + 2, 2);
+    for (unsigned place = 0; place < lw_fb_field_count(table); place++) {
+        size_t other = locate(table, place);
+        end = other > at && other < end ? other : end;
     }
-    return lw_fb_int(table, field, is_wide ? LW_INT32 : LW_INT8, 0);
+    return end > at ? end - at : 1;
+}
+
+/* A table does not say what its fields are. One is as wide as its alignment and its room allow,
+ * unless the upper half of that could be padding. */
+int64_t lw_fb_guess_int(lw_fb_table table, unsigned field) {
+    size_t at = locate(table, field);
+    size_t room = at != 0 ? room_at(table, at) : 0;
+    if (at % 8 == 0 && room >= 8 && read_unsigned(table.file, at + 4, 4) != 0) {
+        return lw_fb_int(table, field, LW_INT64, 0);
+    }
+    if (at % 4 == 0 && room >= 4) {
+        return lw_fb_int(table, field, LW_INT32, 0);
+    }
+    bool is_short = at % 2 == 0 && room >= 2 && read_unsigned(table.file, at + 1, 1) != 0;
+    return lw_fb_int(table, field, is_short ? LW_INT16 : LW_INT8, 0);
 }
 
 lw_fb_table lw_fb_start(lw_fb_table table) {
     bool is_adjacent =
         table.at != 0 &&
         vtable_of(table) + VTABLE_HEADER + 2 * (size_t)lw_fb_field_count(table) == table.at;
-    return (lw_fb_table){table.file, is_adjacent ? vtable_of(table) : table.at};
+    return (lw_fb_table){.file = table.file, .at = is_adjacent ? vtable_of(table) : table.at};
+}
+
+lw_fb_table lw_fb_nearest_after(lw_fb_table table, lw_fb_table first, lw_fb_table second) {
+    size_t nearest = table.file->bytes.size;
+    nearest = first.at > table.at && first.at < nearest ? first.at : nearest;
+    nearest = second.at > table.at && second.at < nearest ? second.at : nearest;
+    return (lw_fb_table){.file = table.file, .at = nearest};
 }
 
 /* A file is written from its end, each table after what it refers to. */

@@ -56,6 +56,12 @@ lw_status lw_map_put(lw_map *map, const char *key, void *value, lw_error *error)
     return LW_OK;
 }
 
+void lw_map_forget(lw_map *map, const char *key) {
+    if (map->count > 0) {
+        find_slot(map, key, hash_of(key))->value = NULL;
+    }
+}
+
 void lw_map_free(lw_map *map) {
     free(map->slots);
     *map = (lw_map){0};

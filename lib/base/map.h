@@ -16,6 +16,8 @@ typedef struct lw_map {
 void *lw_map_get(const lw_map *map, const char *key);
 /* Adds or replaces. The key must outlive the map. */
 LW_MUST_USE lw_status lw_map_put(lw_map *map, const char *key, void *value, lw_error *error);
+/* The key then gives NULL. It must still outlive the map. */
+void lw_map_forget(lw_map *map, const char *key);
 void lw_map_free(lw_map *map);
 
 #endif

@@ -14,6 +14,7 @@ library_sources += files(
   'minifloat.c',
   'numerics.c',
   'output.c',
+  'picture.c',
   'protobuf.c',
   'protobuf_write.c',
   'random.c',

@@ -145,6 +145,10 @@ lw_status lw_pick_synonym(lw_outline *self, lw_node *draft) {
         /* It is a freedom of the runtime, and the model's function is the same. */
         descriptor->as.top_k.any_tie_order = false;
         return LW_OK;
+    case LW_KIND_GATHER:
+        /* It only defines what is an error elsewhere. */
+        descriptor->as.gather.zeros_outside = false;
+        return LW_OK;
     case LW_KIND_ARITHMETIC:
         put_weight_second(draft);
         return LW_OK;

@@ -14,11 +14,34 @@ static bool is_below(const char *folder, const char *path) {
     return strncmp(path, folder, length) == 0 && (path[length] == '/' || length == 1);
 }
 
+/* Hugging Face's cache has a model in CACHE/REPOSITORY/snapshots, as links that the client makes.
+ * They lead to CACHE/REPOSITORY/blobs, and perhaps on to CACHE/blobs, which the client has marked.
+ */
+static bool is_in_cache_of(const char *folder, const char *target) {
+    for (const char *next = folder; (next = strstr(next, "/snapshots/")) != NULL; next++) {
+        const char *repository = next;
+        while (repository > folder && repository[-1] != '/') {
+            repository--;
+        }
+        char own[PATH_MAX + 32];
+        char shared[PATH_MAX + 32];
+        char marker[PATH_MAX + 64];
+        snprintf(own, sizeof own, "%.*s/blobs", (int)(next - folder), folder);
+        snprintf(shared, sizeof shared, "%.*sblobs", (int)(repository - folder), folder);
+        snprintf(marker, sizeof marker, "%s/.huggingface-shared-blobs", shared);
+        if (access(marker, F_OK) == 0 && (is_below(own, target) || is_below(shared, target))) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool is_in_folder_of(const char *model, const char *target) {
     char given[PATH_MAX];
     char real[PATH_MAX];
     snprintf(given, sizeof given, "%s", model);
-    return (realpath(dirname(given), real) != NULL && is_below(real, target)) ||
+    return (realpath(dirname(given), real) != NULL &&
+            (is_below(real, target) || is_in_cache_of(real, target))) ||
            (realpath(model, real) != NULL && is_below(dirname(real), target));
 }
 

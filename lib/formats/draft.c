@@ -160,7 +160,11 @@ const lw_tensor *lw_draft_input(const lw_draft *draft, size_t index) {
 
 const lw_array *lw_draft_constant_input(const lw_draft *draft, size_t index) {
     const lw_tensor *input = lw_draft_input(draft, index);
-    return input != NULL ? lw_tensor_constant(input) : NULL;
+    const lw_array *elements = input != NULL ? lw_tensor_constant(input) : NULL;
+    if (elements != NULL && draft->input_was_read != NULL) {
+        draft->input_was_read[index] = true;
+    }
+    return elements;
 }
 
 void lw_draft_bind(lw_draft *draft, const char *field, size_t index) {

@@ -1,9 +1,10 @@
 /* An operator of any format, on its way to becoming one layer.
  *
- * A reader states what the file says and calls lw_draft_open(). A converter then fills in the
- * descriptor, and lw_draft_add() adds the layer. Nothing that a converter calls fails: the first
- * failure is kept in `status`, and what is returned after it is harmless. A converter that cannot
- * give an operator its exact meaning declines it, and the layer becomes opaque. */
+ * A reader states what the file says and calls lw_draft_begin(). A converter then fills in the
+ * descriptor, lw_draft_finish() checks it, and lw_draft_add() adds the layer. Nothing that a
+ * converter calls fails: the first failure is kept in `status`, and what is returned after it is
+ * harmless. A converter that cannot give an operator its exact meaning declines it, and the layer
+ * becomes opaque. So does one with an input or an option that its converter did not read. */
 #ifndef LW_FORMATS_DRAFT_H
 #define LW_FORMATS_DRAFT_H
 
@@ -35,10 +36,20 @@ typedef struct lw_draft {
     size_t binding_count;
     const lw_graph *subgraphs[LW_DRAFT_MAX_GRAPHS];
     size_t subgraph_count;
+    bool *input_was_read; /* By its place in the file. */
+    bool has_body;
+    lw_fb_watch options; /* Of a FlatBuffers format. */
+    lw_builder_mark start;
     bool declined;
     lw_status status;
 } lw_draft;
 
+/* Notes what the builder holds, and opens the draft for its converter. */
+void lw_draft_begin(lw_draft *draft, lw_kind kind);
+/* Declines if the converter left an input or a watched option unread, or if the kind has no room
+ * for the inputs and outputs. If it is declined, takes back all that the converter added to the
+ * builder. Tells whether the operator must become opaque. */
+bool lw_draft_finish(lw_draft *draft);
 /* Starts from a kind's default descriptor and the file's inputs. */
 void lw_draft_open(lw_draft *draft, lw_kind kind);
 void lw_draft_decline(lw_draft *draft);
@@ -89,6 +100,13 @@ const lw_tensor *lw_draft_input(const lw_draft *draft, size_t index);
 /* The input's elements if it is a weight that has them, and otherwise NULL. */
 const lw_array *lw_draft_constant_input(const lw_draft *draft, size_t index);
 
+/* An input counts as read if the layer, one of its fields or a step takes it, or once
+ * lw_draft_constant_input() has given its elements. This accounts for others: those that the layer
+ * holds in another form, and those that have no bearing on the result. */
+void lw_draft_absorb(lw_draft *draft, lw_ints places);
+/* Counts the inputs that a layer takes as read. */
+void lw_draft_note_taken(lw_draft *draft, const lw_layer_spec *spec);
+
 /* Makes an input, if it is there, supply a field. Its place among the layer's inputs is emptied. */
 void lw_draft_bind(lw_draft *draft, const char *field, size_t index);
 /* Chooses the layer's inputs, with -1 for one that is left out. */
@@ -129,8 +147,7 @@ void lw_draft_set_ranges(lw_draft *draft, lw_ranges given, lw_shape input, uint6
  *     const char *sum = lw_step_arithmetic(draft, LW_ARITHMETIC_ADD, a, b);
  *     lw_draft_end_body(draft, LW_NAMES(sum));
  *
- * steps.h has the usual steps. They refer to the operator's inputs by their own names. Decline
- * before the body is begun. */
+ * steps.h has the usual steps. They refer to the operator's inputs by their own names. */
 void lw_draft_begin_body(lw_draft *draft);
 /* Adds a layer to the body, and returns its first output. With no outputs stated, it gets one. */
 const char *lw_draft_step(lw_draft *draft, lw_layer_spec spec);

@@ -96,6 +96,7 @@ void lw_draft_begin_body(lw_draft *draft) {
     draft->descriptor.as.call.function = draft->type;
     draft->layer_outputs = outputs;
     draft->layer_input_count = 0;
+    draft->has_body = true;
     lw_draft_begin_graph(draft, "body");
     for (size_t i = 0; draft->status == LW_OK && i < draft->inputs.count; i++) {
         draft->status = add_parameter(draft, i);
@@ -106,6 +107,7 @@ const char *lw_draft_step(lw_draft *draft, lw_layer_spec spec) {
     const char *output = spec.outputs.count > 0
                              ? spec.outputs.values[0]
                              : new_name(draft, lw_kind_name(spec.descriptor.kind));
+    lw_draft_note_taken(draft, &spec);
     if (spec.outputs.count == 0) {
         spec.outputs = (lw_names){&output, 1};
     }

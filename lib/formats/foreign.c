@@ -16,7 +16,6 @@ static const signature pointers[] = {
 };
 
 static const signature signatures[] = {
-    {4, "ORTM", "a model in ONNX Runtime's own .ort format"},
     {0, "GGUF", "a GGUF file"},
     {8, "{\"", "a safetensors file, which holds weights but no graph"},
     {0, "PK\x03\x04", "a zip archive, such as a PyTorch checkpoint or an .npz file"},

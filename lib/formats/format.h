@@ -48,6 +48,9 @@ extern const lw_format lw_format_openvino;
 extern const lw_format lw_format_paddle;
 extern const lw_format lw_format_tflite;
 
+/* Whether a word is among those of a list, which has spaces between them. */
+bool lw_is_listed(const char *word, const char *list);
+
 /* Maps the type of each of the format's operators to its row. */
 LW_MUST_USE lw_status lw_index_operators(const lw_format *format, lw_map *index, lw_error *error);
 

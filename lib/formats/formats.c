@@ -1,6 +1,8 @@
 /* The table of formats, and their operators. */
 #include "formats/format.h"
 
+#include <string.h>
+
 /* clang-format off */
 const lw_format *const lw_formats[] = {
     /* Those with a mark of their own come before those known only by their structure. */
@@ -43,4 +45,16 @@ lw_status lw_index_operators(const lw_format *format, lw_map *index, lw_error *e
         LW_TRY(lw_map_put(index, row->type, (void *)row, error));
     }
     return LW_OK;
+}
+
+bool lw_is_listed(const char *word, const char *list) {
+    size_t wanted = strlen(word);
+    while (*list != '\0') {
+        size_t length = strcspn(list, " ");
+        if (length == wanted && memcmp(list, word, length) == 0) {
+            return true;
+        }
+        list += length + strspn(list + length, " ");
+    }
+    return false;
 }

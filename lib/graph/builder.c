@@ -66,6 +66,28 @@ lw_status lw_builder_end_graph(lw_builder *builder, const lw_graph **graph, lw_e
     return LW_OK;
 }
 
+lw_builder_mark lw_builder_mark_now(const lw_builder *builder) {
+    const lw_network *network = builder->network;
+    return (lw_builder_mark){network->graphs.count, network->layers.count, network->tensors.count,
+                             builder->open->layers.count, builder->open->inputs.count};
+}
+
+void lw_builder_rewind(lw_builder *builder, lw_builder_mark mark) {
+    lw_network *network = builder->network;
+    for (size_t i = mark.tensors; i < network->tensors.count; i++) {
+        const lw_tensor *tensor = ((lw_tensor **)network->tensors.items)[i];
+        lw_map_forget(&tensor->graph->tensors, tensor->name);
+    }
+    for (size_t i = mark.graphs; i < network->graphs.count; i++) {
+        lw_graph_release(((lw_graph **)network->graphs.items)[i]);
+    }
+    network->graphs.count = mark.graphs;
+    network->layers.count = mark.layers;
+    network->tensors.count = mark.tensors;
+    builder->open->layers.count = mark.own_layers;
+    builder->open->inputs.count = mark.own_inputs;
+}
+
 lw_status lw_builder_add_output(lw_builder *builder, const char *name, lw_error *error) {
     if (!lw_name_is_given(name)) {
         return LW_FAIL(error, LW_ERROR_INVALID, "a graph's output has no name");

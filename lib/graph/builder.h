@@ -36,4 +36,17 @@ LW_MUST_USE lw_status lw_builder_new_tensor(lw_builder *builder, const char *nam
                                             lw_tensor_role role, lw_tensor **tensor,
                                             lw_error *error);
 
+/* How much a builder held at some moment. */
+typedef struct lw_builder_mark {
+    size_t graphs;
+    size_t layers;
+    size_t tensors;
+    size_t own_layers; /* Of the open graph, as are the inputs. */
+    size_t own_inputs;
+} lw_builder_mark;
+
+lw_builder_mark lw_builder_mark_now(const lw_builder *builder);
+/* Takes back the graphs, layers and tensors that were added since. The same graph must be open. */
+void lw_builder_rewind(lw_builder *builder, lw_builder_mark mark);
+
 #endif

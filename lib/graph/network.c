@@ -8,6 +8,13 @@ static void *pointer_at(const lw_list *list, size_t index) {
     return index < list->count ? ((void **)list->items)[index] : NULL;
 }
 
+void lw_graph_release(lw_graph *graph) {
+    lw_list_free(&graph->layers);
+    lw_list_free(&graph->inputs);
+    lw_list_free(&graph->output_names);
+    lw_map_free(&graph->tensors);
+}
+
 void lw_network_free(lw_network *network) {
     if (network == NULL) {
         return;
@@ -17,11 +24,7 @@ void lw_network_free(lw_network *network) {
         lw_list_free(&layer->captures);
     }
     for (size_t i = 0; i < network->graphs.count; i++) {
-        lw_graph *graph = pointer_at(&network->graphs, i);
-        lw_list_free(&graph->layers);
-        lw_list_free(&graph->inputs);
-        lw_list_free(&graph->output_names);
-        lw_map_free(&graph->tensors);
+        lw_graph_release(pointer_at(&network->graphs, i));
     }
     lw_network_file_entry *files = network->files.items;
     for (size_t i = 0; i < network->files.count; i++) {

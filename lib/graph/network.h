@@ -97,6 +97,9 @@ struct lw_network {
     lw_map tensors_by_key;
 };
 
+/* Frees what a graph holds outside the network's arena. */
+void lw_graph_release(lw_graph *graph);
+
 /* Resolves names, sorts each graph, and gives out ids and unique names. */
 LW_MUST_USE lw_status lw_network_seal(lw_network *network, lw_error *error);
 /* Tells each tensor its users, once the layers' inputs are final. */

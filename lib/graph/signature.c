@@ -15,6 +15,14 @@ lw_slot lw_signature_slot(const char *signature, size_t index) {
     }
 }
 
+bool lw_signature_has_room(const char *signature, lw_names names) {
+    size_t count = names.count;
+    while (count > 0 && !lw_name_is_given(names.values[count - 1])) {
+        count--;
+    }
+    return count == 0 || lw_signature_slot(signature, count - 1).name_length > 0;
+}
+
 lw_status lw_signature_check(const char *signature, lw_names names, const char *what,
                              lw_error *error) {
     for (size_t i = 0;; i++) {

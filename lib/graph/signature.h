@@ -21,4 +21,7 @@ static inline bool lw_name_is_given(const char *name) {
     return name != NULL && name[0] != '\0';
 }
 
+/* Whether it has a place for each name that is given. */
+bool lw_signature_has_room(const char *signature, lw_names names);
+
 #endif

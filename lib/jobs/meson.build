@@ -11,6 +11,7 @@ library_sources += files(
   'inputs/fill.c',
   'inputs/image.c',
   'inputs/inputs.c',
+  'inputs/raw.c',
   'inputs/read.c',
   'inputs/rehearse.c',
   'inputs/relay.c',

@@ -57,6 +57,9 @@ static lw_status infer_attention(lw_call *call) {
     lw_shape shapes[VALUE + 1];
     LW_TRY(find_heads(call, shapes));
     LW_TRY(infer_present(call, shapes));
+    const lw_attention_descriptor *fields = &call->descriptor.as.attention;
+    LW_TRY(
+        lw_require_range(call, "a window", LW_INTS(fields->left_window, fields->right_window), -1));
     lw_shape scores = shapes[QUERY];
     scores.dims[LW_FEATURE] = call->outputs[KEY].shape.dims[LW_TOKEN];
     LW_TRY(lw_require_score_mask(call, inputs[MASK], &scores));
@@ -86,6 +89,8 @@ static lw_status run_attention(lw_call *call) {
         .padding_mask = inputs[PADDING_MASK],
         .padding_score = fields->padding_score,
         .causal = fields->causal,
+        .window = fields->left_window + 1,
+        .window_ahead = fields->right_window + 1,
         .stage = fields->score_stage,
         .scores = &call->outputs[3],
     };
@@ -105,7 +110,12 @@ static lw_status run_attention(lw_call *call) {
     LW_TRY(lw_attend_to_all(call, &self, past_length(call)));
     for (size_t i = 0; inputs[KEY_LENGTHS] != NULL && i < lw_array_count(inputs[KEY_LENGTHS]);
          i++) {
-        self.ranges[i].length = lw_array_get_int(inputs[KEY_LENGTHS], i);
+        lw_key_range *range = &self.ranges[i];
+        range->length = lw_array_get_int(inputs[KEY_LENGTHS], i);
+        LW_TRY(lw_require_range(call, "key_lengths", LW_INTS(range->length), INT32_MIN));
+        if (inputs[PAST_KEY] == NULL) {
+            range->first_query = range->length - shapes[QUERY].dims[LW_TOKEN];
+        }
     }
     return lw_attend(call, &self);
 }

@@ -1,5 +1,7 @@
 /* Causal attention with a cache that each sample fills to a length of its own. */
+#include "ops/rounding/trial.h"
 #include "ops/support/attend.h"
+#include "ops/support/nested.h"
 #include "ops/support/rule.h"
 #include "ops/support/view.h"
 
@@ -15,6 +17,9 @@ enum {
     POSITION_IDS,
     MASK,
     SINKS,
+    QUERY_NORM,
+    KEY_NORM,
+    QUERY_LENGTHS,
 };
 
 /* Fills in the shapes of query, key and value as heads. */
@@ -64,6 +69,9 @@ static lw_status infer_cached_attention(lw_call *call) {
         total < 0 || *capacity < 0 ? LW_DIM_UNKNOWN : (total > *capacity ? total : *capacity);
     LW_TRY(lw_require_count(call, "last_keys", inputs[LAST_KEYS], dims[LW_BATCH]));
     LW_TRY(lw_require_count(call, "sinks", inputs[SINKS], dims[LW_HEAD]));
+    LW_TRY(lw_require_count(call, "query_norm", inputs[QUERY_NORM], dims[LW_FEATURE]));
+    LW_TRY(lw_require_count(call, "key_norm", inputs[KEY_NORM], dims[LW_FEATURE]));
+    LW_TRY(lw_require_count(call, "query_lengths", inputs[QUERY_LENGTHS], dims[LW_BATCH]));
     LW_TRY(lw_require_rank(call, "cos", inputs[COS], 2, 2));
     LW_TRY(inputs[COS] != NULL ? lw_require_shape(call, "sin", inputs[SIN], inputs[COS]->shape)
                                : LW_OK);
@@ -76,6 +84,23 @@ static lw_status infer_cached_attention(lw_call *call) {
     return lw_require_score_mask(call, inputs[MASK], &scores);
 }
 
+/* A chunk of tokens that is padded at its end, with its real ones ending at the last key. */
+static lw_status find_padded_range(lw_call *call, size_t sample, int64_t tokens,
+                                   lw_key_range *range) {
+    int64_t last = lw_array_get_int(call->inputs[LAST_KEYS], sample);
+    int64_t real = lw_array_get_int(call->inputs[QUERY_LENGTHS], sample);
+    int64_t capacity = call->outputs[KEY].shape.dims[LW_TOKEN];
+    if (last < 0 || last >= capacity || real < 0 || real > tokens || real > last + 1 ||
+        last + 1 - real > past_capacity(call)) {
+        return LW_REJECT(call,
+                         "query_lengths has %" PRId64 ", which does not fit %" PRId64
+                         " tokens, the last key %" PRId64 " and a cache of %" PRId64,
+                         real, tokens, last, past_capacity(call));
+    }
+    *range = (lw_key_range){last + 1 - real, last + 1, tokens - real};
+    return LW_OK;
+}
+
 /* A first prompt starts the cache, and may be padded. Any other tokens end at the last key. */
 static lw_status find_ranges(lw_call *call, lw_attending *self) {
     int64_t total = call->descriptor.as.cached_attention.total_length;
@@ -83,6 +108,10 @@ static lw_status find_ranges(lw_call *call, lw_attending *self) {
     int64_t capacity = call->outputs[KEY].shape.dims[LW_TOKEN];
     LW_TRY(lw_attend_to_all(call, self, 0));
     for (size_t i = 0; i < lw_array_count(call->inputs[LAST_KEYS]); i++) {
+        if (call->inputs[QUERY_LENGTHS] != NULL) {
+            LW_TRY(find_padded_range(call, i, tokens, &self->ranges[i]));
+            continue;
+        }
         int64_t last = lw_array_get_int(call->inputs[LAST_KEYS], i);
         bool exists = last >= 0 && last < capacity;
         int64_t past = !exists || tokens == total ? 0 : last + 1 - tokens;
@@ -92,8 +121,24 @@ static lw_status find_ranges(lw_call *call, lw_attending *self) {
                              " new tokens, %" PRId64 " past ones and a total of %" PRId64,
                              last, tokens, past_capacity(call), total);
         }
-        self->ranges[i] = (lw_key_range){past, last + 1};
+        self->ranges[i] = (lw_key_range){past, last + 1, 0};
     }
+    return LW_OK;
+}
+
+static lw_status normalise(lw_call *call, const lw_array *weights, double epsilon,
+                           lw_array *heads) {
+    lw_descriptor norm = lw_descriptor_default(LW_KIND_LAYER_NORM);
+    norm.as.layer_norm.type = LW_LAYER_NORM_RMS;
+    norm.as.layer_norm.axis = -1;
+    norm.as.layer_norm.epsilon = epsilon;
+    lw_array result = {LW_FLOAT64, heads->shape, NULL};
+    if (weights == NULL) {
+        return LW_OK;
+    }
+    LW_TRY(lw_scratch_array(call, &result));
+    LW_TRY(lw_nested_run(call, norm, LW_OPERANDS(heads, weights), &result));
+    *heads = result;
     return LW_OK;
 }
 
@@ -104,9 +149,12 @@ static lw_status rotate(lw_call *call, lw_attending *self) {
     int64_t *positions = NULL;
     LW_SCRATCH(call, positions, (size_t)count);
     for (int64_t i = 0; i < count; i++) {
-        positions[i] = inputs[POSITION_IDS] != NULL
-                           ? lw_array_get_int(inputs[POSITION_IDS], (size_t)i)
-                           : self->ranges[i / tokens].first_query + i % tokens;
+        lw_key_range range = self->ranges[i / tokens];
+        if (i % tokens < tokens - range.idle_queries) {
+            positions[i] = inputs[POSITION_IDS] != NULL
+                               ? lw_array_get_int(inputs[POSITION_IDS], (size_t)i)
+                               : range.first_query + i % tokens;
+        }
     }
     lw_rotation rotation = {inputs[COS], inputs[SIN], positions, inputs[COS]->shape.dims[1],
                             call->descriptor.as.cached_attention.interleaved};
@@ -124,16 +172,36 @@ static lw_status fill_cache(lw_call *call, const lw_key_range *ranges, size_t pa
     size_t fresh = (size_t)heads->shape.dims[LW_TOKEN] * size;
     for (size_t i = 0; i < (size_t)(dims[LW_BATCH] * dims[LW_HEAD]); i++) {
         size_t start = i * (size_t)dims[LW_TOKEN] * size;
-        size_t kept = (size_t)ranges[i / (size_t)dims[LW_HEAD]].first_query * size;
+        lw_key_range range = ranges[i / (size_t)dims[LW_HEAD]];
+        size_t kept = (size_t)range.first_query * size;
         if (kept > 0) {
             lw_array_copy(&cache, start, call->inputs[PAST_KEY + part - KEY],
                           i * (size_t)past_capacity(call) * size, kept);
         }
-        lw_array_copy(&cache, start + kept, heads, i * fresh, fresh);
+        lw_array_copy(&cache, start + kept, heads, i * fresh,
+                      fresh - (size_t)range.idle_queries * size);
     }
     *heads = cache;
     lw_heads_write(&call->outputs[part], heads);
     return LW_OK;
+}
+
+/* With query_lengths, the rows of padding and the cache past its last key may hold anything. */
+static void follow_unspecified(lw_call *call, const lw_key_range *ranges, size_t output) {
+    const lw_trial *trial = call->engine->hearing;
+    lw_array *result = &call->outputs[output];
+    if (trial == NULL || trial->target == NULL || trial->target != call->layer->outputs[output] ||
+        !lw_shape_equal(&trial->recorded->shape, &result->shape)) {
+        return;
+    }
+    int token_axis = result->shape.rank - 2;
+    lw_around tokens = lw_around_axes(&result->shape, token_axis, token_axis + 1);
+    for (size_t i = 0; i < tokens.outer; i++) {
+        lw_key_range range = ranges[i / (tokens.outer / (size_t)result->shape.dims[LW_BATCH])];
+        size_t real = output == 0 ? tokens.size - (size_t)range.idle_queries : (size_t)range.length;
+        size_t start = (i * tokens.size + real) * tokens.inner;
+        lw_array_copy(result, start, trial->recorded, start, (tokens.size - real) * tokens.inner);
+    }
 }
 
 static lw_status run_cached_attention(lw_call *call) {
@@ -162,10 +230,16 @@ static lw_status run_cached_attention(lw_call *call) {
         packed.column += lw_heads_merged(&shapes[i]).dims[2];
     }
     LW_TRY(find_ranges(call, &self));
+    LW_TRY(normalise(call, inputs[QUERY_NORM], fields->query_epsilon, &self.query));
+    LW_TRY(normalise(call, inputs[KEY_NORM], fields->key_epsilon, &self.key));
     LW_TRY(inputs[COS] != NULL ? rotate(call, &self) : LW_OK);
     LW_TRY(fill_cache(call, self.ranges, KEY, &self.key));
     LW_TRY(fill_cache(call, self.ranges, VALUE, &self.value));
-    return lw_attend(call, &self);
+    LW_TRY(lw_attend(call, &self));
+    for (size_t i = 0; inputs[QUERY_LENGTHS] != NULL && i < call->output_count; i++) {
+        follow_unspecified(call, self.ranges, i);
+    }
+    return LW_OK;
 }
 
 const lw_op lw_op_cached_attention = {infer_cached_attention, run_cached_attention, 0};

@@ -23,7 +23,9 @@ static lw_status infer_causal_conv(lw_call *call) {
         return LW_REJECT(call, "weights is empty");
     }
     call->outputs[0] = (lw_array){inputs[INPUT]->dtype, shape, NULL};
-    shape.dims[2] = taps > 0 ? taps - 1 : LW_DIM_UNKNOWN;
+    int64_t dilation = call->descriptor.as.causal_conv.dilation;
+    LW_TRY(lw_require_range(call, "dilation", LW_INTS(dilation), 1));
+    shape.dims[2] = taps > 0 ? lw_dim_multiply(taps - 1, dilation) : LW_DIM_UNKNOWN;
     call->outputs[1] = (lw_array){inputs[INPUT]->dtype, shape, NULL};
     return lw_require_shape(call, "past_state", inputs[PAST_STATE], shape);
 }
@@ -47,6 +49,7 @@ static lw_status run_causal_conv(lw_call *call) {
     }
     lw_descriptor conv = lw_descriptor_default(LW_KIND_CONV);
     conv.as.conv.groups = whole.shape.dims[1];
+    conv.as.conv.dilations = (lw_ints){&fields->dilation, 1};
     conv.as.conv.activation = fields->activation;
     conv.as.conv.activation_alpha = fields->activation_alpha;
     conv.as.conv.activation_beta = fields->activation_beta;

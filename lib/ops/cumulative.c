@@ -1,12 +1,14 @@
-/* Running sums and products. */
+/* Running sums, products and logarithms of sums of exponentials. */
 #include "ops/support/rule.h"
 #include "ops/support/view.h"
 
 static lw_status infer_cumulative(lw_call *call) {
     lw_cumulative_descriptor *running = &call->descriptor.as.cumulative;
     int rank = call->inputs[0]->shape.rank;
-    if (running->operation != LW_REDUCE_SUM && running->operation != LW_REDUCE_PRODUCT) {
-        return LW_REJECT(call, "operation must be sum or product");
+    if (running->operation == LW_REDUCE_LOG_SUM_EXP) {
+        LW_TRY(lw_require_float(call, "input", call->inputs[0]));
+    } else if (running->operation != LW_REDUCE_SUM && running->operation != LW_REDUCE_PRODUCT) {
+        return LW_REJECT(call, "operation must be sum, product or log_sum_exp");
     }
     if (rank >= 0 && LW_IS_KNOWN(call, axis)) {
         LW_TRY(lw_resolve_axis(call, "axis", &running->axis, rank));
@@ -25,12 +27,20 @@ static void total_integers(lw_call *call, lw_line line, bool adds, bool exclusiv
     }
 }
 
+/* log(exp(a) + exp(b)), without overflow. */
+static double add_logarithms(double a, double b) {
+    double larger = lw_max(a, b);
+    return isinf(larger) ? larger : larger + log1p(exp(-fabs(a - b)));
+}
+
 static void total_floats(lw_call *call, lw_line line, bool adds, bool exclusive) {
-    double total = adds ? 0 : 1;
+    bool is_logarithmic = call->descriptor.as.cumulative.operation == LW_REDUCE_LOG_SUM_EXP;
+    double total = is_logarithmic ? -INFINITY : (double)!adds;
     for (size_t i = 0; i < line.count; i++) {
         size_t place = (size_t)(line.start + (int64_t)i * line.step);
         double value = lw_array_get(call->inputs[0], place);
         double next = adds ? total + value : total * value;
+        next = is_logarithmic ? add_logarithms(total, value) : next;
         lw_array_set(&call->outputs[0], place, exclusive ? total : next);
         total = next;
     }

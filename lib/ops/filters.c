@@ -18,6 +18,13 @@ static lw_status run_signal_window(lw_call *call) {
     };
     const lw_signal_window_descriptor *window = &call->descriptor.as.signal_window;
     const double *a = coefficients[window->function];
+    double stated[3] = {0};
+    if (window->coefficients.count > 0) {
+        LW_TRY(lw_require_length(call, "coefficients", window->coefficients.count, 2));
+        stated[0] = window->coefficients.values[0];
+        stated[1] = window->coefficients.values[1];
+        a = stated;
+    }
     double period = (double)(window->periodic ? window->length : window->length - 1);
     for (size_t i = 0; i < (size_t)window->length; i++) {
         double angle = 2 * M_PI * (double)i / period;

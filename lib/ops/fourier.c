@@ -172,3 +172,41 @@ static lw_status run_short_fourier(lw_call *call) {
 }
 
 const lw_op lw_op_short_fourier = {infer_short_fourier, run_short_fourier, 0};
+
+static lw_status infer_complex_view(lw_call *call) {
+    const lw_array *input = call->inputs[0];
+    lw_array *result = &call->outputs[0];
+    bool is_complex = input->dtype == LW_COMPLEX64;
+    if (input->dtype == LW_DTYPE_UNKNOWN) {
+        return LW_OK;
+    }
+    result->dtype = is_complex ? LW_FLOAT32 : LW_COMPLEX64;
+    LW_TRY(is_complex ? LW_OK : lw_require_float(call, "input", input));
+    LW_TRY(lw_require_rank(call, "input", input, !is_complex, LW_MAX_RANK - is_complex));
+    result->shape = input->shape;
+    if (input->shape.rank < 0) {
+        return LW_OK;
+    }
+    if (is_complex) {
+        result->shape.dims[result->shape.rank++] = 2;
+        return LW_OK;
+    }
+    int64_t parts = 2;
+    return lw_merge_dim(call, "the last axis and a pair", &parts,
+                        input->shape.dims[--result->shape.rank]);
+}
+
+static lw_array as_floats(const lw_array *array) {
+    return array->dtype == LW_COMPLEX64
+               ? (lw_array){LW_FLOAT32, LW_SHAPE((int64_t)lw_array_count(array), 2), array->data}
+               : *array;
+}
+
+static lw_status run_complex_view(lw_call *call) {
+    lw_array source = as_floats(call->inputs[0]);
+    lw_array target = as_floats(&call->outputs[0]);
+    lw_array_copy(&target, 0, &source, 0, lw_array_count(&source));
+    return LW_OK;
+}
+
+const lw_op lw_op_complex_view = {infer_complex_view, run_complex_view, LW_OP_EXACT};

@@ -45,10 +45,17 @@ static lw_status run_gather(lw_call *call) {
     lw_around batches =
         lw_around_axes(&call->inputs[1]->shape, 0, call->descriptor.as.gather.batch_axes);
     size_t count = batches.inner;
+    const lw_array zero = {.dtype = LW_INT64, .data = &(int64_t){0}};
     for (size_t outer = 0; outer < around.outer; outer++) {
         size_t first = outer / (around.outer / batches.size) * count;
         for (size_t i = 0; i < count; i++) {
-            int64_t index = 0;
+            int64_t index = lw_array_get_int(call->inputs[1], first + i);
+            bool is_outside = index < -(int64_t)around.size || index >= (int64_t)around.size;
+            if (is_outside && call->descriptor.as.gather.zeros_outside) {
+                lw_line_copy(&call->outputs[0], (outer * count + i) * around.inner, &zero,
+                             (lw_line){0, 0, around.inner});
+                continue;
+            }
             LW_TRY(lw_read_index(call, call->inputs[1], first + i, (int64_t)around.size, &index));
             size_t slice = outer * around.size + (size_t)index;
             lw_array_copy(&call->outputs[0], (outer * count + i) * around.inner, call->inputs[0],

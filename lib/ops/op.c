@@ -62,7 +62,18 @@ lw_status lw_call_allocate(lw_call *call, size_t output) {
     size_t bytes = lw_array_bytes(array);
     LW_TRY(lw_require_memory(bytes, "a tensor", call->error));
     LW_TRY(lw_require_room(call, bytes));
-    return lw_array_allocate(array, call->error);
+    if (array->dtype != LW_COMPLEX64) {
+        return lw_array_allocate(array, call->error);
+    }
+    /* Complex numbers are only moved, and viewed as floats. */
+    if ((lw_op_of(call->descriptor.kind)->traits & LW_OP_EXACT) == 0) {
+        return LW_FAIL(call->error, LW_ERROR_UNSUPPORTED,
+                       "tensors of type complex64 cannot be computed with");
+    }
+    lw_array words = {LW_UINT64, array->shape, NULL};
+    LW_TRY(lw_array_allocate(&words, call->error));
+    array->data = words.data;
+    return LW_OK;
 }
 
 lw_range lw_take_focus(lw_call *call) {

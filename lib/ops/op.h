@@ -117,6 +117,7 @@ struct lw_engine {
                            lw_array *outputs);
     void *owner;
     lw_trial *trial; /* Set while kernels are to err as a runtime's may; see rounding/trial.h. */
+    const lw_trial *hearing; /* The same throughout a replay, for what the run recorded. */
     const lw_quirks *quirks; /* NULL unless a hypothesis is tried; see rounding/quirks.h. */
     lw_range focus;          /* For the next call. */
 };

@@ -24,16 +24,57 @@ static double combine_floats(lw_combination how, double a, double b) {
     }
 }
 
+/* What an element has been given, for a mean. */
+typedef struct tally {
+    long double sum;
+    int64_t count;
+} tally;
+
+typedef struct scattering {
+    lw_combination how;
+    tally *tallies; /* For a mean: one for each element of the output. */
+} scattering;
+
+static long double exact_element(const lw_array *array, size_t place) {
+    bool is_signed_integer = lw_dtype_is_integer(array->dtype) && array->dtype != LW_UINT64;
+    return is_signed_integer ? (long double)lw_array_get_int(array, place)
+                             : lw_array_get(array, place);
+}
+
+static lw_status begin_scatter(lw_call *call, scattering *self) {
+    if (self->how == LW_COMBINE_MEAN) {
+        LW_SCRATCH(call, self->tallies, lw_array_count(&call->outputs[0]));
+    }
+    return lw_run_copy(call);
+}
+
+/* The input's element counts once. A mean of integers rounds down. */
+static void update_mean(lw_call *call, tally *given, size_t place, size_t source) {
+    given->sum += exact_element(call->inputs[2], source);
+    given->count++;
+    long double mean = (given->sum + exact_element(call->inputs[0], place)) / (given->count + 1);
+    lw_dtype dtype = call->outputs[0].dtype;
+    if (lw_dtype_is_integer(dtype) && dtype != LW_UINT64) {
+        lw_array_set_int(&call->outputs[0], place, (int64_t)floorl(mean));
+    } else {
+        lw_array_set(&call->outputs[0], place, (double)mean);
+    }
+}
+
 /* Brings `count` updates, from `first` on, to the output's elements from `place` on. */
-static void update(lw_call *call, lw_combination how, size_t place, size_t first, size_t count) {
+static void update(lw_call *call, const scattering *self, size_t place, size_t first,
+                   size_t count) {
     lw_array *output = &call->outputs[0];
     const lw_array *updates = call->inputs[2];
+    lw_combination how = self->how;
     if (how == LW_COMBINE_REPLACE) {
         lw_array_copy(output, place, updates, first, count);
         return;
     }
     for (size_t i = 0; i < count; i++) {
-        if (lw_dtype_is_integer(output->dtype)) {
+        if (self->tallies != NULL) {
+            update_mean(call, &self->tallies[place + i], place + i, first + i);
+        } else if (lw_dtype_is_integer(output->dtype)) {
             int64_t old = lw_array_get_int(output, place + i);
             int64_t given = lw_array_get_int(updates, first + i);
             lw_array_set_int(output, place + i, combine_integers(how, old, given, output->dtype));
@@ -65,7 +106,7 @@ static lw_status check_elements(lw_call *call, int64_t *axis) {
 }
 
 /* Gathers if `how` is NULL. */
-static lw_status move_elements(lw_call *call, int64_t axis, const lw_combination *how) {
+static lw_status move_elements(lw_call *call, int64_t axis, const scattering *how) {
     const lw_array *input = call->inputs[0];
     const lw_array *indices = call->inputs[1];
     lw_view view = lw_view_dense(&input->shape);
@@ -78,7 +119,7 @@ static lw_status move_elements(lw_call *call, int64_t axis, const lw_combination
             LW_TRY(lw_read_index(call, indices, runs.start + i, input->shape.dims[axis], &index));
             size_t place = (size_t)(line.start + (int64_t)i * line.step + index * stride);
             if (how != NULL) {
-                update(call, *how, place, runs.start + i, 1);
+                update(call, how, place, runs.start + i, 1);
             } else {
                 lw_array_copy(&call->outputs[0], runs.start + i, input, place, 1);
             }
@@ -107,9 +148,9 @@ static lw_status infer_scatter_elements(lw_call *call) {
 }
 
 static lw_status run_scatter_elements(lw_call *call) {
-    const lw_scatter_elements_descriptor *scatter = &call->descriptor.as.scatter_elements;
-    LW_TRY(lw_run_copy(call));
-    return move_elements(call, scatter->axis, &scatter->combination);
+    scattering self = {.how = call->descriptor.as.scatter_elements.combination};
+    LW_TRY(begin_scatter(call, &self));
+    return move_elements(call, call->descriptor.as.scatter_elements.axis, &self);
 }
 
 const lw_op lw_op_scatter_elements = {infer_scatter_elements, run_scatter_elements, LW_OP_FOLDS};
@@ -146,7 +187,7 @@ static lw_status shape_of_slices(lw_call *call, int64_t batch_axes, lw_shape *re
 }
 
 /* Gathers if `how` is NULL. */
-static lw_status move_slices(lw_call *call, int batch_axes, const lw_combination *how) {
+static lw_status move_slices(lw_call *call, int batch_axes, const scattering *how) {
     const lw_array *input = call->inputs[0];
     const lw_array *indices = call->inputs[1];
     lw_around rows = lw_around_axes(&indices->shape, batch_axes, indices->shape.rank - 1);
@@ -160,7 +201,7 @@ static lw_status move_slices(lw_call *call, int batch_axes, const lw_combination
             slice = slice * (size_t)size + (size_t)index;
         }
         if (how != NULL) {
-            update(call, *how, slice * width, row * width, width);
+            update(call, how, slice * width, row * width, width);
         } else {
             lw_array_copy(&call->outputs[0], row * width, input, slice * width, width);
         }
@@ -191,8 +232,9 @@ static lw_status infer_scatter_nd(lw_call *call) {
 }
 
 static lw_status run_scatter_nd(lw_call *call) {
-    LW_TRY(lw_run_copy(call));
-    return move_slices(call, 0, &call->descriptor.as.scatter_nd.combination);
+    scattering self = {.how = call->descriptor.as.scatter_nd.combination};
+    LW_TRY(begin_scatter(call, &self));
+    return move_slices(call, 0, &self);
 }
 
 const lw_op lw_op_scatter_nd = {infer_scatter_nd, run_scatter_nd, LW_OP_FOLDS};

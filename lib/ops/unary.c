@@ -84,6 +84,8 @@ static const struct function {
     [LW_UNARY_SQUARE] = {square, square_integer, false},
     [LW_UNARY_EXP] = {.of_float = exp},
     [LW_UNARY_LOG] = {.of_float = log},
+    [LW_UNARY_EXPM1] = {.of_float = expm1},
+    [LW_UNARY_LOG1P] = {.of_float = log1p},
     [LW_UNARY_ERF] = {.of_float = erf},
     [LW_UNARY_SIN] = {.of_float = sin},
     [LW_UNARY_COS] = {.of_float = cos},

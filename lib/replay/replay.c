@@ -74,6 +74,11 @@ static lw_status begin_hearing(hearing *self) {
         return LW_OK;
     }
     LW_TRY(lw_replayer_load(replayer, self->value, self->error));
+    if (!self->has_only_statistics) {
+        LW_TRY(lw_recording_read(region->recording, self->value, &self->recorded, self->error));
+        replayer->noise.trial.target = region->target;
+        replayer->noise.trial.recorded = &self->recorded;
+    }
     LW_TRY(compute_expected(self));
     if (self->expected.data == NULL) {
         region->obstacle = replayer->failure.message;
@@ -82,10 +87,7 @@ static lw_status begin_hearing(hearing *self) {
     if (self->has_only_statistics) {
         return LW_OK;
     }
-    LW_TRY(lw_recording_read(region->recording, self->value, &self->recorded, self->error));
     LW_TRY(self->excuses_overflow ? undo_overflow(self) : LW_OK);
-    replayer->noise.trial.target = region->target;
-    replayer->noise.trial.recorded = &self->recorded;
     return lw_settle_order(region->target->producer, &self->recorded, self->error);
 }
 

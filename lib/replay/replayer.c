@@ -139,6 +139,7 @@ lw_status lw_replayer_evaluate(lw_replayer *self, unsigned trial, lw_array *resu
     *result = (lw_array){0};
     self->noise.trial.number = trial;
     self->interpreter.engine.trial = trial > 0 ? &self->noise.trial : NULL;
+    self->interpreter.engine.hearing = &self->noise.trial;
     self->noise.decisions = 0;
     lw_status status = execute(self, result);
     release_all(self);

@@ -14,6 +14,7 @@ struct lw_trace {
     sqlite3 *database;
     const char *path;
     bool created;      /* By this handle, and nothing has been committed to it. */
+    bool is_writing;   /* A transaction was begun, and has been neither committed nor abandoned. */
     int64_t run;       /* The one being written, or 0. */
     int64_t format;    /* As lw_trace_check_format() last found it. */
     lw_map statements; /* SQL to its prepared statement. */

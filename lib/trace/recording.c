@@ -62,7 +62,8 @@ static double real_or_nan(sqlite3_stmt *row, int column) {
 
 static const char values_query[] =
     "SELECT id, sample, tensor, iteration, role, dtype, shape, min, max, mean, nan_count,"
-    " infinity_count, hash, has_elements, quantisation IS NOT NULL"
+    " infinity_count, hash, has_elements, quantisation IS NOT NULL,"
+    " executed_name IS '" LW_LENT_VALUE "'"
     " FROM tensor_values WHERE run = ? ORDER BY sample, id";
 
 static lw_status read_value(void *context, sqlite3_stmt *row, lw_error *error) {
@@ -78,6 +79,7 @@ static lw_status read_value(void *context, sqlite3_stmt *row, lw_error *error) {
                        (size_t)sqlite3_column_int64(row, 11)},
         .has_elements = sqlite3_column_int(row, 13) != 0,
         .requantised = sqlite3_column_int(row, 14) != 0,
+        .is_lent = sqlite3_column_int(row, 15) != 0,
     };
     while (value.role < LW_VALUE_OUTPUT &&
            strcmp(lw_value_role_names[value.role], lw_sql_text(row, 4)) != 0) {

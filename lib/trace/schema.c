@@ -103,6 +103,7 @@ static lw_status prepare_tables(lw_trace *trace, lw_error *error) {
 
 lw_status lw_trace_begin_writing(lw_trace *trace, lw_error *error) {
     LW_TRY(lw_sql_run(trace, "BEGIN IMMEDIATE", SQL_NO_VALUES, error));
+    trace->is_writing = true;
     lw_status status = prepare_tables(trace, error);
     if (status != LW_OK) {
         lw_trace_abandon_run(trace);
@@ -114,6 +115,7 @@ lw_status lw_trace_commit(lw_trace *trace, lw_error *error) {
     LW_TRY(lw_sql_run(trace, "COMMIT", SQL_NO_VALUES, error));
     trace->run = 0;
     trace->created = false;
+    trace->is_writing = false;
     return LW_OK;
 }
 
@@ -121,5 +123,10 @@ void lw_trace_abandon_run(lw_trace *trace) {
     if (!sqlite3_get_autocommit(trace->database)) {
         sqlite3_exec(trace->database, "ROLLBACK", NULL, NULL, NULL);
     }
+    /* After a failed write SQLite leaves the journal, and the run's pages, to the next reader. */
+    if (trace->is_writing) {
+        sqlite3_exec(trace->database, "PRAGMA schema_version", NULL, NULL, NULL);
+    }
+    trace->is_writing = false;
     trace->run = 0;
 }

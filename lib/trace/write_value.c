@@ -3,6 +3,7 @@
 #include "trace/write.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static void append_iteration(lw_text *text, lw_ints iteration) {
     for (size_t i = 0; i < iteration.count; i++) {
@@ -28,10 +29,27 @@ lw_status lw_trace_add_timing(lw_trace *trace, const lw_layer *layer, const lw_s
                       error);
 }
 
+/* A trace holds numbers. A hash of each string is enough to tell whether two runs had the same. */
+static lw_status add_strings(lw_trace *trace, const lw_value_key *key, const lw_value *value,
+                             lw_error *error) {
+    const char *const *strings = (const char *const *)value->array.data;
+    lw_value hashes = {.tensor = value->tensor, .array = {LW_UINT32, value->array.shape, NULL}};
+    LW_TRY(lw_array_allocate(&hashes.array, error));
+    for (size_t i = 0; i < lw_array_count(&hashes.array); i++) {
+        lw_array_set_int(&hashes.array, i, XXH32(strings[i], strlen(strings[i]), 0));
+    }
+    lw_status status = lw_trace_add_value(trace, key, &hashes, true, error);
+    lw_array_free(&hashes.array);
+    return status;
+}
+
 lw_status lw_trace_add_value(lw_trace *trace, const lw_value_key *key, const lw_value *value,
                              bool with_elements, lw_error *error) {
     LW_TRY(lw_trace_require_run(trace, error));
     const lw_array *array = &value->array;
+    if (array->dtype == LW_STRING && array->data != NULL) {
+        return add_strings(trace, key, value, error);
+    }
     if (!lw_dtype_is_numeric(array->dtype) || lw_shape_count(&array->shape) < 0 ||
         (array->data == NULL && lw_array_count(array) > 0)) {
         return LW_FAIL(error, LW_ERROR_INVALID, "the value of \"%s\" is not an array of numbers",

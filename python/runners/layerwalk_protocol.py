@@ -125,6 +125,10 @@ class Channel:
         import numpy
 
         header = self.receive()
+        if header["dtype"] == "string":
+            return numpy.array([text.encode() for text in header["strings"]]).reshape(
+                header["shape"]
+            )
         data = bytearray(self.incoming.read(header["bytes"]))
         return numpy.frombuffer(data, header["dtype"]).reshape(header["shape"])
 

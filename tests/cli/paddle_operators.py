@@ -6,7 +6,7 @@ import numpy as np
 from paddle_models import Model, runtime
 
 UNARY = """relu sigmoid tanh softsign silu swish mish relu6 hard_swish softplus selu gelu abs sign
-floor ceil round square exp erf sin cos atan sinh cosh isnan_v2 isinf_v2 assign
+floor ceil round square exp expm1 erf sin cos atan sinh cosh isnan_v2 isinf_v2 assign
 logsigmoid tanh_shrink"""
 BINARY = "add sub mul div pow min max mod"
 

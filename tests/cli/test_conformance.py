@@ -15,7 +15,7 @@ from onnx import numpy_helper
 NODE_CASES = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
 TOLERANCES = (1e-3, 1e-7)  # Those of ONNX's own test runner.
 IN_SCOPE = 1688
-PASSING = 1659
+PASSING = 1673
 
 FRACTIONAL = "expects a fractional output length, where the specification's text has a whole one"
 DRAWN = "expects the numbers that numpy's generator draws"
@@ -37,16 +37,6 @@ EXCEPTIONS = {
     "test_training_dropout_default": DRAWN,
     "test_training_dropout_default_mask": DRAWN,
     "test_training_dropout_mask": DRAWN,
-}
-PICTURES = "bmp_rgb jpeg2k_rgb jpeg_bgr jpeg_grayscale jpeg_rgb png_rgb pnm_rgb tiff_rgb webp_rgb"
-EMPTY_INPUTS = "no_input_name_optional no_input_name_tensor no_input_optional no_input_tensor"
-WITHOUT_KERNEL = {
-    **{f"test_image_decoder_decode_{name}": "ImageDecoder" for name in PICTURES.split()},
-    **{
-        f"test_optional_has_element_empty_{name}_input": "OptionalHasElement"
-        for name in EMPTY_INPUTS.split()
-    },
-    "test_optional_get_element_tensor": "OptionalGetElement",
 }
 
 
@@ -70,19 +60,19 @@ def load(name):
     return model, tensors("input", model.graph.input), tensors("output", model.graph.output)
 
 
-def is_in_scope(name):
+def is_in_scope(graph):
     """Whether a case is in the default domain, with numeric tensors for inputs and outputs."""
-    graph = onnx.load(NODE_CASES / name / "model.onnx").graph
     types = [value.type.tensor_type.elem_type for value in (*graph.input, *graph.output)]
     is_numeric = not {onnx.TensorProto.UNDEFINED, onnx.TensorProto.STRING}.intersection(types)
     return is_numeric and all(node.domain in ("", "ai.onnx") for node in graph.node)
 
 
 def test_every_default_domain_case_passes_or_has_a_stated_reason(results):
-    in_scope = {name: result for name, result in results.items() if is_in_scope(name)}
+    graphs = {name: onnx.load(NODE_CASES / name / "model.onnx").graph for name in results}
+    in_scope = {name: result for name, result in results.items() if is_in_scope(graphs[name])}
     assert len(in_scope) == IN_SCOPE
     assert set(named(results, "fail")) == EXCEPTIONS.keys()
-    assert {name: results[name][1] for name in named(in_scope, "unsupported")} == WITHOUT_KERNEL
+    assert named(in_scope, "unsupported") == []
     assert len(named(in_scope, "pass")) == PASSING
 
 

@@ -17,7 +17,7 @@ from test_onnxruntime_models import MODELS, decoder_inputs
 KEPT_AS_THEY_ARE = {
     *("BatchNormalization", "CausalConvWithState", "LinearAttention", "RotaryEmbedding"),
     *("NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss", "TfIdfVectorizer"),
-    *("Scan", "Scatter", "Upsample"),
+    *("ImageDecoder", "Scan", "Scatter", "Upsample"),
 }
 
 

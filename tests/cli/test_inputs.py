@@ -95,7 +95,7 @@ def test_a_folder_of_files_for_one_input(layerwalk, fed, tmp_path):
         (folder / name).write_text("no picture")
     for given in ("pictures", "pictures/labels.txt"):
         said = layerwalk("trace", "m.onnx", "--input", given, "-o", "t.db", status=2).stderr
-        assert given in said and "a PNG or JPEG picture" in said
+        assert given in said and "or a picture" in said
     for level in (10, 2):
         Image.new("L", (2, 2), level).save(folder / f"{level}.png")
     for sample, level in enumerate((2, 10)):

@@ -77,9 +77,12 @@ def within(size):
 @pytest.mark.parametrize("room", [1000, 3_000_000, 11_000_000])
 def test_a_full_disk_leaves_the_earlier_runs(layerwalk, earlier, tmp_path, room):
     before = contents(earlier)
-    process = start(tmp_path, earlier, **within(earlier.stat().st_size + room))
+    size = earlier.stat().st_size
+    process = start(tmp_path, earlier, **within(size + room))
     message = process.communicate()[1]
     assert process.returncode == 2 and "earlier.db" in message, message
+    assert earlier.stat().st_size == size
+    assert not (tmp_path / "earlier.db-journal").exists()
     assert len(layerwalk.json("runs", earlier)) == 1
     assert contents(earlier) == before
 

@@ -3,7 +3,8 @@
 import exports
 import numpy as np
 import pytest
-from mnn_models import Model, window
+from graphs import node, save, value
+from mnn_models import Model, convert, window
 
 
 def windows(m):
@@ -69,7 +70,7 @@ def elements(m):
         m.add("UnaryOp", x, opType=name)
     for name in ["SQRT", "RSQRT", "LOG", "TAN", "ASIN", "ACOS", "RECIPROCAL", "ATANH"]:
         m.add("UnaryOp", small, opType=name)
-    for name in ["ACOSH", "GELU", "GELU_STANDARD"]:
+    for name in ["ACOSH", "GELU", "GELU_STANDARD", "EXPM1", "LOG1P"]:
         m.add("UnaryOp", positive, opType=name)
     for name in ["SUB", "MUL", "MINIMUM", "MAXIMUM", "SquaredDifference", "ATAN2"]:
         m.add("BinaryOp", x, y, opType=name)
@@ -163,6 +164,8 @@ def movements(m):
     m.add("ScatterNd", [[1]], m.draw(1, 3), [2, 3], matrix)
     indices = m.add("ArgMax", matrix, axis=1, topK=1)
     m.add("OneHot", indices, np.array(4), np.array(2.0), np.array(-1.0), axis=-1)
+    outside = m.add("BinaryOp", indices, [2], opType="SUB")
+    m.add("OneHot", outside, np.array(3), np.array(2.0), np.array(-1.0), axis=-1)
     m.add("Where", matrix, vector=False)
     m.add("ReverseSequence", x, [3, 5], batchDim=0, seqDim=2)
 
@@ -203,6 +206,29 @@ def test_operators(layerwalk, tmp_path, family):
         len(each["outputIndexes"]) for each in m.operators if each["inputIndexes"]
     )
     exports.check(layerwalk, path)
+
+
+@pytest.mark.parametrize("groups", [1, 2])
+def test_convolutions_of_volumes_as_its_converter_writes_them(layerwalk, groups):
+    shape = (4, 4 // groups, 2, 3, 3)
+    weights = {"w": np.float32(Model().draw(*shape)), "b": np.float32([1, 2, 3, 4])}
+    fields = {"strides": [1, 2, 1], "pads": [0, 1, 1] * 2, "kernel_shape": shape[2:]}
+    nodes = [node("Conv", "x w b", "y", group=groups, **fields)]
+    source = save(layerwalk.folder / "m.onnx", nodes, [value("x", [2, 4, 3, 6, 5])], ["y"], weights)
+    path = convert("ONNX", source, layerwalk.folder / "m.mnn")
+    assert "opaque" not in [layer["kind"] for layer in layerwalk.json("show", path)["layers"]]
+    layerwalk("compare", path)
+    layerwalk("compare", source, path, "-b", "onnxruntime", "-b", "reference")
+
+
+@pytest.mark.parametrize("aligned", [0, 1])
+def test_mnn_takes_the_border_for_a_reflection(layerwalk, aligned):
+    nodes = [node("GridSample", "x grid", "y", padding_mode="reflection", align_corners=aligned)]
+    weights = {"grid": np.float32(Model().draw(1, 3, 4, 2) * 3)}
+    source = save(layerwalk.folder / "m.onnx", nodes, [value("x", [1, 2, 5, 6])], ["y"], weights)
+    path = convert("ONNX", source, layerwalk.folder / "m.mnn")
+    layerwalk("compare", source, path, "-b", "onnxruntime", "-b", "reference")
+    assert "grid_sample" in layerwalk("compare", path, status=1).stdout
 
 
 def test_mnn_orders_two_negative_numbers_wrongly(layerwalk, tmp_path):

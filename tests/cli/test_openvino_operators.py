@@ -380,11 +380,63 @@ def compressed(m):
         m.add(name, op.matmul(x, op.divide(weights, real(high)), False, True))
 
 
+def spectra(m):
+    signal, pairs = m.input(3, 10, 12), m.input(3, 6, 7, 2)
+    m.add("DFT", op.dft(pairs, ints(1, 2)))
+    m.add("DFT, cut and padded", op.dft(pairs, ints(-1, 0), ints(5, 4)))
+    m.add("IDFT", op.idft(pairs, ints(1), ints(-1)))
+    m.add("RDFT", op.rdft(signal, ints(2)))
+    m.add("RDFT, two axes", op.rdft(signal, ints(-1, 1), ints(8, 7)))
+    m.add("IRDFT", op.irdft(op.rdft(signal, ints(1, 2)), ints(1, 2)))
+    m.add("IRDFT, sized", op.irdft(op.rdft(m.input(4, 9), ints(1)), ints(-1), ints(9)))
+    for name, sound, taps, last in [
+        ("", m.input(2, 50), 16, False),
+        (", 1", m.input(40), 11, True),
+    ]:
+        m.add(f"STFT{name}", op.stft(sound, m.weights(taps), scalar(16), scalar(5), last))
+
+
+def decoding(m):
+    scores = m.input(3, 12, 4)
+    lengths = m.given(np.array([12, 7, 0], np.int32))
+    m.add("CTC", op.ctc_greedy_decoder_seq_len(scores, lengths))
+    blank = op.constant(np.array([1], np.int32))
+    m.add("CTC, unmerged", op.ctc_greedy_decoder_seq_len(scores, lengths, blank, False, "i64"))
+    mask = m.given((np.arange(12)[:, None] < [12, 5, 9]).astype(np.float32))
+    m.add("CTC, masked", op.ctc_greedy_decoder(m.input(12, 3, 4), mask))
+
+
+def edges(m):
+    """OpenVINO defines these, which are errors in ONNX."""
+    table = m.input(4, 3)
+    m.add("Gather", op.gather(table, m.given(np.array([1, 4, -5, -1, 99])), scalar(0)))
+    m.add("Tile", op.tile(table, ints(2, 1, 2)))
+    m.add("Tile, short", op.tile(table, ints(2)))
+    m.add("Squeeze", opset15.squeeze(table, ints(0), True))
+    m.add("ReduceSum", op.reduce_sum(table, ints(), True))
+    m.add("Slice", op.slice(table, ints(9), ints(-9), ints(-2), ints(0)))
+    places, updates = m.given(np.array([[0, 0, 2], [0, -1, 2]])), m.input(2, 3)
+    m.add("Scatter", op.scatter_elements_update(table, places, updates, scalar(0), "mean"))
+    m.add(
+        "MVN",
+        make(
+            2,
+            "MVN",
+            m.input(2, 3, 4),
+            eps=1e-5,
+            reduction_axes=[2],
+            normalize_variance=True,
+            across_channels=False,
+        ),
+    )
+
+
 FAMILIES = [
     rare_forms,
     *(elementwise, windows, movement, draws, statistics, resizing),
-    *(detection, recurrence, control, compressed),
+    *(detection, recurrence, control, compressed, spectra, decoding, edges),
 ]
+BEYOND_ONNX = [spectra, decoding, edges]
 
 
 def build(family, folder):
@@ -421,7 +473,8 @@ def test_the_reference_computes_what_openvino_does(layerwalk, tmp_path, family):
     assert [
         out["name"] for out in outputs if not fits(out["shape"], expected[out["name"]].shape)
     ] == []
-    exports.check(layerwalk, path, "--inputs", path.with_suffix(".npz"))
+    if family not in BEYOND_ONNX:
+        exports.check(layerwalk, path, "--inputs", path.with_suffix(".npz"))
 
 
 def test_every_converter_is_tried(tmp_path):

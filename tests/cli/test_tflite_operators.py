@@ -424,6 +424,15 @@ def test_operators_match_litert(layerwalk, tmp_path, family, kernels):
     exports.check(layerwalk, path)
 
 
+@pytest.mark.parametrize("lengths", [(1, 16), (4, 8), (2, 4)])
+def test_spectra_match_litert(layerwalk, tmp_path, lengths):
+    """The frames are padded or cut to the lengths."""
+    m = Model()
+    spectrum = m.op("RFFT2D", [m.input([2, 3, 6]), ints(*lengths)], dtype=np.complex64)
+    m.gives(*(m.op(kind, [spectrum]) for kind in ("COMPLEX_ABS", "REAL", "IMAG")))
+    assert_agrees(layerwalk, m.save(tmp_path / "m.tflite"), kernels="builtin")
+
+
 def test_a_result_without_elements_is_compared(layerwalk, tmp_path):
     m = Model()
     m.op("WHERE", [m.op("GREATER", [m.input([2, 3]), F32(99)], dtype=bool)], dtype=np.int64)

@@ -161,7 +161,10 @@ static bool can_stay(const lw_layer *layer) {
 
 static void encode_layer(lw_encoder *self, const lw_layer *layer, lw_text *fields) {
     lw_demand *demand = &self->demands[lw_layer_id(layer)];
-    if (!self->repeats_source && !can_stay(layer)) {
+    /* A layer that takes the parts of a sequence has no node that could be repeated. */
+    bool is_rewritten =
+        lw_layer_get_source(layer)->encoding.size == 0 && lw_layer_kind(layer) != LW_KIND_OPAQUE;
+    if (is_rewritten || (!self->repeats_source && !can_stay(layer))) {
         demand->opset = lw_write_layer(&self->scribe, layer, fields, &demand->refusal);
     } else if (lw_layer_get_source(layer)->encoding.size > 0) {
         repeat_node(self, layer, fields);

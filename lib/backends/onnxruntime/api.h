@@ -43,6 +43,7 @@ typedef void (*ort_logger)(void *self, int level, const char *category, const ch
            int type, void **value))                                                                \
     ENTRY(50, void *, is_tensor, (const void *value, int *answer))                                 \
     ENTRY(51, void *, tensor_data, (void *value, void **data))                                     \
+    ENTRY(52, void *, fill_strings, (void *value, const char *const *strings, size_t count))       \
     ENTRY(60, void *, element_type, (const void *description, int *type))                          \
     ENTRY(61, void *, rank, (const void *description, size_t *rank))                               \
     ENTRY(62, void *, dims, (const void *description, int64_t *dims, size_t rank))                 \

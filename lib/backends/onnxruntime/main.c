@@ -1,5 +1,6 @@
 /* layerwalk-runner-onnxruntime: its options, and the course of a run. */
 #include "backends/onnxruntime/tracer.h"
+#include "formats/onnx/ort_format.h"
 
 #include <malloc.h>
 #include <string.h>
@@ -113,7 +114,15 @@ static lw_status trace(ort_tracer *tracer) {
     return LW_OK;
 }
 
+static bool is_ort_format(const char *path) {
+    lw_bytes file = {0};
+    bool is = lw_file_map(path, &file, NULL) == LW_OK && lw_is_ort_format(file);
+    lw_file_unmap(&file);
+    return is;
+}
+
 static lw_status run(lw_server *server) {
+    server->takes_strings = true;
     if (strcmp(server->format, "onnx") != 0) {
         return LW_FAIL(server->error, LW_ERROR_UNSUPPORTED,
                        "it runs ONNX models, and the format of this one is %s", server->format);
@@ -121,7 +130,7 @@ static lw_status run(lw_server *server) {
     ort_tracer tracer = {
         .server = server,
         .error = server->error,
-        .settings = {.path = server->model},
+        .settings = {.path = server->model, .is_ort_format = is_ort_format(server->model)},
         .outputs = without_repeats(server->outputs),
     };
     lw_status status = trace(&tracer);

@@ -167,7 +167,28 @@ static lw_status expose_source(ort_tracer *tracer, const char *folder) {
     return status;
 }
 
+/* The runtime writes an .ort file's graph as ONNX, and that stands for the source from then on. */
+static lw_status save_source(ort_tracer *tracer) {
+    lw_server *server = tracer->server;
+    ort_settings settings = {
+        .level = ORT_LEVEL_NONE,
+        .path = server->model,
+        .is_ort_format = true,
+        .save_to = lw_arena_format(&server->arena, "%s/source.onnx", server->scratch),
+        .save_in_one_file = true,
+    };
+    if (settings.save_to == NULL) {
+        return LW_NO_MEMORY(tracer->error);
+    }
+    void *session = NULL;
+    LW_TRY(ort_open(&tracer->runtime, &settings, &session));
+    ort_close(&tracer->runtime, &session);
+    server->model = settings.save_to;
+    return LW_OK;
+}
+
 lw_status ort_prepare(ort_tracer *tracer) {
+    LW_TRY(tracer->settings.is_ort_format ? save_source(tracer) : LW_OK);
     char *path = lw_arena_string(&tracer->server->arena, tracer->server->model);
     if (path == NULL) {
         return LW_NO_MEMORY(tracer->error);

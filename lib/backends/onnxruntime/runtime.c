@@ -117,6 +117,8 @@ static lw_status open_with(ort_runtime *runtime, const ort_settings *settings, v
                         "session.model_external_initializers_file_folder_path", settings->folder));
     }
     if (settings->path != NULL) {
+        LW_TRY(ORT_CALL(runtime, set_entry, handle, "session.load_model_format",
+                        settings->is_ort_format ? "ORT" : "ONNX"));
         return ORT_CALL(runtime, open_file, runtime->environment, settings->path, handle, session);
     }
     return ORT_CALL(runtime, open_bytes, runtime->environment, settings->bytes.data,
@@ -140,8 +142,7 @@ void ort_close(const ort_runtime *runtime, void **session) {
     }
 }
 
-/* The C API takes ONNX's numbers for types, and gives them too, but for these. They follow on from
- * 24 in this order. */
+/* The C API has ONNX's numbers for types, but for these. They follow on from 24 in this order. */
 static const lw_dtype late_types[] = {LW_UINT2, LW_INT2, LW_FLOAT8_E8M0};
 enum {
     FIRST_LATE_TYPE = 24,
@@ -152,12 +153,34 @@ static lw_dtype numbered_type(int number) {
     return late < LW_COUNT(late_types) ? late_types[late] : lw_dtype_from_onnx(number);
 }
 
+/* Older versions give their own numbers for the late types, but take ONNX's. A tensor that is made
+ * with the former shows which. */
+static int find_type_number(const ort_runtime *runtime, lw_dtype dtype) {
+    size_t late = 0;
+    while (late < LW_COUNT(late_types) && late_types[late] != dtype) {
+        late++;
+    }
+    int own = FIRST_LATE_TYPE + (int)late;
+    void *probe = NULL;
+    lw_array made;
+    bool takes_own = late < LW_COUNT(late_types) &&
+                     ORT_CALL(runtime, make_tensor, runtime->allocator, (int64_t[]){1}, 1, own,
+                              &probe) == LW_OK &&
+                     ort_view(runtime, probe, &made) == LW_OK && made.dtype == dtype;
+    ort_release(runtime, &probe, 1);
+    return takes_own ? own : lw_dtype_to_onnx(dtype);
+}
+
 lw_status ort_make_tensor(const ort_runtime *runtime, const lw_array *array, void **value) {
     const lw_shape *shape = &array->shape;
-    int type = lw_dtype_to_onnx(array->dtype);
-    if (array->data == NULL) {
-        return ORT_CALL(runtime, make_tensor, runtime->allocator, shape->dims, (size_t)shape->rank,
-                        type, value);
+    int type = find_type_number(runtime, array->dtype);
+    if (array->data == NULL || array->dtype == LW_STRING) {
+        LW_TRY(ORT_CALL(runtime, make_tensor, runtime->allocator, shape->dims, (size_t)shape->rank,
+                        type, value));
+        return array->data == NULL
+                   ? LW_OK
+                   : ORT_CALL(runtime, fill_strings, *value, (const char *const *)array->data,
+                              lw_array_count(array));
     }
     return ORT_CALL(runtime, wrap_tensor, runtime->memory, array->data, lw_array_bytes(array),
                     shape->dims, (size_t)shape->rank, type, value);

@@ -49,7 +49,8 @@ typedef struct ort_settings {
     const char *profile_to; /* How the name of the profiler's file starts, or NULL. */
     const char *save_to;    /* Where to write the optimised model, or NULL. */
     bool save_in_one_file;
-    const char *path; /* The model's file, or NULL if it is in `bytes`. */
+    const char *path;   /* The model's file, or NULL if it is in `bytes`. */
+    bool is_ort_format; /* Of `path`, whatever its name ends in. */
     lw_bytes bytes;
     const char *folder; /* Of the external data that `bytes` refers to, or NULL. */
 } ort_settings;

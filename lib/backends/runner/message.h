@@ -54,6 +54,7 @@ LW_MUST_USE lw_status lw_message_string(lw_message_reader reader, const char *ke
                                         const char **value);
 LW_MUST_USE lw_status lw_message_strings(lw_message_reader reader, const char *key,
                                          lw_strings *value);
+LW_MUST_USE lw_status lw_message_shape(lw_message_reader reader, lw_shape *shape);
 LW_MUST_USE lw_status lw_message_count(lw_message_reader reader, const char *key, size_t *value);
 LW_MUST_USE lw_status lw_message_number(lw_message_reader reader, const char *key, double *value);
 LW_MUST_USE lw_status lw_message_ints(lw_message_reader reader, const char *key, lw_ints *value);

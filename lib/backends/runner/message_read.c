@@ -160,24 +160,29 @@ lw_status lw_message_attributes(lw_message_reader reader, const char *key, lw_at
     return LW_OK;
 }
 
-lw_status lw_message_array(lw_message_reader reader, lw_array *array) {
-    *array = (lw_array){0};
+lw_status lw_message_shape(lw_message_reader reader, lw_shape *shape) {
     lw_ints dims = {0};
-    size_t bytes = 0;
-    LW_TRY(lw_message_dtype(reader, "dtype", &array->dtype));
     LW_TRY(lw_message_ints(reader, "shape", &dims));
-    LW_TRY(lw_message_count(reader, "bytes", &bytes));
     if (dims.count > LW_MAX_RANK) {
         return LW_FAIL(reader.error, LW_ERROR_FORMAT, "\"shape\" has more than %d dimensions",
                        LW_MAX_RANK);
     }
-    array->shape.rank = (int)dims.count;
+    shape->rank = (int)dims.count;
     for (size_t i = 0; i < dims.count; i++) {
-        array->shape.dims[i] = dims.values[i];
+        shape->dims[i] = dims.values[i];
     }
-    if (lw_shape_count(&array->shape) < 0) {
+    if (lw_shape_count(shape) < 0) {
         return wrong(reader, "shape", "neither negative nor too large for any memory");
     }
+    return LW_OK;
+}
+
+lw_status lw_message_array(lw_message_reader reader, lw_array *array) {
+    *array = (lw_array){0};
+    size_t bytes = 0;
+    LW_TRY(lw_message_dtype(reader, "dtype", &array->dtype));
+    LW_TRY(lw_message_shape(reader, &array->shape));
+    LW_TRY(lw_message_count(reader, "bytes", &bytes));
     if (bytes != lw_array_bytes(array)) {
         return LW_FAIL(reader.error, LW_ERROR_FORMAT,
                        "\"bytes\" is %zu, and the type and shape need %zu", bytes,

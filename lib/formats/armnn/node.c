@@ -45,7 +45,7 @@ static const char *name_type(int64_t code, const armnn_converter *row, lw_arena 
  * fault there is no damage, and marks only a copy of the file. */
 static void make_opaque(armnn_node *node) {
     lw_fb_file file = node->index->file;
-    lw_fb_table layer = {&file, node->layer->table.at};
+    lw_fb_table layer = {.file = &file, .at = node->layer->table.at};
     lw_fb_table options = lw_fb_child(layer, LAYER_DESCRIPTOR);
     /* A layer's weights follow its descriptor, or stand in its place. */
     lw_bytes contents =
@@ -82,11 +82,13 @@ static lw_status add_layer(armnn_node *node, const armnn_converter *row) {
     draft->declined = row == NULL || draft->inputs.count < row->inputs;
     if (row != NULL && !draft->declined) {
         node->variant = row->variant;
-        node->options = lw_fb_child(node->layer->table, LAYER_DESCRIPTOR);
-        lw_draft_open(draft, row->operator.kind);
+        node->options =
+            lw_fb_watched(lw_fb_child(node->layer->table, LAYER_DESCRIPTOR), &draft->options);
+        lw_draft_begin(draft, row->operator.kind);
         if (row->convert != NULL) {
             row->convert(node);
         }
+        lw_draft_finish(draft);
     }
     if (draft->declined) {
         make_opaque(node);

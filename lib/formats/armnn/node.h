@@ -58,8 +58,6 @@ lw_ints armnn_list(armnn_node *node, unsigned place);
 /* The entry of `options` that an enum numbers. Declines if there is none. */
 int64_t armnn_choose(armnn_node *node, unsigned place, lw_ints options);
 lw_layout armnn_layout(armnn_node *node, unsigned place, lw_layout fallback);
-/* Declines if a later version has given the descriptor more fields than these. */
-void armnn_know_fields(armnn_node *node, unsigned count);
 
 /* The ConstTensor at this place of a table. Its data is NULL if it is absent. */
 lw_tensor_spec armnn_constant(armnn_node *node, lw_fb_table table, unsigned place);

@@ -39,12 +39,6 @@ lw_layout armnn_layout(armnn_node *node, unsigned place, lw_layout fallback) {
                : fallback;
 }
 
-void armnn_know_fields(armnn_node *node, unsigned count) {
-    for (unsigned place = count; place < lw_fb_field_count(node->options); place++) {
-        node->draft.declined |= lw_fb_has(node->options, place);
-    }
-}
-
 lw_tensor_spec armnn_constant(armnn_node *node, lw_fb_table table, unsigned place) {
     lw_draft *draft = &node->draft;
     lw_tensor_spec spec = {0};

@@ -135,10 +135,11 @@ lw_status nn_read_layer(nn_reader *reader, const nn_layer *layer, lw_arena *scra
     node.draft.declined = row == NULL || (layer->type != NN_ACTIVATION && layer->activation != 0);
     if (!node.draft.declined) {
         node.variant = row->variant;
-        lw_draft_open(&node.draft, row->operator.kind);
+        lw_draft_begin(&node.draft, row->operator.kind);
         if (row->convert != NULL) {
             row->convert(&node);
         }
+        lw_draft_finish(&node.draft);
     }
     if (node.draft.declined) {
         make_opaque(&node);

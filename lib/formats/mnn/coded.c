@@ -9,7 +9,11 @@ enum {
     BUFFER = 0,
     SCALES = 1,
     CODING = 2,
+    USES_INT32 = 3,
     FACTOR = 4,
+    INPUT_SCALE = 5,
+    OUTPUT_SCALE = 6,
+    BITS = 7,
     LOWEST = 8,
     READ_TYPE = 9,
     SCALES_ARE_FINAL = 10,
@@ -185,6 +189,11 @@ static mnn_stored scatter(mnn_op *op, lw_fb_table coded, const lw_array *values)
 
 mnn_stored mnn_decode(mnn_op *op, lw_fb_table coded, lw_ints external) {
     int64_t coding = lw_fb_int(coded, CODING, LW_INT32, 0);
+    /* The stream and the tensors' ranges repeat these, and each coding reads only some of the rest.
+     */
+    LW_FB_IGNORE(coded, USES_INT32, INPUT_SCALE, OUTPUT_SCALE, BITS);
+    LW_FB_IGNORE(coded, SCALES, FACTOR, LOWEST, READ_TYPE, SCALES_ARE_FINAL, WIDE_SHAPE,
+                 WEIGHT_COUNT);
     mnn_stored bytes = mnn_find(op, coded, BUFFER, LW_INT8, external, 0);
     mnn_stored scales = lw_fb_bool(coded, SCALES_ARE_HALF, false)
                             ? mnn_find(op, coded, HALF_SCALES, LW_FLOAT16, external, 1)

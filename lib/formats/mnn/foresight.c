@@ -83,6 +83,12 @@ lw_status mnn_foresee_last(mnn_reader *reader, lw_arena *scratch) {
     return mnn_foresee(reader, ((lw_layer **)layers->items)[layers->count - 1], scratch);
 }
 
+void mnn_forget_taken_back(mnn_reader *reader) {
+    size_t count = reader->builder->network->tensors.count;
+    lw_list *known = &reader->foresight.facts;
+    known->count = known->count < count ? known->count : count;
+}
+
 lw_status mnn_foretell(mnn_reader *reader, const char *name, lw_array known) {
     LW_TRY(mnn_foresee(reader, NULL, NULL));
     const lw_tensor *tensor = find(reader->scope.graph, name);

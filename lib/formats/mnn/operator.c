@@ -60,12 +60,14 @@ static lw_status name_slots(mnn_op *op, const lw_array *indices, bool are_inputs
 
 static void make_opaque(mnn_op *op, lw_fb_table table) {
     /* The converter writes an operator's inputs first, unless it reads JSON. */
-    lw_fb_table inputs = lw_fb_child(table, MNN_OP_INPUTS);
-    lw_fb_table older = inputs.at > op->parameters.at ? inputs : op->reader->scope.previous;
+    lw_fb_table older = lw_fb_nearest_after(op->parameters, lw_fb_child(table, MNN_OP_INPUTS),
+                                            op->reader->scope.previous);
     lw_draft_make_opaque_options(&op->draft, op->parameters,
                                  lw_fb_guess_contents(op->parameters, older));
     op->steps = (lw_quantisation){0};
     op->has_no_layer = false;
+    op->results = NULL;
+    mnn_forget_taken_back(op->reader);
     mnn_attach_subgraphs(op);
 }
 
@@ -74,10 +76,12 @@ static void convert(mnn_op *op, lw_fb_table table) {
     op->order = op->draft.inputs.count > 0 ? mnn_input_order(op, 0) : op->usual_order;
     if (row != NULL) {
         op->variant = row->variant;
-        lw_draft_open(&op->draft, row->operator.kind != LW_KIND_COUNT ? row->operator.kind : LW_KIND_COPY);
+        op->parameters = lw_fb_watched(op->parameters, &op->draft.options);
+        lw_draft_begin(&op->draft, row->operator.kind != LW_KIND_COUNT ? row->operator.kind : LW_KIND_COPY);
         row->convert(op);
+        mnn_ignore_hints(op);
     }
-    if (row == NULL || op->draft.declined) {
+    if (row == NULL || lw_draft_finish(&op->draft)) {
         make_opaque(op, table);
     }
 }

@@ -43,6 +43,9 @@ double mnn_float(const mnn_op *op, unsigned field, double fallback);
 lw_ints mnn_ints(mnn_op *op, lw_fb_table table, unsigned field);
 lw_floats mnn_floats(mnn_op *op, lw_fb_table table, unsigned field);
 
+/* Counts as read the parameters that MNN itself does not compute by. */
+void mnn_ignore_hints(mnn_op *op);
+
 /* Declines unless it has one output, and a number of inputs. Tells whether to go on. */
 bool mnn_expect(mnn_op *op, size_t fewest, size_t most);
 /* Declines unless all are 0. */

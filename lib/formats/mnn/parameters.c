@@ -1,6 +1,37 @@
 /* What converters read of an operator and its inputs. */
 #include "formats/mnn/operator.h"
 
+#include <string.h>
+
+/* Most repeat the type of a tensor, or are left from the framework that the model came from. */
+static const struct hint {
+    const char *type;
+    unsigned place;
+} hints[] = {
+    {"ArgMax", 0},        {"ArgMax", 1},      {"ArgMax", 3},     {"ArgMin", 0},
+    {"ArgMin", 1},        {"ArgMin", 3},      {"BinaryOp", 1},   {"Cast", 0},
+    {"ConvertTensor", 0}, {"EltwiseInt8", 0}, {"ExpandDims", 0}, {"ExpandDims", 1},
+    {"Gather", 0},        {"Gather", 1},      {"Gather", 2},     {"GatherV2", 0},
+    {"GatherV2", 1},      {"GatherV2", 2},    {"LSTM", 1},       {"LSTM", 2},
+    {"LSTM", 8},          {"RNN", 1},         {"RNN", 2},        {"RNN", 8},
+    {"MatMul", 0},        {"OneHot", 0},      {"Pack", 0},       {"Pooling", 9},
+    {"Range", 0},         {"Reduction", 2},   {"Reduction", 4},  {"ScatterElements", 1},
+    {"ScatterNd", 1},     {"Size", 0},        {"SliceTf", 0},    {"StridedSlice", 0},
+    {"StridedSlice", 1},  {"TopKV2", 0},      {"TopKV2", 1},     {"Transpose", 0},
+    {"UnaryOp", 1},       {"Where", 0},       {"Where", 1},      {"Where", 4},
+};
+
+void mnn_ignore_hints(mnn_op *op) {
+    if (!lw_fb_has_unread(&op->draft.options)) {
+        return;
+    }
+    for (size_t i = 0; i < LW_COUNT(hints); i++) {
+        if (strcmp(hints[i].type, op->draft.type) == 0) {
+            LW_FB_IGNORE(op->parameters, hints[i].place);
+        }
+    }
+}
+
 int64_t mnn_int(const mnn_op *op, unsigned field, int64_t fallback) {
     return lw_fb_int(op->parameters, field, LW_INT32, fallback);
 }

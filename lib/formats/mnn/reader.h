@@ -104,6 +104,8 @@ LW_MUST_USE lw_status mnn_read_operators(mnn_reader *reader, lw_fb_table graph, 
 /* Takes in the new tensors and, unless it is NULL, the layer that was just added. */
 LW_MUST_USE lw_status mnn_foresee(mnn_reader *reader, lw_layer *layer, lw_arena *scratch);
 LW_MUST_USE lw_status mnn_foresee_last(mnn_reader *reader, lw_arena *scratch);
+/* Drops what was known of tensors that the builder has taken back. */
+void mnn_forget_taken_back(mnn_reader *reader);
 /* States what no rule can tell, of a tensor that enters or leaves a sub-graph. */
 LW_MUST_USE lw_status mnn_foretell(mnn_reader *reader, const char *name, lw_array known);
 /* Of unknown type and rank if nothing is known. It has data only if that is certain. */

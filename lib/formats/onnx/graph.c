@@ -1,5 +1,5 @@
 /* Reading a GraphProto into the builder's open graph. */
-#include "formats/onnx/reader.h"
+#include "formats/onnx/sequence.h"
 
 static lw_status read_initializer(lw_onnx_reader *reader, lw_bytes message, lw_arena *scratch) {
     (void)scratch;
@@ -39,6 +39,7 @@ static lw_status read_declaration(lw_onnx_reader *reader, lw_bytes message, lw_a
 static lw_status read_output(lw_onnx_reader *reader, lw_bytes message, lw_arena *scratch) {
     lw_tensor_spec spec;
     LW_TRY(lw_onnx_read_value_info(reader, message, scratch, &spec));
+    LW_TRY(lw_onnx_realise_sequence(reader, spec.name));
     if (spec.dtype != LW_DTYPE_UNKNOWN) {
         LW_TRY(lw_builder_declare(reader->builder, &spec, reader->error));
     }

@@ -1,6 +1,7 @@
 /* The ONNX format: recognising a file, and reading its ModelProto. */
 #include "formats/format.h"
 #include "formats/onnx/function.h"
+#include "formats/onnx/ort_format.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -18,6 +19,9 @@ enum {
 /* There is no magic number. Writers start with the IR version, and the other known fields must have
  * their wire types, which tells a model from a tensor or another protobuf format. */
 static bool recognise(lw_bytes file) {
+    if (lw_is_ort_format(file)) {
+        return true;
+    }
     lw_pb_cursor cursor = lw_pb_open(file);
     bool has_version = false;
     bool has_graph = false;
@@ -98,6 +102,12 @@ static lw_status read_model(lw_onnx_reader *reader, const char *path, lw_bytes f
     if (reader->folder == NULL) {
         return LW_NO_MEMORY(reader->error);
     }
+    if (lw_is_ort_format(file)) {
+        reader->container = file;
+        LW_TRY(lw_ort_format_to_onnx(reader->container, &reader->builder->network->arena, &file,
+                                     reader->error));
+        LW_TRY(lw_builder_add_property(reader->builder, "container", "ort", reader->error));
+    }
     header model = {.producer = "", .producer_version = ""};
     LW_TRY(read_header(reader, file, &model));
     LW_TRY(add_properties(reader, &model, text));
@@ -117,6 +127,7 @@ static lw_status read_onnx(lw_builder *builder, const lw_model_file *file, lw_er
     lw_status status = read_model(&reader, file->path, file->bytes, &text);
     lw_text_free(&text);
     lw_map_free(&reader.functions);
+    lw_map_free(&reader.sequences);
     lw_map_free(&reader.operators);
     lw_arena_free(&reader.arena);
     return status;

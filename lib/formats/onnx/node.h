@@ -7,8 +7,8 @@
 #ifndef LW_FORMATS_ONNX_NODE_H
 #define LW_FORMATS_ONNX_NODE_H
 
-#include "formats/draft.h"
 #include "formats/format.h"
+#include "formats/steps.h"
 
 typedef struct lw_onnx_reader lw_onnx_reader;
 typedef struct lw_onnx_function lw_onnx_function;
@@ -54,6 +54,9 @@ typedef struct lw_onnx_node {
     const char *graph_roles[2];
     size_t graph_count;
     const lw_onnx_function *function; /* If it is a call. */
+    struct lw_onnx_sequence
+        *sequence;    /* If it makes one, and so has no layer yet; see sequence.h. */
+    bool takes_parts; /* The draft's inputs are a sequence's parts, not the file's. */
 } lw_onnx_node;
 
 /* A row of a converters' table. */

@@ -30,8 +30,10 @@ static lw_status append_item(lw_onnx_reader *reader, lw_text *text, lw_onnx_attr
         lw_text_format(text, "#%016" PRIx64, (uint64_t)XXH3_64bits(item.data, item.size));
     } else {
         for (size_t i = 0; i < item.size; i++) {
-            if (item.data[i] == 0) {
-                lw_text_append(text, "\\x00");
+            bool is_separator = type == LW_ONNX_STRINGS && item.data[i] == ',' &&
+                                i + 1 < item.size && item.data[i + 1] == ' ';
+            if (item.data[i] == 0 || is_separator) {
+                lw_text_format(text, "\\x%02x", item.data[i]);
             } else {
                 lw_text_append_bytes(text, &item.data[i], 1);
             }
@@ -83,12 +85,21 @@ static lw_status describe_attributes(lw_onnx_node *node, lw_attribute *attribute
 
 lw_status lw_onnx_make_opaque(lw_onnx_node *node) {
     lw_attribute *attributes =
-        lw_draft_scratch(&node->draft, node->attribute_count, sizeof *attributes);
+        lw_draft_scratch(&node->draft, node->attribute_count + 2, sizeof *attributes);
     LW_TRY(node->draft.status);
     node->graph_count = 0;
     lw_text text = {0};
     lw_status status = describe_attributes(node, attributes, &text);
     lw_text_free(&text);
-    lw_draft_make_opaque(&node->draft, attributes, status == LW_OK ? node->attribute_count : 0);
-    return status;
+    LW_TRY(status);
+    size_t count = node->attribute_count;
+    if (node->overload[0] != '\0') {
+        attributes[count++] = (lw_attribute){"operator_overload", node->overload};
+    }
+    if (lw_onnx_is_newer(node->draft.domain, node->opset)) {
+        attributes[count++] = (lw_attribute){
+            "operator_version", lw_draft_format(&node->draft, "%" PRId64, node->opset)};
+    }
+    lw_draft_make_opaque(&node->draft, attributes, count);
+    return LW_OK;
 }

@@ -8,6 +8,15 @@ enum {
     OPSET_VERSION = 2,
 };
 
+bool lw_onnx_is_newer(const char *domain, int64_t version) {
+    const int64_t newest_default = 29;
+    const int64_t newest_ml = 5;
+    if (strcmp(domain, "ai.onnx.ml") == 0) {
+        return version > newest_ml;
+    }
+    return version > (domain[0] == '\0' ? newest_default : 1);
+}
+
 const char *lw_onnx_plain_domain(const char *domain) {
     return strcmp(domain, "ai.onnx") == 0 ? "" : domain;
 }

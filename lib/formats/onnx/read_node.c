@@ -1,5 +1,7 @@
 /* Turning a NodeProto into a layer: decode it, convert it, read its sub-graphs, add it. */
 #include "formats/onnx/function.h"
+#include "formats/onnx/sequence.h"
+#include "graph/signature.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -57,10 +59,7 @@ static lw_status decode_node(lw_onnx_node *node, lw_bytes message) {
         return LW_FAIL(error, LW_ERROR_FORMAT, "node \"%s\" has no operator", node->draft.name);
     }
     node->opset = lw_onnx_opset_of(node->reader->opsets, node->draft.domain);
-    if (node->caller != NULL) {
-        return lw_onnx_instantiate(node, inputs);
-    }
-    return lw_builder_count_source_op(node->reader->builder, node->draft.type, error);
+    return node->caller != NULL ? lw_onnx_instantiate(node, inputs) : LW_OK;
 }
 
 /* A known operator keeps its meaning even if the model also defines it as a function. */
@@ -78,10 +77,12 @@ static lw_status convert(lw_onnx_node *node) {
         return LW_NO_MEMORY(draft->error);
     }
     const lw_onnx_operator *row = lw_map_get(&node->reader->operators, key);
-    if (row == NULL || node->overload[0] != '\0' || strchr(draft->type, ':') != NULL) {
+    if (row == NULL || node->overload[0] != '\0' || strchr(draft->type, ':') != NULL ||
+        lw_onnx_is_newer(draft->domain, node->opset)) {
         return convert_unknown(node);
     }
-    lw_draft_open(draft, row->head.kind);
+    lw_names inputs = draft->inputs;
+    lw_draft_begin(draft, row->head.kind != LW_KIND_COUNT ? row->head.kind : LW_KIND_COPY);
     if (row->convert != NULL) {
         row->convert(node, row->variant);
     }
@@ -96,7 +97,13 @@ static lw_status convert(lw_onnx_node *node) {
             lw_draft_decline(draft);
         }
     }
-    return node->draft.declined ? convert_unknown(node) : LW_OK;
+    if (!lw_draft_finish(draft)) {
+        return LW_OK;
+    }
+    draft->inputs = inputs;
+    node->sequence = NULL;
+    node->takes_parts = false;
+    return convert_unknown(node);
 }
 
 static lw_status read_subgraphs(lw_onnx_reader *reader, const lw_onnx_attribute *attribute,
@@ -141,19 +148,78 @@ static lw_status add_layer(const lw_onnx_node *node, lw_list *graphs) {
     }
     LW_TRY(node->draft.status);
     lw_layer_spec spec = lw_draft_spec(&node->draft);
-    spec.subgraphs = graphs->items;
-    spec.subgraph_count = graphs->count;
+    if (graphs->count > 0) {
+        spec.subgraphs = graphs->items;
+        spec.subgraph_count = graphs->count;
+    }
     return lw_builder_add_layer(reader->builder, &spec, reader->error);
 }
 
-lw_status lw_onnx_read_node(lw_onnx_reader *reader, lw_bytes message, lw_arena *scratch) {
-    lw_onnx_node node = {
+static lw_onnx_node new_node(lw_onnx_reader *reader, lw_arena *scratch) {
+    return (lw_onnx_node){
         .draft = {reader->builder, scratch, reader->error, .name = "", .type = "", .domain = ""},
         .reader = reader,
         .overload = "",
         .caller = reader->caller,
     };
+}
+
+static lw_status add_node(lw_onnx_node *node, lw_bytes message) {
+    for (size_t i = 0; i < node->draft.inputs.count; i++) {
+        LW_TRY(lw_onnx_realise_sequence(node->reader, node->draft.inputs.values[i]));
+    }
+    lw_list graphs = {0};
+    lw_status status = add_layer(node, &graphs);
+    lw_list_free(&graphs);
+    /* A node that takes a sequence cannot be repeated without the one that makes it. */
+    return status == LW_OK && !node->takes_parts ? lw_onnx_keep_node(node, message) : status;
+}
+
+const lw_onnx_sequence *lw_onnx_find_sequence(const lw_onnx_reader *reader, const char *name) {
+    const lw_onnx_sequence *sequence = reader->caller == NULL && lw_name_is_given(name)
+                                           ? lw_map_get(&reader->sequences, name)
+                                           : NULL;
+    return sequence != NULL && lw_builder_find_tensor(reader->builder, name) == NULL ? sequence
+                                                                                     : NULL;
+}
+
+static lw_status add_opaque(lw_onnx_node *node, lw_bytes message) {
+    LW_TRY(decode_node(node, message));
+    LW_TRY(lw_onnx_make_opaque(node));
+    return add_node(node, message);
+}
+
+lw_status lw_onnx_realise_sequence(lw_onnx_reader *reader, const char *name) {
+    const lw_onnx_sequence *sequence = lw_onnx_find_sequence(reader, name);
+    if (sequence == NULL) {
+        return LW_OK;
+    }
+    /* A damaged file may make a sequence of itself. */
+    lw_map_forget(&reader->sequences, name);
+    lw_arena scratch = {0};
+    lw_onnx_node node = new_node(reader, &scratch);
+    lw_status status = add_opaque(&node, sequence->node);
+    lw_arena_free(&scratch);
+    LW_TRY(status);
+    /* Its layer may be in a branch, and the other branch may need one too. */
+    return lw_map_put(&reader->sequences, sequence->name, (void *)sequence, reader->error);
+}
+
+static lw_status put_off(lw_onnx_node *node, lw_bytes message) {
+    lw_onnx_reader *reader = node->reader;
+    node->sequence->node = message;
+    node->sequence->name = lw_arena_string(&reader->arena, node->draft.outputs.values[0]);
+    return node->sequence->name != NULL
+               ? lw_map_put(&reader->sequences, node->sequence->name, node->sequence, reader->error)
+               : LW_NO_MEMORY(reader->error);
+}
+
+lw_status lw_onnx_read_node(lw_onnx_reader *reader, lw_bytes message, lw_arena *scratch) {
+    lw_onnx_node node = new_node(reader, scratch);
     LW_TRY(decode_node(&node, message));
+    if (node.caller == NULL) {
+        LW_TRY(lw_builder_count_source_op(reader->builder, node.draft.type, reader->error));
+    }
     if (node.opset == 0 && node.draft.domain[0] == '\0') {
         return LW_FAIL(reader->error, LW_ERROR_FORMAT,
                        "the model uses %s but imports no ONNX opset; is the file truncated?",
@@ -165,8 +231,5 @@ lw_status lw_onnx_read_node(lw_onnx_reader *reader, lw_bytes message, lw_arena *
         return LW_OK;
     }
     LW_TRY(convert(&node));
-    lw_list graphs = {0};
-    lw_status status = add_layer(&node, &graphs);
-    lw_list_free(&graphs);
-    return status == LW_OK ? lw_onnx_keep_node(&node, message) : status;
+    return node.sequence != NULL ? put_off(&node, message) : add_node(&node, message);
 }

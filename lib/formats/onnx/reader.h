@@ -19,9 +19,11 @@ typedef struct lw_onnx_opsets {
 struct lw_onnx_reader {
     lw_builder *builder;
     const char *folder; /* Of the model, with its last slash. */
+    lw_bytes container; /* An .ort file, which holds all external data itself. */
     lw_onnx_opsets opsets;
     lw_map operators;           /* To each lw_onnx_operator. */
     lw_map functions;           /* See function.h. */
+    lw_map sequences;           /* See sequence.h. */
     const lw_onnx_node *caller; /* The call whose body is being read, or NULL. */
     size_t nodes_in_bodies;
     lw_arena arena; /* Lasts until the file is read. */
@@ -66,6 +68,10 @@ LW_MUST_USE lw_status lw_onnx_read_opsets(lw_onnx_reader *reader, lw_bytes messa
                                           lw_onnx_opsets *opsets);
 /* 0 if the domain is not imported. */
 int64_t lw_onnx_opset_of(lw_onnx_opsets opsets, const char *domain);
+
+/* Whether a version of a domain is later than the one for which the converters were written. Any
+ * operator may have changed its meaning in it. */
+bool lw_onnx_is_newer(const char *domain, int64_t version);
 
 /* "ai.onnx" is another spelling of the default domain. */
 const char *lw_onnx_plain_domain(const char *domain);

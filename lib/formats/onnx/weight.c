@@ -81,8 +81,9 @@ lw_status lw_onnx_read_weight(lw_onnx_reader *reader, lw_bytes message, lw_tenso
         .borrow = true,
     };
     /* Also for elements that only a runtime would read. */
-    lw_bytes file = {0};
-    LW_TRY(tensor.location != NULL ? map_location(reader, &tensor, &file, spec) : LW_OK);
+    lw_bytes file = reader->container;
+    LW_TRY(tensor.location != NULL && file.data == NULL ? map_location(reader, &tensor, &file, spec)
+                                                        : LW_OK);
     if (!lw_dtype_is_numeric(spec->dtype)) {
         spec->missing = "its elements are not real numbers";
         spec->fingerprint = tensor.fingerprint;

@@ -4,6 +4,11 @@
 #include <inttypes.h>
 #include <string.h>
 
+enum {
+    /* A layer states the opset in which its operator last changed. */
+    NEWEST_OPSET = 16,
+};
+
 static const lw_ir_operator *find_operator(const lw_ir_layer *layer) {
     for (const lw_operator_table *const *table = lw_ir_tables; *table != NULL; table++) {
         const lw_ir_operator *rows = (*table)->rows;
@@ -59,16 +64,18 @@ static lw_status convert(lw_ir_node *node) {
     const char *version = node->draft.domain;
     bool is_standard = strncmp(version, prefix, sizeof prefix - 1) == 0 &&
                        lw_parse_int(version + sizeof prefix - 1, &node->opset);
-    const lw_ir_operator *row = is_standard ? find_operator(node->layer) : NULL;
+    const lw_ir_operator *row =
+        is_standard && node->opset <= NEWEST_OPSET ? find_operator(node->layer) : NULL;
     list_ports(node);
     if (row != NULL) {
-        lw_draft_open(&node->draft, row->base.kind);
+        lw_draft_begin(&node->draft, row->base.kind);
         if (lw_draft_require(&node->draft, !lw_ir_says(node, "auto_broadcast", "pdpd")) &&
             row->convert != NULL) {
             row->convert(node, row->variant);
         }
+        lw_draft_require(&node->draft, !lw_ir_has_unread(node));
     }
-    if (row == NULL || node->draft.declined) {
+    if (row == NULL || lw_draft_finish(&node->draft)) {
         make_opaque(node);
     }
     return node->draft.status;

@@ -5,6 +5,10 @@
 #include <strings.h>
 
 const char *lw_ir_text(const lw_ir_node *node, const char *name, const char *fallback) {
+    xmlAttr *attribute = node->data != NULL ? xmlHasProp(node->data, BAD_CAST name) : NULL;
+    if (attribute != NULL) {
+        attribute->_private = attribute; /* libxml2 leaves this member to its user. */
+    }
     return lw_ir_property(node->data, name, fallback);
 }
 

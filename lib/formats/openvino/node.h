@@ -50,6 +50,8 @@ double lw_ir_float(lw_ir_node *node, const char *name, double fallback);
 lw_ints lw_ir_ints(lw_ir_node *node, const char *name);
 lw_floats lw_ir_floats(lw_ir_node *node, const char *name);
 lw_names lw_ir_words(lw_ir_node *node, const char *name);
+/* hints.c: whether the converter has passed over an attribute that may bear on the result. */
+bool lw_ir_has_unread(const lw_ir_node *node);
 /* Whether any of `pads_begin` and `pads_end` is not 0. */
 bool lw_ir_is_padded(lw_ir_node *node);
 

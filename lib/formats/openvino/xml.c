@@ -25,7 +25,14 @@ static int read_bytes(void *state, char *bytes, int count) {
     return (int)length;
 }
 
-static void note_error(void *context, xmlErrorPtr problem) {
+/* libxml2 2.12 made the error that a handler is given const. */
+#if LIBXML_VERSION >= 21200
+typedef const xmlError reported_error;
+#else
+typedef xmlError reported_error;
+#endif
+
+static void note_error(void *context, reported_error *problem) {
     parse *self = ((xmlParserCtxtPtr)context)->_private;
     const char *cause = problem->message != NULL ? problem->message : "";
     if (problem->level >= XML_ERR_ERROR && self->status == LW_OK) {

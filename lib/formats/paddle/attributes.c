@@ -21,6 +21,7 @@ const lw_paddle_attribute *lw_paddle_find(const lw_paddle_node *node, const char
         size_t length = strcspn(names, "|");
         for (size_t i = 0; i < node->attribute_count; i++) {
             if (lw_paddle_is_among(node->attributes[i].name, names, length)) {
+                node->attributes[i].was_read = true;
                 return &node->attributes[i];
             }
         }

@@ -150,6 +150,8 @@ static lw_status add_opaque(lw_paddle_reader *reader, const lw_paddle_node *node
     static const char *const bookkeeping =
         "op_role|op_role_var|op_namescope|op_callstack|op_device|struct_name|with_quant_attr";
     lw_draft draft = new_draft(reader, node);
+    /* An operand that is left out keeps its place, since that tells what the later ones are. */
+    draft.inputs = list_names(&draft, node->inputs, node->input_count, NULL, true);
     lw_attribute *attributes = lw_draft_scratch(&draft, node->attribute_count, sizeof *attributes);
     size_t count = 0;
     for (size_t i = 0; attributes != NULL && i < node->attribute_count; i++) {
@@ -196,6 +198,7 @@ lw_status lw_paddle_add_node(lw_paddle_reader *reader, const lw_paddle_node *nod
     memcpy(op.operands, inputs.slots, sizeof op.operands);
     lw_draft *draft = &op.draft;
     draft->outputs = list_names(draft, outputs.slots, outputs.count, reader, false);
+    draft->start = lw_builder_mark_now(reader->builder);
     lw_paddle_become(&op, row->source.kind,
                      list_names(draft, inputs.slots, inputs.data_count, NULL, true));
     LW_TRY(draft->status);
@@ -203,7 +206,9 @@ lw_status lw_paddle_add_node(lw_paddle_reader *reader, const lw_paddle_node *nod
         row->convert(&op);
     }
     LW_TRY(draft->status);
-    if (draft->declined) {
+    /* covers() has accounted for the inputs. */
+    lw_draft_require(draft, draft->declined || lw_paddle_is_all_read(node));
+    if (lw_draft_finish(draft)) {
         return add_opaque(reader, node);
     }
     if (!op.is_constant) {

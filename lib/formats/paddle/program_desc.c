@@ -184,15 +184,18 @@ static lw_status read_texts(lw_paddle_reader *reader, lw_bytes message, const ch
 /* An attribute that names variables is an input like any other. */
 static lw_status read_attribute(lw_paddle_reader *reader, lw_bytes message, lw_paddle_node *node) {
     uint64_t type = field_of(message, ATTRIBUTE_TYPE).value;
-    if (type >= LW_COUNT(storages) || storages[type].field == 0) {
-        return LW_OK;
-    }
     if (type == VARIABLE || type == VARIABLES) {
         return read_slot(reader, message, storages[type].field, false,
                          &node->inputs[node->input_count++]);
     }
     lw_paddle_attribute *attribute = &node->attributes[node->attribute_count++];
     LW_TRY(read_text(reader, message, SLOT_NAME, &attribute->name));
+    if (type >= LW_COUNT(storages) || storages[type].field == 0) {
+        attribute->is_undecoded = true;
+        attribute->text = lw_arena_format(&reader->arena, "#%016" PRIx64,
+                                          (uint64_t)XXH3_64bits(message.data, message.size));
+        return attribute->text != NULL ? LW_OK : LW_NO_MEMORY(reader->error);
+    }
     uint64_t block = type == BLOCK ? field_of(message, storages[BLOCK].field).value : UINT64_MAX;
     if (block < reader->block_count) {
         attribute->text =

@@ -34,6 +34,8 @@ typedef struct lw_paddle_attribute {
     lw_floats floats;
     bool is_list;
     bool is_real;
+    bool is_undecoded; /* Of a type that is not known, so `text` is a hash. */
+    bool was_read;
 } lw_paddle_attribute;
 
 typedef struct lw_paddle_node {
@@ -95,7 +97,11 @@ LW_MUST_USE lw_status lw_paddle_add_node(lw_paddle_reader *reader, const lw_padd
 LW_MUST_USE lw_status lw_paddle_add_control(lw_paddle_reader *reader, const lw_paddle_node *node,
                                             lw_layer_spec spec);
 
-/* `names` has the spellings, with "|" between them. NULL if the operator has none of them. */
+/* hints.c: whether every attribute was read, or is known to have no bearing on the result. */
+bool lw_paddle_is_all_read(const lw_paddle_node *node);
+
+/* `names` has the spellings, with "|" between them. NULL if the operator has none of them. The one
+ * that is found counts as read. */
 const lw_paddle_attribute *lw_paddle_find(const lw_paddle_node *node, const char *names);
 /* Whether `name` is one of the spellings in the first `length` characters of `names`. */
 bool lw_paddle_is_among(const char *name, const char *names, size_t length);

@@ -37,7 +37,8 @@ static lw_status read_codes(tflite_reader *self) {
         int64_t short_code = lw_fb_int(table, CODE_SHORT_BUILTIN, LW_INT8, 0);
         code = code > short_code ? code : short_code;
         lw_bytes custom = lw_fb_bytes(table, CODE_CUSTOM);
-        const char *type = tflite_builtin_name(code);
+        const tflite_builtin *builtin = tflite_find_builtin(code);
+        const char *type = builtin != NULL ? builtin->name : NULL;
         if (code == CUSTOM && custom.size > 0) {
             type = lw_arena_substring(&self->arena, custom.data, custom.size);
         } else if (type == NULL) {
@@ -46,8 +47,9 @@ static lw_status read_codes(tflite_reader *self) {
         if (type == NULL) {
             return LW_NO_MEMORY(self->error);
         }
-        self->codes[i] =
-            (tflite_code){type, code == CUSTOM, lw_fb_int(table, CODE_VERSION, LW_INT32, 1)};
+        int64_t version = lw_fb_int(table, CODE_VERSION, LW_INT32, 1);
+        self->codes[i] = (tflite_code){type, code == CUSTOM, version,
+                                       builtin == NULL || version > builtin->newest_version};
     }
     return tflite_status(self);
 }

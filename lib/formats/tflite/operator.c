@@ -44,16 +44,42 @@ static lw_status name_outputs(tflite_op *op) {
 
 static void convert(tflite_op *op, bool uses_spent_state) {
     const tflite_converter *row = lw_map_get(&op->scope->reader->converters, op->code->type);
-    if (row != NULL && !uses_spent_state) {
-        op->variant = row->variant;
-        lw_draft_open(&op->draft, row->operator.kind);
-        if (row->convert != NULL) {
-            row->convert(op);
-        }
+    if (row == NULL || uses_spent_state || op->code->is_newer) {
+        tflite_make_opaque(op);
+        return;
     }
-    if (row == NULL || uses_spent_state || op->draft.declined) {
+    op->variant = row->variant;
+    op->options = lw_fb_watched(op->options, &op->draft.options);
+    lw_draft_begin(&op->draft, row->operator.kind);
+    if (row->convert != NULL) {
+        row->convert(op);
+    }
+    tflite_ignore_hints(op);
+    if (lw_draft_finish(&op->draft)) {
         tflite_make_opaque(op);
     }
+}
+
+/* A model of over 2 GB keeps large ones after the FlatBuffer. */
+static lw_bytes find_custom_options(lw_fb_table table) {
+    lw_bytes file = table.file->bytes;
+    uint64_t offset = (uint64_t)lw_fb_int(table, OPERATOR_LARGE_OPTIONS_OFFSET, LW_INT64, 0);
+    uint64_t size = (uint64_t)lw_fb_int(table, OPERATOR_LARGE_OPTIONS_SIZE, LW_INT64, 0);
+    if (offset <= 1) {
+        return lw_fb_bytes(table, OPERATOR_CUSTOM_OPTIONS);
+    }
+    table.file->damaged |= offset > file.size || size > file.size - offset;
+    return table.file->damaged ? (lw_bytes){0} : (lw_bytes){file.data + offset, size};
+}
+
+/* The converter writes an operator's outputs just before its options. Other writers may not. */
+static lw_bytes find_option_contents(const tflite_op *op, lw_fb_table table) {
+    const tflite_scope *scope = op->scope;
+    lw_fb_table older =
+        lw_fb_nearest_after(op->options, scope->previous, lw_fb_child(scope->graph, GRAPH_TENSORS));
+    older = lw_fb_nearest_after(op->options, older, lw_fb_child(table, OPERATOR_INPUTS));
+    older = lw_fb_nearest_after(op->options, older, lw_fb_child(table, OPERATOR_OUTPUTS));
+    return lw_fb_guess_contents(op->options, older);
 }
 
 lw_status tflite_read_operator(tflite_scope *scope, lw_fb_table table, lw_arena *scratch) {
@@ -72,11 +98,12 @@ lw_status tflite_read_operator(tflite_scope *scope, lw_fb_table table, lw_arena 
         .options =
             lw_fb_child(table, lw_fb_has(table, OPERATOR_LATER_OPTIONS) ? OPERATOR_LATER_OPTIONS
                                                                         : OPERATOR_OPTIONS),
-        .custom_options = lw_fb_bytes(table, OPERATOR_CUSTOM_OPTIONS),
+        .custom_options = find_custom_options(table),
         .inputs = lw_fb_array(table, OPERATOR_INPUTS, LW_INT32),
         .outputs = lw_fb_array(table, OPERATOR_OUTPUTS, LW_INT32),
     };
-    op.option_contents = lw_fb_guess_contents(op.options, lw_fb_child(table, OPERATOR_OUTPUTS));
+    op.option_contents = find_option_contents(&op, table);
+    scope->previous = lw_fb_start(table);
     bool uses_spent_state = false;
     LW_TRY(tflite_check_indices(scope, &op.inputs, true));
     LW_TRY(tflite_check_indices(scope, &op.outputs, true));

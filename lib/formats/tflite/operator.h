@@ -35,6 +35,9 @@ LW_MUST_USE lw_status tflite_add_opaque(tflite_op *op);
 
 /* options.c */
 
+/* Counts as read the options that say nothing of what the operator computes. */
+void tflite_ignore_hints(tflite_op *op);
+
 int64_t tflite_int(const tflite_op *op, unsigned place, int64_t fallback);
 /* An enum or a bool, whose default is 0. */
 int64_t tflite_byte(const tflite_op *op, unsigned place);

@@ -25,6 +25,8 @@ enum {
     OPERATOR_OUTPUTS = 2,
     OPERATOR_OPTIONS = 4,
     OPERATOR_CUSTOM_OPTIONS = 5,
+    OPERATOR_LARGE_OPTIONS_OFFSET = 9,
+    OPERATOR_LARGE_OPTIONS_SIZE = 10,
     OPERATOR_LATER_OPTIONS = 12,
 
     TENSOR_SHAPE = 0,
@@ -38,10 +40,16 @@ enum {
     TENSOR_EXTERNAL_BUFFER = 10,
 };
 
+typedef struct tflite_builtin {
+    const char *name;
+    int64_t newest_version;
+} tflite_builtin;
+
 typedef struct tflite_code {
     const char *type;
     bool is_custom;
     int64_t version;
+    bool is_newer; /* Than the converters, so it may have another meaning. */
 } tflite_code;
 
 typedef struct tflite_reader {
@@ -82,6 +90,7 @@ typedef struct tflite_scope {
     size_t slot_count;
     lw_array inputs; /* Indices of slots, all in range. */
     lw_array outputs;
+    lw_fb_table previous; /* Where the operator that was read last starts. */
 } tflite_scope;
 
 static inline lw_status tflite_status(const tflite_reader *reader) {
@@ -89,7 +98,7 @@ static inline lw_status tflite_status(const tflite_reader *reader) {
 }
 
 /* codes.c. NULL, and the unknown type, for numbers that are newer than this reader. */
-const char *tflite_builtin_name(int64_t code);
+const tflite_builtin *tflite_find_builtin(int64_t code);
 lw_dtype tflite_dtype(int64_t code);
 
 /* tensor.c */

@@ -10,13 +10,19 @@ LW_BEGIN_DECLS
 typedef struct lw_feed {
     size_t sample_count;
     /* Fills one array for each input of the main graph, in order. Their data is borrowed until the
-     * next call. Asking for a sample again gives the same elements. */
+     * next call. Asking for a sample again gives the same elements. An element of LW_STRING is a
+     * `const char *`. */
     lw_status (*sample)(void *self, size_t index, lw_array *inputs, lw_error *error);
     void *self;
     lw_numbering numbering;
     /* How many of the last samples the user did not ask for: they were added to stress the model.
      */
     size_t added_count;
+    /* Optional, for the reference backend: gives a result of a layer that it cannot compute, in the
+     * sample of this number. The caller frees the array, which has no data if there is none. */
+    lw_status (*lend)(void *lender, size_t sample, const lw_tensor *tensor, lw_array *array,
+                      lw_error *error);
+    void *lender;
 } lw_feed;
 
 /* Runs every sample, and takes the visitor through the layers as they get their values.

@@ -19,7 +19,7 @@ typedef struct lw_export_part {
 
 enum {
     LW_LOWEST_OPSET = 7,
-    LW_HIGHEST_OPSET = 27,
+    LW_HIGHEST_OPSET = 29,
 };
 
 /* {0} gives the defaults. */

@@ -8,8 +8,9 @@ LW_BEGIN_DECLS
 
 typedef struct lw_inputs lw_inputs;
 
-/* An element is (pixel - mean) * scale, with pixels from 0 to 255. Each list has one number, or one
- * for each of the model's channels. The scale is 1/255 for a float input unless it is given. */
+/* An element is (pixel - mean) * scale, with pixels from 0 to 255, or to 65535 in a picture of 16
+ * bits. Each list has one number, or one for each of the model's channels. Unless it is given, the
+ * scale makes white 1 for a float input. A quantised input gets the codes of those numbers. */
 typedef struct lw_image_options {
     lw_floats mean;
     lw_floats scale;
@@ -18,7 +19,7 @@ typedef struct lw_image_options {
 
 /* {0} generates one sample. All of it is borrowed until the inputs are freed. */
 typedef struct lw_input_options {
-    /* An input's name and a file: .npy, .npz, .pb, raw bytes (.bin, .raw, .dat), or a PNG or JPEG
+    /* An input's name and a file: .npy, .npz, .pb, raw bytes (.bin, .raw, .dat), or a
      * picture, which is resized to fit. A name that is repeated, or a folder of such files, gives
      * further samples. */
     lw_attributes files;
@@ -57,7 +58,8 @@ LW_API void lw_inputs_free(lw_inputs *inputs);
 /* Borrowed from the inputs. */
 LW_API const lw_feed *lw_inputs_feed(const lw_inputs *inputs);
 
-/* What was generated, and with which sizes; "" if nothing was. Borrowed, and not yet printable. */
+/* What was generated, sized by a raw file's length or passed over; "" if nothing was. Borrowed, and
+ * not yet printable. */
 LW_API const char *lw_inputs_choices(const lw_inputs *inputs);
 
 LW_END_DECLS

@@ -21,6 +21,9 @@ typedef struct lw_value {
     const lw_quantisation *quantisation;
 } lw_value;
 
+/* The `executed_name` of a value that the reference took from another run; see lw_feed. */
+#define LW_LENT_VALUE "(lent)"
+
 /* Where a run's samples stand in a larger set, of which the run is one shard. {0} is the whole. */
 typedef struct lw_numbering {
     size_t first;

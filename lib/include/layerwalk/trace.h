@@ -128,6 +128,7 @@ typedef struct lw_recorded_value {
     lw_hash_text hash; /* Of the elements. */
     bool has_elements;
     bool requantised; /* The runtime gave it other quantisation parameters than the model does. */
+    bool is_lent;     /* The reference could not compute it, and took it from another run. */
 } lw_recorded_value;
 
 /* `run` is a name or an id; NULL stands for the only run. The caller frees the recording. */

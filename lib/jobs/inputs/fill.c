@@ -1,4 +1,5 @@
 /* Making the elements of an input: from the numbers that the user typed, or at random. */
+#include "base/arrays.h"
 #include "base/random.h"
 #include "jobs/inputs/inputs.h"
 
@@ -145,12 +146,43 @@ static void fill_at_random(lw_input *input, lw_random *random) {
     }
 }
 
+static lw_status split_strings(char *words, lw_array *array, lw_error *error) {
+    lw_list given = {0};
+    lw_status status = LW_OK;
+    while (status == LW_OK && words != NULL) {
+        const char *word = strsep(&words, ",");
+        status = lw_list_push(&given, (const void *)&word, sizeof word, error);
+    }
+    if (status == LW_OK && given.count != 1 && given.count != lw_array_count(array)) {
+        status = LW_FAIL(error, LW_ERROR_INVALID, "%zu strings are given for %zu elements",
+                         given.count, lw_array_count(array));
+    }
+    if (status == LW_OK) {
+        status = lw_array_set_strings(array, (const char *const *)given.items, given.count, error);
+    }
+    lw_list_free(&given);
+    return status;
+}
+
+/* Digits are words to a model that reads text, and numbers to one that casts it. */
+static lw_status draw_strings(lw_array *array, lw_random *random, lw_error *error) {
+    static const char *const digits[] = {"0", "1", "2", "3", "4", "5", "6", "7", "8", "9"};
+    const char *drawn[LW_COUNT(digits)];
+    for (size_t i = 0; i < LW_COUNT(drawn); i++) {
+        drawn[i] = digits[draw_between(random, 0, 9)];
+    }
+    return lw_array_set_strings(array, drawn, LW_COUNT(drawn), error);
+}
+
 lw_status lw_input_fill(lw_input *input, uint64_t seed, size_t sample, bool is_stressed,
                         lw_error *error) {
+    bool is_text = input->array.dtype == LW_STRING;
+    LW_TRY(is_text ? LW_OK : lw_array_allocate(&input->array, error));
     if (input->value != NULL) {
         char *words = strdup(input->value);
         lw_status status =
-            words != NULL ? parse_elements(words, &input->array, error) : LW_NO_MEMORY(error);
+            words == NULL ? LW_NO_MEMORY(error)
+                          : (is_text ? split_strings : parse_elements)(words, &input->array, error);
         free(words);
         if (status != LW_OK) {
             lw_error_prefix(error, "the value of \"%s\"", input->tensor->name);
@@ -159,6 +191,9 @@ lw_status lw_input_fill(lw_input *input, uint64_t seed, size_t sample, bool is_s
     }
     lw_random random = lw_random_stream(seed, input->tensor->name);
     random.counter = (uint64_t)sample << 40;
+    if (is_text) {
+        return draw_strings(&input->array, &random, error);
+    }
     if (is_stressed && can_be_padded(input)) {
         fill_stressed_mask(&input->array, &random);
     } else if (input->domain.is_mask) {

@@ -1,26 +1,14 @@
-/* A PNG or JPEG picture as an input: decoded, resized to the input's shape, and normalised. */
+/* A picture as an input: decoded, resized to the input's shape, and normalised. */
+#include "base/picture.h"
 #include "jobs/inputs/inputs.h"
 
-#include <limits.h>
 #include <math.h>
-#include <stb_image.h>
-#include <stb_image_resize.h>
-#include <string.h>
-
-enum {
-    LONGEST_SIDE = 1 << 15,
-};
 
 typedef struct geometry {
     int channel_axis;
     int row_axis; /* The column axis follows it. */
     int channels;
 } geometry;
-
-bool lw_is_image(lw_bytes file) {
-    return file.size > 4 &&
-           (memcmp(file.data, "\x89PNG", 4) == 0 || memcmp(file.data, "\xff\xd8\xff", 3) == 0);
-}
 
 static bool can_be_channels(int64_t size) {
     return size == 1 || size == 3 || size == 4;
@@ -45,53 +33,49 @@ static double per_channel(lw_floats values, int channel, double fallback) {
     return values.count > 0 ? values.values[values.count > 1 ? channel : 0] : fallback;
 }
 
-static void normalise(const lw_image_options *options, geometry layout, const uint8_t *pixels,
-                      double usual_scale, lw_array *array) {
+/* The scale and zero point by which the elements become codes, or NULL if they are taken as they
+ * are. Unsigned bytes are what a picture holds, so they are its pixels unless the user says more.
+ */
+static const lw_quantisation *steps_of(const lw_tensor *input, const lw_image_options *options) {
+    const lw_quantisation *steps = lw_tensor_quantisation(input);
+    bool takes_pixels =
+        input->array.dtype == LW_UINT8 && options->mean.count + options->scale.count == 0;
+    return steps != NULL && steps->scales.count == 1 && !takes_pixels ? steps : NULL;
+}
+
+static double usual_scale(const lw_tensor *input, bool takes_reals, double white) {
+    if (takes_reals) {
+        return 1 / white;
+    }
+    return lw_dtype_describe(input->array.dtype)->bits <= 8 ? UINT8_MAX / white : 1;
+}
+
+static void normalise(const lw_image_options *options, geometry layout, const lw_picture *picture,
+                      lw_input *input) {
+    const uint16_t *pixels = picture->pixels.data;
+    const lw_dtype_info *type = lw_dtype_describe(input->tensor->array.dtype);
+    const lw_quantisation *steps = steps_of(input->tensor, options);
+    double fallback = usual_scale(input->tensor, type->is_float || steps != NULL, picture->white);
+    double *elements = input->array.data;
     size_t channels = (size_t)layout.channels;
-    size_t area = lw_array_count(array) / channels;
+    size_t area = lw_array_count(&input->array) / channels;
     for (int channel = 0; channel < layout.channels; channel++) {
         size_t source =
             options->bgr && channels >= 3 && channel < 3 ? 2 - (size_t)channel : (size_t)channel;
         double mean = per_channel(options->mean, channel, 0);
-        double scale = per_channel(options->scale, channel, usual_scale);
+        double scale = per_channel(options->scale, channel, fallback);
         for (size_t i = 0; i < area; i++) {
             size_t place = layout.channel_axis < layout.row_axis ? (size_t)channel * area + i
                                                                  : i * channels + (size_t)channel;
-            lw_array_set(array, place, (pixels[i * channels + source] - mean) * scale);
+            double value = (pixels[i * channels + source] - mean) * scale;
+            if (steps != NULL) {
+                value =
+                    round(value / steps->scales.values[0]) + (double)steps->zero_points.values[0];
+                value = fmin(fmax(value, type->lowest), type->highest);
+            }
+            elements[place] = type->is_float ? value : rint(value);
         }
     }
-}
-
-static lw_status fill(const lw_image_options *options, geometry layout, const uint8_t *decoded,
-                      const int size[2], lw_input *input, lw_error *error) {
-    lw_shape shape = input->shape;
-    int64_t *sides = &shape.dims[layout.row_axis];
-    shape.dims[0] = shape.rank == 4 ? 1 : shape.dims[0];
-    sides[0] = sides[0] >= 0 ? sides[0] : size[0];
-    sides[1] = sides[1] >= 0 ? sides[1] : size[1];
-    if (sides[0] == 0 || sides[1] == 0 || sides[0] > LONGEST_SIDE || sides[1] > LONGEST_SIDE) {
-        return LW_FAIL(error, LW_ERROR_LIMIT, "a picture's sides must be from 1 to %d",
-                       LONGEST_SIDE);
-    }
-    input->array = (lw_array){LW_FLOAT64, shape, NULL};
-    LW_TRY(lw_array_allocate(&input->array, error));
-    lw_array resized = {LW_UINT8, shape, NULL};
-    if (sides[0] != size[0] || sides[1] != size[1]) {
-        LW_TRY(lw_array_allocate(&resized, error));
-        if (!stbir_resize_uint8(decoded, size[1], size[0], 0, resized.data, (int)sides[1],
-                                (int)sides[0], 0, layout.channels)) {
-            lw_array_free(&resized);
-            return LW_NO_MEMORY(error);
-        }
-    }
-    bool is_float = lw_dtype_is_float(input->tensor->array.dtype);
-    normalise(options, layout, resized.data != NULL ? resized.data : decoded,
-              is_float ? 1.0 / 255 : 1, &input->array);
-    lw_array_free(&resized);
-    for (size_t i = 0; !is_float && i < lw_array_count(&input->array); i++) {
-        lw_array_set(&input->array, i, rint(lw_array_get(&input->array, i)));
-    }
-    return LW_OK;
 }
 
 lw_status lw_input_read_image(lw_input *input, const lw_image_options *options, lw_bytes file,
@@ -105,16 +89,20 @@ lw_status lw_input_read_image(lw_input *input, const lw_image_options *options, 
                        "the mean and the scale need one number, or one for each of %zu channels",
                        channels);
     }
-    int size[2] = {0};
-    int stored_channels = 0;
-    uint8_t *decoded =
-        stbi_load_from_memory(file.data, file.size < INT_MAX ? (int)file.size : INT_MAX, &size[1],
-                              &size[0], &stored_channels, layout.channels);
-    if (decoded == NULL) {
-        return LW_FAIL(error, LW_ERROR_FORMAT, "the picture is truncated or cannot be decoded: %s",
-                       stbi_failure_reason());
+    input->array = (lw_array){LW_FLOAT64, input->shape, NULL};
+    lw_shape *shape = &input->array.shape;
+    int64_t *sides = &shape->dims[layout.row_axis];
+    lw_picture picture;
+    LW_TRY(lw_picture_decode(
+        file, (lw_picture_request){sides[0], sides[1], layout.channels, .upright = true}, &picture,
+        error));
+    shape->dims[0] = shape->rank == 4 ? 1 : shape->dims[0];
+    sides[0] = picture.pixels.shape.dims[0];
+    sides[1] = picture.pixels.shape.dims[1];
+    lw_status status = lw_array_allocate(&input->array, error);
+    if (status == LW_OK) {
+        normalise(options, layout, &picture, input);
     }
-    lw_status status = fill(options, layout, decoded, size, input, error);
-    stbi_image_free(decoded);
+    lw_array_free(&picture.pixels);
     return status;
 }

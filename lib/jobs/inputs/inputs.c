@@ -153,6 +153,24 @@ static lw_status describe_choices(lw_inputs *self, lw_error *error) {
     return lw_text_status(text, error);
 }
 
+static lw_status describe_files(lw_inputs *self, lw_error *error) {
+    lw_text *text = &self->choices;
+    for (const lw_input *input = self->inputs; input < self->inputs + self->count; input++) {
+        if (input->is_sized_by_length) {
+            lw_text_format(text, "%ssized by its file's length: ", text->length > 0 ? "; " : "");
+            append_input(text, NULL, input->tensor->name, &input->array);
+        }
+    }
+    if (self->passed_over > 0) {
+        lw_text_format(text, "%spassed over, as no array or picture: %s",
+                       text->length > 0 ? "; " : "", self->first_passed_over);
+    }
+    if (self->passed_over > 1) {
+        lw_text_format(text, " and %zu more", self->passed_over - 1);
+    }
+    return lw_text_status(text, error);
+}
+
 static bool is_resized(const lw_input *input) {
     return is_generated(input) && !lw_shape_equal(&input->usual, &input->stressed);
 }
@@ -203,9 +221,9 @@ static lw_status open_inputs(lw_inputs *self, lw_error *error) {
     self->count = graph->inputs.count;
     for (size_t i = 0; i < self->count; i++) {
         const lw_tensor *tensor = lw_graph_input(graph, i);
-        if (!lw_dtype_is_numeric(tensor->array.dtype)) {
+        if (!lw_dtype_is_numeric(tensor->array.dtype) && tensor->array.dtype != LW_STRING) {
             return LW_FAIL(error, LW_ERROR_UNSUPPORTED,
-                           "input \"%s\" is not a tensor of real numbers", tensor->name);
+                           "input \"%s\" is not a tensor of real numbers or strings", tensor->name);
         }
         self->inputs[i] = (lw_input){
             .tensor = tensor,
@@ -220,6 +238,7 @@ static lw_status open_inputs(lw_inputs *self, lw_error *error) {
     LW_TRY(count_samples(self, error));
     LW_TRY(prepare_sample(self, self->feed.numbering.first, error));
     LW_TRY(describe_choices(self, error));
+    LW_TRY(describe_files(self, error));
     return self->options.adds_samples ? add_sample(self, error) : LW_OK;
 }
 

@@ -24,8 +24,9 @@ typedef struct lw_input {
     const char *value; /* From lw_input_options.values. */
     lw_shape shape;    /* As declared, or as the options say. */
     lw_input_domain domain;
-    lw_array array; /* In the current sample. */
-    bool is_made;   /* Its elements in that sample came from no file. */
+    lw_array array;          /* In the current sample. */
+    bool is_sized_by_length; /* A raw file's length gave it an open size. */
+    bool is_made;            /* Its elements in that sample came from no file. */
     /* In the sample that was last sized: `shape` with the sizes that weights fix, and all sizes. */
     lw_shape asked;
     lw_shape usual;
@@ -39,8 +40,10 @@ struct lw_inputs {
     size_t count;
     lw_list sets; /* const char *: one for all samples, or one for each. */
     lw_feed feed;
-    size_t current; /* The sample in the inputs' arrays, or SIZE_MAX. */
-    size_t sized;   /* The sample that the `usual` shapes are of, or SIZE_MAX. */
+    size_t current;     /* The sample in the inputs' arrays, or SIZE_MAX. */
+    size_t sized;       /* The sample that the `usual` shapes are of, or SIZE_MAX. */
+    size_t passed_over; /* Files in the folders of samples that are no input. */
+    const char *first_passed_over;
     lw_text choices;
     lw_arena arena;
 };
@@ -65,7 +68,8 @@ LW_MUST_USE lw_status lw_inputs_choose_stressed(lw_inputs *inputs, lw_error *err
 
 bool lw_may_be_batch(const lw_network *network, const lw_shape *shape, int axis);
 
-bool lw_is_image(lw_bytes file);
+/* Bare elements of the input's type. */
+LW_MUST_USE lw_status lw_input_read_raw(lw_input *input, lw_bytes file, lw_error *error);
 /* Gives the input an array of float64. */
 LW_MUST_USE lw_status lw_input_read_image(lw_input *input, const lw_image_options *options,
                                           lw_bytes file, lw_error *error);
@@ -73,7 +77,7 @@ LW_MUST_USE lw_status lw_input_read_image(lw_input *input, const lw_image_option
 lw_input_domain lw_input_find_domain(const lw_tensor *input);
 /* Sets `is_data` in the domain of each input. */
 LW_MUST_USE lw_status lw_inputs_find_data(lw_inputs *self, lw_error *error);
-/* Fills the input's allocated array from its value, or at random. */
+/* Allocates the input's array, and fills it from its value, or at random. */
 LW_MUST_USE lw_status lw_input_fill(lw_input *input, uint64_t seed, size_t sample, bool is_stressed,
                                     lw_error *error);
 /* Whether an added sample gives it another sort of elements than other samples do. */

@@ -1,4 +1,5 @@
 /* Reading inputs from files, and bringing them to the model's types. */
+#include "base/picture.h"
 #include "jobs/inputs/inputs.h"
 #include "ops/infer.h"
 #include "trace/bundle.h"
@@ -7,8 +8,8 @@
 #include <math.h>
 #include <string.h>
 
-static const char kinds_of_file[] =
-    "an array (.npy, .npz, .pb), raw bytes (.bin, .raw, .dat), or a PNG or JPEG picture";
+static const char kinds_of_file[] = "an array (.npy, .npz, .pb), raw bytes (.bin, .raw, .dat), or "
+                                    "a picture (PNG, JPEG, WebP, BMP, TIFF)";
 
 static bool is_raw_file(const char *path) {
     return lw_has_extension(path, ".bin") || lw_has_extension(path, ".raw") ||
@@ -16,9 +17,14 @@ static bool is_raw_file(const char *path) {
 }
 
 static bool is_input_file(const char *path) {
-    return lw_is_array_file(path) || is_raw_file(path) || lw_has_extension(path, ".npz") ||
-           lw_has_extension(path, ".png") || lw_has_extension(path, ".jpg") ||
-           lw_has_extension(path, ".jpeg");
+    static const char *const endings[] = {".npz",  ".png", ".jpg", ".jpeg", ".jfif",
+                                          ".webp", ".bmp", ".tif", ".tiff", ".jp2",
+                                          ".pgm",  ".ppm", ".pnm"};
+    bool is = lw_is_array_file(path) || is_raw_file(path);
+    for (size_t i = 0; i < LW_COUNT(endings); i++) {
+        is = is || lw_has_extension(path, endings[i]);
+    }
+    return is;
 }
 
 lw_status lw_input_add_files(lw_inputs *self, lw_input *input, const char *path, lw_error *error) {
@@ -32,6 +38,8 @@ lw_status lw_input_add_files(lw_inputs *self, lw_input *input, const char *path,
         const char *entry = ((const char **)entries.items)[i];
         if (is_input_file(entry)) {
             status = lw_list_push(&input->files, &entry, sizeof entry, error);
+        } else if (self->passed_over++ == 0) {
+            self->first_passed_over = entry;
         }
     }
     lw_list_free(&entries);
@@ -148,44 +156,14 @@ static const char *path_for(const lw_list *paths, size_t sample) {
     return ((const char **)paths->items)[paths->count > 1 ? sample : 0];
 }
 
-/* Bare elements of the input's type. One open dimension takes the size that the file's length
- * gives, and if there are more, the first is 1. */
-static lw_status read_raw(lw_input *input, lw_bytes file, lw_error *error) {
-    lw_array raw = {input->tensor->array.dtype, input->shape, (void *)file.data};
-    int open_axis = -1;
-    bool decided = raw.shape.rank >= 0;
-    for (int axis = 0; axis < raw.shape.rank; axis++) {
-        if (raw.shape.dims[axis] < 0) {
-            decided = decided && open_axis <= 0;
-            raw.shape.dims[axis] = 1;
-            open_axis = axis;
-        }
-    }
-    if (!decided) {
-        return LW_FAIL(error, LW_ERROR_INVALID,
-                       "raw bytes do not say what shape they have; give it with --shape");
-    }
-    size_t unit = lw_array_bytes(&raw);
-    if (open_axis >= 0 && unit > 0) {
-        raw.shape.dims[open_axis] = (int64_t)(file.size / unit);
-    }
-    if (file.size == 0 || lw_array_bytes(&raw) != file.size) {
-        return LW_FAIL(error, LW_ERROR_INVALID,
-                       "it has %zu bytes, and \"%s\" needs %s%zu bytes of %s", file.size,
-                       input->tensor->name, open_axis >= 0 ? "a multiple of " : "", unit,
-                       lw_dtype_name(raw.dtype));
-    }
-    return lw_array_convert(&raw, raw.dtype, &input->array, error);
-}
-
 /* Leaves the input without an array if the file is neither raw bytes nor a picture. */
 static lw_status read_unnamed(const lw_inputs *self, lw_input *input, const char *path,
                               lw_error *error) {
     lw_bytes file = {0};
     lw_status status = lw_file_map(path, &file, error);
     if (status == LW_OK && is_raw_file(path) && !lw_npy_recognise(file)) {
-        status = read_raw(input, file, error);
-    } else if (status == LW_OK && lw_is_image(file)) {
+        status = lw_input_read_raw(input, file, error);
+    } else if (status == LW_OK && lw_is_picture(file)) {
         status = lw_input_read_image(input, &self->options.image, file, error);
     }
     lw_file_unmap(&file);
@@ -218,9 +196,15 @@ lw_status lw_inputs_read(lw_inputs *self, size_t sample, lw_error *error) {
         self->sets.count > 0 ? lw_bundle_open(&set, path_for(&self->sets, sample), error) : LW_OK;
     for (size_t i = 0; status == LW_OK && i < self->count; i++) {
         lw_input *input = &self->inputs[i];
-        if (input->files.count > 0) {
+        bool has_file = input->files.count > 0 || (self->sets.count > 0 && input->value == NULL);
+        if (has_file && input->tensor->array.dtype == LW_STRING) {
+            status = LW_FAIL(
+                error, LW_ERROR_UNSUPPORTED,
+                "input \"%s\" takes strings, which are not read from files; give them with --value",
+                input->tensor->name);
+        } else if (input->files.count > 0) {
             status = read_own_file(self, input, path_for(&input->files, sample), error);
-        } else if (self->sets.count > 0 && input->value == NULL) {
+        } else if (has_file) {
             bool alone = self->count == 1 && lw_is_array_file(set.path);
             status = read_from(self, &set, input, alone, error);
         }

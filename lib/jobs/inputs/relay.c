@@ -1,6 +1,7 @@
 /* Giving one model the inputs of another. */
 #include "jobs/inputs/relay.h"
 
+#include "base/arrays.h"
 #include "canon/boundary.h"
 #include "canon/steps.h"
 #include "jobs/inputs/counterpart.h"
@@ -27,6 +28,11 @@ static lw_status convert(const lw_relay *self, const lw_tensor *from, const lw_a
     lw_shape shape;
     if (!lw_input_order(from, &given->shape, to, self->layouts_differ, &order, &shape)) {
         return refuse_shape(self->receiver, from, &given->shape, to, error);
+    }
+    if (given->dtype == LW_STRING && to->array.dtype == LW_STRING) {
+        *result = (lw_array){LW_STRING, shape, NULL};
+        return lw_array_set_strings(result, (const char *const *)given->data, lw_array_count(given),
+                                    error);
     }
     lw_steps own = lw_steps_of(from);
     lw_steps other = lw_steps_of(to);

@@ -116,7 +116,6 @@ static lw_status make_arrays(const search *self, lw_error *error) {
         if (input->is_made) {
             lw_array_free(&input->array);
             input->array = (lw_array){input->tensor->array.dtype, self->shapes[i], NULL};
-            LW_TRY(lw_array_allocate(&input->array, error));
             input->domain.longest = input->domain.is_lengths ? length_for(self, input) : 0;
             LW_TRY(lw_input_fill(input, self->inputs->options.seed, self->sample, self->is_stressed,
                                  error));

@@ -5,6 +5,8 @@
 #include "ops/support/rule.h"
 #include "ops/support/view.h"
 
+#include <string.h>
+
 lw_status lw_require_score_mask(lw_call *call, const lw_array *mask, const lw_shape *scores) {
     if (mask == NULL || mask->shape.rank < 0) {
         return LW_OK;
@@ -37,7 +39,7 @@ lw_status lw_attend_to_all(lw_call *call, lw_attending *self, int64_t past) {
     size_t batch = (size_t)self->query.shape.dims[LW_BATCH];
     LW_SCRATCH(call, self->ranges, batch);
     for (size_t sample = 0; sample < batch; sample++) {
-        self->ranges[sample] = (lw_key_range){past, self->key.shape.dims[LW_TOKEN]};
+        self->ranges[sample] = (lw_key_range){past, self->key.shape.dims[LW_TOKEN], 0};
     }
     return LW_OK;
 }
@@ -90,13 +92,15 @@ static bool is_padding(const lw_attending *self, const row *at, int64_t key) {
 static void apply_masks(const lw_attending *self, const row *at) {
     lw_key_range range = self->ranges[at->sample];
     int64_t own = range.first_query + at->query;
+    bool is_idle = at->query >= self->query.shape.dims[LW_TOKEN] - range.idle_queries;
     for (int64_t key = 0; key < at->keys; key++) {
         double added = self->mask != NULL ? mask_score(self->mask, at, key) : 0;
         if (self->padding_mask != NULL && is_padding(self, at, key)) {
             added += self->padding_score;
         }
-        if (key >= range.length || (self->causal && key > own) ||
-            (self->window > 0 && key <= own - self->window)) {
+        bool is_outside_window = (self->window > 0 && own - key >= self->window) ||
+                                 (self->window_ahead > 0 && key - own >= self->window_ahead);
+        if (is_idle || key >= range.length || (self->causal && key > own) || is_outside_window) {
             at->scores[key] = -INFINITY;
         } else if (added != 0) {
             at->scores[key] = lw_dtype_round(at->precision, at->scores[key] + added);
@@ -109,6 +113,10 @@ static void apply_softmax(const lw_attending *self, const row *at) {
     double largest = sink;
     for (int64_t key = 0; key < at->keys; key++) {
         largest = lw_max(largest, at->scores[key]);
+    }
+    if (largest == -INFINITY) {
+        memset(at->scores, 0, (size_t)at->keys * sizeof *at->scores);
+        return;
     }
     double sum = exp(sink - largest);
     for (int64_t key = 0; key < at->keys; key++) {

@@ -6,8 +6,9 @@
 
 /* Which keys one sample has. */
 typedef struct lw_key_range {
-    int64_t first_query; /* The key that is the first query's own. */
-    int64_t length;      /* Later keys are never seen. */
+    int64_t first_query;  /* The key that is the first query's own. */
+    int64_t length;       /* Later keys are never seen. */
+    int64_t idle_queries; /* So many at the end are padding, and see no key. */
 } lw_key_range;
 
 /* Pointers may be NULL. */
@@ -22,8 +23,9 @@ typedef struct lw_attending {
     double padding_score;         /* Added to the score of a key that is padding. */
     lw_key_range *ranges;         /* One for each sample. */
     bool causal;                  /* A query sees no key after its own. */
-    int64_t window;               /* If positive, it sees only this many keys, up to its own. */
-    const lw_array *sinks;        /* For each head, the score of a further key with no value. */
+    int64_t window;        /* If positive, it sees no key this far or further before its own. */
+    int64_t window_ahead;  /* The same for keys after its own. */
+    const lw_array *sinks; /* For each head, the score of a further key with no value. */
     lw_score_stage stage;
     lw_array *scores; /* Receives the scores at that stage, if it has data. */
 } lw_attending;
@@ -40,7 +42,7 @@ LW_MUST_USE lw_status lw_require_padding_mask(lw_call *call, const lw_array *mas
 /* Gives every sample all keys, of which `past` come before the first query's own. */
 LW_MUST_USE lw_status lw_attend_to_all(lw_call *call, lw_attending *self, int64_t past);
 
-/* Fills the call's first output. */
+/* Fills the call's first output. A query that sees no key gives zeros. */
 LW_MUST_USE lw_status lw_attend(lw_call *call, const lw_attending *self);
 
 #endif

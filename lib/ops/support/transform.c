@@ -77,6 +77,12 @@ void lw_transform_apply(const lw_transform *self) {
 }
 
 static double complex root_of_unity(size_t power, size_t order, bool inverse) {
+    /* Quarter turns are exact, so that what is real has no imaginary part at all. */
+    const double complex quarters[] = {1, -I, -1, I};
+    if (4 * power % order == 0) {
+        double complex root = quarters[4 * power / order % 4];
+        return inverse ? conj(root) : root;
+    }
     double angle = (inverse ? 2 : -2) * M_PI * (double)power / (double)order;
     return cos(angle) + sin(angle) * I;
 }

@@ -1,8 +1,17 @@
 /* Arithmetic, comparisons, logic and casts. */
 #include "writers.h"
 
+#include <layerwalk/source.h>
+
 #include <math.h>
 #include <string.h>
+
+/* Opset 28 defines remainders by an infinity, and shifts past a type's width. The steps that older
+ * opsets need would lose those, so a file that may rely on them keeps that opset. */
+static bool keeps_edge_cases(lw_scribe *self) {
+    lw_need(self, lw_network_get_source(self->network)->opset >= 28 ? 28 : 0);
+    return self->opset >= 28;
+}
 
 static const char *floor_divide(lw_scribe *self, const char *a, const char *b) {
     if (lw_dtype_is_float(self->now.dtype)) {
@@ -22,7 +31,7 @@ static const char *angle_of(lw_scribe *self, const char *y, const char *x) {
     return LW_NODE(self, "Add", LW_NODE(self, "Atan", slope), turn);
 }
 
-/* ONNX shifts only unsigned integers. */
+/* Before opset 28, ONNX shifts only unsigned integers. */
 static const char *shift_signed(lw_scribe *self, const char *a, const char *b, bool is_left) {
     lw_dtype dtype = self->now.dtype;
     const char *one = lw_typed_number(self, LW_UINT64, 1);
@@ -55,7 +64,7 @@ static const char *combine(lw_scribe *self, lw_arithmetic_operation operation, c
         lw_need(self, 8);
         return LW_NODE(self, operation == LW_ARITHMETIC_MIN ? "Min" : "Max", a, b);
     case LW_ARITHMETIC_MOD:
-        if (lw_dtype_is_float(self->now.dtype)) {
+        if (lw_dtype_is_float(self->now.dtype) && !keeps_edge_cases(self)) {
             return LW_NODE(self, "Sub", a, LW_NODE(self, "Mul", floor_divide(self, a, b), b));
         }
         return LW_NODE(self, "Mod", a, b);
@@ -72,7 +81,7 @@ static const char *combine(lw_scribe *self, lw_arithmetic_operation operation, c
         return result;
     case LW_ARITHMETIC_SHIFT_LEFT:
     case LW_ARITHMETIC_SHIFT_RIGHT:
-        if (lw_dtype_describe(self->now.dtype)->is_signed) {
+        if (lw_dtype_describe(self->now.dtype)->is_signed && !keeps_edge_cases(self)) {
             return shift_signed(self, a, b, operation == LW_ARITHMETIC_SHIFT_LEFT);
         }
         result = LW_NODE(self, "BitShift", a, b);
@@ -121,6 +130,20 @@ static const char *round_away(lw_scribe *self, const char *x) {
                    LW_NODE(self, "Where", is_low, whole, lw_plus(self, whole, 1)));
 }
 
+/* These two keep the small results that exp(x) - 1 and log(1 + x) would lose. */
+static const char *expm1_in_steps(lw_scribe *self, const char *x) {
+    const char *half = LW_NODE(self, "Mul", x, lw_number(self, 0.5));
+    return LW_NODE(self, "Mul", LW_NODE(self, "Tanh", half),
+                   lw_plus(self, LW_NODE(self, "Exp", x), 1));
+}
+
+static const char *log1p_in_steps(lw_scribe *self, const char *x) {
+    const char *is_small = LW_NODE(self, "Less", LW_NODE(self, "Abs", x), lw_number(self, 0.5));
+    const char *half = LW_NODE(self, "Atanh", LW_NODE(self, "Div", x, lw_plus(self, x, 2)));
+    return LW_NODE(self, "Where", is_small, LW_NODE(self, "Add", half, half),
+                   LW_NODE(self, "Log", lw_plus(self, x, 1)));
+}
+
 static const char *apply_function(lw_scribe *self, lw_unary_function function, const char *x) {
     static const char *const types[] = {
         [LW_UNARY_ABS] = "Abs",
@@ -164,6 +187,12 @@ static const char *apply_function(lw_scribe *self, lw_unary_function function, c
     }
     if (function == LW_UNARY_SQUARE) {
         return LW_NODE(self, "Mul", x, x);
+    }
+    if (function == LW_UNARY_EXPM1) {
+        return self->opset >= 29 ? LW_NODE(self, "Expm1", x) : expm1_in_steps(self, x);
+    }
+    if (function == LW_UNARY_LOG1P) {
+        return self->opset >= 29 ? LW_NODE(self, "Log1p", x) : log1p_in_steps(self, x);
     }
     if (function == LW_UNARY_RSQRT) {
         return LW_NODE(self, "Reciprocal", LW_NODE(self, "Sqrt", x));

@@ -54,10 +54,9 @@ static void scatter(lw_scribe *self, const char *type, lw_combination combinatio
         const char *word;
         int since;
     } reductions[] = {
-        [LW_COMBINE_ADD] = {"add", 16},
-        [LW_COMBINE_MULTIPLY] = {"mul", 16},
-        [LW_COMBINE_MIN] = {"min", 18},
-        [LW_COMBINE_MAX] = {"max", 18},
+        [LW_COMBINE_ADD] = {"add", 16},   [LW_COMBINE_MULTIPLY] = {"mul", 16},
+        [LW_COMBINE_MIN] = {"min", 18},   [LW_COMBINE_MAX] = {"max", 18},
+        [LW_COMBINE_MEAN] = {"mean", 29},
     };
     lw_final_node(self, type,
                   LW_NAMES(lw_input(self, 0), lw_indices(self, 1), lw_operand(self, 2)));

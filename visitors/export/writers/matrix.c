@@ -85,6 +85,8 @@ static void write_attention(lw_scribe *self, const lw_descriptor *descriptor) {
     }
     lw_set_int(self, "is_causal", attention->causal);
     lw_set_int(self, "qk_matmul_output_mode", attention->score_stage);
+    lw_set_new_int(self, 25, "left_window_size", attention->left_window, -1);
+    lw_set_new_int(self, 25, "right_window_size", attention->right_window, -1);
     lw_set_float(self, "softcap", attention->softcap);
     if (attention->scale != 0) {
         lw_set_float(self, "scale", attention->scale);

@@ -54,6 +54,15 @@ static void write_arg_reduce(lw_scribe *self, const lw_descriptor *descriptor) {
 
 static void write_cumulative(lw_scribe *self, const lw_descriptor *descriptor) {
     const lw_cumulative_descriptor *running = &descriptor->as.cumulative;
+    if (running->operation == LW_REDUCE_LOG_SUM_EXP) {
+        lw_final_node(self, "LogCumSumExp", LW_NAMES(lw_input(self, 0)));
+        lw_need(self, 29);
+        lw_set_int(self, "axis", running->axis);
+        if (running->exclusive || running->reverse) {
+            lw_refuse(self, "an order that ONNX's LogCumSumExp lacks");
+        }
+        return;
+    }
     lw_final_node(self, running->operation == LW_REDUCE_SUM ? "CumSum" : "CumProd",
                   LW_NAMES(lw_input(self, 0), lw_field_scalar(self, "axis", LW_INT64)));
     lw_need(self, lw_dtype_describe(self->now.dtype)->bits == 16 ? 14 : 0);

@@ -34,6 +34,15 @@ static void write_signal_window(lw_scribe *self, const lw_descriptor *descriptor
                                         [LW_TAPER_BLACKMAN] = "BlackmanWindow"};
     lw_final_node(self, types[window->function],
                   LW_NAMES(lw_field_scalar(self, "length", LW_INT64)));
+    /* Opset 29 made Hamming's coefficients attributes, with other defaults. */
+    bool is_stated = window->coefficients.count == 2;
+    if (is_stated && window->function != LW_TAPER_HAMMING) {
+        lw_refuse(self, "coefficients that ONNX's window lacks");
+    } else if (is_stated || (window->function == LW_TAPER_HAMMING && self->opset >= 29)) {
+        lw_need(self, is_stated ? 29 : 0);
+        lw_set_float(self, "alpha", is_stated ? window->coefficients.values[0] : 25.0 / 46);
+        lw_set_float(self, "beta", is_stated ? window->coefficients.values[1] : 21.0 / 46);
+    }
     lw_set_int(self, "periodic", window->periodic);
     lw_set_int(self, "output_datatype", lw_dtype_to_onnx(window->dtype));
 }

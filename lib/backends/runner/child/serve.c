@@ -1,6 +1,8 @@
 /* Answering the host. This is part of a runner's process, and never of the library. */
 #include "backends/runner/child/serve.h"
 
+#include "base/arrays.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -44,14 +46,28 @@ static lw_status receive(lw_server *server, json_t **message) {
     return status;
 }
 
+static lw_status read_strings(const lw_server *server, lw_message_reader reader, lw_array *input) {
+    lw_strings strings = {0};
+    if (!server->takes_strings) {
+        return LW_FAIL(server->error, LW_ERROR_UNSUPPORTED,
+                       "this backend takes no strings as inputs");
+    }
+    *input = (lw_array){.dtype = LW_STRING};
+    LW_TRY(lw_message_shape(reader, &input->shape));
+    LW_TRY(lw_message_strings(reader, "strings", &strings));
+    return lw_array_set_strings(input, strings.values, strings.count, server->error);
+}
+
 static lw_status receive_input(lw_server *server, lw_array *input) {
     json_t *message = NULL;
     LW_TRY(receive(server, &message));
+    lw_message_reader reader = {message, &server->arena, server->error};
+    bool is_text = lw_message_has(message, "strings");
     lw_status status =
-        lw_message_array((lw_message_reader){message, &server->arena, server->error}, input);
+        is_text ? read_strings(server, reader, input) : lw_message_array(reader, input);
     json_decref(message);
     LW_TRY(status);
-    LW_TRY(lw_array_allocate(input, server->error));
+    LW_TRY(is_text ? LW_OK : lw_array_allocate(input, server->error));
     size_t bytes = lw_array_bytes(input);
     if (fread(input->data, 1, bytes, server->incoming) != bytes) {
         return LW_FAIL(server->error, LW_ERROR_IO, "Layerwalk has gone");

@@ -21,6 +21,7 @@ typedef struct lw_server {
     FILE *incoming;
     lw_arena arena;
     lw_error *error;
+    bool takes_strings; /* A runner sets it before it fetches a sample. */
 
     const char *model;
     lw_strings weights;

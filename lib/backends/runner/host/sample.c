@@ -35,6 +35,11 @@ lw_status lw_host_fetch(lw_host *host, const json_t *message) {
     for (size_t i = 0; i < lw_graph_input_count(main_graph(host)); i++) {
         const lw_value *input = &host->inputs[i];
         json_t *header = lw_message_for_array("input", lw_tensor_key(input->tensor), &input->array);
+        if (input->array.dtype == LW_STRING) {
+            json_object_set_new(header, "strings",
+                                lw_json_strings((const char *const *)input->array.data,
+                                                lw_array_count(&input->array)));
+        }
         LW_TRY(lw_child_send(&host->child, header, &input->array));
     }
     return LW_OK;

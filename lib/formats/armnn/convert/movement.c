@@ -34,8 +34,11 @@ static int64_t find_axis(armnn_node *node, lw_fb_table origins, lw_shape whole, 
                          int64_t *sizes) {
     enum {
         STATED_AXIS = 0,
-        ORIGINS = 3
+        COUNT,
+        RANK,
+        ORIGINS
     };
+    LW_FB_IGNORE(origins, COUNT, RANK);
     size_t count = joins ? node->layer->input_count : node->layer->result_count;
     int64_t stated = lw_fb_int(origins, STATED_AXIS, LW_UINT32, 0);
     for (int64_t turn = 0; lw_fb_count(origins, ORIGINS) == count && turn < whole.rank; turn++) {
@@ -80,10 +83,13 @@ static void convert_split(armnn_node *node) {
             find_axis(node, lw_fb_child(node->options, 0), node->input.shape, false, sizes);
         ARMNN_FIELDS(node, split)->sizes = (lw_ints){sizes, count};
     }
+    LW_FB_IGNORE(node->options, 1, 2,
+                 3); /* The sizes and the axis, which the results' shapes repeat. */
 }
 
 static void convert_stack(armnn_node *node) {
     ARMNN_FIELDS(node, stack)->axis = armnn_count(node, 0, 0);
+    LW_FB_IGNORE(node->options, 1, 2); /* The number and the shape of the inputs. */
 }
 
 /* The variant tells whether the second list holds ends, and not sizes. */
@@ -96,8 +102,10 @@ static void convert_slice(armnn_node *node) {
         END_MASK,
         SHRINK_MASK,
         ELLIPSIS_MASK,
-        NEW_AXIS_MASK
+        NEW_AXIS_MASK,
+        LAYOUT
     };
+    LW_FB_IGNORE(node->options, LAYOUT); /* The lists have an entry for each axis as it lies. */
     lw_ints begin = armnn_list(node, BEGIN);
     lw_ints end = armnn_list(node, END);
     lw_ints steps = armnn_list(node, STEPS);
@@ -129,7 +137,6 @@ static void convert_pad(armnn_node *node) {
     if (steps->scales.count > 0) {
         pad->value = (pad->value - (double)steps->zero_points.values[0]) * steps->scales.values[0];
     }
-    armnn_know_fields(node, 2);
 }
 
 static void convert_gather(armnn_node *node) {
@@ -166,6 +173,7 @@ static void convert_fill(armnn_node *node) {
         ARMNN_FIELDS(node, fill)->shape = (lw_ints){shape->dims, (size_t)shape->rank};
         ARMNN_FIELDS(node, fill)->value = armnn_float(node, 0, 0);
         ARMNN_FIELDS(node, fill)->dtype = node->result.dtype;
+        lw_draft_absorb(&node->draft, LW_INTS(0));
         node->draft.layer_input_count = 0;
     }
 }
@@ -177,6 +185,7 @@ static void convert_rank(armnn_node *node) {
         ARMNN_FIELDS(node, fill)->shape = (lw_ints){shape->dims, (size_t)shape->rank};
         ARMNN_FIELDS(node, fill)->value = node->input.shape.rank;
         ARMNN_FIELDS(node, fill)->dtype = LW_INT32;
+        lw_draft_absorb(&node->draft, LW_INTS(0));
         node->draft.layer_input_count = 0;
     }
 }

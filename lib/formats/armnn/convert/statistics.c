@@ -46,7 +46,6 @@ static void convert_local_norm(armnn_node *node) {
 
 static void convert_softmax(armnn_node *node) {
     ARMNN_FIELDS(node, softmax)->beta = armnn_float(node, 0, 0);
-    armnn_know_fields(node, 1);
 }
 
 static void convert_log_softmax(armnn_node *node) {

@@ -92,6 +92,7 @@ static void convert_transposed(armnn_node *node) {
     lw_shape weights = armnn_constant(node, node->layer->table, LAYER_WEIGHTS).shape;
     int64_t pads[4] = {armnn_count(node, 2, 0), armnn_count(node, 0, 0)};
     int64_t added[2] = {0};
+    LW_FB_IGNORE(node->options, 1, 3); /* The pads at the end follow from the result's shape. */
     node->draft.declined |=
         weights.rank != 4 || node->input.shape.rank != 4 || node->result.shape.rank != 4;
     for (size_t i = 0; i < 2 && !node->draft.declined && node->draft.status == LW_OK; i++) {

@@ -47,6 +47,7 @@ static void convert_reduce(nn_node *node) {
     reduce->axes = lw_draft_ints(&node->draft, LW_INTS(nn_axis(node)));
     reduce->keep_dims = true;
     lw_draft_select_inputs(&node->draft, LW_INTS(0));
+    lw_draft_absorb(&node->draft, LW_INTS(1)); /* TensorFlow's axes, which the field repeats. */
     node->draft.declined |= node->layer->inputs.count == 0;
 }
 

@@ -97,7 +97,8 @@ static mnn_slot *find_port(mnn_op *op, const callee *self, const lw_array *ports
 }
 
 /* The slot then stands for one of the operator's own inputs, whatever the sub-graph says of it. */
-static void pass_in(const mnn_op *op, const callee *self, size_t input, mnn_slot *slot) {
+static void pass_in(mnn_op *op, const callee *self, size_t input, mnn_slot *slot) {
+    lw_draft_absorb(&op->draft, LW_INTS((int64_t)input));
     slot->name = mnn_input(op, input);
     slot->order = self->caller.slots[lw_array_get_int(&op->inputs, input)].order;
     slot->is_defined = true;

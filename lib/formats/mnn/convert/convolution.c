@@ -7,7 +7,8 @@ enum {
     BIAS,
     CODED,
     INT8_CODES,
-    EXTERNAL = 6
+    SPARSITY,
+    EXTERNAL
 };
 enum {
     PAD_X,
@@ -67,6 +68,11 @@ static void drop_width(mnn_op *op, lw_conv_descriptor *conv) {
 
 static lw_conv_descriptor read_window(mnn_op *op, lw_fb_table common) {
     lw_conv_descriptor conv = lw_descriptor_default(LW_KIND_CONV).as.conv;
+    /* MNN goes by the weights' sizes, and by one of the ways to pad and to rectify. */
+    LW_FB_IGNORE(common, PAD_X, PAD_Y, GROUPS, OUTPUTS, INPUTS, RELU, PADS, OUTPUT_PADS,
+                 HAS_OUTPUT_SHAPE);
+    /* It takes one form of the weights. The sparsity only chooses a faster kernel. */
+    LW_FB_IGNORE(op->parameters, WEIGHTS, BIAS, CODED, INT8_CODES, SPARSITY, EXTERNAL);
     conv.kernel = read_pair(op, common, KERNEL_X, 1);
     conv.strides = read_pair(op, common, STRIDE_X, 1);
     conv.dilations = read_pair(op, common, DILATE_X, 1);
@@ -178,6 +184,7 @@ static void convert_deconv(mnn_op *op) {
         if (lw_draft_require(&op->draft, count > 0 && sizes.count == 4)) {
             fields->output_size = (lw_ints){sizes.values + 1, 2};
             op->draft.layer_input_count = count;
+            lw_draft_absorb(&op->draft, LW_INTS((int64_t)count));
         }
     }
     if (!lw_draft_require(&op->draft, count <= 3) || count > 1) {
@@ -191,6 +198,112 @@ static void convert_deconv(mnn_op *op) {
         shape.dims[1] = outputs / conv.groups;
         add_weights(op, weights, shape, outputs);
     }
+}
+
+static void convert_conv_3d(mnn_op *op) {
+    enum {
+        DILATIONS_3D,
+        STRIDES_3D,
+        KERNEL_3D,
+        PADS_3D,
+        PAD_MODE_3D,
+        INPUTS_3D,
+        OUTPUTS_3D,
+        RELU_3D,
+        RELU6_3D,
+        GROUPS_3D,
+        EXTERNAL_3D = 3
+    };
+    lw_fb_table common = lw_fb_child(op->parameters, COMMON);
+    lw_conv_descriptor *conv = MNN_FIELDS(op, conv);
+    conv->dilations = mnn_ints(op, common, DILATIONS_3D);
+    conv->strides = mnn_ints(op, common, STRIDES_3D);
+    conv->kernel = mnn_ints(op, common, KERNEL_3D);
+    conv->groups = lw_fb_int(common, GROUPS_3D, LW_INT32, 1);
+    conv->activation = lw_fb_bool(common, RELU_3D, false) ? LW_ACTIVATION_RELU : LW_ACTIVATION_NONE;
+    if (lw_fb_bool(common, RELU6_3D, false)) {
+        conv->activation = LW_ACTIVATION_CLIP;
+        conv->activation_beta = 6;
+    }
+    conv->pads = mnn_ints(op, common, PADS_3D);
+    if (lw_fb_int(common, PAD_MODE_3D, LW_UINT8, 0) == PAD_SAME) {
+        conv->pads = (lw_ints){0};
+        conv->padding = LW_PADDING_SAME_UPPER;
+    } else if (conv->pads.count == 3) {
+        const int64_t *pad = conv->pads.values;
+        conv->pads =
+            lw_draft_ints(&op->draft, LW_INTS(pad[0], pad[1], pad[2], pad[0], pad[1], pad[2]));
+    }
+    int64_t outputs = lw_fb_int(common, OUTPUTS_3D, LW_INT32, 0);
+    LW_FB_IGNORE(common, INPUTS_3D);
+    if (!mnn_expect(op, 1, 1) ||
+        !lw_draft_require(&op->draft, conv->kernel.count == 3 && op->order != MNN_NHWC)) {
+        return;
+    }
+    lw_array places = lw_fb_array(op->parameters, EXTERNAL_3D, LW_INT64);
+    lw_ints external = lw_draft_read_ints(&op->draft, &places);
+    mnn_stored weights = mnn_find(op, op->parameters, WEIGHTS, LW_FLOAT32, external, 0);
+    mnn_stored bias = mnn_find(op, op->parameters, BIAS, LW_FLOAT32, external, 1);
+    const int64_t *kernel = conv->kernel.values;
+    lw_shape shape = LW_SHAPE(outputs, 1, kernel[0], kernel[1], kernel[2]);
+    int64_t for_each_input = lw_shape_count(&shape);
+    if (lw_draft_require(&op->draft, for_each_input > 0 && weights.array.data != NULL)) {
+        shape.dims[1] = (int64_t)lw_array_count(&weights.array) / for_each_input;
+        const char *name = mnn_add_weight(op, "weights", weights, shape);
+        lw_draft_set_inputs(
+            &op->draft,
+            LW_NAMES(mnn_input(op, 0), name, mnn_add_weight(op, "bias", bias, LW_SHAPE(outputs))));
+    }
+}
+
+/* The cell of every window that one tap of the kernel meets, in a padded image. */
+static const char *step_tap(lw_draft *draft, const lw_conv_descriptor *window, const char *padded,
+                            const int64_t tap[2]) {
+    int64_t begin[2];
+    int64_t end[2];
+    for (size_t i = 0; i < 2; i++) {
+        int64_t later_taps = window->kernel.values[i] - 1 - tap[i];
+        begin[i] = tap[i] * window->dilations.values[i];
+        end[i] = later_taps > 0 ? -later_taps * window->dilations.values[i] : INT32_MAX;
+    }
+    lw_descriptor slice =
+        LW_STEP_FIELDS(STRIDED_SLICE, strided_slice, .begin = {begin, 2}, .end = {end, 2},
+                       .steps = window->strides, .axes = LW_INTS(2, 3));
+    return lw_step_layer(draft, slice, LW_NAMES(padded));
+}
+
+/* It gives [channels * taps, batch * windows]. The converter builds 3D convolutions on it. */
+static void convert_columns(mnn_op *op) {
+    enum {
+        MOST_TAPS = 1024
+    };
+    lw_draft *draft = &op->draft;
+    lw_conv_descriptor window = read_window(op, lw_fb_child(op->parameters, COMMON));
+    bool is_plain = window.kernel.count == 2 && window.pads.count == 4 &&
+                    window.layout == LW_CHANNELS_FIRST && window.activation == LW_ACTIVATION_NONE;
+    if (!mnn_expect(op, 1, 1) ||
+        !lw_draft_require(draft, is_plain && window.kernel.values[0] * window.kernel.values[1] <=
+                                                 MOST_TAPS)) {
+        return;
+    }
+    const int64_t *kernel = window.kernel.values;
+    const int64_t *pads = window.pads.values;
+    size_t count = (size_t)(kernel[0] * kernel[1]);
+    lw_descriptor pad = lw_descriptor_default(LW_KIND_PAD);
+    pad.as.pad.pads = lw_draft_ints(draft, LW_INTS(0, 0, pads[0], pads[1], 0, 0, pads[2], pads[3]));
+    const char *taps[MOST_TAPS];
+    lw_draft_begin_body(draft);
+    const char *padded = lw_step_layer(draft, pad, LW_NAMES(mnn_input(op, 0)));
+    for (int64_t i = 0; i < (int64_t)count; i++) {
+        taps[i] = step_tap(draft, &window, padded, (int64_t[]){i / kernel[1], i % kernel[1]});
+    }
+    const char *cells =
+        lw_step_layer(draft, LW_STEP_FIELDS(STACK, stack, .axis = 2), (lw_names){taps, count});
+    cells = lw_step_permute(draft, cells, LW_INTS(1, 2, 0, 3, 4));
+    lw_descriptor flatten = lw_descriptor_default(LW_KIND_FLATTEN);
+    flatten.as.flatten.axis = 2;
+    lw_draft_end_body(draft, LW_NAMES(lw_step_layer(draft, flatten, LW_NAMES(cells))));
+    op->order = MNN_NCHW;
 }
 
 static void convert_matmul(mnn_op *op) {
@@ -217,6 +330,8 @@ static void convert_matmul(mnn_op *op) {
 static const mnn_converter rows[] = {
     {{"Convolution", LW_KIND_CONV}, convert_conv, 0},
     {{"ConvolutionDepthwise", LW_KIND_CONV}, convert_conv, DEPTHWISE},
+    {{"Convolution3D", LW_KIND_CONV}, convert_conv_3d, 0},
+    {{"Im2Col", LW_KIND_CALL}, convert_columns, 0},
     {{"ConvInt8", LW_KIND_CONV}, convert_conv, 0},
     {{"DepthwiseConvInt8", LW_KIND_CONV}, convert_conv, DEPTHWISE},
     {{"Deconvolution", LW_KIND_CONV_TRANSPOSE}, convert_deconv, 0},

@@ -27,10 +27,10 @@ static const meaning binary_meanings[] = {
 static const meaning unary_meanings[] = {
     UNARY(ABS), UNARY(NEGATE), UNARY(FLOOR), UNARY(CEIL), UNARY(SQUARE), UNARY(SQRT), UNARY(RSQRT),
     UNARY(EXP), UNARY(LOG), UNARY(SIN), UNARY(COS), UNARY(TAN), UNARY(ASIN), UNARY(ACOS),
-    UNARY(ATAN), UNARY(RECIPROCAL),
-    [17] = ACTIVATION(SOFTPLUS), UNARY(ACOSH), UNARY(SINH), UNARY(ASINH), UNARY(ATANH), UNARY(SIGN),
+    UNARY(ATAN), UNARY(RECIPROCAL), UNARY(LOG1P),
+    ACTIVATION(SOFTPLUS), UNARY(ACOSH), UNARY(SINH), UNARY(ASINH), UNARY(ATANH), UNARY(SIGN),
     UNARY(ROUND_AWAY), UNARY(COSH), UNARY(ERF),
-    [29] = ACTIVATION(SIGMOID), ACTIVATION(TANH), ACTIVATION(HARD_SWISH), ACTIVATION(GELU_TANH),
+    [28] = UNARY(EXPM1), ACTIVATION(SIGMOID), ACTIVATION(TANH), ACTIVATION(HARD_SWISH), ACTIVATION(GELU_TANH),
     ACTIVATION(GELU), ACTIVATION(SWISH),
 };
 /* clang-format on */
@@ -66,6 +66,8 @@ static void convert_binary(mnn_op *op) {
     if (!mnn_expect(op, 2, 2)) {
         return;
     }
+    /* MNN fuses only a ReLU, which would leave a truth value as it is. */
+    bool rectifies = mnn_int(op, ACTIVATION_TYPE, 0) == 1;
     op->order = mnn_input_order(op, mnn_known(op, 1).shape.rank > mnn_known(op, 0).shape.rank);
     if (binary.kind != LW_KIND_ARITHMETIC) {
         make_test(op, binary);
@@ -76,8 +78,7 @@ static void convert_binary(mnn_op *op) {
     if (fields->operation == LW_ARITHMETIC_FMOD && lw_dtype_is_integer(mnn_known(op, 0).dtype)) {
         fields->operation = LW_ARITHMETIC_MOD;
     }
-    fields->activation =
-        mnn_int(op, ACTIVATION_TYPE, 0) == 1 ? LW_ACTIVATION_RELU : LW_ACTIVATION_NONE;
+    fields->activation = rectifies ? LW_ACTIVATION_RELU : LW_ACTIVATION_NONE;
 }
 
 static void convert_eltwise(mnn_op *op) {
@@ -101,6 +102,7 @@ static void convert_eltwise(mnn_op *op) {
 static void convert_unary(mnn_op *op) {
     meaning unary = look_up(op, unary_meanings, LW_COUNT(unary_meanings));
     mnn_expect(op, 1, 1);
+    LW_FB_IGNORE(op->parameters, 2); /* The same function, as a table of codes. */
     lw_draft_open(&op->draft, unary.kind);
     if (unary.kind == LW_KIND_UNARY) {
         MNN_FIELDS(op, unary)->function = (lw_unary_function)unary.option;

@@ -11,6 +11,7 @@ static void convert_gather(mnn_op *op) {
     if (op->parameter_type != AXIS_TABLE) {
         lw_draft_bind(&op->draft, "axis", 2);
     }
+    lw_draft_absorb(&op->draft, LW_INTS(2)); /* The parameters override it. */
     lw_draft_select_inputs(&op->draft, LW_INTS(0, 1));
 }
 
@@ -49,6 +50,7 @@ static void convert_scatter_nd(mnn_op *op) {
     op->order = mnn_input_order(op, 1);
     MNN_FIELDS(op, scatter_nd)->combination = read_combination(op);
     lw_draft_select_inputs(&op->draft, LW_INTS(3, 0, 1));
+    lw_draft_absorb(&op->draft, LW_INTS(2));
 }
 
 static void convert_one_hot(mnn_op *op) {
@@ -57,6 +59,7 @@ static void convert_one_hot(mnn_op *op) {
     };
     mnn_expect(op, 4, 4);
     MNN_FIELDS(op, one_hot)->axis = mnn_int(op, AXIS, -1);
+    MNN_FIELDS(op, one_hot)->wraps = false;
     MNN_FIELDS(op, one_hot)->dtype = mnn_known(op, 2).dtype;
     lw_draft_bind(&op->draft, "depth", 1);
     lw_draft_bind(&op->draft, "on_value", 2);

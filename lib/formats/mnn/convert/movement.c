@@ -2,6 +2,7 @@
 #include "formats/mnn/convert/tables.h"
 
 static void convert_permute(mnn_op *op) {
+    LW_FB_IGNORE(op->parameters, 0); /* An input overrides it. */
     if (mnn_expect(op, 1, 2) && op->draft.inputs.count == 1) {
         MNN_FIELDS(op, permute)->order = mnn_ints(op, op->parameters, 0);
     }
@@ -128,6 +129,7 @@ static void convert_sized_slice(mnn_op *op) {
     }
     MNN_FIELDS(op, strided_slice)->end = (lw_ints){end, begin.count};
     lw_draft_bind(&op->draft, "begin", 1);
+    lw_draft_absorb(&op->draft, LW_INTS(2));
     lw_draft_select_inputs(&op->draft, LW_INTS(0));
 }
 
@@ -144,6 +146,7 @@ static void convert_pad(mnn_op *op) {
     if (mnn_expect(op, 2, 3) && lw_draft_require(&op->draft, mode < LW_COUNT(modes))) {
         MNN_FIELDS(op, pad)->mode = modes[mode];
         MNN_FIELDS(op, pad)->pads = unzip(op, lw_draft_read_ints(&op->draft, &pairs));
+        lw_draft_absorb(&op->draft, LW_INTS(1));
         lw_draft_bind(&op->draft, "value", 2);
         lw_draft_select_inputs(&op->draft, LW_INTS(0));
     }
@@ -168,11 +171,17 @@ static void convert_depth(mnn_op *op) {
 /* Each of the two lists is an input, or a blob among the parameters. */
 static lw_ints read_batch_list(mnn_op *op, unsigned place) {
     enum {
+        BLOB_DIMS,
+        BLOB_ORDER,
+        BLOB_TYPE,
         BLOB_INTS = 5
     };
     lw_array known = mnn_known(op, place + 1);
+    lw_fb_table blob = lw_fb_child(op->parameters, place);
+    LW_FB_IGNORE(blob, BLOB_DIMS, BLOB_ORDER, BLOB_TYPE, BLOB_INTS);
+    lw_draft_absorb(&op->draft, LW_INTS(place + 1));
     return op->draft.inputs.count > 1 ? lw_draft_read_ints(&op->draft, &known)
-                                      : mnn_ints(op, lw_fb_child(op->parameters, place), BLOB_INTS);
+                                      : mnn_ints(op, blob, BLOB_INTS);
 }
 
 static void convert_batch(mnn_op *op) {

@@ -107,6 +107,10 @@ static void drop_width(mnn_op *op, lw_pool_descriptor *pool) {
 }
 
 static void convert_pool(mnn_op *op) {
+    /* A global pooling has no window, and a window has one of the ways to pad. */
+    LW_FB_IGNORE(op->parameters, POOL_PAD_X, POOL_PAD_Y, POOL_KERNEL_X, POOL_KERNEL_Y,
+                 POOL_STRIDE_X, POOL_STRIDE_Y, POOL_PAD_TYPE, POOL_ROUNDS_UP, POOL_PADS,
+                 POOL_COUNTING);
     if (mnn_expect(op, 1, 1) && mnn_byte(op, POOL_IS_GLOBAL)) {
         make_global(op, read_type(op, POOL_TYPE));
         return;
@@ -136,6 +140,7 @@ static void convert_pool_3d(mnn_op *op) {
         IS_GLOBAL
     };
     if (mnn_expect(op, 1, 1) && mnn_byte(op, IS_GLOBAL)) {
+        LW_FB_IGNORE(op->parameters, STRIDES, KERNEL, PADS, PAD_TYPE);
         make_global(op, read_type(op, TYPE));
         return;
     }

@@ -9,7 +9,9 @@ enum {
     BIAS,
     SCALES,
     TENSOR_SCALES,
-    ZERO_POINT = 6,
+    METHOD,
+    BITS,
+    ZERO_POINT,
     OUTPUT_ZERO_POINT,
     LOWEST,
     HIGHEST,
@@ -31,6 +33,7 @@ static const char *add_codes(mnn_op *op, const char *role, mnn_stored codes, lw_
 
 void mnn_finish_int8_conv(mnn_op *op, lw_fb_table codes, lw_shape shape) {
     lw_floats scales = mnn_floats(op, codes, SCALES);
+    LW_FB_IGNORE(codes, METHOD, BITS); /* They say how the codes were chosen. */
     const lw_quantisation *given = &lw_draft_input(&op->draft, 0)->quantisation;
     if (!lw_draft_require(&op->draft, scales.count == (size_t)shape.dims[0] &&
                                           given->zero_points.count == 1 &&
@@ -63,6 +66,7 @@ void mnn_finish_int8_conv(mnn_op *op, lw_fb_table codes, lw_shape shape) {
 /* One for all channels, or one for each. */
 static lw_floats read_zero_points(mnn_op *op) {
     lw_floats zeros = mnn_floats(op, op->parameters, FLOAT_ZERO_POINTS);
+    LW_FB_IGNORE(op->parameters, METHOD, BITS, ZERO_POINT, LOWEST, HIGHEST);
     if (zeros.count == 0) {
         double zero = (double)lw_fb_int(op->parameters, ZERO_POINT, LW_INT8, 0);
         return lw_draft_floats(&op->draft, LW_FLOATS(zero));

@@ -15,6 +15,7 @@ static const char *spread_bias(mnn_op *op, int64_t directions) {
         const char *zeros = lw_step_fill(&op->draft, rows, LW_FLOAT32, 0);
         return lw_step_concat(&op->draft, LW_NAMES(rows, zeros), 1);
     }
+    lw_draft_absorb(&op->draft, LW_INTS(3));
     size_t width = lw_array_count(&sums) / (size_t)directions;
     mnn_stored bias = mnn_make(op, LW_FLOAT32, 2 * width * (size_t)directions);
     for (size_t i = 0; bias.array.data != NULL && i < (size_t)directions; i++) {
@@ -68,6 +69,7 @@ static void copy_direction(mnn_op *op, gru *self, size_t direction) {
     lw_array parts[PARTS];
     for (size_t i = 0; i < PARTS; i++) {
         parts[i] = mnn_known(op, 1 + direction * PARTS + i);
+        lw_draft_absorb(&op->draft, LW_INTS((int64_t)(1 + direction * PARTS + i)));
         if (!lw_draft_require(&op->draft,
                               parts[i].data != NULL && lw_array_count(&parts[i]) == counts[i])) {
             return;

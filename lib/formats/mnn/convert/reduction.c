@@ -24,6 +24,7 @@ static void convert_reduce(mnn_op *op) {
         reduce->allow_no_axes = lw_shape_count(&axes.shape) == 0;
         lw_draft_bind(&op->draft, "axes", 1);
     }
+    lw_draft_absorb(&op->draft, LW_INTS(1)); /* The parameters override it. */
     lw_draft_select_inputs(&op->draft, LW_INTS(0));
 }
 

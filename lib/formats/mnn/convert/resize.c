@@ -47,6 +47,9 @@ static void convert_interp(mnn_op *op) {
                                           grid < LW_COUNT(grids))) {
         return;
     }
+    /* Of the ways to state the grid and the size, the newest that is given counts. */
+    LW_FB_IGNORE(op->parameters, WIDTH_SCALE, HEIGHT_SCALE, WIDTH, HEIGHT, ALIGNS_CORNERS,
+                 HALF_PIXEL);
     resize->layout = mnn_layout(op);
     resize->method = method == LINEAR    ? LW_RESIZE_LINEAR
                      : method == BICUBIC ? LW_RESIZE_CUBIC
@@ -87,14 +90,22 @@ static void convert_grid_sample(mnn_op *op) {
         ALIGNS_CORNERS,
         IS_BACKWARD
     };
+    enum {
+        NEAREST = 1,
+        REFLECTION = 2
+    };
     mnn_expect(op, 2, 2);
-    lw_draft_require(&op->draft, mnn_byte(op, OUTSIDE) <= 1 && !mnn_byte(op, IS_BACKWARD) &&
-                                     op->order != MNN_NHWC);
+    lw_draft_require(&op->draft, mnn_byte(op, METHOD) <= NEAREST &&
+                                     mnn_byte(op, OUTSIDE) <= REFLECTION &&
+                                     !mnn_byte(op, IS_BACKWARD) && op->order != MNN_NHWC);
     MNN_FIELDS(op, grid_sample)->method =
         mnn_byte(op, METHOD) == 0 ? LW_RESIZE_LINEAR : LW_RESIZE_NEAREST;
-    MNN_FIELDS(op, grid_sample)->outside =
-        mnn_byte(op, OUTSIDE) == 0 ? LW_PAD_CONSTANT : LW_PAD_EDGE;
-    MNN_FIELDS(op, grid_sample)->align_corners = mnn_byte(op, ALIGNS_CORNERS) != 0;
+    bool aligns_corners = mnn_byte(op, ALIGNS_CORNERS) != 0;
+    /* MNN's kernel takes the border for a reflection, which is a fault to be found. */
+    const lw_pad_mode outsides[] = {LW_PAD_CONSTANT, LW_PAD_EDGE,
+                                    aligns_corners ? LW_PAD_REFLECT : LW_PAD_SYMMETRIC};
+    MNN_FIELDS(op, grid_sample)->outside = outsides[op->draft.declined ? 0 : mnn_byte(op, OUTSIDE)];
+    MNN_FIELDS(op, grid_sample)->align_corners = aligns_corners;
 }
 
 static const mnn_converter rows[] = {

@@ -63,6 +63,8 @@ static void convert_reshape(mnn_op *op) {
     if (mnn_expect(op, 1, 2) && op->draft.inputs.count == 1) {
         MNN_FIELDS(op, reshape)->shape = mnn_ints(op, op->parameters, DIMS);
     }
+    LW_FB_IGNORE(op->parameters, DIMS,
+                 ORDER); /* An input overrides one; the other is for packed tensors. */
     MNN_FIELDS(op, reshape)->allow_zero = mnn_input_order(op, 1) == MNN_NHWC;
     if (op->order == MNN_PACKED && mnn_byte(op, ORDER) == MNN_NHWC) {
         reshape_as_nhwc(op);
@@ -87,6 +89,7 @@ static void convert_squeeze(mnn_op *op) {
     if (mnn_expect(op, 1, 2) && axes.count == 0) {
         lw_draft_bind(&op->draft, "axes", 1);
     }
+    lw_draft_absorb(&op->draft, LW_INTS(1)); /* The parameters override it. */
     lw_draft_select_inputs(&op->draft, LW_INTS(0));
 }
 
@@ -94,6 +97,7 @@ static void convert_expand_dims(mnn_op *op) {
     enum {
         AXIS = 2
     };
+    LW_FB_IGNORE(op->parameters, AXIS); /* An input overrides it. */
     if (mnn_expect(op, 1, 2) && op->draft.inputs.count == 1) {
         MNN_FIELDS(op, unsqueeze)->axes = lw_draft_ints(&op->draft, LW_INTS(mnn_int(op, AXIS, 0)));
     }
@@ -110,6 +114,7 @@ static void convert_shape(mnn_op *op) {
     };
     lw_shape_descriptor *fields = MNN_FIELDS(op, shape);
     fields->dtype = LW_INT32;
+    LW_FB_IGNORE(op->parameters, START, END); /* Each counts only with its flag. */
     fields->first_axis = mnn_byte(op, HAS_START) ? mnn_int(op, START, 0) : 0;
     fields->end_axis = mnn_byte(op, HAS_END) ? mnn_int(op, END, 0) : fields->end_axis;
     bool reports_nhwc = op->order == MNN_PACKED && op->usual_order == MNN_NHWC;
@@ -130,6 +135,7 @@ static void convert_rank(mnn_op *op) {
         MNN_FIELDS(op, fill)->value = rank;
         MNN_FIELDS(op, fill)->dtype = LW_INT32;
         op->draft.layer_input_count = 0;
+        lw_draft_absorb(&op->draft, LW_INTS(0));
     }
 }
 

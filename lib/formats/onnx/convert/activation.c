@@ -55,6 +55,25 @@ static void convert_gelu(lw_onnx_node *node, int variant) {
         lw_onnx_choice(node, "approximate", forms, LW_ACTIVATION_GELU);
 }
 
+/* The activation of the first input, times the second. */
+static void convert_gated(lw_onnx_node *node, int function) {
+    lw_draft *draft = &node->draft;
+    lw_draft_open(draft, LW_KIND_ACTIVATION);
+    if (function == LW_ACTIVATION_GELU) {
+        convert_gelu(node, 0);
+    } else {
+        draft->descriptor.as.activation =
+            (lw_activation_descriptor){LW_ACTIVATION_SWISH, lw_onnx_float(node, "alpha", 1), 0};
+    }
+    lw_activation_descriptor gate = draft->descriptor.as.activation;
+    if (lw_draft_require(draft, draft->inputs.count == 2)) {
+        lw_draft_begin_body(draft);
+        const char *gates = lw_step_activate(draft, draft->inputs.values[0], gate);
+        lw_draft_end_body(draft, LW_NAMES(lw_step_arithmetic(draft, LW_ARITHMETIC_MULTIPLY, gates,
+                                                             draft->inputs.values[1])));
+    }
+}
+
 /* Before opset 7, a list of slopes is one for each channel. */
 static void convert_prelu(lw_onnx_node *node, int variant) {
     (void)variant;
@@ -91,6 +110,8 @@ static const lw_onnx_operator rows[] = {
     ACTIVATION("Tanh", TANH),
     ACTIVATION("ThresholdedRelu", THRESHOLDED_RELU),
     {{"Clip", LW_KIND_ACTIVATION}, convert_clip, 0},
+    {{"GeGLU", LW_KIND_CALL}, convert_gated, LW_ACTIVATION_GELU},
+    {{"SwiGLU", LW_KIND_CALL}, convert_gated, LW_ACTIVATION_SWISH},
     {{"Gelu", LW_KIND_ACTIVATION}, convert_gelu, 0},
     {{"PRelu", LW_KIND_PRELU}, convert_prelu, 0},
     {{"Hardmax", LW_KIND_SOFTMAX}, convert_softmax, LW_SOFTMAX_HARD},

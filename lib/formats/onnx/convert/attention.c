@@ -9,6 +9,8 @@ static void convert_attention(lw_onnx_node *node, int variant) {
     attention->causal = lw_onnx_int(node, "is_causal", 0) != 0;
     attention->scale = lw_onnx_float(node, "scale", 0);
     attention->softcap = lw_onnx_float(node, "softcap", 0);
+    attention->left_window = lw_onnx_int(node, "left_window_size", -1);
+    attention->right_window = lw_onnx_int(node, "right_window_size", -1);
     int64_t stage = lw_onnx_int(node, "qk_matmul_output_mode", 0);
     attention->score_stage = (lw_score_stage)stage;
     /* It names a working precision, which rounding alone tells from any other. */
@@ -27,8 +29,7 @@ static void convert_multi_head(lw_onnx_node *node, int variant) {
     attention->padding_score = lw_onnx_float(node, "mask_filter_value", -10000);
     lw_draft_select_inputs(&node->draft, LW_INTS(0, 1, 2, 5, 6, 7, -1, 3, 4));
     node->draft.declined |=
-        !lw_draft_has_input(&node->draft, 2) || lw_draft_has_input(&node->draft, 8) ||
-        lw_draft_has_input(&node->draft, 9) || lw_draft_has_output(&node->draft, 3);
+        !lw_draft_has_input(&node->draft, 2) || lw_draft_has_output(&node->draft, 3);
 }
 
 static void convert_self_attention(lw_onnx_node *node, int quantised) {
@@ -45,7 +46,8 @@ static void convert_self_attention(lw_onnx_node *node, int quantised) {
                                                    : LW_INTS(0, 1, 2, 3, 4, 5));
 }
 
-/* A quantised cache, and scores as an output, stay opaque. */
+/* A quantised or sliding cache, attention that is not causal, and scores as an output stay opaque.
+ */
 static void convert_group_query(lw_onnx_node *node, int variant) {
     (void)variant;
     static const lw_onnx_word unquantised[] = {{"NONE", 0}, {0}};
@@ -61,13 +63,20 @@ static void convert_group_query(lw_onnx_node *node, int variant) {
     bool rotates = lw_onnx_int(node, "do_rotary", 0) == 1;
     lw_onnx_choice(node, "k_quant_type", unquantised, 0);
     lw_onnx_choice(node, "v_quant_type", unquantised, 0);
-    lw_draft_select_inputs(&node->draft, rotates ? LW_INTS(0, 1, 2, 3, 4, 5, 7, 8, 9, 10, 11)
-                                                 : LW_INTS(0, 1, 2, 3, 4, 5, -1, -1, -1, 10, 11));
+    double epsilon = lw_onnx_float(node, "qk_norm_epsilon", 1e-6F);
+    double query_epsilon = lw_onnx_float(node, "q_norm_epsilon", epsilon);
+    double key_epsilon = lw_onnx_float(node, "k_norm_epsilon", epsilon);
+    attention->query_epsilon = lw_draft_has_input(&node->draft, 14) ? query_epsilon : 0;
+    attention->key_epsilon = lw_draft_has_input(&node->draft, 15) ? key_epsilon : 0;
+    lw_draft_select_inputs(&node->draft,
+                           rotates ? LW_INTS(0, 1, 2, 3, 4, 5, 7, 8, 9, 10, 11, 14, 15, 16)
+                                   : LW_INTS(0, 1, 2, 3, 4, 5, -1, -1, -1, 10, 11, 14, 15, 16));
     lw_draft_bind(&node->draft, "total_length", 6);
-    node->draft.declined |=
-        window == 0 || (rotates && !lw_draft_has_input(&node->draft, 7)) ||
-        lw_draft_has_input(&node->draft, 12) || lw_draft_has_input(&node->draft, 13) ||
-        lw_onnx_int(node, "qk_output", 0) != 0 || lw_draft_has_output(&node->draft, 3);
+    lw_draft_absorb(&node->draft, LW_INTS(7, 8, 9)); /* They serve only to rotate. */
+    node->draft.declined |= window == 0 || (rotates && !lw_draft_has_input(&node->draft, 7)) ||
+                            lw_onnx_int(node, "qk_output", 0) != 0 ||
+                            lw_onnx_int(node, "causal", 1) != 1 ||
+                            lw_onnx_int(node, "sliding_window_cache", 0) != 0;
 }
 
 static void convert_rotary(lw_onnx_node *node, int ids_come_second) {
@@ -95,6 +104,7 @@ static void convert_linear_attention(lw_onnx_node *node, int variant) {
     attention->heads = lw_onnx_int(node, "q_num_heads", 0);
     attention->key_heads = lw_onnx_int(node, "kv_num_heads", 0);
     attention->scale = lw_onnx_float(node, "scale", 0);
+    attention->value_heads = lw_onnx_int(node, "v_num_heads", 0);
     lw_onnx_ignore(node, "chunk_size");
     int given = (lw_draft_has_input(&node->draft, 4) ? DECAY : 0) |
                 (lw_draft_has_input(&node->draft, 5) ? RATE : 0);
@@ -109,6 +119,7 @@ static void convert_causal_conv(lw_onnx_node *node, int variant) {
                                          {0}};
     lw_causal_conv_descriptor *conv = &node->draft.descriptor.as.causal_conv;
     conv->activation = lw_onnx_choice(node, "activation", words, LW_ACTIVATION_NONE);
+    conv->dilation = lw_onnx_int(node, "dilation", 1);
     conv->activation_alpha = conv->activation == LW_ACTIVATION_SWISH;
 }
 

@@ -99,6 +99,8 @@ static const lw_onnx_operator rows[] = {
     UNARY("Cosh", COSH),
     UNARY("Erf", ERF),
     UNARY("Exp", EXP),
+    UNARY("Expm1", EXPM1),
+    UNARY("Log1p", LOG1P),
     UNARY("Floor", FLOOR),
     UNARY("IsNaN", IS_NAN),
     UNARY("Log", LOG),

@@ -13,8 +13,13 @@ static void convert_gather_nd(lw_onnx_node *node, int variant) {
 
 static lw_combination read_combination(lw_onnx_node *node) {
     static const lw_onnx_word words[] = {
-        {"none", LW_COMBINE_REPLACE}, {"add", LW_COMBINE_ADD}, {"mul", LW_COMBINE_MULTIPLY},
-        {"min", LW_COMBINE_MIN},      {"max", LW_COMBINE_MAX}, {0},
+        {"none", LW_COMBINE_REPLACE},
+        {"add", LW_COMBINE_ADD},
+        {"mul", LW_COMBINE_MULTIPLY},
+        {"min", LW_COMBINE_MIN},
+        {"max", LW_COMBINE_MAX},
+        {"mean", LW_COMBINE_MEAN},
+        {0},
     };
     return lw_onnx_choice(node, "reduction", words, LW_COMBINE_REPLACE);
 }

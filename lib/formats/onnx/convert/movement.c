@@ -71,17 +71,20 @@ static void convert_pad(lw_onnx_node *node, int variant) {
     lw_draft_bind(&node->draft, "axes", 3);
 }
 
+static const lw_onnx_word block_orders[] = {{"DCR", LW_BLOCKS_FIRST}, {"CRD", LW_BLOCKS_LAST}, {0}};
+
 static void convert_depth_to_space(lw_onnx_node *node, int variant) {
     (void)variant;
-    static const lw_onnx_word modes[] = {{"DCR", LW_BLOCKS_FIRST}, {"CRD", LW_BLOCKS_LAST}, {0}};
     node->draft.descriptor.as.depth_to_space.block_size = lw_onnx_int(node, "blocksize", 0);
     node->draft.descriptor.as.depth_to_space.order =
-        lw_onnx_choice(node, "mode", modes, LW_BLOCKS_FIRST);
+        lw_onnx_choice(node, "mode", block_orders, LW_BLOCKS_FIRST);
 }
 
 static void convert_space_to_depth(lw_onnx_node *node, int variant) {
     (void)variant;
     node->draft.descriptor.as.space_to_depth.block_size = lw_onnx_int(node, "blocksize", 0);
+    node->draft.descriptor.as.space_to_depth.order =
+        lw_onnx_choice(node, "mode", block_orders, LW_BLOCKS_FIRST);
 }
 
 static const lw_onnx_operator rows[] = {

@@ -23,6 +23,9 @@ static void convert_cumulative(lw_onnx_node *node, int operation) {
     running->operation = (lw_reduction)operation;
     running->exclusive = lw_onnx_int(node, "exclusive", 0) != 0;
     running->reverse = lw_onnx_int(node, "reverse", 0) != 0;
+    if (operation == LW_REDUCE_LOG_SUM_EXP) {
+        running->axis = lw_onnx_int(node, "axis", 0);
+    }
     lw_draft_bind(&node->draft, "axis", 1);
 }
 
@@ -30,6 +33,7 @@ static const lw_onnx_operator rows[] = {
     {{"ArgMax", LW_KIND_ARG_REDUCE}, convert_arg_reduce, LW_EXTREME_MAX},
     {{"ArgMin", LW_KIND_ARG_REDUCE}, convert_arg_reduce, LW_EXTREME_MIN},
     {{"CumProd", LW_KIND_CUMULATIVE}, convert_cumulative, LW_REDUCE_PRODUCT},
+    {{"LogCumSumExp", LW_KIND_CUMULATIVE}, convert_cumulative, LW_REDUCE_LOG_SUM_EXP},
     {{"CumSum", LW_KIND_CUMULATIVE}, convert_cumulative, LW_REDUCE_SUM},
     {{"ReduceL1", LW_KIND_REDUCE}, convert_reduce, LW_REDUCE_L1},
     {{"ReduceL2", LW_KIND_REDUCE}, convert_reduce, LW_REDUCE_L2},

@@ -72,6 +72,8 @@ static void convert_resize(lw_onnx_node *node, int variant) {
     lw_draft_select_inputs(&node->draft, LW_INTS(0));
     if (resize->coordinates == LW_CROP_AND_RESIZE) {
         lw_draft_bind(&node->draft, "region", 1);
+    } else {
+        lw_draft_absorb(&node->draft, LW_INTS(1));
     }
     lw_draft_bind(&node->draft, "scales", 2);
     lw_draft_bind(&node->draft, "sizes", 3);

@@ -24,6 +24,11 @@ static void convert_window(lw_onnx_node *node, int function) {
     window->function = (lw_taper)function;
     window->periodic = lw_onnx_int(node, "periodic", 1) != 0;
     window->dtype = lw_onnx_dtype(node, "output_datatype", LW_FLOAT32);
+    if (function == LW_TAPER_HAMMING && node->opset >= 29) {
+        window->coefficients =
+            lw_draft_floats(&node->draft, LW_FLOATS(lw_onnx_float(node, "alpha", 0.54F),
+                                                    lw_onnx_float(node, "beta", 0.46F)));
+    }
     lw_draft_bind(&node->draft, "length", 0);
 }
 

@@ -26,7 +26,8 @@ static void convert_mean_variance_norm(lw_onnx_node *node, int variant) {
     lw_mean_variance_norm_descriptor *norm = &node->draft.descriptor.as.mean_variance_norm;
     norm->axes = lw_onnx_ints(node, "axes");
     norm->divides = lw_onnx_int(node, "normalize_variance", 1) != 0;
-    if (norm->axes.count == 0) {
+    norm->epsilon = lw_onnx_float(node, "epsilon", norm->epsilon);
+    if (!lw_onnx_has(node, "axes")) {
         bool across = lw_onnx_int(node, "across_channels", 0) != 0;
         norm->axes = across ? (lw_ints){all, 4} : (lw_ints){each_channel, 3};
     }

@@ -6,6 +6,7 @@ static void convert_gather(lw_ir_node *node, int variant) {
     int64_t batch = lw_ir_int(node, "batch_dims", 0);
     node->draft.descriptor.as.gather.batch_axes =
         batch < 0 && batch >= -LW_MAX_RANK ? batch + lw_ir_input_port(node, 1)->shape.rank : batch;
+    node->draft.descriptor.as.gather.zeros_outside = node->opset >= 8;
     lw_draft_bind(&node->draft, "axis", 2);
 }
 
@@ -26,6 +27,7 @@ static lw_combination combination_of(lw_ir_node *node) {
     static const lw_ir_option reductions[] = {
         {"none", LW_COMBINE_REPLACE},  {"copy", LW_COMBINE_REPLACE}, {"sum", LW_COMBINE_ADD},
         {"prod", LW_COMBINE_MULTIPLY}, {"min", LW_COMBINE_MIN},      {"max", LW_COMBINE_MAX},
+        {"mean", LW_COMBINE_MEAN},
     };
     lw_combination combination = LW_IR_CHOICE(node, "reduction", reductions);
     lw_draft_require(&node->draft,

@@ -155,6 +155,9 @@ static void convert_pad(lw_ir_node *node, int variant) {
     lw_ints after = lw_ir_constant_ints(node, 2);
     pad->mode = LW_IR_CHOICE(node, "pad_mode", modes);
     lw_draft_select_inputs(draft, LW_INTS(0));
+    if (pad->mode != LW_PAD_CONSTANT) {
+        lw_draft_absorb(draft, LW_INTS(3));
+    }
     if (before.count == 0 || after.count == 0) {
         if (!draft->declined) {
             pad_in_steps(node);

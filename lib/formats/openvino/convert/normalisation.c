@@ -30,7 +30,8 @@ static void convert_mvn(lw_ir_node *node, int variant) {
     }
     int rank = lw_ir_input_port(node, 0)->shape.rank;
     int first = lw_ir_bool(node, "across_channels", false) ? 1 : 2;
-    if (lw_draft_require(&node->draft, rank > first)) {
+    norm->axes = lw_ir_ints(node, "reduction_axes");
+    if (norm->axes.count == 0 && lw_draft_require(&node->draft, rank > first)) {
         norm->axes = lw_draft_axes(&node->draft, first, rank);
     }
 }

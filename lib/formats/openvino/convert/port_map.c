@@ -59,7 +59,7 @@ static int compare_links(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-static lw_status find_outer(const lw_ir_node *node, const lw_ir_port_map *map) {
+static lw_status find_outer(lw_ir_node *node, const lw_ir_port_map *map) {
     bool fits = map->output_count == node->layer->output_count;
     qsort(map->outputs, map->output_count, sizeof *map->outputs, compare_links);
     for (size_t i = 0; i < map->output_count; i++) {
@@ -67,6 +67,7 @@ static lw_status find_outer(const lw_ir_node *node, const lw_ir_port_map *map) {
     }
     for (size_t i = 0; i < map->input_count; i++) {
         map->inputs[i].outer = lw_ir_input(node, (size_t)map->inputs[i].external);
+        lw_draft_absorb(&node->draft, LW_INTS(map->inputs[i].external));
         fits = fits && map->inputs[i].outer[0] != '\0';
     }
     return fits

@@ -59,6 +59,7 @@ static void convert_interpolate(lw_ir_node *node, int variant) {
     bool by_scales = lw_ir_says(node, "shape_calculation_mode", "scales");
     bool has_both = node->opset < 11;
     lw_draft_bind(&node->draft, by_scales ? "scales" : "sizes", by_scales && has_both ? 2 : 1);
+    lw_draft_absorb(&node->draft, LW_INTS(1, 2));
     lw_draft_bind(&node->draft, "axes", has_both ? 3 : 2);
 }
 

@@ -25,6 +25,7 @@ static void convert_squeeze(lw_ir_node *node, int variant) {
             removed[count++] = axes.values[i];
         }
     }
+    node->draft.descriptor.as.squeeze.keeps_longer = lw_ir_bool(node, "allow_axis_skip", false);
     if (count == axes.count) {
         lw_draft_bind(&node->draft, "axes", 1);
         return;

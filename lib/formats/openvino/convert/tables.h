@@ -17,6 +17,7 @@ extern const lw_operator_table lw_ir_recurrent_table;
 extern const lw_operator_table lw_ir_reduction_table;
 extern const lw_operator_table lw_ir_resize_table;
 extern const lw_operator_table lw_ir_shape_table;
+extern const lw_operator_table lw_ir_signal_table;
 extern const lw_operator_table lw_ir_window_table;
 
 #endif

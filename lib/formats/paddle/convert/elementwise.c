@@ -168,6 +168,8 @@ static const lw_paddle_converter rows[] = {
     UNARY("rsqrt", RSQRT),
     UNARY("square", SQUARE),
     UNARY("exp", EXP),
+    UNARY("expm1", EXPM1),
+    UNARY("log1p", LOG1P),
     UNARY("log", LOG),
     UNARY("erf", ERF),
     UNARY("sin", SIN),

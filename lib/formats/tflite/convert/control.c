@@ -29,6 +29,7 @@ static lw_status gather_arguments(tflite_op *op, size_t first, ports *arguments)
     for (size_t i = 0; i < arguments->count; i++) {
         /* An output may have taken over the slot already. */
         arguments->slots[i].name = op->draft.inputs.values[first + i];
+        lw_draft_absorb(&op->draft, LW_INTS((int64_t)(first + i)));
     }
     return LW_OK;
 }
@@ -173,7 +174,9 @@ static void convert_composite(tflite_op *op) {
 static void convert_call_once(tflite_op *op) {
     const tflite_reader *reader = op->scope->reader;
     size_t index = (size_t)tflite_int(op, 0, 0);
-    op->draft.declined |= index >= lw_fb_count(reader->model, MODEL_GRAPHS);
+    /* What it assigns to variables could not be taken back. */
+    op->draft.declined |=
+        index >= lw_fb_count(reader->model, MODEL_GRAPHS) || lw_fb_has_unread(&op->draft.options);
     op->has_no_layer = tflite_expect(op, 0, 0);
     if (op->has_no_layer && !reader->was_called[index]) {
         ports results;

@@ -9,8 +9,24 @@ static int64_t read_count(const tflite_op *op, const char *key, double fallback)
     return count >= 0 && count <= INT32_MAX ? (int64_t)count : -1;
 }
 
+/* Keys that start with an underscore are TensorFlow's notes, such as the shapes of the results. */
+static void require_known_keys(tflite_op *op, lw_names keys) {
+    tflite_flex_entry entry;
+    for (size_t i = 0; tflite_flex_entry_at(op->custom_options, i, &entry); i++) {
+        bool is_known = entry.key[0] == '_';
+        for (size_t k = 0; k < keys.count; k++) {
+            is_known = is_known || (entry.is_number && strcmp(keys.values[k], entry.key) == 0);
+        }
+        lw_draft_require(&op->draft, is_known);
+    }
+}
+
 static void convert_postprocess(tflite_op *op) {
     lw_bytes options = op->custom_options;
+    require_known_keys(op, LW_NAMES("num_classes", "max_detections", "use_regular_nms",
+                                    "detections_per_class", "max_classes_per_detection",
+                                    "nms_score_threshold", "nms_iou_threshold", "y_scale",
+                                    "x_scale", "h_scale", "w_scale"));
     *TFLITE_FIELDS(op, detection_postprocess) = (lw_detection_postprocess_descriptor){
         .classes = read_count(op, "num_classes", 0),
         .max_detections = read_count(op, "max_detections", 0),
@@ -35,7 +51,7 @@ static void convert_transposed_with_bias(tflite_op *op) {
     int32_t options[3] = {0};
     lw_shape input = tflite_stated(op, 0).shape;
     lw_shape weights = tflite_stated(op, 1).shape;
-    if (op->custom_options.size >= sizeof options) {
+    if (op->custom_options.size == sizeof options) {
         memcpy(options, op->custom_options.data, sizeof options);
     }
     if ((options[0] != SAME && options[0] != VALID) || options[1] < 1 || options[2] < 1 ||

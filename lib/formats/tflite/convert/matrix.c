@@ -28,6 +28,7 @@ static void settle_bias(tflite_op *op, const lw_tensor *input, const lw_tensor *
                            .quantisation = {{scales, count}, {zeros, count}, 0},
                            .data = bias->array.data,
                            .borrow = true};
+    lw_draft_note_taken(&op->draft, &(lw_layer_spec){.inputs = {&op->draft.layer_inputs[2], 1}});
     op->draft.layer_inputs[2] = lw_draft_add_constant(&op->draft, "bias", spec);
 }
 

@@ -86,7 +86,8 @@ static void convert_pad(tflite_op *op) {
     lw_draft_select_inputs(&op->draft, LW_INTS(0));
     if (steps == NULL) {
         lw_draft_bind(&op->draft, "value", 2);
-    } else if (lw_tensor_constant(value) != NULL && lw_array_count(&value->array) == 1) {
+    } else if (lw_draft_constant_input(&op->draft, 2) != NULL &&
+               lw_array_count(&value->array) == 1) {
         pad->value = (lw_array_get(&value->array, 0) - (double)steps->zero_points.values[0]) *
                      steps->scales.values[0];
     } else {

@@ -9,7 +9,9 @@ static void convert_reshape(tflite_op *op) {
     if (given.dtype == LW_INT32 && given.shape.rank == 1) {
         lw_draft_bind(&op->draft, "shape", 1);
         reshape->allow_zero = given.data == NULL;
+        LW_FB_IGNORE(op->options, 0);
     } else {
+        lw_draft_absorb(&op->draft, LW_INTS(1));
         given = lw_fb_array(op->options, 0, LW_INT32);
         /* Old files spell a scalar as [0]. */
         if (lw_array_count(&given) == 1 && lw_array_get_int(&given, 0) == 0) {

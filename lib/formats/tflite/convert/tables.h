@@ -14,6 +14,7 @@ extern const lw_operator_table tflite_quantisation_table;
 extern const lw_operator_table tflite_recurrent_table;
 extern const lw_operator_table tflite_reduction_table;
 extern const lw_operator_table tflite_shape_table;
+extern const lw_operator_table tflite_signal_table;
 extern const lw_operator_table tflite_slice_table;
 extern const lw_operator_table tflite_variables_table;
 extern const lw_operator_table tflite_window_table;

@@ -34,7 +34,8 @@ static void convert_handle(tflite_op *op) {
     }
 }
 
-static tflite_variable *variable_of(const tflite_op *op) {
+static tflite_variable *variable_of(tflite_op *op) {
+    lw_draft_absorb(&op->draft, LW_INTS(0));
     const tflite_slot *handle = tflite_slot_at(op->scope, &op->inputs, 0);
     return handle != NULL ? handle->variable : NULL;
 }
