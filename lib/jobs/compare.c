@@ -7,6 +7,7 @@
 #include "jobs/cures.h"
 #include "jobs/inputs/rehearse.h"
 #include "jobs/inputs/relay.h"
+#include "trace/recording.h"
 
 #include <layerwalk/changes.h>
 #include <layerwalk/compare.h>
@@ -38,10 +39,13 @@ static const char *runtime_of(const lw_network *network) {
     return NULL;
 }
 
-static bool has_opaque_layer(const lw_network *network) {
+static bool is_beyond_reference(const lw_network *network) {
     bool has = false;
     for (size_t id = 0; id < lw_network_layer_count(network); id++) {
         has = has || lw_layer_descriptor(lw_network_layer(network, id))->kind == LW_KIND_OPAQUE;
+    }
+    for (size_t id = 0; id < lw_network_tensor_count(network); id++) {
+        has = has || lw_tensor_dtype(lw_network_tensor(network, id)) == LW_STRING;
     }
     return has;
 }
@@ -53,7 +57,7 @@ static lw_status fill_defaults(lw_compare_options *options, lw_error *error) {
     }
     /* Two files can be compared on their own runtimes, where the reference lacks a kernel. */
     if (options->backends[LW_SIDE_A] == NULL && options->networks[LW_SIDE_B] != first &&
-        has_opaque_layer(first)) {
+        is_beyond_reference(first)) {
         options->backends[LW_SIDE_A] = runtime_of(first);
     }
     if (options->backends[LW_SIDE_A] == NULL) {
@@ -155,6 +159,34 @@ static lw_status record_side(job *self, lw_side which, lw_error *error) {
     return status;
 }
 
+static lw_status lend(void *lender, size_t sample, const lw_tensor *tensor, lw_array *array,
+                      lw_error *error) {
+    const lw_recording *run = ((const lw_defendant *)lender)->recording;
+    const lw_recorded_value *value =
+        lw_recording_find(run, sample, lw_tensor_key(tensor), "", LW_VALUE_TRACED);
+    value = value != NULL ? value : lw_recording_find_final(run, sample, lw_tensor_key(tensor), "");
+    return value != NULL && !value->requantised ? lw_recording_read(run, value, array, error)
+                                                : LW_OK;
+}
+
+static bool is_reference(const char *backend) {
+    return strcmp(backend, "reference") == 0 || lw_name_matches("reference:*", backend);
+}
+
+/* Where the reference cannot compute a layer, it takes the results from the runtime, which then
+ * runs first. Gives the side that does. */
+static lw_side arrange_lending(job *self) {
+    lw_side lender = is_reference(self->sides[LW_SIDE_A].backend) ? LW_SIDE_B : LW_SIDE_A;
+    lw_defendant *borrower = &self->sides[!lender];
+    if (self->sides[0].network != self->sides[1].network || !is_reference(borrower->backend) ||
+        is_reference(self->sides[lender].backend) || !is_beyond_reference(borrower->network)) {
+        return LW_SIDE_A;
+    }
+    borrower->feed.lend = lend;
+    borrower->feed.lender = &self->sides[lender];
+    return lender;
+}
+
 static lw_status open_sides(job *self, lw_error *error) {
     const lw_compare_options *options = &self->options;
     LW_TRY(lw_relay_open(&self->relay, options, error));
@@ -180,8 +212,9 @@ static lw_status compare(job *self, lw_diff **diff, lw_error *error) {
         LW_TRY(lw_trace_open(NULL, LW_TRACE_APPEND, &self->temporary, error));
         options->trace = self->temporary;
     }
-    LW_TRY(record_side(self, LW_SIDE_A, error));
-    LW_TRY(record_side(self, LW_SIDE_B, error));
+    lw_side first = arrange_lending(self);
+    LW_TRY(record_side(self, first, error));
+    LW_TRY(record_side(self, first == LW_SIDE_A ? LW_SIDE_B : LW_SIDE_A, error));
     lw_diff_options diffing = {
         .networks = {options->networks[LW_SIDE_A], options->networks[LW_SIDE_B]},
         .pairs = options->pairs,

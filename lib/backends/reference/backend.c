@@ -70,7 +70,7 @@ static lw_status check_kernels(const lw_graph *graph, lw_error *error) {
         if (lw_op_of(layer->descriptor.kind)->run == NULL) {
             return LW_FAIL(error, LW_ERROR_UNSUPPORTED,
                            "layer \"%s\" (%s): the reference backend has no kernel for %s. To "
-                           "judge the other layers, trace on a runtime and audit that run",
+                           "judge the other layers, compare it with a runtime",
                            layer->name, lw_kind_name(layer->descriptor.kind),
                            layer->source_op[0] != '\0' ? layer->source_op : "it");
         }
@@ -90,11 +90,11 @@ static lw_status run_sample(lw_session *session, lw_interpreter *interpreter, lw
     LW_TRY(lw_interpreter_run_graph(interpreter, graph));
     for (size_t i = 0; i < graph->output_names.count; i++) {
         const lw_tensor *tensor = graph->outputs[i];
-        outputs[i] =
-            (lw_value){.tensor = tensor, .array = *lw_interpreter_get(interpreter, tensor)};
+        if (lw_interpreter_get(interpreter, tensor) != NULL) {
+            outputs[sample.output_count++] = lw_interpreter_value(interpreter, tensor);
+        }
     }
     sample.outputs = outputs;
-    sample.output_count = graph->output_names.count;
     LW_TRY(lw_visit_end_sample(&session->visit, &sample));
     lw_interpreter_release_graph(interpreter, graph);
     return LW_OK;
@@ -105,7 +105,8 @@ static lw_status run_samples(lw_session *session, lw_interpreter *interpreter) {
     const lw_graph *graph = session->network->main;
     LW_TRY(lw_interpreter_open(interpreter, session->network, error));
     LW_TRY(configure(session, &interpreter->engine));
-    LW_TRY(check_kernels(graph, error));
+    LW_TRY(session->feed->lend == NULL ? check_kernels(graph, error) : LW_OK);
+    interpreter->feed = session->feed;
     if (interpreter->engine.numerics.flush_to_zero) {
         interpreter->interference = lw_flushing_interference();
     }

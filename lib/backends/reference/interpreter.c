@@ -41,7 +41,7 @@ void lw_interpreter_release(lw_interpreter *self, const lw_tensor *tensor) {
 
 static void keep(lw_interpreter *self, const lw_tensor *tensor, const lw_array *array, bool owned) {
     lw_interpreter_release(self, tensor);
-    self->values[tensor->id] = (lw_slot_value){*array, owned};
+    self->values[tensor->id] = (lw_slot_value){.array = *array, .owned = owned};
     self->engine.bytes_alive += owned ? (int64_t)lw_array_bytes(array) : 0;
 }
 
@@ -91,6 +91,10 @@ static lw_status gather_operands(lw_interpreter *self, const lw_layer *layer,
         const lw_tensor *tensor = layer->inputs[i];
         if (tensor == NULL) {
             continue;
+        }
+        if (tensor->array.dtype == LW_STRING) {
+            return LW_FAIL(self->error, LW_ERROR_UNSUPPORTED,
+                           "the reference backend does not compute with strings");
         }
         LW_TRY(require(self, tensor, &operands[i]));
         if (operands[i] == &tensor->array && i < lw_layer_data_input_count(layer) &&
@@ -164,6 +168,52 @@ lw_status lw_interpreter_execute(lw_interpreter *self, const lw_layer *layer) {
     return status;
 }
 
+lw_value lw_interpreter_value(const lw_interpreter *self, const lw_tensor *tensor) {
+    return (lw_value){.tensor = tensor,
+                      .array = *lw_interpreter_get(self, tensor),
+                      .executed_name = self->values[tensor->id].is_lent ? LW_LENT_VALUE : NULL};
+}
+
+static bool may_borrow(const lw_interpreter *self, const lw_graph *graph) {
+    return self->feed != NULL && self->feed->lend != NULL && graph == self->network->main;
+}
+
+/* The lender lacks what its runtime fused away, and all that is no array of numbers. */
+static bool lacks_operand(const lw_interpreter *self, const lw_layer *layer) {
+    bool lacks = false;
+    for (size_t i = 0; i < lw_layer_operand_count(layer); i++) {
+        const lw_tensor *operand = lw_layer_operand(layer, i);
+        lacks |= operand != NULL && operand->producer != NULL &&
+                 lw_interpreter_get(self, operand) == NULL;
+    }
+    return lacks;
+}
+
+static lw_status borrow_results(lw_interpreter *self, const lw_layer *layer) {
+    size_t sample = lw_sample_number(self->feed->numbering, self->sample);
+    for (size_t i = 0; i < layer->output_count; i++) {
+        lw_array array = {0};
+        if (layer->outputs[i] != NULL) {
+            LW_TRY(self->feed->lend(self->feed->lender, sample, layer->outputs[i], &array,
+                                    self->error));
+        }
+        if (array.data != NULL) {
+            keep(self, layer->outputs[i], &array, true);
+            self->values[layer->outputs[i]->id].is_lent = true;
+        }
+    }
+    return LW_OK;
+}
+
+static lw_status execute_or_borrow(lw_interpreter *self, const lw_layer *layer) {
+    if (!may_borrow(self, layer->graph)) {
+        return lw_interpreter_execute(self, layer);
+    }
+    bool can_try = layer->descriptor.kind != LW_KIND_OPAQUE && !lacks_operand(self, layer);
+    lw_status status = can_try ? lw_interpreter_execute(self, layer) : LW_ERROR_UNSUPPORTED;
+    return status == LW_ERROR_UNSUPPORTED ? borrow_results(self, layer) : status;
+}
+
 static lw_status report_layer(lw_interpreter *self, const lw_layer *layer, lw_step *step) {
     lw_value *outputs = calloc(layer->output_count + 1, sizeof *outputs);
     if (outputs == NULL) {
@@ -172,8 +222,7 @@ static lw_status report_layer(lw_interpreter *self, const lw_layer *layer, lw_st
     for (size_t i = 0; i < layer->output_count; i++) {
         const lw_tensor *tensor = layer->outputs[i];
         if (tensor != NULL && self->values[tensor->id].array.data != NULL) {
-            outputs[step->output_count++] =
-                (lw_value){.tensor = tensor, .array = self->values[tensor->id].array};
+            outputs[step->output_count++] = lw_interpreter_value(self, tensor);
         }
     }
     step->outputs = outputs;
@@ -196,7 +245,7 @@ static lw_status execute_and_report(lw_interpreter *self, const lw_layer *layer)
     self->failure_named = true;
     LW_TRY(lw_visit_before_layer(self->visit, layer, &step));
     double start = lw_now();
-    LW_TRY(lw_interpreter_execute(self, layer));
+    LW_TRY(execute_or_borrow(self, layer));
     step.seconds = lw_now() - start;
     self->failure_named = true;
     return report_layer(self, layer, &step);
@@ -221,7 +270,7 @@ lw_status lw_interpreter_run_graph(lw_interpreter *self, const lw_graph *graph) 
         }
     }
     self->failure_named = false;
-    for (size_t i = 0; i < graph->output_names.count; i++) {
+    for (size_t i = 0; i < graph->output_names.count && !may_borrow(self, graph); i++) {
         const lw_array *output = NULL;
         LW_TRY(require(self, graph->outputs[i], &output));
     }

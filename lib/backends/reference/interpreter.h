@@ -5,9 +5,12 @@
 #include "graph/walk.h"
 #include "ops/op.h"
 
+#include <layerwalk/backend.h>
+
 typedef struct lw_slot_value {
     lw_array array; /* Without data while the tensor has no value. */
     bool owned;
+    bool is_lent;
 } lw_slot_value;
 
 /* Lets a caller change what kernels see and give. Any callback may be NULL. */
@@ -37,6 +40,8 @@ typedef struct lw_interpreter {
     const lw_visit *visit; /* Told of each layer, if set. */
     lw_interference interference;
     lw_substitute substitute;
+    /* If it lends, a layer of the main graph that cannot be computed takes its results from it. */
+    const lw_feed *feed;
     size_t sample;
     lw_error *error;
 
@@ -59,6 +64,8 @@ LW_MUST_USE lw_status lw_interpreter_set(lw_interpreter *self, const lw_tensor *
                                          const lw_array *array);
 /* A tensor's value, or a constant's; NULL if it has none. */
 const lw_array *lw_interpreter_get(const lw_interpreter *self, const lw_tensor *tensor);
+/* The same as a visitor is to see it. The tensor must have a value. */
+lw_value lw_interpreter_value(const lw_interpreter *self, const lw_tensor *tensor);
 /* Gives the caller an array of its own with a tensor's value, which the tensor may then lack. */
 LW_MUST_USE lw_status lw_interpreter_take(lw_interpreter *self, const lw_tensor *tensor,
                                           lw_array *array);

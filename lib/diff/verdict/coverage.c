@@ -2,6 +2,9 @@
  * random, and what the user left out, does not count, but is said. */
 #include "diff/pairing/twins.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 enum {
     NAMES_SHOWN = 3,
 };
@@ -16,6 +19,7 @@ typedef struct roll {
 
 typedef enum omission {
     UNREPLAYED,
+    UNCOMPUTED,
     UNPAIRED,
     MISNAMED,
     FIRST_EXCUSED,
@@ -97,6 +101,37 @@ static void take_roll(lw_inquiry *self, lw_side side, roll *rolls) {
     }
 }
 
+/* A reference run that took a layer's results from the other run agrees with it by construction. */
+static void enrol_uncomputed(const lw_party *party, roll *uncomputed, bool *is_lent) {
+    const lw_recording *run = party->recording;
+    for (size_t i = 0; i < lw_recording_value_count(run); i++) {
+        const lw_recorded_value *value = lw_recording_value(run, i);
+        const lw_recorded_layer *producer = run->tensors[value->tensor_id].producer;
+        if (value->is_lent && producer != NULL) {
+            is_lent[producer->id] = true;
+        }
+    }
+    for (const lw_recorded_layer *layer = run->layers; layer < run->layers + run->layer_count;
+         layer++) {
+        if (is_lent[layer->id] ||
+            (layer->owner == NULL && lw_recorded_kind(layer) == LW_KIND_OPAQUE)) {
+            enrol(uncomputed, layer->name);
+        }
+    }
+}
+
+static void take_roll_of_reference(lw_inquiry *self, const lw_party *party, roll *uncomputed) {
+    if (self->party_count < 2 || strcmp(party->recording->summary.backend, "reference") != 0) {
+        return;
+    }
+    bool *is_lent = calloc(party->recording->layer_count + 1, sizeof *is_lent);
+    self->storage->out_of_memory |= is_lent == NULL;
+    if (is_lent != NULL) {
+        enrol_uncomputed(party, uncomputed, is_lent);
+    }
+    free(is_lent);
+}
+
 static const char *read_out(lw_diff_storage *storage, const roll *rolls, size_t count) {
     lw_text text = {0};
     for (const roll *next = rolls; next < rolls + count; next++) {
@@ -153,6 +188,8 @@ void lw_note_coverage(lw_inquiry *self) {
 void lw_state_coverage(lw_inquiry *self) {
     roll rolls[OMISSION_COUNT] = {
         [UNREPLAYED] = {.what = "layer", .why = "the reference cannot replay that"},
+        [UNCOMPUTED] = {.what = "layer",
+                        .why = "the reference cannot compute that, and took the runtime's results"},
         [UNPAIRED] = {.what = "output",
                       .why = "nothing of the other run could be compared with that"},
         [MISNAMED] =
@@ -164,6 +201,7 @@ void lw_state_coverage(lw_inquiry *self) {
     };
     for (size_t side = 0; side < self->party_count; side++) {
         take_roll(self, (lw_side)side, rolls);
+        take_roll_of_reference(self, &self->parties[side], &rolls[UNCOMPUTED]);
     }
     self->storage->diff.unjudged = read_out(self->storage, rolls, FIRST_EXCUSED);
     self->storage->diff.left_out =
