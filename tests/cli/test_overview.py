@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 import classics
 import numpy as np
 import onnxruntime
+import openvino
 import pytest
 import shapes
 from classics import Classic
@@ -100,6 +101,13 @@ def test_bert(layerwalk, shared, tmp_path):
     assert groups(root, "layer")[6].get("data-layers") == str(12 * 9)
 
 
+def test_fused_operators_read_as_spelt_out_ones_do(layerwalk, shared):
+    """The file's Attention has 4 heads, on a width of 32."""
+    root = overview(layerwalk, shared / "models/onnx/tiny-gpt2-fp32.onnx")
+    assert titles(root, "outline") == ["5 x decoder block"]
+    assert {"attention, 4 heads of 8", "add, layer norm"} < set(titles(root))
+
+
 def test_twins_in_other_formats_read_the_same(layerwalk, shared):
     for twins in [
         ("onnx/ultraface-rfb-320-nopost.onnx", "mnn/ultraface-rfb-320.mnn"),
@@ -109,6 +117,15 @@ def test_twins_in_other_formats_read_the_same(layerwalk, shared):
     ]:
         first, second = (titles(overview(layerwalk, shared / "models" / name)) for name in twins)
         assert sorted(first) == sorted(second)
+
+
+def test_the_conversion_to_openvino_reads_the_same(layerwalk, tmp_path):
+    net = Classic()
+    net.outputs.append(gelu(net, net.dense(layer_norm(net, net.input("x", 2, 6, 8)), 8, 4)))
+    model = net.save(tmp_path / "m.onnx")
+    openvino.save_model(openvino.convert_model(model), tmp_path / "m.xml")
+    for file in ("m.onnx", "m.xml"):
+        assert titles(overview(layerwalk, file)) == ["layer norm", "dense 4, GELU"]
 
 
 def test_a_resnet_has_the_stages_of_its_paper(layerwalk, tmp_path):
@@ -173,6 +190,34 @@ def test_a_decoder_attends_to_its_encoder(layerwalk, tmp_path):
     root = overview(layerwalk, shapes.decoder(4, 3).save(tmp_path / "m.onnx"))
     assert titles(root, "outline") == ["3 x transformer block", "4 x decoder block"]
     assert titles(root).count("cross-attention, 2 heads of 4") == 1
+
+
+def test_attention_and_an_mlp_may_share_one_shortcut(layerwalk, tmp_path):
+    net = Classic()
+    state, mask = net.input("x", 1, 5, 8), net.input("mask", 1, 1, 1, 5)
+    for _ in range(5):
+        normal = net.rms_norm(state, 8)
+        mixed = shapes.attend(net, *(shapes.heads(net, normal) for _ in range(3)), mask)
+        wide = net.dense(net.add("Relu", net.dense(normal, 8, 32)), 32, 8)
+        state = net.add("Add", net.add("Add", mixed, wide), state)
+    net.outputs.append(state)
+    root = overview(layerwalk, net.save(tmp_path / "m.onnx"))
+    assert titles(root, "outline") == ["5 x transformer block"] and len(titles(root)) == 5
+
+
+def test_sections_end_where_modules_do(layerwalk, tmp_path):
+    net = Classic()
+    state = net.input("x", 1, 8, 8, 8)
+    for module, count in [("front", 25), ("middle", 170), ("back", 70)]:
+        net.enter(f"/{module}")
+        for size in np.random.default_rng(count).permutation(count):
+            state = net.add("Conv", state, net.weight(8, 8, size + 1, 1), auto_pad="SAME_UPPER")
+    net.outputs.append(state)
+    boxes = groups(overview(layerwalk, net.save(tmp_path / "m.onnx")), "layer")
+    counts = Counter()
+    for box in boxes:
+        counts[texts(box)[-1]] += int(box.get("data-layers"))
+    assert counts == {"front": 25, "middle": 170, "back": 70}
 
 
 def layer_norm(net, x, exponent=2, root=0.5, mean_axis=-1, centres=True):
@@ -300,6 +345,20 @@ def shuffle(net, x, order=(0, 2, 1, 3, 4)):
     return net.add("Reshape", net.add("Transpose", parts, perm=order), net.constant([1, 16, 8, 8]))
 
 
+def group_norm(net, x):
+    parts = net.add("Reshape", x, net.constant([1, 4, -1]))
+    normal = net.add("InstanceNormalization", parts, net.weight(4), net.weight(4))
+    return net.add("Reshape", normal, net.constant([1, 16, 8, 8]))
+
+
+def rotary_in_halves(net, x):
+    a, b = net.cut(x, 0, 4), net.cut(x, 4, 8)
+    cos, sin = net.weight(8, 4), net.weight(8, 4)
+    lower = net.add("Sub", net.add("Mul", a, cos), net.add("Mul", b, sin))
+    upper = net.add("Add", net.add("Mul", a, sin), net.add("Mul", b, cos))
+    return net.add("Concat", lower, upper, axis=-1)
+
+
 def rotary(net, x):
     return net.rotate(x, net.weight(8, 8), net.weight(8, 8), 8)
 
@@ -311,13 +370,24 @@ def rotary(net, x):
         (inverted, [["inverted residual 5x5, 16", "expands to 96, ReLU, squeeze-and-excite"]]),
         (shuffle, [["channel shuffle, 2 groups"]]),
         (lambda net, x: shuffle(net, x, (0, 1, 3, 2, 4)), []),
+        (group_norm, [["group norm"]]),
+        (rotary_in_halves, [["rotary embedding"]]),
         (rotary, [["rotary embedding"]]),
         (
             lambda net, x: net.relu_conv(depthwise(net, x, 16), (16, 24), 1),
             [["separable conv 5x5, 24, ReLU"]],
         ),
     ],
-    ids=["squeeze", "inverted", "shuffle", "no shuffle", "rotary", "separable"],
+    ids=[
+        "squeeze",
+        "inverted",
+        "shuffle",
+        "no shuffle",
+        "group norm",
+        "halves",
+        "rotary",
+        "separable",
+    ],
 )
 def test_idioms_of_images(layerwalk, tmp_path, spell, expected):
     net = Classic()

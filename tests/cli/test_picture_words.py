@@ -6,6 +6,7 @@ from collections import defaultdict
 import numpy as np
 import pytest
 import shapes
+from ai_edge_litert.interpreter import Interpreter
 from graphs import node, save, value
 from pictures import SVG, assert_joined, corners, diagrams, draw, groups, names, page_of, texts
 
@@ -76,9 +77,8 @@ def test_quantised_tensors_show_scale_and_zero_point(layerwalk, tmp_path):
 
 
 def test_scales_are_those_that_the_runtime_reads(layerwalk, shared):
-    litert = pytest.importorskip("ai_edge_litert.interpreter")
     model = shared / "models/tflite/micro-speech-int8.tflite"
-    runtime = litert.Interpreter(str(model))
+    runtime = Interpreter(str(model))
     root = draw(layerwalk, model)
     scale, zero = runtime.get_input_details()[0]["quantization"]
     assert texts(groups(root, "input")[0])[1].endswith(f"scale {scale:.4g}, zero {zero}")

@@ -54,16 +54,19 @@ static lw_status finish_join(lw_grouper *self, lw_members *members, lw_vertex *j
     return LW_OK;
 }
 
-/* The widths and the stride of the layers that are not on a shortcut. */
+/* A residual block's stride is that of its shortcut, since its branch may shrink only on the way.
+ */
 static void read_path(lw_vertex *block) {
     lw_group_facts *facts = &block->group.facts;
     *facts = (lw_group_facts){.stride = 1};
     for (size_t i = 0; i < block->group.child_count; i++) {
         const lw_group *child = block->group.children[i];
-        if (!child->is_shortcut) {
-            facts->width = child->facts.width > 0 ? child->facts.width : facts->width;
-            facts->stride =
-                child->facts.stride > facts->stride ? child->facts.stride : facts->stride;
+        if (!child->is_shortcut && child->facts.width > 0) {
+            facts->width = child->facts.width;
+        }
+        if ((child->is_shortcut || block->group.idiom == LW_IDIOM_BRANCHES) &&
+            child->facts.stride > facts->stride) {
+            facts->stride = child->facts.stride;
         }
     }
 }
@@ -204,28 +207,28 @@ static const lw_group *sublayer(const lw_vertex *block, lw_idiom one, lw_idiom o
     return NULL;
 }
 
-/* Attention, perhaps more attention, and an MLP, each with its shortcut. */
+/* Attention, perhaps more attention, and an MLP, each with its shortcut or all within one. */
 lw_status lw_match_transformer(lw_grouper *self, lw_vertex *vertex) {
     const lw_group *attention = sublayer(vertex, LW_IDIOM_ATTENTION, LW_IDIOM_ATTENTION);
     if (attention == NULL) {
         return LW_OK;
     }
     lw_members members = {{vertex}, .count = 1};
-    lw_vertex *next = vertex->user_count == 1 ? vertex->user : NULL;
-    const lw_group *cross = sublayer(next, LW_IDIOM_ATTENTION, LW_IDIOM_ATTENTION);
-    if (next != NULL && cross != NULL) {
-        lw_members_add(&members, next);
-        next = next->user_count == 1 ? next->user : NULL;
+    const lw_group *mlp = sublayer(vertex, LW_IDIOM_MLP, LW_IDIOM_GATED_MLP);
+    bool is_cross = attention->facts.is_cross;
+    for (lw_vertex *last = vertex; mlp == NULL; lw_members_add(&members, last)) {
+        last = last->user_count == 1 ? last->user : NULL;
+        const lw_group *more = sublayer(last, LW_IDIOM_ATTENTION, LW_IDIOM_ATTENTION);
+        mlp = sublayer(last, LW_IDIOM_MLP, LW_IDIOM_GATED_MLP);
+        if (last == NULL || (mlp == NULL && (more == NULL || members.count > 1))) {
+            return LW_OK;
+        }
+        is_cross |= more != NULL && more->facts.is_cross;
     }
-    const lw_group *mlp = sublayer(next, LW_IDIOM_MLP, LW_IDIOM_GATED_MLP);
-    if (mlp == NULL) {
-        return LW_OK;
-    }
-    lw_members_add(&members, next);
     lw_vertex *merged = NULL;
     LW_TRY(lw_merge(self, LW_IDIOM_TRANSFORMER, members.items, members.count, vertex, &merged));
     merged->group.facts = attention->facts;
-    merged->group.facts.is_cross |= cross != NULL && cross->facts.is_cross;
+    merged->group.facts.is_cross = is_cross;
     merged->group.facts.width = mlp->facts.width;
     return LW_OK;
 }

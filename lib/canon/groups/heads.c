@@ -23,10 +23,26 @@ static bool find_head(lw_members *chain, lw_vertex *last) {
     return has_weights && !next->is_port && lw_sole_user(next) == NULL;
 }
 
-static lw_status merge_heads(lw_grouper *self, lw_vertex **ends, size_t count) {
+/* The head on the last features would take in the end of the backbone too, so none is longer than
+ * the second longest. */
+static size_t longest_head(lw_vertex *const *ends, size_t count) {
+    size_t lengths[2] = {0, 0};
     for (size_t i = 0; i < count; i++) {
         lw_members chain;
         find_head(&chain, ends[i]);
+        size_t shorter = chain.count < lengths[0] ? chain.count : lengths[0];
+        lengths[0] = chain.count > lengths[0] ? chain.count : lengths[0];
+        lengths[1] = shorter > lengths[1] ? shorter : lengths[1];
+    }
+    return lengths[1];
+}
+
+static lw_status merge_heads(lw_grouper *self, lw_vertex **ends, size_t count) {
+    size_t longest = longest_head(ends, count);
+    for (size_t i = 0; i < count; i++) {
+        lw_members chain;
+        find_head(&chain, ends[i]);
+        chain.count = chain.count < longest ? chain.count : longest;
         LW_TRY(lw_merge(self, LW_IDIOM_CHAIN, chain.items, chain.count, NULL, &ends[i]));
         lw_sign_vertex(ends[i]);
     }
@@ -75,8 +91,11 @@ lw_status lw_find_output_heads(lw_grouper *self) {
     for (size_t i = 0; ends != NULL && i < self->order.count; i++) {
         lw_vertex *vertex = lw_vertex_at(self, i);
         lw_members chain;
-        if (vertex->user_count == 0 && find_head(&chain, vertex)) {
-            vertex->count = hash_of(&chain);
+        /* Several heads may share a tower on each level of a pyramid. */
+        bool is_tower =
+            vertex->user_count > 1 && lw_is_idiom(lw_sole_input(vertex), LW_IDIOM_PYRAMID);
+        if ((vertex->user_count == 0 || is_tower) && find_head(&chain, vertex)) {
+            vertex->count = hash_of(&chain) + is_tower;
             ends[count++] = vertex;
         }
     }

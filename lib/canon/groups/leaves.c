@@ -28,7 +28,7 @@ bool lw_is_plain(const lw_vertex *vertex) {
     return !vertex->has_weights &&
            (family == LW_FAMILY_ELEMENTWISE || family == LW_FAMILY_ACTIVATION ||
             family == LW_FAMILY_SHAPE || family == LW_FAMILY_MOVEMENT || kind == LW_KIND_REDUCE ||
-            kind == LW_KIND_SCALE_BIAS || kind == LW_KIND_CUMULATIVE ||
+            kind == LW_KIND_SCALE_BIAS || kind == LW_KIND_CUMULATIVE || kind == LW_KIND_NON_ZERO ||
             (kind == LW_KIND_MATMUL && vertex->input_count == 1));
 }
 
@@ -105,13 +105,41 @@ static void read_product(const lw_node *node, lw_vertex *vertex) {
     }
 }
 
+/* ONNX lacked a group norm, so exporters make a channel of each group and take an instance norm. */
+static bool has_groups_as_channels(const lw_layer *norm) {
+    const lw_layer *reshape = norm->inputs[0]->producer;
+    if (reshape == NULL || reshape->descriptor.kind != LW_KIND_RESHAPE) {
+        return false;
+    }
+    int64_t channels = size_of(reshape->inputs[0]->array.shape, 1);
+    int64_t groups = size_of(norm->inputs[0]->array.shape, 1);
+    return groups > 0 && channels > groups && channels % groups == 0;
+}
+
+static lw_norm_type norm_over_axes(const lw_layer *norm) {
+    const lw_mean_variance_norm_descriptor *own = &norm->descriptor.as.mean_variance_norm;
+    int rank = norm->inputs[0]->array.shape.rank;
+    if (own->axes.count == 0 || !own->divides) {
+        return LW_NORM_NONE;
+    }
+    if (own->axes.count == 1) {
+        return own->axes.values[0] == -1 || own->axes.values[0] == rank - 1 ? LW_NORM_LAYER
+                                                                            : LW_NORM_NONE;
+    }
+    bool is_spatial =
+        rank == 4 && own->axes.count == 2 && own->axes.values[0] == 2 && own->axes.values[1] == 3;
+    return is_spatial ? LW_NORM_INSTANCE : LW_NORM_NONE;
+}
+
 static lw_norm_type norm_of(const lw_node *node) {
     switch (node->descriptor.kind) {
     case LW_KIND_LAYER_NORM:
     case LW_KIND_SKIP_LAYER_NORM:
         return field_of(node, "type").integer == LW_LAYER_NORM_RMS ? LW_NORM_RMS : LW_NORM_LAYER;
     case LW_KIND_INSTANCE_NORM:
-        return LW_NORM_INSTANCE;
+        return has_groups_as_channels(node->layer) ? LW_NORM_GROUP : LW_NORM_INSTANCE;
+    case LW_KIND_MEAN_VARIANCE_NORM:
+        return norm_over_axes(node->layer);
     case LW_KIND_GROUP_NORM:
         return LW_NORM_GROUP;
     default:

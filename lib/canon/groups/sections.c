@@ -4,6 +4,10 @@
 
 #include <stdlib.h>
 
+enum {
+    DEEPEST_MODULE = 4,
+};
+
 static bool is_loose(const lw_vertex *vertex) {
     return !vertex->is_apart && (lw_is_plain(vertex) || lw_is_idiom(vertex, LW_IDIOM_ARITHMETIC));
 }
@@ -80,18 +84,49 @@ typedef struct cutter {
     lw_grouper *grouper;
     lw_vertex **items;  /* Without the ports. */
     ptrdiff_t *passing; /* Before each item: the results that are made already and still needed. */
+    size_t *depths;     /* Before each item: how many modules it shares with the one before. */
 } cutter;
 
-/* The narrowest place in the middle half, and of those the nearest to the middle. */
+/* The middle half comes first, and within that the narrowest place; then the nearest to the middle.
+ */
+static bool is_better(const cutter *self, size_t place, size_t best, size_t start, size_t end) {
+    size_t middle = (start + end) / 2;
+    size_t offset = place > middle ? place - middle : middle - place;
+    size_t best_offset = best > middle ? best - middle : middle - best;
+    bool are_central = offset <= (end - start) / 4 && best_offset <= (end - start) / 4;
+    if (self->depths[place] != self->depths[best]) {
+        return self->depths[place] < self->depths[best];
+    }
+    if (are_central && self->passing[place] != self->passing[best]) {
+        return self->passing[place] < self->passing[best];
+    }
+    return offset < best_offset;
+}
+
+/* Where the names have modules, it parts the outermost ones. */
 static size_t choose_cut(const cutter *self, size_t start, size_t end) {
-    size_t best = (start + end) / 2;
-    for (size_t offset = 1; offset <= (end - start) / 4; offset++) {
-        size_t places[] = {(start + end) / 2 - offset, (start + end) / 2 + offset};
-        for (size_t i = 0; i < LW_COUNT(places); i++) {
-            best = self->passing[places[i]] < self->passing[best] ? places[i] : best;
-        }
+    size_t best = start + 1;
+    for (size_t place = start + 2; place < end; place++) {
+        best = is_better(self, place, best, start, end) ? place : best;
     }
     return best;
+}
+
+static const char *name_at_end(const lw_group *group, bool is_last) {
+    while (group->child_count > 0) {
+        group = group->children[is_last ? group->child_count - 1 : 0];
+    }
+    return group->layer != NULL ? group->layer->name : "";
+}
+
+static size_t shared_modules(const lw_vertex *before, const lw_vertex *after) {
+    const char *a = name_at_end(&before->group, true);
+    const char *b = name_at_end(&after->group, false);
+    size_t depth = 0;
+    for (; *a != '\0' && *a == *b && depth < DEEPEST_MODULE; a++, b++) {
+        depth += *a == '/';
+    }
+    return depth;
 }
 
 static lw_status halve(const cutter *self, size_t start, size_t end, lw_vertex **whole) {
@@ -123,6 +158,7 @@ static size_t list_items(const cutter *self) {
     }
     for (size_t i = 1; i < count; i++) {
         self->passing[i] += self->passing[i - 1];
+        self->depths[i] = shared_modules(self->items[i - 1], self->items[i]);
     }
     return count;
 }
@@ -131,9 +167,11 @@ static size_t list_items(const cutter *self) {
 lw_status lw_find_sections(lw_grouper *self, lw_vertex **whole) {
     lw_relink(self);
     cutter knife = {self, calloc(self->order.count + 1, sizeof *knife.items),
-                    calloc(self->order.count + 2, sizeof *knife.passing)};
-    lw_status status =
-        knife.items != NULL && knife.passing != NULL ? LW_OK : LW_NO_MEMORY(self->error);
+                    calloc(self->order.count + 2, sizeof *knife.passing),
+                    calloc(self->order.count + 1, sizeof *knife.depths)};
+    lw_status status = knife.items != NULL && knife.passing != NULL && knife.depths != NULL
+                           ? LW_OK
+                           : LW_NO_MEMORY(self->error);
     size_t count = status == LW_OK ? list_items(&knife) : 0;
     lw_vertex *contents = NULL;
     status = count > 0 ? halve(&knife, 0, count, &contents) : status;
@@ -146,5 +184,6 @@ lw_status lw_find_sections(lw_grouper *self, lw_vertex **whole) {
     }
     free(knife.items);
     free(knife.passing);
+    free(knife.depths);
     return status;
 }

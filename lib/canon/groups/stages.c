@@ -108,7 +108,8 @@ lw_status lw_match_period(lw_grouper *self, lw_vertex *vertex) {
             break;
         }
         size_t count = period > 1 ? count_copies(chain, period) : 0;
-        if (count > 1 && (count - 1) * period >= LEAST_SAVING) {
+        if (count > 1 &&
+            ((count - 1) * period >= LEAST_SAVING || vertex->group.idiom == LW_IDIOM_RESIDUAL)) {
             return merge_copies(self, vertex, period, count);
         }
     }

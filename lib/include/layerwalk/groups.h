@@ -1,6 +1,7 @@
 /* A network as a tree of groups: layers make idioms such as attention, idioms make blocks, and
- * blocks make stages. They are found by structure, on the canonical form, so names, layouts and
- * quantisation play no part. An overview is a cut through this tree. */
+ * blocks make stages. They are found by structure, on the canonical form, so layouts and
+ * quantisation play no part, and names only say where sections end. An overview is a cut through
+ * this tree. */
 #ifndef LAYERWALK_GROUPS_H
 #define LAYERWALK_GROUPS_H
 

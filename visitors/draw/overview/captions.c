@@ -116,6 +116,9 @@ static void add_module(lw_box_writer *self, const lw_overview *overview) {
     if (is_wanted && box->layer_count != 1) {
         lw_text_module(&module, overview, box->group);
     }
+    if (is_wanted && module.length == 0 && box->group->idiom == LW_IDIOM_SECTION) {
+        lw_text_main_module(&module, overview, box);
+    }
     if (box->mark != NULL && naming != LW_NAMES_NEVER) {
         lw_add_name(self, lw_layer_name(box->mark->layer));
     } else if (module.length > 0) {

@@ -104,3 +104,36 @@ void lw_text_module(lw_text *text, const lw_overview *self, const lw_group *grou
     lw_text_free(&ends[0]);
     lw_text_free(&ends[1]);
 }
+
+static lw_module outermost_of(const lw_overview *self, size_t id) {
+    const char *name = lw_layer_name(lw_network_layer(self->plan->network, id));
+    lw_module root = lw_plan_of_group(self, lw_grouping_root(self->grouping))->module;
+    size_t start = path_length(root);
+    name += start > 0 && strncmp(name, root.name, start) == 0 ? start : 0;
+    size_t length = strcspn(name, "/");
+    return (lw_module){name, name[length] == '/' ? length : 0};
+}
+
+static bool are_same(lw_module a, lw_module b) {
+    return a.length == b.length && memcmp(a.name, b.name, a.length) == 0;
+}
+
+/* Boyer and Moore's vote finds the only module that can have a majority. */
+void lw_text_main_module(lw_text *text, const lw_overview *self, const lw_box *box) {
+    const size_t *ids = box->members.items;
+    lw_module leader = {"", 0};
+    size_t votes = 0;
+    for (size_t i = 0; i < box->members.count; i++) {
+        lw_module own = outermost_of(self, ids[i]);
+        leader = votes == 0 ? own : leader;
+        votes = are_same(own, leader) ? votes + 1 : votes - 1;
+    }
+    votes = 0;
+    for (size_t i = 0; i < box->members.count; i++) {
+        votes += are_same(outermost_of(self, ids[i]), leader);
+    }
+    if (leader.length > 0 && 3 * votes >= 2 * box->members.count) {
+        lw_text_append(text, "mostly ");
+        lw_text_append_bytes(text, leader.name, leader.length);
+    }
+}

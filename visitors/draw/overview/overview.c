@@ -91,6 +91,11 @@ static lw_status place_best(const lw_overview *self) {
     return isfinite(least) ? place(self, best) : LW_SKIP;
 }
 
+/* A reader can follow about three edges for two boxes. */
+static bool is_tangled(const lw_diagram *diagram) {
+    return 2 * diagram->edges.count > 3 * diagram->boxes.count + 4;
+}
+
 /* LW_SKIP if the cut does not fit. The last try is taken as it comes. */
 static lw_status try_cut(lw_overview *self, bool is_last) {
     lw_scene *scene = self->scene;
@@ -103,8 +108,7 @@ static lw_status try_cut(lw_overview *self, bool is_last) {
     diagram->graph = self->plan->root;
     LW_TRY(lw_add_overview_boxes(self));
     LW_TRY(diagram->boxes.count <= LW_MOST_OVERVIEW_BOXES ? lw_link_overview(self) : LW_SKIP);
-    if (diagram->boxes.count > LW_MOST_OVERVIEW_BOXES ||
-        (!is_last && diagram->edges.count > 2 * diagram->boxes.count)) {
+    if (diagram->boxes.count > LW_MOST_OVERVIEW_BOXES || (!is_last && is_tangled(diagram))) {
         return LW_SKIP;
     }
     LW_TRY(lw_caption_overview(self));

@@ -62,6 +62,8 @@ static inline lw_box *lw_outermost(lw_box *box) {
 void lw_survey_groups(lw_overview *self);
 /* "encoder/layer.{0…11}", or nothing if the names say nothing of the group. */
 void lw_text_module(lw_text *text, const lw_overview *self, const lw_group *group);
+/* "mostly decoder", if two in three of a box's layers are in one outermost module. */
+void lw_text_main_module(lw_text *text, const lw_overview *self, const lw_box *box);
 
 /* cut.c: opens groups until there would be over `most` boxes, and says how many there are. */
 size_t lw_choose_cut(lw_overview *self, size_t most);

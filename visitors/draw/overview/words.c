@@ -284,10 +284,11 @@ typedef struct tally {
     size_t counts[MOST_NOUNS];
     size_t count;
     bool has_more;
+    bool takes_minor; /* Single layers and activations, which are counted after the rest. */
     lw_text noun;
 } tally;
 
-/* Counts the parts of a group by their nouns, in the order in which they first come. */
+/* Counts the parts of a group by their nouns, in the order in which those first come. */
 static void count_parts(tally *self, const lw_group *group, bool is_top) {
     if (is_top || group->idiom == LW_IDIOM_SECTION || group->idiom == LW_IDIOM_ARITHMETIC ||
         group->idiom == LW_IDIOM_CONTROL || group->idiom == LW_IDIOM_GRAPH) {
@@ -296,7 +297,10 @@ static void count_parts(tally *self, const lw_group *group, bool is_top) {
         }
         return;
     }
-    if (group->parent->idiom == LW_IDIOM_CONTROL) {
+    bool is_minor = group->idiom == LW_IDIOM_ACTIVATION ||
+                    (group->idiom == LW_IDIOM_LAYER &&
+                     lw_kind_describe(group->descriptor->kind)->family != LW_FAMILY_RECURRENT);
+    if (group->parent->idiom == LW_IDIOM_CONTROL || is_minor != self->takes_minor) {
         return;
     }
     lw_text_clear(&self->noun);
@@ -321,6 +325,8 @@ static void count_parts(tally *self, const lw_group *group, bool is_top) {
 static size_t append_parts(lw_text *text, const lw_group *group, size_t in_a_line, size_t lines,
                            bool has_counts) {
     tally parts = {0};
+    count_parts(&parts, group, true);
+    parts.takes_minor = true;
     count_parts(&parts, group, true);
     for (size_t i = 0; text != NULL && i < parts.count && i < in_a_line * lines; i++) {
         lw_text_append(text,
