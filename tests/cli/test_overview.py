@@ -220,6 +220,15 @@ def test_sections_end_where_modules_do(layerwalk, tmp_path):
     assert counts == {"front": 25, "middle": 170, "back": 70}
 
 
+def test_a_stretch_that_one_module_nearly_fills_is_named_after_it(layerwalk, tmp_path):
+    sketch = shapes.tangle(300)
+    for index, layer in enumerate(sketch.nodes):
+        layer.name = f"/{'mixer' if index % 10 else 'other'}{layer.name}"
+        layer.op_type = "MatMul"
+    sketch.inputs[0] = value("x", [2, 2])
+    assert "mostly mixer" in texts(overview(layerwalk, sketch.save(tmp_path / "m.onnx")))
+
+
 def layer_norm(net, x, exponent=2, root=0.5, mean_axis=-1, centres=True):
     centred = net.add("Sub", x, net.add("ReduceMean", x, axes=[mean_axis]))
     variance = net.add("ReduceMean", net.add("Pow", centred, net.number(exponent)), axes=[-1])

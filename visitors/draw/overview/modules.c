@@ -110,6 +110,7 @@ static lw_module outermost_of(const lw_overview *self, size_t id) {
     lw_module root = lw_plan_of_group(self, lw_grouping_root(self->grouping))->module;
     size_t start = path_length(root);
     name += start > 0 && strncmp(name, root.name, start) == 0 ? start : 0;
+    name += strspn(name, "/");
     size_t length = strcspn(name, "/");
     return (lw_module){name, name[length] == '/' ? length : 0};
 }
