@@ -154,7 +154,8 @@ lw_status lw_region_find(lw_region *region, const lw_recorded_value *value, lw_r
         region->obstacle = "no layer of the model computes it";
         return LW_OK;
     }
-    region->has_float64 = region->target->array.dtype == LW_FLOAT64;
+    region->has_float64 = region->target->array.dtype == LW_FLOAT64 ||
+                          region->recording->summary.precision == LW_FLOAT64;
     if (region->target->producer != NULL) {
         LW_TRY(add_layer(region, region->target->producer, error));
     }

@@ -373,3 +373,9 @@ def test_statistics_of_a_half_precision_run_alarm_only_at_a_fault(bench, tmp_pat
         bench.record(arrays, options=["--precision", "fp16", *options])
         culprits = bench.diff(status=status)["culprits"]
         assert (["d"] in [item["layers"] for item in culprits]) == (gain > 1)
+
+
+def test_a_run_in_float64_is_replayed_in_float64(layerwalk, fixtures):
+    path = fixtures / "padded-pool.onnx"
+    layerwalk("trace", path, "-b", "reference:precision=f64", "-o", "wide.db")
+    layerwalk("audit", "wide.db")
