@@ -62,8 +62,10 @@ bool lw_draft_try(lw_draft *draft, lw_status status);
 /* Forgets what the converter did. `attributes` are sorted here. */
 void lw_draft_make_opaque(lw_draft *draft, lw_attribute *attributes, size_t count);
 /* The same for a FlatBuffers table of options, whose fields are known only by their places. The
- * lists and strings that they refer to are `contents`. */
-void lw_draft_make_opaque_options(lw_draft *draft, lw_fb_table options, lw_bytes contents);
+ * lists and strings that they refer to are `contents`, and their weights in another file
+ * `external`. */
+void lw_draft_make_opaque_options(lw_draft *draft, lw_fb_table options, lw_bytes contents,
+                                  lw_bytes external);
 /* An attribute for bytes that cannot be spelt out: their size and hash. */
 lw_attribute lw_draft_pin(lw_draft *draft, const char *name, lw_bytes bytes);
 lw_layer_spec lw_draft_spec(const lw_draft *draft);

@@ -32,8 +32,9 @@ lw_attribute lw_draft_pin(lw_draft *draft, const char *name, lw_bytes bytes) {
                           lw_draft_format(draft, "%zu bytes, hash %016" PRIx64, bytes.size, hash)};
 }
 
-void lw_draft_make_opaque_options(lw_draft *draft, lw_fb_table options, lw_bytes contents) {
-    lw_attribute *attributes = lw_draft_scratch(draft, MOST_OPTIONS + 1, sizeof *attributes);
+void lw_draft_make_opaque_options(lw_draft *draft, lw_fb_table options, lw_bytes contents,
+                                  lw_bytes external) {
+    lw_attribute *attributes = lw_draft_scratch(draft, MOST_OPTIONS + 2, sizeof *attributes);
     if (attributes == NULL) {
         return;
     }
@@ -47,6 +48,9 @@ void lw_draft_make_opaque_options(lw_draft *draft, lw_fb_table options, lw_bytes
     }
     if (contents.size > 0) {
         attributes[count++] = lw_draft_pin(draft, "contents", contents);
+    }
+    if (external.size > 0) {
+        attributes[count++] = lw_draft_pin(draft, "external", external);
     }
     lw_draft_make_opaque(draft, attributes, count);
 }

@@ -155,3 +155,17 @@ def test_unknown_operator_is_opaque(layerwalk, tmp_path):
 def test_bad_options(layerwalk, tmp_path, backend, message):
     result = layerwalk("trace", write_common(tmp_path), "-b", backend, "-o", "t.db", status=2)
     assert message in result.stderr
+
+
+def test_the_external_weights_of_an_opaque_layer_are_compared(layerwalk, tmp_path):
+    m = Model()
+    unknown = window(2, (1, 1), padMode="VALID", pads=[1, 1, 1, 1], inputCount=2)
+    m.add("Convolution", m.input([1, 2, 3, 3], "NC4HW4"), common=unknown, external=[4, 16, 8])
+    path = m.save(tmp_path / "a.mnn")
+    (tmp_path / "b.mnn").write_bytes(path.read_bytes())
+    weights = np.arange(8, dtype="f")
+    weights.tofile(tmp_path / "a.mnn.weight")
+    assert layerwalk.json("show", path)["layers"][0]["kind"] == "opaque"
+    for place, status in [(0, 0), (7, 0), (1, 1), (6, 1)]:
+        np.where(np.arange(8) == place, -1, weights).tofile(tmp_path / "b.mnn.weight")
+        layerwalk("diff", "a.mnn", "b.mnn", status=status)

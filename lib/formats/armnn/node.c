@@ -51,7 +51,7 @@ static void make_opaque(armnn_node *node) {
     lw_bytes contents =
         lw_fb_guess_contents(lw_fb_has(layer, LAYER_DESCRIPTOR + 1) ? layer : options,
                              lw_fb_start(lw_fb_child(layer, 0)));
-    lw_draft_make_opaque_options(&node->draft, options, contents);
+    lw_draft_make_opaque_options(&node->draft, options, contents, (lw_bytes){0});
 }
 
 static lw_status open_node(armnn_node *node) {

@@ -1,5 +1,6 @@
 /* From one operator to its layer. */
 #include "formats/mnn/convert/tables.h"
+#include "ops/support/view.h"
 
 #include <inttypes.h>
 
@@ -58,12 +59,34 @@ static lw_status name_slots(mnn_op *op, const lw_array *indices, bool are_inputs
     return LW_OK;
 }
 
+/* The operator's parts of the `.weight` file: an offset, and then the size of each. */
+static lw_bytes external_weights(const mnn_op *op) {
+    /* For Blob, Convolution2D, Scale, Convolution3D, LayerNorm and GroupNorm. */
+    static const uint8_t places[] = {[7] = 9, [9] = 6, [58] = 3, [80] = 3, [88] = 5, [95] = 6};
+    size_t type = (size_t)op->parameter_type;
+    if (type >= LW_COUNT(places) || places[type] == 0) {
+        return (lw_bytes){0};
+    }
+    lw_array parts = lw_fb_array(op->parameters, places[type], LW_INT64);
+    lw_bytes rest = op->reader->weights;
+    size_t size = 0;
+    for (size_t i = 0; i < lw_array_count(&parts) && size < rest.size; i++) {
+        size_t length = lw_smaller((size_t)lw_array_get_int(&parts, i), rest.size - size);
+        if (i == 0) {
+            rest = (lw_bytes){rest.data + length, rest.size - length};
+        } else {
+            size += length;
+        }
+    }
+    return (lw_bytes){rest.data, size};
+}
+
 static void make_opaque(mnn_op *op, lw_fb_table table) {
     /* The converter writes an operator's inputs first, unless it reads JSON. */
     lw_fb_table older = lw_fb_nearest_after(op->parameters, lw_fb_child(table, MNN_OP_INPUTS),
                                             op->reader->scope.previous);
     lw_draft_make_opaque_options(&op->draft, op->parameters,
-                                 lw_fb_guess_contents(op->parameters, older));
+                                 lw_fb_guess_contents(op->parameters, older), external_weights(op));
     op->steps = (lw_quantisation){0};
     op->has_no_layer = false;
     op->results = NULL;
