@@ -73,6 +73,13 @@ def test_a_classifier_whose_output_is_no_tensor(layerwalk):
     layerwalk("compare", path, "--allow-unjudged")
 
 
+def test_a_label_that_is_a_string_is_not_judged(layerwalk):
+    nodes = [node("ArgMax", "x", "best"), node("Gather", "labels best", "y", name="look up")]
+    weights = {"labels": np.array(["cat", "dog", "owl"], object)}
+    path = save(layerwalk.folder / "m.onnx", nodes, [value("x", [3])], ["best", "y"], weights)
+    assert_only_unjudged(layerwalk, "look up", "compare", path)
+
+
 def save_reader_of_words(layerwalk):
     words = {"keys_strings": ["red", "grün", "7"], "values_floats": [0.25, 0.5, 0.75]}
     nodes = [

@@ -111,6 +111,12 @@ static void enrol_uncomputed(const lw_party *party, roll *uncomputed, bool *is_l
             is_lent[producer->id] = true;
         }
     }
+    /* Neither run has the strings that a layer gives. */
+    for (size_t id = 0; id < run->tensor_count; id++) {
+        if (run->tensors[id].dtype == LW_STRING && run->tensors[id].producer != NULL) {
+            is_lent[run->tensors[id].producer->id] = true;
+        }
+    }
     for (const lw_recorded_layer *layer = run->layers; layer < run->layers + run->layer_count;
          layer++) {
         if (is_lent[layer->id] ||
@@ -188,8 +194,7 @@ void lw_note_coverage(lw_inquiry *self) {
 void lw_state_coverage(lw_inquiry *self) {
     roll rolls[OMISSION_COUNT] = {
         [UNREPLAYED] = {.what = "layer", .why = "the reference cannot replay that"},
-        [UNCOMPUTED] = {.what = "layer",
-                        .why = "the reference cannot compute that, and took the runtime's results"},
+        [UNCOMPUTED] = {.what = "layer", .why = "the reference cannot compute that"},
         [UNPAIRED] = {.what = "output",
                       .why = "nothing of the other run could be compared with that"},
         [MISNAMED] =
