@@ -186,6 +186,12 @@ static lw_status fill_cache(lw_call *call, const lw_key_range *ranges, size_t pa
     return LW_OK;
 }
 
+bool lw_gives_padding(const lw_layer *layer) {
+    return layer->descriptor.kind == LW_KIND_CACHED_ATTENTION &&
+           lw_layer_input_count(layer) > QUERY_LENGTHS &&
+           lw_layer_input(layer, QUERY_LENGTHS) != NULL;
+}
+
 /* With query_lengths, the rows of padding and the cache past its last key may hold anything. */
 static void follow_unspecified(lw_call *call, const lw_key_range *ranges, size_t output) {
     const lw_trial *trial = call->engine->hearing;

@@ -84,6 +84,8 @@ const lw_op *lw_op_of(lw_kind kind);
 
 /* Whether a layer draws random numbers, or may, by a field that is known only at run time. */
 bool lw_descriptor_draws(const lw_descriptor *descriptor);
+/* Whether some of a layer's results are padding, which may hold anything. */
+bool lw_gives_padding(const lw_layer *layer);
 
 /* OpenBLAS's matrix products, which support/product.c finds on first use. */
 typedef struct lw_blas {

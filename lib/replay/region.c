@@ -104,12 +104,14 @@ static void survey(lw_region *region, const lw_layer *layer) {
     region->behaviour.selects |= behaviour.selects || lw_clips_result(layer);
     region->multiplies |= lw_multiplies(layer->descriptor.kind);
     region->is_random |= layer->is_random;
-    if (lw_is_unordered(layer) && layer == region->target->producer) {
+    bool is_free = lw_is_unordered(layer) || lw_gives_padding(layer);
+    if (is_free && layer == region->target->producer) {
         region->is_unordered = true;
-    } else if (lw_is_unordered(layer)) {
+    } else if (is_free) {
         /* As with a draw, two right answers need not be alike. */
         region->is_random = true;
-        region->obstacle = "an unsorted top k may come in any order";
+        region->obstacle = lw_is_unordered(layer) ? "an unsorted top k may come in any order"
+                                                  : "the padding of an attention may hold anything";
     }
     for (size_t i = 0; i < layer->subgraph_count; i++) {
         for (size_t j = 0; j < layer->subgraphs[i]->layers.count; j++) {

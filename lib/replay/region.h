@@ -27,7 +27,7 @@ typedef struct lw_region {
     lw_list layers;       /* const lw_layer *, in the order of execution. */
     lw_list inputs;       /* lw_region_input */
     const char *obstacle; /* Why it cannot be replayed, or NULL. */
-    bool is_unordered;    /* The target may come in any order. */
+    bool is_unordered;    /* The target may come in any order, or with any padding. */
     bool is_random;
     bool has_nan;       /* Among its inputs. */
     bool has_nonfinite; /* Likewise. */

@@ -162,11 +162,12 @@ def test_a_padded_chunk_of_queries(layerwalk, tmp_path):
 
     # The rows of padding are whatever the runtime's memory held.
     (y,) = plain_session(path).run(["y"], feed)
-    for status, row in [(0, 2), (1, 1)]:
-        y[0, row] = np.nan
+    layerwalk("trace", path, "--inputs", "in.npz", "-o", "right.db")
+    for number, (row, filling, status) in enumerate([(2, np.nan, 0), (2, 7, 0), (1, 7, 1)]):
+        y[0, row] = filling
         np.savez(tmp_path / "run.npz", y=y, **feed)
-        layerwalk("import", "run.npz", "--model", path, "-o", f"{status}.db")
-        layerwalk("audit", f"{status}.db", status=status)
+        layerwalk("import", "run.npz", "--model", path, "-o", f"{number}.db")
+        layerwalk("diff", "right.db", f"{number}.db", status=status)
 
 
 def test_norms_of_queries_and_keys(tmp_path):
