@@ -34,6 +34,17 @@ def test_the_layers_around_an_opaque_one_are_judged(layerwalk, backends):
     assert_only_unjudged(layerwalk, "scale", "compare", path, *backends)
 
 
+def test_a_fault_after_an_opaque_layer_is_found(layerwalk, fixtures):
+    """ONNX Runtime 1.26.0 fuses this model's pad into its pooling wrongly."""
+    model = onnx.load(fixtures / "padded-pool.onnx")
+    model.graph.node[0].input[0] = "scaled"
+    model.graph.node.insert(0, node("Binarizer", "image", "scaled", domain=ML))
+    model.opset_import.append(helper.make_opsetid(ML, 1))
+    onnx.save(model, layerwalk.folder / "m.onnx")
+    (culprit,) = layerwalk.json("compare", "m.onnx", status=1)["culprits"]
+    assert (culprit["side"], culprit["layers"]) == ("b", ["pad", "pool"])
+
+
 def test_a_stored_comparison_is_no_more_complete(layerwalk):
     layerwalk("compare", save_scaled(layerwalk), "-o", "t.db", "--allow-unjudged")
     assert_only_unjudged(layerwalk, "scale", "diff", "t.db@reference", "t.db@onnxruntime")
