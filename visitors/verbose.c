@@ -56,6 +56,10 @@ static void append_value(lw_verbose *self, const char *label, const lw_value *va
         lw_text_append(text, ", held as ");
         lw_text_printable(text, value->executed_layout);
     }
+    if (!lw_dtype_is_numeric(value->array.dtype)) {
+        lw_text_append(text, "\n");
+        return;
+    }
     lw_statistics statistics = lw_array_statistics(&value->array);
     if (lw_array_count(&value->array) > 0) {
         lw_text_format(text, "\n          min %.6g, max %.6g, mean %.6g, NaN %zu, infinite %zu",
