@@ -7,31 +7,24 @@
 
 #include <string.h>
 
-/* The error takes the place of the right result, which nothing needs any more. */
+/* Takes over the right result, which nothing needs any more. */
 lw_status lw_keep_error(lw_explainer *self, const lw_fault *fault, lw_error *error) {
     lw_array *right = &fault->replayer->expected;
-    size_t count = lw_array_count(right);
+    const lw_array *wrong = &fault->replayer->kept;
+    size_t count = 2 * lw_array_count(right);
     if (fault->replay->measure.shapes_differ || self->error_elements + count > LW_MOST_KEPT_ERROR) {
         return LW_OK;
     }
-    LW_TRY(lw_is_precision(right->dtype) ? LW_OK : lw_retype(right, LW_FLOAT64, error));
-    for (size_t start = 0; start < count; start += LW_BLOCK) {
-        double values[LW_BLOCK];
-        double wanted[LW_BLOCK];
-        size_t length = lw_smaller(count - start, LW_BLOCK);
-        lw_array_read(&fault->replayer->kept, start, length, values);
-        lw_array_read(right, start, length, wanted);
-        for (size_t i = 0; i < length; i++) {
-            values[i] = fabs(wanted[i]) < INFINITY ? values[i] - wanted[i] : 0;
-        }
-        lw_array_write(right, start, length, values);
-    }
-    lw_own_error own = {fault->place, fault->side, fault->replayer->region.target,
-                        fault->value->sample, *right};
+    lw_own_error own = {.place = fault->place,
+                        .side = fault->side,
+                        .tensor = fault->replayer->region.target,
+                        .sample = fault->value->sample,
+                        .right = *right};
     LW_TRY(lw_list_push(&self->errors, &own, sizeof own, error));
     right->data = NULL;
     self->error_elements += count;
-    return LW_OK;
+    lw_own_error *kept = (lw_own_error *)self->errors.items + self->errors.count - 1;
+    return lw_array_convert(wrong, wrong->dtype, &kept->wrong, error);
 }
 
 /* The reference on one sample of one side's model. */
@@ -41,20 +34,22 @@ typedef struct experiment {
     lw_interpreter interpreter;
     lw_array *inputs;
     lw_array *right_outputs;
-    const lw_array **errors; /* By tensor id. */
+    const lw_own_error **errors; /* By tensor id. */
     lw_error failure;
 } experiment;
 
-static void add_error(lw_array *array, const lw_array *error) {
+static void add_error(lw_array *array, const lw_own_error *own) {
     const lw_dtype_info *type = lw_dtype_describe(array->dtype);
     for (size_t start = 0, count = lw_array_count(array); start < count; start += LW_BLOCK) {
         double values[LW_BLOCK];
-        double errors[LW_BLOCK];
+        double right[LW_BLOCK];
+        double wrong[LW_BLOCK];
         size_t length = lw_smaller(count - start, LW_BLOCK);
         lw_array_read(array, start, length, values);
-        lw_array_read(error, start, length, errors);
+        lw_array_read(&own->right, start, length, right);
+        lw_array_read(&own->wrong, start, length, wrong);
         for (size_t i = 0; i < length; i++) {
-            values[i] += errors[i];
+            values[i] = isfinite(right[i]) ? (values[i] - right[i]) + wrong[i] : values[i];
             values[i] =
                 type->is_integer ? fmin(fmax(values[i], type->lowest), type->highest) : values[i];
         }
@@ -66,8 +61,8 @@ static void add_errors(void *context, const lw_call *call) {
     const experiment *self = context;
     for (size_t i = 0; i < call->output_count; i++) {
         const lw_tensor *tensor = call->layer->outputs[i];
-        const lw_array *error = tensor != NULL ? self->errors[tensor->id] : NULL;
-        if (error != NULL && lw_shape_equal(&error->shape, &call->outputs[i].shape)) {
+        const lw_own_error *error = tensor != NULL ? self->errors[tensor->id] : NULL;
+        if (error != NULL && lw_shape_equal(&error->right.shape, &call->outputs[i].shape)) {
             add_error(&call->outputs[i], error);
         }
     }
@@ -127,7 +122,7 @@ static void choose_errors(experiment *self, const lw_list *errors, size_t place)
         const lw_own_error *own = (const lw_own_error *)errors->items + i;
         if (own->place == place && own->sample == self->sample &&
             lw_network_find_tensor(self->party->network, own->tensor->key) == own->tensor) {
-            self->errors[own->tensor->id] = &own->error;
+            self->errors[own->tensor->id] = own;
         }
     }
 }

@@ -31,20 +31,16 @@ static const char *key_of(lw_search *search, const lw_finding *found) {
                   has_value ? words->acts_as : "");
 }
 
-static bool is_fruitful(const lw_explainer *self, const lw_row *row) {
-    bool is = false;
-    for (size_t i = 0; i < self->fruitful_rows.count; i++) {
-        is |= ((const lw_row **)self->fruitful_rows.items)[i] == row;
-    }
-    return is;
-}
-
-/* Most culprits after the first have its cause. */
+/* Most culprits after the first have the cause of an earlier one, and mostly of a recent one. */
 static bool has_known_cause(const lw_explainer *self, lw_search *search) {
+    const lw_finding *precedents = self->precedents.items;
+    size_t count = self->precedents.count;
     search->most_findings = 1;
-    for (size_t i = 0; i < self->fruitful_rows.count; i++) {
-        lw_search_row(search, ((const lw_row **)self->fruitful_rows.items)[i]);
+    for (size_t i = 0; i < lw_smaller(count, LW_MOST_PRECEDENTS); i++) {
+        search->precedent = &precedents[count - 1 - i];
+        lw_search_row(search, search->precedent->row);
     }
+    search->precedent = NULL;
     search->most_findings = LW_MOST_EXPLANATIONS;
     bool has = search->finding_count > 0 &&
                lw_map_get(&self->causes, key_of(search, &search->findings[0])) != NULL;
@@ -62,8 +58,10 @@ static lw_status file_findings(lw_explainer *self, lw_diff_storage *storage, lw_
     lw_diff_explain(storage, &explained->culprit, words, search->finding_count);
     explained->cause_key = lw_diff_string(storage, key_of(search, first));
     explained->is_symptom = (first->row->traits & LW_ROW_SYMPTOM) != 0;
-    if (!is_fruitful(self, first->row)) {
-        LW_TRY(lw_list_push(&self->fruitful_rows, &first->row, sizeof first->row, search->error));
+    if (lw_map_get(&self->causes, explained->cause_key) == NULL) {
+        lw_finding precedent = {.row = first->row,
+                                .numbers = {first->numbers[0], first->numbers[1]}};
+        LW_TRY(lw_list_push(&self->precedents, &precedent, sizeof precedent, search->error));
     }
     LW_TRY(lw_map_put(&self->causes, explained->cause_key, self, search->error));
     return search->status;
@@ -160,10 +158,12 @@ lw_status lw_diff_runs(const lw_recording *a, const lw_recording *b, const lw_di
     lw_explainer self = {.hooks = {explain, note_narrow_sums, lw_relate_inputs, conclude}};
     lw_status status = lw_inquire(a, b, options, explains ? &self.hooks : NULL, diff, error);
     for (size_t i = 0; i < self.errors.count; i++) {
-        lw_array_free(&((lw_own_error *)self.errors.items)[i].error);
+        lw_own_error *own = (lw_own_error *)self.errors.items + i;
+        lw_array_free(&own->right);
+        lw_array_free(&own->wrong);
     }
     lw_list_free(&self.errors);
-    lw_list_free(&self.fruitful_rows);
+    lw_list_free(&self.precedents);
     lw_map_free(&self.causes);
     return status;
 }

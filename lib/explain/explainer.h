@@ -11,12 +11,14 @@ typedef struct lw_own_error {
     lw_side side;
     const lw_tensor *tensor;
     size_t sample;
-    lw_array error;
+    /* Their difference alone would lose the smaller of the two beside a huge one. */
+    lw_array right;
+    lw_array wrong;
 } lw_own_error;
 
 typedef struct lw_explainer {
     lw_inquiry_hooks hooks; /* First, so that the hooks lead to their explainer. */
-    lw_list fruitful_rows;  /* const lw_row *: those that have explained a culprit. */
+    lw_list precedents;     /* lw_finding: the row and the numbers of each cause so far. */
     lw_map causes;          /* The keys of the explained culprits. */
     double shared_work;     /* What is left of it, once it has been worked out. */
     bool has_shared_work;

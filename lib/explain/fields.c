@@ -123,6 +123,14 @@ void lw_propose_integers(lw_search *search, const lw_stage *stage) {
             try_integer(search, stage, field, stated - 1);
             try_integer(search, stage, field, stated + 1);
         }
+        if (!is_axis && stated > 2 && stated < INT32_MAX) {
+            try_integer(search, stage, field, stated - 2);
+            try_integer(search, stage, field, stated / 2);
+        }
+        if (!is_axis && stated > 1 && stated < INT32_MAX) {
+            try_integer(search, stage, field, stated + 2);
+            try_integer(search, stage, field, stated * 2);
+        }
     }
 }
 

@@ -27,7 +27,6 @@ static const lw_activation_descriptor usual[] = {
     {LW_ACTIVATION_HARD_SWISH, 0, 0},
     {LW_ACTIVATION_MISH, 0, 0},
     {LW_ACTIVATION_ELU, 1, 0},
-    {LW_ACTIVATION_SELU, 1.6732632, 1.050701},
     {LW_ACTIVATION_SOFTPLUS, 0, 0},
     {LW_ACTIVATION_SOFTSIGN, 0, 0},
 };

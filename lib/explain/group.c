@@ -10,15 +10,15 @@ typedef struct group {
 /* NULL for a culprit that stands for itself. */
 static const char *key_of(lw_arena *arena, const lw_case *found, lw_text *text) {
     const lw_culprit *culprit = &found->culprit;
-    if (!culprit->against_replay || culprit->cause == LW_CAUSE_DRIFT ||
+    bool has_cause = found->cause_key != NULL && !found->is_symptom;
+    if (!(culprit->against_replay || has_cause) || culprit->cause == LW_CAUSE_DRIFT ||
         culprit->cause == LW_CAUSE_HIDDEN_BY_TRACING) {
         return NULL;
     }
     lw_text_clear(text);
-    lw_text_format(text, "%d %s", culprit->side,
+    lw_text_format(text, "%d %d %s", culprit->side, culprit->against_replay,
                    found->cause_key != NULL ? found->cause_key : lw_cause_name(culprit->cause));
-    for (size_t i = 0; (found->cause_key == NULL || found->is_symptom) && i < culprit->layer_count;
-         i++) {
+    for (size_t i = 0; !has_cause && i < culprit->layer_count; i++) {
         lw_text_format(text, ", %s", culprit->layers[i].title);
     }
     const char *key = lw_arena_string(arena, lw_text_string(text));

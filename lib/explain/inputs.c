@@ -138,11 +138,18 @@ static lw_status try_moves(relation *self, const lw_array *source, lw_text *text
     return status;
 }
 
+/* An input may have passed through half precision, whatever its type is now. */
 static double rounding_of(const lw_array *target) {
     if (!lw_is_precision(target->dtype)) {
         return 1;
     }
-    return lw_array_peak(target) * lw_limits_of(lw_coarser(target->dtype, LW_FLOAT32))->own;
+    bool fits_half = true;
+    for (size_t i = 0, count = lw_array_count(target); fits_half && i < count; i++) {
+        double value = lw_array_get(target, i);
+        fits_half = lw_dtype_round(LW_FLOAT16, value) == value;
+    }
+    lw_dtype precision = lw_coarser(target->dtype, fits_half ? LW_FLOAT16 : LW_FLOAT32);
+    return lw_array_peak(target) * lw_limits_of(precision)->own;
 }
 
 lw_status lw_relate_inputs(const lw_array inputs[2], lw_text *text, lw_error *error) {

@@ -119,7 +119,23 @@ static void try_number(lw_search *search, lw_hypothesis hypothesis, double state
     }
 }
 
+static void fit_from(lw_search *search, lw_hypothesis hypothesis, double stated, double start,
+                     bool is_whole) {
+    fit self = {search, hypothesis, is_whole, .best = {0}};
+    if (take_first_step(&self, start) && descend(&self)) {
+        hypothesis.numbers[0] = self.best.number;
+        if (!is_whole) {
+            shorten(search, &hypothesis, 0);
+        }
+        try_number(search, hypothesis, stated, hypothesis.numbers[0]);
+    }
+}
+
 static void try_fitted(lw_search *search, lw_hypothesis hypothesis, double stated, bool is_whole) {
+    if (search->precedent != NULL && !is_whole) {
+        try_number(search, hypothesis, stated, search->precedent->numbers[0]);
+        return;
+    }
     if (!lw_may_fit(search, 1)) {
         return;
     }
@@ -128,13 +144,15 @@ static void try_fitted(lw_search *search, lw_hypothesis hypothesis, double state
     if (!is_whole) {
         try_number(search, hypothesis, stated, search->fault->measure.actual);
     }
-    fit self = {search, hypothesis, is_whole, .best = {0}};
-    if (search->finding_count == found && take_first_step(&self, stated) && descend(&self)) {
-        hypothesis.numbers[0] = self.best.number;
-        if (!is_whole) {
-            shorten(search, &hypothesis, 0);
+    if (search->finding_count == found) {
+        fit_from(search, hypothesis, stated, stated, is_whole);
+    }
+    /* In a field, 0 may stand for "none" or "the default", and be far from its neighbours. */
+    const double starts[] = {0.25, 4};
+    for (size_t i = 0; stated == 0 && hypothesis.field != NULL && i < LW_COUNT(starts); i++) {
+        if (search->finding_count == found) {
+            fit_from(search, hypothesis, stated, starts[i], is_whole);
         }
-        try_number(search, hypothesis, stated, hypothesis.numbers[0]);
     }
 }
 
@@ -287,12 +305,7 @@ static void apply_line(const lw_hypothesis *self, const lw_array *right, lw_rang
     }
 }
 
-static void try_line(lw_search *search, lw_mistake mistake) {
-    bool has_gain = mistake != LW_MISTAKE_OFFSET;
-    bool has_offset = mistake != LW_MISTAKE_GAIN;
-    if (!lw_may_fit(search, has_gain + has_offset)) {
-        return;
-    }
+static void fit_line(lw_search *search, lw_hypothesis *hypothesis, bool has_gain, bool has_offset) {
     lw_scatter points = {0};
     for (size_t i = 0; i < search->excerpt_count; i++) {
         const lw_excerpt *excerpt = &search->excerpts[i];
@@ -302,12 +315,24 @@ static void try_line(lw_search *search, lw_mistake mistake) {
         }
     }
     lw_straight_line line = lw_fit_line(&points, has_gain, has_offset);
-    lw_hypothesis hypothesis = {
-        {mistake, .subject = "result"}, .edit = apply_line, .numbers = {line.gain, line.offset}};
+    hypothesis->numbers[0] = line.gain;
+    hypothesis->numbers[1] = line.offset;
     if (has_gain) {
-        shorten(search, &hypothesis, 0);
+        shorten(search, hypothesis, 0);
     }
-    shorten(search, &hypothesis, 1);
+    shorten(search, hypothesis, 1);
+}
+
+static void try_line(lw_search *search, lw_mistake mistake) {
+    bool has_gain = mistake != LW_MISTAKE_OFFSET;
+    bool has_offset = mistake != LW_MISTAKE_GAIN;
+    lw_hypothesis hypothesis = {{mistake, .subject = "result"}, .edit = apply_line};
+    if (search->precedent != NULL) {
+        hypothesis.numbers[0] = has_gain ? search->precedent->numbers[0] : 1;
+        hypothesis.numbers[1] = has_offset ? search->precedent->numbers[1] : 0;
+    } else if (lw_may_fit(search, has_gain + has_offset)) {
+        fit_line(search, &hypothesis, has_gain, has_offset);
+    }
     hypothesis.words.acts_as =
         has_gain ? lw_say_number(search, (float)hypothesis.numbers[0]) : NULL;
     hypothesis.words.with = has_offset ? lw_say_number(search, (float)hypothesis.numbers[1]) : NULL;

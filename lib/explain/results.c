@@ -78,6 +78,10 @@ static void try_tail(lw_search *search, int axis, size_t start, double filler) {
         lw_text_append(&slice, ":, ");
     }
     lw_text_format(&slice, "%zu:]", start);
+    if (start == 0) {
+        lw_text_clear(&slice);
+        lw_text_append(&slice, "the result");
+    }
     lw_explanation words = {LW_MISTAKE_TAIL, .subject = "result",
                             .acts_as = lw_say_number(search, filler),
                             .with = lw_say_text(search, &slice)};

@@ -139,6 +139,32 @@ static bool mends_worst(const lw_search *self, const double *values) {
     return isfinite(left) && left <= distance(measure->expected, measure->actual) / lw_much_nearer;
 }
 
+/* A softmax with a peak has two large elements, which add up to one. Some hypothesis gives those by
+ * chance, so where few are wrong, it must be right about the small ones that it changes as well. */
+static bool has_true_details(const lw_search *self, const double *values) {
+    const lw_measure *measure = &self->fault->measure;
+    if (measure->outside >= LW_MANY_ELEMENTS || measure->shapes_differ ||
+        !lw_is_precision(self->expected->dtype)) {
+        return true;
+    }
+    const lw_excerpt *excerpt = &self->excerpts[0];
+    const lw_precision_limits *limits = lw_limits_of(self->fault->precision);
+    size_t mended = 0;
+    size_t missed = 0;
+    for (size_t i = 0; i < excerpt->part.end - excerpt->part.first; i++) {
+        double right = lw_array_get(self->expected, excerpt->part.first + i);
+        double fault = distance(right, excerpt->recorded[i]);
+        double rounding = lw_excerpt_margin * (limits->close * fabs(values[i]) + limits->absolute);
+        if (distance(right, values[i]) > rounding) {
+            bool is_mended = distance(values[i], excerpt->recorded[i]) <=
+                             fmax(rounding, fault * lw_unexplained_share);
+            mended += is_mended;
+            missed += !is_mended;
+        }
+    }
+    return missed == 0 || mended > 2 * missed;
+}
+
 static bool is_same_text(const char *a, const char *b) {
     return a == b || (a != NULL && b != NULL && strcmp(a, b) == 0);
 }
@@ -168,7 +194,7 @@ void lw_try(lw_search *self, const lw_hypothesis *hypothesis) {
         double values[LW_EXCERPT];
         double miss = lw_miss(self, hypothesis, &self->excerpts[i], values);
         fits = isfinite(miss) && miss <= self->excerpts[i].allowed &&
-               (i > 0 || mends_worst(self, values));
+               (i > 0 || (mends_worst(self, values) && has_true_details(self, values)));
     }
     if (fits) {
         lw_confirm(self, hypothesis);
@@ -203,8 +229,11 @@ void lw_confirm(lw_search *self, const lw_hypothesis *hypothesis) {
 /* One that fits far better than the first, which needed the run's rounding, takes its place. */
 void lw_accept(lw_search *self, const lw_hypothesis *hypothesis, double residual) {
     const lw_layer *layer = hypothesis->layer;
-    lw_finding found = {hypothesis->words, self->row,
-                        layer != NULL ? layer->descriptor.kind : LW_KIND_OPAQUE, residual};
+    lw_finding found = {hypothesis->words,
+                        self->row,
+                        layer != NULL ? layer->descriptor.kind : LW_KIND_OPAQUE,
+                        residual,
+                        {hypothesis->numbers[0], hypothesis->numbers[1]}};
     bool names_layer = self->rig.stage_count > 1 || found.words.mistake == LW_MISTAKE_SKIPPED;
     found.words.layer = layer != NULL && names_layer ? layer->name : NULL;
     lw_finding *first = &self->findings[0];

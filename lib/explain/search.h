@@ -38,6 +38,7 @@ typedef struct lw_finding {
     const lw_row *row;
     lw_kind kind; /* Of the layer that errs; opaque if it is not one layer's mistake. */
     double residual;
+    double numbers[2]; /* The hypothesis's. */
 } lw_finding;
 
 struct lw_search {
@@ -50,6 +51,9 @@ struct lw_search {
     size_t excerpt_count;
 
     const lw_row *row;
+    /* An earlier culprit's, or NULL. Its numbers take the place of a fit, whose last digits would
+     * differ from layer to layer. */
+    const lw_finding *precedent;
     double budget; /* For the rig's work. */
     size_t replay_count;
     lw_finding findings[LW_MOST_EXPLANATIONS];

@@ -115,6 +115,7 @@ enum {
     LW_PROOF_OF_FIT = 3,      /* Wrong elements that a fit must get right beyond its own numbers. */
     LW_LEAST_REPLAYS = 3,     /* That a culprit gets until it is explained, however large it is. */
     LW_MOST_FITTING_STEPS = 16,
+    LW_MOST_PRECEDENTS = 8, /* Earlier causes that are tried before the table. */
     /* The largest fused kernels, such as attention, have fewer layers. */
     LW_MOST_EXPLAINED_LAYERS = 64,
     /* Faults that look alike in fewer places may well have different causes. */

@@ -183,6 +183,70 @@ def test_one_cause_in_many_layers_is_one_finding(device, layerwalk):
     assert len(bench.diff("--no-explain")["culprits"]) == 20
 
 
+def test_a_fitted_number_is_the_same_in_every_layer(device):
+    def norms(epsilon):
+        names = ["x", *(f"t{index}" for index in range(11)), "y"]
+        return [
+            node("LayerNormalization", [source, f"gain{index}"], [result], epsilon=epsilon)
+            for index, (source, result) in enumerate(zip(names, names[1:], strict=False))
+        ]
+
+    weights = {f"gain{index}": normal(64) for index in range(12)}
+    bench = device(norms(1e-5), norms(0.001234567), {"x": normal(4, 64)}, weights, opset=17)
+    (culprit,) = bench.diff()["culprits"]
+    assert float(culprit["explanation"]["acts_as"]) == pytest.approx(0.001234567, rel=1e-3)
+    assert culprit["places"] == 12
+
+
+def test_a_field_that_is_left_to_its_default_is_fitted(device):
+    def attention(**fields):
+        return [node("Attention", "q k v", "y", **fields)]
+
+    inputs = {name: normal(1, 2, 6, 8) for name in "qkv"}
+    (culprit,) = device(attention(), attention(scale=0.125), inputs, {}, opset=23).diff()[
+        "culprits"
+    ]
+    assert (culprit["explanation"]["field"], culprit["explanation"]["acts_as"]) == (
+        "scale",
+        "0.125",
+    )
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_noise_before_a_peaked_softmax_gets_no_explanation(layerwalk, tmp_path, seed):
+    random = np.random.default_rng(seed)
+    x = (random.normal(size=(1, 10)) * 8).astype("f4")
+    graphs.save(tmp_path / "m.onnx", [node("Softmax", "x", "y")], [value("x", x.shape)], ["y"])
+    powers = np.exp(x - x.max() + random.normal(size=x.shape) * 0.2)
+    bench = Bench(layerwalk)
+    bench.record({"x": x, "y": (powers / powers.sum()).astype("f4")})
+    assert all(found["explanation"] is None for found in bench.diff(status=None)["culprits"])
+
+
+def test_a_query_with_only_padding_before_it_is_no_fault(device):
+    fields = {"num_heads": 2, "unidirectional": 1, "mask_filter_value": float(np.finfo("f4").min)}
+    nodes = [node("Attention", "x w b mask", "y", domain="com.microsoft", **fields)]
+    inputs = {"x": normal(1, 5, 8), "mask": np.int32([[0, 0, 1, 1, 1]])}
+    bench = device(nodes, nodes, inputs, {"w": normal(8, 24), "b": normal(24)})
+    assert bench.diff(status=0)["culprits"] == []
+
+
+def test_a_huge_error_that_changes_nothing_has_no_effect(device):
+    def layers(filler, slope):
+        return [
+            node("Mul", ["mask", filler], "masking"),
+            node("LeakyRelu", "x", "scores", alpha=slope),
+            node("Add", "scores masking", "sum"),
+            node("Softmax", "sum", "y"),
+        ]
+
+    inputs = {"x": normal(4, 8), "mask": np.tile(np.float32([0, 1]), (4, 4))}
+    weights = {"lowest": np.finfo("f4").min, "low": np.float32(-65504)}
+    bench = device(layers("lowest", 0.1), layers("low", 0.11), inputs, weights)
+    scores, masking = bench.diff()["culprits"]
+    assert (scores["layers"], masking["effect"]) == (["scores"], 0)
+
+
 def test_two_causes_in_layers_of_one_kind_stay_apart(device):
     def resizes(first, second):
         return [resize(first, "x", "t"), resize(second, "t", "y")]
@@ -250,12 +314,25 @@ def test_two_models_get_the_same_words(layerwalk, tmp_path):
     )
 
 
+def test_one_change_in_many_layers_of_a_model_is_one_finding(layerwalk, tmp_path):
+    weights = {f"w{index}": normal(4, 3, 3, 3) for index in range(3)}
+    for name, step in (("a", 1), ("b", -1)):
+        nodes = [node("Conv", f"x {key}", f"y{key}") for key in weights]
+        kernels = {key: array[:, :, ::step, ::step] for key, array in weights.items()}
+        outputs = [f"y{key}" for key in weights]
+        graphs.save(tmp_path / f"{name}.onnx", nodes, [value("x", [1, 3, 8, 8])], outputs, kernels)
+    (culprit,) = layerwalk.json("compare", "a.onnx", "b.onnx", status=1)["culprits"]
+    assert culprit["explanation"]["kind"] == "kernel_flipped"
+    assert culprit["layers"] == ["yw0", "yw1", "yw2"]
+
+
 MEANS = np.float32([104, 117, 123]).reshape(3, 1, 1)
 PREPARATIONS = {
     "b has the input channels in reverse: RGB against BGR.": lambda x: x[:, ::-1],
     "b has the input in another layout: transposed by [0, 2, 3, 1], to NHWC.": lambda x: (
         x.transpose(0, 2, 3, 1).reshape(x.shape)
     ),
+    "b has the input scaled by a gain of 3.": lambda x: (x * 3).astype("f2").astype("f4"),
     "b has the input scaled by a gain of 255.": lambda x: x * 255,
     "b has the input scaled by a gain of 2, and then an offset of -1 added.": lambda x: x * 2 - 1,
     "also has the input scaled by a gain of 255, and then an offset of [-104, -117,": lambda x: (

@@ -5,6 +5,7 @@
 #include "ops/support/rule.h"
 #include "ops/support/view.h"
 
+#include <float.h>
 #include <string.h>
 
 lw_status lw_require_score_mask(lw_call *call, const lw_array *mask, const lw_shape *scores) {
@@ -93,6 +94,9 @@ static void apply_masks(const lw_attending *self, const row *at) {
     lw_key_range range = self->ranges[at->sample];
     int64_t own = range.first_query + at->query;
     bool is_idle = at->query >= self->query.shape.dims[LW_TOKEN] - range.idle_queries;
+    /* ONNX Runtime, which defines the layers with a padding mask, gives later keys the lowest
+     * finite score. That shows in a query that has only padding before it. */
+    double later = self->padding_mask != NULL ? lw_dtype_round(at->precision, -FLT_MAX) : -INFINITY;
     for (int64_t key = 0; key < at->keys; key++) {
         double added = self->mask != NULL ? mask_score(self->mask, at, key) : 0;
         if (self->padding_mask != NULL && is_padding(self, at, key)) {
@@ -100,8 +104,10 @@ static void apply_masks(const lw_attending *self, const row *at) {
         }
         bool is_outside_window = (self->window > 0 && own - key >= self->window) ||
                                  (self->window_ahead > 0 && key - own >= self->window_ahead);
-        if (is_idle || key >= range.length || (self->causal && key > own) || is_outside_window) {
+        if (is_idle || key >= range.length || is_outside_window) {
             at->scores[key] = -INFINITY;
+        } else if (self->causal && key > own) {
+            at->scores[key] = later;
         } else if (added != 0) {
             at->scores[key] = lw_dtype_round(at->precision, at->scores[key] + added);
         }
