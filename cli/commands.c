@@ -14,6 +14,7 @@ const cli_command *const cli_commands[] = {
     &cli_diff_command,
     &cli_compare_command,
     &cli_audit_command,
+    &cli_advise_command,
     &cli_reduce_command,
     &cli_import_command,
     &cli_dump_command,

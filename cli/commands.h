@@ -13,6 +13,7 @@ extern const cli_command cli_trace_command;
 extern const cli_command cli_diff_command;
 extern const cli_command cli_compare_command;
 extern const cli_command cli_audit_command;
+extern const cli_command cli_advise_command;
 extern const cli_command cli_runs_command;
 extern const cli_command cli_dump_command;
 extern const cli_command cli_reduce_command;

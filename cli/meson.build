@@ -1,4 +1,5 @@
 cli_sources = files(
+  'advise.c',
   'arguments.c',
   'audit.c',
   'backends.c',

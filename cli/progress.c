@@ -89,7 +89,7 @@ static void show_judging(void *self, double done) {
     if (done >= 1) {
         erase(progress);
     } else if (!progress->is_drawn || now() - progress->last_drawn >= interval) {
-        draw_bar(progress, "judging", done, "");
+        draw_bar(progress, progress->task != NULL ? progress->task : "judging", done, "");
     }
 }
 

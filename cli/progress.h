@@ -9,6 +9,7 @@ typedef struct cli_progress {
     size_t sample_count;
     size_t layer_count;
     const char *backend;
+    const char *task;  /* What the bar of cli_judging_progress() is for, if not for judging. */
     double last_drawn; /* In seconds. */
     bool is_drawn;
 } cli_progress;

@@ -53,8 +53,7 @@ static lw_steps from_producer(const lw_tensor *tensor) {
                       number_in(layer, "output_zero_point", 0), tensor->array.dtype, true);
 }
 
-/* It moves or selects the codes of its first input. */
-static bool passes_codes_on(const lw_layer *layer) {
+bool lw_passes_codes_on(const lw_layer *layer) {
     lw_kind kind = layer->descriptor.kind;
     lw_family family = lw_kind_describe(kind)->family;
     bool moves = family == LW_FAMILY_SHAPE || family == LW_FAMILY_MOVEMENT ||
@@ -75,7 +74,7 @@ lw_steps lw_steps_of(const lw_tensor *tensor) {
         if (tensor->producer == NULL) {
             break;
         }
-        if (!passes_codes_on(tensor->producer) || !lw_dtype_is_integer(tensor->array.dtype)) {
+        if (!lw_passes_codes_on(tensor->producer) || !lw_dtype_is_integer(tensor->array.dtype)) {
             return from_producer(tensor);
         }
         tensor = tensor->producer->inputs[0];

@@ -14,6 +14,8 @@ typedef struct lw_steps {
 } lw_steps;
 
 lw_steps lw_steps_of(const lw_tensor *tensor);
+/* Whether it only moves or selects the elements of its first input. */
+bool lw_passes_codes_on(const lw_layer *layer);
 
 /* Whether two tensors have one integer type, and only one says what its numbers stand for. */
 static inline bool lw_shares_codes(const lw_steps *own, lw_dtype own_type, const lw_steps *other,

@@ -1,5 +1,8 @@
 library_sources += files(
   'attempt.c',
+  'cost/scheme.c',
+  'cost/simulator.c',
+  'cost/twin.c',
   'effect.c',
   'explainer.c',
   'fields.c',

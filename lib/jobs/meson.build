@@ -1,5 +1,10 @@
 library_sources += files(
   'added.c',
+  'advise/advise.c',
+  'advise/choose.c',
+  'advise/study.c',
+  'advise/survey.c',
+  'advise/twin_check.c',
   'bracket.c',
   'compare.c',
   'cures.c',

@@ -147,6 +147,25 @@ static const double lw_much_nearer = 4;
  * add. */
 static const double lw_fit_stall = 0.8;
 
+/* Advice on what to keep in float. */
+
+enum {
+    LW_USUAL_KEPT = 5,
+    LW_TWIN_SAMPLES = 4, /* On which the twin itself is run, to check its simulation. */
+    LW_MOST_STEPS = 6,   /* Sets of layers that one pass over the samples verifies. */
+    /* For each layer to keep, so many sources of error are measured on every sample. */
+    LW_CONTENDERS = 3,
+};
+
+/* A weight that is further than this, in relative L2, from the float model's is another one. */
+static const double lw_coarsest_rounding = 0.7;
+/* Other inputs may give values that are this many times larger. */
+static const double lw_overflow_headroom = 2;
+/* A layer must take this share of the squared error away to be worth keeping. */
+static const double lw_least_gain = 0.01;
+/* A simulation is in doubt if its error and the twin's are this many times apart. */
+static const double lw_simulation_slack = 2;
+
 /* The weights of two files. */
 
 enum {

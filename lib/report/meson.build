@@ -1,4 +1,6 @@
 library_sources += files(
+  'advice_json.c',
+  'advice_text.c',
   'changes_json.c',
   'changes_picture.c',
   'changes_text.c',

@@ -258,16 +258,20 @@ static void release_if_last(lw_interpreter *self, const lw_layer *layer, const l
     }
 }
 
+void lw_interpreter_release_after(lw_interpreter *self, const lw_layer *layer) {
+    for (size_t i = 0; i < lw_layer_operand_count(layer); i++) {
+        release_if_last(self, layer, lw_layer_operand(layer, i));
+    }
+    for (size_t i = 0; i < layer->output_count; i++) {
+        release_if_last(self, layer, layer->outputs[i]);
+    }
+}
+
 lw_status lw_interpreter_run_graph(lw_interpreter *self, const lw_graph *graph) {
     for (size_t index = 0; index < graph->layers.count; index++) {
         const lw_layer *layer = lw_graph_layer(graph, index);
         LW_TRY(execute_and_report(self, layer));
-        for (size_t i = 0; i < lw_layer_operand_count(layer); i++) {
-            release_if_last(self, layer, lw_layer_operand(layer, i));
-        }
-        for (size_t i = 0; i < layer->output_count; i++) {
-            release_if_last(self, layer, layer->outputs[i]);
-        }
+        lw_interpreter_release_after(self, layer);
     }
     self->failure_named = false;
     for (size_t i = 0; i < graph->output_names.count && !may_borrow(self, graph); i++) {

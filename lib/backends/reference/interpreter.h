@@ -73,6 +73,8 @@ void lw_interpreter_release(lw_interpreter *self, const lw_tensor *tensor);
 
 /* Computes one layer's outputs from the values of its inputs and captures. Releases nothing. */
 LW_MUST_USE lw_status lw_interpreter_execute(lw_interpreter *self, const lw_layer *layer);
+/* Releases the values that no later layer needs. */
+void lw_interpreter_release_after(lw_interpreter *self, const lw_layer *layer);
 
 /* Executes a graph whose inputs are set, releasing each value after its last use. The outputs stay
  * until lw_interpreter_release_graph(). */

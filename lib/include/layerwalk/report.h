@@ -2,6 +2,7 @@
 #ifndef LAYERWALK_REPORT_H
 #define LAYERWALK_REPORT_H
 
+#include <layerwalk/advice.h>
 #include <layerwalk/diff.h>
 #include <layerwalk/draw.h>
 
@@ -35,6 +36,14 @@ LW_API LW_MUST_USE lw_status lw_report_diff_html(const lw_diff *diff, const lw_r
 LW_API LW_MUST_USE lw_status lw_report_model_html(const lw_network *network,
                                                   const lw_draw_options *options, FILE *stream,
                                                   lw_error *error);
+
+/* The top of the ranking, or `in_full` all of it; the steps; and the list to paste. */
+LW_API LW_MUST_USE lw_status lw_report_advice(const lw_advice *advice, bool in_full, FILE *stream,
+                                              lw_error *error);
+LW_API LW_MUST_USE lw_status lw_report_advice_json(const lw_advice *advice, FILE *stream,
+                                                   lw_error *error);
+LW_API LW_MUST_USE lw_status lw_report_advice_html(const lw_advice *advice, FILE *stream,
+                                                   lw_error *error);
 
 LW_END_DECLS
 

@@ -1,4 +1,5 @@
 library_sources += files(
+  'advice_html.c',
   'diff_html.c',
   'layers.c',
   'page.c',
@@ -24,6 +25,7 @@ report_assets = {
     'assets/table.js',
     'assets/search.js',
     'assets/verdict.js',
+    'assets/advice.js',
     'assets/main.js',
   ),
 }

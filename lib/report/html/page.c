@@ -59,6 +59,9 @@ static lw_status write_model_data(const lw_page *page, const lw_page_model *mode
 static lw_status write_data(const lw_page *page, FILE *stream, lw_error *error) {
     fputs("<script id=\"data\" type=\"application/json\">{\"diff\":", stream);
     LW_TRY(write_json(page->diff != NULL ? json_incref(page->diff) : json_null(), stream, error));
+    fputs(",\"advice\":", stream);
+    LW_TRY(
+        write_json(page->advice != NULL ? json_incref(page->advice) : json_null(), stream, error));
     fputs(",\"models\":[", stream);
     for (size_t i = 0; i < page->model_count; i++) {
         fputs(i > 0 ? ",\n" : "\n", stream);

@@ -15,8 +15,9 @@ extern const unsigned char lw_report_script[];
 typedef struct lw_page {
     const lw_page_model *models; /* At least one. */
     size_t model_count;
-    const char *verdict; /* For a viewer that runs no script; NULL without a diff. */
+    const char *verdict; /* For a viewer that runs no script; NULL for a model alone. */
     json_t *diff;        /* Borrowed; NULL for none. */
+    json_t *advice;      /* Likewise. */
 } lw_page;
 
 LW_MUST_USE lw_status lw_page_write(const lw_page *page, FILE *stream, lw_error *error);

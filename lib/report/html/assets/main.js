@@ -1,12 +1,12 @@
 // Ties the parts together. The address says what is selected, and each part shows that.
 /* global html, byId, Model, Graph, Plot, Table, MODEL_COLUMNS, diffColumns, showDetails,
-   showVerdict, showTotals, startSearch, partnerOf */
+   showVerdict, showTotals, startSearch, partnerOf, showAdvice, rankedLayers, ADVICE_COLUMNS */
 
 // Keys that move the focus from anywhere.
 const JUMPS = {g: "#graph", t: "#table [tabindex='0']", d: "#details"};
 
 class Report {
-  constructor({diff, models}) {
+  constructor({diff, advice, models}) {
     const sources = document.querySelectorAll(".picture");
     const rows = diff ? diff.rows : [];
     rows.forEach((row, index) => Object.assign(row, {index}));
@@ -18,11 +18,17 @@ class Report {
       this.startDiff();
     } else {
       const [model] = this.models;
-      showTotals(model);
+      const select = ({name}) => this.go({layer: name});
       document.body.classList.add("plain");
       byId("plot").remove();
-      this.table = new Table("Layers", MODEL_COLUMNS, model.layers,
-        ({name}) => this.go({layer: name}), model.shapeHint());
+      if (advice) {
+        showAdvice(model, advice);
+        this.table = new Table("What keeping a layer in float gains", ADVICE_COLUMNS,
+          rankedLayers(model, advice), select);
+      } else {
+        showTotals(model);
+        this.table = new Table("Layers", MODEL_COLUMNS, model.layers, select, model.shapeHint());
+      }
     }
     this.offerViews();
     startSearch(this);

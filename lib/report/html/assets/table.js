@@ -1,6 +1,6 @@
 // A table that sorts by any column. It shows a page of rows at a time, as there may be many.
 /* global html, byId, figure, quantity, toNumber, outcomeChip, OUTCOMES, isPress */
-/* exported Table, diffColumns, MODEL_COLUMNS */
+/* exported Table, diffColumns, MODEL_COLUMNS, textColumn, numberColumn */
 
 const PAGE_ROWS = 100;
 const MOST_DRAWN_UNASKED = 3000; // To reach a row that was selected elsewhere.

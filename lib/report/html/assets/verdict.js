@@ -1,6 +1,6 @@
 // The top of the page: the verdict and what it rests on, or a model's totals.
 /* global html, byId, plural, outcomeChip, OUTCOMES */
-/* exported showVerdict, showTotals, evidenceLines */
+/* exported showVerdict, showTotals, evidenceLines, folded */
 
 const CULPRITS_IN_VIEW = 2;
 
