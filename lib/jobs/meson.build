@@ -2,6 +2,7 @@ library_sources += files(
   'added.c',
   'advise/advise.c',
   'advise/choose.c',
+  'advise/contest.c',
   'advise/study.c',
   'advise/survey.c',
   'advise/twin_check.c',

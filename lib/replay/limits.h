@@ -152,7 +152,10 @@ static const double lw_fit_stall = 0.8;
 enum {
     LW_USUAL_KEPT = 5,
     LW_TWIN_SAMPLES = 4, /* On which the twin itself is run, to check its simulation. */
-    LW_MOST_STEPS = 6,   /* Sets of layers that one pass over the samples verifies. */
+    /* So many choices are made by simulating their rivals. Of later ones, so many are verified in
+     * one pass over the samples. */
+    LW_MOST_STEPS = 6,
+    LW_MOST_RIVALS = 12,
     /* For each layer to keep, so many sources of error are measured on every sample. */
     LW_CONTENDERS = 3,
 };
@@ -161,8 +164,8 @@ enum {
 static const double lw_coarsest_rounding = 0.7;
 /* Other inputs may give values that are this many times larger. */
 static const double lw_overflow_headroom = 2;
-/* A layer must take this share of the squared error away to be worth keeping. */
-static const double lw_least_gain = 0.01;
+/* Further layers must take this share of the error away to be worth keeping. */
+static const double lw_least_gain = 0.005;
 /* A simulation is in doubt if its error and the twin's are this many times apart. */
 static const double lw_simulation_slack = 2;
 

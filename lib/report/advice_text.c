@@ -28,12 +28,16 @@ static void add_error(lw_text *text, double error) {
 }
 
 void lw_text_advice_headline(lw_text *text, const lw_advice *advice) {
-    size_t count = advice->keep_float_count;
+    size_t fused = advice->steps[advice->step_count - 1].fused_count;
+    size_t count = advice->keep_float_count - fused;
     if (count == 0) {
         lw_text_append(text, "keep no layer in float: the error is ");
     } else {
-        lw_text_format(text, "keep %zu layer%s in float: the error falls from ", count,
-                       count == 1 ? "" : "s");
+        lw_text_format(text, "keep %zu layer%s in float", count, count == 1 ? "" : "s");
+        if (fused > 0) {
+            lw_text_format(text, ", with %zu activation%s", fused, fused == 1 ? "" : "s");
+        }
+        lw_text_append(text, ": the error falls from ");
         add_error(text, advice->error_before);
         lw_text_append(text, " to ");
     }
@@ -80,7 +84,7 @@ static void add_steps(lw_text *text, const lw_advice *advice, bool in_full) {
         const lw_advice_step *step = &advice->steps[i];
         size_t first = i > 0 ? step[-1].kept_count : 0;
         lw_text_format(text, "%7.1f dB %8.2g %12zu %13.1f%%%s", decibels(step->error), step->error,
-                       step->kept_count, 100 * step->multiply_adds, i > 0 ? "  " : "");
+                       step->kept_count - step->fused_count, 100 * step->multiply_adds, i > 0 ? "  " : "");
         if (i > 0 && step->kept_count == advice->overflowing_count) {
             lw_text_append(text, "those that overflow: ");
         }

@@ -99,34 +99,70 @@ static void keep_layers(choice *self, const lw_list *layers) {
 }
 
 static lw_status add_step(choice *self, double error) {
-    lw_advice_step step = {self->count, share_of_work(self, self->order, self->count), error};
+    size_t fused = 0;
+    for (size_t i = 0; i < self->count; i++) {
+        fused += !self->study->scheme.layers[self->order[i]->id].is_narrow;
+    }
+    lw_advice_step step = {self->count, fused, share_of_work(self, self->order, self->count), error};
     return lw_list_push(&self->steps, &step, sizeof step, self->study->error);
 }
 
-/* The holders of some source that are worth the most for each; NULL if none are worth anything. */
-static const lw_list *find_best_move(const choice *self, double least) {
-    const lw_scheme *scheme = &self->study->scheme;
-    const lw_list *best = NULL;
-    for (size_t i = 0; i < scheme->source_count; i++) {
-        const lw_list *holders = &scheme->sources[i].holders;
-        size_t missing = count_missing(self, holders);
-        double worth =
-            missing > 0 && missing <= self->room ? worth_of(self, holders) / (double)missing : 0;
-        if (worth > least) {
-            least = worth;
-            best = holders;
+static bool is_listed(const choice *self, const lw_move *moves, size_t count, const lw_list *layers) {
+    for (const lw_move *move = moves; move < moves + count; move++) {
+        bool is_same = move->size == count_missing(self, layers);
+        for (size_t i = 0; is_same && i < layers->count; i++) {
+            is_same = self->kept[item(layers, i)] || contains(move->layers, item(layers, i));
+        }
+        if (is_same) {
+            return true;
         }
     }
-    return best;
+    return false;
 }
 
+/* The holders of sources that are worth the most for each layer, the best first. */
+static size_t list_moves(const choice *self, lw_move *moves, size_t most) {
+    const lw_scheme *scheme = &self->study->scheme;
+    size_t count = 0;
+    for (size_t i = 0; i < scheme->source_count; i++) {
+        const lw_list *holders = &scheme->sources[i].holders;
+        lw_move move = {holders, count_missing(self, holders), 0};
+        if (move.size == 0 || move.size > self->room || is_listed(self, moves, count, holders)) {
+            continue;
+        }
+        move.worth = worth_of(self, holders) / (double)move.size;
+        if (!(move.worth > (count < most ? 0 : moves[most - 1].worth))) {
+            continue;
+        }
+        count += count < most;
+        size_t place = count - 1;
+        for (; place > 0 && moves[place - 1].worth < move.worth; place--) {
+            moves[place] = moves[place - 1];
+        }
+        moves[place] = move;
+    }
+    return count;
+}
+
+static double last_error(const choice *self) {
+    return ((const lw_advice_step *)self->steps.items)[self->steps.count - 1].error;
+}
+
+/* Errors may cancel or add up in step, so the first moves are chosen by simulating them. */
 static lw_status plan_moves(choice *self) {
-    bool has_target = self->study->options->target_error > 0;
-    for (const lw_list *move;
-         (move = find_best_move(self, has_target ? 0 : lw_least_gain * remaining_cost(self)));) {
-        self->room -= count_missing(self, move);
-        keep_layers(self, move);
-        LW_TRY(add_step(self, NAN));
+    lw_study *study = self->study;
+    for (size_t done = 0; !(last_error(self) <= study->options->target_error); done++) {
+        lw_move moves[LW_MOST_RIVALS];
+        bool is_contested = done < LW_MOST_STEPS;
+        size_t count = list_moves(self, moves, is_contested ? LW_MOST_RIVALS : 1);
+        if (count == 0) {
+            break;
+        }
+        lw_contest contest = {self->kept, moves, count, .error = NAN};
+        LW_TRY(is_contested ? lw_hold_contest(study, &contest) : LW_OK);
+        self->room -= moves[contest.winner].size;
+        keep_layers(self, moves[contest.winner].layers);
+        LW_TRY(add_step(self, contest.error));
     }
     return LW_OK;
 }
@@ -204,12 +240,9 @@ static lw_status verify(choice *self, size_t from, size_t to) {
         }
         experiments[i].selection.kept = kept;
     }
-    size_t samples = study->options->feed->sample_count;
-    double stride = (1 - lw_survey_share) / (double)samples;
-    for (size_t sample = 0; count > 0 && sample < samples; sample++) {
-        double start = lw_survey_share + stride * (double)sample;
+    for (size_t sample = 0; count > 0 && sample < study->options->feed->sample_count; sample++) {
         LW_TRY(lw_study_sample(study, sample));
-        LW_TRY(lw_run_experiments(study, experiments, count, (double[]){start, start + stride}));
+        LW_TRY(lw_run_experiments(study, experiments, count));
     }
     for (size_t i = 0; i < count; i++) {
         steps[places[i]].error = sqrt(lw_relative_square(study, experiments[i].errors));
@@ -217,7 +250,8 @@ static lw_status verify(choice *self, size_t from, size_t to) {
     return LW_OK;
 }
 
-/* The first simulated step from `first` on that meets the target, or else the best. */
+/* The first simulated step from `first` on that meets the target, or else the last that is worth its
+ * layers. */
 static size_t pick_step(const choice *self, size_t first) {
     const lw_advice_step *steps = self->steps.items;
     size_t best = first;
@@ -225,27 +259,30 @@ static size_t pick_step(const choice *self, size_t first) {
         if (steps[i].error <= self->study->options->target_error) {
             return i;
         }
-        best = steps[i].error < steps[best].error || isnan(steps[best].error) ? i : best;
+        best = steps[i].error < steps[best].error * (1 - lw_least_gain) ? i : best;
     }
     return best;
+}
+
+/* The steps just before `place` that are not simulated start after the one that this gives. */
+static size_t find_known(const choice *self, size_t place) {
+    const lw_advice_step *steps = self->steps.items;
+    while (place > 0 && isnan(steps[place].error)) {
+        place--;
+    }
+    return place;
 }
 
 /* Narrows down where the target is first met. No step before `first` is a choice. */
 static lw_status find_last_step(choice *self, size_t first, size_t *last) {
     const lw_advice_step *steps = self->steps.items;
-    size_t count = self->steps.count;
-    LW_TRY(count - 1 > LW_MOST_STEPS ? verify(self, 0, first) : LW_OK);
-    LW_TRY(verify(self, count - 1 > LW_MOST_STEPS ? first : 0, count - 1));
-    for (;;) {
+    for (size_t end = self->steps.count - 1;; end = *last - 1) {
+        LW_TRY(verify(self, find_known(self, end), end));
         *last = pick_step(self, first);
-        size_t known = *last;
-        while (known > 0 && isnan(steps[known - 1].error)) {
-            known--;
-        }
-        if (known == *last || !(steps[*last].error <= self->study->options->target_error)) {
+        if (*last == 0 || !isnan(steps[*last - 1].error) ||
+            steps[*last].error > self->study->options->target_error) {
             return LW_OK;
         }
-        LW_TRY(verify(self, known - 1, *last - 1));
     }
 }
 
@@ -289,6 +326,7 @@ static lw_status choose(choice *self) {
     study->advice->overflowing_count = self->count;
     LW_TRY(self->count > 0 ? add_step(self, NAN) : LW_OK);
     size_t first = self->steps.count - 1;
+    LW_TRY(verify(self, 0, first));
     size_t last = 0;
     lw_ranked_layer *ranking = NULL;
     LW_TRY(rank_layers(self, total, &ranking));

@@ -152,8 +152,8 @@ typedef struct batch {
     lw_study *study;
     lw_experiment *experiments;
     size_t count;
-    const double *span;
     atomic_size_t next;
+    atomic_size_t done;
     atomic_bool lacks_memory;
 } batch;
 
@@ -183,17 +183,17 @@ static void run_share(void *context, lw_share share) {
             continue;
         }
         if (reports) {
-            double done = (double)i / (double)self->count;
-            progress->report(progress->self,
-                             self->span[0] + done * (self->span[1] - self->span[0]));
+            double done = self->study->done + (double)self->done;
+            progress->report(progress->self, done / fmax(self->study->planned, done + 1));
         }
         run_experiment(self, &self->study->simulators[share.number], &self->experiments[i]);
+        self->done++;
     }
 }
 
-lw_status lw_run_experiments(lw_study *self, lw_experiment *experiments, size_t count,
-                             const double span[2]) {
-    batch work = {.study = self, .experiments = experiments, .count = count, .span = span};
+lw_status lw_run_experiments(lw_study *self, lw_experiment *experiments, size_t count) {
+    batch work = {.study = self, .experiments = experiments, .count = count};
     lw_crew_share(&self->crew, self->simulator_count, self->simulator_count, run_share, &work);
+    self->done += (double)work.done;
     return work.lacks_memory ? LW_NO_MEMORY(self->error) : LW_OK;
 }

@@ -26,6 +26,8 @@ typedef struct lw_study {
     lw_simulator *simulators; /* One for each thread. */
     size_t simulator_count;
     lw_crew crew;
+    double done;    /* Experiments on a sample each, */
+    double planned; /* and about how many there will be. */
 
     /* From the survey. */
     double *costs;         /* By source: the squared error that it alone gives the outputs. */
@@ -44,9 +46,8 @@ void lw_study_close(lw_study *self);
 /* Runs the float model exactly. */
 LW_MUST_USE lw_status lw_study_sample(lw_study *self, size_t sample);
 LW_MUST_USE lw_status lw_new_experiments(lw_study *self, size_t count, lw_experiment **experiments);
-/* On the sample at hand. `span` is the part of all progress that this is. */
-LW_MUST_USE lw_status lw_run_experiments(lw_study *self, lw_experiment *experiments, size_t count,
-                                         const double span[2]);
+/* On the sample at hand. */
+LW_MUST_USE lw_status lw_run_experiments(lw_study *self, lw_experiment *experiments, size_t count);
 /* The sum of the squared differences where the right value is finite; infinite if the other is not.
  */
 double lw_squared_error(const lw_array *right, const lw_array *other);
@@ -59,10 +60,26 @@ LW_MUST_USE lw_status lw_survey_sources(lw_study *self);
 /* twin_check.c: adds the twin's own errors on the sample at hand. LW_SKIP if it cannot be run. */
 LW_MUST_USE lw_status lw_measure_twin(lw_study *self, double *errors);
 
+/* Some layers to keep, beside those that are kept already. */
+typedef struct lw_move {
+    const lw_list *layers; /* size_t: ids. */
+    size_t size;           /* Of those that are not kept yet. */
+    double worth;          /* The cost that goes with each of them. */
+} lw_move;
+
+typedef struct lw_contest {
+    const bool *kept; /* By layer id. */
+    const lw_move *moves;
+    size_t count;
+    size_t winner;
+    double error; /* After the winner, over all samples. */
+} lw_contest;
+
+/* contest.c: finds the move that gains the most for each of its layers. */
+LW_MUST_USE lw_status lw_hold_contest(lw_study *self, lw_contest *contest);
+size_t lw_count_rivals(size_t sample);
+
 /* choose.c: ranks the layers, picks some, and verifies them. */
 LW_MUST_USE lw_status lw_choose_layers(lw_study *self);
-
-/* The share of the progress at which the survey ends. */
-static const double lw_survey_share = 0.8;
 
 #endif

@@ -16,8 +16,6 @@ typedef struct survey {
     lw_experiment *twin;
     double *sorted; /* Room for the costs. */
     double *sums;   /* By output: of the errors of the sources that are still measured. */
-    double done;    /* Experiments, */
-    double planned; /* of these. */
 } survey;
 
 /* A layer's shapes may be open in the file. */
@@ -99,15 +97,12 @@ static double sum_contenders(const survey *self, size_t output) {
 }
 
 /* The errors of those that are no longer measured are taken to grow as the others' do. */
-static lw_status measure_sources(survey *self, size_t contenders) {
+static lw_status measure_sources(survey *self) {
     lw_study *study = self->study;
     for (size_t output = 0; output < study->output_count; output++) {
         self->sums[output] = sum_contenders(self, output);
     }
-    double span[2] = {lw_survey_share * self->done / self->planned};
-    self->done += (double)contenders;
-    span[1] = lw_survey_share * self->done / self->planned;
-    LW_TRY(lw_run_experiments(study, self->experiments, self->count + 1, span));
+    LW_TRY(lw_run_experiments(study, self->experiments, self->count + 1));
     for (size_t output = 0; output < study->output_count; output++) {
         double growth = sum_contenders(self, output) / self->sums[output];
         for (size_t i = 0; isfinite(growth) && i < self->count; i++) {
@@ -155,7 +150,7 @@ static lw_status begin(survey *self) {
     }
     self->twin->is_idle = study->options->quantised == NULL;
     for (size_t sample = 0; sample < study->options->feed->sample_count; sample++) {
-        self->planned += (double)count_contenders(self, sample);
+        study->planned += (double)(count_contenders(self, sample) + LW_USUAL_KEPT * lw_count_rivals(sample));
     }
     return LW_OK;
 }
@@ -164,11 +159,10 @@ lw_status lw_survey_sources(lw_study *study) {
     survey self = {.study = study, .count = study->scheme.source_count};
     LW_TRY(begin(&self));
     for (size_t sample = 0; sample < study->options->feed->sample_count; sample++) {
-        size_t contenders = count_contenders(&self, sample);
-        drop_the_cheapest(&self, contenders);
+        drop_the_cheapest(&self, count_contenders(&self, sample));
         LW_TRY(lw_study_sample(study, sample));
         take_in_sample(&self);
-        LW_TRY(measure_sources(&self, contenders));
+        LW_TRY(measure_sources(&self));
         LW_TRY(sample < LW_TWIN_SAMPLES && !self.twin->is_idle ? check_twin(&self) : LW_OK);
     }
     /* An infinity in a mask does no harm. */
