@@ -84,7 +84,8 @@ static void add_steps(lw_text *text, const lw_advice *advice, bool in_full) {
         const lw_advice_step *step = &advice->steps[i];
         size_t first = i > 0 ? step[-1].kept_count : 0;
         lw_text_format(text, "%7.1f dB %8.2g %12zu %13.1f%%%s", decibels(step->error), step->error,
-                       step->kept_count - step->fused_count, 100 * step->multiply_adds, i > 0 ? "  " : "");
+                       step->kept_count - step->fused_count, 100 * step->multiply_adds,
+                       i > 0 ? "  " : "");
         if (i > 0 && step->kept_count == advice->overflowing_count) {
             lw_text_append(text, "those that overflow: ");
         }
@@ -117,7 +118,7 @@ typedef struct tool {
 static const tool *find_tool(const lw_advice *advice) {
     static const tool tools[] = {
         {"onnx", false, "For ONNX Runtime's quantiser", "nodes_to_exclude=", ""},
-        {"onnx", true, "For ONNX Runtime's convert_float_to_float16", "node_block_list=", ""},
+        {"onnx", true, "For ONNX Runtime's OnnxModel.convert_float_to_float16", "node_block_list=", ""},
         {"openvino", false, "For NNCF", "ignored_scope=nncf.IgnoredScope(names=", ")"},
         {"tflite", false, "For TFLite's QuantizationDebugOptions", "denylisted_nodes=", ""},
     };

@@ -43,7 +43,9 @@ PHOTOGRAPHS = ["astronaut.png", "chelsea.png", "coffee.png", "motorcycle_left.pn
 PRINT = ["page.png", "text.png"]
 
 
-def crops(name: str, shape: tuple[int, int, int], files: list[str], low: float, high: float) -> Maker:
+def crops(
+    name: str, shape: tuple[int, int, int], files: list[str], low: float, high: float
+) -> Maker:
     """`shape` has the channels first. Pixels go from `low` to `high`."""
     package = util.find_spec("skimage")
     assert package is not None and package.origin is not None
@@ -105,7 +107,10 @@ def list_subjects(smollm2: Path | None) -> dict[str, Subject]:
         "ppocr-cls-v2": (crops("x", (3, 48, 192), PRINT, -1, 1), by_channel),
         "ppocr-det-v3": (crops("x", (3, 96, 192), PRINT, -1, 1), by_channel),
         "blazeface-front": (to_nhwc(crops("input:0", (3, 128, 128), PHOTOGRAPHS, -1, 1)), {}),
-        "selfie-segmentation": (to_nhwc(crops("input_1:0", (3, 144, 256), PHOTOGRAPHS, 0, 1)), by_channel),
+        "selfie-segmentation": (
+            to_nhwc(crops("input_1:0", (3, 144, 256), PHOTOGRAPHS, 0, 1)),
+            by_channel,
+        ),
     }
     subjects = {name: Subject(PUBLIC / f"{name}.onnx", *rest) for name, rest in pictures.items()}
     minilm = "Xenova/all-MiniLM-L6-v2"
@@ -185,7 +190,8 @@ class Trial:
         names = [
             node.name
             for node in graph.node
-            if node.op_type in PRODUCTS and (node.input[1] in weights or not self.subject.is_dynamic)
+            if node.op_type in PRODUCTS
+            and (node.input[1] in weights or not self.subject.is_dynamic)
         ]
         right = run(self.model, self.seen)
         scores = {name: decibels(right, run(self.quantise([name]), self.seen)) for name in names}

@@ -40,7 +40,7 @@ typedef struct lw_ranked_layer {
 /* The first so many of `keep_float`, simulated together. */
 typedef struct lw_advice_step {
     size_t kept_count;
-    size_t fused_count; /* Of those, the activations that only go with another. */
+    size_t fused_count;   /* Of those, the activations that only go with another. */
     double multiply_adds; /* Their share of the model's. */
     double error;
 } lw_advice_step;

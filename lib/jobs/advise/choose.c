@@ -103,11 +103,13 @@ static lw_status add_step(choice *self, double error) {
     for (size_t i = 0; i < self->count; i++) {
         fused += !self->study->scheme.layers[self->order[i]->id].is_narrow;
     }
-    lw_advice_step step = {self->count, fused, share_of_work(self, self->order, self->count), error};
+    lw_advice_step step = {self->count, fused, share_of_work(self, self->order, self->count),
+                           error};
     return lw_list_push(&self->steps, &step, sizeof step, self->study->error);
 }
 
-static bool is_listed(const choice *self, const lw_move *moves, size_t count, const lw_list *layers) {
+static bool is_listed(const choice *self, const lw_move *moves, size_t count,
+                      const lw_list *layers) {
     for (const lw_move *move = moves; move < moves + count; move++) {
         bool is_same = move->size == count_missing(self, layers);
         for (size_t i = 0; is_same && i < layers->count; i++) {
@@ -250,8 +252,8 @@ static lw_status verify(choice *self, size_t from, size_t to) {
     return LW_OK;
 }
 
-/* The first simulated step from `first` on that meets the target, or else the last that is worth its
- * layers. */
+/* The first simulated step from `first` on that meets the target, or else the last that is worth
+ * its layers. */
 static size_t pick_step(const choice *self, size_t first) {
     const lw_advice_step *steps = self->steps.items;
     size_t best = first;

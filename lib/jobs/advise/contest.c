@@ -51,7 +51,8 @@ static void drop_the_worst(const lw_study *self, lw_contest *contest, lw_experim
         double least = INFINITY;
         for (size_t i = 0; i < contest->count; i++) {
             double after = lw_relative_square(self, rivals[i].errors);
-            double gain = ((isfinite(before) ? before : 0) - after) / (double)contest->moves[i].size;
+            double gain =
+                ((isfinite(before) ? before : 0) - after) / (double)contest->moves[i].size;
             if (!rivals[i].is_idle && gain <= least) {
                 least = gain;
                 worst = i;

@@ -150,7 +150,8 @@ static lw_status begin(survey *self) {
     }
     self->twin->is_idle = study->options->quantised == NULL;
     for (size_t sample = 0; sample < study->options->feed->sample_count; sample++) {
-        study->planned += (double)(count_contenders(self, sample) + LW_USUAL_KEPT * lw_count_rivals(sample));
+        study->planned +=
+            (double)(count_contenders(self, sample) + LW_USUAL_KEPT * lw_count_rivals(sample));
     }
     return LW_OK;
 }
