@@ -11,6 +11,7 @@ support_library = static_library('test-support',
 )
 
 suites = [
+  'advice',
   'array',
   'builder',
   'draw',

@@ -30,6 +30,10 @@ from PIL import Image
 from speed import LAYERWALK, ROOT
 from tokenizers import Tokenizer
 
+sys.path.insert(0, str(ROOT / "tests" / "support"))
+
+from halves import error_in_float16
+
 Sample = dict[str, Any]
 Maker = Callable[[np.random.Generator], Sample]
 
@@ -197,17 +201,30 @@ class Trial:
         scores = {name: decibels(right, run(self.quantise([name]), self.seen)) for name in names}
         return sorted(names, key=lambda name: -scores[name])[:KEEP]
 
-    def advise(self) -> dict[str, Any]:
-        samples = self.folder / "samples"
-        samples.mkdir()
-        for index, sample in enumerate(self.seen):
-            np.savez(samples / f"{index:03}.npz", **sample)
-        command = [LAYERWALK, "advise", self.model, self.twin, "--inputs", samples]
-        done = subprocess.run(
-            [*command, "--keep", str(KEEP), "--json"], stdout=subprocess.PIPE, check=True
-        )
-        advice: dict[str, Any] = json.loads(done.stdout)
-        return advice
+
+def advise(folder: Path, samples: list[Sample], *arguments: str | Path) -> dict[str, Any]:
+    (folder / "samples").mkdir()
+    for index, sample in enumerate(samples):
+        np.savez(folder / "samples" / f"{index:03}.npz", **sample)
+    options = ["--inputs", str(folder / "samples"), "--keep", str(KEEP), "--json"]
+    done = subprocess.run(
+        [LAYERWALK, "advise", *arguments, *options], stdout=subprocess.PIPE, check=True
+    )
+    advice: dict[str, Any] = json.loads(done.stdout)
+    return advice
+
+
+def narrow_t5(model: Path, folder: Path, seed: int) -> bool:
+    """Whether the advised conversion is within 1% on other texts, in true float16."""
+    make, random = texts("google-t5/t5-small"), np.random.default_rng(seed)
+    samples = [make(random) for _ in range(6)]
+    for sample in samples:
+        sample["decoder_input_ids"] = np.insert(sample["input_ids"][:, :7], 0, 0, axis=1)
+    kept = advise(folder, samples[:4], model, "--precision", "fp16")["keep_float"]
+    before = error_in_float16(model, [], samples[4:])
+    after = error_in_float16(model, kept, samples[4:])
+    print(f"t5-small in float16: error {before:.2g}, and {after:.2g} with {len(kept)} nodes kept")
+    return after <= 0.01
 
 
 def contest(name: str, trial: Trial) -> tuple[float, float]:
@@ -219,7 +236,7 @@ def contest(name: str, trial: Trial) -> tuple[float, float]:
     print(f"{name:30} search {searched_result:5.1f} dB in {search_time:6.1f} s", end="", flush=True)
     before = trial.measure([])
     start = time.perf_counter()
-    advice = trial.advise()
+    advice = advise(trial.folder, trial.seen, trial.model, trial.twin)
     advice_time = time.perf_counter() - start
     after = trial.measure(advice["keep_float"])
     promised = -20 * np.log10([advice["error_before"], advice["error_after"]])
@@ -239,8 +256,16 @@ def main() -> int:
         type=Path,
         help="SmolLM2-135M-Instruct in ONNX, from input_ids and attention_mask to logits",
     )
+    parser.add_argument(
+        "--t5",
+        type=Path,
+        help="try only float16, on t5-small in ONNX: the same, with decoder_input_ids",
+    )
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
+    if arguments.t5 is not None:
+        with tempfile.TemporaryDirectory() as folder:
+            return 0 if narrow_t5(arguments.t5, Path(folder), arguments.seed) else 1
     results = []
     for name, subject in list_subjects(arguments.smollm2).items():
         if arguments.only is None or name in arguments.only:

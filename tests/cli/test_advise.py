@@ -259,7 +259,9 @@ def test_mistaken_arguments_are_refused(layerwalk, twins, arguments, message):
 
 
 def test_the_simulation_of_a_tflite_twin_is_its_reference_run(layerwalk, shared):
-    pair = [shared / "models" / "tflite" / f"mlperf-resnet8-{name}.tflite" for name in ("float", "int8")]
+    pair = [
+        shared / "models" / "tflite" / f"mlperf-resnet8-{name}.tflite" for name in ("float", "int8")
+    ]
     advice = layerwalk.json("advise", *pair, "--samples", "4")
     assert advice["simulated_error"] == pytest.approx(advice["twin_error"], rel=0.2)
     assert sum(ranked["weights"] > 0 for ranked in advice["ranking"]) == 10
@@ -267,7 +269,9 @@ def test_the_simulation_of_a_tflite_twin_is_its_reference_run(layerwalk, shared)
 
 
 def test_an_nncf_twin_has_all_its_convolutions_ranked(layerwalk, shared):
-    pair = [shared / "models" / "openvino" / f"face-retail-0004-{name}.xml" for name in ("fp16", "int8")]
+    pair = [
+        shared / "models" / "openvino" / f"face-retail-0004-{name}.xml" for name in ("fp16", "int8")
+    ]
     count = pair[0].read_text().count('type="Convolution"')
     ranking = layerwalk.json("advise", *pair)["ranking"]
     assert sum(ranked["operator"] == "Convolution" for ranked in ranking) == count

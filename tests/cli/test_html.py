@@ -379,3 +379,17 @@ def test_it_holds_no_path_and_no_weights(layerwalk, tmp_path):
     assert str(path) in said and "own models" not in text and tmp_path.name not in text
     assert any("m.onnx" in note for note in data_of(tmp_path / "r.html")["diff"]["notes"])
     assert "/tmp/Relu" in text
+
+
+def test_advice_opens_on_a_ranking_that_leads_to_the_layers(layerwalk, tmp_path, page):
+    name = "</script><b>lossy"
+    nodes = [node("Mul", "x two", "t", name="exact"), node("Mul", "t gain", "y", name=name)]
+    weights = {"two": np.float32(2), "gain": np.float32(1 + 2**-12)}
+    save(tmp_path / "m.onnx", nodes, [value("x", [2])], ["y"], weights)
+    layerwalk("advise", "m.onnx", "--precision", "fp16", "--value", "x=1", "--html", "m.html")
+    page.open(tmp_path / "m.html")
+    assert page.each("h1")[0].startswith("keep 1 layer in float")
+    assert page.each("#table td.name") == [name, "exact"]
+    assert page.areas("#table")[0]["top"] < page.areas("#details")[0]["top"]
+    page.click("#table td.name")
+    assert_selected(page, name)

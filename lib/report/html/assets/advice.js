@@ -7,7 +7,6 @@ const percent = (share) => `${(100 * share).toFixed(1)}%`;
 const ADVICE_COLUMNS = [
   {...numberColumn("#", "rank", String), rises: true},
   textColumn("Layer", "name", "name"),
-  textColumn("Kind", "title"),
   textColumn("Advice", "advice"),
   numberColumn("Gain, dB", "gain", (gain) => toNumber(gain).toFixed(1)),
   numberColumn("Weights' error", "weightsShare", percent),

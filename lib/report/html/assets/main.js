@@ -19,7 +19,7 @@ class Report {
     } else {
       const [model] = this.models;
       const select = ({name}) => this.go({layer: name});
-      document.body.classList.add("plain");
+      document.body.classList.add(advice ? "advice" : "plain");
       byId("plot").remove();
       if (advice) {
         showAdvice(model, advice);
