@@ -110,8 +110,8 @@ const cli_command cli_advise_command = {
     .fewest_operands = 1,
     .most_operands = 2,
     .summary = "Say which layers to keep in float, for int8 or half precision.",
-    .examples = "  layerwalk advise model.onnx int8.onnx --inputs samples/ --keep 3\n"
-                "  layerwalk advise model.onnx --precision fp16 --target-error 0.002\n",
+    .examples = "  layerwalk advise float.onnx int8.onnx --inputs samples/ --keep 3\n"
+                "  layerwalk advise float.onnx --precision fp16 --target-error 0.002\n",
     .options = (const cli_option *const[]){&precision_option, &keep_option, &target_option,
                                            &at_option, CLI_INPUT_OPTIONS, &all_option,
                                            &cli_json_option, &cli_html_option, NULL},

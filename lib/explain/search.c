@@ -191,7 +191,7 @@ static bool is_repeat(const lw_search *self, const lw_hypothesis *hypothesis) {
 void lw_try(lw_search *self, const lw_hypothesis *hypothesis) {
     bool fits = !is_repeat(self, hypothesis);
     for (size_t i = 0; fits && i < self->excerpt_count; i++) {
-        double values[LW_EXCERPT];
+        double values[LW_EXCERPT] = {0};
         double miss = lw_miss(self, hypothesis, &self->excerpts[i], values);
         fits = isfinite(miss) && miss <= self->excerpts[i].allowed &&
                (i > 0 || (mends_worst(self, values) && has_true_details(self, values)));

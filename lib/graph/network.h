@@ -24,6 +24,7 @@ struct lw_tensor {
     const char *key;
     size_t namesakes; /* How many later tensors wanted this key. */
     lw_tensor_role role;
+    bool is_output;
     lw_array array;           /* With data only for a constant. */
     const lw_shape *declared; /* As the file states it for a result, before inference; or NULL. */
     lw_quantisation quantisation;
@@ -34,7 +35,6 @@ struct lw_tensor {
     lw_layer *producer;
     lw_layer **users;
     size_t user_count;
-    bool is_output;
 };
 
 struct lw_layer {

@@ -93,6 +93,8 @@ def named_files(tmp_path_factory, fixtures):
     quantize_dynamic(write_onnx(folder / "float.onnx"), folder / "int8.onnx")
     layerwalk("trace", "float.onnx", "-o", "torch.db")
     layerwalk("dump", "torch.db", "-o", "float.npz")
+    (folder / "samples").mkdir()
+    shutil.copy(folder / "float.npz", folder / "samples")
     layerwalk("trace", write_onnx(folder / "export.onnx", epsilon=0.1), "-o", "export.db")
     return folder
 

@@ -31,5 +31,6 @@ function showAdvice({facts}, {headline, result}) {
     html("div", {class: "headline"}, html("h1", {}, headline),
       html("span", {class: "run"}, `${facts.name}, ${plural(result.samples, "sample")}`)),
     result.notes.map((note) => html("p", {}, note)),
-    html("div", {class: "extras"}, folded("The steps, and the list to paste", byId("verdict-text")))));
+    html("div", {class: "extras"},
+      folded("The steps, and the list to paste", byId("verdict-text")))));
 }
