@@ -94,8 +94,7 @@ static lw_status advise(const cli_arguments *arguments, advising *self, lw_error
 static lw_status run(const cli_arguments *arguments, bool *differ, lw_error *error) {
     advising self = {0};
     lw_status status = advise(arguments, &self, error);
-    *differ = status == LW_OK && self.advice->target_error > 0 &&
-              self.advice->error_after > self.advice->target_error;
+    *differ = status == LW_OK && self.advice->misses_target;
     lw_advice_free(self.advice);
     lw_list_free(&self.outputs);
     cli_close_subject(&self.subject);

@@ -155,7 +155,7 @@ enum {
     /* So many choices are made by simulating their rivals. Of later ones, so many are verified in
      * one pass over the samples. */
     LW_MOST_STEPS = 6,
-    LW_MOST_RIVALS = 12,
+    LW_MOST_RIVALS = 10,
     /* For each layer to keep, so many sources of error are measured on every sample. */
     LW_CONTENDERS = 3,
 };

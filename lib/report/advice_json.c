@@ -22,6 +22,7 @@ static json_t *step_json(const lw_advice_step *step) {
         {"kept", lw_json_count(step->kept_count)},
         {"multiply_adds", lw_json_number(step->multiply_adds)},
         {"error", lw_json_number(step->error)},
+        {"requantised_error", lw_json_number(step->requantised_error)},
     };
     return lw_json_object(members, LW_COUNT(members));
 }
@@ -55,6 +56,7 @@ json_t *lw_json_advice(const lw_advice *advice) {
         {"keep_float", kept},
         {"error_before", lw_json_number(advice->error_before)},
         {"error_after", lw_json_number(advice->error_after)},
+        {"requantised_error", lw_json_number(advice->requantised_error)},
         {"steps", steps},
         {"samples", lw_json_count(advice->sample_count)},
         {"generated_inputs", json_boolean(advice->has_generated_inputs)},

@@ -27,6 +27,11 @@ static void add_error(lw_text *text, double error) {
     }
 }
 
+static bool is_taken_back(const lw_advice *advice) {
+    const double noticeable = 0.1; /* dB */
+    return decibels(advice->error_after) - decibels(advice->requantised_error) > noticeable;
+}
+
 void lw_text_advice_headline(lw_text *text, const lw_advice *advice) {
     size_t fused = advice->steps[advice->step_count - 1].fused_count;
     size_t count = advice->keep_float_count - fused;
@@ -42,6 +47,10 @@ void lw_text_advice_headline(lw_text *text, const lw_advice *advice) {
         lw_text_append(text, " to ");
     }
     add_error(text, advice->error_after);
+    if (is_taken_back(advice)) {
+        lw_text_append(text, ", or with ONNX Runtime's defaults to ");
+        add_error(text, advice->requantised_error);
+    }
 }
 
 static void add_some(lw_text *text, const char *name, size_t place, size_t count, bool in_full) {
@@ -118,7 +127,8 @@ typedef struct tool {
 static const tool *find_tool(const lw_advice *advice) {
     static const tool tools[] = {
         {"onnx", false, "For ONNX Runtime's quantiser", "nodes_to_exclude=", ""},
-        {"onnx", true, "For ONNX Runtime's OnnxModel.convert_float_to_float16", "node_block_list=", ""},
+        {"onnx", true, "For ONNX Runtime's OnnxModel.convert_float_to_float16",
+         "node_block_list=", ""},
         {"openvino", false, "For NNCF", "ignored_scope=nncf.IgnoredScope(names=", ")"},
         {"tflite", false, "For TFLite's QuantizationDebugOptions", "denylisted_nodes=", ""},
     };
@@ -171,13 +181,20 @@ void lw_text_advice_notes(lw_text *text, const lw_advice *advice, const char *la
                        "simulation is unchecked.\n",
                        label);
     }
+    if (is_taken_back(advice)) {
+        lw_text_format(text,
+                       "%sONNX Runtime quantises a kept Conv or Gemm again if its neighbours are "
+                       "quantised. For the whole gain, give InferenceSession "
+                       "disabled_optimizers=[\"WeightBiasQuantization\"].\n",
+                       label);
+    }
     if (advice->has_generated_inputs) {
         lw_text_format(text,
                        "%sThe inputs were generated, so they say little about accuracy. Give real "
                        "samples with --inputs.\n",
                        label);
     }
-    if (advice->target_error > 0 && advice->error_after > advice->target_error) {
+    if (advice->misses_target) {
         lw_text_format(text, "%sThe target of %g is not met.\n", label, advice->target_error);
     }
     if (advice->skips_subgraphs) {

@@ -75,9 +75,9 @@ def quantise(folder, form, samples, kept=()):
     return measure(folder, samples)
 
 
-def measure(folder, samples):
+def measure(folder, samples, level="ORT_DISABLE_ALL"):
     options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, level)
     sessions = [
         onnxruntime.InferenceSession(folder / f"{n}.onnx", options) for n in ("float", "int8")
     ]
@@ -110,6 +110,19 @@ def test_the_quantiser_gives_what_was_promised(layerwalk, tmp_path, form, operat
     after = quantise(tmp_path, form, samples, advice["keep_float"])
     assert advice["error_after"] == pytest.approx(after, rel=0.1)
     assert after < before / 2
+    optimised = measure(tmp_path, samples, "ORT_ENABLE_BASIC")
+    assert advice["requantised_error"] == pytest.approx(optimised, rel=0.1)
+    is_taken_back = operator == "Conv" and form != "dynamic"
+    assert ["WeightBiasQuantization" in note for note in advice["notes"]] == [True] * is_taken_back
+
+
+def test_a_neighbour_is_kept_so_that_the_runtime_leaves_a_layer_in_float(
+    layerwalk, tmp_path, twins
+):
+    before = measure(tmp_path, twins)
+    advice = layerwalk.json(*TWINS, "--keep", "2")
+    quantise(tmp_path, "QDQ", twins, advice["keep_float"])
+    assert measure(tmp_path, twins, "ORT_ENABLE_BASIC") < before / 2
     assert advice["notes"] == []
 
 
@@ -168,7 +181,7 @@ def test_the_list_is_ready_to_paste(layerwalk, tmp_path):
     quantise(tmp_path, "QDQ", save_samples(tmp_path, shape))
     report = layerwalk(*TWINS, "--keep", "1").stdout
     assert report.startswith("keep 1 layer in float, with 1 activation: the error falls from")
-    assert ast.literal_eval(report.split("nodes_to_exclude=")[1]) == [name, "relu2"]
+    assert ast.literal_eval(report.split("nodes_to_exclude=")[1].split("\n")[0]) == [name, "relu2"]
 
 
 def test_a_twin_that_differs_by_more_than_rounding_is_doubted(layerwalk, tmp_path, twins):

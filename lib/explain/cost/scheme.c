@@ -5,6 +5,7 @@
 #include "ops/support/view.h"
 
 #include <math.h>
+#include <string.h>
 
 lw_status lw_scheme_open(lw_scheme *self, const lw_network *network, lw_error *error) {
     *self = (lw_scheme){.network = network};
@@ -51,6 +52,29 @@ const lw_layer *lw_fused_activation(const lw_tensor *tensor) {
     bool rectifies = activation != NULL && (activation->function == LW_ACTIVATION_RELU ||
                                             activation->function == LW_ACTIVATION_CLIP);
     return rectifies && user->inputs[0] == tensor && user->graph == tensor->graph ? user : NULL;
+}
+
+static bool stays_quantised(const lw_scheme *self, const bool *kept, const lw_tensor *tensor) {
+    const lw_error_source *source = self->tensors[tensor->id].source;
+    bool stays = false;
+    for (size_t i = 0; source != NULL && i < source->holders.count; i++) {
+        stays |= !kept[((const size_t *)source->holders.items)[i]];
+    }
+    return stays;
+}
+
+bool lw_is_requantised(const lw_scheme *self, const bool *kept, const lw_layer *layer) {
+    lw_kind kind = layer->descriptor.kind;
+    bool is_eligible =
+        kind == LW_KIND_CONV || kind == LW_KIND_CONV_TRANSPOSE || kind == LW_KIND_DENSE;
+    if (!is_eligible || !kept[layer->id] || self->precision != LW_DTYPE_UNKNOWN ||
+        self->layers[layer->id].of_weights == NULL || strcmp(self->network->format, "onnx") != 0) {
+        return false;
+    }
+    const lw_layer *activation = lw_fused_activation(layer->outputs[0]);
+    return stays_quantised(self, kept, layer->inputs[0]) &&
+           (stays_quantised(self, kept, layer->outputs[0]) ||
+            (activation != NULL && stays_quantised(self, kept, activation->outputs[0])));
 }
 
 static bool is_rounded(const lw_scheme *self, const lw_tensor *tensor) {

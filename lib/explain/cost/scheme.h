@@ -55,6 +55,11 @@ LW_MUST_USE lw_status lw_scheme_of_precision(lw_scheme *self, const lw_network *
                                              lw_dtype precision, lw_error *error);
 void lw_scheme_close(lw_scheme *self);
 
+/* Whether a layer is kept, and yet has its weights quantised when ONNX Runtime loads the model.
+ * That does so for a Conv or a Gemm whose input and result are both quantised. `kept` is by layer
+ * id. */
+bool lw_is_requantised(const lw_scheme *self, const bool *kept, const lw_layer *layer);
+
 /* The rectifier that alone reads a tensor, and that a quantiser folds into its range; or NULL. */
 const lw_layer *lw_fused_activation(const lw_tensor *tensor);
 

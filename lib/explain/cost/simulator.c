@@ -90,12 +90,20 @@ static void round_tensor(const lw_simulator *self, const lw_tensor *tensor, lw_a
     lw_round_to_precision(array, scheme->precision);
 }
 
+static bool requantises(const lw_simulator *self, const lw_layer *layer) {
+    return self->selection.requantises &&
+           lw_is_requantised(self->scheme, self->selection.kept, layer);
+}
+
 static lw_status round_operands(void *context, const lw_layer *layer, const lw_array **operands,
                                 lw_arena *scratch, lw_error *error) {
     const lw_simulator *self = context;
     const lw_layer_rounding *own = &self->scheme->layers[layer->id];
     bool rounds_weights = is_narrow(self, layer) && is_selected(self, own->of_weights);
     bool rounds_inputs = is_narrow(self, layer) && is_selected(self, own->of_inputs);
+    /* Bit i: input i. */
+    unsigned by_own_range =
+        rounds_inputs ? own->dynamic_inputs : (unsigned)requantises(self, layer) << 1;
     for (size_t i = 0; i < layer->input_count; i++) {
         lw_array *copy = NULL;
         if (rounds_weights && own->weights[i].data != NULL) {
@@ -103,8 +111,7 @@ static lw_status round_operands(void *context, const lw_layer *layer, const lw_a
         } else if (rounds_operand(self, layer, i)) {
             LW_TRY(lw_copy_operand(&operands[i], scratch, &copy, error));
             round_tensor(self, layer->inputs[i], copy);
-        } else if (rounds_inputs && i < 2 && (own->dynamic_inputs >> i & 1) != 0 &&
-                   operands[i]->dtype == LW_FLOAT32) {
+        } else if (i < 2 && (by_own_range >> i & 1) != 0 && operands[i]->dtype == LW_FLOAT32) {
             LW_TRY(lw_copy_operand(&operands[i], scratch, &copy, error));
             round_to_own_range(copy);
         }
@@ -135,6 +142,7 @@ static bool is_reached(const lw_simulator *self, const lw_layer *layer) {
     const lw_layer_rounding *own = &self->scheme->layers[layer->id];
     bool is = is_narrow(self, layer) &&
               (is_selected(self, own->of_weights) || is_selected(self, own->of_inputs));
+    is |= requantises(self, layer);
     for (size_t i = 0; !is && i < lw_layer_operand_count(layer); i++) {
         is = changes_operand(self, layer, i) ||
              (i < lw_layer_data_input_count(layer) && rounds_operand(self, layer, i));

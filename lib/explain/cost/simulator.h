@@ -10,6 +10,7 @@ typedef struct lw_selection {
     const bool *kept;            /* By layer id; NULL for none. */
     const lw_error_source *only; /* NULL for all. */
     bool wants_headroom;         /* A value overflows as soon as it comes near the limit. */
+    bool requantises;            /* See lw_is_requantised(). */
 } lw_selection;
 
 typedef struct lw_simulator {

@@ -43,6 +43,7 @@ typedef struct lw_advice_step {
     size_t fused_count;   /* Of those, the activations that only go with another. */
     double multiply_adds; /* Their share of the model's. */
     double error;
+    double requantised_error; /* As in lw_advice. */
 } lw_advice_step;
 
 /* An error is the relative L2 error over all samples; of several outputs, the root of the mean of
@@ -64,6 +65,11 @@ typedef struct lw_advice {
     size_t step_count;
     double error_before;
     double error_after;
+    /* ONNX Runtime quantises the weights of a kept Conv or Gemm again when it loads the model, if
+     * the layers on both sides are quantised. This is `error_after` then; the choice weighs both.
+     */
+    double requantised_error;
+    bool misses_target; /* By either of them. */
 
     /* On the first few samples: the twin's own error, and that of its simulation. NaN if there is
      * no twin, or the reference cannot run it on the float model's inputs. */

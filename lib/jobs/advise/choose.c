@@ -98,14 +98,40 @@ static void keep_layers(choice *self, const lw_list *layers) {
     }
 }
 
+static void take_result(const choice *self, const lw_experiment *result, lw_advice_step *step) {
+    step->error = sqrt(lw_relative_square(self->study, result->errors));
+    step->requantised_error = sqrt(lw_relative_square(self->study, result->requantised_errors));
+}
+
+static lw_advice_step *last_step(const choice *self) {
+    return (lw_advice_step *)self->steps.items + self->steps.count - 1;
+}
+
+static bool meets_target(const choice *self, const lw_advice_step *step) {
+    return fmax(step->error, step->requantised_error) <= self->study->options->target_error;
+}
+
 static lw_status add_step(choice *self, double error) {
     size_t fused = 0;
     for (size_t i = 0; i < self->count; i++) {
         fused += !self->study->scheme.layers[self->order[i]->id].is_narrow;
     }
-    lw_advice_step step = {self->count, fused, share_of_work(self, self->order, self->count),
+    lw_advice_step step = {self->count, fused, share_of_work(self, self->order, self->count), error,
                            error};
     return lw_list_push(&self->steps, &step, sizeof step, self->study->error);
+}
+
+/* What the runtime takes back from these layers, until their neighbours are kept too. */
+static double requantised_cost(const choice *self, const lw_list *layers) {
+    const lw_scheme *scheme = &self->study->scheme;
+    double cost = 0;
+    for (size_t i = 0; i < layers->count; i++) {
+        size_t id = item(layers, i);
+        if (lw_is_requantised(scheme, self->kept, lw_network_layer(scheme->network, id))) {
+            cost += self->study->costs[scheme->layers[id].of_weights - scheme->sources];
+        }
+    }
+    return cost;
 }
 
 static bool is_listed(const choice *self, const lw_move *moves, size_t count,
@@ -132,7 +158,8 @@ static size_t list_moves(const choice *self, lw_move *moves, size_t most) {
         if (move.size == 0 || move.size > self->room || is_listed(self, moves, count, holders)) {
             continue;
         }
-        move.worth = worth_of(self, holders) / (double)move.size;
+        move.worth =
+            (worth_of(self, holders) + requantised_cost(self, holders)) / (double)move.size;
         if (!(move.worth > (count < most ? 0 : moves[most - 1].worth))) {
             continue;
         }
@@ -146,25 +173,24 @@ static size_t list_moves(const choice *self, lw_move *moves, size_t most) {
     return count;
 }
 
-static double last_error(const choice *self) {
-    return ((const lw_advice_step *)self->steps.items)[self->steps.count - 1].error;
-}
-
 /* Errors may cancel or add up in step, so the first moves are chosen by simulating them. */
 static lw_status plan_moves(choice *self) {
     lw_study *study = self->study;
-    for (size_t done = 0; !(last_error(self) <= study->options->target_error); done++) {
+    for (size_t done = 0; !meets_target(self, last_step(self)); done++) {
         lw_move moves[LW_MOST_RIVALS];
         bool is_contested = done < LW_MOST_STEPS;
         size_t count = list_moves(self, moves, is_contested ? LW_MOST_RIVALS : 1);
         if (count == 0) {
             break;
         }
-        lw_contest contest = {self->kept, moves, count, .error = NAN};
+        lw_contest contest = {self->kept, moves, count, .result = NULL};
         LW_TRY(is_contested ? lw_hold_contest(study, &contest) : LW_OK);
         self->room -= moves[contest.winner].size;
         keep_layers(self, moves[contest.winner].layers);
-        LW_TRY(add_step(self, contest.error));
+        LW_TRY(add_step(self, NAN));
+        if (is_contested) {
+            take_result(self, contest.result, last_step(self));
+        }
     }
     return LW_OK;
 }
@@ -247,7 +273,7 @@ static lw_status verify(choice *self, size_t from, size_t to) {
         LW_TRY(lw_run_experiments(study, experiments, count));
     }
     for (size_t i = 0; i < count; i++) {
-        steps[places[i]].error = sqrt(lw_relative_square(study, experiments[i].errors));
+        take_result(self, &experiments[i], &steps[places[i]]);
     }
     return LW_OK;
 }
@@ -258,10 +284,13 @@ static size_t pick_step(const choice *self, size_t first) {
     const lw_advice_step *steps = self->steps.items;
     size_t best = first;
     for (size_t i = first; i < self->steps.count; i++) {
-        if (steps[i].error <= self->study->options->target_error) {
+        if (meets_target(self, &steps[i])) {
             return i;
         }
-        best = steps[i].error < steps[best].error * (1 - lw_least_gain) ? i : best;
+        bool gains = hypot(steps[i].error, steps[i].requantised_error) <
+                     hypot(steps[best].error, steps[best].requantised_error) * (1 - lw_least_gain);
+        bool harms = steps[i].requantised_error > steps[first].error * (1 + lw_least_gain);
+        best = gains && !harms ? i : best;
     }
     return best;
 }
@@ -281,8 +310,7 @@ static lw_status find_last_step(choice *self, size_t first, size_t *last) {
     for (size_t end = self->steps.count - 1;; end = *last - 1) {
         LW_TRY(verify(self, find_known(self, end), end));
         *last = pick_step(self, first);
-        if (*last == 0 || !isnan(steps[*last - 1].error) ||
-            steps[*last].error > self->study->options->target_error) {
+        if (*last == 0 || !isnan(steps[*last - 1].error) || !meets_target(self, &steps[*last])) {
             return LW_OK;
         }
     }
@@ -302,6 +330,8 @@ static lw_status conclude(choice *self, size_t last, lw_ranked_layer *ranking) {
     advice->keep_float = self->order;
     advice->keep_float_count = steps[last].kept_count;
     advice->error_after = steps[last].error;
+    advice->requantised_error = steps[last].requantised_error;
+    advice->misses_target = advice->target_error > 0 && !meets_target(self, &steps[last]);
     for (size_t i = advice->keep_float_count; i < self->count; i++) {
         self->kept[self->order[i]->id] = false;
     }

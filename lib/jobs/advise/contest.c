@@ -40,17 +40,23 @@ static bool differ_in_size(const lw_contest *contest, const lw_experiment *rival
     return differ;
 }
 
+/* Advice should hold whether or not the runtime quantises some kept layers again. */
+static double loss_of(const lw_study *self, const lw_experiment *rival) {
+    return lw_relative_square(self, rival->errors) +
+           lw_relative_square(self, rival->requantised_errors);
+}
+
 /* Leaves so many in the contest, of which the winner is the last. */
 static void drop_the_worst(const lw_study *self, lw_contest *contest, lw_experiment *rivals,
                            size_t most) {
     const lw_experiment *none = &rivals[contest->count];
-    double before = none->is_idle ? 0 : lw_relative_square(self, none->errors);
+    double before = none->is_idle ? 0 : loss_of(self, none);
     for (;;) {
         size_t left = 0;
         size_t worst = 0;
         double least = INFINITY;
         for (size_t i = 0; i < contest->count; i++) {
-            double after = lw_relative_square(self, rivals[i].errors);
+            double after = loss_of(self, &rivals[i]);
             double gain =
                 ((isfinite(before) ? before : 0) - after) / (double)contest->moves[i].size;
             if (!rivals[i].is_idle && gain <= least) {
@@ -77,6 +83,6 @@ lw_status lw_hold_contest(lw_study *self, lw_contest *contest) {
         LW_TRY(lw_run_experiments(self, rivals, contest->count + 1));
     }
     drop_the_worst(self, contest, rivals, 1);
-    contest->error = sqrt(lw_relative_square(self, rivals[contest->winner].errors));
+    contest->result = &rivals[contest->winner];
     return LW_OK;
 }

@@ -112,10 +112,11 @@ lw_status lw_study_sample(lw_study *self, size_t sample) {
 
 lw_status lw_new_experiments(lw_study *self, size_t count, lw_experiment **experiments) {
     *experiments = lw_arena_alloc(self->arena, count, sizeof **experiments);
-    double *errors = lw_arena_alloc(self->arena, count * self->output_count, sizeof *errors);
+    double *errors = lw_arena_alloc(self->arena, 2 * count * self->output_count, sizeof *errors);
     LW_TRY(*experiments != NULL && errors != NULL ? LW_OK : LW_NO_MEMORY(self->error));
     for (size_t i = 0; i < count; i++) {
-        (*experiments)[i].errors = errors + i * self->output_count;
+        (*experiments)[i].errors = errors + 2 * i * self->output_count;
+        (*experiments)[i].requantised_errors = (*experiments)[i].errors + self->output_count;
     }
     return LW_OK;
 }
@@ -157,19 +158,37 @@ typedef struct batch {
     atomic_bool lacks_memory;
 } batch;
 
+static bool requantises_any(const lw_scheme *scheme, const bool *kept) {
+    bool does = false;
+    for (size_t id = 0; kept != NULL && id < scheme->network->layers.count; id++) {
+        does |= lw_is_requantised(scheme, kept, lw_network_layer(scheme->network, id));
+    }
+    return does;
+}
+
 /* Roundings that make a layer fail have left no output. */
-static void run_experiment(batch *self, lw_simulator *simulator, lw_experiment *experiment) {
+static void add_errors(batch *self, const lw_simulator *simulator, lw_status status,
+                       double *errors) {
     const lw_study *study = self->study;
-    lw_status status = lw_simulate(simulator, experiment->selection);
     if (status == LW_ERROR_MEMORY) {
         self->lacks_memory = true;
     }
     for (size_t i = 0; i < study->output_count; i++) {
         const lw_tensor *output = study->outputs[i];
-        experiment->errors[i] += status == LW_OK
-                                     ? lw_squared_error(lw_interpreter_get(&study->exact, output),
+        errors[i] += status == LW_OK ? lw_squared_error(lw_interpreter_get(&study->exact, output),
                                                         lw_simulated_output(simulator, output))
                                      : INFINITY;
+    }
+}
+
+static void run_experiment(batch *self, lw_simulator *simulator, lw_experiment *experiment) {
+    lw_selection selection = experiment->selection;
+    lw_status status = lw_simulate(simulator, selection);
+    add_errors(self, simulator, status, experiment->errors);
+    if (selection.kept != NULL) {
+        selection.requantises = requantises_any(simulator->scheme, selection.kept);
+        status = selection.requantises ? lw_simulate(simulator, selection) : status;
+        add_errors(self, simulator, status, experiment->requantised_errors);
     }
 }
 

@@ -10,6 +10,7 @@
 typedef struct lw_experiment {
     lw_selection selection;
     double *errors; /* By output that counts: the sum of squares over the samples so far. */
+    double *requantised_errors; /* The same, as ONNX Runtime runs it: see lw_is_requantised(). */
     bool is_idle;
 } lw_experiment;
 
@@ -72,7 +73,7 @@ typedef struct lw_contest {
     const lw_move *moves;
     size_t count;
     size_t winner;
-    double error; /* After the winner, over all samples. */
+    const lw_experiment *result; /* The winner's, over all samples. */
 } lw_contest;
 
 /* contest.c: finds the move that gains the most for each of its layers. */
