@@ -141,6 +141,7 @@ static lw_status compare(const cli_arguments *arguments, comparison *self, bool 
         .tolerance_count = self->judging.options.tolerance_count,
         .allow_unjudged = self->judging.options.allow_unjudged,
         .no_explain = self->judging.options.no_explain,
+        .marks = self->judging.options.marks,
     };
     LW_TRY(lw_compare(&options, &self->judging.diff, error));
     if (output != NULL) {
@@ -174,6 +175,6 @@ const cli_command cli_compare_command = {
         "  layerwalk compare model.onnx -b onnxruntime:opt=none -b onnxruntime -o runs.db\n",
     .options = (const cli_option *const[]){&backend_option, &output_option, &cli_memory_option,
                                            &cli_timeout_option, &cli_pairs_option,
-                                           CLI_INPUT_OPTIONS, CLI_VERDICT_OPTIONS, NULL},
+                                           CLI_INPUT_OPTIONS, CLI_VERDICT_OPTIONS, CLI_MARK_OPTIONS, NULL},
     .run = run,
 };

@@ -31,7 +31,7 @@ static lw_status choose_culprit(const cli_arguments *arguments, const lw_diff *d
                        diff->culprit_count);
     }
     *culprit = &diff->culprits[number - 1];
-    if ((*culprit)->cause == LW_CAUSE_MODELS_DIFFER) {
+    if (lw_spares_backends((*culprit)->cause)) {
         return LW_FAIL(
             error, LW_ERROR_INVALID,
             "the models differ and neither backend is wrong, so there is nothing to reduce");

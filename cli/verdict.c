@@ -5,6 +5,7 @@
 #include <layerwalk/report.h>
 #include <layerwalk/witness.h>
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -55,6 +56,24 @@ const cli_option cli_witness_option = {
     .value = "TRACE",
     .help = "A run on another runtime: say whether it shares each fault.",
 };
+const cli_option cli_mark_options[LW_METRIC_COUNT] = {
+    [LW_METRIC_SQNR] = {.name = "min-sqnr",
+                        .value = "[OUTPUT=]DB",
+                        .help = "Differ if an output's SQNR over all samples is lower.",
+                        .repeats = true},
+    [LW_METRIC_TOP1] = {.name = "min-top1",
+                        .value = "[OUTPUT=]SHARE",
+                        .help = "Differ if a smaller share of rows keep their best class.",
+                        .repeats = true},
+    [LW_METRIC_TOP5] = {.name = "min-top5",
+                        .value = "[OUTPUT=]SHARE",
+                        .help = "The same, for keeping it among the best five.",
+                        .repeats = true},
+    [LW_METRIC_KL] = {.name = "max-kl",
+                      .value = "[OUTPUT=]NATS",
+                      .help = "Differ if the mean KL divergence of scores or logits is higher.",
+                      .repeats = true},
+};
 
 static bool parse_limit(const char *given, double *limit) {
     return given == NULL || (lw_parse_double(given, limit) && *limit >= 0);
@@ -84,6 +103,39 @@ static lw_status add_override(const char *given, lw_list *tolerances, lw_error *
     return status;
 }
 
+static lw_status add_mark(lw_metric metric, const char *given, lw_list *marks, lw_error *error) {
+    const char *equals = strrchr(given, '=');
+    bool is_share = metric == LW_METRIC_TOP1 || metric == LW_METRIC_TOP5;
+    double least = metric == LW_METRIC_SQNR ? -INFINITY : 0;
+    lw_pass_mark mark = {.metric = metric};
+    if (!lw_parse_double(equals != NULL ? equals + 1 : given, &mark.value) ||
+        !(mark.value >= least) || (is_share && mark.value > 1)) {
+        return LW_FAIL(error, LW_ERROR_INVALID,
+                       "--%s is \"%s\"; it takes a number%s%s, with or without OUTPUT= before it",
+                       cli_mark_options[metric].name, given, least == 0 ? " from 0" : "",
+                       is_share ? " to 1" : "");
+    }
+    char *pattern = equals != NULL ? strndup(given, (size_t)(equals - given)) : NULL;
+    mark.pattern = pattern;
+    lw_status status = equals == NULL || pattern != NULL
+                           ? lw_list_push(marks, &mark, sizeof mark, error)
+                           : LW_NO_MEMORY(error);
+    if (status != LW_OK) {
+        free(pattern);
+    }
+    return status;
+}
+
+static lw_status read_marks(const cli_arguments *arguments, lw_list *marks, lw_error *error) {
+    for (lw_metric metric = 0; metric < LW_METRIC_COUNT; metric++) {
+        const cli_option *option = &cli_mark_options[metric];
+        for (size_t i = 0; i < cli_count(arguments, option); i++) {
+            LW_TRY(add_mark(metric, cli_value(arguments, option, i), marks, error));
+        }
+    }
+    return LW_OK;
+}
+
 lw_status cli_read_tolerance(const cli_arguments *arguments, double *absolute, double *relative,
                              lw_error *error) {
     bool valid = parse_limit(cli_value(arguments, &cli_atol_option, 0), absolute) &&
@@ -103,7 +155,9 @@ lw_status cli_read_judging(const cli_arguments *arguments, cli_judging *judging,
                             error));
     }
     LW_TRY(cli_all_values(arguments, &cli_model_option, &judging->models, error));
+    LW_TRY(read_marks(arguments, &judging->marks, error));
     judging->options = (lw_diff_options){
+        .marks = {judging->marks.items, judging->marks.count},
         .models = {judging->models.items, judging->models.count},
         .tolerances = judging->tolerances.items,
         .tolerance_count = judging->tolerances.count,
@@ -224,7 +278,11 @@ void cli_close_judging(cli_judging *judging) {
     for (size_t i = 0; i < judging->tolerances.count; i++) {
         free((char *)((lw_tolerance *)judging->tolerances.items)[i].pattern);
     }
+    for (size_t i = 0; i < judging->marks.count; i++) {
+        free((char *)((lw_pass_mark *)judging->marks.items)[i].pattern);
+    }
     lw_list_free(&judging->tolerances);
+    lw_list_free(&judging->marks);
     lw_list_free(&judging->models);
     free((void *)judging->options.pairs.values);
     lw_recording_free(judging->recordings[0]);

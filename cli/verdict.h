@@ -17,6 +17,10 @@ extern const cli_option cli_no_explain_option;
 extern const cli_option cli_model_option;
 extern const cli_option cli_pairs_option;
 extern const cli_option cli_witness_option;
+extern const cli_option cli_mark_options[LW_METRIC_COUNT];
+
+#define CLI_MARK_OPTIONS \
+    &cli_mark_options[LW_METRIC_SQNR], &cli_mark_options[LW_METRIC_TOP1], &cli_mark_options[LW_METRIC_TOP5], &cli_mark_options[LW_METRIC_KL]
 
 #define CLI_VERDICT_OPTIONS                                                                        \
     &cli_json_option, &cli_html_option, &cli_junit_option, &cli_all_option, &cli_atol_option,      \
@@ -27,6 +31,7 @@ extern const cli_option cli_witness_option;
 typedef struct cli_judging {
     lw_diff_options options;
     lw_list tolerances; /* lw_tolerance */
+    lw_list marks;      /* lw_pass_mark */
     lw_list models;     /* const char * */
     lw_recording *recordings[2];
     lw_diff *diff;

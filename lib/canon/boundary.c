@@ -7,8 +7,7 @@
 
 #include <string.h>
 
-/* A bit for each layout that some convolution or pool has. */
-static unsigned layouts_in(const lw_network *network) {
+unsigned lw_layouts_in(const lw_network *network) {
     unsigned layouts = 0;
     for (size_t id = 0; id < network->layers.count; id++) {
         const lw_descriptor *descriptor = &lw_network_layer(network, id)->descriptor;
@@ -22,7 +21,7 @@ static unsigned layouts_in(const lw_network *network) {
 }
 
 bool lw_layouts_differ(const lw_network *a, const lw_network *b) {
-    unsigned layouts[] = {layouts_in(a), layouts_in(b)};
+    unsigned layouts[] = {lw_layouts_in(a), lw_layouts_in(b)};
     return layouts[0] != 0 && layouts[1] != 0 && layouts[0] != layouts[1];
 }
 

@@ -4,6 +4,8 @@
 
 #include "canon/order.h"
 
+/* A bit for each layout that some convolution or pool has. */
+unsigned lw_layouts_in(const lw_network *network);
 /* Whether the layers of one have their channels first, and those of the other last. */
 bool lw_layouts_differ(const lw_network *a, const lw_network *b);
 

@@ -280,6 +280,19 @@ static size_t count_differing(const row_comparison *self, double factor, double 
     return differing;
 }
 
+static void note_coarseness(const row_comparison *self) {
+    const reader *coded = &self->sides[self->gap->rounded_side];
+    const reader *real = &self->sides[!self->gap->rounded_side];
+    double peak = 0;
+    for (size_t i = 0; i < self->width; i++) {
+        peak = fabs(real->values[i]) > peak ? fabs(real->values[i]) : peak;
+    }
+    self->gap->has_one_step =
+        coded->weight->codes != NULL && coded->weight->codes->scales.count == 1;
+    self->gap->coarse_rows +=
+        peak > self->limits->vanishing && coded->steps[0] > peak * self->limits->coarsest_grid;
+}
+
 static double compare_row(const row_comparison *self, size_t row) {
     lw_gap *gap = self->gap;
     for (const reader *side = self->sides; side < self->sides + 2; side++) {
@@ -288,6 +301,7 @@ static double compare_row(const row_comparison *self, size_t row) {
             find_steps(self, side, row);
         }
     }
+    note_coarseness(self);
     double products = 0;
     double squares = 0;
     for (size_t i = 0; i < self->width; i++) {

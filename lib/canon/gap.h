@@ -54,6 +54,8 @@ typedef struct lw_gap {
     lw_weight_rounding rounding; /* What was allowed for. */
     int rounded_side;
     lw_dtype narrow_type;
+    bool has_one_step;       /* The file states one for all rows. */
+    size_t coarse_rows;      /* Their step is beyond the `coarsest_grid` of their own weights. */
     double steps_off;        /* The largest error, in steps of the codes, */
     double fitted_steps_off; /* and the same once each row has its factor. */
 } lw_gap;

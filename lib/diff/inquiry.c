@@ -2,6 +2,7 @@
 #include "diff/inquiry.h"
 
 #include "diff/changes/changes.h"
+#include "diff/loss/loss.h"
 #include "trace/chunks.h"
 
 #include <stdlib.h>
@@ -101,6 +102,7 @@ static lw_status examine_sample(lw_inquiry *self) {
         memset(party->holds_culprit, 0, party->recording->layer_count * sizeof(bool));
     }
     LW_TRY(lw_match_sample(self));
+    LW_TRY(lw_score_sample(self));
     bool needs_replay = self->sample_differs || lw_has_unchecked_values(self);
     if (needs_replay) {
         /* Blame uses what the pairs show, and then adds what only replay finds. */
@@ -187,6 +189,7 @@ static lw_status conclude(lw_inquiry *self) {
     }
     lw_state_coverage(self);
     LW_TRY(self->hooks != NULL ? self->hooks->finish(self->hooks, self) : LW_OK);
+    LW_TRY(lw_check_marks(self));
     LW_TRY(lw_diff_publish(self->storage, self->error));
     return self->options.allow_unjudged ? LW_OK : lw_require_judged(diff, self->error);
 }
@@ -226,6 +229,8 @@ lw_status lw_inquire(const lw_recording *a, const lw_recording *b, const lw_diff
     lw_network_free(self.parties[1].loaded);
     lw_list_free(&self.pairs);
     lw_map_free(&self.case_places);
+    lw_list_free(&self.tallies);
+    lw_map_free(&self.tallies_by_output);
     lw_arena_free(&self.arena);
     *diff = (lw_diff *)self.storage;
     if (status != LW_OK) {

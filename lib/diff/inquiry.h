@@ -107,6 +107,8 @@ struct lw_inquiry {
      * blamed only if an output differs. */
     lw_accusation undefined_cast;
     lw_map case_places; /* What identifies a culprit, to its place among the cases. */
+    lw_list tallies;    /* Of the outputs that are scored, as pointers. */
+    lw_map tallies_by_output;
     void *buffers[2];   /* A chunk each. */
     lw_arena arena;
     lw_error *error;
@@ -209,8 +211,6 @@ LW_MUST_USE lw_status lw_accuse_drift(lw_inquiry *self, const lw_pair *pair, lw_
 
 /* Whether the runs are of two models that are meant to give somewhat different values. */
 bool lw_twins_round_differently(const lw_inquiry *inquiry);
-/* Judges an output of such models. */
-LW_MUST_USE lw_status lw_check_twin_output(lw_inquiry *self, const lw_pair *pair);
 
 /* coverage.c */
 

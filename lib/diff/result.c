@@ -40,8 +40,22 @@ const char *lw_cause_name(lw_cause cause) {
         [LW_CAUSE_MODELS_DIFFER] = "models_differ",
         [LW_CAUSE_DRIFT] = "drift",
         [LW_CAUSE_HIDDEN_BY_TRACING] = "hidden_by_tracing",
+        [LW_CAUSE_QUANTISATION] = "quantisation",
+        [LW_CAUSE_MISSED_MARK] = "missed_mark",
     };
     return names[cause];
+}
+
+const char *lw_metric_name(lw_metric metric) {
+    static const char *const names[LW_METRIC_COUNT] = {"sqnr", "top1", "top5", "kl"};
+    return names[metric];
+}
+
+const char *lw_loss_reason_name(lw_loss_reason reason) {
+    static const char *const names[LW_LOSS_REASON_COUNT] = {
+        "unknown", "clipped", "shared_scale", "outlier", "coarse", "weight_scale", "weights",
+    };
+    return names[reason];
 }
 
 const char *lw_diff_string(lw_diff_storage *storage, const char *string) {

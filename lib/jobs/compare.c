@@ -223,6 +223,7 @@ static lw_status compare(job *self, lw_diff **diff, lw_error *error) {
         .progress = options->progress,
         .allow_unjudged = true,
         .no_explain = options->no_explain,
+        .marks = options->marks,
     };
     LW_TRY(lw_diff_runs(self->sides[LW_SIDE_A].recording, self->sides[LW_SIDE_B].recording,
                         &diffing, diff, error));

@@ -46,7 +46,7 @@ static bool overlap(const lw_network *network, const lw_culprit *a, const lw_cul
 }
 
 bool lw_may_be_on(const lw_culprit *culprit, lw_side side) {
-    return culprit->cause != LW_CAUSE_MODELS_DIFFER &&
+    return !lw_spares_backends(culprit->cause) &&
            (culprit->side == side || culprit->side > LW_SIDE_B);
 }
 

@@ -238,4 +238,24 @@ static const double lw_stray_share = 0.125;
  */
 static const double lw_taken_back = 0.7;
 
+/* What quantisation destroys. */
+
+enum {
+    LW_LEAST_PART = 8, /* Fewer elements may all be small by chance. */
+};
+
+/* Among many channels, tokens or parts, some are small, and so have more error than the whole. One
+ * alone is destroyed only where it is at 3 dB: its error has half of its energy. */
+static const double lw_destroyed_error = 0.7;
+/* No decision rests on so little of a score from 0 to 1: two steps of 8 bits. */
+static const double lw_faint_score = 2.0 / 256;
+/* A slice that is this many times larger than the others takes three of their bits. */
+static const double lw_outlier_ratio = 8;
+/* A layer or a rounding is the cause of an error if it alone makes more than this share of it. */
+static const double lw_main_share = 0.5;
+/* Probabilities sum to 1 within this, even in bfloat16. */
+static const double lw_distribution_slack = 0.01;
+/* A probability that was rounded to 0 counts as this, so that a divergence stays finite. */
+static const double lw_least_probability = 1e-7;
+
 #endif

@@ -2,6 +2,7 @@
 #include "report/culprit.h"
 
 #include "report/explanation.h"
+#include "report/loss.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -24,6 +25,8 @@ static const char *const headlines[] = {
     [LW_CAUSE_MODELS_DIFFER] = "The models differ",
     [LW_CAUSE_DRIFT] = "Drift",
     [LW_CAUSE_HIDDEN_BY_TRACING] = "Wrong output",
+    [LW_CAUSE_QUANTISATION] = "Lost to quantisation",
+    [LW_CAUSE_MISSED_MARK] = "Missed mark",
 };
 
 static const char *const causes[LW_COUNT(headlines)] = {
@@ -102,7 +105,7 @@ void lw_text_headline(lw_text *text, const lw_diff *diff, const lw_culprit *culp
         append_twin_layers(text, culprit);
         return;
     }
-    if (culprit->cause == LW_CAUSE_MODELS_DIFFER && culprit->layer_count > 0) {
+    if (lw_spares_backends(culprit->cause) && culprit->layer_count > 0) {
         lw_text_append(text, " at ");
         append_layer_name(text, &culprit->layers[0]);
         if (culprit->layer_count > 1) {
@@ -346,6 +349,22 @@ static void append_cures(lw_text *text, const lw_culprit *culprit) {
     append_sentence(text, "untried", lw_cure_in_model(culprit));
 }
 
+static void append_loss(lw_text *text, const lw_culprit *culprit) {
+    lw_text sentence = {0};
+    if (culprit->cause == LW_CAUSE_MISSED_MARK) {
+        lw_text_missed_mark(&sentence, culprit);
+        append_sentence(text, "cause", lw_text_string(&sentence));
+    } else if (culprit->loss != NULL) {
+        lw_text_lost_part(&sentence, culprit->loss);
+        append_sentence(text, "lost", lw_text_string(&sentence));
+        lw_text_clear(&sentence);
+        lw_text_loss_reason(&sentence, culprit->loss);
+        append_sentence(text, "cause", sentence.length > 0 ? lw_text_string(&sentence) : NULL);
+    }
+    text->failed |= sentence.failed;
+    lw_text_free(&sentence);
+}
+
 void lw_text_evidence(lw_text *text, const lw_diff *diff, const lw_culprit *culprit, bool in_full) {
     const lw_measure *measure = &culprit->measure;
     append_layers(text, culprit, in_full);
@@ -366,6 +385,7 @@ void lw_text_evidence(lw_text *text, const lw_diff *diff, const lw_culprit *culp
                        culprit->effect);
     }
     append_mistakes(text, culprit, in_full);
+    append_loss(text, culprit);
     const char *cause = culprit->is_estimate ? NULL : causes[culprit->cause];
     append_sentence(text, "cause", cause);
     append_sentence(text, cause != NULL ? "" : "cause", culprit->detail);

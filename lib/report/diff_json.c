@@ -1,7 +1,7 @@
 /* A diff as JSON. docs/diffing.md lists the keys. */
 #include "report/culprit.h"
 #include "report/explanation.h"
-#include "report/json.h"
+#include "report/loss.h"
 
 #include <math.h>
 
@@ -117,6 +117,8 @@ static json_t *culprit_json(const lw_culprit *culprit) {
         {"passes", lw_json_names(culprit->passes.values, culprit->passes.count)},
         {"workaround", lw_json_name(culprit->workaround)},
         {"detail", lw_json_name(culprit->detail)},
+        {"loss", lw_json_loss(culprit->loss)},
+        {"missed_mark", lw_json_missed_mark(culprit)},
         {"sample", lw_json_count(culprit->sample)},
         {"iteration", lw_json_name(culprit->iteration)},
         {"occurrences", lw_json_count(culprit->occurrences)},
@@ -190,6 +192,7 @@ lw_status lw_report_diff_json(const lw_diff *diff, FILE *stream, lw_error *error
         {"unjudged", lw_json_name(diff->unjudged)},
         {"left_out", lw_json_name(diff->left_out)},
         {"culprits", culprits},
+        {"scores", lw_json_scores(diff)},
         {"unmatched", by_side(diff, unmatched_json, true)},
         {"replayed", by_side(diff, replayed_json, false)},
         {"notes", lw_json_names(diff->notes.values, diff->notes.count)},

@@ -1,5 +1,6 @@
 /* The verdict of a diff, on one screen. */
 #include "report/culprit.h"
+#include "report/loss.h"
 #include "report/runs.h"
 
 #include <layerwalk/report.h>
@@ -346,6 +347,7 @@ lw_status lw_report_diff(const lw_diff *diff, bool in_full, FILE *stream, lw_err
     append_replayed(&self);
     append_highlights(&self);
     append_notes(&self);
+    lw_text_scores(&self.text, diff, in_full);
     lw_text_ranking(&self.text, diff, in_full);
     if (in_full) {
         append_table(&self);

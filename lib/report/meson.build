@@ -11,6 +11,7 @@ library_sources += files(
   'explanation.c',
   'json.c',
   'lookup.c',
+  'loss.c',
   'ranking.c',
   'runs.c',
 )

@@ -24,6 +24,7 @@ typedef struct lw_hearing {
     bool is_hidden;       /* Only made-up values tell the two apart. */
     bool is_misshapen;    /* An earlier difference gave its sources other sizes. */
     /* Between quantised twins: */
+    bool has_rounding; /* Something in the stretch is quantised. */
     bool is_off; /* Some element is more than a few steps off. */
     double sqnr;
     double saturated;

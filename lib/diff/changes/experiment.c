@@ -47,6 +47,7 @@ static void judge_quantised(const experiment *self) {
     lw_limit limit = {.absolute = steps->scale, .spread = lw_beyond_quantisation};
     hearing->measure = lw_measure_arrays(&self->results[0], &self->results[1], limit);
     hearing->standing = LW_STANDING_DIFFERENT;
+    hearing->has_rounding = true;
     if (isinf(lw_pair_error(&hearing->measure))) {
         return;
     }

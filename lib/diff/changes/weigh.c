@@ -35,6 +35,7 @@ static void report_hearing(const lw_twins *self, lw_pair *pair, lw_hearing *hear
     if (self->is_quantised && !comparison->is_added) {
         comparison->added_sqnr = hearing->sqnr;
         comparison->saturated = hearing->saturated;
+        comparison->adds_error = hearing->measure.relative_l2 > lw_limits_of(self->precision)->close;
     }
 }
 
@@ -42,6 +43,14 @@ static void report_hearing(const lw_twins *self, lw_pair *pair, lw_hearing *hear
 static bool is_due_to_size(const lw_twins *self, const lw_measure *measure) {
     return lw_sample_is_added(self->inquiry) && !measure->shapes_differ &&
            (self->is_quantised || lw_measure_has_nonfinite(measure));
+}
+
+/* Layers that the comparer has shown to be the same can differ only by what they round. */
+static bool differs_by_rounding(const lw_twins *self, const lw_link *link,
+                                const lw_hearing *hearing) {
+    return self->is_quantised && hearing->standing == LW_STANDING_DIFFERENT && link->is_aligned &&
+           !lw_has_differences(self, link) && isfinite(lw_pair_error(&hearing->measure)) &&
+           hearing->has_rounding && self->inquiry->options.tolerance_count == 0;
 }
 
 static lw_status hear(lw_twins *self, lw_link *link, lw_pair *pair, bool is_first) {
@@ -60,6 +69,10 @@ static lw_status hear(lw_twins *self, lw_link *link, lw_pair *pair, bool is_firs
         return LW_OK;
     }
     bool passed = !self->is_quantised && hearing.standing == LW_STANDING_SAME;
+    link->is_lossy = differs_by_rounding(self, link, &hearing);
+    if (link->is_lossy) {
+        hearing.standing = LW_STANDING_SAME;
+    }
     link->standing = is_outright ? LW_STANDING_DIFFERENT : hearing.standing;
     link->is_hidden = hearing.is_hidden || (is_outright && passed);
     link->is_outright = is_outright;
@@ -101,39 +114,4 @@ bool lw_twins_round_differently(const lw_inquiry *inquiry) {
     const lw_twins *self = inquiry->twins;
     return self != NULL && (self->is_quantised || self->has_rounding[LW_WEIGHT_NUDGED] ||
                             self->has_rounding[LW_WEIGHT_NARROWED]);
-}
-
-static bool is_a_selection(const lw_spot *host) {
-    const lw_layer *layer = host->declared != NULL ? host->declared->producer : NULL;
-    return layer != NULL &&
-           lw_kind_describe(layer->descriptor.kind)->family == LW_FAMILY_REDUCTION &&
-           lw_behaviour_of(layer).steps && host->steps.scale == 0;
-}
-
-/* Weights that are meant to differ may move the outputs, but not drown them. */
-lw_status lw_check_twin_output(lw_inquiry *self, const lw_pair *pair) {
-    const lw_twins *twins = self->twins;
-    const lw_link *link = twins->sides[0].spots[pair->values[0]->tensor_id].shown;
-    const lw_measure *measure = &lw_comparison_of(self, pair)->measure;
-    double ceiling =
-        twins->is_quantised ? lw_drowned_error : lw_limits_of(twins->precision)->drift_ceiling;
-    double step = fmax(link->spots[0]->steps.scale, link->spots[1]->steps.scale);
-    bool is_faint = measure->max_error <= fmax(lw_vanishing_weight, lw_few_steps * step);
-    if (!lw_is_precision(measure->expected_dtype) || measure->relative_l2 <= ceiling || is_faint) {
-        return LW_OK;
-    }
-    if (is_a_selection(lw_host_of(twins, link))) {
-        lw_diff_note(self->storage,
-                     "Output \"%s\" is a selection that any error reshuffles, so only the layers "
-                     "before it were judged.",
-                     pair->values[0]->tensor);
-        return LW_OK;
-    }
-    if (twins->is_quantised) {
-        lw_diff_note(
-            self->storage,
-            "Quantised ranges suit the data that they were calibrated on: judge by real inputs.");
-    }
-    return lw_accuse_drift(self, pair, (lw_culprit){.side = LW_SIDE_UNKNOWN, .measure = *measure},
-                           ceiling);
 }

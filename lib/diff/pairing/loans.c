@@ -39,6 +39,16 @@ lw_status lw_make_comparable(const lw_twins *self, const lw_link *link, lw_array
     return LW_OK;
 }
 
+lw_status lw_lay_out_as_a(const lw_twins *self, const lw_link *link, lw_side side,
+                          const lw_shape *shape, lw_array *array) {
+    if (array->data == NULL || lw_shape_count(&array->shape) != lw_shape_count(shape)) {
+        lw_array_free(array);
+        return LW_OK;
+    }
+    lw_axis_order order = side == LW_SIDE_A ? (lw_axis_order){0} : order_to(self, link, LW_SIDE_A);
+    return lw_reorder(array, order, shape, self->error);
+}
+
 lw_status lw_read_pair(const lw_twins *self, const lw_link *link,
                        const lw_recorded_value *const values[2], lw_array arrays[2]) {
     arrays[0] = arrays[1] = (lw_array){0};
@@ -144,6 +154,29 @@ static lw_status compute_on(lw_twins *self, lw_replayer *replayer, const lw_twin
 
 lw_status lw_compute(lw_twins *self, lw_twin *twin, lw_spot *spot, lw_array *array) {
     return compute_on(self, twin->replayer, twin, spot, array);
+}
+
+lw_status lw_compute_onward(lw_twins *self, lw_link *link, const lw_array *value,
+                            const lw_link *later, lw_array *array) {
+    lw_twin *host = self->host;
+    lw_spot *start = link->spots[host->side];
+    start->seen = ++host->search;
+    for (size_t place = start->place + 1; place < host->count; place++) {
+        const lw_recorded_layer *layer = host->order[place]->recorded->producer;
+        for (size_t i = 0; layer != NULL && i < layer->input_count; i++) {
+            if (host->spots[layer->inputs[i]].seen == host->search) {
+                host->order[place]->seen = host->search;
+            }
+        }
+    }
+    link->loan = *value;
+    link->loan_side = LW_SIDE_A;
+    *array = (lw_array){0};
+    lw_status status =
+        lend(self, host, link) ? lw_compute(self, host, later->spots[host->side], array) : LW_OK;
+    link->loan = (lw_array){0};
+    start->lender = NULL;
+    return status;
 }
 
 /* As the guest recorded it, or else the host, or else as it follows from what the guest did. */

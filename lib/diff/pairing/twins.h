@@ -59,6 +59,10 @@ struct lw_link {
     bool is_outright; /* It is different by the comparer alone. */
     bool is_dropped;  /* The two are not the same tensor after all. */
     bool is_hidden;   /* It is different, though the samples do not show that. */
+    bool is_lossy;    /* It is the same, but in this sample rounding took much of its result. */
+    /* Of an output: the layers that destroy it were sought, and were found. */
+    bool was_searched_for_loss;
+    bool is_blamed_for_loss;
     lw_measure measure;
     lw_list readers; /* lw_link *: those that have it as a source. */
     size_t pair;     /* 1 + the place of its first pair in the sample, or 0. */
@@ -241,6 +245,13 @@ LW_MUST_USE lw_status lw_lend_sources(lw_twins *self, lw_stretch *stretch, bool 
 void lw_take_back_sources(const lw_stretch *stretch);
 /* What a twin's layers make of the loans; no data if they cannot be computed. */
 LW_MUST_USE lw_status lw_compute(lw_twins *self, lw_twin *twin, lw_spot *spot, lw_array *array);
+/* What the host's layers make of a later link if this one has `value`, in the layout of side a, and
+ * all that does not follow from it is as recorded. */
+LW_MUST_USE lw_status lw_compute_onward(lw_twins *self, lw_link *link, const lw_array *value,
+                                        const lw_link *later, lw_array *array);
+/* Gives one side's array of a link the layout of side a. It is freed unless it fits `shape`. */
+LW_MUST_USE lw_status lw_lay_out_as_a(const lw_twins *self, const lw_link *link, lw_side side,
+                                      const lw_shape *shape, lw_array *array);
 /* Reads both of a pair's values, by side, and makes them comparable. Free both even if it fails. */
 LW_MUST_USE lw_status lw_read_pair(const lw_twins *self, const lw_link *link,
                                    const lw_recorded_value *const values[2], lw_array arrays[2]);

@@ -1,7 +1,7 @@
 /* Errors that are each within limits can still add up. An output that differs must be explained by
  * simulated rounding of the whole network. */
 #include "base/arrays.h"
-#include "diff/inquiry.h"
+#include "diff/loss/loss.h"
 
 #include <math.h>
 

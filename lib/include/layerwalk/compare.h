@@ -23,7 +23,8 @@ typedef struct lw_compare_options {
     lw_bound_visitor observer; /* Optional: also taken through both runs. */
     lw_progress progress; /* Optional: told how judging goes, each time that runs are judged. */
     bool allow_unjudged;  /* As for lw_diff_runs(), */
-    bool no_explain;      /* and so is this. */
+    bool no_explain;      /* and so are these. */
+    lw_pass_marks marks;
 } lw_compare_options;
 
 /* Where a runtime is wrong, or fails to load the model, it is run again with passes turned off, to

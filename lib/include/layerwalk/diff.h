@@ -7,6 +7,7 @@
 
 #include <layerwalk/builder.h>
 #include <layerwalk/explanation.h>
+#include <layerwalk/loss.h>
 #include <layerwalk/trace.h>
 
 LW_BEGIN_DECLS
@@ -93,6 +94,7 @@ typedef struct lw_comparison {
     double scales[2];
     double zero_points[2];
     bool is_added; /* Its sample is one that `compare` added to stress the model. */
+    bool adds_error; /* Its layers are quantised, and add more than a float's rounding. */
 } lw_comparison;
 
 typedef enum lw_cause {
@@ -107,6 +109,8 @@ typedef enum lw_cause {
     LW_CAUSE_MODELS_DIFFER,
     LW_CAUSE_DRIFT,             /* No layer is beyond its limit, but the outputs are. */
     LW_CAUSE_HIDDEN_BY_TRACING, /* The untouched run is wrong, and the traced one is not. */
+    LW_CAUSE_QUANTISATION,      /* The twins compute the same, but rounding destroys a result. */
+    LW_CAUSE_MISSED_MARK,       /* An output scores worse than the user allows. */
 } lw_cause;
 
 typedef struct lw_blamed_layer {
@@ -154,6 +158,9 @@ typedef struct lw_culprit {
     /* The relative L2 error that it alone gives the worst output. NaN unless that was needed to put
      * the culprits in order. */
     double effect;
+    const lw_loss *loss; /* Between quantised twins, what is destroyed; or NULL. */
+    lw_pass_mark mark;        /* The mark that was missed, without its pattern, */
+    double score;        /* and what the output scored. */
 } lw_culprit;
 
 typedef struct lw_diff_side {
@@ -178,6 +185,9 @@ typedef struct lw_diff {
     /* Phrases, or NULL: what could not be judged, and what was random or left out of a run. */
     const char *unjudged;
     const char *left_out;
+    /* Of the float outputs, where there are marks or the runs are of twins that round differently. */
+    const lw_score *scores;
+    size_t score_count;
 } lw_diff;
 
 /* Allows |actual - expected| <= absolute + relative * |expected|, in place of the built-in limits.
@@ -224,6 +234,9 @@ typedef struct lw_diff_options {
     bool allow_unjudged;
     /* Leaves the culprits without explanations, one for each place, in the order of the network. */
     bool no_explain;
+    /* What outputs must score. Between twins that round differently, a mark takes the place of the
+     * built-in limits for its outputs. An audit has no scores, and ignores them. */
+    lw_pass_marks marks;
 } lw_diff_options;
 
 /* Pairs values by sample, tensor name and loop iteration; and between two files of one network, by
@@ -238,6 +251,12 @@ LW_API LW_MUST_USE lw_status lw_audit_run(const lw_recording *run, const lw_diff
                                           lw_diff **diff, lw_error *error);
 
 LW_API void lw_diff_free(lw_diff *diff);
+
+/* Whether the cause lies in the models or the marks, and no backend is at fault. */
+static inline bool lw_spares_backends(lw_cause cause) {
+    return cause == LW_CAUSE_MODELS_DIFFER || cause == LW_CAUSE_QUANTISATION ||
+           cause == LW_CAUSE_MISSED_MARK;
+}
 
 /* The words that reports use: "a", "inherited", "models_differ". */
 LW_API const char *lw_side_name(lw_side side);
