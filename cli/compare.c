@@ -173,8 +173,9 @@ const cli_command cli_compare_command = {
         "  layerwalk compare model.onnx model.tflite\n"
         "  layerwalk compare model.onnx -b reference:precision=fp16 --inputs cat.npz\n"
         "  layerwalk compare model.onnx -b onnxruntime:opt=none -b onnxruntime -o runs.db\n",
-    .options = (const cli_option *const[]){&backend_option, &output_option, &cli_memory_option,
-                                           &cli_timeout_option, &cli_pairs_option,
-                                           CLI_INPUT_OPTIONS, CLI_VERDICT_OPTIONS, CLI_MARK_OPTIONS, NULL},
+    .options =
+        (const cli_option *const[]){&backend_option, &output_option, &cli_memory_option,
+                                    &cli_timeout_option, &cli_pairs_option, CLI_INPUT_OPTIONS,
+                                    CLI_VERDICT_OPTIONS, CLI_MARK_OPTIONS, NULL},
     .run = run,
 };

@@ -90,8 +90,8 @@ const cli_command cli_diff_command = {
     .examples = "  layerwalk diff good.db device.db\n"
                 "  layerwalk diff runs.db@reference runs.db@onnxruntime --json\n"
                 "  layerwalk diff old.onnx new.onnx -o changes.svg\n",
-    .options =
-        (const cli_option *const[]){CLI_VERDICT_OPTIONS, CLI_MARK_OPTIONS, &cli_model_option, &cli_pairs_option,
-                                    &cli_witness_option, CLI_CHANGES_OPTIONS, NULL},
+    .options = (const cli_option *const[]){CLI_VERDICT_OPTIONS, CLI_MARK_OPTIONS, &cli_model_option,
+                                           &cli_pairs_option, &cli_witness_option,
+                                           CLI_CHANGES_OPTIONS, NULL},
     .run = diff,
 };

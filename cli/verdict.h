@@ -19,8 +19,9 @@ extern const cli_option cli_pairs_option;
 extern const cli_option cli_witness_option;
 extern const cli_option cli_mark_options[LW_METRIC_COUNT];
 
-#define CLI_MARK_OPTIONS \
-    &cli_mark_options[LW_METRIC_SQNR], &cli_mark_options[LW_METRIC_TOP1], &cli_mark_options[LW_METRIC_TOP5], &cli_mark_options[LW_METRIC_KL]
+#define CLI_MARK_OPTIONS                                                                           \
+    &cli_mark_options[LW_METRIC_SQNR], &cli_mark_options[LW_METRIC_TOP1],                          \
+        &cli_mark_options[LW_METRIC_TOP5], &cli_mark_options[LW_METRIC_KL]
 
 #define CLI_VERDICT_OPTIONS                                                                        \
     &cli_json_option, &cli_html_option, &cli_junit_option, &cli_all_option, &cli_atol_option,      \

@@ -221,6 +221,15 @@ static bool shows_grid(const row_comparison *self, const reader *side) {
     return votes > 0;
 }
 
+/* The rows of a transposed convolution are its input channels, so each has all the factors. */
+static void find_steps_across(const row_comparison *self, const reader *side) {
+    const lw_weight *weight = side->weight;
+    size_t taps = self->width / (size_t)lw_weight_shape(weight).dims[1];
+    for (size_t i = 0; i < self->width; i++) {
+        side->steps[i] = fmin(weight->step * fabs(weight->factors[i / taps]), self->gap->peak);
+    }
+}
+
 /* A row has one grid, or one for each block. Few distinct numbers suggest too coarse a grid, so the
  * file's largest step bounds it. */
 static void find_steps(const row_comparison *self, const reader *side, size_t row) {
@@ -297,7 +306,11 @@ static double compare_row(const row_comparison *self, size_t row) {
     lw_gap *gap = self->gap;
     for (const reader *side = self->sides; side < self->sides + 2; side++) {
         lw_weight_read(side->weight, row * self->width, self->width, side->values);
-        if (side->has_grid) {
+        const lw_weight *weight = side->weight;
+        if (weight->step > 0 && weight->factors != NULL && weight->factor_axis == 1 &&
+            self->gap->rows == (size_t)lw_weight_shape(weight).dims[0]) {
+            find_steps_across(self, side);
+        } else if (side->has_grid) {
             find_steps(self, side, row);
         }
     }

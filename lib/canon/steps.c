@@ -74,7 +74,9 @@ lw_steps lw_steps_of(const lw_tensor *tensor) {
         if (tensor->producer == NULL) {
             break;
         }
-        if (!lw_passes_codes_on(tensor->producer) || !lw_dtype_is_integer(tensor->array.dtype)) {
+        bool is_copy = tensor->producer->descriptor.kind == LW_KIND_COPY;
+        if (!lw_passes_codes_on(tensor->producer) ||
+            !(is_copy || lw_dtype_is_integer(tensor->array.dtype))) {
             return from_producer(tensor);
         }
         tensor = tensor->producer->inputs[0];

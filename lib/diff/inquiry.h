@@ -109,7 +109,7 @@ struct lw_inquiry {
     lw_map case_places; /* What identifies a culprit, to its place among the cases. */
     lw_list tallies;    /* Of the outputs that are scored, as pointers. */
     lw_map tallies_by_output;
-    void *buffers[2];   /* A chunk each. */
+    void *buffers[2]; /* A chunk each. */
     lw_arena arena;
     lw_error *error;
 };

@@ -16,6 +16,17 @@ void lw_text_error_size(lw_text *text, const lw_measure *measure);
 void lw_text_value_name(lw_text *text, const lw_diff *diff, const char *tensor, size_t sample,
                         const char *iteration);
 
+/* Whether it is no fault, and its error is not only inherited: quantised layers add their own. */
+static inline bool lw_has_own_error(const lw_comparison *comparison) {
+    return comparison->adds_error &&
+           (comparison->outcome == LW_OUTCOME_INHERITED || comparison->outcome == LW_OUTCOME_TIE);
+}
+
+/* The outcome as a reader is shown it. */
+static inline const char *lw_outcome_word(const lw_comparison *comparison) {
+    return lw_has_own_error(comparison) ? "quantised" : lw_outcome_name(comparison->outcome);
+}
+
 /* The worst element's index on each axis. */
 lw_shape lw_measure_position(const lw_measure *measure);
 

@@ -116,8 +116,9 @@ static int by_tensor(const void *left, const void *right) {
     return strcmp(((const lw_comparison *)left)->tensor, ((const lw_comparison *)right)->tensor);
 }
 
-/* A tensor has the worst outcome of its values. */
-static void count_tensors(report *self, size_t *counts) {
+/* A tensor has the worst outcome of its values. Unless that is wrong, it is counted in `with_own`
+ * if it adds error of its own. */
+static void count_tensors(report *self, size_t *counts, size_t *with_own) {
     const lw_diff *diff = self->diff;
     lw_comparison *sorted = calloc(diff->comparison_count + 1, sizeof *sorted);
     if (sorted == NULL) {
@@ -132,10 +133,14 @@ static void count_tensors(report *self, size_t *counts) {
     }
     qsort(sorted, count, sizeof *sorted, by_tensor);
     lw_outcome worst = LW_OUTCOME_IDENTICAL;
+    bool has_own = false;
     for (size_t i = 0; i < count; i++) {
+        has_own |= lw_has_own_error(&sorted[i]);
         worst = sorted[i].outcome > worst ? sorted[i].outcome : worst;
         if (i + 1 == count || by_tensor(&sorted[i], &sorted[i + 1]) != 0) {
-            counts[worst]++;
+            size_t *tally = has_own && worst != LW_OUTCOME_WRONG ? with_own : &counts[worst];
+            *tally += 1;
+            has_own = false;
             worst = LW_OUTCOME_IDENTICAL;
         }
     }
@@ -152,7 +157,8 @@ static void append_counts(report *self) {
     };
     const lw_diff *diff = self->diff;
     size_t counts[LW_OUTCOME_COUNT] = {0};
-    count_tensors(self, counts);
+    size_t with_own = 0;
+    count_tensors(self, counts, &with_own);
     start_line(self, "Compared");
     lw_text_format(&self->text, "%zu tensor%s", diff->compared, lw_plural(diff->compared));
     if (diff->sample_count > 1) {
@@ -160,6 +166,10 @@ static void append_counts(report *self) {
     }
     const char *separator = ": ";
     for (size_t outcome = 0; outcome < LW_COUNT(words); outcome++) {
+        if (outcome == LW_OUTCOME_WRONG && with_own > 0) {
+            lw_text_format(&self->text, "%s%zu with error of their own", separator, with_own);
+            separator = ", ";
+        }
         if (counts[outcome] > 0) {
             lw_text_format(&self->text, "%s%zu %s", separator, counts[outcome], words[outcome]);
             separator = ", ";
@@ -272,7 +282,7 @@ static void append_highlights(report *self) {
             (output == NULL || next->measure.relative_l2 > output->measure.relative_l2)) {
             output = next;
         }
-        tie = tie == NULL && next->outcome == LW_OUTCOME_TIE ? next : tie;
+        tie = tie == NULL && next->outcome == LW_OUTCOME_TIE && !next->adds_error ? next : tie;
     }
     if (tie != NULL) {
         start_line(self, "Ties");
@@ -315,7 +325,7 @@ static void append_table(report *self) {
     for (size_t i = 0; i < self->diff->comparison_count; i++) {
         const lw_comparison *comparison = &self->diff->comparisons[i];
         bool measured = comparison->outcome != LW_OUTCOME_NOT_COMPARABLE;
-        lw_text_format(&self->text, "%-15s", lw_outcome_name(comparison->outcome));
+        lw_text_format(&self->text, "%-15s", lw_outcome_word(comparison));
         append_number(&self->text, comparison->measure.max_error, measured);
         append_number(&self->text, comparison->measure.relative_l2, measured);
         append_number(&self->text, comparison->own_error, measured);

@@ -48,21 +48,21 @@ void lw_text_loss_reason(lw_text *text, const lw_loss *loss) {
     case LW_LOSS_CLIPPED:
         lw_text_format(text,
                        "%s \"%s\" spans [%.3g, %.3g] and was calibrated for [%.3g, %.3g], so "
-                       "%.2g%% of it is clipped.",
+                       "%.3g%% of it is clipped.",
                        noun, loss->subject, loss->seen[0], loss->seen[1], loss->calibrated[0] + 0.0,
                        loss->calibrated[1], 100 * loss->outside);
         break;
     case LW_LOSS_SHARED_SCALE:
         lw_text_format(text, "Unlike parts share one scale: \"%s\" reaches %.3g, so its step is ",
                        loss->subject, peak);
-        lw_text_format(text, "%.3g, and that of ", loss->step);
+        lw_text_format(text, "%.3g, against a peak of %.3g in ", loss->step, part->peak);
         append_part(text, part);
-        lw_text_format(text, " only reaches %.3g.", part->peak);
+        lw_text_append(text, ".");
         break;
     case LW_LOSS_OUTLIER:
         lw_text_format(text, "%s \"%s\" has an outlier: ", noun, loss->subject);
         append_part(text, part);
-        lw_text_format(text, " reaches %.3g and a typical one %.3g, and all share a step of %.3g.",
+        lw_text_format(text, " reaches %.4g and a typical one %.3g, and all share a step of %.3g.",
                        part->peak, loss->typical_peak, loss->step);
         break;
     case LW_LOSS_COARSE:

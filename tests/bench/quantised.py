@@ -3,7 +3,8 @@
 An alteration counts if ONNX Runtime shows it to double the error that quantising alone gives the
 outputs; Layerwalk has no say in that. A trial is right if the first culprit says that the models
 differ, has at most 8 layers, and has the altered one. An unaltered twin may lose too much to
-quantisation, but none of its layers may be said to differ.
+quantisation, but none of its layers may be said to differ. Both files run on the reference, so that
+no fault of a runtime's kernels is among the findings.
 """
 
 import argparse
@@ -17,7 +18,7 @@ import sys
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -32,10 +33,13 @@ from alter_draft import Draft
 from alter_kinds import KINDS
 from alter_models import Arrays, Subject, Unusable, answers_of, apart
 from edits import name_of, nodes_of
-from onnxruntime import quantization
+from onnx import version_converter
+from onnxruntime import quantization, set_default_logger_severity
 
 LEAST_TRIALS = 300
 TARGET = 0.95
+SAMPLES = 2
+LEAST_OPSET = 13  # That has a scale for each channel.
 ATTEMPTS = 6  # At one kind of alteration, before the next is tried.
 RECIPES: dict[str, dict[str, Any]] = {
     "QDQ": {},
@@ -72,11 +76,38 @@ class Calibration:
         return next(self.rest, None)
 
 
+def prepare(path: Path, folder: Path) -> Path:
+    """The quantiser would itself raise an old opset, and takes only initialisers for weights."""
+    model = onnx.load(path)
+    if any(x.domain == "" and x.version < LEAST_OPSET for x in model.opset_import):
+        with contextlib.suppress(RuntimeError, onnx.shape_inference.InferenceError):
+            model = version_converter.convert_version(model, LEAST_OPSET)
+    model.ir_version = max(model.ir_version, 7)
+    graph = model.graph
+    for node in list(graph.node):
+        if node.op_type == "Constant" and node.attribute[0].name == "value":
+            graph.initializer.append(node.attribute[0].t)
+            graph.initializer[-1].name = node.output[0]
+            graph.node.remove(node)
+    weights = {item.name for item in graph.initializer}
+    for item in [item for item in graph.input if item.name in weights]:
+        graph.input.remove(item)
+    onnx.save(model, folder / path.name)
+    return folder / path.name
+
+
+def load(places: list[Path], folder: Path) -> list[Subject]:
+    paths = [x for p in places for x in (sorted(p.glob("*.onnx")) if p.is_dir() else [p])]
+    subjects = load_subjects([prepare(path, folder) for path in paths])
+    return [replace(x, samples=x.samples[:SAMPLES], answers=x.answers[:SAMPLES]) for x in subjects]
+
+
 def quantise(model: onnx.ModelProto, recipe: str, samples: list[Arrays]) -> onnx.ModelProto:
     """Layers are given the names that Layerwalk knows them by, since their tensors get others."""
     for node in nodes_of(model.graph):
         node.name = name_of(node)
     logging.disable()
+    set_default_logger_severity(4)
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
         source, result = Path(folder) / "float.onnx", Path(folder) / "int8.onnx"
         onnx.save(model, source)
@@ -116,7 +147,7 @@ def unaltered_twins(subjects: list[Subject]) -> Iterator[Twin]:
         except Unusable as failure:
             print(f"left out: {subject.path.stem}, {recipe}: {failure}"[:160], flush=True)
             continue
-        if error > 0:
+        if 0 < error < np.inf:
             yield Twin(subject, recipe, model, error)
 
 
@@ -164,7 +195,7 @@ def write(twin: Twin, folder: Path) -> list[str]:
     for number, sample in enumerate(twin.subject.samples):
         np.savez(folder / "inputs" / f"{number}.npz", allow_pickle=False, **sample)
     words = ["compare", twin.subject.path, folder / "int8.onnx", "--inputs", folder / "inputs"]
-    return [str(word) for word in words]
+    return [str(word) for word in (*words, "-b", "reference", "-b", "reference")]
 
 
 def judge(command: list[str], blamed: frozenset[str]) -> tuple[str, str]:
@@ -199,9 +230,9 @@ def main() -> int:
     add("--layerwalk", type=Path, default=LAYERWALK, metavar="PATH")
     add("--models", type=Path, nargs="+", metavar="PATH", help="ONNX files, or folders of them")
     arguments = parser.parse_args()
-    twins = list(unaltered_twins(load_subjects(arguments.models or [PUBLIC])))
     by_kind, by_recipe = (defaultdict[str, Counter[str]](Counter) for _ in range(2))
     with tempfile.TemporaryDirectory() as folder:
+        twins = list(unaltered_twins(load(arguments.models or [PUBLIC], Path(folder))))
         same = Counter(run(twin, Path(folder), arguments.layerwalk) for twin in twins)
         for twin in itertools.islice(altered_twins(twins, arguments.seed), arguments.trials):
             outcome = run(twin, Path(folder), arguments.layerwalk)

@@ -25,7 +25,7 @@ typedef struct lw_hearing {
     bool is_misshapen;    /* An earlier difference gave its sources other sizes. */
     /* Between quantised twins: */
     bool has_rounding; /* Something in the stretch is quantised. */
-    bool is_off; /* Some element is more than a few steps off. */
+    bool is_off;       /* Some element is more than a few steps off. */
     double sqnr;
     double saturated;
 } lw_hearing;

@@ -35,7 +35,8 @@ static void report_hearing(const lw_twins *self, lw_pair *pair, lw_hearing *hear
     if (self->is_quantised && !comparison->is_added) {
         comparison->added_sqnr = hearing->sqnr;
         comparison->saturated = hearing->saturated;
-        comparison->adds_error = hearing->measure.relative_l2 > lw_limits_of(self->precision)->close;
+        comparison->adds_error =
+            hearing->measure.relative_l2 > lw_limits_of(self->precision)->close;
     }
 }
 
@@ -45,12 +46,17 @@ static bool is_due_to_size(const lw_twins *self, const lw_measure *measure) {
            (self->is_quantised || lw_measure_has_nonfinite(measure));
 }
 
-/* Layers that the comparer has shown to be the same can differ only by what they round. */
+/* Layers that the comparer has shown to be the same can differ only by what they round. Codes
+ * also make a number of what is not finite. */
 static bool differs_by_rounding(const lw_twins *self, const lw_link *link,
                                 const lw_hearing *hearing) {
+    const lw_measure *measure = &hearing->measure;
+    bool has_codes = lw_guest_of(self, link)->steps.scale > 0;
+    bool is_of_degree = !measure->shapes_differ && !measure->types_differ &&
+                        (has_codes || !lw_measure_has_nonfinite(measure));
     return self->is_quantised && hearing->standing == LW_STANDING_DIFFERENT && link->is_aligned &&
-           !lw_has_differences(self, link) && isfinite(lw_pair_error(&hearing->measure)) &&
-           hearing->has_rounding && self->inquiry->options.tolerance_count == 0;
+           !lw_has_differences(self, link) && is_of_degree && hearing->has_rounding &&
+           self->inquiry->options.tolerance_count == 0;
 }
 
 static lw_status hear(lw_twins *self, lw_link *link, lw_pair *pair, bool is_first) {

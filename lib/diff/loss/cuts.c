@@ -42,6 +42,9 @@ static void name_axes(const lw_network *network, int rank, lw_cuts *cuts) {
 static lw_status find_joined(const lw_inquiry *inquiry, const lw_party *party,
                              const lw_tensor *tensor, const lw_shape *shape, lw_cuts *cuts) {
     const lw_layer *layer = tensor != NULL ? tensor->producer : NULL;
+    while (layer != NULL && layer->descriptor.kind == LW_KIND_COPY) {
+        layer = layer->inputs[0]->producer;
+    }
     if (layer == NULL || layer->descriptor.kind != LW_KIND_CONCAT || shape->rank == 0) {
         return LW_OK;
     }

@@ -11,10 +11,10 @@ static bool is_a_selection(const lw_spot *host) {
 }
 
 static void note_selection(const lw_inquiry *inquiry, const lw_pair *pair) {
-        lw_diff_note(inquiry->storage,
-                     "Output \"%s\" is a selection that any error reshuffles, so only the layers "
-                     "before it were judged.",
-                     pair->values[0]->tensor);
+    lw_diff_note(inquiry->storage,
+                 "Output \"%s\" is a selection that any error reshuffles, so only the layers "
+                 "before it were judged.",
+                 pair->values[0]->tensor);
 }
 
 /* The tensors that an output holds whole, itself first. The caller frees the const lw_tensor *. */
@@ -139,7 +139,8 @@ static lw_status judge_parts(lw_inquiry *inquiry, const lw_pair *pair, lw_link *
     lw_tensor_part whole;
     LW_TRY(find_worst_part(twins, link, pair, &whole, &victim.part));
     /* These inputs leave all of it at the foot of its range. */
-    if (lw_severity(&whole) > 1 && is_within_steps(link, &lw_comparison_of(inquiry, pair)->measure)) {
+    if (lw_severity(&whole) > 1 &&
+        is_within_steps(link, &lw_comparison_of(inquiry, pair)->measure)) {
         return LW_OK;
     }
     LW_TRY(look_into_contents(twins, contents, &victim));
@@ -152,8 +153,9 @@ static lw_status judge_parts(lw_inquiry *inquiry, const lw_pair *pair, lw_link *
         return lw_blame_lossy_layers(twins, link);
     }
     if (is_a_cache(contents) && host->declared != host->declared->graph->outputs[0]) {
-        lw_diff_note(inquiry->storage, "A cache of keys and values has lost much. Caches are judged "
-                                       "by their effect on the other outputs.");
+        lw_diff_note(inquiry->storage,
+                     "A cache of keys and values has lost much. Caches are judged "
+                     "by their effect on the other outputs.");
         return LW_OK;
     }
     return accuse(inquiry, pair, link, &victim);

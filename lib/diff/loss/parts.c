@@ -132,7 +132,8 @@ static void keep_severer(lw_tensor_part *worst, lw_tensor_part part) {
     }
 }
 
-static lw_tensor_part part_between(const profile *self, lw_part_kind kind, size_t first, size_t count) {
+static lw_tensor_part part_between(const profile *self, lw_part_kind kind, size_t first,
+                                   size_t count) {
     sums all = {0};
     for (size_t i = first; i < first + count && i < self->size; i++) {
         add_sums(&all, &self->slices[i]);

@@ -30,12 +30,13 @@ double lw_severity(const lw_tensor_part *part);
 /* Of two arrays of one shape: the whole, and the severest part, which may be the whole. Elements
  * that should not be finite are left out. */
 LW_MUST_USE lw_status lw_measure_parts(const lw_array *expected, const lw_array *actual,
-                                       const lw_cuts *cuts, lw_tensor_part *whole, lw_tensor_part *worst,
-                                       lw_error *error);
+                                       const lw_cuts *cuts, lw_tensor_part *whole,
+                                       lw_tensor_part *worst, lw_error *error);
 
 /* The token or channel whose peak lies furthest above that of a typical one, which `typical_peak`
  * gets. It is the whole if none stands out. */
-LW_MUST_USE lw_status lw_find_outlier(const lw_array *array, const lw_cuts *cuts, lw_tensor_part *outlier,
-                                      double *typical_peak, lw_error *error);
+LW_MUST_USE lw_status lw_find_outlier(const lw_array *array, const lw_cuts *cuts,
+                                      lw_tensor_part *outlier, double *typical_peak,
+                                      lw_error *error);
 
 #endif

@@ -56,7 +56,8 @@ static lw_status apply(const rounding *self, bool clips, lw_array *result, lw_er
     LW_TRY(lw_array_convert(self->values, self->values->dtype, result, error));
     for (size_t i = 0, count = lw_array_count(result); i < count; i++) {
         double value = lw_array_get(result, i);
-        double rounded = steps->lowest + steps->scale * round((value - steps->lowest) / steps->scale);
+        double rounded =
+            steps->lowest + steps->scale * round((value - steps->lowest) / steps->scale);
         lw_array_set(result, i, clips ? fmin(fmax(value, steps->lowest), steps->highest) : rounded);
     }
     return LW_OK;
@@ -106,8 +107,8 @@ static void describe_subject(const lw_loss_trial *self, const rounding *one, lw_
 }
 
 /* Why the step is too large, given the part that rounding alone destroys. */
-static lw_status explain_step(const lw_loss_trial *self, const rounding *one, const lw_tensor_part *worst,
-                              lw_loss *loss) {
+static lw_status explain_step(const lw_loss_trial *self, const rounding *one,
+                              const lw_tensor_part *worst, lw_loss *loss) {
     double peak = fmax(fabs(loss->seen[0]), fabs(loss->seen[1]));
     if (one->link == self->link && worst->kind == LW_PART_JOINED &&
         peak > lw_outlier_ratio * worst->peak) {
@@ -159,10 +160,10 @@ static void try_weights(const lw_loss_trial *self, const lw_tensor_part *own, lw
             loss->reason = needs_more_scales ? LW_LOSS_WEIGHT_SCALE : LW_LOSS_WEIGHTS;
             loss->subject = difference->worded.values[self->twins->host->side];
             loss->subject_part = (lw_tensor_part){.kind = LW_PART_MOST_SLICES,
-                                           .slices = LW_SLICE_CHANNEL,
-                                           .count = gap->coarse_rows,
-                                           .axis_size = gap->rows,
-                                           .error = gap->relative_l2};
+                                                  .slices = LW_SLICE_CHANNEL,
+                                                  .count = gap->coarse_rows,
+                                                  .axis_size = gap->rows,
+                                                  .error = gap->relative_l2};
         }
     }
 }

@@ -93,7 +93,7 @@ typedef struct lw_comparison {
     /* Between twins, by side: codes were compared as scale * (code - zero point). Otherwise 0. */
     double scales[2];
     double zero_points[2];
-    bool is_added; /* Its sample is one that `compare` added to stress the model. */
+    bool is_added;   /* Its sample is one that `compare` added to stress the model. */
     bool adds_error; /* Its layers are quantised, and add more than a float's rounding. */
 } lw_comparison;
 
@@ -159,7 +159,7 @@ typedef struct lw_culprit {
      * the culprits in order. */
     double effect;
     const lw_loss *loss; /* Between quantised twins, what is destroyed; or NULL. */
-    lw_pass_mark mark;        /* The mark that was missed, without its pattern, */
+    lw_pass_mark mark;   /* The mark that was missed, without its pattern, */
     double score;        /* and what the output scored. */
 } lw_culprit;
 
@@ -185,7 +185,8 @@ typedef struct lw_diff {
     /* Phrases, or NULL: what could not be judged, and what was random or left out of a run. */
     const char *unjudged;
     const char *left_out;
-    /* Of the float outputs, where there are marks or the runs are of twins that round differently. */
+    /* Of the float outputs, where there are marks or the runs are of twins that round differently.
+     */
     const lw_score *scores;
     size_t score_count;
 } lw_diff;

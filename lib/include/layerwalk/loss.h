@@ -72,9 +72,10 @@ typedef enum lw_loss_reason {
 
 /* What a quantised layer destroys, and why. */
 typedef struct lw_loss {
-    const char *victim; /* An output, or a concatenation that becomes one. */
-    lw_tensor_part part;       /* Of the victim. */
-    double error_alone; /* What the victim's worst part loses to this layer alone; NaN if untried. */
+    const char *victim;  /* An output, or a concatenation that becomes one. */
+    lw_tensor_part part; /* Of the victim. */
+    double
+        error_alone; /* What the victim's worst part loses to this layer alone; NaN if untried. */
 
     lw_loss_reason reason;
     const char *subject; /* The tensor or the weight whose rounding it is, or NULL. */

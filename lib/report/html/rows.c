@@ -1,4 +1,5 @@
 /* A row of the page's table as JSON, with its histograms and its map of error. */
+#include "report/culprit.h"
 #include "report/html/page.h"
 #include "report/lookup.h"
 
@@ -130,7 +131,7 @@ json_t *lw_page_row_json(const lw_page *page, const lw_page_row *row) {
         {"partner", lw_page_name(comparison->partner)},
         {"pairedBy", json_string(lw_pairing_name(comparison->pairing))},
         {"title", lw_page_name(comparison->title)},
-        {"outcome", json_string(lw_outcome_name(comparison->outcome))},
+        {"outcome", json_string(lw_outcome_word(comparison))},
         {"reason", lw_page_prose(page, comparison->reason)},
         {"sample", lw_json_count(comparison->sample)},
         {"iteration", lw_page_name(comparison->iteration)},

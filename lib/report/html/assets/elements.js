@@ -86,6 +86,7 @@ const OUTCOMES = {
   tie: "tie",
   not_comparable: "not comparable",
   inherited: "inherited",
+  quantised: "own error",
   wrong: "wrong",
 };
 
