@@ -125,11 +125,21 @@ typedef struct affine {
     provenance of_shifts;
 } affine;
 
+/* How far the steps of a batch norm's scale, mean and variance can move a channel's shift. */
+static double step_of_shift(double *const parts[4], const double steps[4], size_t channel,
+                            double epsilon) {
+    double variance = parts[3][channel] + epsilon;
+    double factor = fabs(parts[0][channel]) / sqrt(variance);
+    double factor_step = steps[0] / sqrt(variance) + factor * fmin(steps[3] / variance, 1);
+    return steps[2] * factor + fabs(parts[2][channel]) * factor_step;
+}
+
 /* Each gives LW_SKIP if the draft is no such map. */
 static lw_status read_norm(lw_outline *self, const lw_node *draft, affine *map) {
     const lw_descriptor *descriptor = &draft->descriptor;
     const lw_scale_bias_descriptor *lists = lw_as_scale_bias(descriptor);
     double *parts[4];
+    double steps[4];
     for (size_t i = 0; i < LW_COUNT(parts); i++) {
         lw_operand operand = i + 1 < draft->input_count ? draft->operands[i + 1] : (lw_operand){0};
         lw_floats list = lists == NULL || i > 1 ? (lw_floats){0}
@@ -143,6 +153,7 @@ static lw_status read_norm(lw_outline *self, const lw_node *draft, affine *map) 
             return LW_SKIP;
         }
         add_provenance(i == 0 || i == 3 ? &map->of_scales : &map->of_shifts, operand.weight);
+        steps[i] = operand.weight != NULL ? operand.weight->step : 0;
         parts[i] = per_channel(self, operand.weight, map->channels, i == 0 || i == 3);
         if (parts[i] == NULL) {
             return LW_NO_MEMORY(self->error);
@@ -151,6 +162,8 @@ static lw_status read_norm(lw_outline *self, const lw_node *draft, affine *map) 
     map->scales = parts[0];
     map->shifts = parts[1];
     for (size_t i = 0; lists == NULL && i < map->channels; i++) {
+        double step = steps[1] + step_of_shift(parts, steps, i, descriptor->as.batch_norm.epsilon);
+        map->of_shifts.step = fmax(map->of_shifts.step, step);
         map->scales[i] /= sqrt(parts[3][i] + descriptor->as.batch_norm.epsilon);
         double moved = parts[2][i] * map->scales[i];
         map->of_shifts.largest_term =

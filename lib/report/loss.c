@@ -34,7 +34,9 @@ void lw_text_lost_part(lw_text *text, const lw_loss *loss) {
         append_part(text, part);
     }
     lw_text_append(text, ".");
-    if (!isnan(loss->error_alone)) {
+    if (loss->error_alone >= part->error) {
+        lw_text_append(text, " The error made here is enough for that.");
+    } else if (!isnan(loss->error_alone)) {
         lw_text_format(text, " The error made here alone leaves it %.0f%% off.",
                        100 * loss->error_alone);
     }

@@ -139,9 +139,18 @@ def error_of(subject: Subject, model: onnx.ModelProto) -> float:
     return worst
 
 
+def loses_a_relu(model: onnx.ModelProto, recipe: str) -> bool:
+    """In QOperator form the quantiser drops a ReLU after a max pool, which is an alteration."""
+    pooled = {name for x in nodes_of(model.graph) if x.op_type == "MaxPool" for name in x.output}
+    relus = (x for x in nodes_of(model.graph) if x.op_type == "Relu")
+    return recipe == "QOperator" and any(x.input[0] in pooled for x in relus)
+
+
 def unaltered_twins(subjects: list[Subject]) -> Iterator[Twin]:
     for subject, recipe in itertools.product(subjects, RECIPES):
         try:
+            if loses_a_relu(subject.model, recipe):
+                raise Unusable("the quantiser drops a ReLU")
             model = apart(quantise, subject.model, recipe, subject.samples)
             error = error_of(subject, model)
         except Unusable as failure:

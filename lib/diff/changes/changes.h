@@ -16,6 +16,10 @@ void lw_twins_close(lw_twins *twins);
 /* False for a weight that is only the other rounded, as the twins' weights provably are. */
 bool lw_counts(const lw_twins *self, const lw_node_difference *difference);
 
+/* The opposite, for one of a node's or a link's differences. It also allows for a norm whose own
+ * numbers were quantised before the canonical form folded it in. */
+bool lw_is_rounding(const lw_twins *self, const lw_list *all, const lw_node_difference *difference);
+
 /* experiment.c */
 
 typedef struct lw_hearing {

@@ -53,8 +53,10 @@ static void judge_quantised(const experiment *self) {
     }
     double few_steps =
         lw_few_steps * (steps->scale + host_step + hearing->measure.peak * lw_notable_error);
-    double energies[3] = {
-        0}; /* Of the real numbers, of the error, and of the error beyond steps. */
+    double energy = 0;
+    double energy_in_range = 0; /* What saturates must not make the rest seem small. */
+    double error_energy = 0;
+    double excess_energy = 0;
     for (size_t i = 0; i < hearing->measure.count; i++) {
         double value = lw_array_get(real, i);
         if (isfinite(value)) {
@@ -62,15 +64,17 @@ static void judge_quantised(const experiment *self) {
             hearing->is_off |= beyond > few_steps;
             hearing->saturated += steps->scale > 0 && (value < steps->lowest - steps->scale ||
                                                        value > steps->highest + steps->scale);
-            energies[0] += value * value;
-            energies[1] += pow(value - lw_array_get(rounded, i), 2);
-            energies[2] += pow(fmax(0, beyond - steps->scale / 2 - host_step), 2);
+            double held = steps->scale > 0 ? fmin(fmax(value, steps->lowest), steps->highest) : value;
+            energy += value * value;
+            energy_in_range += held * held;
+            error_energy += pow(value - lw_array_get(rounded, i), 2);
+            excess_energy += pow(fmax(0, beyond - steps->scale / 2 - host_step), 2);
         }
     }
-    hearing->sqnr = energies[1] > 0 ? 10 * log10(energies[0] / energies[1]) : INFINITY;
+    hearing->sqnr = error_energy > 0 ? 10 * log10(energy / error_energy) : INFINITY;
     hearing->saturated /= fmax(1, (double)hearing->measure.count);
     if (!lw_is_precision(real->dtype) ||
-        sqrt(energies[2]) <= sqrt(energies[0]) * lw_beyond_quantisation) {
+        sqrt(excess_energy) <= sqrt(energy_in_range) * lw_beyond_quantisation) {
         hearing->standing = LW_STANDING_SAME;
     }
 }

@@ -77,6 +77,20 @@ bool lw_counts(const lw_twins *self, const lw_node_difference *difference) {
            !(difference->gap.is_proven || self->has_rounding[difference->gap.rounding]);
 }
 
+bool lw_is_rounding(const lw_twins *self, const lw_list *all,
+                    const lw_node_difference *difference) {
+    bool has_rounded_factors = false;
+    for (size_t i = 0; self->is_quantised && i < all->count; i++) {
+        has_rounded_factors |= lw_difference_in(all, i)->has_rounded_factors;
+    }
+    const lw_gap *gap = &difference->gap;
+    bool is_slight = difference->is_bias ? gap->max_error <= lw_bias_share * gap->peak
+                                         : gap->fitted_steps_off <= lw_few_steps &&
+                                               gap->relative_l2 <= lw_bias_share;
+    return !lw_counts(self, difference) ||
+           (has_rounded_factors && difference->type == LW_DIFFERS_IN_WEIGHT && is_slight);
+}
+
 static void note_rounding(lw_twins *self, const lw_gap *gap) {
     lw_diff_storage *storage = self->inquiry->storage;
     self->has_rounding[gap->rounding] = true;

@@ -34,13 +34,25 @@ static lw_status examine_node(lw_narrowing *self, int side, const lw_node *node,
     const lw_list *all = &twins->node_differences[(side == 0 ? node : node->partner)->index];
     for (size_t i = 0; i < all->count; i++) {
         const lw_node_difference *difference = lw_difference_in(all, i);
-        *is_suspect |= lw_counts(twins, difference);
-        if (lw_counts(twins, difference) && is_new && side == 0) {
+        bool counts = !lw_is_rounding(twins, all, difference);
+        *is_suspect |= counts;
+        if (counts && is_new && side == 0) {
             LW_TRY(lw_list_push(&self->found->differences, difference, sizeof *difference,
                                 twins->error));
         }
     }
     return LW_OK;
+}
+
+/* Between quantised twins, rounding that the canonical form has passed over is no difference. */
+static bool only_recodes(const lw_narrowing *self, int side, const lw_layer *layer) {
+    lw_kind kind = layer->descriptor.kind;
+    if (!self->twins->is_quantised ||
+        (kind != LW_KIND_QUANTISE && kind != LW_KIND_DEQUANTISE && kind != LW_KIND_FAKE_QUANTISE)) {
+        return false;
+    }
+    const lw_node *node = self->twins->outlines[side].values[layer->outputs[0]->id].node;
+    return node != NULL && node->layer != layer;
 }
 
 /* A layer goes with the node that it is folded into. One that the canonical form took into a later
@@ -61,7 +73,8 @@ static lw_status examine_layer(lw_narrowing *self, int side, const lw_layer *lay
         }
         return LW_OK;
     }
-    if (node->last != NULL && layer->id > node->last->id) {
+    if ((node->last != NULL && layer->id > node->last->id) ||
+        only_recodes(self, side, layer)) {
         return LW_OK; /* It has vanished. */
     }
     for (; node != NULL && has_layer(&self->stretch.layers[side], node->layer);
@@ -187,6 +200,14 @@ static size_t count_suspects(const lw_narrowing *self) {
 }
 
 static void acquit_by_layers(const lw_narrowing *self) {
+    for (int side = 0; side < 2; side++) {
+        lw_list *layers = &self->found->layers[side];
+        for (size_t i = layers->count; i-- > 0;) {
+            if (only_recodes(self, side, lw_layer_in(self, side, layers, i))) {
+                lw_remove_id(layers, i);
+            }
+        }
+    }
     lw_drop_folded_constants(self, 0);
     lw_drop_folded_constants(self, 1);
     lw_cancel_equal_layers(self);

@@ -54,8 +54,13 @@ static bool differs_by_rounding(const lw_twins *self, const lw_link *link,
     bool has_codes = lw_guest_of(self, link)->steps.scale > 0;
     bool is_of_degree = !measure->shapes_differ && !measure->types_differ &&
                         (has_codes || !lw_measure_has_nonfinite(measure));
+    bool only_rounds = true;
+    for (size_t i = 0; i < link->differences.count; i++) {
+        only_rounds &=
+            lw_is_rounding(self, &link->differences, lw_difference_in(&link->differences, i));
+    }
     return self->is_quantised && hearing->standing == LW_STANDING_DIFFERENT && link->is_aligned &&
-           !lw_has_differences(self, link) && is_of_degree && hearing->has_rounding &&
+           only_rounds && is_of_degree && hearing->has_rounding &&
            self->inquiry->options.tolerance_count == 0;
 }
 

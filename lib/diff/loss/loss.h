@@ -70,6 +70,8 @@ LW_MUST_USE lw_status lw_blame_loss(lw_twins *twins, const lw_victim *victim, bo
 /* For an output that cannot be judged: blames the layers before it that lost much of their own
  * result, if any did. */
 LW_MUST_USE lw_status lw_blame_lossy_layers(lw_twins *twins, const lw_link *output);
+/* Blames layers that lost much of their own result, if no simulated rounding shows why. */
+LW_MUST_USE lw_status lw_blame_unexplained_loss(lw_twins *twins);
 
 /* reasons.c */
 
