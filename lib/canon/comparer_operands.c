@@ -31,7 +31,8 @@ static bool is_same_result(const lw_operand *a, const lw_operand *b) {
            a->output == b->output;
 }
 
-/* What an activation that only one side has is given, which lies in the same order as its result. */
+/* What an activation that only one side has is given, which lies in the same order as its result.
+ */
 static const lw_operand *before_lone_activation(const lw_operand *operand) {
     const lw_node *node = operand->node;
     bool is_lone = node != NULL && node->partner == NULL && node->input_count == 1 &&
@@ -96,7 +97,8 @@ static void compare_operands(lw_comparer *self, size_t index, const lw_operand *
         append_operand(&self->values[0], a);
         append_operand(&self->values[1], b);
         lw_note(lw_about_operand(self, index), LW_DIFFERS_IN_CONNECTION, "");
-    } else if (is_same_result(before_lone_activation(a), before_lone_activation(b)) && !lw_orders_agree(a->order, b->order)) {
+    } else if (is_same_result(before_lone_activation(a), before_lone_activation(b)) &&
+               !lw_orders_agree(a->order, b->order)) {
         lw_note_orders(lw_about_operand(self, index), " axis order", a->order, b->order);
     }
     if (self->sides[0].reading == LW_OUTLINE_NORMALISED && is_same_result(a, b) &&

@@ -237,8 +237,9 @@ static void find_steps(const row_comparison *self, const reader *side, size_t ro
     const lw_weight_limits *limits = self->limits;
     bool is_scaled = weight->factors != NULL && weight->factor_axis == 0 && self->gap->rows > 1;
     double stated = weight->step * (is_scaled ? fabs(weight->factors[row]) : 1);
-    /* Quantisers state a step of 1 for a weight of zeros. */
-    stated = fmin(stated, self->gap->peak);
+    /* Quantisers state a step of 1 for a weight of zeros, so one that leaves only zeros is doubted.
+     */
+    stated = stated < 2 * self->gap->peak ? stated : self->gap->peak;
     double most = stated > 0 ? stated : self->gap->peak * limits->coarsest_grid;
     bool has_one_step = weight->codes != NULL && weight->codes->scales.count == 1 && stated > 0;
     double step = has_one_step ? stated : find_step(side->values, self->width, limits);

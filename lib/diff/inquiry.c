@@ -116,7 +116,8 @@ static lw_status examine_sample(lw_inquiry *self) {
         LW_TRY(lw_estimate_sample(self));
         LW_TRY(self->sample_has_culprit ? LW_OK : lw_check_drift(self));
         bool is_up_to_marks = self->options.marks.count > 0;
-        LW_TRY(self->twins != NULL && !is_up_to_marks ? lw_blame_unexplained_loss(self->twins) : LW_OK);
+        LW_TRY(self->twins != NULL && !is_up_to_marks ? lw_blame_unexplained_loss(self->twins)
+                                                      : LW_OK);
     }
     LW_TRY(lw_check_draws(self));
     LW_TRY(lw_check_own_types(self));

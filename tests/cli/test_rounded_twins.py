@@ -219,3 +219,63 @@ def test_a_change_that_a_mean_blurs_is_named_among_dynamic_scales(layerwalk, tmp
     other = averaged(tmp_path / "other.onnx", numbers)
     (culprit,) = layerwalk.json("compare", other, rounded, *ON_REFERENCE, status=1)["culprits"]
     assert "conv2" in culprit["layers"] and "conv1" not in culprit["layers"]
+
+
+def attention(path, change=None):
+    """With the scale on the scores, or else on the queries."""
+    nodes = [
+        node("MatMul", "x wq", "q"),
+        node("Relu", "q", "queries"),
+        node("MatMul", "x wk", "k"),
+        node("Transpose", "k", "keys", perm=[0, 1, 3, 2]),
+    ]
+    if change == "moved scale":
+        nodes += [node("Mul", "queries scale", "scaled"), node("MatMul", "scaled keys", "scores")]
+    else:
+        nodes += [node("MatMul", "queries keys", "raw"), node("Mul", "raw scale", "scores")]
+    scores = "scores"
+    if change != "no mask":
+        nodes.append(node("Add", f"{scores} bias", "masked", name="mask"))
+        scores = "masked"
+    nodes.append(node("Softmax", scores, "p"))
+    if change == "gain":
+        nodes.append(node("Mul", "p gain", "more", name="gain"))
+    nodes.append(node("MatMul", f"{nodes[-1].output[0]} x", "y"))
+    random = np.random.default_rng(0)
+    numbers = {name: random.normal(0, 0.2, (8, 8)).astype("f4") for name in ("wq", "wk")}
+    numbers |= {"scale": np.array(0.35, "f4"), "gain": np.array(1.08, "f4")}
+    numbers["bias"] = np.triu(np.full((8, 8), -1, "f4"), 7)
+    return save(path, nodes, [value("x", SHAPE)], [value("y", SHAPE)], numbers)
+
+
+@pytest.mark.parametrize("name", ["qdq", "operators", "dynamic"])
+@pytest.mark.parametrize(
+    ("change", "layer"), [("no mask", "mask"), ("gain", "gain"), ("moved scale", None)]
+)
+def test_no_rounding_explains_arithmetic_that_one_side_lacks(
+    layerwalk, tmp_path, name, change, layer
+):
+    rounded = QUANTISERS[name](attention(tmp_path / "other.onnx", change))
+    files = (attention(tmp_path / "float.onnx"), rounded)
+    report = layerwalk.json("compare", *files, *ON_REFERENCE, status=int(layer is not None))
+    for culprit in report["culprits"]:
+        assert culprit["cause"] == "models_differ"
+        assert {layer, f"{layer}_quant"} & set(culprit["layers"])
+
+
+@pytest.mark.parametrize("stray", ["Transpose", "Mul"])
+def test_a_stray_layer_does_not_pass_for_a_loss(layerwalk, tmp_path, stray):
+    """One follows a ReLU that the codes stand in for; the other makes the float values saturate."""
+    model = onnx.load(write(tmp_path / "other.onnx"))
+    added = {
+        "Transpose": node("Transpose", "r0", "strayed", perm=[0, 1, 3, 2], name="stray"),
+        "Mul": node("Mul", "r0 factor", "strayed", name="stray"),
+    }
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.array(0.01, "f4"), "factor"))
+    model.graph.node.insert(2, added[stray])
+    model.graph.node[3].input[0] = "strayed"
+    onnx.save(model, tmp_path / "other.onnx")
+    files = (write(tmp_path / "float.onnx"), QUANTISERS["qdq"](tmp_path / "other.onnx"))
+    culprit = layerwalk.json("compare", *files, *ON_REFERENCE, status=1)["culprits"][0]
+    assert culprit["cause"] == "models_differ"
+    assert "stray" in culprit["layers"]

@@ -50,6 +50,8 @@ bool lw_misreads_codes(const lw_node *node);
 /* Whether the link differs by what the comparer found, though its results may not show that. */
 LW_MUST_USE lw_status lw_differs_outright(lw_twins *self, const lw_link *link,
                                           const lw_hearing *hearing, bool *differs);
+/* Sets the link's `has_lone_arithmetic`. */
+LW_MUST_USE lw_status lw_find_lone_arithmetic(lw_twins *self, lw_link *link);
 
 /* weigh.c */
 

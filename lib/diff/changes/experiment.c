@@ -64,7 +64,8 @@ static void judge_quantised(const experiment *self) {
             hearing->is_off |= beyond > few_steps;
             hearing->saturated += steps->scale > 0 && (value < steps->lowest - steps->scale ||
                                                        value > steps->highest + steps->scale);
-            double held = steps->scale > 0 ? fmin(fmax(value, steps->lowest), steps->highest) : value;
+            double held =
+                steps->scale > 0 ? fmin(fmax(value, steps->lowest), steps->highest) : value;
             energy += value * value;
             energy_in_range += held * held;
             error_energy += pow(value - lw_array_get(rounded, i), 2);

@@ -1,4 +1,4 @@
-/* The differences that count whatever an experiment shows. */
+/* The differences that count though an experiment passes. */
 #include "diff/changes/changes.h"
 
 #include <math.h>
@@ -179,4 +179,39 @@ lw_status lw_differs_outright(lw_twins *self, const lw_link *link, const lw_hear
         }
     }
     return LW_OK;
+}
+
+/* The layers of an idiom have no nodes of their own, and so are among no side's extras. */
+static bool has_arithmetic_suspect(const lw_twins *self, const lw_suspects *suspects, int side) {
+    bool has = false;
+    for (size_t i = 0; i < suspects->layers[side].count; i++) {
+        const lw_layer *layer =
+            lw_network_layer(self->outlines[side].network, lw_id_in(&suspects->layers[side], i));
+        has |= layer->descriptor.kind == LW_KIND_ARITHMETIC ||
+               layer->descriptor.kind == LW_KIND_QUANTISED_ARITHMETIC;
+    }
+    return has;
+}
+
+/* A quantiser's own factors are folded into weights, or else leave those different. */
+lw_status lw_find_lone_arithmetic(lw_twins *self, lw_link *link) {
+    if (!self->is_quantised || !self->has_models || link->is_aligned ||
+        link->spots[0]->has_fitted_unit || link->spots[1]->has_fitted_unit ||
+        lw_tolerance_of(self, link) != NULL) {
+        return LW_OK;
+    }
+    lw_suspects suspects;
+    lw_status status = lw_find_suspects(self, link, &suspects);
+    int side = suspects.extras[0].count == 0;
+    bool is_all = suspects.extras[!side].count == 0 && suspects.differences.count == 0 &&
+                  !has_arithmetic_suspect(self, &suspects, !side);
+    for (size_t i = 0; is_all && i < suspects.extras[side].count; i++) {
+        const lw_node *node = ((const lw_node **)suspects.extras[side].items)[i];
+        lw_kind kind = node->descriptor.kind;
+        link->has_lone_arithmetic |=
+            (kind == LW_KIND_ARITHMETIC || kind == LW_KIND_SCALE_BIAS) &&
+            lw_find_spot(&self->sides[side], node->layer->outputs[0]->key)->is_data;
+    }
+    lw_suspects_free(&suspects);
+    return status;
 }

@@ -73,8 +73,7 @@ static lw_status examine_layer(lw_narrowing *self, int side, const lw_layer *lay
         }
         return LW_OK;
     }
-    if ((node->last != NULL && layer->id > node->last->id) ||
-        only_recodes(self, side, layer)) {
+    if ((node->last != NULL && layer->id > node->last->id) || only_recodes(self, side, layer)) {
         return LW_OK; /* It has vanished. */
     }
     for (; node != NULL && has_layer(&self->stretch.layers[side], node->layer);

@@ -72,6 +72,7 @@ static lw_status hear(lw_twins *self, lw_link *link, lw_pair *pair, bool is_firs
     LW_TRY(survey_layers(self, link, pair != NULL ? lw_comparison_of(self->inquiry, pair) : NULL,
                          &is_convicted));
     LW_TRY(is_first ? lw_differs_outright(self, link, &hearing, &is_outright) : LW_OK);
+    LW_TRY(is_first ? lw_find_lone_arithmetic(self, link) : LW_OK);
     if (pair != NULL) {
         report_hearing(self, pair, &hearing);
     }
@@ -83,6 +84,8 @@ static lw_status hear(lw_twins *self, lw_link *link, lw_pair *pair, bool is_firs
     link->is_lossy = differs_by_rounding(self, link, &hearing);
     if (link->is_lossy) {
         hearing.standing = LW_STANDING_SAME;
+    } else if (link->has_lone_arithmetic && hearing.is_off) {
+        hearing.standing = LW_STANDING_DIFFERENT;
     }
     link->standing = is_outright ? LW_STANDING_DIFFERENT : hearing.standing;
     link->is_hidden = hearing.is_hidden || (is_outright && passed);

@@ -212,13 +212,15 @@ lw_status lw_blame_lossy_layers(lw_twins *twins, const lw_link *output) {
                                             : status;
 }
 
+/* A link is lossy by what lies beyond the rounding of its result, so that is no reason. */
 static lw_status has_reason(lw_twins *twins, lw_link *link, bool *has) {
     lw_loss_trial trial;
     lw_loss loss = {0};
     lw_status status = lw_loss_trial_open(twins, link, &trial);
     trial.cuts.spares_single_slices = true;
     status = status == LW_OK && trial.has_results ? lw_find_reason(&trial, &loss) : status;
-    *has = loss.reason != LW_LOSS_UNKNOWN;
+    *has =
+        loss.reason != LW_LOSS_UNKNOWN && loss.subject != lw_host_of(twins, link)->recorded->name;
     lw_loss_trial_close(&trial);
     return status;
 }
@@ -227,7 +229,8 @@ lw_status lw_blame_unexplained_loss(lw_twins *twins) {
     for (size_t i = 0; i < twins->links.count && !twins->inquiry->sample_has_culprit; i++) {
         lw_link *link = lw_link_in(&twins->links, i);
         bool is_explained = true;
-        LW_TRY(link->is_lossy && !link->is_dropped ? has_reason(twins, link, &is_explained) : LW_OK);
+        LW_TRY(link->is_lossy && !link->is_dropped ? has_reason(twins, link, &is_explained)
+                                                   : LW_OK);
         LW_TRY(is_explained ? LW_OK : accuse(twins, link, (lw_loss){.error_alone = NAN}));
     }
     return LW_OK;

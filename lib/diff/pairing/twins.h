@@ -59,7 +59,10 @@ struct lw_link {
     bool is_outright; /* It is different by the comparer alone. */
     bool is_dropped;  /* The two are not the same tensor after all. */
     bool is_hidden;   /* It is different, though the samples do not show that. */
-    bool is_lossy;    /* It is the same, but in this sample rounding took much of its result. */
+    /* Between quantised twins, all that sets them apart is in one, and adds or multiplies. No
+     * rounding explains that, however little it moves the result. */
+    bool has_lone_arithmetic;
+    bool is_lossy; /* It is the same, but in this sample rounding took much of its result. */
     /* Of an output: the layers that destroy it were sought, and were found. */
     bool was_searched_for_loss;
     bool is_blamed_for_loss;
