@@ -247,6 +247,8 @@ enum {
 /* Among many channels, tokens or parts, some are small, and so have more error than the whole. One
  * alone is destroyed only where it is at 3 dB: its error has half of its energy. */
 static const double lw_destroyed_error = 0.7;
+/* Where error is spread evenly, that of a typical slice is still this much above the whole's. */
+static const double lw_slice_scatter = 1.25;
 /* No decision rests on so little of a score from 0 to 1: two steps of 8 bits. */
 static const double lw_faint_score = 2.0 / 256;
 /* A slice that is this many times larger than the others takes three of their bits. */

@@ -22,6 +22,7 @@ typedef struct profile {
     lw_tensor_part blank; /* With the axis, and its size without masked slices. */
     size_t size;
     sums *slices;
+    double whole_error;
     double *room; /* For a number of each slice. */
 } profile;
 
@@ -104,9 +105,12 @@ static lw_status take_profile(const lw_array *expected, const lw_array *actual, 
             }
         }
     }
+    sums all = {0};
     for (size_t i = 0; i < self->size; i++) {
         self->blank.axis_size += self->slices[i].count > 0;
+        add_sums(&all, &self->slices[i]);
     }
+    self->whole_error = relative_error(&all);
     return LW_OK;
 }
 
@@ -173,7 +177,9 @@ static void find_worst_along(const profile *self, const lw_cuts *cuts, lw_tensor
         return;
     }
     lw_tensor_part most = most_slices(self);
-    keep_severer(of_slices, most);
+    if (most.error > lw_slice_scatter * self->whole_error) {
+        keep_severer(of_slices, most);
+    }
     for (size_t i = 0; !cuts->spares_single_slices && lw_severity(of_slices) <= 1 && i < self->size;
          i++) {
         keep_severer(of_slices, part_between(self, LW_PART_ONE_SLICE, i, 1));
@@ -186,7 +192,7 @@ lw_status lw_measure_parts(const lw_array *expected, const lw_array *actual, con
     lw_status status = take_profile(expected, actual, cuts, -1, &along, error);
     *whole = (lw_tensor_part){.kind = LW_PART_WHOLE};
     if (status == LW_OK) {
-        whole->error = relative_error(along.slices);
+        whole->error = along.whole_error;
         whole->peak = along.slices->peak;
     }
     free_profile(&along);

@@ -154,12 +154,13 @@ static void try_weights(const lw_loss_trial *self, const lw_tensor_part *own, lw
     for (size_t i = 0; i < differences->count; i++) {
         const lw_node_difference *difference = lw_difference_in(differences, i);
         const lw_gap *gap = &difference->gap;
-        bool needs_more_scales = gap->has_one_step && gap->coarse_rows > 0;
+        bool needs_more_scales = difference->is_matrix && gap->has_one_step && gap->coarse_rows > 0;
         bool is_by_channel = own->kind != LW_PART_WHOLE && own->axis_size == gap->rows;
         size_t lost = is_by_channel ? own->count : gap->rows;
         bool explains_channels =
             needs_more_scales && (double)gap->coarse_rows > lw_main_share * (double)lost;
-        if (difference->is_matrix && gap->rounding == LW_WEIGHT_QUANTISED &&
+        if ((difference->is_matrix || difference->is_table) &&
+            gap->rounding == LW_WEIGHT_QUANTISED &&
             (explains_channels || gap->relative_l2 > lw_main_share * own->error)) {
             loss->reason = needs_more_scales ? LW_LOSS_WEIGHT_SCALE : LW_LOSS_WEIGHTS;
             loss->subject = difference->worded.values[self->twins->host->side];
