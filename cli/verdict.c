@@ -56,23 +56,36 @@ const cli_option cli_witness_option = {
     .value = "TRACE",
     .help = "A run on another runtime: say whether it shares each fault.",
 };
-const cli_option cli_mark_options[LW_METRIC_COUNT] = {
-    [LW_METRIC_SQNR] = {.name = "min-sqnr",
-                        .value = "[OUTPUT=]DB",
-                        .help = "Differ if an output's SQNR over all samples is lower.",
-                        .repeats = true},
-    [LW_METRIC_TOP1] = {.name = "min-top1",
-                        .value = "[OUTPUT=]SHARE",
-                        .help = "Differ if a smaller share of rows keep their best class.",
-                        .repeats = true},
-    [LW_METRIC_TOP5] = {.name = "min-top5",
-                        .value = "[OUTPUT=]SHARE",
-                        .help = "The same, for keeping it among the best five.",
-                        .repeats = true},
-    [LW_METRIC_KL] = {.name = "max-kl",
-                      .value = "[OUTPUT=]NATS",
-                      .help = "Differ if the mean KL divergence of scores or logits is higher.",
-                      .repeats = true},
+const cli_option cli_min_sqnr_option = {
+    .name = "min-sqnr",
+    .value = "[OUTPUT=]DB",
+    .help = "Differ if an output's SQNR over all samples is lower.",
+    .repeats = true,
+};
+const cli_option cli_min_top1_option = {
+    .name = "min-top1",
+    .value = "[OUTPUT=]SHARE",
+    .help = "Differ if a smaller share of rows keep their best class.",
+    .repeats = true,
+};
+const cli_option cli_min_top5_option = {
+    .name = "min-top5",
+    .value = "[OUTPUT=]SHARE",
+    .help = "The same, for keeping it among the best five.",
+    .repeats = true,
+};
+const cli_option cli_max_kl_option = {
+    .name = "max-kl",
+    .value = "[OUTPUT=]NATS",
+    .help = "Differ if the mean KL divergence of scores or logits is higher.",
+    .repeats = true,
+};
+
+static const cli_option *const mark_options[LW_METRIC_COUNT] = {
+    [LW_METRIC_SQNR] = &cli_min_sqnr_option,
+    [LW_METRIC_TOP1] = &cli_min_top1_option,
+    [LW_METRIC_TOP5] = &cli_min_top5_option,
+    [LW_METRIC_KL] = &cli_max_kl_option,
 };
 
 static bool parse_limit(const char *given, double *limit) {
@@ -112,7 +125,7 @@ static lw_status add_mark(lw_metric metric, const char *given, lw_list *marks, l
         !(mark.value >= least) || (is_share && mark.value > 1)) {
         return LW_FAIL(error, LW_ERROR_INVALID,
                        "--%s is \"%s\"; it takes a number%s%s, with or without OUTPUT= before it",
-                       cli_mark_options[metric].name, given, least == 0 ? " from 0" : "",
+                       mark_options[metric]->name, given, least == 0 ? " from 0" : "",
                        is_share ? " to 1" : "");
     }
     char *pattern = equals != NULL ? strndup(given, (size_t)(equals - given)) : NULL;
@@ -128,7 +141,7 @@ static lw_status add_mark(lw_metric metric, const char *given, lw_list *marks, l
 
 static lw_status read_marks(const cli_arguments *arguments, lw_list *marks, lw_error *error) {
     for (lw_metric metric = 0; metric < LW_METRIC_COUNT; metric++) {
-        const cli_option *option = &cli_mark_options[metric];
+        const cli_option *option = mark_options[metric];
         for (size_t i = 0; i < cli_count(arguments, option); i++) {
             LW_TRY(add_mark(metric, cli_value(arguments, option, i), marks, error));
         }

@@ -17,11 +17,13 @@ extern const cli_option cli_no_explain_option;
 extern const cli_option cli_model_option;
 extern const cli_option cli_pairs_option;
 extern const cli_option cli_witness_option;
-extern const cli_option cli_mark_options[LW_METRIC_COUNT];
+extern const cli_option cli_min_sqnr_option;
+extern const cli_option cli_min_top1_option;
+extern const cli_option cli_min_top5_option;
+extern const cli_option cli_max_kl_option;
 
 #define CLI_MARK_OPTIONS                                                                           \
-    &cli_mark_options[LW_METRIC_SQNR], &cli_mark_options[LW_METRIC_TOP1],                          \
-        &cli_mark_options[LW_METRIC_TOP5], &cli_mark_options[LW_METRIC_KL]
+    &cli_min_sqnr_option, &cli_min_top1_option, &cli_min_top5_option, &cli_max_kl_option
 
 #define CLI_VERDICT_OPTIONS                                                                        \
     &cli_json_option, &cli_html_option, &cli_junit_option, &cli_all_option, &cli_atol_option,      \

@@ -1,5 +1,5 @@
-"""What quantisation destroys, why, and how the outputs score. ONNX Runtime quantises each model, and
-the expected figures come from its answers and numpy."""
+"""What quantisation destroys, why, and how the outputs score. ONNX Runtime quantises each model,
+and the expected figures come from its answers and numpy."""
 
 import numpy as np
 import onnxruntime
@@ -250,7 +250,9 @@ def test_a_mark_gates_one_file_in_half_precision(layerwalk, tmp_path):
     source = two_products(tmp_path / "float.onnx")
     command = ("compare", source, "-b", "reference:precision=fp16")
     layerwalk(*command, "--min-sqnr", "50")
-    layerwalk(*command, "--min-sqnr", "90", status=1)
+    reports = ("--junit", tmp_path / "report.xml", "--html", tmp_path / "report.html")
+    assert "at least 90.0 dB" in layerwalk(*command, "--min-sqnr", "90", *reports, status=1).stdout
+    assert 'type="missed_mark"' in (tmp_path / "report.xml").read_text()
 
 
 @pytest.mark.parametrize(
