@@ -39,6 +39,7 @@ library_sources += files(
   'opaque.c',
   'packed_blocks.c',
   'packed_codes.c',
+  'packed_gather.c',
   'packed_matmul.c',
   'pad.c',
   'pooling.c',

@@ -1,5 +1,7 @@
 """The operators on quantised codes, on the reference backend and on ONNX Runtime."""
 
+import graphs
+import ml_dtypes
 import numpy as np
 import pytest
 from operators import assert_matches, assert_survives_odd_shapes, maybe, normal, pick, sizes
@@ -178,6 +180,19 @@ def packed_matmul(rng):
     return "MatMulNBits", operands, {**attributes, "accuracy_level": pick(rng, 0, 1, 2, 4, 4, 4)}
 
 
+def packed_gather(rng):
+    bits, block, length = pick(rng, 4, 8), pick(rng, 16, 32), pick(rng, 32, 40, 96)
+    rows = pick(rng, [7], [7, 2])
+    blocks = -(-length // block)
+    indices = rng.integers(-7, 7, pick(rng, [3], [2, 3])).astype(pick(rng, np.int32, np.int64))
+    zeros = maybe(rng, codes(rng, np.uint8, *rows, -(-blocks * bits // 8)))
+    if blocks * bits % 8 != 0:
+        zeros = None  # ONNX Runtime 1.26 misreads these; arithmetic checks them below.
+    table = codes(rng, np.uint8, *rows, length * bits // 8)
+    attributes = {"bits": bits, "block_size": block, "quantize_axis": pick(rng, -1, len(rows))}
+    return "GatherBlockQuantized", [table, indices, scale(rng, *rows, blocks), zeros], attributes
+
+
 def lstm(rng):
     """One sample, as the runtime's threads decide which samples share a range."""
     steps, features, size = sizes(rng, 3, 6)
@@ -208,6 +223,7 @@ DRAWS = [
     attention,
     embed_norm,
     packed_matmul,
+    packed_gather,
     lstm,
 ]
 
@@ -220,3 +236,47 @@ def test_operator_matches_onnx_runtime(tmp_path, draw):
 @pytest.mark.parametrize("draw", DRAWS)
 def test_odd_shapes_never_crash(tmp_path, draw):
     assert_survives_odd_shapes(tmp_path, draw)
+
+
+@pytest.mark.parametrize("dtype", [ml_dtypes.int4, ml_dtypes.uint4])
+@pytest.mark.parametrize("has_zeros", [False, True])
+@pytest.mark.parametrize(("axis", "block_axis"), [(0, 1), (1, 1), (2, 0), (-2, 2)])
+def test_a_gather_of_four_bit_codes(layerwalk, tmp_path, dtype, has_zeros, axis, block_axis):
+    rng = np.random.default_rng(0)
+    shape = [17, 20, 33]
+    blocks = [-(-size // 16) if i == block_axis else size for i, size in enumerate(shape)]
+    weights = {"table": rng.integers(0, 16, shape).astype(dtype), "scales": scale(rng, *blocks)}
+    if has_zeros:
+        weights["zeros"] = rng.integers(0, 16, blocks).astype(dtype)
+    gather = graphs.node(
+        "GatherBlockQuantized",
+        ["table", "ids", *list(weights)[1:]],
+        "y",
+        domain="com.microsoft",
+        gather_axis=axis,
+        quantize_axis=block_axis,
+        block_size=16,
+    )
+    inputs = [graphs.value("ids", [2, 5], np.int64)]
+    graphs.save(tmp_path / "m.onnx", [gather], inputs, ["y"], weights, 21, ["com.microsoft"])
+    assert layerwalk.json("compare", "m.onnx")["verdict"] == "agree"
+
+
+@pytest.mark.parametrize("bits", [2, 4])
+def test_each_row_of_packed_zero_points_starts_a_byte(layerwalk, tmp_path, bits):
+    def unpack(packed):
+        parts = packed[..., None] >> np.arange(0, 8, bits) & (2**bits - 1)
+        return parts.reshape(len(packed), -1)
+
+    rng = np.random.default_rng(0)
+    table, scales = codes(rng, np.uint8, 4, 48 * bits // 8), scale(rng, 4, 3)
+    zeros = codes(rng, np.uint8, 4, -(-3 * bits // 8))
+    attributes = {"domain": "com.microsoft", "bits": bits, "block_size": 16}
+    gather = graphs.node("GatherBlockQuantized", "table ids scales zeros", "y", **attributes)
+    weights = {"table": table, "scales": scales, "zeros": zeros}
+    inputs = [graphs.value("ids", [4], np.int64)]
+    graphs.save(tmp_path / "m.onnx", [gather], inputs, ["y"], weights, 21, ["com.microsoft"])
+    layerwalk("trace", "m.onnx", "--value", "ids=0,1,2,3", "-o", "t.db")
+    layerwalk("dump", "t.db", "-o", "t.npz")
+    expected = (unpack(table) - unpack(zeros)[:, :3].repeat(16, 1)) * scales.repeat(16, 1)
+    np.testing.assert_allclose(np.load(tmp_path / "t.npz")["y"], expected, rtol=1e-6)

@@ -60,6 +60,15 @@ static void convert_packed_matmul(lw_onnx_node *node, int variant) {
     matmul->quantise_input = lw_onnx_int(node, "accuracy_level", 0) == int8_level;
 }
 
+static void convert_packed_gather(lw_onnx_node *node, int variant) {
+    (void)variant;
+    lw_packed_gather_descriptor *gather = &node->draft.descriptor.as.packed_gather;
+    gather->axis = lw_onnx_int(node, "gather_axis", 0);
+    gather->bits = lw_onnx_int(node, "bits", 4);
+    gather->block_axis = lw_onnx_int(node, "quantize_axis", 1);
+    gather->block_size = lw_onnx_int(node, "block_size", 128);
+}
+
 static void convert_arithmetic(lw_onnx_node *node, int operation) {
     node->draft.descriptor.as.quantised_arithmetic.operation = (lw_arithmetic_operation)operation;
 }
@@ -110,6 +119,7 @@ static const lw_onnx_operator rows[] = {
     {{"QLinearConv", LW_KIND_QUANTISED_CONV}, convert_conv, LINEAR},
     {{"QLinearMatMul", LW_KIND_QUANTISED_MATMUL}, convert_matmul, LINEAR},
     MICROSOFT("DynamicQuantizeMatMul", QUANTISED_MATMUL, convert_matmul, DYNAMIC),
+    MICROSOFT("GatherBlockQuantized", PACKED_GATHER, convert_packed_gather, 0),
     MICROSOFT("MatMulIntegerToFloat", QUANTISED_MATMUL, convert_matmul, INTEGER_TO_FLOAT),
     MICROSOFT("MatMulNBits", PACKED_MATMUL, convert_packed_matmul, 0),
     MICROSOFT("QGemm", QUANTISED_MATMUL, convert_matmul, GEMM),
