@@ -7,6 +7,7 @@ library_sources += files(
   'elements.c',
   'error.c',
   'flatbuffers.c',
+  'folder.c',
   'list.c',
   'map.c',
   'mapping.c',

@@ -1,7 +1,9 @@
 /* Loading a model: choosing its format by content, and applying the caller's input shapes. */
+#include "base/folder.h"
 #include "formats/format.h"
 #include "ops/infer.h"
 
+#include <string.h>
 #include <sys/stat.h>
 
 static lw_status reject_shape(const lw_network *network, const char *name, const char *cause,
@@ -88,6 +90,55 @@ static lw_status look_in_folder(lw_arena *arena, const char **path, lw_error *er
     return LW_OK;
 }
 
+static lw_status list_onnx_files(const char *folder, lw_arena *arena, lw_list *files,
+                                 lw_error *error) {
+    lw_list entries = {0};
+    lw_status status =
+        lw_is_folder(folder) ? lw_list_folder(folder, arena, &entries, error) : LW_OK;
+    const char **paths = (const char **)entries.items;
+    for (size_t i = 0; status == LW_OK && i < entries.count; i++) {
+        if (lw_has_extension(paths[i], ".onnx") && is_kind_of_file(paths[i], S_IFREG)) {
+            status = lw_list_push(files, (const void *)&paths[i], sizeof paths[i], error);
+        }
+    }
+    lw_list_free(&entries);
+    return status;
+}
+
+static lw_status refuse_several(const char *folder, const lw_list *files, lw_error *error) {
+    lw_text names = {0};
+    for (size_t i = 0; i < files->count; i++) {
+        const char *name = ((const char **)files->items)[i] + strlen(folder);
+        lw_text_format(&names, "%s%s", i > 0 ? ", " : "", name + strspn(name, "/"));
+    }
+    lw_error_set(error, LW_ERROR_INVALID, "the folder holds %zu models; name one of them: %s",
+                 files->count, lw_text_string(&names));
+    lw_text_free(&names);
+    return LW_ERROR_INVALID;
+}
+
+/* A Hugging Face folder has its ONNX files at the top, or in a folder "onnx". Leaves the path alone
+ * if there are none. */
+static lw_status look_for_onnx_file(lw_arena *arena, const char **path, lw_error *error) {
+    if (!lw_is_folder(*path)) {
+        return LW_OK;
+    }
+    const char *inner = lw_arena_format(arena, "%s/onnx", *path);
+    lw_list files = {0};
+    lw_status status =
+        inner != NULL ? list_onnx_files(*path, arena, &files, error) : LW_NO_MEMORY(error);
+    if (status == LW_OK) {
+        status = list_onnx_files(inner, arena, &files, error);
+    }
+    if (status == LW_OK && files.count == 1) {
+        *path = *(const char **)files.items;
+    } else if (status == LW_OK && files.count > 1) {
+        status = refuse_several(*path, &files, error);
+    }
+    lw_list_free(&files);
+    return status;
+}
+
 static lw_status read_as(lw_builder *builder, const lw_format *format, const lw_model_file *file,
                          lw_error *error) {
     lw_network *network = builder->network;
@@ -110,6 +161,7 @@ static lw_status read_as(lw_builder *builder, const lw_format *format, const lw_
 
 static lw_status read_file(lw_builder *builder, lw_model_file file, lw_error *error) {
     LW_TRY(look_in_folder(&builder->network->arena, &file.path, error));
+    LW_TRY(look_for_onnx_file(&builder->network->arena, &file.path, error));
     LW_TRY(lw_builder_map_file(builder, file.path, &file.bytes, error));
     for (size_t i = 0; file.bytes.size > 0 && lw_formats[i] != NULL; i++) {
         if (lw_formats[i]->recognise(file.bytes)) {

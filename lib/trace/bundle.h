@@ -4,6 +4,7 @@
 #define LW_TRACE_BUNDLE_H
 
 #include "base/arena.h"
+#include "base/folder.h"
 
 #include <layerwalk/array.h>
 #include <layerwalk/list.h>
@@ -25,11 +26,6 @@ typedef struct lw_bundle {
 
 /* Whether the name ends in .npy or .pb. */
 bool lw_is_array_file(const char *path);
-bool lw_has_extension(const char *path, const char *extension);
-bool lw_is_folder(const char *path);
-/* Appends each entry's path (const char *), in natural order and without hidden entries. */
-LW_MUST_USE lw_status lw_list_folder(const char *folder, lw_arena *arena, lw_list *paths,
-                                     lw_error *error);
 
 /* Close the bundle even if this fails. */
 LW_MUST_USE lw_status lw_bundle_open(lw_bundle *bundle, const char *path, lw_error *error);

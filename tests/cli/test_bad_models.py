@@ -1,6 +1,7 @@
 """Files that are not whole models exit 2, with a message that names the cause."""
 
 import gzip
+import shutil
 
 import numpy as np
 import pytest
@@ -54,6 +55,20 @@ def test_what_people_hand_over_instead_is_named(layerwalk, tmp_path, content, ca
 
 def test_a_folder_is_named(layerwalk, tmp_path):
     assert "directory" in layerwalk("show", tmp_path, status=2).stderr
+
+
+@pytest.mark.parametrize("inside", ["model.onnx", "onnx/decoder.onnx"])
+def test_a_folder_with_one_model_stands_for_it(layerwalk, tmp_path, inside):
+    path = tmp_path / "hub" / inside
+    path.parent.mkdir(parents=True)
+    (tmp_path / "hub" / "config.json").write_text("{}")
+    save(path, [node("Relu", "x", "y")], [value("x", [4])], ["y"])
+    result = layerwalk("compare", "hub", "-o", "t.db")
+    assert f"on {path.name}" in result.stdout
+    layerwalk("audit", "t.db@onnxruntime")
+    shutil.copy(path, tmp_path / "hub" / "a.onnx")
+    refusal = layerwalk("show", "hub/", status=2).stderr
+    assert f"holds 2 models; name one of them: a.onnx, {inside}" in refusal
 
 
 def test_a_cut_at_any_byte_is_noticed(layerwalk, tmp_path):
