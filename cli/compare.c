@@ -22,6 +22,17 @@ static const cli_option output_option = {
     .value = "FILE.db",
     .help = "Keep both runs in this trace.",
 };
+static const cli_option steps_option = {
+    .name = "steps",
+    .value = "N",
+    .help = "Run in a loop, in which side a's cache and best token feed both sides.",
+};
+static const cli_option feedback_option = {
+    .name = "feedback",
+    .value = "OUTPUT=INPUT",
+    .help = "With --steps, give this output to this input in the next step.",
+    .repeats = true,
+};
 
 typedef struct comparison {
     cli_subject subject;
@@ -29,6 +40,7 @@ typedef struct comparison {
     lw_network *first;
     lw_network *second;
     lw_trace *trace;
+    lw_list feedback; /* lw_attribute, each with a name of its own. */
 } comparison;
 
 static lw_status open_output(const char *address, comparison *self, lw_error *error) {
@@ -37,6 +49,34 @@ static lw_status open_output(const char *address, comparison *self, lw_error *er
     if (run_name != NULL) {
         return LW_FAIL(error, LW_ERROR_INVALID,
                        "compare names its two runs itself; give -o without @%s", run_name);
+    }
+    return LW_OK;
+}
+
+/* Names can hold "=", so the one that ends an output's name is preferred. */
+static const char *find_separator(const lw_graph *graph, const char *given) {
+    for (size_t i = 0; i < lw_graph_output_count(graph); i++) {
+        const char *name = lw_tensor_name(lw_graph_output(graph, i));
+        if (strncmp(given, name, strlen(name)) == 0 && given[strlen(name)] == '=') {
+            return given + strlen(name);
+        }
+    }
+    return strchr(given, '=');
+}
+
+static lw_status read_steps(const cli_arguments *arguments, comparison *self, lw_error *error) {
+    int64_t steps = 0;
+    LW_TRY(cli_integer(arguments, &steps_option, 1, &steps, error));
+    self->subject.step_count = (size_t)steps;
+    for (size_t i = 0; i < cli_count(arguments, &feedback_option); i++) {
+        const char *given = cli_value(arguments, &feedback_option, i);
+        const char *equals = find_separator(lw_network_graph(self->first), given);
+        if (equals == NULL) {
+            return LW_FAIL(error, LW_ERROR_INVALID, "--feedback is \"%s\"; it must look like %s",
+                           given, feedback_option.value);
+        }
+        LW_TRY(cli_push_pair(&self->feedback, strndup(given, (size_t)(equals - given)), equals + 1,
+                             error));
     }
     return LW_OK;
 }
@@ -65,12 +105,13 @@ static int strictness(const lw_network *network) {
     return strictest;
 }
 
-/* Inputs that the user describes are the first model's. Others are made to suit the stricter. */
+/* Inputs that the user describes, and those of a loop, are the first model's. Others are made to
+ * suit the stricter. */
 static lw_side choose_fed_side(const cli_arguments *arguments, const comparison *self) {
     size_t described =
         cli_count(arguments, &cli_input_option) + cli_count(arguments, &cli_inputs_option) +
         cli_count(arguments, &cli_value_option) + cli_count(arguments, &cli_shape_option);
-    bool second = self->second != NULL && described == 0 &&
+    bool second = self->second != NULL && described == 0 && self->subject.step_count == 0 &&
                   strictness(self->second) > strictness(self->first);
     return second ? LW_SIDE_B : LW_SIDE_A;
 }
@@ -115,6 +156,7 @@ static lw_status compare(const cli_arguments *arguments, comparison *self, bool 
     if (arguments->operand_count == 2) {
         LW_TRY(cli_load_unsized(arguments, arguments->operands[1], 1, &self->second, error));
     }
+    LW_TRY(read_steps(arguments, self, error));
     lw_side fed = choose_fed_side(arguments, self);
     self->subject.adds_samples = !only_simulates(arguments);
     self->subject.other = fed == LW_SIDE_A ? self->second : self->first;
@@ -125,7 +167,9 @@ static lw_status compare(const cli_arguments *arguments, comparison *self, bool 
     } else if (wants_page) {
         LW_TRY(lw_trace_open(NULL, LW_TRACE_APPEND, &self->trace, error));
     }
-    cli_progress progress = {.sample_count = lw_inputs_feed(self->subject.inputs)->sample_count};
+    size_t steps = self->subject.step_count;
+    cli_progress progress = {
+        .sample_count = steps > 0 ? steps : lw_inputs_feed(self->subject.inputs)->sample_count};
     lw_compare_options options = {
         .networks = {self->first, self->second},
         .feed_side = fed,
@@ -142,6 +186,8 @@ static lw_status compare(const cli_arguments *arguments, comparison *self, bool 
         .allow_unjudged = self->judging.options.allow_unjudged,
         .no_explain = self->judging.options.no_explain,
         .marks = self->judging.options.marks,
+        .step_count = steps,
+        .feedback = {self->feedback.items, self->feedback.count},
     };
     LW_TRY(lw_compare(&options, &self->judging.diff, error));
     if (output != NULL) {
@@ -157,6 +203,7 @@ static lw_status run(const cli_arguments *arguments, bool *differ, lw_error *err
     cli_close_judging(&self.judging);
     lw_trace_close(self.trace);
     cli_close_subject(&self.subject);
+    cli_free_pairs(&self.feedback);
     lw_network_free(self.second);
     lw_network_free(self.first);
     return status;
@@ -173,9 +220,9 @@ const cli_command cli_compare_command = {
         "  layerwalk compare model.onnx model.tflite\n"
         "  layerwalk compare model.onnx -b reference:precision=fp16 --inputs cat.npz\n"
         "  layerwalk compare model.onnx -b onnxruntime:opt=none -b onnxruntime -o runs.db\n",
-    .options =
-        (const cli_option *const[]){&backend_option, &output_option, &cli_memory_option,
-                                    &cli_timeout_option, &cli_pairs_option, CLI_INPUT_OPTIONS,
-                                    CLI_VERDICT_OPTIONS, CLI_MARK_OPTIONS, NULL},
+    .options = (const cli_option *const[]){&backend_option, &output_option, &cli_memory_option,
+                                           &cli_timeout_option, &cli_pairs_option, &steps_option,
+                                           &feedback_option, CLI_INPUT_OPTIONS, CLI_VERDICT_OPTIONS,
+                                           CLI_MARK_OPTIONS, NULL},
     .run = run,
 };

@@ -105,6 +105,15 @@ static const char *find_separator(const lw_graph *graph, const char *given) {
     return lw_graph_input_count(graph) == 1 && access(given, F_OK) == 0 ? NULL : strchr(given, '=');
 }
 
+lw_status cli_push_pair(lw_list *pairs, char *name, const char *value, lw_error *error) {
+    lw_attribute pair = {name, value};
+    if (name == NULL || lw_list_push(pairs, &pair, sizeof pair, error) != LW_OK) {
+        free(name);
+        return LW_NO_MEMORY(error);
+    }
+    return LW_OK;
+}
+
 static lw_status read_pairs(const cli_arguments *arguments, const cli_option *option,
                             const lw_graph *graph, lw_list *pairs, lw_error *error) {
     for (size_t i = 0; i < cli_count(arguments, option); i++) {
@@ -116,16 +125,12 @@ static lw_status read_pairs(const cli_arguments *arguments, const cli_option *op
         }
         char *name = equals != NULL ? strndup(given, (size_t)(equals - given))
                                     : strdup(lw_tensor_name(lw_graph_input(graph, 0)));
-        lw_attribute pair = {name, equals != NULL ? equals + 1 : given};
-        if (name == NULL || lw_list_push(pairs, &pair, sizeof pair, error) != LW_OK) {
-            free(name);
-            return LW_NO_MEMORY(error);
-        }
+        LW_TRY(cli_push_pair(pairs, name, equals != NULL ? equals + 1 : given, error));
     }
     return LW_OK;
 }
 
-static void free_pairs(lw_list *pairs) {
+void cli_free_pairs(lw_list *pairs) {
     for (size_t i = 0; i < pairs->count; i++) {
         free((char *)((lw_attribute *)pairs->items)[i].name);
     }
@@ -161,6 +166,7 @@ lw_status cli_open_inputs(const cli_arguments *arguments, const lw_network *netw
         .sample_count = (size_t)samples,
         .adds_samples = subject->adds_samples,
         .other = subject->other,
+        .step_count = subject->step_count,
     };
     LW_TRY(read_shard(arguments, &options, error));
     LW_TRY(read_channels(arguments, &cli_mean_option, subject->mean, &options.image.mean, error));
@@ -177,8 +183,8 @@ lw_status cli_open_inputs(const cli_arguments *arguments, const lw_network *netw
 void cli_close_subject(cli_subject *subject) {
     lw_inputs_free(subject->inputs);
     lw_network_free(subject->network);
-    free_pairs(&subject->files);
-    free_pairs(&subject->values);
+    cli_free_pairs(&subject->files);
+    cli_free_pairs(&subject->values);
     lw_list_free(&subject->sets);
     cli_free_shapes(&subject->shapes);
 }

@@ -38,6 +38,7 @@ typedef struct cli_subject {
     /* As in lw_input_options, for the caller to set. */
     bool adds_samples;
     const lw_network *other;
+    size_t step_count;
 } cli_subject;
 
 /* Loads the model and its inputs, and says what was generated. Close the subject even on failure.
@@ -48,5 +49,9 @@ lw_status cli_open_subject(const cli_arguments *arguments, const char *model, cl
 lw_status cli_open_inputs(const cli_arguments *arguments, const lw_network *network,
                           cli_subject *subject, lw_error *error);
 void cli_close_subject(cli_subject *subject);
+
+/* Adds an lw_attribute to a list, which takes over the allocated name. NULL is out of memory. */
+lw_status cli_push_pair(lw_list *pairs, char *name, const char *value, lw_error *error);
+void cli_free_pairs(lw_list *pairs);
 
 #endif

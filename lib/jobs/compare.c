@@ -7,6 +7,7 @@
 #include "jobs/cures.h"
 #include "jobs/inputs/rehearse.h"
 #include "jobs/inputs/relay.h"
+#include "jobs/steps.h"
 #include "trace/recording.h"
 
 #include <layerwalk/changes.h>
@@ -23,6 +24,7 @@ static const lw_attribute runtimes[] = {
 
 typedef struct job {
     lw_compare_options options;
+    lw_steps_feed steps;
     lw_relay relay;
     lw_trace *temporary;
     lw_defendant sides[2];
@@ -79,7 +81,7 @@ static lw_status fetch_sample(void *context, size_t index, lw_array *inputs, lw_
     return side->feed.sample(side->feed.self, index, inputs, error);
 }
 
-static lw_status record(const job *self, lw_defendant *side, lw_error *error) {
+static lw_status record(job *self, lw_defendant *side, lw_error *error) {
     const lw_compare_options *options = &self->options;
     lw_feed feed = side->feed;
     feed.sample = fetch_sample;
@@ -87,9 +89,14 @@ static lw_status record(const job *self, lw_defendant *side, lw_error *error) {
     side->was_prepared = false;
     side->last_fetched = 0;
     lw_recorder recorder = {.trace = options->trace};
-    lw_bound_visitor visitors[] = {
-        {lw_record_visitor(), &recorder}, lw_defendant_visitor(side), options->observer};
-    lw_visitor_stack stack = {visitors, options->observer.visitor != NULL ? 3 : 2};
+    lw_bound_visitor visitors[4] = {{lw_record_visitor(), &recorder}, lw_defendant_visitor(side)};
+    lw_visitor_stack stack = {visitors, 2};
+    if (side == self->steps.leader && options->step_count > 0) {
+        visitors[stack.count++] = lw_steps_visitor(&self->steps);
+    }
+    if (options->observer.visitor != NULL) {
+        visitors[stack.count++] = options->observer;
+    }
     LW_TRY(lw_run_within(side->network, side->backend, side->limits, &feed, lw_stack_visitor(),
                          &stack, error));
     return lw_trace_load(options->trace, recorder.summary->name, &side->recording, error);
@@ -204,15 +211,29 @@ static lw_status open_sides(job *self, lw_error *error) {
     return lw_added_screen(&self->added, error);
 }
 
+static lw_status open_steps(job *self, lw_error *error) {
+    lw_compare_options *options = &self->options;
+    if (options->step_count == 0 && options->feedback.count > 0) {
+        return LW_FAIL(error, LW_ERROR_INVALID, "--feedback needs --steps");
+    }
+    if (options->step_count > 0) {
+        LW_TRY(lw_steps_open(&self->steps, options, error));
+        options->feed = &self->steps.feed;
+    }
+    return LW_OK;
+}
+
 static lw_status compare(job *self, lw_diff **diff, lw_error *error) {
     lw_compare_options *options = &self->options;
     LW_TRY(fill_defaults(options, error));
+    LW_TRY(open_steps(self, error));
     LW_TRY(open_sides(self, error));
     if (options->trace == NULL) {
         LW_TRY(lw_trace_open(NULL, LW_TRACE_APPEND, &self->temporary, error));
         options->trace = self->temporary;
     }
     lw_side first = arrange_lending(self);
+    self->steps.leader = &self->sides[first];
     LW_TRY(record_side(self, first, error));
     LW_TRY(record_side(self, first == LW_SIDE_A ? LW_SIDE_B : LW_SIDE_A, error));
     lw_diff_options diffing = {
@@ -230,6 +251,7 @@ static lw_status compare(job *self, lw_diff **diff, lw_error *error) {
     LW_TRY(lw_find_cures(self->sides, &diffing, *diff, error));
     LW_TRY(lw_bracket_hidden_faults(self->sides, &diffing, *diff, error));
     LW_TRY(lw_added_report(&self->added, *diff, error));
+    LW_TRY(lw_steps_report(&self->steps, self->sides, *diff, error));
     return options->allow_unjudged ? LW_OK : lw_require_judged(*diff, error);
 }
 
@@ -249,5 +271,6 @@ lw_status lw_compare(const lw_compare_options *options, lw_diff **diff, lw_error
     lw_added_close(&self.added);
     lw_trace_close(self.temporary);
     lw_relay_close(&self.relay);
+    lw_steps_close(&self.steps);
     return status;
 }

@@ -176,6 +176,28 @@ static json_t *replayed_json(const lw_diff_side *side) {
     return lw_json_object(members, LW_COUNT(members));
 }
 
+static json_t *divergence_json(const lw_diff_steps *steps) {
+    const lw_json_member members[] = {
+        {"step", lw_json_count(steps->same_choices)},
+        {"a", json_integer(steps->tokens[LW_SIDE_A])},
+        {"b", json_integer(steps->tokens[LW_SIDE_B])},
+        {"layer", lw_json_name(steps->layer)},
+    };
+    return lw_json_object(members, LW_COUNT(members));
+}
+
+static json_t *steps_json(const lw_diff_steps *steps) {
+    if (steps->count == 0) {
+        return json_null();
+    }
+    const lw_json_member members[] = {
+        {"count", lw_json_count(steps->count)},
+        {"same_choices", lw_json_count(steps->same_choices)},
+        {"divergence", steps->diverges ? divergence_json(steps) : json_null()},
+    };
+    return lw_json_object(members, LW_COUNT(members));
+}
+
 lw_status lw_report_diff_json(const lw_diff *diff, FILE *stream, lw_error *error) {
     json_t *culprits = json_array();
     for (size_t i = 0; i < diff->culprit_count; i++) {
@@ -189,6 +211,7 @@ lw_status lw_report_diff_json(const lw_diff *diff, FILE *stream, lw_error *error
         {"verdict", json_string(diff->differ ? "differ" : "agree")},
         {"compared", lw_json_count(diff->compared)},
         {"samples", lw_json_count(diff->sample_count)},
+        {"steps", steps_json(&diff->steps)},
         {"unjudged", lw_json_name(diff->unjudged)},
         {"left_out", lw_json_name(diff->left_out)},
         {"culprits", culprits},

@@ -5,6 +5,7 @@
 
 #include <layerwalk/report.h>
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -298,6 +299,29 @@ static void append_highlights(report *self) {
     }
 }
 
+static void append_steps(report *self) {
+    const lw_diff_steps *steps = &self->diff->steps;
+    if (steps->diverges) {
+        start_line(self, "Tokens");
+        lw_text_format(&self->text,
+                       "first differ at step %zu (of 0 to %zu): a would choose %" PRId64
+                       ", and b %" PRId64,
+                       steps->same_choices, steps->count - 1, steps->tokens[LW_SIDE_A],
+                       steps->tokens[LW_SIDE_B]);
+        if (steps->layer != NULL) {
+            lw_text_append(&self->text, "; the first wrong layer in that step is \"");
+            lw_text_printable(&self->text, steps->layer);
+            lw_text_append(&self->text, "\"");
+        }
+        lw_text_append(&self->text, "\n");
+    } else if (steps->same_choices > 0) {
+        start_line(self, "Tokens");
+        lw_text_format(&self->text, "both sides choose the same in %zu of %zu steps%s\n",
+                       steps->same_choices, steps->count,
+                       steps->same_choices < steps->count ? "; the rest were not compared" : "");
+    }
+}
+
 static void append_notes(report *self) {
     lw_names notes = self->diff->notes;
     for (size_t i = 0; i < notes.count; i++) {
@@ -356,6 +380,7 @@ lw_status lw_report_diff(const lw_diff *diff, bool in_full, FILE *stream, lw_err
     append_not_compared(&self);
     append_replayed(&self);
     append_highlights(&self);
+    append_steps(&self);
     append_notes(&self);
     lw_text_scores(&self.text, diff, in_full);
     lw_text_ranking(&self.text, diff, in_full);

@@ -25,6 +25,11 @@ typedef struct lw_compare_options {
     bool allow_unjudged;  /* As for lw_diff_runs(), */
     bool no_explain;      /* and so are these. */
     lw_pass_marks marks;
+    /* Unless it is 0, runs the models in a loop, with a sample for each step. Both get side a's
+     * outputs as inputs of the next step: `present` as `past`, the best token, and what `feedback`
+     * names. The feed is for side a, and has one sample, or one for each step. */
+    size_t step_count;
+    lw_attributes feedback; /* Each an output's name, and an input's. */
 } lw_compare_options;
 
 /* Where a runtime is wrong, or fails to load the model, it is run again with passes turned off, to

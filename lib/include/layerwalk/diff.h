@@ -170,6 +170,16 @@ typedef struct lw_diff_side {
     size_t replayed_layers;
 } lw_diff_side;
 
+/* Set by lw_compare() where it ran a model in a loop. Each sample is then a step. */
+typedef struct lw_diff_steps {
+    size_t count; /* 0 if there was no loop. */
+    /* In how many steps, from the first, both sides were seen to have the same best tokens. */
+    size_t same_choices;
+    bool diverges;     /* In the step after those they have not, */
+    int64_t tokens[2]; /* and these are each side's, in the first row that differs. */
+    const char *layer; /* The first that is wrong in that step, or NULL. */
+} lw_diff_steps;
+
 /* Plain data, which needs neither the traces nor the models. */
 typedef struct lw_diff {
     bool differ;
@@ -189,6 +199,7 @@ typedef struct lw_diff {
      */
     const lw_score *scores;
     size_t score_count;
+    lw_diff_steps steps;
 } lw_diff;
 
 /* Allows |actual - expected| <= absolute + relative * |expected|, in place of the built-in limits.

@@ -46,6 +46,9 @@ typedef struct lw_input_options {
     /* Optional: the other model of the comparison. The added sample keeps the sizes that it fixes,
      * and may have sizes that only it can run. */
     const lw_network *other;
+    /* For lw_compare() with as many steps, in place of `sample_count`: serves a sample for each, or
+     * only one if they would all be the same. None is added. */
+    size_t step_count;
 } lw_input_options;
 
 /* Checks the options against the model and prepares the first sample. The caller frees the inputs,

@@ -224,8 +224,11 @@ lw_status lw_inputs_find_data(lw_inputs *self, lw_error *error) {
     }
     for (lw_input *input = self->inputs; input < self->inputs + self->count; input++) {
         lw_input_domain *domain = &input->domain;
-        domain->is_data = lw_dtype_is_float(input->tensor->array.dtype) && !domain->is_mask &&
-                          !domain->is_range && !domain->is_factor && !decides[input->tensor->id];
+        /* A cache holds what the model itself computed, so large values there would be unfair. */
+        bool is_cache = self->decoder.inputs[input - self->inputs].role == LW_DECODER_CACHE;
+        domain->is_data = !is_cache && lw_dtype_is_float(input->tensor->array.dtype) &&
+                          !domain->is_mask && !domain->is_range && !domain->is_factor &&
+                          !decides[input->tensor->id];
     }
     free(decides);
     return LW_OK;

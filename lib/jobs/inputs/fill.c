@@ -110,7 +110,7 @@ static bool can_be_padded(const lw_input *input) {
 }
 
 bool lw_input_is_stressed(const lw_input *input) {
-    return input->is_made && input->value == NULL && lw_array_count(&input->array) > 0 &&
+    return lw_input_is_generated(input) && lw_array_count(&input->array) > 0 &&
            (input->domain.is_data || can_be_padded(input));
 }
 

@@ -83,6 +83,14 @@ static lw_status count_samples(lw_inputs *self, lw_error *error) {
             generates || (input->files.count == 0 && input->value == NULL && self->sets.count == 0);
     }
     size_t wanted = self->options.sample_count;
+    size_t steps = self->options.step_count;
+    if (steps > 0 && (wanted > 0 || self->options.shard_count > 0)) {
+        return LW_FAIL(error, LW_ERROR_INVALID,
+                       "each step is a sample, so --steps goes with neither --samples nor --shard");
+    }
+    if (steps > 0 && (generates || in_files > 1)) {
+        wanted = steps;
+    }
     if (in_files > 0 && wanted > in_files && (in_files > 1 || !generates)) {
         return LW_FAIL(error, LW_ERROR_INVALID, "%zu samples are asked for, and the files hold %zu",
                        wanted, in_files);
@@ -128,15 +136,25 @@ static lw_status serve_sample(void *context, size_t index, lw_array *arrays, lw_
     return LW_OK;
 }
 
-static bool is_generated(const lw_input *input) {
-    return input->is_made && input->value == NULL;
+/* How many inputs a decoder's cache has. They are alike, so only the first is described. */
+static size_t count_caches(const lw_inputs *self, size_t end) {
+    size_t count = 0;
+    for (size_t i = 0; i < end; i++) {
+        count += self->decoder.inputs[i].role == LW_DECODER_CACHE &&
+                 lw_input_is_generated(&self->inputs[i]);
+    }
+    return count;
+}
+
+static bool is_further_cache(const lw_inputs *self, size_t place) {
+    return self->decoder.inputs[place].role == LW_DECODER_CACHE && count_caches(self, place) > 0;
 }
 
 static lw_status describe_choices(lw_inputs *self, lw_error *error) {
     lw_text *text = &self->choices;
     for (size_t i = 0; i < self->count; i++) {
         const lw_input *input = &self->inputs[i];
-        if (!is_generated(input)) {
+        if (!lw_input_is_generated(input) || is_further_cache(self, i)) {
             continue;
         }
         if (text->length == 0) {
@@ -146,7 +164,11 @@ static lw_status describe_choices(lw_inputs *self, lw_error *error) {
         }
         lw_text_append(text, " ");
         append_input(text, NULL, input->tensor->name, &input->array);
-        if (input->domain.is_range && input->domain.lowest == input->domain.highest) {
+        lw_decoder_role role = self->decoder.inputs[i].role;
+        if (role == LW_DECODER_CACHE && count_caches(self, self->count) > 1) {
+            lw_text_format(text, " and %zu more of the cache", count_caches(self, self->count) - 1);
+        } else if (input->domain.is_range && input->domain.lowest == input->domain.highest &&
+                   !lw_decoder_derives(role)) {
             lw_text_format(text, " = %" PRId64, input->domain.lowest);
         }
     }
@@ -172,7 +194,7 @@ static lw_status describe_files(lw_inputs *self, lw_error *error) {
 }
 
 static bool is_resized(const lw_input *input) {
-    return is_generated(input) && !lw_shape_equal(&input->usual, &input->stressed);
+    return lw_input_is_generated(input) && !lw_shape_equal(&input->usual, &input->stressed);
 }
 
 static lw_status describe_added(lw_inputs *self, lw_error *error) {
@@ -180,7 +202,7 @@ static lw_status describe_added(lw_inputs *self, lw_error *error) {
     lw_text_format(text, "; sample %zu is added to look for faults", self->feed.sample_count - 1);
     const char *separator = ", with ";
     for (const lw_input *input = self->inputs; input < self->inputs + self->count; input++) {
-        if (is_resized(input)) {
+        if (is_resized(input) && !is_further_cache(self, (size_t)(input - self->inputs))) {
             lw_text_format(text, "%s%s ", separator, input->tensor->name);
             lw_text_shape(text, NULL, &input->stressed);
             separator = ", ";
@@ -192,7 +214,7 @@ static lw_status describe_added(lw_inputs *self, lw_error *error) {
 static lw_status add_sample(lw_inputs *self, lw_error *error) {
     bool generates = false;
     for (size_t i = 0; i < self->count; i++) {
-        generates |= is_generated(&self->inputs[i]);
+        generates |= lw_input_is_generated(&self->inputs[i]);
     }
     if (!generates || self->options.sample_count > 0 || self->options.shard_count > 0) {
         return LW_OK;
@@ -231,6 +253,7 @@ static lw_status open_inputs(lw_inputs *self, lw_error *error) {
             .domain = lw_input_find_domain(tensor),
         };
     }
+    LW_TRY(lw_decoder_find(self->network, &self->arena, &self->decoder, error));
     LW_TRY(assign_options(self, error));
     for (size_t i = 0; i < self->options.set_count; i++) {
         LW_TRY(lw_list_samples(self->options.sets[i], &self->arena, &self->sets, error));
@@ -239,7 +262,8 @@ static lw_status open_inputs(lw_inputs *self, lw_error *error) {
     LW_TRY(prepare_sample(self, self->feed.numbering.first, error));
     LW_TRY(describe_choices(self, error));
     LW_TRY(describe_files(self, error));
-    return self->options.adds_samples ? add_sample(self, error) : LW_OK;
+    bool adds = self->options.adds_samples && self->options.step_count == 0;
+    return adds ? add_sample(self, error) : LW_OK;
 }
 
 lw_status lw_inputs_open(const lw_network *network, const lw_input_options *options,

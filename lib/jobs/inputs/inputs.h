@@ -3,6 +3,7 @@
 #define LW_JOBS_INPUTS_INPUTS_H
 
 #include "graph/network.h"
+#include "jobs/inputs/decoder.h"
 
 #include <layerwalk/inputs.h>
 
@@ -39,6 +40,7 @@ struct lw_inputs {
     lw_input *inputs;
     size_t count;
     lw_list sets; /* const char *: one for all samples, or one for each. */
+    lw_decoder decoder;
     lw_feed feed;
     size_t current;     /* The sample in the inputs' arrays, or SIZE_MAX. */
     size_t sized;       /* The sample that the `usual` shapes are of, or SIZE_MAX. */
@@ -47,6 +49,10 @@ struct lw_inputs {
     lw_text choices;
     lw_arena arena;
 };
+
+static inline bool lw_input_is_generated(const lw_input *input) {
+    return input->is_made && input->value == NULL;
+}
 
 /* Adds a list of what the model expects to the error's message. */
 lw_status lw_inputs_refuse(const lw_inputs *self, lw_error *error);
@@ -65,6 +71,12 @@ LW_MUST_USE lw_status lw_inputs_make_stressed(lw_inputs *self, lw_error *error);
 LW_MUST_USE lw_status lw_inputs_try_stressed(lw_inputs *self, bool *fits, lw_error *error);
 /* Sets those shapes. The first sample must be the current one, and its arrays may be replaced. */
 LW_MUST_USE lw_status lw_inputs_choose_stressed(lw_inputs *inputs, lw_error *error);
+
+/* Sizes for a decode step, or else for a prefill, as far as the model and the user leave them open.
+ * Returns false if the model is no decoder, or if no sizes add up. */
+bool lw_inputs_choose_spans(const lw_inputs *self, bool decodes, lw_spans *spans);
+/* Makes a decoder's generated mask, positions and lengths agree with the sizes of its arrays. */
+void lw_inputs_reconcile(lw_inputs *self, bool is_stressed);
 
 bool lw_may_be_batch(const lw_network *network, const lw_shape *shape, int axis);
 

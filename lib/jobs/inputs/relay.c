@@ -22,6 +22,17 @@ static lw_status refuse_shape(const lw_network *network, const lw_tensor *from,
     return lw_blame_sizes(network, error);
 }
 
+lw_status lw_recode(const lw_tensor *from, const lw_tensor *to, lw_array *array, lw_error *error) {
+    lw_steps own = lw_steps_of(from);
+    lw_steps other = lw_steps_of(to);
+    if (lw_shares_codes(&own, from->array.dtype, &other, to->array.dtype)) {
+        own = other = (lw_steps){0};
+    }
+    LW_TRY(lw_decode(array, &own, error));
+    LW_TRY(lw_encode(array, &other, to->array.dtype, error));
+    return lw_array_adapt(array, to->array.dtype, error);
+}
+
 static lw_status convert(const lw_relay *self, const lw_tensor *from, const lw_array *given,
                          const lw_tensor *to, lw_array *result, lw_error *error) {
     lw_axis_order order;
@@ -34,17 +45,9 @@ static lw_status convert(const lw_relay *self, const lw_tensor *from, const lw_a
         return lw_array_set_strings(result, (const char *const *)given->data, lw_array_count(given),
                                     error);
     }
-    lw_steps own = lw_steps_of(from);
-    lw_steps other = lw_steps_of(to);
-    if (lw_shares_codes(&own, from->array.dtype, &other, to->array.dtype)) {
-        own = other = (lw_steps){0};
-    }
     LW_TRY(lw_array_convert(given, given->dtype, result, error));
     LW_TRY(lw_reorder(result, order, &shape, error));
-    LW_TRY(lw_decode(result, &own, error));
-    LW_TRY(lw_encode(result, &other, to->array.dtype, error));
-    lw_status status =
-        result->dtype != to->array.dtype ? lw_array_adapt(result, to->array.dtype, error) : LW_OK;
+    lw_status status = lw_recode(from, to, result, error);
     if (status != LW_OK) {
         lw_error_prefix(error, "input \"%s\" does not fit the other model's \"%s\"", from->name,
                         to->name);

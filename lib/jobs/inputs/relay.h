@@ -22,4 +22,8 @@ LW_MUST_USE lw_status lw_relay_open(lw_relay *relay, const lw_compare_options *o
                                     lw_error *error);
 void lw_relay_close(lw_relay *relay);
 
+/* Replaces an owned array of one tensor by the same real numbers, in another's type and codes. */
+LW_MUST_USE lw_status lw_recode(const lw_tensor *from, const lw_tensor *to, lw_array *array,
+                                lw_error *error);
+
 #endif

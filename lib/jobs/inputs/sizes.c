@@ -121,6 +121,7 @@ static lw_status make_arrays(const search *self, lw_error *error) {
                                  error));
         }
     }
+    lw_inputs_reconcile(self->inputs, self->is_stressed);
     return LW_OK;
 }
 
@@ -254,6 +255,30 @@ static lw_status search_sizes(search *self, lw_error *error) {
                    failed.first.message);
 }
 
+/* A decoder's samples are prefills and decode steps in turn. One that can run only one of the two
+ * gets that, and one that can run neither is sized as any other model. */
+static lw_status search_decoder_sizes(search *self, lw_error *error) {
+    lw_inputs *inputs = self->inputs;
+    for (size_t turn = self->sample; turn < self->sample + 2; turn++) {
+        lw_spans spans;
+        if (!lw_inputs_choose_spans(inputs, turn % 2 == 1, &spans)) {
+            continue;
+        }
+        for (size_t i = 0; i < inputs->count; i++) {
+            lw_input *input = &inputs->inputs[i];
+            lw_spans_apply(&spans, &inputs->decoder.inputs[i], &input->shape, &input->asked);
+        }
+        lw_status status = search_sizes(self, error);
+        if (status != LW_ERROR_INVALID) {
+            return status;
+        }
+        for (size_t i = 0; i < inputs->count; i++) {
+            inputs->inputs[i].asked = inputs->inputs[i].shape;
+        }
+    }
+    return search_sizes(self, error);
+}
+
 static lw_status choose_sizes(search *self, lw_error *error) {
     bool any_open = false;
     for (size_t i = 0; i < self->inputs->count; i++) {
@@ -280,7 +305,10 @@ static lw_status choose_sizes(search *self, lw_error *error) {
         any_open = any_open || (input->is_made && lw_shape_count(&input->shape) < 0);
     }
     self->inputs->sized = SIZE_MAX;
-    LW_TRY(any_open ? search_sizes(self, error) : LW_OK);
+    bool is_decoder = self->inputs->decoder.tokens != SIZE_MAX;
+    if (any_open) {
+        LW_TRY(is_decoder ? search_decoder_sizes(self, error) : search_sizes(self, error));
+    }
     for (size_t i = 0; i < self->inputs->count; i++) {
         self->inputs->inputs[i].usual = self->shapes[i];
     }

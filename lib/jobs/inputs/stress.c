@@ -36,6 +36,8 @@ typedef struct search {
     dimension *dimensions;
     size_t count;
     dimension *(*axes)[LW_MAX_RANK]; /* For each input and axis; NULL where the size is fixed. */
+    bool decodes;                    /* The sample is a decode step, */
+    lw_spans spans;                  /* of these sizes. */
     lw_arena arena;
     lw_error *error;
 } search;
@@ -101,6 +103,10 @@ static void assign_sizes(const search *self) {
                 input->stressed.dims[axis] = open->size;
             }
         }
+        if (self->decodes && input->is_made) {
+            lw_spans_apply(&self->spans, &self->inputs->decoder.inputs[i], &input->shape,
+                           &input->stressed);
+        }
     }
 }
 
@@ -121,6 +127,14 @@ static lw_status try_sizes(const search *self, bool *fits) {
     assign_sizes(self);
     LW_TRY(lw_inputs_try_stressed(self->inputs, fits, self->error));
     *fits = *fits || fits_other(self);
+    return LW_OK;
+}
+
+static lw_status try_decode_step(search *self) {
+    bool fits = false;
+    self->decodes = lw_inputs_choose_spans(self->inputs, true, &self->spans);
+    LW_TRY(self->decodes ? try_sizes(self, &fits) : LW_OK);
+    self->decodes = fits;
     return LW_OK;
 }
 
@@ -197,6 +211,7 @@ static lw_status search_sizes(search *self) {
     }
     adopt_other(self, self->inputs->options.other);
     find_dimensions(self);
+    LW_TRY(try_decode_step(self));
     LW_TRY(raise_batch(self));
     return vary_sizes(self);
 }
