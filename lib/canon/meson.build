@@ -29,6 +29,7 @@ library_sources += files(
   'notes.c',
   'order.c',
   'outline.c',
+  'packed_table.c',
   'real.c',
   'sign.c',
   'steps.c',

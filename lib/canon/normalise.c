@@ -161,6 +161,7 @@ lw_status lw_add_normalised(lw_outline *self, lw_node *draft) {
     if (folded) {
         return LW_OK;
     }
+    LW_TRY(draft->is_real ? lw_restate_packed_gather(self, draft) : LW_OK);
     LW_TRY(draft->is_real ? lw_restate_on_reals(self, draft) : LW_OK);
     lw_axis_order order = {0};
     lw_operand result = draft->input_count > 0 ? draft->operands[0] : (lw_operand){0};

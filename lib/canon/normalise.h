@@ -26,6 +26,11 @@ LW_MUST_USE lw_status lw_restate_on_reals(lw_outline *self, lw_node *draft);
 /* Whether the draft may take a tensor as floats. */
 bool lw_holds_reals(const lw_node *draft, const lw_tensor *tensor);
 
+/* packed_table.c, for the same outlines. */
+
+/* Restates a packed gather as a gather, if its blocks are whole and lie along the last axis. */
+LW_MUST_USE lw_status lw_restate_packed_gather(lw_outline *self, lw_node *draft);
+
 /* constants.c */
 
 LW_MUST_USE lw_status lw_define_weight(lw_outline *self, const lw_tensor *tensor, lw_weight weight);

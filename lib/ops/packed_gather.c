@@ -1,4 +1,6 @@
 /* Looking up slices of a table that is stored as codes of a few bits. */
+#include "ops/packed_gather.h"
+
 #include "ops/support/rule.h"
 
 enum {
@@ -12,14 +14,15 @@ static int64_t divide_up(int64_t count, int64_t size) {
     return count < 0 ? LW_DIM_UNKNOWN : count / size + (count % size != 0);
 }
 
-static int64_t codes_per_element(const lw_call *call) {
-    return call->inputs[TABLE]->dtype == LW_UINT8 ? 8 / call->descriptor.as.packed_gather.bits : 1;
+static int64_t codes_per_element(const lw_packed_gather_descriptor *fields,
+                                 const lw_array *stored) {
+    return stored->dtype == LW_UINT8 ? 8 / fields->bits : 1;
 }
 
 /* The table or its zero points, with one element for each code. */
-static lw_array as_codes(const lw_call *call, const lw_array *stored) {
+static lw_array as_codes(const lw_packed_gather_descriptor *fields, const lw_array *stored) {
     lw_array codes = *stored;
-    int64_t packing = codes_per_element(call);
+    int64_t packing = codes_per_element(fields, stored);
     if (packing > 1) {
         int64_t *last = &codes.shape.dims[codes.shape.rank - 1];
         *last = lw_dim_multiply(*last, packing);
@@ -30,7 +33,8 @@ static lw_array as_codes(const lw_call *call, const lw_array *stored) {
 
 static lw_status check_blocks(lw_call *call, const lw_shape *table) {
     const lw_packed_gather_descriptor *fields = &call->descriptor.as.packed_gather;
-    if (codes_per_element(call) > 1 && fields->block_axis != table->rank - 1) {
+    int64_t packing = codes_per_element(fields, call->inputs[TABLE]);
+    if (packing > 1 && fields->block_axis != table->rank - 1) {
         return LW_REJECT(call, "block_axis must be the last where a byte holds several codes");
     }
     lw_shape blocks = *table;
@@ -38,7 +42,7 @@ static lw_status check_blocks(lw_call *call, const lw_shape *table) {
     *count = divide_up(*count, fields->block_size);
     LW_TRY(lw_require_shape(call, "scales", call->inputs[SCALES], blocks));
     /* The zero points of one row fill whole bytes. */
-    *count = divide_up(*count, codes_per_element(call));
+    *count = divide_up(*count, packing);
     return lw_require_shape(call, "zero_points", call->inputs[ZERO_POINTS], blocks);
 }
 
@@ -68,13 +72,16 @@ static lw_status infer_packed_gather(lw_call *call) {
     LW_TRY(lw_require_range(call, "block_size", LW_INTS(fields->block_size), 1));
     LW_TRY(lw_require_rank(call, "table", stored, 1, LW_MAX_RANK));
     call->outputs[0].dtype = call->inputs[SCALES]->dtype;
-    if (stored->shape.rank < 0 || stored->dtype == LW_DTYPE_UNKNOWN || indices->rank < 0) {
+    if (stored->shape.rank < 0 || stored->dtype == LW_DTYPE_UNKNOWN) {
         return LW_OK;
     }
-    lw_shape table = as_codes(call, stored).shape;
+    lw_shape table = as_codes(fields, stored).shape;
     LW_TRY(lw_resolve_axis(call, "axis", &fields->axis, table.rank));
     LW_TRY(lw_resolve_axis(call, "block_axis", &fields->block_axis, table.rank));
     LW_TRY(check_blocks(call, &table));
+    if (indices->rank < 0) {
+        return LW_OK;
+    }
     lw_shape *result = &call->outputs[0].shape;
     LW_TRY(lw_set_rank(call, result, (size_t)table.rank - 1 + (size_t)indices->rank));
     for (int i = 0; i < result->rank; i++) {
@@ -89,18 +96,8 @@ static lw_status infer_packed_gather(lw_call *call) {
     return LW_OK;
 }
 
-typedef struct packed_table {
-    lw_array codes;
-    const lw_array *scales;
-    lw_array zeros; /* Without data if there are none. */
-    double usual_zero;
-    int block_axis;
-    size_t block_size;
-    size_t stride; /* Between neighbours along the block axis. */
-} packed_table;
-
 /* Where the scale or the zero point for a code lies. */
-static size_t place_of_block(const packed_table *table, const lw_array *blocks, size_t code) {
+static size_t place_of_block(const lw_packed_table *table, const lw_array *blocks, size_t code) {
     size_t length = (size_t)table->codes.shape.dims[table->block_axis];
     size_t row = code / table->stride / length;
     size_t block = code / table->stride % length / table->block_size;
@@ -108,23 +105,29 @@ static size_t place_of_block(const packed_table *table, const lw_array *blocks, 
            code % table->stride;
 }
 
-static double real_number(const packed_table *table, size_t code) {
-    double zero = table->zeros.data != NULL
-                      ? lw_array_get(&table->zeros, place_of_block(table, &table->zeros, code))
-                      : table->usual_zero;
-    double scale = lw_array_get(table->scales, place_of_block(table, table->scales, code));
-    return (lw_array_get(&table->codes, code) - zero) * scale;
+double lw_packed_scale(const lw_packed_table *table, size_t code) {
+    return lw_array_get(table->scales, place_of_block(table, table->scales, code));
 }
 
-static packed_table open_table(const lw_call *call) {
-    const lw_packed_gather_descriptor *fields = &call->descriptor.as.packed_gather;
-    const lw_array *zeros = call->inputs[ZERO_POINTS];
-    lw_array codes = as_codes(call, call->inputs[TABLE]);
-    return (packed_table){
+int64_t lw_packed_zero_point(const lw_packed_table *table, size_t code) {
+    return table->zeros.data != NULL
+               ? lw_array_get_int(&table->zeros, place_of_block(table, &table->zeros, code))
+               : table->usual_zero;
+}
+
+static double real_number(const lw_packed_table *table, size_t code) {
+    int64_t steps = lw_array_get_int(&table->codes, code) - lw_packed_zero_point(table, code);
+    return (double)steps * lw_packed_scale(table, code);
+}
+
+lw_packed_table lw_packed_table_of(const lw_packed_gather_descriptor *fields, const lw_array *table,
+                                   const lw_array *scales, const lw_array *zeros) {
+    lw_array codes = as_codes(fields, table);
+    return (lw_packed_table){
         .codes = codes,
-        .scales = call->inputs[SCALES],
-        .zeros = zeros != NULL ? as_codes(call, zeros) : (lw_array){0},
-        .usual_zero = call->inputs[TABLE]->dtype == LW_UINT8 ? 1 << (fields->bits - 1) : 0,
+        .scales = scales,
+        .zeros = zeros != NULL ? as_codes(fields, zeros) : (lw_array){0},
+        .usual_zero = table->dtype == LW_UINT8 ? 1 << (fields->bits - 1) : 0,
         .block_axis = (int)fields->block_axis,
         .block_size = (size_t)fields->block_size,
         .stride =
@@ -133,7 +136,9 @@ static packed_table open_table(const lw_call *call) {
 }
 
 static lw_status run_packed_gather(lw_call *call) {
-    packed_table table = open_table(call);
+    lw_packed_table table =
+        lw_packed_table_of(&call->descriptor.as.packed_gather, call->inputs[TABLE],
+                           call->inputs[SCALES], call->inputs[ZERO_POINTS]);
     const lw_shape *shape = &table.codes.shape;
     int axis = (int)call->descriptor.as.packed_gather.axis;
     int64_t size = shape->dims[axis];

@@ -280,3 +280,33 @@ def test_each_row_of_packed_zero_points_starts_a_byte(layerwalk, tmp_path, bits)
     layerwalk("dump", "t.db", "-o", "t.npz")
     expected = (unpack(table) - unpack(zeros)[:, :3].repeat(16, 1)) * scales.repeat(16, 1)
     np.testing.assert_allclose(np.load(tmp_path / "t.npz")["y"], expected, rtol=1e-6)
+
+
+def embedding(path, table, bits=None, spoilt_row=None):
+    """A lookup in `table`, or in its codes with a scale for each block of 32."""
+    weights = {"table": table}
+    lookup = graphs.node("Gather", "table ids", "y", name="embed")
+    if bits is not None:
+        blocks = table.reshape(len(table), -1, 32)
+        middle = 2 ** (bits - 1)
+        scales = np.abs(blocks).max(-1) / np.float32(middle - 1)
+        stored = np.uint8(np.rint(blocks / scales[..., None]) + middle).reshape(table.shape)
+        if spoilt_row is not None:
+            scales[spoilt_row] *= -1
+        packed = stored[:, ::2] | stored[:, 1::2] << 4 if bits == 4 else stored
+        weights = {"table": packed, "scales": scales}
+        attributes = {"domain": "com.microsoft", "bits": bits, "block_size": 32, "name": "embed"}
+        lookup = graphs.node("GatherBlockQuantized", "table ids scales", "y", **attributes)
+    inputs = [graphs.value("ids", [1, 16], np.int64)]
+    return graphs.save(path, [lookup], inputs, ["y"], weights, 21, ["com.microsoft"])
+
+
+@pytest.mark.parametrize(("first_bits", "bits"), [(None, 4), (None, 8), (4, 4)])
+def test_a_packed_table_is_held_to_its_twin_in_every_row(layerwalk, tmp_path, first_bits, bits):
+    table = normal(np.random.default_rng(0), 500, 128)
+    first = embedding(tmp_path / "a.onnx", table, first_bits)
+    layerwalk("compare", first, embedding(tmp_path / "b.onnx", table, bits))
+    spoilt = embedding(tmp_path / "c.onnx", table, bits, spoilt_row=7)
+    for row in (7, 8):
+        result = layerwalk.json("compare", first, spoilt, "--value", f"ids={row}", status=1)
+        assert [set(culprit["layers"]) for culprit in result["culprits"]] == [{"embed"}]
