@@ -294,3 +294,19 @@ def test_a_norm_after_a_transposed_convolution_is_only_rounded(compare, tmp_path
     source = save(tmp_path / "float.onnx", nodes, inputs, outputs, numbers)
     samples = [{"x": normal(2, 1, 8, 4, 4)}]
     compare(source, static(source, samples, op_types_to_quantize=["ConvTranspose"]), samples)
+
+
+def test_an_infinity_that_the_codes_clip_is_no_finding(compare, tmp_path):
+    """One input rounds to 0, so its reciprocal is infinite, and saturates."""
+    nodes = [
+        node("Mul", "x one", "copy"),
+        node("Reciprocal", "copy", "inverse"),
+        node("Mul", "inverse copy", "y"),
+    ]
+    ports = [value("x", [1, 256])], [value("y", [1, 256])]
+    source = save(tmp_path / "float.onnx", nodes, *ports, {"one": np.ones(256, "f4")})
+    x = np.linspace(1, 2, 256, dtype="f4")[None]
+    twin = static(source, [{"x": x.copy()}])
+    x[0, 0] = 1e-3
+    assert relative_error(answer(source, {"x": x}), answer(twin, {"x": x})) < 0.1
+    compare(source, twin, [{"x": x}])

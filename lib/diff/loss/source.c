@@ -229,8 +229,11 @@ lw_status lw_blame_unexplained_loss(lw_twins *twins) {
     for (size_t i = 0; i < twins->links.count && !twins->inquiry->sample_has_culprit; i++) {
         lw_link *link = lw_link_in(&twins->links, i);
         bool is_explained = true;
-        LW_TRY(link->is_lossy && !link->is_dropped ? has_reason(twins, link, &is_explained)
-                                                   : LW_OK);
+        /* One that is lossy only by an infinity, which its codes clip, needs no other reason. */
+        bool has_lost_much = link->is_lossy && !link->is_dropped &&
+                             (link->measure.relative_l2 > lw_beyond_quantisation ||
+                              !lw_measure_has_nonfinite(&link->measure));
+        LW_TRY(has_lost_much ? has_reason(twins, link, &is_explained) : LW_OK);
         LW_TRY(is_explained ? LW_OK : accuse(twins, link, (lw_loss){.error_alone = NAN}));
     }
     return LW_OK;
