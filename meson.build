@@ -30,6 +30,7 @@ dl = dependency('dl')
 threads = dependency('threads')
 graphviz = [dependency('libcgraph', include_type: 'system'), dependency('libgvc', include_type: 'system')]
 jansson = dependency('jansson')
+libcsv = cc.find_library('csv', has_headers: 'csv.h')
 libxml2 = dependency('libxml-2.0', include_type: 'system')
 libzip = dependency('libzip')
 sqlite = dependency('sqlite3')

@@ -14,14 +14,28 @@ static const cli_option model_option = {
 static const cli_option precision_option = {
     .name = "precision",
     .value = "fp16",
-    .help = "How the device computed: f64, f32, fp16, bf16, tf32, or a sum such as "
+    .help = "How the device computed: f64, f32, fp16, bf16, tf32, int8, or a sum such as "
             "fp16+accumulate-fp16+flush-to-zero.",
+};
+static const cli_option layout_option = {
+    .name = "layout",
+    .value = "nhwc",
+    .help = "How the device keeps tensors of four axes: nchw, nhwc, padded as nhwc8, or in blocks "
+            "as nchw8c. By default it is found from the values.",
+};
+static const cli_option map_option = {
+    .name = "map",
+    .value = "FILE.csv",
+    .help = "A table with the columns file, and any of tensor, type, layout, scale and zero_point.",
 };
 
 static lw_status import(const cli_arguments *arguments, lw_network **network,
                         cli_recording *recording, lw_error *error) {
     lw_import_options options = {
-        .sets = {(const char *const *)arguments->operands, arguments->operand_count}};
+        .sets = {(const char *const *)arguments->operands, arguments->operand_count},
+        .layout = cli_value(arguments, &layout_option, 0),
+        .map = cli_value(arguments, &map_option, 0),
+    };
     const char *precision = cli_value(arguments, &precision_option, 0);
     if (precision != NULL) {
         LW_TRY(lw_parse_numerics(precision, &options.numerics, error));
@@ -49,8 +63,10 @@ const cli_command cli_import_command = {
     .most_operands = SIZE_MAX,
     .summary = "Record arrays from any device or framework as a run.",
     .examples = "  layerwalk import device.npz --model model.onnx -o device.db --precision fp16\n"
-                "  layerwalk import dumps/first dumps/second --model model.onnx -o runs.db@phone\n",
-    .options = (const cli_option *const[]){&model_option, &cli_weights_option,
-                                           CLI_RECORDING_OPTIONS, &precision_option, NULL},
+                "  layerwalk import dumps/first dumps/second --model model.onnx -o runs.db@phone\n"
+                "  layerwalk import dumps --model model.onnx -o npu.db --precision int8\n",
+    .options =
+        (const cli_option *const[]){&model_option, &cli_weights_option, CLI_RECORDING_OPTIONS,
+                                    &precision_option, &layout_option, &map_option, NULL},
     .run = run,
 };

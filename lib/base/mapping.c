@@ -94,3 +94,8 @@ bool lw_file_starts_with(const char *path, const char *magic, size_t size) {
     fclose(file);
     return matched == size;
 }
+
+lw_bytes lw_without_byte_order_mark(lw_bytes text) {
+    bool has_mark = text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0;
+    return has_mark ? (lw_bytes){text.data + 3, text.size - 3} : text;
+}

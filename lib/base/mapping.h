@@ -18,6 +18,9 @@ typedef struct lw_bytes {
 LW_MUST_USE lw_status lw_file_map(const char *path, lw_bytes *bytes, lw_error *error);
 void lw_file_unmap(lw_bytes *bytes);
 
+/* Text in UTF-8, without the mark that some programs put in front of it. */
+lw_bytes lw_without_byte_order_mark(lw_bytes text);
+
 /* Whether it is a plain file with these first bytes. It is not mapped, so it may be larger than
  * `ulimit -v`. */
 bool lw_file_starts_with(const char *path, const char *magic, size_t size);

@@ -17,6 +17,7 @@ static const struct flag {
     {"fast-convolution", offsetof(lw_numerics, fast_convolution)},
     {"skipped-roundings", offsetof(lw_numerics, skipped_roundings)},
     {"floored-means", offsetof(lw_numerics, floored_means)},
+    {"int8", offsetof(lw_numerics, int8)},
 };
 
 static bool *flag_in(lw_numerics *numerics, const struct flag *flag) {
@@ -57,7 +58,7 @@ lw_status lw_parse_numerics(const char *words, lw_numerics *numerics, lw_error *
     return LW_FAIL(error, LW_ERROR_INVALID,
                    "precision is \"%s\"; it can be f64, f32, fp16, bf16 or model, and any of tf32, "
                    "accumulate-fp16, accumulate-bf16, flush-to-zero, fast-convolution, "
-                   "skipped-roundings and floored-means, joined by +",
+                   "skipped-roundings, floored-means and int8, joined by +",
                    words);
 }
 

@@ -105,6 +105,46 @@ enum {
     LW_CODE_LEVELS = 256,  /* A relative error in floats tips at most this many times its share. */
 };
 
+/* A device that quantises a float model. */
+
+enum {
+    LW_STEP_PROBES = 1 << 14, /* So many values hold two neighbours on a grid of 8 bits. */
+    LW_CLIPPED_ONE_IN = 64,   /* Calibration leaves fewer results than this beyond its range. */
+};
+
+/* Steps from 0 to the largest magnitude. Weights have one symmetric grid at the coarsest. So may
+ * other tensors, and calibration may have met values twice as large as this sample's. */
+static const double lw_levels_of_weights = 127;
+static const double lw_levels_of_tensors = 64;
+/* In a small tensor, clipping may concern more elements, and lose up to this relative error. */
+static const double lw_clipping_loss = 0.1;
+/* The gaps in a tensor of few values are no steps. Without a stated scale, a grid is taken to have
+ * at least so many levels up to the largest right result. */
+static const double lw_fewest_levels = 8;
+/* An element may be off by this many times the most that trials moved it, and as many times what
+ * they moved a typical one. Unlike the noise of floats, that of steps is simulated at its real
+ * size.
+ */
+static const double lw_step_margin = 4;
+
+/* The files of a dump. A distance is an error over the deviation of the right values. */
+
+enum {
+    LW_MOST_UNLIKE_TENSORS = 15, /* Under a layout that is still taken for the dump's. */
+    LW_MOST_PLACING_ROUNDS = 16, /* Each costs a run of the reference; a fault takes two. */
+};
+
+/* Floats of 16 bits stay this near over many layers. */
+static const double lw_rounded_distance = 0.02;
+/* Rounding stays far below this distance, and elements in another order lie near 1.4. */
+static const double lw_unlike_distance = 0.5;
+/* From here on, the mean of the right values would be as near. */
+static const double lw_unrelated_distance = 1;
+/* An array belongs to a tensor if every other is this many times as far from it. */
+static const double lw_plainly_nearer = 2;
+/* A deviation counts as at least this share of the values' size, which 8 bits can resolve. */
+static const double lw_least_deviation = 1.0 / 32;
+
 /* Explanations. */
 
 enum {

@@ -7,5 +7,6 @@ library_sources += files(
   'region.c',
   'replay.c',
   'replayer.c',
+  'steps.c',
   'tolerances.c',
 )

@@ -2,6 +2,7 @@
 #include "replay/noise.h"
 
 #include "replay/limits.h"
+#include "replay/steps.h"
 
 #include <math.h>
 #include <xxhash.h>
@@ -42,11 +43,52 @@ static lw_disturbance rounding_of(const lw_noise *noise, const lw_layer *layer, 
     };
 }
 
+/* Whether it is a constant, perhaps reshaped, transposed or cast on its way. */
+static bool is_constant_data(const lw_tensor *tensor) {
+    while (tensor != NULL && tensor->producer != NULL &&
+           lw_layer_data_input_count(tensor->producer) == 1) {
+        tensor = tensor->producer->inputs[0];
+    }
+    return tensor != NULL && tensor->role == LW_TENSOR_CONSTANT;
+}
+
+/* The steps of the layer's weights, or 0 if a device keeps that operand as it is. Biases have 32
+ * bits, a norm is folded into the layer before it, and one number fits any grid. */
+static double levels_of_operand(const lw_layer *layer, size_t position, const lw_array *operand) {
+    const lw_tensor *tensor = layer->inputs[position];
+    lw_kind kind = layer->descriptor.kind;
+    if (tensor->role == LW_TENSOR_INPUT) {
+        return lw_levels_of_tensors;
+    }
+    bool is_weight = lw_multiplies(kind) ? operand->shape.rank > 1 : kind == LW_KIND_ARITHMETIC;
+    return is_weight && lw_array_count(operand) > 1 && is_constant_data(tensor)
+               ? lw_levels_of_weights
+               : 0;
+}
+
+/* What the run recorded of other layers' results is on its grid already. */
+static lw_status quantise_operands(const lw_noise *noise, const lw_layer *layer,
+                                   const lw_array **operands, lw_arena *scratch, lw_error *error) {
+    for (size_t i = 0; i < lw_layer_data_input_count(layer); i++) {
+        bool is_float = operands[i] != NULL && lw_is_precision(operands[i]->dtype);
+        double levels = is_float ? levels_of_operand(layer, i, operands[i]) : 0;
+        if (levels > 0) {
+            lw_array *copy = NULL;
+            LW_TRY(lw_copy_operand(&operands[i], scratch, &copy, error));
+            lw_disturb_by_steps(&noise->trial, copy, levels);
+        }
+    }
+    return LW_OK;
+}
+
 static lw_status before_kernel(void *context, const lw_layer *layer, const lw_array **operands,
                                lw_arena *scratch, lw_error *error) {
     const lw_noise *noise = context;
     if (noise->trial.number == 0) {
         return LW_OK;
+    }
+    if (noise->trial.numerics.int8) {
+        LW_TRY(quantise_operands(noise, layer, operands, scratch, error));
     }
     lw_dtype storage = storage_of(noise, layer);
     return lw_disturb_operands(&noise->trial, layer, operands, storage,
@@ -86,6 +128,11 @@ static void finish_output(const lw_noise *noise, const lw_call *call, const lw_t
     if (narrows || lw_behaviour_of(layer).rounds) {
         lw_dtype storage = storage_of(noise, layer);
         lw_disturb_result(&noise->trial, call, output, storage, rounding_of(noise, layer, storage));
+    }
+    /* The step of the tensor that is judged is known, and is allowed for there. */
+    if (noise->trial.numerics.int8 && tensor != noise->trial.target &&
+        lw_behaviour_of(layer).rounds) {
+        lw_disturb_by_steps(&noise->trial, output, lw_levels_of_tensors);
     }
     const lw_tolerance *tolerance =
         noise->options != NULL ? lw_find_tolerance(noise->options, layer->name, tensor->key) : NULL;

@@ -8,6 +8,7 @@
 #include "ops/rounding/sets.h"
 #include "ops/support/view.h"
 #include "replay/measure.h"
+#include "replay/steps.h"
 
 #include <float.h>
 #include <math.h>
@@ -173,12 +174,17 @@ static void widen_block(double *restrict allowance, const double *expected, cons
     }
 }
 
+static bool is_on_steps(const hearing *self) {
+    return self->replayer->noise.trial.numerics.int8 && lw_is_precision(self->expected.dtype);
+}
+
 static void widen_allowance(hearing *self) {
     /* A step is a step, and has no margin. But after many layers, the codes of a quantised tensor
      * spread as the real numbers behind them do. */
     bool is_smooth =
         is_graded(self) || lw_tensor_quantisation(self->replayer->region.target) != NULL;
     double margin = is_smooth ? lw_trial_margin : 1;
+    margin = is_on_steps(self) ? lw_step_margin : margin;
     size_t count = self->disturbed.data != NULL ? lw_array_count(&self->expected) : 0;
     for (size_t start = 0; start < count; start += LW_BLOCK) {
         double expected[LW_BLOCK];
@@ -298,6 +304,67 @@ static lw_status appeal(hearing *self, lw_limit limit) {
     return LW_OK;
 }
 
+/* The root of the mean square of the differences between an array and the expected one. */
+static double typical_error(const hearing *self, const lw_array *array) {
+    size_t count = lw_array_count(&self->expected);
+    double energy = 0;
+    for (size_t start = 0; start < count; start += LW_BLOCK) {
+        double expected[LW_BLOCK];
+        double actual[LW_BLOCK];
+        size_t length = lw_smaller(count - start, LW_BLOCK);
+        lw_array_read(&self->expected, start, length, expected);
+        lw_array_read(array, start, length, actual);
+        for (size_t i = 0; i < length; i++) {
+            double error = actual[i] - expected[i];
+            energy += isfinite(error) ? error * error : 0;
+        }
+    }
+    return count > 0 ? sqrt(energy / (double)count) : 0;
+}
+
+static lw_status find_step(const hearing *self, double *step) {
+    *step = self->value->step;
+    return *step > 0 ? LW_OK
+                     : lw_find_step(&self->replayer->region, &self->recorded, &self->expected, step,
+                                    self->error);
+}
+
+/* On a quantised device, each element may be off by a step and by what the steps before it do. So
+ * may the tensor as a whole, but by far less than if every element took all that it is allowed. */
+static lw_status appeal_to_steps(hearing *self, lw_limit limit) {
+    double step = 0;
+    LW_TRY(find_step(self, &step));
+    const lw_recorded_value *fault = self->replayer->first_fault;
+    bool follows_fault =
+        fault != NULL && fault->sample == self->value->sample && fault->id < self->value->id;
+    lw_bounds bounds = lw_find_bounds(&self->recorded, &self->expected, step, follows_fault);
+    lw_clip_to_bounds(&self->expected, bounds);
+    LW_TRY(start_allowance(self));
+    lw_measure *measure = &self->result->measure;
+    bool are_many = measure->count >= LW_MANY_ELEMENTS;
+    double error = typical_error(self, &self->recorded);
+    double moved = 0;
+    for (unsigned trial = 1; trial <= LW_TRIALS && !lw_measure_passes(measure);
+         trial += trial_stride(self)) {
+        LW_TRY(run_trial(self, trial));
+        if (self->disturbed.data != NULL) {
+            lw_clip_to_bounds(&self->disturbed, bounds);
+            moved = fmax(moved, typical_error(self, &self->disturbed));
+            widen_allowance(self);
+        }
+        lw_limit wider = limit;
+        double as_a_whole = step / 2 + lw_trial_margin * moved;
+        if (are_many && error > as_a_whole) {
+            wider.absolute += as_a_whole;
+        } else {
+            wider.absolute += step + lw_step_margin * moved;
+            wider.allowance = self->allowance;
+        }
+        *measure = lw_measure_arrays(&self->expected, &self->recorded, wider);
+    }
+    return LW_OK;
+}
+
 static const lw_tolerance *find_tolerance(const hearing *self) {
     const lw_tensor *target = self->replayer->region.target;
     return lw_find_tolerance(self->replayer->options,
@@ -324,7 +391,7 @@ static lw_status judge_elements(hearing *self) {
     }
     lw_measure strict = result->measure;
     if (!is_final && !is_beyond_appeal(&strict)) {
-        LW_TRY(appeal(self, limit));
+        LW_TRY(is_on_steps(self) ? appeal_to_steps(self, limit) : appeal(self, limit));
     }
     if (!lw_measure_passes(&result->measure)) {
         result->judgement = LW_REPLAY_FAULT;
@@ -351,21 +418,34 @@ static double size_of_all_steps(hearing *self) {
     return moved > 0 ? sqrt(moved / whole) : 0;
 }
 
+/* The steps on the way to an output are not known here, and any may be coarser than a trial's. So
+ * only an output that is drowned, and by more than its own step, needs explaining. */
+static bool is_usual_for_steps(const hearing *self, double step) {
+    const lw_measure *measure = &self->result->measure;
+    return is_on_steps(self) && !is_beyond_appeal(measure) &&
+           (measure->relative_l2 <= lw_drowned_error || measure->max_error <= step);
+}
+
 static lw_status judge_drift(hearing *self) {
     lw_replay *result = self->result;
     lw_measure *measure = &result->measure;
     bool has_ties = self->has_ties && self->replayer->region.behaviour.steps;
     *measure = lw_measure_arrays(&self->expected, &self->recorded, own_limit(self));
     LW_TRY(has_ties ? start_allowance(self) : LW_OK);
-    bool explained = lw_measure_passes(measure);
+    double margin = is_on_steps(self) ? lw_step_margin : 1;
+    result->explained = is_on_steps(self) ? lw_drowned_error : 0;
+    double step = 0;
+    LW_TRY(is_on_steps(self) ? find_step(self, &step) : LW_OK);
+    bool explained = lw_measure_passes(measure) || is_usual_for_steps(self, step);
     bool simulated = explained || is_beyond_appeal(measure);
     for (unsigned trial = 1; trial <= LW_TRIALS && !explained && !is_beyond_appeal(measure);
          trial += trial_stride(self)) {
         LW_TRY(run_trial(self, trial));
         if (self->disturbed.data != NULL) {
             simulated = true;
-            result->explained = fmax(result->explained,
-                                     has_ties ? size_of_all_steps(self) : self->moved.relative_l2);
+            result->explained =
+                fmax(result->explained,
+                     has_ties ? size_of_all_steps(self) : margin * self->moved.relative_l2);
         }
         /* The margin is for the rounding of the two sums themselves. */
         explained = measure->relative_l2 <= result->explained * (1 + FLT_EPSILON);
@@ -440,7 +520,13 @@ static lw_status hear(hearing *self, lw_status (*judge)(hearing *self)) {
 lw_status lw_replay_region(lw_replayer *replayer, const lw_recorded_value *value, lw_replay *replay,
                            lw_error *error) {
     hearing self = {.replayer = replayer, .value = value, .result = replay, .error = error};
-    return hear(&self, judge_elements);
+    LW_TRY(hear(&self, judge_elements));
+    const lw_recorded_value *known = replayer->first_fault;
+    if (replay->judgement == LW_REPLAY_FAULT && replayer->noise.trial.numerics.int8 &&
+        (known == NULL || known->sample != value->sample)) {
+        replayer->first_fault = value;
+    }
+    return LW_OK;
 }
 
 lw_status lw_replay_hypothesis(lw_replayer *replayer, const lw_recorded_value *value,

@@ -37,6 +37,7 @@ typedef struct lw_replayer {
     /* After a replay that found a fault or was coarse, and until the next: its result. `arrays` and
      * `kept` then still hold its inputs and the recorded elements. */
     lw_array expected;
+    const lw_recorded_value *first_fault; /* Of an int8 device, in the last sample that had one. */
     size_t *last_use; /* By tensor id: the place in the region of the last layer that needs it. */
     lw_error failure; /* What a kernel last refused. */
     /* In the model's own types, and in float16 throughout; each with 1 + its sample. */

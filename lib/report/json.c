@@ -80,6 +80,7 @@ static json_t *numerics_json(const lw_numerics *numerics) {
         {"fast_convolution", json_boolean(numerics->fast_convolution)},
         {"skipped_roundings", json_boolean(numerics->skipped_roundings)},
         {"floored_means", json_boolean(numerics->floored_means)},
+        {"int8", json_boolean(numerics->int8)},
     };
     return lw_json_object(members, LW_COUNT(members));
 }

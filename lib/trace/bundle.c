@@ -3,6 +3,7 @@
 
 #include "base/tensor_proto.h"
 #include "trace/npy.h"
+#include "trace/safetensors.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -11,6 +12,11 @@
 
 bool lw_is_array_file(const char *path) {
     return lw_has_extension(path, ".npy") || lw_has_extension(path, ".pb");
+}
+
+bool lw_is_raw_file(const char *path) {
+    return lw_has_extension(path, ".bin") || lw_has_extension(path, ".raw") ||
+           lw_has_extension(path, ".dat");
 }
 
 static const char *without_extension(lw_arena *arena, const char *name) {
@@ -97,6 +103,9 @@ lw_status lw_bundle_open(lw_bundle *bundle, const char *path, lw_error *error) {
     if (lw_is_folder(path)) {
         return add_folder(bundle, error);
     }
+    if (lw_has_extension(path, ".safetensors")) {
+        return lw_safetensors_list(bundle, error);
+    }
     if (!lw_file_starts_with(path, "PK", 2)) {
         return add_file(bundle, bundle->path, error);
     }
@@ -111,6 +120,7 @@ void lw_bundle_close(lw_bundle *bundle) {
     if (bundle->archive != NULL) {
         zip_discard(bundle->archive);
     }
+    lw_file_unmap(&bundle->file);
     lw_list_free(&bundle->entries);
     lw_arena_free(&bundle->arena);
     *bundle = (lw_bundle){0};
@@ -144,6 +154,9 @@ lw_status lw_bundle_read(const lw_bundle *bundle, const lw_bundle_entry *entry, 
     if (entry->path != NULL) {
         return read_file(entry->path, NULL, NULL, array, error);
     }
+    if (bundle->archive == NULL) {
+        return lw_array_convert(&entry->mapped, entry->mapped.dtype, array, error);
+    }
     lw_array bytes = {0};
     lw_status status = unzip(bundle->archive, entry->zip_index, &bytes, error);
     if (status == LW_OK) {
@@ -166,7 +179,8 @@ lw_status lw_list_samples(const char *path, lw_arena *arena, lw_list *samples, l
     }
     size_t before = samples->count;
     for (size_t i = 0; status == LW_OK && !has_arrays && i < entries.count; i++) {
-        if (lw_has_extension(paths[i], ".npz") || lw_is_folder(paths[i])) {
+        if (lw_has_extension(paths[i], ".npz") || lw_has_extension(paths[i], ".safetensors") ||
+            lw_is_folder(paths[i])) {
             status = lw_list_push(samples, &paths[i], sizeof paths[i], error);
         }
     }

@@ -9,6 +9,7 @@ library_sources += files(
   'read_graph.c',
   'recording.c',
   'runs.c',
+  'safetensors.c',
   'schema.c',
   'sql.c',
   'statistics.c',

@@ -45,6 +45,11 @@ static lw_status parse_type(const char *header, lw_dtype *dtype, layout *stored,
             error, LW_ERROR_UNSUPPORTED,
             "it holds pickled Python objects, which are never loaded; save plain arrays");
     }
+    /* numpy saves the types that it lacks as plain bytes, and only bfloat16 has two. */
+    if (code + length == plain + 2 && strncmp(plain, "V2", 2) == 0) {
+        *dtype = LW_BFLOAT16;
+        return LW_OK;
+    }
     for (int candidate = 0; candidate < LW_DTYPE_COUNT; candidate++) {
         if (codes[candidate] != NULL && code + length == plain + 2 &&
             strncmp(plain, codes[candidate], 2) == 0) {

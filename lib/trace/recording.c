@@ -62,8 +62,10 @@ static double real_or_nan(sqlite3_stmt *row, int column) {
 
 static const char values_query[] =
     "SELECT id, sample, tensor, iteration, role, dtype, shape, min, max, mean, nan_count,"
-    " infinity_count, hash, has_elements, quantisation IS NOT NULL,"
-    " executed_name IS '" LW_LENT_VALUE "'"
+    " infinity_count, hash, has_elements, quantisation IS NOT NULL AND dtype != 'float32',"
+    " executed_name IS '" LW_LENT_VALUE "',"
+    " CASE WHEN dtype = 'float32' AND json_valid(quantisation)"
+    " THEN json_extract(quantisation, '$.scales[0]') END"
     " FROM tensor_values WHERE run = ? ORDER BY sample, id";
 
 static lw_status read_value(void *context, sqlite3_stmt *row, lw_error *error) {
@@ -80,6 +82,7 @@ static lw_status read_value(void *context, sqlite3_stmt *row, lw_error *error) {
         .has_elements = sqlite3_column_int(row, 13) != 0,
         .requantised = sqlite3_column_int(row, 14) != 0,
         .is_lent = sqlite3_column_int(row, 15) != 0,
+        .step = sqlite3_column_double(row, 16),
     };
     while (value.role < LW_VALUE_OUTPUT &&
            strcmp(lw_value_role_names[value.role], lw_sql_text(row, 4)) != 0) {

@@ -56,7 +56,7 @@ def test_a_pb_file_is_known_by_the_name_inside_it(layerwalk, slashed):
 )
 def test_arrays_that_make_no_run_are_refused(layerwalk, slashed, tmp_path, names, cause):
     for name in names:
-        np.save(slashed / name, X)
+        np.save(slashed / name, X[:3] if name == "other" else X)
     assert cause in layerwalk("import", slashed, "--model", "m.onnx", "-o", "t.db", status=2).stderr
     assert not (tmp_path / "t.db").exists()
 

@@ -28,11 +28,12 @@ static lw_status read_seed(const char *option, uint64_t *seed, lw_error *error) 
 
 static lw_status read_numerics(const char *option, lw_numerics *numerics, lw_error *error) {
     LW_TRY(lw_parse_numerics(option, numerics, error));
-    if (numerics->fast_convolution || numerics->skipped_roundings || numerics->floored_means) {
+    if (numerics->fast_convolution || numerics->skipped_roundings || numerics->floored_means ||
+        numerics->int8) {
         return LW_FAIL(
             error, LW_ERROR_UNSUPPORTED,
             "precision is \"%s\", but the reference cannot compute with fast-convolution, "
-            "skipped-roundings or floored-means; they only describe other runs",
+            "skipped-roundings, floored-means or int8; they only describe other runs",
             option);
     }
     return LW_OK;

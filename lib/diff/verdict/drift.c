@@ -117,6 +117,11 @@ static bool is_drowned_by_ties(const lw_inquiry *self, const lw_measure *measure
            measure->count >= LW_MANY_ELEMENTS && measure->outside > measure->count / 2;
 }
 
+static bool has_int8_device(const lw_inquiry *self) {
+    return self->parties[LW_SIDE_A].recording->summary.numerics.int8 ||
+           self->parties[LW_SIDE_B].recording->summary.numerics.int8;
+}
+
 /* What holds of an output whatever the simulation says. */
 static lw_status check_bounds(lw_inquiry *self, const lw_pair *pair, bool simulated) {
     const lw_comparison *comparison = lw_comparison_of(self, pair);
@@ -131,7 +136,7 @@ static lw_status check_bounds(lw_inquiry *self, const lw_pair *pair, bool simula
         bool excused = self->sample_has_tie || !is_float || self->options.tolerance_count > 0;
         bound =
             excused || measure->max_error <= lw_negligible_error ? INFINITY : limits->drift_ceiling;
-        if (is_drowned_by_ties(self, measure)) {
+        if (is_drowned_by_ties(self, measure) || (is_float && has_int8_device(self))) {
             bound = lw_drowned_error;
         }
     } else if (self->sample_has_tie) {

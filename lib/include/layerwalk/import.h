@@ -8,8 +8,8 @@
 LW_BEGIN_DECLS
 
 typedef struct lw_import_options {
-    /* Each an .npz file or a folder of .npy or .pb files, which is one sample; or a folder of
-     * those. Arrays are named after tensors, and any of the tensors may be absent. */
+    /* Each an .npz or .safetensors file or a folder with a file for each array, which is one
+     * sample; or a folder of those. Any of the tensors may be absent. */
     lw_names sets;
     union {
         lw_numerics numerics; /* How the device computed. */
@@ -18,6 +18,8 @@ typedef struct lw_import_options {
     /* What computed them, such as "torch", and its version. NULL records "import". */
     const char *source;
     const char *version;
+    const char *layout; /* Of the tensors of four axes, such as "nhwc". NULL finds it. */
+    const char *map;    /* The path of a CSV file that states what files hold, or NULL. */
 } lw_import_options;
 
 /* Takes the visitor through the layers as lw_run() does. Fails if a sample has no array that a

@@ -17,11 +17,12 @@ typedef struct lw_numerics {
     bool fast_convolution; /* Small convolutions use Winograd's method. */
     bool skipped_roundings; /* A quantisation that leads only to an addition may just clip. */
     bool floored_means;     /* The mean of a window of integer codes is rounded down. */
+    bool int8;              /* The weights and tensors of a float model are quantised to 8 bits. */
 } lw_numerics;
 
 /* From words joined by "+", such as "fp16+accumulate-fp16". They are a storage type as
  * lw_parse_precision() takes it, "accumulate-" and a type, "tf32", "flush-to-zero" or "ftz",
- * "fast-convolution", "skipped-roundings" and "floored-means". */
+ * "fast-convolution", "skipped-roundings", "floored-means" and "int8". */
 LW_API LW_MUST_USE lw_status lw_parse_numerics(const char *words, lw_numerics *numerics,
                                                lw_error *error);
 /* The words that give these numerics; none for {0}. */

@@ -17,7 +17,8 @@ typedef struct lw_value {
     const char *executed_name;
     /* How the runtime held it, such as "nchw8c" or "nhwc"; NULL if as the model does. */
     const char *executed_layout;
-    /* Set where the elements are quantised by parameters other than the model's for this tensor. */
+    /* Set where the elements are quantised by parameters other than the model's for this tensor.
+     * With elements of float32, it is the grid that a device kept them on. */
     const lw_quantisation *quantisation;
 } lw_value;
 

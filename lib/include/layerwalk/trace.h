@@ -129,6 +129,7 @@ typedef struct lw_recorded_value {
     bool has_elements;
     bool requantised; /* The runtime gave it other quantisation parameters than the model does. */
     bool is_lent;     /* The reference could not compute it, and took it from another run. */
+    double step;      /* Of the grid that a device kept these floats on, if it was stated; or 0. */
 } lw_recorded_value;
 
 /* `run` is a name or an id; NULL stands for the only run. The caller frees the recording. */

@@ -1,16 +1,16 @@
 /* Presenting saved arrays to a visitor in the order in which a backend would compute them. */
 #include "graph/walk.h"
-#include "jobs/import/names.h"
+#include "jobs/import/saved.h"
 #include "jobs/inputs/inputs.h"
 #include "ops/infer.h"
-#include "trace/bundle.h"
+#include "ops/rounding/behaviour.h"
 
 #include <layerwalk/import.h>
 
 #include <stdlib.h>
 
 typedef struct item {
-    const lw_bundle_entry *entry;
+    lw_saved *saved;
     const lw_tensor *tensor;
     lw_ints iteration;
     size_t order;
@@ -21,12 +21,14 @@ typedef struct importer {
     lw_visit visit;
     lw_run_info info;
     lw_array_names names;
-    lw_list sets;         /* const char * */
-    lw_list notes;        /* const char * */
+    lw_list sets; /* const char * */
+    lw_list rows; /* lw_map_row */
+    bool is_layout_stated;
+    lw_import_notes notes;
     size_t *finish_order; /* By layer id: from 1, with a layer after those inside it. */
     lw_arena arena;
 
-    lw_bundle bundle; /* The current sample's. */
+    lw_saved_set set; /* The current sample's. */
     lw_list items;
     lw_list inputs; /* lw_value, with owned arrays. */
     lw_list outputs;
@@ -59,20 +61,6 @@ static int compare_items(const void *left, const void *right) {
     return (int)a->iteration.count - (int)b->iteration.count;
 }
 
-static lw_status note_strangers(importer *self, size_t count, const char *first) {
-    const char *note = lw_arena_format(
-        &self->arena, "%zu array%s in %s named after no tensor of the model, such as \"%s\"", count,
-        count == 1 ? "" : "s", self->bundle.path, first);
-    if (note == NULL) {
-        return LW_NO_MEMORY(self->visit.error);
-    }
-    LW_TRY(lw_list_push(&self->notes, &note, sizeof note, self->visit.error));
-    self->info.unplaced_count += count;
-    self->info.notes = self->notes.items;
-    self->info.note_count = self->notes.count;
-    return LW_OK;
-}
-
 static lw_status check_items(const importer *self, const char *stranger) {
     const item *items = self->items.items;
     size_t count = self->items.count;
@@ -81,14 +69,15 @@ static lw_status check_items(const importer *self, const char *stranger) {
         return LW_FAIL(
             self->visit.error, LW_ERROR_INVALID,
             "%s has no array named after a tensor that the model computes, such as \"%s\"%s%s",
-            self->bundle.path, output != NULL ? output->key : "",
-            stranger != NULL ? "; it has " : "", stranger != NULL ? stranger : "");
+            self->set.path, output != NULL ? output->key : "", stranger != NULL ? "; it has " : "",
+            stranger != NULL ? stranger : "");
     }
     for (size_t i = 1; i < count; i++) {
         if (compare_items(&items[i - 1], &items[i]) == 0) {
             return LW_FAIL(self->visit.error, LW_ERROR_INVALID,
-                           "%s has two arrays for tensor \"%s\": %s and %s", self->bundle.path,
-                           items[i].tensor->key, items[i - 1].entry->stem, items[i].entry->stem);
+                           "%s has two arrays for tensor \"%s\": %s and %s", self->set.path,
+                           items[i].tensor->key, items[i - 1].saved->entry.stem,
+                           items[i].saved->entry.stem);
         }
     }
     return LW_OK;
@@ -99,38 +88,86 @@ static bool is_model_output(const lw_tensor *tensor) {
 }
 
 static lw_status list_items(importer *self) {
-    lw_error *error = self->visit.error;
-    size_t strangers = 0;
     const char *first_stranger = NULL;
-    for (size_t i = 0; i < self->bundle.entries.count; i++) {
-        item found = {.entry = &((const lw_bundle_entry *)self->bundle.entries.items)[i]};
-        LW_TRY(lw_array_names_find(&self->names, found.entry->name, &found.tensor, &found.iteration,
-                                   error));
+    for (size_t i = 0; i < self->set.arrays.count; i++) {
+        lw_saved *saved = lw_saved_at(&self->set, i);
+        item found = {saved, saved->tensor, saved->iteration, 0};
         if (found.tensor == NULL) {
-            first_stranger = strangers++ == 0 ? found.entry->name : first_stranger;
+            first_stranger = first_stranger == NULL ? saved->entry.name : first_stranger;
         } else if (found.tensor->role != LW_TENSOR_CONSTANT || is_model_output(found.tensor)) {
             found.order =
                 found.tensor->producer != NULL ? self->finish_order[found.tensor->producer->id] : 0;
-            LW_TRY(lw_list_push(&self->items, &found, sizeof found, error));
+            LW_TRY(lw_list_push(&self->items, &found, sizeof found, self->visit.error));
         }
     }
     if (self->items.count > 1) {
         qsort(self->items.items, self->items.count, sizeof(item), compare_items);
     }
-    LW_TRY(check_items(self, first_stranger));
-    return strangers > 0 ? note_strangers(self, strangers, first_stranger) : LW_OK;
+    return check_items(self, first_stranger);
+}
+
+/* The map may list some files of a dump whose names say nothing. */
+static bool needs_values(const lw_saved_set *set) {
+    bool has_unnamed = false;
+    for (size_t i = 0; i < set->arrays.count; i++) {
+        const lw_saved *saved = lw_saved_at(set, i);
+        if (saved->tensor != NULL && saved->tensor->producer != NULL &&
+            saved->placing != LW_PLACED_BY_MAP) {
+            return false;
+        }
+        has_unnamed |= saved->placing == LW_LEFT_UNNAMED;
+    }
+    return has_unnamed;
+}
+
+/* Whether only the reference can tell the shape of some array. */
+static bool needs_shapes(const lw_saved_set *set) {
+    for (size_t i = 0; i < set->arrays.count; i++) {
+        const lw_saved *saved = lw_saved_at(set, i);
+        bool is_plain = saved->form == LW_SAVED_TYPED && saved->stated.layout == NULL &&
+                        set->conventions.layout == set->model_layout;
+        if (saved->tensor != NULL && !is_plain && lw_shape_count(&saved->tensor->array.shape) < 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The first sample decides the conventions for all. */
+static lw_status place_arrays(importer *self, bool is_first) {
+    lw_saved_set *set = &self->set;
+    LW_TRY(lw_place_by_names(set, &self->names, &self->rows));
+    if (needs_values(set)) {
+        LW_TRY(lw_place_by_values(set, self->is_layout_stated || !is_first));
+    }
+    LW_TRY(list_items(self));
+    if (is_first) {
+        const lw_memory_layout *rival = NULL;
+        LW_TRY(lw_find_conventions(set, self->is_layout_stated, &rival));
+        LW_TRY(lw_note_placed(&self->notes, set));
+        LW_TRY(lw_note_conventions(&self->notes, set, rival));
+    }
+    LW_TRY(needs_shapes(set) ? lw_follow_dump(set, NULL, NULL) : LW_OK);
+    return lw_note_left(&self->notes, set, &self->info.unplaced_count);
 }
 
 static bool is_model_input(const item *found) {
-    return found->tensor->role == LW_TENSOR_INPUT && found->tensor->graph->parent == NULL;
+    return lw_is_model_input(found->tensor);
 }
 
 /* Appends the item's value to a list that owns it. */
 static lw_status keep(importer *self, const item *found, lw_list *values) {
-    lw_value value = {.tensor = found->tensor};
-    LW_TRY(lw_list_push(values, &value, sizeof value, self->visit.error));
-    return lw_bundle_read(&self->bundle, found->entry,
-                          &((lw_value *)values->items)[values->count - 1].array, self->visit.error);
+    LW_TRY(lw_list_push(values, &(lw_value){.tensor = found->tensor}, sizeof(lw_value),
+                        self->visit.error));
+    lw_value *value = &((lw_value *)values->items)[values->count - 1];
+    LW_TRY(lw_saved_read(&self->set, found->saved, &value->array));
+    const lw_map_row *stated = &found->saved->stated;
+    if (stated->scale > 0 && value->array.dtype == LW_FLOAT32) {
+        lw_quantisation grid = {{&stated->scale, 1}, {&stated->zero_point, 1}, 0};
+        value->quantisation = lw_arena_copy(&self->set.arena, &grid, 1, sizeof grid);
+        return value->quantisation != NULL ? LW_OK : LW_NO_MEMORY(self->visit.error);
+    }
+    return LW_OK;
 }
 
 static void drop_last(lw_list *values) {
@@ -145,7 +182,7 @@ static lw_status read_input(importer *self, const item *found) {
         lw_error_set(
             self->visit.error, LW_ERROR_INVALID,
             "%s: \"%s\" does not have the shape of the model's input; `layerwalk show` gives it",
-            self->bundle.path, found->entry->name);
+            self->set.path, found->saved->entry.name);
         return lw_blame_sizes(self->network, self->visit.error);
     }
     /* A narrower float is kept, since it shows what the device was given. */
@@ -177,9 +214,11 @@ static lw_status present(importer *self, const item *found, size_t sample) {
 }
 
 static lw_status import_sample(importer *self, size_t index) {
-    LW_TRY(
-        lw_bundle_open(&self->bundle, ((const char **)self->sets.items)[index], self->visit.error));
-    LW_TRY(list_items(self));
+    LW_TRY(lw_saved_set_open(&self->set, ((const char **)self->sets.items)[index]));
+    lw_status placed = place_arrays(self, index == 0);
+    self->info.notes = self->notes.sentences.items;
+    self->info.note_count = self->notes.sentences.count;
+    LW_TRY(placed);
     const item *items = self->items.items;
     for (size_t i = 0; i < self->items.count; i++) {
         LW_TRY(is_model_input(&items[i]) ? read_input(self, &items[i]) : LW_OK);
@@ -202,11 +241,29 @@ static void end_sample(importer *self) {
         drop_last(&self->outputs);
     }
     self->items.count = 0;
-    lw_bundle_close(&self->bundle);
+    lw_saved_set_close(&self->set);
 }
 
-static lw_status import_all(importer *self, lw_names sets) {
+static lw_status read_options(importer *self, const lw_import_options *options) {
+    lw_saved_set *set = &self->set;
+    *set = (lw_saved_set){self->network, lw_layout_of_network(self->network), self->info.numerics,
+                          .error = self->visit.error};
+    const lw_memory_layout *layout = set->model_layout;
+    self->is_layout_stated = options->layout != NULL;
+    if (self->is_layout_stated) {
+        LW_TRY(lw_parse_memory_layout(options->layout, &layout, set->error));
+    }
+    lw_dtype half = set->numerics.storage == LW_BFLOAT16 ? LW_BFLOAT16 : LW_FLOAT16;
+    set->conventions = (lw_conventions){layout, layout, half};
+    return options->map != NULL ? lw_read_dump_map(options->map, self->network, &self->arena,
+                                                   &self->rows, set->error)
+                                : LW_OK;
+}
+
+static lw_status import_all(importer *self, const lw_import_options *options) {
+    lw_names sets = options->sets;
     LW_TRY(lw_visit_begin(&self->visit, self->network));
+    LW_TRY(read_options(self, options));
     self->finish_order = lw_arena_alloc(&self->arena, self->network->layers.count, sizeof(size_t));
     if (self->finish_order == NULL) {
         return LW_NO_MEMORY(self->visit.error);
@@ -214,7 +271,8 @@ static lw_status import_all(importer *self, lw_names sets) {
     size_t numbered = 0;
     number_layers(self, self->network->main, &numbered);
     for (size_t i = 0; i < sets.count; i++) {
-        LW_TRY(lw_list_samples(sets.values[i], &self->arena, &self->sets, self->visit.error));
+        LW_TRY(lw_list_dump_samples(sets.values[i], &self->names, &self->arena, &self->sets,
+                                    self->visit.error));
     }
     LW_TRY(lw_visit_prepared(&self->visit, &self->info));
     for (size_t i = 0; i < self->sets.count; i++) {
@@ -225,11 +283,23 @@ static lw_status import_all(importer *self, lw_names sets) {
     return LW_OK;
 }
 
+/* Whether the model states the steps of its tensors, and not only of its weights. */
+static bool quantises_tensors(const lw_network *network) {
+    for (size_t id = 0; id < network->layers.count; id++) {
+        if (lw_roundings_in(lw_network_layer(network, id)) > 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 lw_status lw_import(const lw_network *network, const lw_import_options *options,
                     const lw_visitor *visitor, void *self, lw_error *error) {
     lw_error unread = {0};
     lw_text words = {0};
-    lw_text_numerics(&words, options->numerics);
+    lw_numerics numerics = options->numerics;
+    numerics.int8 = numerics.int8 && !quantises_tensors(network);
+    lw_text_numerics(&words, numerics);
     lw_attribute precision = {"precision", lw_text_string(&words)};
     importer job = {
         .network = network,
@@ -239,17 +309,19 @@ lw_status lw_import(const lw_network *network, const lw_import_options *options,
                 .backend = options->source != NULL ? options->source : "import",
                 .version = options->version != NULL ? options->version : "",
                 .options = {&precision, words.length > 0},
-                .numerics = options->numerics,
+                .numerics = numerics,
                 .method = "arrays saved elsewhere",
                 .fidelity = LW_FIDELITY_UNKNOWN,
             },
         .names = {.network = network},
     };
-    lw_status status = lw_visit_end(&job.visit, import_all(&job, options->sets));
+    lw_status status = lw_visit_end(&job.visit, import_all(&job, options));
     lw_text_free(&words);
     lw_array_names_free(&job.names);
     lw_list_free(&job.sets);
-    lw_list_free(&job.notes);
+    lw_list_free(&job.rows);
+    lw_list_free(&job.notes.sentences);
+    lw_arena_free(&job.notes.arena);
     lw_list_free(&job.items);
     lw_list_free(&job.inputs);
     lw_list_free(&job.outputs);

@@ -8,6 +8,7 @@
 typedef struct lw_array_names {
     const lw_network *network;
     lw_map spellings; /* Other spellings of the tensors' names; made when first needed. */
+    lw_map words;     /* The same, with "_" for all punctuation. */
     lw_arena arena;
 } lw_array_names;
 
@@ -16,6 +17,11 @@ typedef struct lw_array_names {
 LW_MUST_USE lw_status lw_array_names_find(lw_array_names *names, const char *name,
                                           const lw_tensor **tensor, lw_ints *iteration,
                                           lw_error *error);
+/* The same for a name that has folders or a running number in front of the tensor's, or a suffix
+ * behind it. `suffix` is "" for none, or else "_" and the suffix's letters, which last likewise. */
+LW_MUST_USE lw_status lw_array_names_find_part(lw_array_names *names, const char *name,
+                                               const lw_tensor **tensor, const char **suffix,
+                                               lw_error *error);
 void lw_array_names_free(lw_array_names *names);
 
 #endif

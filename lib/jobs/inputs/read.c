@@ -11,16 +11,11 @@
 static const char kinds_of_file[] = "an array (.npy, .npz, .pb), raw bytes (.bin, .raw, .dat), or "
                                     "a picture (PNG, JPEG, WebP, BMP, TIFF)";
 
-static bool is_raw_file(const char *path) {
-    return lw_has_extension(path, ".bin") || lw_has_extension(path, ".raw") ||
-           lw_has_extension(path, ".dat");
-}
-
 static bool is_input_file(const char *path) {
     static const char *const endings[] = {".npz",  ".png", ".jpg", ".jpeg", ".jfif",
                                           ".webp", ".bmp", ".tif", ".tiff", ".jp2",
                                           ".pgm",  ".ppm", ".pnm"};
-    bool is = lw_is_array_file(path) || is_raw_file(path);
+    bool is = lw_is_array_file(path) || lw_is_raw_file(path);
     for (size_t i = 0; i < LW_COUNT(endings); i++) {
         is = is || lw_has_extension(path, endings[i]);
     }
@@ -161,7 +156,7 @@ static lw_status read_unnamed(const lw_inputs *self, lw_input *input, const char
                               lw_error *error) {
     lw_bytes file = {0};
     lw_status status = lw_file_map(path, &file, error);
-    if (status == LW_OK && is_raw_file(path) && !lw_npy_recognise(file)) {
+    if (status == LW_OK && lw_is_raw_file(path) && !lw_npy_recognise(file)) {
         status = lw_input_read_raw(input, file, error);
     } else if (status == LW_OK && lw_is_picture(file)) {
         status = lw_input_read_image(input, &self->options.image, file, error);
