@@ -114,11 +114,12 @@ def float_results(model: onnx.ModelProto, inputs: Arrays) -> list[str]:
 def float_device(path: Path, names: list[str], precision: str) -> Device:
     model = onnx.load(path)
     narrow = np.dtype(TYPES[precision])
+    highest = np.finfo(np.float16 if precision == "fp16" else np.float32).max
     constants = [node.attribute[0].t for node in model.graph.node if node.op_type == "Constant"]
     for weight in [*model.graph.initializer, *constants]:
         elements = numpy_helper.to_array(weight)
         # A healthy device folds away a weight that does not fit, such as a norm's variance.
-        if elements.dtype == np.float32 and np.all(abs(elements) <= ml_dtypes.finfo(narrow).max):
+        if elements.dtype == np.float32 and np.all(abs(elements) <= highest):
             rounded = elements.astype(narrow).astype(np.float32)
             weight.CopyFrom(numpy_helper.from_array(rounded, weight.name))
     to = helper.np_dtype_to_tensor_dtype(narrow)

@@ -189,6 +189,13 @@ def test_nameless_files_of_tensors_with_the_same_values(dump, tmp_path, files, p
     assert dump.culprits() == culprits
 
 
+def test_a_nameless_file_may_have_lost_negligible_values(dump, tmp_path):
+    save(tmp_path / "m.onnx", [node("Sigmoid", "x", "y")], [value("x", X.shape)], ["y"])
+    np.save(dump.folder / "x.npy", X - 20)
+    dump.write({"y": np.zeros_like(X)}, "dump{number}.raw")
+    assert 'at tensor "y"' in dump.take()
+
+
 def test_a_nameless_file_that_is_like_no_tensor_lists_its_candidates(dump):
     dump.write(device(fault=lambda a: a[:, ::-1]), "dump{number}.raw")
     said = dump.take(status=2)

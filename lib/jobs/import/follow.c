@@ -41,7 +41,9 @@ double lw_reading_distance(const lw_reading *reading, const lw_array *expected) 
         return 0;
     }
     /* Values that are all nearly alike have no deviation to speak of. */
-    double least = energy * lw_least_deviation * lw_least_deviation;
+    double least = energy * pow(lw_least_deviation, 2);
+    /* Nor have those that an approximated function may round to 0. */
+    least = fmax(least, used * pow(lw_negligible_error / lw_rounded_distance, 2));
     return sqrt(error / fmax(energy - sum * sum / used, least));
 }
 
