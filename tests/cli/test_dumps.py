@@ -199,7 +199,10 @@ def test_a_nameless_file_may_have_lost_negligible_values(dump, tmp_path):
 def test_a_nameless_file_that_is_like_no_tensor_lists_its_candidates(dump):
     dump.write(device(fault=lambda a: a[:, ::-1]), "dump{number}.raw")
     said = dump.take(status=2)
-    assert f'"{NAMES[1]}" (error' in said and "--map" in said
+    assert f'"{NAMES[1]}" (error' in said and 'which tensor "dump1" holds' in said
+    (dump.folder.parent / "map.csv").write_text(f"file,tensor\ndump1.raw,{NAMES[1]}")
+    dump.take("--map", "map.csv")
+    assert dump.culprits() == [["conv1"]]
 
 
 @pytest.mark.parametrize(

@@ -165,13 +165,16 @@ static lw_status choose_layout(matcher *self) {
     return LW_OK;
 }
 
+/* Files are most often numbered as they were computed, so the first is what holds up the others. */
 static const likeness *first_open(const matcher *self) {
+    const likeness *first = NULL;
     for (size_t i = 0; i < self->likenesses.count; i++) {
-        if (is_open(self, likeness_at(self, i))) {
-            return likeness_at(self, i);
+        const likeness *pair = likeness_at(self, i);
+        if (is_open(self, pair) && (first == NULL || pair->saved < first->saved)) {
+            first = pair;
         }
     }
-    return NULL;
+    return first;
 }
 
 static lw_status refuse(const matcher *self, const lw_saved *saved) {
