@@ -56,5 +56,8 @@ void lw_text_ranking(lw_text *text, const lw_diff *diff, bool in_full) {
             shown++;
         }
     }
+    if (count > 0) {
+        lw_text_append(text, "`advise` ranks the layers by what keeping them in float gains.\n");
+    }
     free(ranked);
 }
