@@ -1,6 +1,9 @@
 """Writes MNN models with MNN's own converter, from its JSON form of them or from ONNX."""
 
 import json
+import subprocess
+import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -36,12 +39,13 @@ TABLES = {
 
 
 def convert(kind, source, target, *options):
-    try:
-        import _tools
-    except ImportError:
+    """In its own process: the converter can crash after it has converted other models."""
+    if find_spec("_tools") is None:
         absent("MNN is not installed")
+    script = "import _tools, sys; _tools.mnnconvert(sys.argv)"
     arguments = ["-f", kind, "--modelFile", source, "--MNNModel", target, *options]
-    _tools.mnnconvert(["mnnconvert", *map(str, arguments)])
+    command = [sys.executable, "-c", script, *map(str, arguments)]
+    subprocess.run(command, cwd=Path(target).parent, check=True)
     if not Path(target).exists():
         pytest.fail(f"MNN's converter wrote no {target}")
     return target

@@ -1,17 +1,12 @@
 """MNN's While and If, as its converter makes them of ONNX models."""
 
-import subprocess
-import sys
-from importlib.util import find_spec
-
 import exports
 import graphs
 import numpy as np
 import onnxruntime
 import pytest
-from conftest import absent
 from graphs import node, value
-from mnn_models import Model
+from mnn_models import Model, convert
 
 RANDOM = np.random.default_rng(0)
 
@@ -20,14 +15,8 @@ def draw(*shape):
     return RANDOM.normal(0, 0.5, shape).astype(np.float32)
 
 
-def convert_afresh(source):
-    """The converter can crash on sub-graphs if its process has converted other models."""
-    if find_spec("_tools") is None:
-        absent("MNN is not installed")
-    script = "import _tools, sys; _tools.mnnconvert(sys.argv)"
-    arguments = ["-f", "ONNX", "--modelFile", source.name, "--MNNModel", "m.mnn"]
-    subprocess.run([sys.executable, "-c", script, *arguments], cwd=source.parent, check=True)
-    return source.with_name("m.mnn")
+def convert_beside(source):
+    return convert("ONNX", source, source.with_name("m.mnn"))
 
 
 def recurrent(kind, gates):
@@ -85,7 +74,7 @@ def test_a_converted_model_gives_what_its_source_does(layerwalk, tmp_path, case)
     source = graphs.save(
         tmp_path / "m.onnx", nodes, [value("x", [5, 2, 3])], [value("y", None)], weights, opset=13
     )
-    path = convert_afresh(source)
+    path = convert_beside(source)
     for sign in (1, -1):
         x = sign * np.abs(draw(5, 2, 3))
         np.save(tmp_path / "x.npy", x)
