@@ -2,7 +2,6 @@
  * holders are kept, so neighbours can be worth more together than apart. */
 #include "jobs/advise/study.h"
 
-#include "ops/rounding/behaviour.h"
 #include "ops/support/view.h"
 #include "replay/limits.h"
 
@@ -15,8 +14,9 @@ typedef struct choice {
     lw_list *held;          /* By layer id, size_t: the sources that it holds. */
     const lw_layer **order; /* Of the kept layers. */
     size_t count;
-    size_t room;   /* For how many more. */
-    lw_list steps; /* lw_advice_step: after each move, with NaN for an error not yet simulated. */
+    size_t room;     /* For how many more. */
+    lw_list steps;   /* lw_advice_step: after each move, with NaN for an error not yet simulated. */
+    double all_work; /* The multiply-adds of the whole model. */
 } choice;
 
 static size_t item(const lw_list *list, size_t index) {
@@ -69,14 +69,10 @@ static double worth_of(const choice *self, const lw_list *layers) {
 
 static double share_of_work(const choice *self, const lw_layer *const *layers, size_t count) {
     double own = 0;
-    double all = 0;
     for (size_t i = 0; i < count; i++) {
         own += self->study->multiply_adds[layers[i]->id];
     }
-    for (size_t id = 0; id < self->study->scheme.network->layers.count; id++) {
-        all += self->study->multiply_adds[id];
-    }
-    return all > 0 ? own / all : 0;
+    return self->all_work > 0 ? own / self->all_work : 0;
 }
 
 static void keep_layer(choice *self, const lw_layer *layer) {
@@ -380,6 +376,9 @@ lw_status lw_choose_layers(lw_study *study) {
     };
     if (self.kept == NULL || self.held == NULL || self.order == NULL) {
         return LW_NO_MEMORY(study->error);
+    }
+    for (size_t id = 0; id < layers; id++) {
+        self.all_work += study->multiply_adds[id];
     }
     lw_status status = choose(&self);
     for (size_t id = 0; id < layers; id++) {
