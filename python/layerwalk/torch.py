@@ -25,7 +25,7 @@ def tensors_in(value: object) -> Iterator[torch.Tensor]:
             yield from tensors_in(item)
 
 
-class Recorder(TorchFunctionMode):  # type: ignore[misc]
+class Recorder(TorchFunctionMode):
     """Hooks make a layer of each module that has no children. Functions that are called between
     those, such as a residual sum, become layers too, so that the graph is whole."""
 
