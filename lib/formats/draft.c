@@ -141,6 +141,7 @@ lw_layer_spec lw_draft_spec(const lw_draft *draft) {
         .field_input_count = draft->binding_count,
         .subgraphs = draft->subgraphs,
         .subgraph_count = draft->subgraph_count,
+        .origin = draft->origin,
     };
 }
 

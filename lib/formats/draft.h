@@ -26,6 +26,7 @@ typedef struct lw_draft {
     const char *domain; /* "" unless the format has sets of operators. */
     lw_names inputs;    /* As in the file, with "" for one that is left out. */
     lw_names outputs;
+    lw_origin origin; /* Optional. graph/origin.h reads it from a Python stack trace. */
 
     /* What the converter makes of it. */
     lw_descriptor descriptor;

@@ -79,6 +79,7 @@ library_sources += files(
   'onnx/node.c',
   'onnx/opaque.c',
   'onnx/opset.c',
+  'onnx/origin.c',
   'onnx/ort_format.c',
   'onnx/read_node.c',
   'onnx/source.c',

@@ -22,6 +22,7 @@ const char *lw_step_wrap(lw_draft *draft) {
     lw_layer_spec spec = lw_draft_spec(draft);
     spec.name = NULL;
     spec.source_op = NULL;
+    spec.origin = (lw_origin){0};
     spec.outputs = (lw_names){0};
     lw_draft_begin_body(draft);
     return lw_draft_step(draft, spec);

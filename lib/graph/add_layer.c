@@ -1,6 +1,7 @@
 /* Adding a layer to the open graph. */
 #include "graph/builder.h"
 #include "graph/descriptor.h"
+#include "graph/origin.h"
 #include "graph/signature.h"
 
 #include <string.h>
@@ -133,6 +134,8 @@ static lw_status add_layer(lw_builder *builder, const lw_layer_spec *spec, lw_er
     if (layer->name == NULL || layer->source_op == NULL) {
         return LW_NO_MEMORY(error);
     }
+    layer->origin = spec->origin;
+    LW_TRY(lw_origin_own(&layer->origin, arena, error));
     LW_TRY(set_inputs(arena, layer, spec, error));
     LW_TRY(lw_descriptor_own(&layer->descriptor, arena, error));
     LW_TRY(set_outputs(builder, layer, spec->outputs, error));

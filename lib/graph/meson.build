@@ -9,6 +9,7 @@ library_sources += files(
   'layer.c',
   'nearest.c',
   'network.c',
+  'origin.c',
   'seal.c',
   'signature.c',
   'sort.c',

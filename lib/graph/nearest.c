@@ -68,7 +68,11 @@ void lw_offer_name(lw_nearest_name *nearest, const char *name) {
 
 void lw_offer_network(lw_nearest_name *nearest, const lw_network *network) {
     for (size_t id = 0; id < lw_network_layer_count(network); id++) {
-        lw_offer_name(nearest, lw_layer_name(lw_network_layer(network, id)));
+        const lw_layer *layer = lw_network_layer(network, id);
+        lw_offer_name(nearest, lw_layer_name(layer));
+        if (lw_layer_origin(layer)->module[0] != '\0') {
+            lw_offer_name(nearest, lw_layer_origin(layer)->module);
+        }
     }
     for (size_t id = 0; id < lw_network_tensor_count(network); id++) {
         const lw_tensor *tensor = lw_network_tensor(network, id);

@@ -40,6 +40,9 @@ struct lw_tensor {
 struct lw_layer {
     size_t id;
     const char *name;
+    const char *label; /* This and the path are set when the network is sealed. */
+    const char *path;
+    lw_origin origin;
     size_t namesakes;
     bool is_named;
     bool is_random;

@@ -1,4 +1,5 @@
 /* Turning what was added to a builder into a connected, ordered network. */
+#include "graph/origin.h"
 #include "graph/signature.h"
 #include "graph/sort.h"
 
@@ -176,6 +177,7 @@ lw_status lw_network_seal(lw_network *network, lw_error *error) {
               compare_source_ops);
     }
     LW_TRY(name_layers(network, error));
+    LW_TRY(lw_network_label_layers(network, error));
     return name_tensors(network, error);
 }
 

@@ -17,6 +17,8 @@ typedef struct lw_recorded_tensor {
 struct lw_recorded_layer {
     size_t id;
     const char *name;
+    const char *label;
+    lw_origin origin;
     const char *kind;
     const char *title;
     const char *source_op;

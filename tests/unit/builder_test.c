@@ -1,7 +1,11 @@
 /* The public builder: order, names, run-time fields, and what it refuses. */
 #include "../support/support.h"
 
+#include "graph/origin.h"
+
 #include <layerwalk/nearest.h>
+
+#include <string.h>
 
 static void add_copy(lw_builder *builder, const char *name, const char *from, const char *to) {
     add_layer(builder, name, lw_descriptor_default(LW_KIND_COPY), LW_NAMES(from), LW_NAMES(to));
@@ -145,7 +149,76 @@ START_TEST(a_suggestion_needs_no_error_to_write_to) {
 }
 END_TEST
 
+static void add_in_module(lw_builder *builder, const char *name, const char *module) {
+    lw_layer_spec spec = {
+        .name = name,
+        .descriptor = lw_descriptor_default(LW_KIND_COPY),
+        .inputs = LW_NAMES("x"),
+        .outputs = LW_NAMES(name),
+        .origin = {.module = module, .file = "C:\\models/net.py", .line = 7},
+    };
+    ASSERT_OK(lw_builder_add_layer(builder, &spec, &error));
+}
+
+START_TEST(a_layer_is_labelled_by_its_module) {
+    static const char *const rows[][4] = {
+        /* The name, the module, the label and the path. */
+        {"a", "layers.0.up", "layers.0.up", "layers.0/up/a"},
+        {"b", "layers.0", "layers.0/b", "layers.0/b"},
+        {"c", "layers.0", "layers.0/c", "layers.0/c"},
+        {"d", NULL, "d", "d"},
+        {"e", "d", "d/e", "d/e"},
+    };
+    lw_builder *builder = new_builder();
+    add_input(builder, "x", LW_INT8, LW_SHAPE(2));
+    for (size_t id = 0; id < LW_COUNT(rows); id++) {
+        add_in_module(builder, rows[id][0], rows[id][1]);
+    }
+    lw_network *network = finish(builder, "e");
+    for (size_t id = 0; id < LW_COUNT(rows); id++) {
+        const lw_layer *layer = lw_network_layer(network, id);
+        ck_assert_str_eq(lw_layer_name(layer), rows[id][0]);
+        ck_assert_str_eq(lw_layer_label(layer), rows[id][2]);
+        ck_assert_str_eq(lw_layer_path(layer), rows[id][3]);
+        ck_assert_str_eq(lw_layer_origin(layer)->file, "net.py");
+        ck_assert_str_eq(lw_layer_origin(layer)->code, "");
+        ck_assert_int_eq(lw_layer_matches(layer, "layers.0"), id == 1 || id == 2);
+        ck_assert_int_eq(lw_layer_matches(layer, "layers.*"), id < 3);
+    }
+    lw_network_free(network);
+}
+END_TEST
+
+START_TEST(the_source_line_is_the_innermost_of_the_model_itself) {
+    static const char stack[] =
+        "File \"/home/torch/net.py\", line 8, in forward\n"
+        "    y = self.block(x)\n"
+        "  File \"<stdin>\", line 3, in forward\n"
+        "  File \"/home/torch/block.py\", line 249, in forward\n"
+        "    return self.up(x)\n"
+        "           ^^^^^^^^^^\n"
+        "  File \"/lib/site-packages/hooks.py\", line 856, in forward\n"
+        "    return func(*args, **kwargs)\n"
+        "  File \"/lib/site-packages/torch/nn/modules/linear.py\", line 134, in forward\n"
+        "    return F.linear(input, self.weight, self.bias)";
+    lw_arena arena = {0};
+    lw_origin origin = {0};
+    const uint8_t *bytes = (const uint8_t *)stack;
+    /* Wherever it is cut, nothing beyond the cut is read. */
+    for (size_t size = 0; size <= strlen(stack); size++) {
+        ASSERT_OK(lw_origin_from_stack(&origin, (lw_bytes){bytes, size}, &arena, &error));
+        ck_assert(origin.code == NULL || strstr(origin.code, "File \"<stdin>\", line") == NULL);
+    }
+    ck_assert_str_eq(origin.file, "/home/torch/block.py");
+    ck_assert_int_eq(origin.line, 249);
+    ck_assert_str_eq(origin.code, "return self.up(x)");
+    lw_arena_free(&arena);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
+    tcase_add_test(tests, a_layer_is_labelled_by_its_module);
+    tcase_add_test(tests, the_source_line_is_the_innermost_of_the_model_itself);
     tcase_add_test(tests, layers_are_sorted_and_uniquely_named);
     tcase_add_test(tests, a_constant_input_is_lifted_into_its_field);
     tcase_add_test(tests, a_computed_field_stays_an_input_and_names_flow_through_it);

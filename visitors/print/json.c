@@ -187,6 +187,19 @@ static lw_status write_value(printer *self, const char *prefix, json_t *value, l
     return self->failed ? LW_NO_MEMORY(error) : lw_text_status(&self->text, error);
 }
 
+static void add_origin(printer *self, json_t *object, const lw_layer *layer) {
+    const lw_origin *origin = lw_layer_origin(layer);
+    if (origin->module[0] != '\0') {
+        set(self, object, "label", name_json(self, lw_layer_label(layer)));
+        set(self, object, "module", name_json(self, origin->module));
+    }
+    if (origin->file[0] != '\0') {
+        set(self, object, "file", name_json(self, origin->file));
+        set(self, object, "line", json_integer(origin->line));
+        set(self, object, "code", name_json(self, origin->code));
+    }
+}
+
 static lw_status write_layer(void *state, const lw_layer *layer, lw_error *error) {
     printer *self = state;
     const lw_kind_info *kind = lw_kind_describe(lw_layer_kind(layer));
@@ -198,6 +211,7 @@ static lw_status write_layer(void *state, const lw_layer *layer, lw_error *error
     set(self, object, "name", name_json(self, lw_layer_name(layer)));
     set(self, object, "kind", json_string(kind->name));
     set(self, object, "source_op", name_json(self, lw_layer_source_op(layer)));
+    add_origin(self, object, layer);
     add_connections(self, object, layer);
     set(self, object, "descriptor", descriptor);
     with_cost(self, object, lw_layer_cost(self->network, layer));

@@ -77,7 +77,7 @@ static lw_status add_layer(void *state, const lw_layer *layer, lw_error *error) 
     table *self = state;
     const lw_descriptor *descriptor = lw_layer_descriptor(layer);
     const lw_kind_info *kind = lw_kind_describe(descriptor->kind);
-    lw_text_format(&self->cells[COLUMN_NAME], "%*s%s", self->depth, "", lw_layer_name(layer));
+    lw_text_format(&self->cells[COLUMN_NAME], "%*s%s", self->depth, "", lw_layer_label(layer));
     lw_text_title(&self->cells[COLUMN_TITLE], descriptor);
     if (strcmp(kind->title, "{}") == 0 && kind->fields[0].type == LW_FIELD_TEXT) {
         lw_text_format(&self->cells[COLUMN_TITLE], " (%s)", kind->name);

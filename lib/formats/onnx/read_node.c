@@ -51,6 +51,7 @@ static lw_status decode_node(lw_onnx_node *node, lw_bytes message) {
         }
     }
     LW_TRY(lw_pb_status(&cursor, error));
+    LW_TRY(lw_onnx_read_origin(&node->draft, message));
     node->draft.inputs.values = inputs;
     node->draft.outputs.values = outputs;
     node->draft.domain = lw_onnx_plain_domain(node->draft.domain);

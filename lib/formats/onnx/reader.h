@@ -37,6 +37,9 @@ LW_MUST_USE lw_status lw_onnx_read_graph(lw_onnx_reader *reader, lw_bytes messag
 LW_MUST_USE lw_status lw_onnx_read_node(lw_onnx_reader *reader, lw_bytes message,
                                         lw_arena *scratch);
 
+/* Fills in the draft's origin from a NodeProto's metadata. */
+LW_MUST_USE lw_status lw_onnx_read_origin(lw_draft *draft, lw_bytes message);
+
 LW_MUST_USE lw_status lw_onnx_read_attribute(lw_bytes message, lw_arena *scratch,
                                              lw_onnx_attribute *attribute, lw_error *error);
 

@@ -46,6 +46,7 @@ typedef struct lw_layer_spec {
     size_t field_input_count;
     const lw_graph *const *subgraphs; /* From lw_builder_end_graph(). */
     size_t subgraph_count;
+    lw_origin origin; /* Optional, as is each of its parts. */
 } lw_layer_spec;
 
 /* The caller frees the builder, whether or not it was finished. */

@@ -93,8 +93,10 @@ typedef struct lw_comparison {
     /* Between twins, by side: codes were compared as scale * (code - zero point). Otherwise 0. */
     double scales[2];
     double zero_points[2];
-    bool is_added;   /* Its sample is one that `compare` added to stress the model. */
-    bool adds_error; /* Its layers are quantised, and add more than a float's rounding. */
+    bool is_added;          /* Its sample is one that `compare` added to stress the model. */
+    bool adds_error;        /* Its layers are quantised, and add more than a float's rounding. */
+    const char *label;      /* Of `layer`, */
+    const char *main_label; /* and of `main_layer`. */
 } lw_comparison;
 
 typedef enum lw_cause {
@@ -119,7 +121,9 @@ typedef struct lw_blamed_layer {
     const char *title;
     const char *source_op;
     const char *descriptor; /* The fields that are not at their defaults. */
-    lw_side side; /* Whose model it is in, if the two have different layers; else unknown. */
+    lw_side side;      /* Whose model it is in, if the two have different layers; else unknown. */
+    const char *label; /* See lw_layer_label(). */
+    lw_origin origin;
 } lw_blamed_layer;
 
 typedef struct lw_culprit {

@@ -95,10 +95,28 @@ LW_API const lw_tensor *lw_graph_output(const lw_graph *graph, size_t index);
 
 /* Layers. */
 
+/* Where a layer comes from in the program that made the model. What is not known is "" or 0. */
+typedef struct lw_origin {
+    const char *module; /* Such as "layers.28.self_attn.v_proj"; "" also for the model itself. */
+    const char *file;   /* Without its folders. */
+    int line;
+    const char *code; /* The text of that line. */
+} lw_origin;
+
 LW_API size_t lw_layer_id(const lw_layer *layer);
 /* Unique in the network. An unnamed layer is called after its first output, and a name that is
  * already taken gets "#2", "#3" and so on. */
 LW_API const char *lw_layer_name(const lw_layer *layer);
+/* What to call it for a reader. It is the path of its module if it is that
+ * module's only layer, "MODULE/NAME" if there are more, and its name if it has no module. */
+LW_API const char *lw_layer_label(const lw_layer *layer);
+/* Its name after the modules around it, parted by slashes, as many exporters name their layers:
+ * "layers.0/mlp/node_mul_11". Layers whose paths start alike belong together. */
+LW_API const char *lw_layer_path(const lw_layer *layer);
+/* Whether a glob matches its name, its label or its module. */
+LW_API bool lw_layer_matches(const lw_layer *layer, const char *pattern);
+/* Never NULL. A layer of a sub-graph that has none of its own has that of the graph's owner. */
+LW_API const lw_origin *lw_layer_origin(const lw_layer *layer);
 /* Whether the file or the program gave it a name. */
 LW_API bool lw_layer_is_named(const lw_layer *layer);
 /* Whether its results are drawn at random, so that two backends need not agree on them. */

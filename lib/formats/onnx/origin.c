@@ -1,0 +1,57 @@
+/* A node's module and source line, from the metadata that PyTorch's exporter gives it. */
+#include "graph/origin.h"
+
+#include "formats/onnx/reader.h"
+
+enum {
+    NODE_METADATA = 9,
+    ENTRY_KEY = 1,
+    ENTRY_VALUE = 2,
+};
+
+static lw_bytes bytes_of(lw_bytes entry, uint32_t number) {
+    lw_pb_cursor cursor = lw_pb_open(entry);
+    lw_pb_field field;
+    return lw_pb_find(&cursor, number, &field) ? field.bytes : (lw_bytes){0};
+}
+
+/* The scopes are a Python list of strings, such as "['', 'layers.0', 'layers.0.mlp', 'linear_4']".
+ * The last is the operator's name, and the one before it the whole path of its module. */
+static lw_bytes innermost_module(lw_bytes scopes) {
+    lw_bytes module = {0};
+    lw_bytes last = {0};
+    for (size_t i = 0; i < scopes.size; i++) {
+        uint8_t quote = scopes.data[i];
+        if (quote != '\'' && quote != '"') {
+            continue;
+        }
+        size_t start = ++i;
+        while (i < scopes.size && scopes.data[i] != quote) {
+            i += scopes.data[i] == '\\' ? 2 : 1;
+        }
+        if (i < scopes.size) {
+            module = last;
+            last = (lw_bytes){scopes.data + start, i - start};
+        }
+    }
+    return module;
+}
+
+lw_status lw_onnx_read_origin(lw_draft *draft, lw_bytes message) {
+    lw_pb_cursor cursor = lw_pb_open(message);
+    for (lw_pb_field entry; lw_pb_find(&cursor, NODE_METADATA, &entry);) {
+        lw_bytes key = bytes_of(entry.bytes, ENTRY_KEY);
+        lw_bytes value = bytes_of(entry.bytes, ENTRY_VALUE);
+        if (lw_bytes_equal(key, "pkg.torch.onnx.stack_trace")) {
+            LW_TRY(lw_origin_from_stack(&draft->origin, value, draft->scratch, draft->error));
+        }
+        lw_bytes module = lw_bytes_equal(key, "pkg.torch.onnx.name_scopes")
+                              ? innermost_module(value)
+                              : (lw_bytes){0};
+        if (module.size > 0) {
+            draft->origin.module = lw_arena_substring(draft->scratch, module.data, module.size);
+            LW_TRY(draft->origin.module != NULL ? LW_OK : LW_NO_MEMORY(draft->error));
+        }
+    }
+    return LW_OK;
+}
