@@ -5,7 +5,7 @@
 static bool is_selected(const lw_tensor *tensor, const char *pattern) {
     const lw_layer *producer = lw_tensor_producer(tensor);
     return lw_name_matches(pattern, lw_tensor_key(tensor)) ||
-           (producer != NULL && lw_name_matches(pattern, lw_layer_name(producer)));
+           (producer != NULL && lw_layer_matches(producer, pattern));
 }
 
 static bool is_model_output(const lw_tensor *tensor) {

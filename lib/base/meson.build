@@ -19,6 +19,7 @@ library_sources += files(
   'protobuf.c',
   'protobuf_write.c',
   'random.c',
+  'rows.c',
   'sweeper.c',
   'tensor_proto.c',
   'text.c',

@@ -242,3 +242,8 @@ lw_status lw_inquire(const lw_recording *a, const lw_recording *b, const lw_diff
     }
     return status;
 }
+
+const lw_tolerance *lw_pair_tolerance(const lw_inquiry *inquiry, const lw_pair *pair) {
+    const lw_recording *run = inquiry->parties[0].recording;
+    return lw_find_recorded_tolerance(&inquiry->options, &run->tensors[pair->values[0]->tensor_id]);
+}

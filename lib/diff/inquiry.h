@@ -229,4 +229,7 @@ LW_MUST_USE lw_status lw_accuse_both(lw_inquiry *inquiry, lw_model_finding *find
 LW_MUST_USE lw_status lw_accuse_region(lw_inquiry *inquiry, lw_region *region,
                                        lw_accusation accusation);
 
+/* The user's limits for a pair, by its names in run a; NULL if the built-in ones apply. */
+const lw_tolerance *lw_pair_tolerance(const lw_inquiry *inquiry, const lw_pair *pair);
+
 #endif

@@ -185,3 +185,20 @@ void lw_diff_free(lw_diff *diff) {
     lw_arena_free(&storage->arena);
     free(storage);
 }
+
+lw_blamed_layer lw_diff_blamed(lw_diff_storage *storage, const lw_recorded_layer *layer,
+                               const char *descriptor, lw_side side) {
+    return (lw_blamed_layer){
+        .name = lw_diff_string(storage, layer->name),
+        .kind = lw_diff_string(storage, layer->kind),
+        .title = lw_diff_string(storage, layer->title),
+        .source_op = lw_diff_string(storage, layer->source_op),
+        .descriptor = lw_diff_string(storage, descriptor),
+        .side = side,
+        .label = lw_diff_string(storage, layer->label),
+        .origin = {.module = lw_diff_string(storage, layer->origin.module),
+                   .file = lw_diff_string(storage, layer->origin.file),
+                   .line = layer->origin.line,
+                   .code = lw_diff_string(storage, layer->origin.code)},
+    };
+}

@@ -3,6 +3,7 @@
 #define LW_DIFF_RESULT_H
 
 #include "base/arena.h"
+#include "trace/recording.h"
 
 #include <layerwalk/diff.h>
 #include <layerwalk/list.h>
@@ -44,5 +45,9 @@ LW_MUST_USE lw_status lw_require_judged(const lw_diff *diff, lw_error *error);
 
 /* Brings `diff` up to date with the lists, and orders the culprits. */
 LW_MUST_USE lw_status lw_diff_publish(lw_diff_storage *storage, lw_error *error);
+
+/* A layer as a result describes it, with strings that the result owns. */
+lw_blamed_layer lw_diff_blamed(lw_diff_storage *storage, const lw_recorded_layer *layer,
+                               const char *descriptor, lw_side side);
 
 #endif

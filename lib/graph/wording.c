@@ -117,3 +117,10 @@ void lw_text_attribute(lw_text *text, const lw_attribute *attribute) {
         lw_text_append(text, value);
     }
 }
+
+void lw_text_source(lw_text *text, const lw_origin *origin) {
+    if (origin->file[0] != '\0') {
+        lw_text_format(text, "%s:%d%s%s", origin->file, origin->line,
+                       origin->code[0] != '\0' ? ": " : "", origin->code);
+    }
+}

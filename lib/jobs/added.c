@@ -245,14 +245,7 @@ static lw_status add_finding(const lw_added *self, lw_diff_storage *storage, lw_
     const lw_recording *run = self->sides[self->side].recording;
     const lw_recorded_layer *layer = &run->layers[lw_layer_id(self->layer)];
     LW_TRY(lw_recording_describe_layer(run, layer, fields, error));
-    lw_blamed_layer blamed = {
-        .name = lw_diff_string(storage, layer->name),
-        .kind = lw_diff_string(storage, layer->kind),
-        .title = lw_diff_string(storage, layer->title),
-        .source_op = lw_diff_string(storage, layer->source_op),
-        .descriptor = lw_diff_string(storage, lw_text_string(fields)),
-        .side = self->side,
-    };
+    lw_blamed_layer blamed = lw_diff_blamed(storage, layer, lw_text_string(fields), self->side);
     lw_dtype dtype = lw_tensor_dtype(self->input);
     lw_case found = {.layer_id = layer->id, .weight = -INFINITY, .is_added = true};
     found.culprit = (lw_culprit){

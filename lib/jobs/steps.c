@@ -2,6 +2,7 @@
  * judged as any sample is, and a fault in one does not spread into the next. */
 #include "jobs/steps.h"
 
+#include "base/rows.h"
 #include "jobs/feedback.h"
 #include "jobs/inputs/relay.h"
 #include "ops/infer.h"
@@ -177,6 +178,19 @@ static lw_status make_inputs(lw_steps_feed *self, const lw_sample *sample, lw_ar
     return sample != NULL && self->decoder.tokens != SIZE_MAX ? grow(self, inputs, error) : LW_OK;
 }
 
+/* An input that the newest step only lengthens, as it does a cache, need not be kept twice. */
+static void drop_repeated_starts(const lw_steps_feed *self) {
+    lw_array *older = inputs_of(self, self->steps.count - 2);
+    const lw_array *newest = inputs_of(self, self->steps.count - 1);
+    for (size_t i = 0; i < self->decoder.count; i++) {
+        int axis = lw_grown_axis(&older[i], &newest[i]);
+        if (axis >= 0 &&
+            lw_shared_length(&older[i], &newest[i], axis) == older[i].shape.dims[axis]) {
+            lw_array_free(&older[i]);
+        }
+    }
+}
+
 static lw_status add_step(lw_steps_feed *self, const lw_sample *sample, lw_error *error) {
     lw_array *inputs = lw_arena_alloc(&self->arena, self->decoder.count, sizeof *inputs);
     if (inputs == NULL) {
@@ -189,6 +203,8 @@ static lw_status add_step(lw_steps_feed *self, const lw_sample *sample, lw_error
     if (status != LW_OK) {
         free_inputs(self, inputs);
         lw_error_prefix(error, "step %zu", self->steps.count);
+    } else if (self->steps.count > 1) {
+        drop_repeated_starts(self);
     }
     return status;
 }
@@ -205,12 +221,39 @@ lw_bound_visitor lw_steps_visitor(lw_steps_feed *steps) {
     return (lw_bound_visitor){&visitor, steps};
 }
 
+/* An input that was dropped is the start of the same input of a later step. */
+static lw_status copy_input(const lw_steps_feed *self, size_t step, size_t place, lw_array *copy,
+                            lw_error *error) {
+    const lw_shape *shape = &inputs_of(self, step)[place].shape;
+    while (inputs_of(self, step)[place].data == NULL && step + 1 < self->steps.count) {
+        step++;
+    }
+    const lw_array *kept = &inputs_of(self, step)[place];
+    LW_TRY(lw_array_convert(kept, kept->dtype, copy, error));
+    for (int axis = 0; axis < shape->rank; axis++) {
+        if (shape->dims[axis] != copy->shape.dims[axis]) {
+            lw_array whole = *copy;
+            lw_status status = lw_array_part(&whole, axis, 0, shape->dims[axis], copy, error);
+            lw_array_free(&whole);
+            LW_TRY(status);
+        }
+    }
+    return LW_OK;
+}
+
+static lw_status serve_known(lw_steps_feed *self, size_t step, lw_array *inputs, lw_error *error) {
+    free_inputs(self, self->served);
+    for (size_t i = 0; i < self->decoder.count; i++) {
+        LW_TRY(copy_input(self, step, i, &self->served[i], error));
+        inputs[i] = self->served[i];
+    }
+    return LW_OK;
+}
+
 static lw_status serve_newest(void *context, size_t index, lw_array *inputs, lw_error *error) {
     (void)index;
-    (void)error;
-    const lw_steps_feed *self = context;
-    memcpy(inputs, inputs_of(self, self->steps.count - 1), self->decoder.count * sizeof *inputs);
-    return LW_OK;
+    lw_steps_feed *self = context;
+    return serve_known(self, self->steps.count - 1, inputs, error);
 }
 
 static lw_status end_newest(void *context, const lw_sample *sample, lw_error *error) {
@@ -236,8 +279,7 @@ static lw_status serve_step(void *context, size_t index, lw_array *inputs, lw_er
     while (self->steps.count <= index) {
         LW_TRY(run_ahead(self, error));
     }
-    memcpy(inputs, inputs_of(self, index), self->decoder.count * sizeof *inputs);
-    return LW_OK;
+    return serve_known(self, index, inputs, error);
 }
 
 lw_status lw_steps_open(lw_steps_feed *steps, const lw_compare_options *options, lw_error *error) {
@@ -256,7 +298,8 @@ lw_status lw_steps_open(lw_steps_feed *steps, const lw_compare_options *options,
     size_t count = network->main->inputs.count;
     steps->given = lw_arena_alloc(&steps->arena, count, sizeof *steps->given);
     steps->feedback = (const lw_tensor **)lw_arena_alloc(&steps->arena, count, sizeof(lw_tensor *));
-    if (steps->given == NULL || steps->feedback == NULL) {
+    steps->served = lw_arena_alloc(&steps->arena, count, sizeof *steps->served);
+    if (steps->given == NULL || steps->served == NULL || steps->feedback == NULL) {
         return LW_NO_MEMORY(error);
     }
     LW_TRY(lw_decoder_find(network, &steps->arena, &steps->decoder, error));
@@ -268,6 +311,7 @@ void lw_steps_close(lw_steps_feed *steps) {
     for (size_t step = 0; step < steps->steps.count; step++) {
         free_inputs(steps, inputs_of(steps, step));
     }
+    free_inputs(steps, steps->served);
     lw_list_free(&steps->steps);
     lw_arena_free(&steps->arena);
 }
@@ -315,7 +359,7 @@ static const char *find_wrong_layer(const lw_diff *diff, size_t step) {
         const lw_comparison *comparison = &diff->comparisons[i];
         if (comparison->sample == step && comparison->outcome == LW_OUTCOME_WRONG &&
             comparison->measure.outside > 0 && comparison->layer[0] != '\0') {
-            return comparison->layer;
+            return comparison->label;
         }
     }
     return NULL;

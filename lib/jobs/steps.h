@@ -17,6 +17,7 @@ typedef struct lw_steps_feed {
     const lw_tensor *logits;    /* NULL unless the next tokens are chosen from them. */
     lw_list steps;              /* lw_array *: the inputs of each step that is known so far. */
     lw_array *given;            /* Room for a sample of the source. */
+    lw_array *served;           /* The inputs that the feed gave last. */
     lw_arena arena;
 } lw_steps_feed;
 

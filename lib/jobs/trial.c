@@ -103,7 +103,7 @@ const char *lw_backend_without(lw_defendant *defendant, lw_names passes) {
 static bool names_part_of(const char *pattern, const lw_network *network) {
     bool matches = false;
     for (size_t id = 0; !matches && id < lw_network_layer_count(network); id++) {
-        matches = lw_name_matches(pattern, lw_layer_name(lw_network_layer(network, id)));
+        matches = lw_layer_matches(lw_network_layer(network, id), pattern);
     }
     for (size_t id = 0; !matches && id < lw_network_tensor_count(network); id++) {
         matches = lw_name_matches(pattern, lw_tensor_key(lw_network_tensor(network, id)));

@@ -135,7 +135,7 @@ static void finish_output(const lw_noise *noise, const lw_call *call, const lw_t
         lw_disturb_by_steps(&noise->trial, output, lw_levels_of_tensors);
     }
     const lw_tolerance *tolerance =
-        noise->options != NULL ? lw_find_tolerance(noise->options, layer->name, tensor->key) : NULL;
+        noise->options != NULL ? lw_find_tolerance(noise->options, tensor) : NULL;
     if (tolerance != NULL) {
         use_tolerance(output, tolerance, noise->trial.number);
     }

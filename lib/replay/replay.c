@@ -366,9 +366,7 @@ static lw_status appeal_to_steps(hearing *self, lw_limit limit) {
 }
 
 static const lw_tolerance *find_tolerance(const hearing *self) {
-    const lw_tensor *target = self->replayer->region.target;
-    return lw_find_tolerance(self->replayer->options,
-                             target->producer != NULL ? target->producer->name : "", target->key);
+    return lw_find_tolerance(self->replayer->options, self->replayer->region.target);
 }
 
 static lw_status judge_elements(hearing *self) {

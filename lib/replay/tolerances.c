@@ -1,20 +1,39 @@
 /* Finding and checking the user's tolerances. */
 #include "replay/tolerances.h"
 
-#include "trace/recording.h"
+#include "graph/origin.h"
 
 #include <layerwalk/nearest.h>
 
-const lw_tolerance *lw_find_tolerance(const lw_diff_options *options, const char *layer,
-                                      const char *tensor) {
+static bool names_layer(const char *pattern, const lw_recorded_layer *layer) {
+    return lw_names_match(pattern, layer->name, layer->label, layer->origin.module);
+}
+
+/* Only the names of `producer` are read. */
+static const lw_tolerance *find(const lw_diff_options *options, const char *tensor,
+                                const lw_recorded_layer *producer) {
     for (size_t i = options->tolerance_count; i-- > 0;) {
         const char *pattern = options->tolerances[i].pattern;
-        if (pattern == NULL || lw_name_matches(pattern, layer) ||
-            lw_name_matches(pattern, tensor)) {
+        if (pattern == NULL || lw_name_matches(pattern, tensor) ||
+            (producer != NULL && names_layer(pattern, producer))) {
             return &options->tolerances[i];
         }
     }
     return NULL;
+}
+
+const lw_tolerance *lw_find_tolerance(const lw_diff_options *options, const lw_tensor *tensor) {
+    const lw_layer *layer = tensor->producer;
+    if (layer == NULL) {
+        return find(options, tensor->key, NULL);
+    }
+    lw_recorded_layer names = {.name = layer->name, .label = layer->label, .origin = layer->origin};
+    return find(options, tensor->key, &names);
+}
+
+const lw_tolerance *lw_find_recorded_tolerance(const lw_diff_options *options,
+                                               const lw_recorded_tensor *tensor) {
+    return find(options, tensor->name, tensor->producer);
 }
 
 lw_status lw_check_limits(double absolute, double relative, lw_error *error) {
@@ -27,13 +46,18 @@ lw_status lw_check_limits(double absolute, double relative, lw_error *error) {
 }
 
 static bool matches_any(const char *pattern, const lw_recording *run, lw_nearest_name *nearest) {
-    for (size_t id = 0; run != NULL && id < run->layer_count + run->tensor_count; id++) {
-        const char *name =
-            id < run->layer_count ? run->layers[id].name : run->tensors[id - run->layer_count].name;
-        if (lw_name_matches(pattern, name)) {
+    for (size_t id = 0; run != NULL && id < run->layer_count; id++) {
+        if (names_layer(pattern, &run->layers[id])) {
             return true;
         }
-        lw_offer_name(nearest, name);
+        lw_offer_name(nearest, run->layers[id].name);
+        lw_offer_name(nearest, run->layers[id].label);
+    }
+    for (size_t id = 0; run != NULL && id < run->tensor_count; id++) {
+        if (lw_name_matches(pattern, run->tensors[id].name)) {
+            return true;
+        }
+        lw_offer_name(nearest, run->tensors[id].name);
     }
     return false;
 }

@@ -6,6 +6,7 @@
 static json_t *ranked_json(const lw_ranked_layer *ranked) {
     lw_json_member members[] = {
         {"layer", lw_json_name(lw_layer_name(ranked->layer))},
+        {"label", lw_json_name(lw_layer_label(ranked->layer))},
         {"operator", lw_json_name(lw_layer_source_op(ranked->layer))},
         {"gain", lw_json_number(ranked->gain)},
         {"weights", lw_json_number(ranked->weights)},

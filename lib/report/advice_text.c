@@ -80,7 +80,7 @@ static void add_ranking(lw_text *text, const lw_advice *advice, bool in_full) {
         }
         lw_text_format(text, " %7.1f%% %11.1f%% %13.1f%%  ", 100 * ranked->weights,
                        100 * ranked->activations, 100 * ranked->multiply_adds);
-        lw_text_short_name(text, lw_layer_name(ranked->layer), in_full);
+        lw_text_short_name(text, lw_layer_label(ranked->layer), in_full);
         lw_text_append(text, ranked->is_kept ? " (kept)\n" : "\n");
         shown++;
     }
@@ -99,7 +99,7 @@ static void add_steps(lw_text *text, const lw_advice *advice, bool in_full) {
             lw_text_append(text, "those that overflow: ");
         }
         for (size_t j = first; j < step->kept_count; j++) {
-            add_some(text, lw_layer_name(advice->keep_float[j]), j - first,
+            add_some(text, lw_layer_label(advice->keep_float[j]), j - first,
                      step->kept_count - first, in_full);
         }
         lw_text_append(text, "\n");

@@ -82,12 +82,13 @@ static void print_change(printer *self, const lw_change *change) {
     const char *const *names = change->names;
     static const char signs[] = {
         [LW_CHANGE_ADDED] = '+', [LW_CHANGE_REMOVED] = '-', [LW_CHANGE_CHANGED] = '~'};
-    lw_text_format(&self->line, "%c %s (%s)", signs[change->type], names[names[1] != NULL],
-                   change->title);
+    const lw_layer *layer = change->layers[names[1] != NULL];
+    lw_text_format(&self->line, "%c %s (%s)", signs[change->type],
+                   layer != NULL ? lw_layer_label(layer) : names[names[1] != NULL], change->title);
     if (names[0] != NULL && names[1] != NULL && strcmp(names[0], names[1]) != 0) {
         lw_text_format(&self->line, ", was %s", names[0]);
     } else if (change->type != LW_CHANGE_CHANGED && change->after != NULL) {
-        lw_text_format(&self->line, ", after %s", lw_layer_name(change->after));
+        lw_text_format(&self->line, ", after %s", lw_layer_label(change->after));
     }
     end_line(self);
     for (size_t i = 0; i < change->difference_count; i++) {

@@ -4,6 +4,8 @@
 #include "report/explanation.h"
 #include "report/loss.h"
 
+#include <layerwalk/wording.h>
+
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -59,7 +61,7 @@ void lw_text_short_name(lw_text *text, const char *name, bool in_full) {
 
 static void append_layer_name(lw_text *text, const lw_blamed_layer *layer) {
     lw_text_append(text, "\"");
-    lw_text_short_name(text, layer->name, false);
+    lw_text_short_name(text, layer->label, false);
     lw_text_append(text, "\" (");
     lw_text_printable(text, layer->source_op[0] != '\0' ? layer->source_op : layer->title);
     lw_text_append(text, ")");
@@ -143,7 +145,12 @@ static void append_layer(lw_text *text, const lw_blamed_layer *layer, bool in_fu
     if (layer->side <= LW_SIDE_B) {
         lw_text_format(text, "in %s, ", lw_side_name(layer->side));
     }
-    lw_text_short_name(text, layer->name, in_full);
+    lw_text_short_name(text, layer->label, in_full);
+    if (strcmp(layer->label, layer->origin.module) == 0 && strcmp(layer->label, layer->name) != 0) {
+        lw_text_append(text, " (");
+        lw_text_short_name(text, layer->name, in_full);
+        lw_text_append(text, ")");
+    }
     lw_text_append(text, ": ");
     lw_text_printable(text, layer->kind);
     size_t length = strlen(layer->descriptor);
@@ -170,26 +177,50 @@ static void append_layers(lw_text *text, const lw_culprit *culprit, bool in_full
     }
 }
 
-/* That of the layer which makes the mistake, or else of the last. */
-static const char *find_main_kind(const lw_culprit *culprit) {
+/* The layer which makes the mistake, or else the last. */
+static const lw_blamed_layer *find_main_layer(const lw_culprit *culprit) {
     const char *name = culprit->explanation_count > 0 ? culprit->explanations[0].layer : NULL;
     size_t place = count_own_layers(culprit) - 1;
     while (name != NULL && place > 0 && strcmp(culprit->layers[place].name, name) != 0) {
         place--;
     }
-    return culprit->layers[place].kind;
+    return &culprit->layers[place];
+}
+
+/* That of the layer which the headline or the mistake names, or else the first that is known. */
+static void append_source(lw_text *text, const lw_culprit *culprit) {
+    size_t count = count_own_layers(culprit);
+    if (count == 0 || culprit->cause == LW_CAUSE_DRIFT) {
+        return;
+    }
+    bool names_first = is_between_twins(culprit) || lw_spares_backends(culprit->cause);
+    const lw_origin *origin =
+        names_first ? &culprit->layers[0].origin : &find_main_layer(culprit)->origin;
+    for (size_t i = 0; i < count && origin->file[0] == '\0'; i++) {
+        origin = &culprit->layers[i].origin;
+    }
+    lw_text source = {0};
+    lw_text_source(&source, origin);
+    if (source.length > 0) {
+        start_line(text, "source");
+        lw_make_printable(&source);
+        lw_shorten(&source, LONGEST_DESCRIPTOR);
+        lw_text_format(text, "%s\n", lw_text_string(&source));
+    }
+    text->failed |= source.failed;
+    lw_text_free(&source);
 }
 
 static void append_repeats(lw_text *text, const lw_culprit *culprit, bool in_full) {
     size_t shown = 0;
     for (size_t i = count_own_layers(culprit); i < culprit->layer_count; i++) {
-        bool is_main = strcmp(culprit->layers[i].kind, find_main_kind(culprit)) == 0;
+        bool is_main = strcmp(culprit->layers[i].kind, find_main_layer(culprit)->kind) == 0;
         if (in_full || (is_main && shown < REPEATS_SHOWN)) {
             if (shown++ == 0) {
                 start_line(text, "also");
             }
             lw_text_append(text, shown > 1 ? ", " : "");
-            lw_text_short_name(text, culprit->layers[i].name, in_full);
+            lw_text_short_name(text, culprit->layers[i].label, in_full);
         }
     }
     if (shown > 0) {
@@ -368,6 +399,7 @@ static void append_loss(lw_text *text, const lw_culprit *culprit) {
 void lw_text_evidence(lw_text *text, const lw_diff *diff, const lw_culprit *culprit, bool in_full) {
     const lw_measure *measure = &culprit->measure;
     append_layers(text, culprit, in_full);
+    append_source(text, culprit);
     append_repeats(text, culprit, in_full);
     append_tensor(text, diff, culprit);
     if (measure->outside > 0) {
@@ -393,4 +425,23 @@ void lw_text_evidence(lw_text *text, const lw_diff *diff, const lw_culprit *culp
         append_sentence(text, i == 0 ? "pass" : "", culprit->passes.values[i]);
     }
     append_cures(text, culprit);
+}
+
+void lw_text_tokens(lw_text *text, const lw_diff_steps *steps) {
+    if (steps->diverges) {
+        lw_text_format(text,
+                       "first differ at step %zu (of 0 to %zu): a would choose %" PRId64
+                       ", and b %" PRId64,
+                       steps->same_choices, steps->count - 1, steps->tokens[LW_SIDE_A],
+                       steps->tokens[LW_SIDE_B]);
+        if (steps->layer != NULL) {
+            lw_text_append(text, "; the first wrong layer in that step is \"");
+            lw_text_printable(text, steps->layer);
+            lw_text_append(text, "\"");
+        }
+    } else if (steps->same_choices > 0) {
+        lw_text_format(text, "both sides choose the same in %zu of %zu steps%s",
+                       steps->same_choices, steps->count,
+                       steps->same_choices < steps->count ? "; the rest were not compared" : "");
+    }
 }

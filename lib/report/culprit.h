@@ -12,6 +12,8 @@ void lw_text_headline(lw_text *text, const lw_diff *diff, const lw_culprit *culp
 void lw_text_evidence(lw_text *text, const lw_diff *diff, const lw_culprit *culprit, bool in_full);
 /* "max error 0.5, relative L2 0.01, cosine 0.9999, SQNR 40 dB" */
 void lw_text_error_size(lw_text *text, const lw_measure *measure);
+/* Whether the sides would choose the same tokens; nothing if none were compared. */
+void lw_text_tokens(lw_text *text, const lw_diff_steps *steps);
 /* The name, with its sample and iteration where they matter. */
 void lw_text_value_name(lw_text *text, const lw_diff *diff, const char *tensor, size_t sample,
                         const char *iteration);

@@ -31,9 +31,18 @@ static json_t *measure_json(const lw_measure *measure) {
     return lw_json_object(members, LW_COUNT(members));
 }
 
+static json_t *name_or_null(const char *name) {
+    return lw_json_name(name[0] != '\0' ? name : NULL);
+}
+
 static json_t *layer_json(const lw_blamed_layer *layer) {
     const lw_json_member members[] = {
         {"name", lw_json_name(layer->name)},
+        {"label", lw_json_name(layer->label)},
+        {"module", name_or_null(layer->origin.module)},
+        {"file", name_or_null(layer->origin.file)},
+        {"line", layer->origin.line > 0 ? json_integer(layer->origin.line) : json_null()},
+        {"code", name_or_null(layer->origin.code)},
         {"kind", lw_json_name(layer->kind)},
         {"source_op", lw_json_name(layer->source_op)},
         {"descriptor", lw_json_name(layer->descriptor)},
@@ -133,6 +142,7 @@ static json_t *comparison_json(const lw_comparison *comparison) {
     const lw_json_member members[] = {
         {"tensor", lw_json_name(comparison->tensor)},
         {"layer", lw_json_name(comparison->layer)},
+        {"label", lw_json_name(comparison->label)},
         {"sample", lw_json_count(comparison->sample)},
         {"iteration", lw_json_name(comparison->iteration)},
         {"is_output", json_boolean(comparison->is_output)},

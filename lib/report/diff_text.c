@@ -300,25 +300,10 @@ static void append_highlights(report *self) {
 }
 
 static void append_steps(report *self) {
-    const lw_diff_steps *steps = &self->diff->steps;
-    if (steps->diverges) {
+    if (self->diff->steps.diverges || self->diff->steps.same_choices > 0) {
         start_line(self, "Tokens");
-        lw_text_format(&self->text,
-                       "first differ at step %zu (of 0 to %zu): a would choose %" PRId64
-                       ", and b %" PRId64,
-                       steps->same_choices, steps->count - 1, steps->tokens[LW_SIDE_A],
-                       steps->tokens[LW_SIDE_B]);
-        if (steps->layer != NULL) {
-            lw_text_append(&self->text, "; the first wrong layer in that step is \"");
-            lw_text_printable(&self->text, steps->layer);
-            lw_text_append(&self->text, "\"");
-        }
+        lw_text_tokens(&self->text, &self->diff->steps);
         lw_text_append(&self->text, "\n");
-    } else if (steps->same_choices > 0) {
-        start_line(self, "Tokens");
-        lw_text_format(&self->text, "both sides choose the same in %zu of %zu steps%s\n",
-                       steps->same_choices, steps->count,
-                       steps->same_choices < steps->count ? "; the rest were not compared" : "");
     }
 }
 

@@ -47,10 +47,10 @@ void lw_text_ranking(lw_text *text, const lw_diff *diff, bool in_full) {
         if (diff->sample_count == 1 || !is_ranked_already(ranked, i)) {
             lw_text_format(text, "%7.1f dB %8.1f dB %9.2f%%  ", ranked[i]->added_sqnr + 0.0,
                            ranked[i]->measure.sqnr + 0.0, 100 * ranked[i]->saturated);
-            lw_text_short_name(text, ranked[i]->main_layer, in_full);
+            lw_text_short_name(text, ranked[i]->main_label, in_full);
             if (strcmp(ranked[i]->main_layer, ranked[i]->layer) != 0) {
                 lw_text_append(text, ", up to ");
-                lw_text_short_name(text, ranked[i]->layer, in_full);
+                lw_text_short_name(text, ranked[i]->label, in_full);
             }
             lw_text_append(text, "\n");
             shown++;

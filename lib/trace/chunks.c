@@ -1,6 +1,7 @@
 /* Writing and reading chunks. Elements go through SQLite's blob interface, which does not copy. */
 #include "trace/chunks.h"
 
+#include "trace/extensions.h"
 #include "trace/provenance.h"
 
 #include <string.h>
@@ -110,9 +111,11 @@ static lw_status check_chain(lw_trace *trace, const lw_recorded_value *value, lw
 }
 
 static lw_status read_chunk(lw_trace *trace, const lw_recorded_value *value, size_t position,
-                            void *buffer, lw_array *chunk, lw_error *error) {
-    *chunk = describe_chunk(value->dtype, &value->shape, position);
-    chunk->data = buffer;
+                            const lw_array *chunk, lw_error *error) {
+    if (value->is_extension) {
+        return lw_extension_read(trace, value, position * LW_CHUNK_ELEMENTS, lw_array_count(chunk),
+                                 chunk->data, error);
+    }
     LW_TRY(position == 0 ? check_chain(trace, value, error) : LW_OK);
     int64_t id = 0;
     LW_TRY(lw_sql_integer(trace, "SELECT chunk FROM value_chunks WHERE value = ? AND position = ?",
@@ -121,7 +124,7 @@ static lw_status read_chunk(lw_trace *trace, const lw_recorded_value *value, siz
         return lw_trace_damaged(trace, "a chunk is missing", error);
     }
     LW_TRY(transfer(trace, id, chunk, false, error));
-    XXH128_canonical_t hash = lw_chunk_hash(buffer, lw_array_bytes(chunk));
+    XXH128_canonical_t hash = lw_chunk_hash(chunk->data, lw_array_bytes(chunk));
     int64_t matching = 0;
     LW_TRY(lw_sql_integer(trace, "SELECT id FROM chunks WHERE hash = ?",
                           SQL_VALUES(SQL_BLOB(&hash, sizeof hash)), &matching, error));
@@ -137,9 +140,32 @@ static lw_status read_chunk(lw_trace *trace, const lw_recorded_value *value, siz
  * chunks. */
 lw_status lw_chunk_read(lw_trace *trace, const lw_recorded_value *value, size_t position,
                         void *buffer, lw_array *chunk, lw_error *error) {
+    *chunk = describe_chunk(value->dtype, &value->shape, position);
+    chunk->data = buffer;
+    if (value->elements != NULL) {
+        memcpy(buffer, value->elements, lw_array_bytes(chunk));
+        return LW_OK;
+    }
     LW_TRY(lw_sql_run(trace, "SAVEPOINT reading", SQL_NO_VALUES, error));
-    lw_status status = read_chunk(trace, value, position, buffer, chunk, error);
+    lw_status status = read_chunk(trace, value, position, chunk, error);
     lw_status released =
         lw_sql_run(trace, "RELEASE reading", SQL_NO_VALUES, status == LW_OK ? error : NULL);
     return status != LW_OK ? status : released;
+}
+
+lw_status lw_value_read(lw_trace *trace, const lw_recorded_value *value, lw_array *array,
+                        lw_error *error) {
+    *array = (lw_array){value->dtype, value->shape, NULL};
+    LW_TRY(lw_array_allocate(array, error));
+    uint8_t *next = array->data;
+    for (size_t position = 0; position < lw_chunk_count(&value->shape); position++) {
+        lw_array chunk;
+        lw_status status = lw_chunk_read(trace, value, position, next, &chunk, error);
+        if (status != LW_OK) {
+            lw_array_free(array);
+            return status;
+        }
+        next += lw_array_bytes(&chunk);
+    }
+    return LW_OK;
 }

@@ -29,5 +29,8 @@ LW_MUST_USE lw_status lw_chunks_write(lw_trace *trace, int64_t value, const lw_a
 LW_MUST_USE lw_status lw_chunk_read(lw_trace *trace, const lw_recorded_value *value,
                                     size_t position, void *buffer, lw_array *chunk,
                                     lw_error *error);
+/* Allocates `array`, and reads all of a value into it. */
+LW_MUST_USE lw_status lw_value_read(lw_trace *trace, const lw_recorded_value *value,
+                                    lw_array *array, lw_error *error);
 
 #endif

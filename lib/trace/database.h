@@ -13,10 +13,13 @@
 struct lw_trace {
     sqlite3 *database;
     const char *path;
-    bool created;      /* By this handle, and nothing has been committed to it. */
-    bool is_writing;   /* A transaction was begun, and has been neither committed nor abandoned. */
-    int64_t run;       /* The one being written, or 0. */
-    int64_t format;    /* As lw_trace_check_format() last found it. */
+    bool created;       /* By this handle, and nothing has been committed to it. */
+    bool is_writing;    /* A transaction was begun, and has been neither committed nor abandoned. */
+    int64_t run;        /* The one being written, or 0. */
+    int64_t format;     /* As lw_trace_check_format() last found it. */
+    int64_t next_value; /* The id that it gets. */
+    lw_list value_series; /* By tensor, and by layer: see series.h. */
+    lw_list timing_series;
     lw_map statements; /* SQL to its prepared statement. */
     lw_arena arena;
     lw_text text; /* Scratch. */
@@ -63,6 +66,9 @@ LW_MUST_USE lw_status lw_trace_damaged(const lw_trace *trace, const char *what, 
 
 /* A text column, with NULL as "". Valid until the next row. */
 const char *lw_sql_text(sqlite3_stmt *row, int column);
+lw_hash_text lw_sql_hash(sqlite3_stmt *row, int column);
+/* Reads "[1, 3]". False unless it is a shape whose sizes are all known. */
+bool lw_parse_shape(const char *text, lw_shape *shape);
 /* Copies consecutive text columns into the arena, one for each of `count` places. */
 LW_MUST_USE lw_status lw_sql_copy_texts(sqlite3_stmt *row, int first, lw_arena *arena,
                                         const char **const *places, size_t count, lw_error *error);
@@ -70,8 +76,11 @@ LW_MUST_USE lw_status lw_sql_copy_texts(sqlite3_stmt *row, int first, lw_arena *
 /* Checks that the file is a trace of a format that is understood. Sets `empty` if it is a database
  * with nothing in it. */
 LW_MUST_USE lw_status lw_trace_check_format(lw_trace *trace, bool *empty, lw_error *error);
-/* Starts a transaction that writes, with the tables in place and in today's format. */
-LW_MUST_USE lw_status lw_trace_begin_writing(lw_trace *trace, lw_error *error);
+/* Starts a transaction that writes, with the tables in place and in today's format. A new file is
+ * laid out for about `bytes` of values. */
+LW_MUST_USE lw_status lw_trace_begin_writing(lw_trace *trace, double bytes, lw_error *error);
+/* Sets `next_value` past the ids that are taken. */
+LW_MUST_USE lw_status lw_trace_find_next_value(lw_trace *trace, lw_error *error);
 LW_MUST_USE lw_status lw_trace_commit(lw_trace *trace, lw_error *error);
 
 /* Format 1 stored no numerics: its backend's name stood for them. This is the `numerics` column of

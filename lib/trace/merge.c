@@ -4,6 +4,7 @@
 #include <layerwalk/output.h>
 
 #include <string.h>
+#include <sys/stat.h>
 
 enum {
     MOST_COLUMNS = 24,
@@ -86,7 +87,7 @@ static lw_status copy_value(void *context, sqlite3_stmt *row, lw_error *error) {
     value_copy value = {context, 0};
     merger *self = context;
     LW_TRY(pass_row(self,
-                    "INSERT INTO tensor_values VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, "
+                    "INSERT INTO tensor_values VALUES (?2, ?1, ?3, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, "
                     "?, ?, ?, ?, ?)",
                     SQL_INT(self->target_run), row, 1, &value.id));
     value.id = sqlite3_last_insert_rowid(self->target->database);
@@ -94,6 +95,35 @@ static lw_status copy_value(void *context, sqlite3_stmt *row, lw_error *error) {
                        "SELECT position, hash, data FROM value_chunks LEFT JOIN chunks ON id = "
                        "chunk WHERE value = ?",
                        SQL_VALUES(SQL_COLUMN(row, 0)), copy_chunk, &value, error);
+}
+
+/* These refer to values by id, and have no column for the run. */
+static const table value_tables[] = {
+    {"SELECT value + ?2, base + ?2, kept, e.hash, seal FROM extensions e"
+     " JOIN tensor_values ON id = value WHERE run = ?1",
+     "INSERT INTO extensions VALUES (?2, ?3, ?4, ?5, ?6)", true},
+    {"SELECT value + ?2, count, id_step FROM series JOIN tensor_values ON id = value WHERE run = "
+     "?1",
+     "INSERT INTO series VALUES (?2, ?3, ?4)", true},
+};
+
+/* All ids move by the same amount, which keeps the members of a series in their places. */
+static lw_status copy_values(merger *self, lw_sql_value run) {
+    int64_t shift = 0;
+    LW_TRY(lw_trace_find_next_value(self->target, self->error));
+    LW_TRY(lw_sql_integer(self->source, "SELECT ?2 - min(id) FROM tensor_values WHERE run = ?1",
+                          SQL_VALUES(run, SQL_INT(self->target->next_value)), &shift, self->error));
+    for (size_t i = 0; self->source->format > 1 && i < LW_COUNT(value_tables); i++) {
+        self->insert = value_tables[i].insert;
+        LW_TRY(lw_sql_each(self->source, value_tables[i].select, SQL_VALUES(run, SQL_INT(shift)),
+                           copy_row, self, self->error));
+    }
+    return lw_sql_each(
+        self->source,
+        "SELECT id, id + ?2, sample, tensor, iteration, role, dtype, shape, executed_name,"
+        " executed_layout, quantisation, min, max, mean, nan_count, infinity_count, hash,"
+        " has_elements FROM tensor_values WHERE run = ?1 ORDER BY id",
+        SQL_VALUES(run, SQL_INT(shift)), copy_value, self, self->error);
 }
 
 static lw_status note_sample(void *context, sqlite3_stmt *row, lw_error *error) {
@@ -178,12 +208,14 @@ static lw_status merge_run(merger *self, const lw_run_summary *run) {
                                self->error));
         }
     }
-    return lw_sql_each(
-        self->source,
-        "SELECT id, sample, tensor, iteration, role, dtype, shape, executed_name, executed_layout,"
-        " quantisation, min, max, mean, nan_count, infinity_count, hash, has_elements"
-        " FROM tensor_values WHERE run = ? ORDER BY id",
-        SQL_VALUES(id), copy_value, self, self->error);
+    if (is_new && self->source->format > 1) {
+        self->insert = "INSERT INTO origins VALUES (?, ?, ?, ?, ?, ?, ?)";
+        LW_TRY(
+            lw_sql_each(self->source,
+                        "SELECT layer, label, module, file, line, code FROM origins WHERE run = ?",
+                        SQL_VALUES(id), copy_row, self, self->error));
+    }
+    return copy_values(self, id);
 }
 
 static lw_status merge_file(merger *self, const char *path) {
@@ -199,13 +231,16 @@ static lw_status merge_file(merger *self, const char *path) {
 }
 
 static lw_status merge_all(merger *self, const char *const *paths, size_t count) {
+    double bytes = 0;
     for (size_t i = 0; i < count; i++) {
+        struct stat file;
+        bytes += stat(paths[i], &file) == 0 ? (double)file.st_size : 0;
         if (lw_same_file(paths[i], self->target->path)) {
             return LW_FAIL(self->error, LW_ERROR_INVALID, "%s is also the output; choose another",
                            paths[i]);
         }
     }
-    LW_TRY(lw_trace_begin_writing(self->target, self->error));
+    LW_TRY(lw_trace_begin_writing(self->target, bytes, self->error));
     LW_TRY(lw_sql_integer(self->target, "SELECT coalesce(max(id), 0) + 1 FROM runs", SQL_NO_VALUES,
                           &self->first_new_run, self->error));
     for (size_t i = 0; i < count; i++) {

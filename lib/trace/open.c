@@ -12,10 +12,7 @@ enum {
     BUSY_MILLISECONDS = 60000,
 };
 
-/* Large pages write tensors about as fast as a plain file does. The size applies to new files only.
- */
-static const char settings[] =
-    "PRAGMA page_size = 65536; PRAGMA cache_size = -8192; PRAGMA trusted_schema = OFF;";
+static const char settings[] = "PRAGMA cache_size = -8192; PRAGMA trusted_schema = OFF;";
 
 /* SQLite would go on to try reading the new file, and report that there is none. */
 static lw_status require_folder(const char *path, lw_error *error) {

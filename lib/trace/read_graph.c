@@ -33,7 +33,21 @@ static lw_status read_layer(void *context, sqlite3_stmt *row, lw_error *error) {
     layer->is_random = sqlite3_column_int(row, 1) != 0;
     LW_TRY(read_layer_reference(self, row, 2, id, &layer->owner, error));
     const char **texts[] = {&layer->name, &layer->kind, &layer->title, &layer->source_op};
-    return lw_sql_copy_texts(row, 3, &self->arena, texts, LW_COUNT(texts), error);
+    LW_TRY(lw_sql_copy_texts(row, 3, &self->arena, texts, LW_COUNT(texts), error));
+    layer->label = layer->name;
+    layer->origin = (lw_origin){.module = "", .file = "", .code = ""};
+    return LW_OK;
+}
+
+static lw_status read_origin(void *context, sqlite3_stmt *row, lw_error *error) {
+    lw_recording *self = context;
+    size_t id = 0;
+    LW_TRY(read_id(self, row, 0, self->layer_count, &id, error));
+    lw_recorded_layer *layer = &self->layers[id];
+    lw_origin *origin = &layer->origin;
+    origin->line = sqlite3_column_int(row, 1);
+    const char **texts[] = {&layer->label, &origin->module, &origin->file, &origin->code};
+    return lw_sql_copy_texts(row, 2, &self->arena, texts, LW_COUNT(texts), error);
 }
 
 static lw_status read_tensor(void *context, sqlite3_stmt *row, lw_error *error) {
@@ -119,6 +133,11 @@ lw_status lw_recording_load_graph(lw_recording *self, lw_error *error) {
         self->trace, "SELECT id, dtype, role, is_output, producer, name FROM tensors WHERE run = ?",
         run, read_tensor, self, error));
     LW_TRY(check_whole(self, error));
+    if (self->trace->format > 1) {
+        LW_TRY(lw_sql_each(
+            self->trace, "SELECT layer, line, label, module, file, code FROM origins WHERE run = ?",
+            run, read_origin, self, error));
+    }
     return lw_sql_each(
         self->trace,
         "SELECT layer, tensor FROM layer_inputs WHERE run = ? ORDER BY layer, position", run,

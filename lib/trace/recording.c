@@ -2,9 +2,9 @@
 #include "trace/recording.h"
 
 #include "trace/chunks.h"
+#include "trace/series.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -41,32 +41,22 @@ static lw_status select_run(lw_recording *self, const char *wanted, lw_error *er
     return list_choices(self->trace, wanted, runs, count, error);
 }
 
-static bool parse_shape(const char *text, lw_shape *shape) {
-    *shape = (lw_shape){0};
-    for (text += strspn(text, "["); *text != ']'; text += strspn(text, ", ")) {
-        char *end = NULL;
-        int64_t dim = strtoll(text, &end, 10);
-        if (end == text || shape->rank == LW_MAX_RANK) {
-            return false;
-        }
-        shape->dims[shape->rank++] = dim;
-        text = end;
-    }
-    return lw_shape_count(shape) >= 0;
-}
-
 static double real_or_nan(sqlite3_stmt *row, int column) {
     return sqlite3_column_type(row, column) != SQLITE_NULL ? sqlite3_column_double(row, column)
                                                            : NAN;
 }
 
-static const char values_query[] =
-    "SELECT id, sample, tensor, iteration, role, dtype, shape, min, max, mean, nan_count,"
-    " infinity_count, hash, has_elements, quantisation IS NOT NULL AND dtype != 'float32',"
-    " executed_name IS '" LW_LENT_VALUE "',"
-    " CASE WHEN dtype = 'float32' AND json_valid(quantisation)"
-    " THEN json_extract(quantisation, '$.scales[0]') END"
-    " FROM tensor_values WHERE run = ? ORDER BY sample, id";
+#define VALUES_QUERY(columns_of_format_2)                                                          \
+    "SELECT id, sample, tensor, iteration, role, dtype, shape, min, max, mean, nan_count,"         \
+    " infinity_count, hash, has_elements, quantisation IS NOT NULL AND dtype != 'float32',"        \
+    " executed_name IS '" LW_LENT_VALUE "',"                                                       \
+    " CASE WHEN dtype = 'float32' AND json_valid(quantisation)"                                    \
+    " THEN json_extract(quantisation, '$.scales[0]') END, " columns_of_format_2                    \
+    " FROM tensor_values WHERE run = ?"
+
+static const char values_query[] = VALUES_QUERY(
+    "id IN (SELECT value FROM extensions), (SELECT id_step FROM series WHERE value = id)");
+static const char values_query_of_format_1[] = VALUES_QUERY("0, NULL");
 
 static lw_status read_value(void *context, sqlite3_stmt *row, lw_error *error) {
     lw_recording *self = context;
@@ -79,25 +69,28 @@ static lw_status read_value(void *context, sqlite3_stmt *row, lw_error *error) {
         .statistics = {real_or_nan(row, 7), real_or_nan(row, 8), real_or_nan(row, 9),
                        (size_t)sqlite3_column_int64(row, 10),
                        (size_t)sqlite3_column_int64(row, 11)},
+        .hash = lw_sql_hash(row, 12),
         .has_elements = sqlite3_column_int(row, 13) != 0,
         .requantised = sqlite3_column_int(row, 14) != 0,
         .is_lent = sqlite3_column_int(row, 15) != 0,
         .step = sqlite3_column_double(row, 16),
+        .is_extension = sqlite3_column_int(row, 17) != 0,
     };
     while (value.role < LW_VALUE_OUTPUT &&
            strcmp(lw_value_role_names[value.role], lw_sql_text(row, 4)) != 0) {
         value.role++;
     }
-    snprintf(value.hash.digits, sizeof value.hash.digits, "%s", lw_sql_text(row, 12));
     if (value.iteration == NULL) {
         return LW_NO_MEMORY(error);
     }
     if (value.tensor_id >= self->tensor_count || !lw_dtype_is_numeric(value.dtype) ||
-        !parse_shape(lw_sql_text(row, 6), &value.shape)) {
+        !lw_parse_shape(lw_sql_text(row, 6), &value.shape)) {
         return lw_trace_damaged(self->trace, "a value has no valid tensor, type or shape", error);
     }
     value.tensor = self->tensors[value.tensor_id].name;
-    return lw_list_push(&self->values, &value, sizeof value, error);
+    int64_t id_step = sqlite3_column_int64(row, 18);
+    return id_step != 0 ? lw_series_load(self, &value, id_step, error)
+                        : lw_list_push(&self->values, &value, sizeof value, error);
 }
 
 static lw_status read_note(void *context, sqlite3_stmt *row, lw_error *error) {
@@ -120,13 +113,26 @@ static int compare_keys(const void *left, const void *right) {
     return order != 0 ? order : (int)a->role - (int)b->role;
 }
 
+static int compare_order(const void *left, const void *right) {
+    const lw_recorded_value *a = left;
+    const lw_recorded_value *b = right;
+    if (a->sample != b->sample) {
+        return a->sample < b->sample ? -1 : 1;
+    }
+    return (a->id > b->id) - (a->id < b->id);
+}
+
 static lw_status load(lw_recording *self, const char *run, lw_error *error) {
     LW_TRY(select_run(self, run, error));
     LW_TRY(lw_recording_load_graph(self, error));
     lw_sql_value id = SQL_INT(self->summary.id);
     LW_TRY(lw_sql_each(self->trace, "SELECT text FROM notes WHERE run = ? ORDER BY rowid",
                        SQL_VALUES(id), read_note, self, error));
-    LW_TRY(lw_sql_each(self->trace, values_query, SQL_VALUES(id), read_value, self, error));
+    const char *query = self->trace->format < 2 ? values_query_of_format_1 : values_query;
+    LW_TRY(lw_sql_each(self->trace, query, SQL_VALUES(id), read_value, self, error));
+    if (self->values.count > 1) {
+        qsort(self->values.items, self->values.count, sizeof(lw_recorded_value), compare_order);
+    }
     self->index = lw_arena_alloc(&self->arena, self->values.count, sizeof *self->index);
     if (self->index == NULL) {
         return LW_NO_MEMORY(error);
@@ -251,16 +257,5 @@ lw_status lw_recording_read(const lw_recording *recording, const lw_recorded_val
         return LW_FAIL(error, LW_ERROR_INVALID, "only the statistics of \"%s\" were recorded",
                        value->tensor);
     }
-    LW_TRY(lw_array_allocate(array, error));
-    uint8_t *next = array->data;
-    for (size_t position = 0; position < lw_chunk_count(&value->shape); position++) {
-        lw_array chunk;
-        lw_status status = lw_chunk_read(recording->trace, value, position, next, &chunk, error);
-        if (status != LW_OK) {
-            lw_array_free(array);
-            return status;
-        }
-        next += lw_array_bytes(&chunk);
-    }
-    return LW_OK;
+    return lw_value_read(recording->trace, value, array, error);
 }

@@ -31,18 +31,21 @@ typedef struct listing {
     lw_list runs;
 } listing;
 
-#define RUNS_QUERY(columns_of_format_2)                                                            \
+#define RUNS_QUERY(further_members, columns_of_format_2)                                           \
     "SELECT id, precision, fidelity,"                                                              \
     " (SELECT count(DISTINCT sample) FROM tensor_values WHERE run = runs.id),"                     \
     " (SELECT count(*) FROM (SELECT DISTINCT sample, tensor, iteration FROM tensor_values"         \
-    "  WHERE run = runs.id)), " columns_of_format_2 ","                                            \
+    "  WHERE run = runs.id)) + " further_members ", " columns_of_format_2 ","                      \
     " name, created, model_path, model_hash, backend, backend_version, options, method, cpu,"      \
     " weights_path FROM runs ORDER BY id"
 
-static const char runs_query[] = RUNS_QUERY("numerics, added_samples, unplaced");
+static const char runs_query[] = RUNS_QUERY(
+    "(SELECT coalesce(sum(count - 1), 0) FROM series CROSS JOIN tensor_values v ON v.id = value"
+    " WHERE v.run = runs.id)",
+    "numerics, added_samples, unplaced");
 /* Reading leaves an older file as it is. */
 static const char runs_query_of_format_1[] =
-    RUNS_QUERY(LW_NUMERICS_OF_FORMAT_1 ", 0, " LW_UNPLACED_OF_FORMAT_1);
+    RUNS_QUERY("0", LW_NUMERICS_OF_FORMAT_1 ", 0, " LW_UNPLACED_OF_FORMAT_1);
 
 static lw_status read_run(void *context, sqlite3_stmt *row, lw_error *error) {
     listing *self = context;

@@ -1,6 +1,6 @@
 /* The trace format: its identity, its version and its tables, as docs/trace-format.md describes
  * them. */
-#include "trace/database.h"
+#include "trace/series.h"
 
 #include <inttypes.h>
 
@@ -14,6 +14,18 @@ const char *const lw_value_role_names[] = {
     [LW_VALUE_TRACED] = "traced",
     [LW_VALUE_OUTPUT] = "output",
 };
+
+/* The tables that format 2 added. */
+#define LATER_TABLES                                                                               \
+    "CREATE TABLE origins (\n"                                                                     \
+    "  run INTEGER, layer INTEGER, label TEXT NOT NULL, module TEXT NOT NULL,\n"                   \
+    "  file TEXT NOT NULL, line INTEGER NOT NULL, code TEXT NOT NULL,\n"                           \
+    "  PRIMARY KEY (run, layer)) WITHOUT ROWID;\n"                                                 \
+    "CREATE TABLE extensions (\n"                                                                  \
+    "  value INTEGER PRIMARY KEY, base INTEGER NOT NULL, kept INTEGER NOT NULL,\n"                 \
+    "  hash TEXT NOT NULL, seal TEXT NOT NULL);\n"                                                 \
+    "CREATE TABLE series (\n"                                                                      \
+    "  value INTEGER PRIMARY KEY, count INTEGER NOT NULL, id_step INTEGER NOT NULL);\n"
 
 static const char tables[] =
     "CREATE TABLE runs (\n"
@@ -55,9 +67,9 @@ static const char tables[] =
     "  value INTEGER, position INTEGER, chunk INTEGER NOT NULL,\n"
     "  PRIMARY KEY (value, position)) WITHOUT ROWID;\n"
     "CREATE TABLE chunks (id INTEGER PRIMARY KEY, hash BLOB NOT NULL UNIQUE, data BLOB NOT "
-    "NULL);\n";
+    "NULL);\n" LATER_TABLES;
 
-static const char from_format_1[] =
+static const char from_format_1[] = LATER_TABLES
     "ALTER TABLE runs ADD COLUMN numerics TEXT;"
     "ALTER TABLE runs ADD COLUMN added_samples INTEGER NOT NULL DEFAULT 0;"
     "ALTER TABLE runs ADD COLUMN unplaced INTEGER NOT NULL DEFAULT 0;"
@@ -101,7 +113,29 @@ static lw_status prepare_tables(lw_trace *trace, lw_error *error) {
     return code == SQLITE_OK ? LW_OK : lw_sql_failure(trace, error);
 }
 
-lw_status lw_trace_begin_writing(lw_trace *trace, lw_error *error) {
+/* Large pages write tensors about as fast as a plain file does, but each table and index takes at
+ * least one. A file that has tables keeps its size of page. */
+static lw_status choose_pages(lw_trace *trace, double bytes, lw_error *error) {
+    const double outweighs_large_pages = 4e6;
+    const char *setting =
+        bytes < outweighs_large_pages ? "PRAGMA page_size = 4096" : "PRAGMA page_size = 65536";
+    int code = sqlite3_exec(trace->database, setting, NULL, NULL, NULL);
+    return code == SQLITE_OK ? LW_OK : lw_sql_failure(trace, error);
+}
+
+lw_status lw_trace_find_next_value(lw_trace *trace, lw_error *error) {
+    LW_TRY(
+        lw_sql_integer(trace,
+                       "SELECT max((SELECT coalesce(max(id), 0) FROM tensor_values),"
+                       " (SELECT coalesce(max(value + (count - 1) * id_step), 0) FROM series)) + 1",
+                       SQL_NO_VALUES, &trace->next_value, error));
+    return trace->next_value > 0 && trace->next_value < INT64_MAX / 2
+               ? LW_OK
+               : lw_trace_damaged(trace, "an id is out of range", error);
+}
+
+lw_status lw_trace_begin_writing(lw_trace *trace, double bytes, lw_error *error) {
+    LW_TRY(choose_pages(trace, bytes, error));
     LW_TRY(lw_sql_run(trace, "BEGIN IMMEDIATE", SQL_NO_VALUES, error));
     trace->is_writing = true;
     lw_status status = prepare_tables(trace, error);
@@ -120,6 +154,7 @@ lw_status lw_trace_commit(lw_trace *trace, lw_error *error) {
 }
 
 void lw_trace_abandon_run(lw_trace *trace) {
+    lw_series_forget(trace);
     if (!sqlite3_get_autocommit(trace->database)) {
         sqlite3_exec(trace->database, "ROLLBACK", NULL, NULL, NULL);
     }

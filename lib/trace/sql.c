@@ -1,6 +1,8 @@
 /* Running statements. */
 #include "trace/database.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 lw_status lw_sql_failure(const lw_trace *trace, lw_error *error) {
@@ -113,4 +115,24 @@ lw_status lw_sql_copy_texts(sqlite3_stmt *row, int first, lw_arena *arena,
         }
     }
     return LW_OK;
+}
+
+lw_hash_text lw_sql_hash(sqlite3_stmt *row, int column) {
+    lw_hash_text hash;
+    snprintf(hash.digits, sizeof hash.digits, "%s", lw_sql_text(row, column));
+    return hash;
+}
+
+bool lw_parse_shape(const char *text, lw_shape *shape) {
+    *shape = (lw_shape){0};
+    for (text += strspn(text, "["); *text != ']'; text += strspn(text, ", ")) {
+        char *end = NULL;
+        int64_t dim = strtoll(text, &end, 10);
+        if (end == text || shape->rank == LW_MAX_RANK) {
+            return false;
+        }
+        shape->dims[shape->rank++] = dim;
+        text = end;
+    }
+    return lw_shape_count(shape) >= 0;
 }

@@ -2,11 +2,17 @@
 #ifndef LW_TRACE_WRITE_H
 #define LW_TRACE_WRITE_H
 
-#include "trace/database.h"
+#include "trace/series.h"
 
 LW_MUST_USE lw_status lw_trace_require_run(const lw_trace *trace, lw_error *error);
 LW_MUST_USE lw_status lw_trace_add_tensors(lw_trace *trace, const lw_network *network,
                                            lw_error *error);
+
+/* These write their rows at once. */
+LW_MUST_USE lw_status lw_trace_write_value(lw_trace *trace, const lw_value_row *row,
+                                           bool with_elements, lw_error *error);
+LW_MUST_USE lw_status lw_trace_write_timing(lw_trace *trace, size_t layer, const lw_step *step,
+                                            lw_error *error);
 
 /* Several strings in the trace's scratch text, for one statement: start each, append to it, and
  * look them up by their offsets once all are there. */

@@ -89,6 +89,19 @@ static lw_status add_inputs(lw_trace *trace, const lw_layer *layer, lw_error *er
     return LW_OK;
 }
 
+static lw_status add_origin(lw_trace *trace, const lw_layer *layer, lw_error *error) {
+    const lw_origin *origin = lw_layer_origin(layer);
+    if (origin->module[0] == '\0' && origin->file[0] == '\0') {
+        return LW_OK;
+    }
+    return lw_sql_run(trace, "INSERT INTO origins VALUES (?, ?, ?, ?, ?, ?, ?)",
+                      SQL_VALUES(SQL_INT(trace->run), SQL_INT(lw_layer_id(layer)),
+                                 SQL_TEXT(lw_layer_label(layer)), SQL_TEXT(origin->module),
+                                 SQL_TEXT(origin->file), SQL_INT(origin->line),
+                                 SQL_TEXT(origin->code)),
+                      error);
+}
+
 lw_status lw_trace_add_layer(lw_trace *trace, const lw_layer *layer, lw_error *error) {
     LW_TRY(lw_trace_require_run(trace, error));
     const lw_graph *graph = lw_layer_graph(layer);
@@ -103,6 +116,7 @@ lw_status lw_trace_add_layer(lw_trace *trace, const lw_layer *layer, lw_error *e
                    id_or_null(lw_graph_owner(graph)), SQL_TEXT(lw_graph_role(graph)),
                    SQL_INT(lw_layer_is_random(layer))),
         error));
+    LW_TRY(add_origin(trace, layer, error));
     LW_TRY(add_fields(trace, layer, error));
     return add_inputs(trace, layer, error);
 }

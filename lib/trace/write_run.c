@@ -1,5 +1,6 @@
 /* Beginning and committing a run. */
 #include "trace/provenance.h"
+#include "trace/series.h"
 #include "trace/write.h"
 
 #include <jansson.h>
@@ -72,12 +73,25 @@ static lw_status insert_run(lw_trace *trace, const char *given, const lw_network
                               SQL_TEXT(weights)),
                    error));
     trace->run = sqlite3_last_insert_rowid(trace->database);
+    LW_TRY(lw_trace_find_next_value(trace, error));
     return lw_trace_add_tensors(trace, network, error);
+}
+
+/* Where sizes are open, the weights tell how large a model is. */
+static double known_bytes(const lw_network *network) {
+    double bytes = 0;
+    for (size_t id = 0; id < lw_network_tensor_count(network); id++) {
+        const lw_tensor *tensor = lw_network_tensor(network, id);
+        int64_t count = lw_shape_count(lw_tensor_shape(tensor));
+        bytes +=
+            count > 0 ? (double)count * lw_dtype_describe(lw_tensor_dtype(tensor))->bits / 8 : 0;
+    }
+    return bytes;
 }
 
 lw_status lw_trace_begin_run(lw_trace *trace, const char *name, const lw_network *network,
                              const lw_run_info *info, lw_error *error) {
-    LW_TRY(lw_trace_begin_writing(trace, error));
+    LW_TRY(lw_trace_begin_writing(trace, known_bytes(network), error));
     lw_status status = insert_run(trace, name, network, info, error);
     if (status != LW_OK) {
         lw_trace_abandon_run(trace);
@@ -160,6 +174,8 @@ static lw_status store_info(lw_trace *trace, const lw_run_info *info, lw_error *
 lw_status lw_trace_commit_run(lw_trace *trace, const lw_run_info *info,
                               const lw_run_summary **summary, lw_error *error) {
     LW_TRY(lw_trace_require_run(trace, error));
+    LW_TRY(lw_series_write_all(trace, error));
+    lw_series_forget(trace);
     LW_TRY(store_info(trace, info, error));
     const lw_run_summary *runs = NULL;
     size_t count = 0;

@@ -30,6 +30,9 @@ class Layer:
     inputs: list[str | None]
     outputs: list[str | None]
     descriptor: dict[str, Any]
+    module: str | None = None
+    file: str | None = None
+    line: int | None = None
 
 
 class Network:
@@ -46,7 +49,7 @@ class Network:
     def _layers(self) -> dict[str, Layer]:
         fields = Layer.__dataclass_fields__
         rows = self._shown["layers"]
-        return {row["name"]: Layer(**{name: row[name] for name in fields}) for row in rows}
+        return {row["name"]: Layer(**{name: row.get(name) for name in fields}) for row in rows}
 
     @property
     def format(self) -> str:

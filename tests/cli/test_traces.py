@@ -150,5 +150,5 @@ def test_what_is_not_a_trace_is_named(layerwalk, model, tmp_path):
     assert not (tmp_path / "absent.db").exists()
     assert "not a trace" in layerwalk("audit", model, status=2).stderr
     layerwalk("trace", model, "-o", "t.db")
-    (tmp_path / "cut.db").write_bytes((tmp_path / "t.db").read_bytes()[:200_000])
+    (tmp_path / "cut.db").write_bytes((tmp_path / "t.db").read_bytes()[:20_000])
     assert "truncated" in layerwalk("diff", "t.db", "cut.db", status=2).stderr

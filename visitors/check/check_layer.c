@@ -198,6 +198,9 @@ void lw_check_statement(lw_checker *self, const lw_stated_layer *stated, const l
     if (stated->place.owner != NULL) {
         check_place(judge, stated->place, lw_layer_graph(layer));
     }
+    if (stated->module != NULL) {
+        lw_judge_name(judge, "module", stated->module, lw_layer_origin(layer)->module);
+    }
     if (stated->source_op != NULL) {
         lw_judge_name(judge, "source-op", stated->source_op, lw_layer_source_op(layer));
     }

@@ -12,6 +12,8 @@ static bool is_named(const lw_stated_layer *stated, const lw_layer *layer) {
     return lw_pattern_allows(stated->kind, kind) &&
            lw_pattern_allows(stated->family, lw_kind_describe(kind)->family) &&
            (stated->name == NULL || lw_glob_matches(stated->name, lw_layer_name(layer))) &&
+           (stated->module == NULL ||
+            lw_glob_matches(stated->module, lw_layer_origin(layer)->module)) &&
            (stated->source_op == NULL ||
             lw_glob_matches(stated->source_op, lw_layer_source_op(layer)));
 }
@@ -153,6 +155,7 @@ static void check_only(lw_checker *self, const lw_stated_layer *stated) {
         lw_judge_about(judge, layer);
         judge->line = stated->line;
         check_glob(judge, "name", stated->name, lw_layer_name(layer));
+        check_glob(judge, "module", stated->module, lw_layer_origin(layer)->module);
         check_glob(judge, "source-op", stated->source_op, lw_layer_source_op(layer));
         if (lw_check_kind(judge, stated, layer)) {
             lw_check_details(self, stated, layer);

@@ -40,8 +40,8 @@ static lw_status require_assertion(lw_spec_reader *self, const lw_rule *rule) {
     const lw_stated_layer *stated = *(lw_stated_layer **)rule->steps.items;
     bool has_details = stated->fields.count > 0 || is_stated(&stated->attributes) ||
                        is_stated(&stated->ports.inputs) || is_stated(&stated->ports.outputs);
-    bool selects = stated->name != NULL || stated->source_op != NULL || stated->kind != NULL ||
-                   stated->family != NULL;
+    bool selects = stated->name != NULL || stated->source_op != NULL || stated->module != NULL ||
+                   stated->kind != NULL || stated->family != NULL;
     if (rule->type == LW_RULE_EVERY && !has_details && stated->count == NULL) {
         self->line = rule->line;
         return LW_FAIL(self->error, LW_ERROR_FORMAT,

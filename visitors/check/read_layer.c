@@ -230,6 +230,9 @@ static lw_status take_layer(lw_spec_reader *self, void *target, const char *valu
     if (lw_spec_is(self, "name")) {
         return lw_spec_name(self, value, &layer->name);
     }
+    if (lw_spec_is(self, "module")) {
+        return lw_spec_name(self, value, &layer->module);
+    }
     if (lw_spec_is(self, "source-op")) {
         return lw_spec_name(self, value, &layer->source_op);
     }

@@ -120,6 +120,7 @@ static void write_layer_attributes(lw_xml *xml) {
     start(xml, "xs:attributeGroup", "name", "layer");
     worded(xml, "kind", LW_VALUE_KIND, "Its kind, or several with | between.");
     worded(xml, "family", LW_VALUE_FAMILY, "The family of its kind.");
+    optional(xml, "module", "The path of the module that it comes from. In a rule, a glob.");
     optional(xml, "source-op", "The operator that it is in its file. In a rule, a glob.");
     optional(xml, "attribute-count", "How many attributes an opaque layer has.");
     leaf(xml, "xs:attributeGroup", "ref", "port-counts");

@@ -113,12 +113,13 @@ typedef struct lw_stated_field {
     const char *text;
 } lw_stated_field;
 
-/* What is said of a layer. In a rule, the name and the operator are globs. */
+/* What is said of a layer. In a rule, the name, the operator and the module are globs. */
 typedef struct lw_stated_layer {
     int line;
     bool is_in_rule;
     const char *name;
     const char *source_op;
+    const char *module;
     const lw_pattern *kind;
     const lw_pattern *family;
     lw_stated_place place;

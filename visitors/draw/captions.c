@@ -41,14 +41,14 @@ static void name_layer(lw_box_writer *self) {
         (naming == LW_NAMES_AUTO && box->mark == NULL && !lw_plan_is_part(self->plan))) {
         return;
     }
-    const char *name = lw_layer_name(box->layer);
+    const char *name = lw_layer_label(box->layer);
     size_t count = lw_member_count(box->within);
     lw_text names = {0};
     if (count == 1 || box->role != LW_BOX_LAYER) {
         lw_text_append(&names, name);
     } else if (!lw_text_range(
                    &names, name,
-                   lw_layer_name(lw_member(self->plan, box->within, box->layer, count - 1)),
+                   lw_layer_label(lw_member(self->plan, box->within, box->layer, count - 1)),
                    true)) {
         lw_text_format(&names, "%s and others", name);
     }
@@ -129,7 +129,7 @@ static void word_block(lw_box_writer *self) {
         lw_text_append(&self->value, " in all");
     } else if (repeat->entry == NULL) {
         lw_text_append(&self->value, "side by side");
-    } else if (lw_text_range(&self->label, lw_layer_name(first), lw_layer_name(last), false)) {
+    } else if (lw_text_range(&self->label, lw_layer_label(first), lw_layer_label(last), false)) {
         lw_text_tail(&self->value, lw_text_string(&self->label), LW_LONGEST_VALUE);
     }
     set_subtitle(self, LW_LONGEST_VALUE);

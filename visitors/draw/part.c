@@ -44,7 +44,7 @@ static lw_status sow_at_name(chooser *self, direction way, const char *name) {
     size_t before = self->seeds[way].count;
     for (size_t id = 0; id < lw_network_layer_count(network); id++) {
         layer = lw_network_layer(network, id);
-        LW_TRY(lw_name_matches(name, lw_layer_name(layer)) ? sow(self, way, layer) : LW_OK);
+        LW_TRY(lw_layer_matches(layer, name) ? sow(self, way, layer) : LW_OK);
     }
     if (self->seeds[way].count > before) {
         return LW_OK;

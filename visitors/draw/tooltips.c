@@ -4,6 +4,8 @@
 #include <layerwalk/ports.h>
 #include <layerwalk/wording.h>
 
+#include <string.h>
+
 enum {
     LONGEST_LINE = 200,
     MOST_PORTS = 16,
@@ -73,14 +75,14 @@ static void add_company(lw_text *text, const lw_plan *plan, const lw_box *box) {
     size_t members = lw_member_count(box->within);
     if (members > 1) {
         lw_text_format(&line, "stands for %zu layers, up to %s", members,
-                       lw_layer_name(lw_member(plan, box->within, box->layer, members - 1)));
+                       lw_layer_label(lw_member(plan, box->within, box->layer, members - 1)));
         add_line(text, &line);
     }
     size_t count = 0;
     for (const lw_layer *tucked = lw_plan_of(plan, box->layer)->next_tucked; tucked != NULL;
          tucked = lw_plan_of(plan, tucked)->next_tucked) {
         if (++count <= MOST_PORTS) {
-            lw_text_format(&line, "tucked in: %s (%s)", lw_layer_name(tucked),
+            lw_text_format(&line, "tucked in: %s (%s)", lw_layer_label(tucked),
                            lw_kind_name(lw_layer_kind(tucked)));
             add_line(text, &line);
         }
@@ -99,11 +101,24 @@ static void describe_group(lw_text *text, const lw_plan *plan, const lw_box *box
     add_line(text, &line);
     for (size_t i = 0; i < box->members.count && i < MOST_PORTS; i++) {
         const lw_layer *layer = lw_network_layer(plan->network, ids[i]);
-        lw_text_format(&line, "%s (%s)", lw_layer_name(layer), lw_kind_name(lw_layer_kind(layer)));
+        lw_text_format(&line, "%s (%s)", lw_layer_label(layer), lw_kind_name(lw_layer_kind(layer)));
         add_line(text, &line);
     }
     if (box->members.count > MOST_PORTS) {
         lw_text_format(&line, "and %zu more", box->members.count - MOST_PORTS);
+        add_line(text, &line);
+    }
+}
+
+static void add_origin(lw_text *text, const lw_layer *layer) {
+    const lw_origin *origin = lw_layer_origin(layer);
+    lw_text line = {0};
+    if (strcmp(lw_layer_label(layer), origin->module) == 0) {
+        lw_text_format(&line, "named %s", lw_layer_name(layer));
+        add_line(text, &line);
+    }
+    if (origin->file[0] != '\0') {
+        lw_text_source(&line, origin);
         add_line(text, &line);
     }
 }
@@ -128,12 +143,13 @@ void lw_tooltip_box(lw_text *text, const lw_plan *plan, const lw_box *box) {
     const lw_kind_info *kind = lw_kind_describe(lw_layer_kind(layer));
     lw_text line = {0};
     lw_text_clear(text);
-    lw_text_append(&line, lw_layer_name(layer));
+    lw_text_append(&line, lw_layer_label(layer));
     add_line(text, &line);
     lw_text_format(&line, "%s%s%s", kind->name,
                    lw_layer_source_op(layer)[0] != '\0' ? ", from " : "",
                    lw_layer_source_op(layer));
     add_line(text, &line);
+    add_origin(text, layer);
     if (lw_layer_problem(layer) != NULL) {
         lw_text_format(&line, "problem: %s", lw_layer_problem(layer));
         add_line(text, &line);

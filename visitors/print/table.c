@@ -18,7 +18,7 @@ enum {
 };
 
 enum {
-    WIDEST_COLUMN = 48, /* A longer cell pushes the rest of its own row along. */
+    WIDEST_COLUMN = 64, /* A longer cell pushes the rest of its own row along. */
     LONGEST_VALUE = 60,
     INDENT = 2,
 };

@@ -112,16 +112,16 @@ static size_t choose_cut(const cutter *self, size_t start, size_t end) {
     return best;
 }
 
-static const char *name_at_end(const lw_group *group, bool is_last) {
+static const char *path_at_end(const lw_group *group, bool is_last) {
     while (group->child_count > 0) {
         group = group->children[is_last ? group->child_count - 1 : 0];
     }
-    return group->layer != NULL ? group->layer->name : "";
+    return group->layer != NULL ? group->layer->path : "";
 }
 
 static size_t shared_modules(const lw_vertex *before, const lw_vertex *after) {
-    const char *a = name_at_end(&before->group, true);
-    const char *b = name_at_end(&after->group, false);
+    const char *a = path_at_end(&before->group, true);
+    const char *b = path_at_end(&after->group, false);
     size_t depth = 0;
     for (; *a != '\0' && *a == *b && depth < DEEPEST_MODULE; a++, b++) {
         depth += *a == '/';

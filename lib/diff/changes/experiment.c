@@ -14,9 +14,7 @@ typedef struct experiment {
 } experiment;
 
 const lw_tolerance *lw_tolerance_of(const lw_twins *self, const lw_link *link) {
-    const lw_recorded_tensor *tensor = link->spots[LW_SIDE_A]->recorded;
-    return lw_find_tolerance(&self->inquiry->options,
-                             tensor->producer != NULL ? tensor->producer->name : "", tensor->name);
+    return lw_find_recorded_tolerance(&self->inquiry->options, link->spots[LW_SIDE_A]->recorded);
 }
 
 /* Both come from the reference, so that no runtime's fault or rounding counts. The guest's is the

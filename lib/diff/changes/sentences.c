@@ -71,7 +71,7 @@ static void say_extras(lw_text *text, const lw_twins *twins, const lw_suspects *
                         layer->descriptor.kind != LW_KIND_ACTIVATION;
         lw_text_format(text, i == 0 ? "Only %s has " : ", ", lw_side_name(side));
         lw_text_title(text, is_fused ? &node->descriptor : &layer->descriptor);
-        lw_text_format(text, " %s\"%.60s\"", is_fused ? "in " : "", layer->name);
+        lw_text_format(text, " %s\"%.100s\"", is_fused ? "in " : "", layer->label);
     }
     if (extras->count > MOST_SENTENCES) {
         lw_text_format(text, " and %zu more", extras->count - MOST_SENTENCES);

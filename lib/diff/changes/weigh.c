@@ -17,6 +17,7 @@ static lw_status survey_layers(lw_twins *self, const lw_link *link, lw_compariso
                 uses_recorded && (twin->party->is_culprit[id] || twin->party->holds_culprit[id]);
             if (comparison != NULL && twin->side == LW_SIDE_A && lw_is_product(layer)) {
                 comparison->main_layer = lw_diff_string(self->inquiry->storage, layer->name);
+                comparison->main_label = lw_diff_string(self->inquiry->storage, layer->label);
             }
         }
     }

@@ -12,14 +12,7 @@ static lw_status describe_layers(lw_inquiry *self, const lw_party *party, const 
     for (size_t i = 0; status == LW_OK && i < count; i++) {
         const lw_recorded_layer *layer = &party->recording->layers[ids[i]];
         status = lw_recording_describe_layer(party->recording, layer, &text, self->error);
-        layers[i] = (lw_blamed_layer){
-            .name = lw_diff_string(storage, layer->name),
-            .kind = lw_diff_string(storage, layer->kind),
-            .title = lw_diff_string(storage, layer->title),
-            .source_op = lw_diff_string(storage, layer->source_op),
-            .descriptor = lw_diff_string(storage, lw_text_string(&text)),
-            .side = LW_SIDE_UNKNOWN,
-        };
+        layers[i] = lw_diff_blamed(storage, layer, lw_text_string(&text), LW_SIDE_UNKNOWN);
     }
     lw_text_free(&text);
     return status;

@@ -121,7 +121,7 @@ static void enrol_uncomputed(const lw_party *party, roll *uncomputed, bool *is_l
          layer++) {
         if (is_lent[layer->id] ||
             (layer->owner == NULL && lw_recorded_kind(layer) == LW_KIND_OPAQUE)) {
-            enrol(uncomputed, layer->name);
+            enrol(uncomputed, layer->label);
         }
     }
 }

@@ -41,7 +41,7 @@ static size_t find_growth(const lw_inquiry *self, size_t *layers, lw_text *text)
         const lw_comparison *comparison = lw_comparison_of(self, worst);
         layers[count] = lw_producer_of(&self->parties[0], worst->values[0])->id;
         lw_text_format(text, "%s \"%.60s\" (", count == 0 ? " It grows most in" : ",",
-                       comparison->layer);
+                       comparison->label);
         if (self->party_count == 2) {
             lw_text_format(text, "from %.2g to ", worst->error_in);
         }
@@ -129,8 +129,7 @@ static lw_status check_bounds(lw_inquiry *self, const lw_pair *pair, bool simula
     const lw_precision_limits *limits = lw_limits_of(lw_pair_precision(self, pair));
     bool is_float = lw_is_precision(measure->expected_dtype);
     double bound = 0;
-    if (lw_find_tolerance(&self->options, comparison->layer, comparison->tensor) != NULL ||
-        isinf(lw_pair_error(measure))) {
+    if (lw_pair_tolerance(self, pair) != NULL || isinf(lw_pair_error(measure))) {
         bound = -1;
     } else if (simulated) {
         bool excused = self->sample_has_tie || !is_float || self->options.tolerance_count > 0;

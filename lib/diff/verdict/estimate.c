@@ -120,10 +120,8 @@ static double suspicious_growth(const lw_inquiry *self, const lw_pair *pair,
     if (isinf(pair->error_in)) {
         return 0;
     }
-    if (isinf(error) ||
-        (pair->error_in == 0 &&
-         (!lw_is_precision(measure->expected_dtype) ||
-          lw_find_tolerance(&self->options, comparison->layer, comparison->tensor) != NULL))) {
+    if (isinf(error) || (pair->error_in == 0 && (!lw_is_precision(measure->expected_dtype) ||
+                                                 lw_pair_tolerance(self, pair) != NULL))) {
         return fmax(growth, 1);
     }
     if (!lw_is_precision(measure->expected_dtype)) {

@@ -151,8 +151,7 @@ static const char *why_not_comparable(const lw_inquiry *self, const lw_pair *pai
 }
 
 static lw_status screen(lw_inquiry *self, const lw_pair *pair, lw_comparison *comparison) {
-    const lw_tolerance *tolerance =
-        lw_find_tolerance(&self->options, comparison->layer, comparison->tensor);
+    const lw_tolerance *tolerance = lw_pair_tolerance(self, pair);
     const lw_precision_limits *limits = lw_limits_of(pair->precision);
     lw_limit limit = {0};
     if (tolerance != NULL) {
@@ -229,6 +228,7 @@ static lw_status add_pair(lw_inquiry *self, lw_pair pair) {
     lw_comparison comparison = {
         .tensor = lw_diff_string(storage, first->tensor),
         .layer = lw_diff_string(storage, producer != NULL ? producer->name : ""),
+        .label = lw_diff_string(storage, producer != NULL ? producer->label : ""),
         .title = lw_diff_string(storage, producer != NULL ? producer->title : ""),
         .sample = self->sample,
         .is_added = lw_sample_is_added(self),
@@ -243,6 +243,7 @@ static lw_status add_pair(lw_inquiry *self, lw_pair pair) {
     };
     comparison.partner = comparison.tensor;
     comparison.main_layer = comparison.layer;
+    comparison.main_label = comparison.label;
     if (self->twins != NULL) {
         note_pairing(self, &pair, &comparison);
     }

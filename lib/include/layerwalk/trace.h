@@ -90,7 +90,8 @@ typedef struct lw_value_key {
     lw_value_role role;
 } lw_value_key;
 
-/* A NULL name takes the backend's, numbered if need be. A name that is taken is an error. */
+/* A NULL name takes the backend's, numbered if need be. A name that is taken is an error. The
+ * network must last until the run is committed or abandoned. */
 LW_API LW_MUST_USE lw_status lw_trace_begin_run(lw_trace *trace, const char *name,
                                                 const lw_network *network, const lw_run_info *info,
                                                 lw_error *error);
@@ -130,6 +131,9 @@ typedef struct lw_recorded_value {
     bool requantised; /* The runtime gave it other quantisation parameters than the model does. */
     bool is_lent;     /* The reference could not compute it, and took it from another run. */
     double step;      /* Of the grid that a device kept these floats on, if it was stated; or 0. */
+    /* For the library: where lw_recording_read() finds it, if not in chunks of its own. */
+    bool is_extension;
+    const void *elements;
 } lw_recorded_value;
 
 /* `run` is a name or an id; NULL stands for the only run. The caller frees the recording. */

@@ -28,6 +28,9 @@ LW_API void lw_text_bytes(lw_text *text, double bytes);
 /* "float32 [batch, 3]" */
 LW_API void lw_text_tensor_type(lw_text *text, const lw_network *network, const lw_tensor *tensor);
 
+/* "model.py:12: y = self.up(x)"; nothing if the file is not known. It is not yet printable. */
+LW_API void lw_text_source(lw_text *text, const lw_origin *origin);
+
 /* An opaque layer's attribute, for a picture or a report. A list that is long, or is of real
  * numbers, may be weights, so it gives only its length. */
 LW_API void lw_text_attribute(lw_text *text, const lw_attribute *attribute);

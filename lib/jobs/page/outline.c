@@ -142,6 +142,7 @@ static lw_status add_layer(sketcher *self, lw_list *names, lw_list *graphs) {
     const char *const *all = names->items;
     lw_layer_spec spec = {
         .name = layer->name,
+        .origin = layer->origin,
         .source_op = layer->source_op,
         .descriptor = lw_descriptor_default(LW_KIND_OPAQUE),
         .inputs = {all,

@@ -95,6 +95,8 @@ static json_t *diff_json(const reporter *self, json_t *rows) {
     for (size_t i = 0; i < diff->culprit_count; i++) {
         culprits = lw_json_push(culprits, culprit_json(self, &diff->culprits[i], &text));
     }
+    lw_text_tokens(&text, &diff->steps);
+    json_t *tokens = lines_json(self, &text);
     lw_text_free(&text);
     for (size_t side = 0; side < diff->side_count; side++) {
         sides = lw_json_push(sides, side_json(&self->page, &diff->sides[side]));
@@ -110,6 +112,7 @@ static json_t *diff_json(const reporter *self, json_t *rows) {
         {"unjudged", lw_json_name(diff->unjudged)},
         {"leftOut", lw_json_name(diff->left_out)},
         {"sides", sides},
+        {"tokens", tokens},
         {"notes", notes},
         {"culprits", culprits},
         {"rows", rows},

@@ -100,9 +100,13 @@ json_t *lw_page_layer(const lw_page_model *model, const lw_layer *layer) {
     }
     lw_cost cost = lw_layer_cost(model->network, layer);
     facts = push_cost(facts, cost, &text);
+    lw_text_source(&text, lw_layer_origin(layer));
+    json_t *source = lw_page_text(&text, SIZE_MAX);
     /* Each of these leaves the text empty, so their order does not matter. */
     const lw_json_member members[] = {
         {"name", lw_page_name(lw_layer_name(layer))},
+        {"module", lw_page_name(lw_layer_origin(layer)->module)},
+        {"source", source},
         {"title", title},
         {"op", lw_page_name(lw_layer_source_op(layer))},
         {"fields", fields_json(model, lw_layer_descriptor(layer), &text)},

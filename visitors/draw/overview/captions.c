@@ -120,12 +120,12 @@ static void add_module(lw_box_writer *self, const lw_overview *overview) {
         lw_text_main_module(&module, overview, box);
     }
     if (box->mark != NULL && naming != LW_NAMES_NEVER) {
-        lw_add_name(self, lw_layer_name(box->mark->layer));
+        lw_add_name(self, lw_layer_label(box->mark->layer));
     } else if (module.length > 0) {
         lw_text_tail(&self->label, lw_text_string(&module), LONGEST_MODULE);
         lw_push_row(self, LW_ROW_NAME);
     } else if (naming == LW_NAMES_ALWAYS && box->layer != NULL) {
-        lw_add_name(self, lw_layer_name(box->layer));
+        lw_add_name(self, lw_layer_label(box->layer));
     }
     self->failed |= module.failed;
     lw_text_free(&module);

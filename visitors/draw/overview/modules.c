@@ -1,5 +1,5 @@
-/* The names of groups. Exporters name a layer by the path of its module, so the start that a
- * group's layers share is that of the module which made them all. */
+/* The names of groups. The start that the paths of a group's layers share is that of the module
+ * which made them all. */
 #include "../phrases.h"
 #include "overview.h"
 
@@ -35,7 +35,7 @@ void lw_survey_groups(lw_overview *self) {
         own->layer_count++;
         own->is_pinned |= self->pins != NULL && self->pins[id];
         if (tells_module(layer)) {
-            narrow(&own->module, (lw_module){lw_layer_name(layer), strlen(lw_layer_name(layer))});
+            narrow(&own->module, (lw_module){lw_layer_path(layer), strlen(lw_layer_path(layer))});
         }
     }
     for (size_t id = 0; id < lw_grouping_count(self->grouping); id++) {
@@ -106,7 +106,7 @@ void lw_text_module(lw_text *text, const lw_overview *self, const lw_group *grou
 }
 
 static lw_module outermost_of(const lw_overview *self, size_t id) {
-    const char *name = lw_layer_name(lw_network_layer(self->plan->network, id));
+    const char *name = lw_layer_path(lw_network_layer(self->plan->network, id));
     lw_module root = lw_plan_of_group(self, lw_grouping_root(self->grouping))->module;
     size_t start = path_length(root);
     name += start > 0 && strncmp(name, root.name, start) == 0 ? start : 0;

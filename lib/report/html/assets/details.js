@@ -119,6 +119,8 @@ function layerDetails(report, layer) {
   return [
     html("h2", {}, layer.title, layer.op && html("small", {}, layer.op)),
     html("p", {class: "name", id: "selected-name"}, layer.name),
+    layer.module && html("p", {class: "name"}, `in ${layer.module}`),
+    layer.source && html("p", {class: "name"}, layer.source),
     host === undefined && html("p", {class: "faint"}, "It is not among the layers that are drawn."),
     section("Descriptors", twins),
     comparisons(report, layer.outputs.map(([, name]) => name), report.row),

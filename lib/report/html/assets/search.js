@@ -1,12 +1,16 @@
-// Finding a layer by its name, its kind or one of its results; and an input or a weight by name.
+// Finding a layer by its name, module, kind or results; and an input or a weight by name.
 /* global html, byId */
 /* exported startSearch */
 
 const MOST_MATCHES = 50;
 
 function entriesOf(model) {
-  const layers = model.layers.map(({name, title, op, outputs}) =>
-    ({name, title, choice: {layer: name}, more: [op, ...outputs.map((output) => output[1])]}));
+  const layers = model.layers.map(({name, module, title, op, outputs}) => ({
+    name: module ? `${module}/${name}` : name,
+    title,
+    choice: {layer: name},
+    more: [op, ...outputs.map((output) => output[1])],
+  }));
   const tensors = [...model.tensors.values()].filter(({maker}) => maker < 0)
     .map(({name, title}) => ({name, title, choice: {tensor: name}, more: []}));
   return [...layers, ...tensors].map((entry) =>

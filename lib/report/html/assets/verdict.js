@@ -46,7 +46,7 @@ function evidenceLines({evidence}) {
 // All that follows the measurements: the cause, the optimiser pass, and what to do.
 function causeOf(culprit) {
   const lines = evidenceLines(culprit);
-  const measures = ["", "layer", "layers", "tensor", "where", "worst", "size"];
+  const measures = ["", "layer", "layers", "source", "tensor", "where", "worst", "size"];
   const start = lines.findIndex(([label]) => !measures.includes(label));
   const lead = {pass: "Pass: ", avoid: "To avoid it: ", cure: "Cure: "};
   return (start < 0 ? [] : lines.slice(start))
@@ -75,6 +75,7 @@ function showVerdict(report) {
         runLine(side, isAudit ? "run" : "ab"[index], diff.sides[1 - index]))),
     culprits.slice(0, CULPRITS_IN_VIEW),
     rest.length > 0 && folded(`${rest.length} more`, rest),
+    diff.tokens && html("p", {id: "tokens"}, `Tokens: ${diff.tokens}`),
     html("div", {class: "extras"}, coverage(report),
       diff.notes.length > 0 &&
         folded(plural(diff.notes.length, "note"), diff.notes.map((note) => html("p", {}, note))),
