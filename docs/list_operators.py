@@ -8,6 +8,7 @@ from collections import defaultdict
 
 TITLES = {
     "onnx": "ONNX",
+    "pytorch": "PyTorch",
     "tflite": "TFLite",
     "openvino": "OpenVINO IR",
     "paddle": "Paddle",

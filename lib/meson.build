@@ -54,11 +54,14 @@ python_runners = [
   'litert',
   'mnn',
   'paddle',
+  'torch',
 ]
 python_runner_modules = [
   'layerwalk_protocol.py',
   'litert_model.py',
   'mnn_model.py',
+  'pt2_archive.py',
+  'pt2_program.py',
 ]
 fs = import('fs')
 foreach name : python_runners

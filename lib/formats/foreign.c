@@ -18,7 +18,6 @@ static const signature pointers[] = {
 static const signature signatures[] = {
     {0, "GGUF", "a GGUF file"},
     {8, "{\"", "a safetensors file, which holds weights but no graph"},
-    {0, "PK\x03\x04", "a zip archive, such as a PyTorch checkpoint or an .npz file"},
     {0, "\x1f\x8b", "compressed with gzip; unpack it first"},
     {0, "\x89HDF", "an HDF5 file, such as a Keras model"},
     {0, "\x80\x02", "a Python pickle, such as an old PyTorch checkpoint"},

@@ -46,6 +46,7 @@ extern const lw_format lw_format_mnn;
 extern const lw_format lw_format_onnx;
 extern const lw_format lw_format_openvino;
 extern const lw_format lw_format_paddle;
+extern const lw_format lw_format_pytorch;
 extern const lw_format lw_format_tflite;
 
 /* Whether a word is among those of a list, which has spaces between them. */

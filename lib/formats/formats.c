@@ -8,6 +8,7 @@ const lw_format *const lw_formats[] = {
     /* Those with a mark of their own come before those known only by their structure. */
     &lw_format_openvino,
     &lw_format_tflite,
+    &lw_format_pytorch,
     &lw_format_barracuda,
     &lw_format_armnn,
     &lw_format_mnn,

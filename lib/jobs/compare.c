@@ -18,8 +18,8 @@
 
 /* Each format's own runtime. */
 static const lw_attribute runtimes[] = {
-    {"armnn", "armnn"},       {"mnn", "mnn"},       {"onnx", "onnxruntime"},
-    {"openvino", "openvino"}, {"paddle", "paddle"}, {"tflite", "litert"},
+    {"armnn", "armnn"},   {"mnn", "mnn"},       {"onnx", "onnxruntime"}, {"openvino", "openvino"},
+    {"paddle", "paddle"}, {"pytorch", "torch"}, {"tflite", "litert"},
 };
 
 typedef struct job {

@@ -19,6 +19,8 @@ else:
 
 PROTOCOL_VERSION = 1
 SOCKET = 3
+# numpy lacks these types. An array of one holds its bits, in a lone field that has its name.
+BITS = {"bfloat16": "<u2", "float8_e4m3fn": "u1", "float8_e5m2": "u1"}
 
 
 class Refusal(Exception):
@@ -100,6 +102,18 @@ class Runtime(ABC):
         """The wanted results and the outputs, each once and in order, from a fresh state."""
 
 
+def numpy_type(name: str) -> Any:
+    return [(name, BITS[name])] if name in BITS else name
+
+
+def name_of_type(array: Array) -> str:
+    return array.dtype.names[0] if array.dtype.names else array.dtype.name
+
+
+def is_sendable(array: Array) -> bool:
+    return array.dtype.kind in "biuf" or name_of_type(array) in BITS
+
+
 class Channel:
     def __init__(self) -> None:
         self.incoming = open(SOCKET, "rb")  # noqa: SIM115 - it lasts as long as the process.
@@ -112,7 +126,7 @@ class Channel:
 
     def send_array(self, kind: str, value: Value) -> None:
         array = value.array
-        header = {"tensor": value.tensor, "dtype": array.dtype.name, "shape": array.shape}
+        header = {"tensor": value.tensor, "dtype": name_of_type(array), "shape": array.shape}
         self.send(kind, array.tobytes(), bytes=array.nbytes, **header, **value.details)
 
     def receive(self) -> Any:
@@ -130,7 +144,7 @@ class Channel:
                 header["shape"]
             )
         data = bytearray(self.incoming.read(header["bytes"]))
-        return numpy.frombuffer(data, header["dtype"]).reshape(header["shape"])
+        return numpy.frombuffer(data, numpy_type(header["dtype"])).reshape(header["shape"])
 
 
 def reach(path: str, link: str) -> str:
@@ -161,7 +175,7 @@ def run_sample(channel: Channel, request: Request, runtime: Runtime, sample: int
     for value in runtime.run_traced(inputs):
         if value.tensor in outputs:
             verdicts.append(same_bits(value.array, outputs[value.tensor]))
-        if value.tensor in wanted and value.array.dtype.kind in "biuf":
+        if value.tensor in wanted and is_sendable(value.array):
             channel.send_array("value", value)
     for name, array in outputs.items():
         channel.send_array("output", Value(name, array))

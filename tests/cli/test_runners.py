@@ -413,7 +413,7 @@ def test_a_bad_option_of_the_reference_is_named(layerwalk, fixtures, options, me
     assert message in layerwalk("trace", fixtures / "tiny-cnn.onnx", *arguments, status=2).stderr
 
 
-@pytest.mark.parametrize("kind", ["tflite", "mnn", "paddle"])
+@pytest.mark.parametrize("kind", ["tflite", "mnn", "paddle", "pytorch"])
 def test_a_python_runner_takes_any_path_and_leaves_no_bytecode(layerwalk, tmp_path, kind):
     plain, odd = tmp_path / "plain", tmp_path / os.fsdecode(b"caf\xe9")
     plain.mkdir()

@@ -4,6 +4,7 @@ import importlib
 
 import numpy as np
 import pytest
+import pytorch_models
 from graphs import node, save, value
 
 FORMATS = ["tflite", "openvino", "paddle", "mnn", "barracuda", "armnn"]
@@ -13,8 +14,9 @@ LACKS = {"barracuda": ("reduce", "squeeze"), "armnn": ("squeeze",)}
 LAYOUT_FIELDS = {"layout", "weight_layout"}
 
 
-def write_onnx(folder, opset):
-    """Before opsets 10, 13 and 18, the bounds and axes are attributes."""
+def write_onnx(folder, opset, is_plain=False):
+    """Before opsets 10, 13 and 18, the bounds and axes are attributes. A plain model slices one
+    axis, and pads both ends alike."""
     weights = {
         "w": (np.arange(216).reshape(6, 4, 3, 3) / 216).astype("f4"),
         "b": np.arange(6, dtype="f4"),
@@ -22,6 +24,9 @@ def write_onnx(folder, opset):
     }
     axes, stated = (" axes", {}) if opset >= 18 else ("", {"axes": [2, 3]})
     window = {"strides": [2, 2], **({"auto_pad": "SAME_UPPER"} if axes else {"pads": [0, 0, 1, 1]})}
+    if is_plain:
+        weights |= {"begin": [1], "end": [7], "axes": [-2], "steps": [2]}
+        window["pads"] = [1, 1, 1, 1]
     nodes = [
         node("Slice", "x begin end axes steps", "sliced"),
         node("ReduceMean", "x" + axes, "reduced", **stated),
@@ -64,3 +69,8 @@ def test_equal_layers_have_equal_descriptors(layerwalk, tmp_path, name):
     assert descriptors(layerwalk, path) == {
         kind: fields for kind, fields in expected.items() if kind not in lacking
     }
+
+
+def test_so_have_those_of_pytorch(layerwalk, tmp_path):
+    expected = descriptors(layerwalk, write_onnx(tmp_path, 11, is_plain=True))
+    assert descriptors(layerwalk, pytorch_models.write_common(tmp_path)) == expected

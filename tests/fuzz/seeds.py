@@ -26,6 +26,7 @@ FORMATS = {
     ".xml": "openvino",
     ".pdmodel": "paddle",
     ".json": "paddle",
+    ".pt2": "pytorch",
     ".mnn": "mnn",
     ".nn": "barracuda",
     ".armnn": "armnn",
