@@ -1,4 +1,5 @@
 /* Convolution and transposed convolution. */
+#include "base/simd.h"
 #include "ops/rounding/quirks.h"
 #include "ops/support/activate.h"
 #include "ops/support/product.h"
@@ -261,7 +262,8 @@ static bool is_wanted(const job *self, size_t plane) {
 }
 
 /* Adds the bias to `count` sums of an output plane, from cell `first` on, activates and stores. */
-static void store_sums(const job *self, size_t plane, size_t first, double *sums, size_t count) {
+LW_VECTORISED static void store_sums(const job *self, size_t plane, size_t first, double *sums,
+                                     size_t count) {
     const lw_array *biases = self->call->inputs[2];
     if (biases != NULL) {
         double bias = lw_array_get(biases, plane % lw_array_count(biases));
@@ -289,6 +291,26 @@ static void round_by_quirks(const job *self, double *factors, size_t count) {
     }
 }
 
+/* A step that the compiler knows lets it use whole vectors. */
+LW_VECTORISED static void add_taps(const lw_spans *spans, const double *weights,
+                                   const double *restrict cells, double *restrict sums) {
+    size_t step = spans->step;
+    for (const lw_span *span = spans->items; span < spans->items + spans->count; span++) {
+        double weight = weights[span->tap];
+        const double *from = cells + span->cell;
+        double *to = sums + span->window;
+        if (step == 1) {
+            for (size_t i = 0; i < span->count; i++) {
+                to[i] += weight * from[i];
+            }
+        } else {
+            for (size_t i = 0; i < span->count; i++) {
+                to[i] += weight * from[i * step];
+            }
+        }
+    }
+}
+
 /* Each output plane is a weighted sum of shifted copies of one input plane. */
 static lw_status convolve_depthwise(const job *self) {
     const lw_spans *spans = &self->spans;
@@ -309,12 +331,7 @@ static lw_status convolve_depthwise(const job *self) {
         round_by_quirks(self, cells, self->input_planes.size);
         round_by_quirks(self, weights, spans->taps);
         memset(sums, 0, self->output_planes.size * sizeof *sums);
-        for (const lw_span *span = spans->items; span < spans->items + spans->count; span++) {
-            double weight = weights[span->tap];
-            for (size_t i = 0; i < span->count; i++) {
-                sums[span->window + i] += weight * cells[span->cell + i * spans->step];
-            }
-        }
+        add_taps(spans, weights, cells, sums);
         store_sums(self, plane, 0, sums, self->output_planes.size);
     }
     return LW_OK;
@@ -356,6 +373,17 @@ static void find_wanted(const job *self, size_t group, lw_range *channels, lw_ra
     }
 }
 
+/* Whether unfolding whole planes would only copy them. */
+static bool is_unfolded_already(const job *self) {
+    bool is = self->fields.window.layout == LW_CHANNELS_FIRST && self->spans.taps == 1;
+    for (size_t axis = 0; is && axis < self->fields.kernel->count; axis++) {
+        const lw_ints *pads = self->fields.window.pads;
+        is = self->fields.window.strides->values[axis] == 1 && pads->values[axis] == 0 &&
+             pads->values[pads->count / 2 + axis] == 0;
+    }
+    return is;
+}
+
 /* A group's output is its weights times its unfolded input, a tile of windows at a time. */
 static lw_status convolve_by_product(const job *self) {
     size_t depth = self->group_inputs * self->spans.taps;
@@ -366,7 +394,10 @@ static lw_status convolve_by_product(const job *self) {
     lw_array unfolded = {dtype, LW_SHAPE((int64_t)depth, (int64_t)tile), NULL};
     lw_array result = {dtype, LW_SHAPE((int64_t)self->group_outputs, (int64_t)tile), NULL};
     double *sums = NULL;
-    LW_TRY(lw_scratch_array(self->call, &unfolded));
+    bool takes_input = is_unfolded_already(self) && tile == self->output_planes.size &&
+                       self->focus.end - self->focus.first == lw_array_count(self->call->outputs);
+    LW_TRY(takes_input ? lw_arrange(self->call, self->call->inputs[0], dtype, NULL, &unfolded)
+                       : lw_scratch_array(self->call, &unfolded));
     LW_TRY(lw_scratch_array(self->call, &result));
     LW_SCRATCH(self->call, sums, tile);
     for (size_t group = 0; group < self->group_count; group++) {
@@ -377,9 +408,11 @@ static lw_status convolve_by_product(const job *self) {
         size_t weights = first_plane % (size_t)self->weights.shape.dims[0] * depth;
         for (size_t first = windows.first; first < windows.end; first += tile) {
             size_t count = lw_smaller(tile, windows.end - first);
-            unfold(self, group, first, count, &unfolded);
+            if (!takes_input) {
+                unfold(self, group, first, count, &unfolded);
+            }
             lw_product product = {{&self->weights, weights, false},
-                                  {&unfolded, 0, false},
+                                  {&unfolded, takes_input ? group * depth * count : 0, false},
                                   channels.end - channels.first,
                                   depth,
                                   count};

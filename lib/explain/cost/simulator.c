@@ -1,6 +1,7 @@
 /* Rounding operands before a kernel, and results after it. */
 #include "explain/cost/simulator.h"
 
+#include "base/simd.h"
 #include "ops/support/view.h"
 #include "replay/limits.h"
 
@@ -38,7 +39,7 @@ static bool rounds_operand(const lw_simulator *self, const lw_layer *layer, size
 }
 
 /* Adding and subtracting the bias rounds to the nearest whole number, in a loop that vectorises. */
-static void round_to_steps(lw_array *array, const lw_steps *steps) {
+LW_VECTORISED static void round_to_steps(lw_array *array, const lw_steps *steps) {
     const float bias = 0x1.8p23F;
     float scale = (float)steps->scale;
     float zero_point = (float)steps->zero_point;

@@ -1,6 +1,7 @@
 /* The formulas of the activation functions. */
 #include "ops/support/activate.h"
 
+#include "base/simd.h"
 #include "ops/support/view.h"
 
 static double clip(double x, double lowest, double highest) {
@@ -29,7 +30,8 @@ static double gelu_tanh(double x) {
         }                                                                                          \
         break
 
-void lw_activate(const lw_activation_descriptor *activation, double *values, size_t count) {
+LW_VECTORISED static void apply(const lw_activation_descriptor *activation, double *values,
+                                size_t count) {
     double a = activation->alpha;
     double b = activation->beta;
     switch (activation->function) {
@@ -57,4 +59,9 @@ void lw_activate(const lw_activation_descriptor *activation, double *values, siz
         FORMULA(SHRINK, x < -a ? x + b : (x > a ? x - b : 0));
         FORMULA(AFFINE, a * x + b);
     }
+}
+
+/* Apart from apply(), since the compiler exports the versions of a function that is not static. */
+void lw_activate(const lw_activation_descriptor *activation, double *values, size_t count) {
+    apply(activation, values, count);
 }

@@ -129,18 +129,20 @@ static int64_t first_window_from(const window_axis *axis, int64_t tap, int64_t c
     return window < axis->windows ? window : axis->windows;
 }
 
+/* Tap by tap. The taps of one row overlap, and a processor stalls on sums that it has just stored.
+ */
 static size_t list_spans(const window_axis axes[LW_MAX_SPATIAL], size_t taps, lw_span *spans) {
     const window_axis *depth = &axes[0];
     const window_axis *height = &axes[1];
     const window_axis *width = &axes[2];
     size_t count = 0;
-    for (int64_t row = 0; row < depth->windows * height->windows; row++) {
-        for (int64_t tap = 0; tap < (int64_t)taps; tap++) {
+    for (int64_t tap = 0; tap < (int64_t)taps; tap++) {
+        int64_t first = first_window_from(width, tap % width->taps, 0);
+        int64_t end = first_window_from(width, tap % width->taps, width->cells);
+        for (int64_t row = 0; first < end && row < depth->windows * height->windows; row++) {
             int64_t z = cell_of(depth, row / height->windows, tap / width->taps / height->taps);
             int64_t y = cell_of(height, row % height->windows, tap / width->taps % height->taps);
-            int64_t first = first_window_from(width, tap % width->taps, 0);
-            int64_t end = first_window_from(width, tap % width->taps, width->cells);
-            if (z < 0 || z >= depth->cells || y < 0 || y >= height->cells || first >= end) {
+            if (z < 0 || z >= depth->cells || y < 0 || y >= height->cells) {
                 continue;
             }
             int64_t x = cell_of(width, first, tap % width->taps);
