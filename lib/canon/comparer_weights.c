@@ -137,6 +137,33 @@ static bool allow_for_rounding(lw_comparer *self, size_t index, const lw_weight 
     return !is_explained;
 }
 
+static bool is_at_end_of_codes(const lw_weight *bias, size_t index, double value) {
+    return bias->stored_as == LW_INT32 && bias->step > 0 &&
+           (bias->codes != NULL ? fabs(lw_array_get(&bias->array, index)) >= INT32_MAX
+                                : (float)fabs(value) >= (float)(bias->step * INT32_MAX));
+}
+
+/* A bias is only rounded if all that differs of it lies beyond the ends of the other's codes. */
+static void allow_for_overflow(const lw_weight *a, const lw_weight *b, lw_gap *gap) {
+    int side = b->stored_as == LW_INT32;
+    const lw_weight *coded = side == 0 ? a : b;
+    size_t overflowing = 0;
+    for (size_t i = 0; i < gap->count; i++) {
+        double values[2];
+        lw_weight_read(a, i, 1, &values[0]);
+        lw_weight_read(b, i, 1, &values[1]);
+        overflowing +=
+            is_at_end_of_codes(coded, i, values[side]) && values[!side] / values[side] > 1;
+    }
+    if (overflowing > 0 && overflowing >= gap->differing) {
+        gap->overflowing = overflowing;
+        gap->differing = 0;
+        gap->rounding = LW_WEIGHT_QUANTISED;
+        gap->rounded_side = side;
+        gap->is_proven = true;
+    }
+}
+
 static void compare_values(lw_comparer *self, size_t index, lw_weight a, lw_weight b) {
     const lw_node *node = self->nodes[0];
     bool is_normalised = self->sides[0].reading != LW_OUTLINE_LITERAL;
@@ -157,6 +184,9 @@ static void compare_values(lw_comparer *self, size_t index, lw_weight a, lw_weig
         (is_normalised && !allow_for_rounding(self, index, &a, &b, &gap)) ||
         (gap.differing == 0 && gap.rounding == LW_WEIGHT_NOT_ROUNDED)) {
         return;
+    }
+    if (is_bias && node->is_real) {
+        allow_for_overflow(&a, &b, &gap);
     }
     lw_text_append(&self->values[0], a.name);
     lw_text_append(&self->values[1], b.name);

@@ -254,12 +254,12 @@ static void find_steps(const row_comparison *self, const reader *side, size_t ro
     }
 }
 
-/* A quantiser may cut off a little of a row's largest weights, and any of a tensor's outliers. */
+/* A quantiser may cut off a little of a row's largest weights, to give the others finer steps. */
 static bool is_clipped(const row_comparison *self, size_t i, const double ends[2]) {
     const reader *coded = &self->sides[self->gap->rounded_side];
     double kept = coded->values[i];
     double meant = self->sides[!self->gap->rounded_side].values[i];
-    return coded->has_grid && kept == ends[kept > 0] && meant / kept > 1 &&
+    return coded->has_grid && self->gap->count > 1 && kept == ends[kept > 0] && meant / kept > 1 &&
            meant / kept <= 1 + self->limits->clipping;
 }
 

@@ -56,6 +56,7 @@ typedef struct lw_gap {
     lw_dtype narrow_type;
     bool has_one_step;       /* The file states one for all rows. */
     size_t coarse_rows;      /* Their step is beyond the `coarsest_grid` of their own weights. */
+    size_t overflowing;      /* Elements of a bias that its codes cannot hold. */
     double steps_off;        /* The largest error, in steps of the codes, */
     double fitted_steps_off; /* and the same once each row has its factor. */
 } lw_gap;

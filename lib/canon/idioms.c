@@ -2,6 +2,7 @@
 #include "canon/normalise.h"
 
 #include <math.h>
+#include <string.h>
 
 bool lw_is_number(const lw_operand *operand, double number) {
     const lw_weight *weight = operand->weight;
@@ -93,6 +94,26 @@ static bool recognise_activation(lw_node *draft) {
            become(draft, gated(draft, sigmoid_of), LW_ACTIVATION_SWISH, 1, 0);
 }
 
+static size_t count_activations(const lw_network *network, lw_activation function) {
+    size_t count = 0;
+    for (size_t id = 0; id < network->layers.count; id++) {
+        const lw_activation_descriptor *activation =
+            lw_as_activation(&lw_network_layer(network, id)->descriptor);
+        count += activation != NULL && activation->function == function;
+    }
+    return count;
+}
+
+lw_outline_reading lw_reading_of_twins(const lw_network *a, const lw_network *b) {
+    static const lw_activation idioms[] = {LW_ACTIVATION_HARD_SIGMOID, LW_ACTIVATION_HARD_SWISH,
+                                           LW_ACTIVATION_SWISH};
+    bool spell_alike = strcmp(a->format, b->format) == 0;
+    for (size_t i = 0; i < LW_COUNT(idioms); i++) {
+        spell_alike &= count_activations(a, idioms[i]) == count_activations(b, idioms[i]);
+    }
+    return spell_alike ? LW_OUTLINE_STEPWISE : LW_OUTLINE_REAL;
+}
+
 static bool is_all_zeros(const lw_weight *weight) {
     bool zeros = lw_weight_is_readable(weight) && weight->codes == NULL;
     for (size_t i = 0; zeros && i < lw_array_count(&weight->array); i++) {
@@ -134,7 +155,7 @@ lw_status lw_recognise_idiom(lw_outline *self, lw_node *draft) {
     if (draft->descriptor.runtime_fields != 0 || !lw_holds_reals(draft, draft->layer->outputs[0])) {
         return LW_OK;
     }
-    if (draft->descriptor.kind == LW_KIND_ARITHMETIC) {
+    if (draft->descriptor.kind == LW_KIND_ARITHMETIC && self->reading != LW_OUTLINE_STEPWISE) {
         recognise_activation(draft);
     }
     return draft->descriptor.kind == LW_KIND_CONCAT ? recognise_pad(self, draft) : LW_OK;

@@ -32,8 +32,10 @@ typedef enum lw_outline_reading {
     LW_OUTLINE_NORMALISED,
     /* Also without any rounding: codes are the real numbers that they stand for. */
     LW_OUTLINE_REAL,
-    /* The same, for its structure alone: it has no hashes or users, and what depends only on shapes
-     * and weights is a weight, which has no data unless it is tiny. */
+    /* The same, but an activation that is spelt out in several layers stays so. */
+    LW_OUTLINE_STEPWISE,
+    /* As LW_OUTLINE_REAL, for its structure alone: it has no hashes or users, and what depends only
+     * on shapes and weights is a weight, which has no data unless it is tiny. */
     LW_OUTLINE_SKETCHED,
 } lw_outline_reading;
 
@@ -101,6 +103,10 @@ typedef struct lw_outline {
     lw_list computed;   /* which are these lw_array. */
     lw_error *error;
 } lw_outline;
+
+/* For a float network and its quantised twin. A quantiser rounds after each layer of a spelt-out
+ * activation, and drops its clip, so where both spell it out they are read step by step. */
+lw_outline_reading lw_reading_of_twins(const lw_network *a, const lw_network *b);
 
 /* The outline must not move. Close it even if this fails. */
 LW_MUST_USE lw_status lw_outline_open(lw_outline *self, const lw_network *network,

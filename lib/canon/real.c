@@ -141,6 +141,8 @@ static lw_kind real_kind_of(const lw_descriptor *descriptor) {
         return descriptor->as.quantised_pool.size.count > 0 ? LW_KIND_POOL : LW_KIND_GLOBAL_POOL;
     case LW_KIND_QUANTISED_CONCAT:
         return LW_KIND_CONCAT;
+    case LW_KIND_QUANTISED_LSTM:
+        return LW_KIND_RECURRENT;
     default:
         return LW_KIND_OPAQUE;
     }
@@ -161,6 +163,8 @@ static lw_descriptor restate_fields(const lw_descriptor *stated) {
         real.as.pool.dilations = (lw_ints){ones, real.as.pool.size.count};
     } else if (real.kind == LW_KIND_GLOBAL_POOL) {
         real.as.global_pool.type = LW_POOL_AVERAGE;
+    } else if (real.kind == LW_KIND_RECURRENT) {
+        real.as.recurrent.cell = LW_CELL_LSTM;
     }
     return real;
 }
@@ -187,12 +191,68 @@ static bool can_restate(const lw_node *draft) {
     return can;
 }
 
+/* From codes of [directions, features, rows] to real numbers of [directions, rows, features]. There
+ * is a scale for each direction, or for each of its rows, which no one axis can express. */
+static lw_status decode_gates(lw_outline *self, lw_operand *operand, const lw_weight *scales,
+                              const lw_weight *zero_points) {
+    lw_weight weight = *operand->weight;
+    const lw_array codes = weight.array;
+    size_t count = lw_array_count(&codes);
+    size_t rows = (size_t)codes.shape.dims[2];
+    size_t per_direction = (size_t)codes.shape.dims[1] * rows;
+    bool is_by_row = scales->array.shape.rank == 2;
+    float *reals = lw_arena_alloc(&self->arena, count, sizeof *reals);
+    LW_TRY(reals != NULL ? LW_OK : LW_NO_MEMORY(self->error));
+    for (size_t i = 0; i < count; i++) {
+        size_t direction = i / per_direction;
+        size_t own = is_by_row ? direction * rows + i % rows : direction;
+        reals[i] = (float)((lw_array_get(&codes, i) - lw_array_get(&zero_points->array, own)) *
+                           lw_array_get(&scales->array, own));
+    }
+    weight.array = (lw_array){LW_FLOAT32, codes.shape, reals};
+    weight.order = (lw_axis_order){3, {0, 2, 1}};
+    weight.step = lw_weight_largest(scales);
+    weight.is_computed = true;
+    return lw_set_weight(self, operand, weight);
+}
+
+static lw_status restate_lstm(lw_outline *self, lw_node *draft) {
+    enum {
+        WEIGHTS = 1,
+        RECURRENCE = 2,
+        PLAIN_INPUTS = 8 /* A scale and a zero point follow for each of the two. */
+    };
+    bool is_known = draft->layer->problem == NULL && weight_at(draft, WEIGHTS) != NULL &&
+                    weight_at(draft, RECURRENCE) != NULL;
+    for (size_t i = PLAIN_INPUTS; i < draft->input_count; i++) {
+        is_known &= weight_at(draft, i) != NULL;
+    }
+    if (!is_known) {
+        return LW_OK;
+    }
+    for (size_t i = WEIGHTS; i <= RECURRENCE; i++) {
+        size_t scale = PLAIN_INPUTS + 2 * (i - WEIGHTS);
+        LW_TRY(decode_gates(self, &draft->operands[i], weight_at(draft, scale),
+                            weight_at(draft, scale + 1)));
+    }
+    draft->descriptor = restate_fields(&draft->descriptor);
+    draft->input_count = PLAIN_INPUTS;
+    while (draft->operands[draft->input_count - 1].tensor == NULL) {
+        draft->input_count--;
+    }
+    draft->operand_count = draft->input_count;
+    return LW_OK;
+}
+
 lw_status lw_restate_on_reals(lw_outline *self, lw_node *draft) {
     enum {
         INPUT_SCALE = 1,
         WEIGHT_SCALE = 4,
         BIAS = 8
     };
+    if (draft->descriptor.kind == LW_KIND_QUANTISED_LSTM) {
+        return restate_lstm(self, draft);
+    }
     if (!can_restate(draft)) {
         return LW_OK;
     }

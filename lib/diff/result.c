@@ -53,7 +53,8 @@ const char *lw_metric_name(lw_metric metric) {
 
 const char *lw_loss_reason_name(lw_loss_reason reason) {
     static const char *const names[LW_LOSS_REASON_COUNT] = {
-        "unknown", "clipped", "shared_scale", "outlier", "coarse", "weight_scale", "weights",
+        "unknown", "clipped",      "shared_scale", "outlier",
+        "coarse",  "weight_scale", "weights",      "bias_overflow",
     };
     return names[reason];
 }

@@ -80,6 +80,12 @@ void lw_text_loss_reason(lw_text *text, const lw_loss *loss) {
                        "bits. It needs a scale for each channel.",
                        loss->subject, part->count, part->axis_size);
         break;
+    case LW_LOSS_BIAS_OVERFLOW:
+        lw_text_format(text,
+                       "Bias \"%s\" overflows its 32-bit codes in %zu of %zu channels, since the "
+                       "scales of the input and the weights are too small for it.",
+                       loss->subject, part->count, part->axis_size);
+        break;
     case LW_LOSS_WEIGHTS:
         lw_text_format(text, "Rounding moves weight \"%s\" by %.0f%%.", loss->subject,
                        100 * part->error);

@@ -8,6 +8,7 @@ from graphs import node, save, value
 from onnxruntime.quantization import QuantFormat, QuantType, quantize_dynamic, quantize_static
 
 ON_REFERENCE = ("-b", "reference", "-b", "reference")
+UNSIGNED = {"activation_type": QuantType.QUInt8, "weight_type": QuantType.QUInt8}
 
 
 def normal(seed, *shape, size=1.0):
@@ -310,3 +311,15 @@ def test_an_infinity_that_the_codes_clip_is_no_finding(compare, tmp_path):
     x[0, 0] = 1e-3
     assert relative_error(answer(source, {"x": x}), answer(twin, {"x": x})) < 0.1
     compare(source, twin, [{"x": x}])
+
+
+def test_a_bias_that_overflows_its_codes_is_a_loss(compare, tmp_path):
+    weights = {"w": normal(1, 8, 4, 1, 1, size=1e-12), "b": normal(2, 8)}
+    nodes = [node("Conv", "x w b", "y", name="dead")]
+    ports = [value("x", [1, 4, 6, 6])], [value("y", [1, 8, 6, 6])]
+    source = save(tmp_path / "float.onnx", nodes, *ports, weights)
+    samples = [{"x": normal(3, 1, 4, 6, 6)}]
+    twin = static(source, samples, quant_format=QuantFormat.QOperator, **UNSIGNED)
+    assert relative_error(answer(source, samples[0]), answer(twin, samples[0])) > 0.9
+    loss = only_loss(compare(source, twin, samples, status=1), "dead")
+    assert (loss["reason"], loss["subject"]) == ("bias_overflow", "b")

@@ -77,12 +77,16 @@ lw_status lw_restate_literally(const lw_narrowing *self) {
     lw_suspects *found = self->found;
     lw_comparer *comparer = &self->twins->comparer;
     size_t count = found->layers[0].count;
-    bool line_up = count == found->layers[1].count && !self->twins->is_quantised;
+    bool line_up = count == found->layers[1].count;
     lw_list literal = {0};
     lw_status status = LW_OK;
     for (size_t i = 0; line_up && i < count; i++) {
         const lw_layer *a = lw_layer_in(self, 0, &found->layers[0], i);
         const lw_layer *b = lw_layer_in(self, 1, &found->layers[1], i);
+        if (self->twins->is_quantised && !lw_passes_codes_on(a)) {
+            line_up = false; /* Its numbers are meant to differ. */
+            break;
+        }
         line_up = a->descriptor.kind == b->descriptor.kind && !are_equal(self, a, b);
         say_connections(self, a, b);
         for (size_t j = 0; status == LW_OK && j < comparer->differences.count; j++) {
@@ -96,8 +100,9 @@ lw_status lw_restate_literally(const lw_narrowing *self) {
                     : LW_OK;
         }
     }
-    line_up =
-        line_up && (found->differences.count == 0 || literal.count <= found->differences.count);
+    bool says_something = literal.count > 0 || found->connections.length > 0;
+    line_up = line_up && (says_something || !self->twins->is_quantised) &&
+              (found->differences.count == 0 || literal.count <= found->differences.count);
     lw_list_free(line_up ? &found->differences : &literal);
     if (line_up) {
         found->differences = literal;

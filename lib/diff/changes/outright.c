@@ -89,8 +89,9 @@ static bool is_beyond_quantiser(const lw_twins *self, const lw_link *link,
     }
     if (difference->is_bias) {
         double step = fmax(link->spots[0]->steps.scale, link->spots[1]->steps.scale);
-        return has_own_units && !self->tunes_biases &&
-               gap->max_error > lw_bias_share * gap->peak + step / 2;
+        /* A correction moves every channel. */
+        double correction = is_changed_in_part(difference) ? 0 : lw_bias_share * gap->peak;
+        return has_own_units && !self->tunes_biases && gap->max_error > correction + step / 2;
     }
     if (!difference->is_matrix && !difference->is_table) {
         return hearing->is_off && has_own_units && !self->tunes_weights && steps_off > lw_few_steps;
@@ -121,15 +122,23 @@ static bool does_more_than_codes(const lw_twin *twin, const lw_node *node) {
            other->value->statistics.min < 0;
 }
 
+/* A quantiser makes integers by a scale. Only at a scale of 1 may a cast do that. */
+static bool truncates(const lw_node *node) {
+    const lw_tensor *input = node->layer->inputs[0];
+    return node->descriptor.kind == LW_KIND_CAST && lw_dtype_is_float(input->array.dtype) &&
+           lw_dtype_is_integer(node->layer->outputs[0]->array.dtype) &&
+           lw_steps_of(input).scale > 0 && lw_steps_of(input).scale != 1;
+}
+
 /* Whether one side alone has further layers, among them a product, an activation or one that
- * misreads codes. What those add can pass for the noise or the saturation of codes. */
+ * truncates or misreads codes. What those add can pass for the noise or the saturation of codes. */
 static bool has_lone_layer(const lw_twins *self, const lw_suspects *suspects) {
     int side = suspects->extras[0].count == 0;
     bool has = false;
     for (size_t i = 0; suspects->extras[!side].count == 0 && i < suspects->extras[side].count;
          i++) {
         const lw_node *node = ((const lw_node **)suspects->extras[side].items)[i];
-        has |= lw_misreads_codes(node) ||
+        has |= lw_misreads_codes(node) || truncates(node) ||
                (lw_multiplies(node->descriptor.kind) && suspects->differences.count == 0) ||
                (node->descriptor.kind == LW_KIND_ACTIVATION &&
                 does_more_than_codes(&self->sides[side], node));

@@ -164,10 +164,13 @@ static void survey_lone_weights(lw_twins *self) {
 }
 
 static lw_status compare_models(lw_twins *self, bool round_alike) {
+    lw_outline_reading reading = round_alike ? LW_OUTLINE_NORMALISED : LW_OUTLINE_REAL;
+    if (self->is_quantised) {
+        reading = lw_reading_of_twins(self->host->party->network, self->guest->party->network);
+    }
     for (lw_twin *twin = self->sides; twin < self->sides + 2; twin++) {
         lw_outline *outline = &self->outlines[twin->side];
-        LW_TRY(lw_outline_open(outline, twin->party->network,
-                               round_alike ? LW_OUTLINE_NORMALISED : LW_OUTLINE_REAL, self->error));
+        LW_TRY(lw_outline_open(outline, twin->party->network, reading, self->error));
         twin->node_links = lw_arena_alloc(&self->arena, outline->nodes.count, sizeof(lw_link *));
         LW_TRY(twin->node_links != NULL ? LW_OK : LW_NO_MEMORY(self->error));
     }

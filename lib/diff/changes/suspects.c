@@ -47,12 +47,14 @@ static lw_status examine_node(lw_narrowing *self, int side, const lw_node *node,
 /* Between quantised twins, rounding that the canonical form has passed over is no difference. */
 static bool only_recodes(const lw_narrowing *self, int side, const lw_layer *layer) {
     lw_kind kind = layer->descriptor.kind;
-    if (!self->twins->is_quantised ||
-        (kind != LW_KIND_QUANTISE && kind != LW_KIND_DEQUANTISE && kind != LW_KIND_FAKE_QUANTISE)) {
+    bool recodes = kind == LW_KIND_QUANTISE || kind == LW_KIND_DEQUANTISE ||
+                   kind == LW_KIND_FAKE_QUANTISE || kind == LW_KIND_DYNAMIC_QUANTISE ||
+                   kind == LW_KIND_CAST;
+    if (!self->twins->is_quantised || !recodes) {
         return false;
     }
     const lw_node *node = self->twins->outlines[side].values[layer->outputs[0]->id].node;
-    return node != NULL && node->layer != layer;
+    return node == NULL || node->layer != layer;
 }
 
 /* A layer goes with the node that it is folded into. One that the canonical form took into a later
@@ -62,6 +64,9 @@ static lw_status examine_layer(lw_narrowing *self, int side, const lw_layer *lay
     const lw_tensor *result = layer->outputs[0];
     const lw_node *node =
         result != NULL ? self->twins->outlines[side].values[result->id].node : NULL;
+    if (only_recodes(self, side, layer)) {
+        return LW_OK;
+    }
     if (node == NULL || !node->is_live) {
         const lw_list *later = &self->found->layers[side];
         bool only_rounds =
@@ -73,7 +78,7 @@ static lw_status examine_layer(lw_narrowing *self, int side, const lw_layer *lay
         }
         return LW_OK;
     }
-    if ((node->last != NULL && layer->id > node->last->id) || only_recodes(self, side, layer)) {
+    if (node->last != NULL && layer->id > node->last->id) {
         return LW_OK; /* It has vanished. */
     }
     for (; node != NULL && has_layer(&self->stretch.layers[side], node->layer);
@@ -113,10 +118,15 @@ static lw_status suspect_all(lw_narrowing *self, size_t most) {
         const lw_list *all = &self->stretch.layers[side];
         lw_list *kept = &self->found->layers[side];
         kept->count = 0;
-        for (size_t i = all->count > most ? all->count - most : 0; i < all->count; i++) {
-            LW_TRY(
-                lw_list_push(kept, (size_t *)all->items + i, sizeof(size_t), self->twins->error));
+        for (size_t i = all->count; i-- > 0 && kept->count < most;) {
+            const lw_layer *layer =
+                self->twins->has_models ? lw_layer_in(self, side, all, i) : NULL;
+            LW_TRY(layer != NULL && only_recodes(self, side, layer)
+                       ? LW_OK
+                       : lw_list_push(kept, (size_t *)all->items + i, sizeof(size_t),
+                                      self->twins->error));
         }
+        lw_sort_ids(kept->items, kept->count);
     }
     return LW_OK;
 }
@@ -199,14 +209,6 @@ static size_t count_suspects(const lw_narrowing *self) {
 }
 
 static void acquit_by_layers(const lw_narrowing *self) {
-    for (int side = 0; side < 2; side++) {
-        lw_list *layers = &self->found->layers[side];
-        for (size_t i = layers->count; i-- > 0;) {
-            if (only_recodes(self, side, lw_layer_in(self, side, layers, i))) {
-                lw_remove_id(layers, i);
-            }
-        }
-    }
     lw_drop_folded_constants(self, 0);
     lw_drop_folded_constants(self, 1);
     lw_cancel_equal_layers(self);
@@ -235,11 +237,14 @@ static lw_status suspect_reader(lw_narrowing *self) {
         return suspect_all(self, LW_MOST_FOLDED);
     }
     const lw_list *all = &self->stretch.layers[!longer];
-    if (!lacks_product || layers[!longer].count > 0 || all->count == 0) {
-        return LW_OK;
+    for (size_t i = all->count; lacks_product && layers[!longer].count == 0 && i-- > 0;) {
+        const lw_layer *reader = lw_layer_in(self, !longer, all, i);
+        LW_TRY(only_recodes(self, !longer, reader)
+                   ? LW_OK
+                   : lw_list_push(&self->found->layers[!longer], &reader->id, sizeof reader->id,
+                                  self->twins->error));
     }
-    size_t reader = lw_id_in(all, all->count - 1);
-    return lw_list_push(&self->found->layers[!longer], &reader, sizeof reader, self->twins->error);
+    return LW_OK;
 }
 
 static lw_status narrow(lw_narrowing *self, const lw_link *link) {

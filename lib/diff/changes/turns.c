@@ -55,9 +55,10 @@ static const lw_layer *find_permute_before(const lw_tensor *tensor) {
         if (layer->descriptor.kind == LW_KIND_PERMUTE) {
             return layer;
         }
-        tensor = family == LW_FAMILY_SHAPE || family == LW_FAMILY_MOVEMENT
-                     ? lw_layer_input(layer, 0)
-                     : NULL;
+        bool only_moves = family == LW_FAMILY_SHAPE || family == LW_FAMILY_MOVEMENT ||
+                          layer->descriptor.kind == LW_KIND_QUANTISE ||
+                          layer->descriptor.kind == LW_KIND_DEQUANTISE;
+        tensor = only_moves ? lw_layer_input(layer, 0) : NULL;
     }
     return NULL;
 }
@@ -70,8 +71,11 @@ lw_status lw_suspect_permute_before(const lw_narrowing *self) {
         permutes[side] = find_permute_before(found->crossed[side]->spots[side]->declared);
     }
     int side = permutes[0] == NULL;
-    return permutes[side] != NULL && permutes[!side] == NULL
-               ? lw_list_push(&found->layers[side], &permutes[side]->id, sizeof(size_t),
-                              self->twins->error)
-               : LW_OK;
+    if (permutes[side] == NULL || permutes[!side] != NULL) {
+        return LW_OK;
+    }
+    /* The layers after the first reader only pass the slices on. */
+    found->layers[0].count = found->layers[1].count = 1;
+    return lw_list_push(&found->layers[side], &permutes[side]->id, sizeof(size_t),
+                        self->twins->error);
 }

@@ -169,6 +169,13 @@ static void try_weights(const lw_loss_trial *self, const lw_tensor_part *own, lw
                                                   .count = gap->coarse_rows,
                                                   .axis_size = gap->rows,
                                                   .error = gap->relative_l2};
+        } else if (gap->overflowing > 0) {
+            loss->reason = LW_LOSS_BIAS_OVERFLOW;
+            loss->subject = difference->worded.values[self->twins->host->side];
+            loss->subject_part = (lw_tensor_part){.kind = LW_PART_MOST_SLICES,
+                                                  .slices = LW_SLICE_CHANNEL,
+                                                  .count = gap->overflowing,
+                                                  .axis_size = gap->count};
         }
     }
 }

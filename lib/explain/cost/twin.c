@@ -329,8 +329,9 @@ static bool computes_on_codes(const lw_network *twin) {
 
 static lw_status read_twin(reading *self, const lw_network *twin) {
     lw_scheme *scheme = self->scheme;
-    LW_TRY(lw_outline_open(&self->sides[FLOAT], scheme->network, LW_OUTLINE_REAL, self->error));
-    LW_TRY(lw_outline_open(&self->sides[TWIN], twin, LW_OUTLINE_REAL, self->error));
+    lw_outline_reading way = lw_reading_of_twins(scheme->network, twin);
+    LW_TRY(lw_outline_open(&self->sides[FLOAT], scheme->network, way, self->error));
+    LW_TRY(lw_outline_open(&self->sides[TWIN], twin, way, self->error));
     LW_TRY(lw_outlines_match(self->sides, self->error));
     self->partners = lw_arena_alloc(&scheme->arena, twin->layers.count, sizeof *self->partners);
     LW_TRY(self->partners != NULL ? read_layers(self) : LW_NO_MEMORY(self->error));

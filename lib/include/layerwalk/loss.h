@@ -61,12 +61,13 @@ typedef struct lw_tensor_part {
 
 typedef enum lw_loss_reason {
     LW_LOSS_UNKNOWN,
-    LW_LOSS_CLIPPED,      /* Values lie outside the calibrated range. */
-    LW_LOSS_SHARED_SCALE, /* The parts of a concatenation have unlike sizes and one scale. */
-    LW_LOSS_OUTLIER,      /* One token or channel sets the scale of all. */
-    LW_LOSS_COARSE,       /* The step is too large for the values, with no such reason. */
-    LW_LOSS_WEIGHT_SCALE, /* Weights have one scale, and need one for each channel. */
-    LW_LOSS_WEIGHTS,      /* Weights are rounded too coarsely, with no such reason. */
+    LW_LOSS_CLIPPED,       /* Values lie outside the calibrated range. */
+    LW_LOSS_SHARED_SCALE,  /* The parts of a concatenation have unlike sizes and one scale. */
+    LW_LOSS_OUTLIER,       /* One token or channel sets the scale of all. */
+    LW_LOSS_COARSE,        /* The step is too large for the values, with no such reason. */
+    LW_LOSS_WEIGHT_SCALE,  /* Weights have one scale, and need one for each channel. */
+    LW_LOSS_WEIGHTS,       /* Weights are rounded too coarsely, with no such reason. */
+    LW_LOSS_BIAS_OVERFLOW, /* A bias does not fit its 32-bit codes. */
     LW_LOSS_REASON_COUNT,
 } lw_loss_reason;
 
