@@ -57,3 +57,18 @@ def test_a_change_around_a_hard_swish(layerwalk, tmp_path, change, layer):
     layerwalk("compare", source, static(source, samples), *ON_REFERENCE)
     twin = static(block(tmp_path / "altered.onnx", **change), samples)
     assert layer in differing(layerwalk, source, twin)["layers"]
+
+
+@pytest.mark.parametrize("shape", [(4, 1, 1), (1, 4, 4, 4)])
+def test_a_constant_that_the_runtime_transposes_is_no_fault(layerwalk, tmp_path, shape):
+    """ONNX Runtime puts the channels last, and rewrites the codes under their old name."""
+    nodes = [
+        node("Conv", "x w", "c"),
+        node("Add", "c shift", "sum"),
+        node("Relu", "sum", "rectified"),
+        node("Conv", "rectified w", "y"),
+    ]
+    weights = {"w": normal(1, 4, 4, 1, 1), "shift": normal(2, *shape)}
+    ports = [value("x", [1, 4, 4, 4])], [value("y", [1, 4, 4, 4])]
+    source = save(tmp_path / "float.onnx", nodes, *ports, weights)
+    layerwalk("compare", static(source, [{"x": normal(3, 1, 4, 4, 4)}], reduce_range=True))

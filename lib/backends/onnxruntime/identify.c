@@ -47,15 +47,28 @@ static bool follows_from(identifier *state, ort_tensor *root, const ort_tensor *
     return false;
 }
 
-/* The optimiser can move a batch norm, or a rounding, back across layers that only move elements.
- * Their tensors keep their names and get other values. */
+static bool is_rewritten(const ort_tensor *weight, const ort_tensor *original) {
+    if (weight == NULL || original == NULL || !weight->is_weight || !original->is_weight) {
+        return false;
+    }
+    const lw_array *a = &weight->weight;
+    const lw_array *b = &original->weight;
+    bool are_readable = a->data != NULL && b->data != NULL && a->dtype == b->dtype;
+    return !lw_shape_equal(&a->shape, &b->shape) ||
+           (are_readable && memcmp(a->data, b->data, lw_array_bytes(a)) != 0);
+}
+
+/* The optimiser can move a batch norm, or a rounding, back across layers that only move elements,
+ * and transpose a weight's codes. The tensors keep their names and get other values. */
 static bool is_altered(const ort_node *node, const ort_tensor *named) {
     const ort_node *origin = named != NULL ? named->meaning.root->producer : NULL;
     if (ort_is(node, "Gemm FusedGemm") && ort_input(node, 2) != NULL) {
         return ort_is(origin, "MatMul");
     }
     if (ort_is(node, "DequantizeLinear")) {
-        return named != NULL ? !ort_is(origin, "DequantizeLinear") : ort_match(node).root == NULL;
+        return named != NULL ? !ort_is(origin, "DequantizeLinear") ||
+                                   is_rewritten(ort_input(node, 0), ort_input(origin, 0))
+                             : ort_match(node).root == NULL;
     }
     return ort_moves_elements(node) && node->inputs[0]->altered;
 }

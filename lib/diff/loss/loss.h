@@ -38,6 +38,8 @@ typedef struct lw_victim {
     lw_tensor_part part;
 } lw_victim;
 
+/* Whether an output is the keys or the values of an attention, for the next step to take in. */
+LW_MUST_USE lw_status lw_find_if_cache(const lw_tensor *output, bool *is_cache, lw_error *error);
 /* Judges an output of twins that are meant to differ. */
 LW_MUST_USE lw_status lw_check_twin_output(lw_inquiry *inquiry, const lw_pair *pair);
 

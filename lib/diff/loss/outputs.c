@@ -56,6 +56,14 @@ static bool is_a_cache(const lw_list *contents) {
     return is_cache;
 }
 
+lw_status lw_find_if_cache(const lw_tensor *output, bool *is_cache, lw_error *error) {
+    lw_list contents = {0};
+    lw_status status = list_contents(output, &contents, error);
+    *is_cache = is_a_cache(&contents);
+    lw_list_free(&contents);
+    return status;
+}
+
 static lw_status find_worst_part(lw_twins *twins, lw_link *link, const lw_pair *pair,
                                  lw_tensor_part *whole, lw_tensor_part *worst) {
     lw_array arrays[2];

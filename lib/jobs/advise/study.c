@@ -1,22 +1,11 @@
 /* Running experiments on a sample, one for each thread at a time. */
 #include "jobs/advise/study.h"
 
+#include "diff/loss/loss.h"
 #include "ops/support/view.h"
 
 #include <math.h>
 #include <stdatomic.h>
-
-/* The keys or the values of an attention, which the next step takes in again. */
-static bool is_cache(const lw_tensor *output) {
-    const lw_layer *layer = output->producer;
-    if (layer == NULL || output->user_count + layer->output_count < 2) {
-        return false;
-    }
-    if (lw_kind_describe(layer->descriptor.kind)->family == LW_FAMILY_ATTENTION) {
-        return layer->outputs[0] != output;
-    }
-    return layer->descriptor.kind == LW_KIND_CONCAT && layer->inputs[0]->role == LW_TENSOR_INPUT;
-}
 
 static bool is_asked_for(lw_names patterns, const lw_tensor *output) {
     bool is = false;
@@ -26,17 +15,19 @@ static bool is_asked_for(lw_names patterns, const lw_tensor *output) {
     return is;
 }
 
-static void add_outputs(lw_study *self, lw_names patterns, bool with_caches) {
+static lw_status add_outputs(lw_study *self, lw_names patterns, bool with_caches) {
     const lw_graph *graph = self->options->network->main;
     for (size_t i = 0; i < graph->output_names.count; i++) {
         const lw_tensor *output = graph->outputs[i];
+        bool is_cache = false;
+        LW_TRY(with_caches ? LW_OK : lw_find_if_cache(output, &is_cache, self->error));
         bool counts = patterns.count > 0 ? is_asked_for(patterns, output)
-                                         : lw_dtype_is_float(output->array.dtype) &&
-                                               (with_caches || !is_cache(output));
+                                         : lw_dtype_is_float(output->array.dtype) && !is_cache;
         if (counts) {
             self->outputs[self->output_count++] = output;
         }
     }
+    return LW_OK;
 }
 
 static lw_status choose_outputs(lw_study *self) {
@@ -49,17 +40,15 @@ static lw_status choose_outputs(lw_study *self) {
         return LW_NO_MEMORY(self->error);
     }
     for (size_t i = 0; i < patterns.count; i++) {
-        add_outputs(self, (lw_names){&patterns.values[i], 1}, true);
+        LW_TRY(add_outputs(self, (lw_names){&patterns.values[i], 1}, true));
         if (self->output_count == 0) {
             return LW_FAIL(self->error, LW_ERROR_INVALID, "the model has no output \"%s\"",
                            patterns.values[i]);
         }
         self->output_count = 0;
     }
-    add_outputs(self, patterns, false);
-    if (self->output_count == 0) {
-        add_outputs(self, patterns, true);
-    }
+    LW_TRY(add_outputs(self, patterns, false));
+    LW_TRY(self->output_count == 0 ? add_outputs(self, patterns, true) : LW_OK);
     for (size_t i = 0; i < self->output_count; i++) {
         names[i] = self->outputs[i]->name;
     }
