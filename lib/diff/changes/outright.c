@@ -122,12 +122,12 @@ static bool does_more_than_codes(const lw_twin *twin, const lw_node *node) {
            other->value->statistics.min < 0;
 }
 
-/* A quantiser makes integers by a scale. Only at a scale of 1 may a cast do that. */
+/* A quantiser scales and rounds a result before it makes integers of it. */
 static bool truncates(const lw_node *node) {
-    const lw_tensor *input = node->layer->inputs[0];
-    return node->descriptor.kind == LW_KIND_CAST && lw_dtype_is_float(input->array.dtype) &&
-           lw_dtype_is_integer(node->layer->outputs[0]->array.dtype) &&
-           lw_steps_of(input).scale > 0 && lw_steps_of(input).scale != 1;
+    const lw_node *source = lw_node_source(node);
+    return node->descriptor.kind == LW_KIND_CAST && source != NULL && source->partner != NULL &&
+           lw_dtype_is_float(node->layer->inputs[0]->array.dtype) &&
+           lw_dtype_is_integer(node->layer->outputs[0]->array.dtype);
 }
 
 /* Whether one side alone has further layers, among them a product, an activation or one that

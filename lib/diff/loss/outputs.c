@@ -39,11 +39,13 @@ static lw_status list_contents(const lw_tensor *output, lw_list *contents, lw_er
 static bool is_a_cache(const lw_list *contents) {
     bool is_cache = false;
     bool is_joined = false;
+    bool is_read = false; /* By the model too. */
     for (size_t i = 0; i < contents->count; i++) {
         const lw_tensor *tensor = ((const lw_tensor **)contents->items)[i];
         const lw_layer *layer = tensor->producer;
         if (layer != NULL && layer->descriptor.kind == LW_KIND_CONCAT) {
             is_joined = true;
+            is_read |= tensor->is_output && tensor->user_count > 0;
         } else if (layer != NULL) {
             is_cache |= lw_kind_describe(layer->descriptor.kind)->family == LW_FAMILY_ATTENTION &&
                         tensor != layer->outputs[0];
@@ -51,7 +53,8 @@ static bool is_a_cache(const lw_list *contents) {
         bool is_picked = layer != NULL && (layer->descriptor.kind == LW_KIND_GATHER ||
                                            layer->descriptor.kind == LW_KIND_SPLIT);
         const lw_tensor *source = is_picked ? layer->inputs[0] : tensor;
-        is_cache |= is_joined && source->role == LW_TENSOR_INPUT && source->array.shape.rank > 3;
+        is_cache |= is_joined && source->role == LW_TENSOR_INPUT &&
+                    (is_read || source->array.shape.rank > 3);
     }
     return is_cache;
 }

@@ -191,13 +191,24 @@ static lw_status fetch_loan(lw_twins *self, lw_link *link) {
                                : compute_on(self, twin->party->replayer, twin, spot, &link->loan);
 }
 
+/* A quantised guest's results are the recorded ones, so it cannot be lent another shape. */
+static bool has_other_shapes(const lw_twins *self, const lw_link *link) {
+    const lw_recorded_value *a = link->spots[LW_SIDE_A]->value;
+    const lw_recorded_value *b = link->spots[LW_SIDE_B]->value;
+    if (!self->is_quantised || !link->is_strict || a == NULL || b == NULL) {
+        return false;
+    }
+    lw_shape ordered = lw_ordered_shape(order_to(self, link, LW_SIDE_A), &b->shape);
+    return !lw_shape_equal(&ordered, &a->shape);
+}
+
 lw_status lw_lend_sources(lw_twins *self, lw_stretch *stretch, bool *is_lent) {
     *is_lent = true;
     for (size_t i = 0; *is_lent && i < stretch->sources.count; i++) {
         lw_link *source = lw_link_in(&stretch->sources, i);
         LW_TRY(fetch_loan(self, source));
-        *is_lent = source->loan.data != NULL && lend(self, self->host, source) &&
-                   lend(self, self->guest, source);
+        *is_lent = source->loan.data != NULL && !has_other_shapes(self, source) &&
+                   lend(self, self->host, source) && lend(self, self->guest, source);
         stretch->is_misshapen = source->loan.data != NULL && !*is_lent;
     }
     return LW_OK;
