@@ -281,6 +281,14 @@ def test_the_simulation_of_a_tflite_twin_is_its_reference_run(layerwalk, shared)
     assert "denylisted_nodes=[" in layerwalk("advise", *pair).stdout
 
 
+def test_a_twin_may_have_renamed_and_reordered_its_outputs(layerwalk, shared):
+    pair = [
+        shared / "models" / "tflite" / f"yunet-120x160-{name}.tflite" for name in ("float", "int8")
+    ]
+    advice = layerwalk.json("advise", *pair)
+    assert advice["simulated_error"] == pytest.approx(advice["twin_error"], rel=0.3)
+
+
 def test_an_nncf_twin_has_all_its_convolutions_ranked(layerwalk, shared):
     pair = [
         shared / "models" / "openvino" / f"face-retail-0004-{name}.xml" for name in ("fp16", "int8")

@@ -64,7 +64,7 @@ static lw_status examine_layer(lw_narrowing *self, int side, const lw_layer *lay
     const lw_tensor *result = layer->outputs[0];
     const lw_node *node =
         result != NULL ? self->twins->outlines[side].values[result->id].node : NULL;
-    if (only_recodes(self, side, layer)) {
+    if (result != NULL && only_recodes(self, side, layer)) {
         return LW_OK;
     }
     if (node == NULL || !node->is_live) {

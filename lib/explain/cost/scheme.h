@@ -28,8 +28,9 @@ typedef struct lw_layer_rounding {
 
 typedef struct lw_tensor_rounding {
     lw_steps steps;
-    const lw_layer *maker;   /* The narrow layer that gives it, perhaps through an activation. */
-    lw_error_source *source; /* NULL if it is not rounded. */
+    const lw_layer *maker;    /* The narrow layer that gives it, perhaps through an activation. */
+    lw_error_source *source;  /* NULL if it is not rounded. */
+    const lw_tensor *in_twin; /* For an input or an output; NULL if the twin has none like it. */
 } lw_tensor_rounding;
 
 typedef struct lw_scheme {

@@ -327,12 +327,30 @@ static bool computes_on_codes(const lw_network *twin) {
     return does;
 }
 
+/* Converters rename and reorder inputs and outputs. One that has kept its name is the same. */
+static void pair_ports(const reading *self) {
+    const lw_outline *floats = &self->sides[FLOAT];
+    for (size_t i = 0; i < floats->nodes.count; i++) {
+        const lw_node *node = lw_outline_node(floats, i);
+        if (node->role == LW_NODE_LAYER || node->graph->owner != NULL) {
+            continue;
+        }
+        const lw_tensor *own = lw_network_find_tensor(self->sides[TWIN].network, node->tensor->key);
+        bool is_port = own != NULL && (own->is_output || own->role == LW_TENSOR_INPUT);
+        if (!is_port) {
+            own = node->partner != NULL ? node->partner->tensor : NULL;
+        }
+        self->scheme->tensors[node->tensor->id].in_twin = own;
+    }
+}
+
 static lw_status read_twin(reading *self, const lw_network *twin) {
     lw_scheme *scheme = self->scheme;
     lw_outline_reading way = lw_reading_of_twins(scheme->network, twin);
     LW_TRY(lw_outline_open(&self->sides[FLOAT], scheme->network, way, self->error));
     LW_TRY(lw_outline_open(&self->sides[TWIN], twin, way, self->error));
     LW_TRY(lw_outlines_match(self->sides, self->error));
+    pair_ports(self);
     self->partners = lw_arena_alloc(&scheme->arena, twin->layers.count, sizeof *self->partners);
     LW_TRY(self->partners != NULL ? read_layers(self) : LW_NO_MEMORY(self->error));
     for (size_t id = 0; id < twin->tensors.count; id++) {

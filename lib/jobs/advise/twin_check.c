@@ -1,25 +1,10 @@
 /* The twin itself on the reference, which shows whether its simulation can be trusted. */
 #include "jobs/advise/study.h"
 
-static const lw_tensor *find_input(const lw_network *twin, const lw_tensor *input, size_t place) {
-    const lw_tensor *own = lw_network_find_tensor(twin, input->key);
-    return own != NULL && own->role == LW_TENSOR_INPUT ? own : lw_graph_input(twin->main, place);
-}
-
-static const lw_tensor *find_output(const lw_study *self, const lw_tensor *output) {
-    const lw_network *twin = self->options->quantised;
-    const lw_tensor *own = lw_network_find_tensor(twin, output->key);
-    size_t place = 0;
-    while (output->graph->outputs[place] != output) {
-        place++;
-    }
-    return own != NULL && own->is_output ? own : lw_graph_output(twin->main, place);
-}
-
 static lw_status feed(lw_study *self, lw_interpreter *twin, lw_array *inputs) {
     const lw_graph *graph = self->options->network->main;
     for (size_t i = 0; i < graph->inputs.count; i++) {
-        const lw_tensor *own = find_input(twin->network, lw_graph_input(graph, i), i);
+        const lw_tensor *own = self->scheme.tensors[lw_graph_input(graph, i)->id].in_twin;
         LW_TRY(own != NULL ? LW_OK : LW_SKIP);
         lw_steps steps = lw_steps_of(own);
         LW_TRY(lw_array_convert(&self->inputs[i], self->inputs[i].dtype, &inputs[i], twin->error));
@@ -36,7 +21,7 @@ static lw_status measure(lw_study *self, lw_interpreter *twin, lw_array *inputs,
     LW_TRY(feed(self, twin, inputs));
     LW_TRY(lw_interpreter_run_graph(twin, twin->network->main));
     for (size_t i = 0; i < self->output_count; i++) {
-        const lw_tensor *own = find_output(self, self->outputs[i]);
+        const lw_tensor *own = self->scheme.tensors[self->outputs[i]->id].in_twin;
         LW_TRY(own != NULL ? LW_OK : LW_SKIP);
         const lw_array *given = lw_interpreter_get(twin, own);
         lw_steps steps = lw_steps_of(own);
