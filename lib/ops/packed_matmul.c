@@ -1,4 +1,5 @@
 /* The product of floats and weights that are packed as codes of a few bits. */
+#include "base/simd.h"
 #include "ops/support/nested.h"
 #include "ops/support/rule.h"
 #include "ops/support/view.h"
@@ -99,7 +100,7 @@ static lw_status find_blocks(lw_call *call, int64_t *block_of) {
     const lw_packed_matmul_descriptor *fields = &call->descriptor.as.packed_matmul;
     const lw_array *given = call->inputs[BLOCK_OF_FEATURE];
     for (int64_t i = 0; i < fields->features; i++) {
-        block_of[i] = given != NULL ? lw_array_get_int(given, (size_t)i) : i / fields->block_size;
+        block_of[i] = lw_array_get_int(given, (size_t)i);
         if (block_of[i] < 0 || block_of[i] >= block_count(fields)) {
             return LW_REJECT(call, "there is no block %" PRId64, block_of[i]);
         }
@@ -107,31 +108,77 @@ static lw_status find_blocks(lw_call *call, int64_t *block_of) {
     return LW_OK;
 }
 
-/* Fills a row of `weights` for each output. */
-static lw_status unpack(lw_call *call, lw_array *weights) {
+LW_VECTORISED
+static void widen_codes(const uint8_t *restrict bytes, size_t count, int64_t bits,
+                        float *restrict codes) {
+    for (size_t i = 0; bits == 8 && i < count; i++) {
+        codes[i] = bytes[i];
+    }
+    for (size_t i = 0; bits == 4 && i < count; i++) {
+        codes[2 * i] = (float)(bytes[i] & 15);
+        codes[2 * i + 1] = (float)(bytes[i] >> 4);
+    }
+    for (size_t i = 0; bits == 2 && i < 4 * count; i++) {
+        codes[i] = (float)(bytes[i / 4] >> (i % 4 * 2) & 3);
+    }
+}
+
+/* Some outputs' weights, few enough to stay in the processor's cache until they are multiplied. */
+typedef struct tile {
+    size_t first;
+    lw_array weights; /* A row for each output. */
+    float *codes;     /* Of one row, with the padding of its last block. */
+    double *scales;
+    double *zeros;
+    int64_t *block_of; /* For each feature; NULL if blocks follow one another. */
+} tile;
+
+LW_VECTORISED
+static void scale_row(const tile *self, size_t features, size_t block_size, float *restrict row) {
+    const float *restrict codes = self->codes;
+    for (size_t i = 0; self->block_of != NULL && i < features; i++) {
+        int64_t block = self->block_of[i];
+        row[i] = (codes[i] - (float)self->zeros[block]) * (float)self->scales[block];
+    }
+    for (size_t block = 0; self->block_of == NULL && block * block_size < features; block++) {
+        float zero = (float)self->zeros[block];
+        float scale = (float)self->scales[block];
+        size_t end = lw_smaller((block + 1) * block_size, features);
+        for (size_t i = block * block_size; i < end; i++) {
+            row[i] = (codes[i] - zero) * scale;
+        }
+    }
+}
+
+static void unpack(const lw_call *call, const tile *self) {
     const lw_packed_matmul_descriptor *fields = &call->descriptor.as.packed_matmul;
-    lw_array codes = {.dtype = code_type(fields), .data = call->inputs[WEIGHTS]->data};
     size_t features = (size_t)fields->features;
     size_t blocks = (size_t)block_count(fields);
-    int64_t *block_of = NULL;
-    double *row = NULL;
-    double *scales = NULL;
-    double *zeros = NULL;
-    LW_SCRATCH(call, block_of, features);
-    LW_SCRATCH(call, row, features);
-    LW_SCRATCH(call, scales, blocks);
-    LW_SCRATCH(call, zeros, blocks);
-    LW_TRY(find_blocks(call, block_of));
-    for (size_t output = 0; output < (size_t)fields->outputs; output++) {
-        lw_array_read(&codes, output * blocks * (size_t)fields->block_size, features, row);
-        lw_array_read(call->inputs[SCALES], output * blocks, blocks, scales);
-        read_zero_points(call, output, zeros);
-        for (size_t i = 0; i < features; i++) {
-            row[i] = (row[i] - zeros[block_of[i]]) * scales[block_of[i]];
-        }
-        lw_array_write(weights, output * features, features, row);
+    size_t bytes = blocks * (size_t)(fields->block_size * fields->bits / 8);
+    for (size_t row = 0; row < (size_t)self->weights.shape.dims[0]; row++) {
+        size_t output = self->first + row;
+        widen_codes((const uint8_t *)call->inputs[WEIGHTS]->data + output * bytes, bytes,
+                    fields->bits, self->codes);
+        lw_array_read(call->inputs[SCALES], output * blocks, blocks, self->scales);
+        read_zero_points(call, output, self->zeros);
+        scale_row(self, features, (size_t)fields->block_size,
+                  (float *)self->weights.data + row * features);
     }
-    return LW_OK;
+}
+
+static lw_status open_tile(lw_call *call, size_t height, tile *self) {
+    const lw_packed_matmul_descriptor *fields = &call->descriptor.as.packed_matmul;
+    size_t blocks = (size_t)block_count(fields);
+    *self = (tile){.weights = {LW_FLOAT32, LW_SHAPE((int64_t)height, fields->features), NULL}};
+    LW_TRY(lw_scratch_array(call, &self->weights));
+    LW_SCRATCH(call, self->codes, blocks * (size_t)fields->block_size);
+    LW_SCRATCH(call, self->scales, blocks);
+    LW_SCRATCH(call, self->zeros, blocks);
+    if (call->inputs[BLOCK_OF_FEATURE] == NULL) {
+        return LW_OK;
+    }
+    LW_SCRATCH(call, self->block_of, (size_t)fields->features);
+    return find_blocks(call, self->block_of);
 }
 
 static void round_block(float *values, size_t count) {
@@ -157,17 +204,45 @@ static lw_status quantise_input(lw_call *call, lw_array *input) {
     return LW_OK;
 }
 
-static lw_status run_packed_matmul(lw_call *call) {
+static lw_status multiply_by_tiles(lw_call *call, const lw_array *input, lw_array *sums) {
+    const size_t tile_elements = (size_t)1 << 16;
     const lw_packed_matmul_descriptor *fields = &call->descriptor.as.packed_matmul;
-    lw_array weights = {LW_FLOAT32, LW_SHAPE(fields->outputs, fields->features), NULL};
-    LW_TRY(lw_scratch_array(call, &weights));
-    LW_TRY(unpack(call, &weights));
+    size_t outputs = (size_t)fields->outputs;
+    size_t rows = lw_array_count(sums) / outputs;
+    /* Each product goes over the whole input, so a long one gets tiles as large as itself. */
+    size_t height = tile_elements / (size_t)fields->features;
+    height = lw_smaller(height > rows ? height : rows, outputs);
+    tile self;
+    LW_TRY(open_tile(call, height, &self));
+    lw_array part = {sums->dtype, sums->shape, NULL};
+    int64_t *width = &part.shape.dims[part.shape.rank - 1];
+    *width = (int64_t)height;
+    LW_TRY(lw_scratch_array(call, &part));
     lw_descriptor matmul = lw_descriptor_default(LW_KIND_MATMUL);
     matmul.as.matmul.transpose_b = true;
+    for (; self.first < outputs; self.first += height) {
+        size_t count = lw_smaller(height, outputs - self.first);
+        self.weights.shape.dims[0] = *width = (int64_t)count;
+        unpack(call, &self);
+        lw_arena scratch = {0};
+        lw_call inner = *call;
+        inner.scratch = &scratch;
+        lw_status status = lw_nested_run(&inner, matmul, LW_OPERANDS(input, &self.weights), &part);
+        lw_arena_free(&scratch);
+        LW_TRY(status);
+        for (size_t row = 0; row < rows; row++) {
+            lw_array_copy(sums, row * outputs + self.first, &part, row * count, count);
+        }
+    }
+    return LW_OK;
+}
+
+static lw_status run_packed_matmul(lw_call *call) {
     lw_array input = *call->inputs[INPUT];
-    LW_TRY(fields->quantise_input ? quantise_input(call, &input) : LW_OK);
-    lw_array sums = {0};
-    LW_TRY(lw_nested_run(call, matmul, LW_OPERANDS(&input, &weights), &sums));
+    LW_TRY(call->descriptor.as.packed_matmul.quantise_input ? quantise_input(call, &input) : LW_OK);
+    lw_array sums = {input.dtype, call->outputs[0].shape, NULL};
+    LW_TRY(lw_scratch_array(call, &sums));
+    LW_TRY(multiply_by_tiles(call, &input, &sums));
     LW_TRY(lw_apply(call, &sums, LW_ARITHMETIC_ADD, call->inputs[BIAS]));
     lw_array_copy(&call->outputs[0], 0, &sums, 0, lw_array_count(&sums));
     return LW_OK;

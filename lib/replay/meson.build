@@ -2,6 +2,7 @@ library_sources += files(
   'cause.c',
   'limits.c',
   'measure.c',
+  'memo.c',
   'noise.c',
   'overflow.c',
   'region.c',

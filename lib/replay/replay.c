@@ -561,7 +561,10 @@ lw_status lw_replay_drift(lw_replayer *replayer, const lw_recorded_value *value,
                     .has_ties = has_ties,
                     .result = replay,
                     .error = error};
-    return hear(&self, judge_drift);
+    replayer->uses_memo = true;
+    lw_status status = hear(&self, judge_drift);
+    replayer->uses_memo = false;
+    return status;
 }
 
 lw_status lw_replay_statistics(lw_replayer *replayer, const lw_recorded_value *value,

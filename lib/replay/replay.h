@@ -3,6 +3,7 @@
 #ifndef LW_REPLAY_REPLAY_H
 #define LW_REPLAY_REPLAY_H
 
+#include "replay/memo.h"
 #include "replay/noise.h"
 #include "replay/overflow.h"
 
@@ -39,6 +40,8 @@ typedef struct lw_replayer {
     lw_array expected;
     const lw_recorded_value *first_fault; /* Of an int8 device, in the last sample that had one. */
     size_t *last_use; /* By tensor id: the place in the region of the last layer that needs it. */
+    bool uses_memo;   /* While drift is judged. An input is then read only once it is needed. */
+    lw_memo memo;
     lw_error failure; /* What a kernel last refused. */
     /* In the model's own types, and in float16 throughout; each with 1 + its sample. */
     lw_overflow overflows[2];
@@ -70,7 +73,8 @@ LW_MUST_USE lw_status lw_replay_without_overflow(lw_replayer *replayer,
                                                  lw_error *error);
 
 /* Judges the size of the error as a whole, which suits what has gathered over many layers.
- * `has_ties` says that the run is known to have tipped some. */
+ * `has_ties` says that the run is known to have tipped some. The region must be found from the
+ * inputs. A sample's outputs are judged quickest from the last to the first; see memo.h. */
 LW_MUST_USE lw_status lw_replay_drift(lw_replayer *replayer, const lw_recorded_value *value,
                                       bool has_ties, lw_replay *replay, lw_error *error);
 

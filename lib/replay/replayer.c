@@ -38,6 +38,7 @@ void lw_replayer_free(lw_replayer *replayer) {
     lw_replayer_unload(replayer);
     lw_array_free(&replayer->kept);
     lw_interpreter_close(&replayer->interpreter);
+    lw_memo_free(&replayer->memo);
     lw_region_free(&replayer->region);
     lw_list_free(&replayer->arrays);
     free(replayer->last_use);
@@ -77,12 +78,14 @@ lw_status lw_replayer_load(lw_replayer *self, const lw_recorded_value *value, lw
             self->kept.dtype == input->tensor->array.dtype) {
             *array = self->kept;
             self->kept.data = NULL;
-        } else {
+        } else if (!self->uses_memo) {
             LW_TRY(lw_region_read(input, array, error));
         }
     }
     lw_array_free(&self->kept);
-    return LW_OK;
+    lw_memo_key key = {value->sample, self->noise.trial.numerics.storage,
+                       self->interpreter.engine.precision};
+    return self->uses_memo ? lw_memo_open(&self->memo, region->network, key, error) : LW_OK;
 }
 
 void lw_replayer_unload(lw_replayer *self) {
@@ -93,15 +96,80 @@ void lw_replayer_unload(lw_replayer *self) {
     lw_array_free(&self->expected);
 }
 
-static lw_status execute(lw_replayer *self, lw_array *result) {
+static bool is_computed(const lw_tensor *operand) {
+    return operand != NULL && operand->producer != NULL;
+}
+
+/* The place of the first layer that must be computed: the last, if the memo has its operands. */
+static size_t find_start(const lw_replayer *self) {
+    const lw_layer *last = self->region.target->producer;
+    bool is_known = self->uses_memo && last != NULL;
+    for (size_t i = 0; is_known && i < lw_layer_operand_count(last); i++) {
+        const lw_tensor *operand = lw_layer_operand(last, i);
+        is_known = !is_computed(operand) ||
+                   lw_memo_find(&self->memo, self->noise.trial.number, operand) != NULL;
+    }
+    return is_known ? self->region.layers.count - 1 : 0;
+}
+
+static bool is_needed(const lw_replayer *self, const lw_tensor *input, size_t start) {
+    return start == 0 || self->last_use[input->id] >= start;
+}
+
+static lw_status read_needed(lw_replayer *self, size_t start, lw_error *error) {
+    const lw_region_input *inputs = self->region.inputs.items;
+    for (size_t i = 0; i < self->region.inputs.count; i++) {
+        lw_array *array = &((lw_array *)self->arrays.items)[i];
+        if (array->data == NULL && is_needed(self, inputs[i].tensor, start)) {
+            LW_TRY(lw_region_read(&inputs[i], array, error));
+        }
+    }
+    return LW_OK;
+}
+
+static lw_status recall_operands(lw_replayer *self, const lw_layer *layer) {
+    for (size_t i = 0; i < lw_layer_operand_count(layer); i++) {
+        const lw_tensor *operand = lw_layer_operand(layer, i);
+        if (is_computed(operand)) {
+            LW_TRY(
+                lw_interpreter_set(&self->interpreter, operand,
+                                   lw_memo_find(&self->memo, self->noise.trial.number, operand)));
+        }
+    }
+    return LW_OK;
+}
+
+static lw_status remember_operands(lw_replayer *self, const lw_layer *layer) {
+    bool gives_output = false;
+    for (size_t i = 0; i < layer->output_count; i++) {
+        const lw_tensor *result = layer->outputs[i];
+        gives_output |= result != NULL && result->is_output && result != self->region.target;
+    }
+    for (size_t i = 0; gives_output && i < lw_layer_operand_count(layer); i++) {
+        const lw_tensor *operand = lw_layer_operand(layer, i);
+        const lw_array *array =
+            is_computed(operand) ? lw_interpreter_get(&self->interpreter, operand) : NULL;
+        if (array != NULL) {
+            LW_TRY(lw_memo_keep(&self->memo, self->noise.trial.number, operand, array,
+                                &self->failure));
+        }
+    }
+    return LW_OK;
+}
+
+static lw_status execute(lw_replayer *self, size_t start, lw_array *result) {
     const lw_region *region = &self->region;
     const lw_region_input *inputs = region->inputs.items;
     for (size_t i = 0; i < region->inputs.count; i++) {
-        LW_TRY(lw_interpreter_set(&self->interpreter, inputs[i].tensor,
-                                  &((lw_array *)self->arrays.items)[i]));
+        if (is_needed(self, inputs[i].tensor, start)) {
+            LW_TRY(lw_interpreter_set(&self->interpreter, inputs[i].tensor,
+                                      &((lw_array *)self->arrays.items)[i]));
+        }
     }
-    for (size_t place = 0; place < region->layers.count; place++) {
+    LW_TRY(start > 0 ? recall_operands(self, region->target->producer) : LW_OK);
+    for (size_t place = start; place < region->layers.count; place++) {
         const lw_layer *layer = ((const lw_layer **)region->layers.items)[place];
+        LW_TRY(self->uses_memo ? remember_operands(self, layer) : LW_OK);
         LW_TRY(lw_interpreter_execute(&self->interpreter, layer));
         /* A substitute may read any earlier result. */
         bool keeps_all = self->interpreter.substitute.execute != NULL;
@@ -141,7 +209,9 @@ lw_status lw_replayer_evaluate(lw_replayer *self, unsigned trial, lw_array *resu
     self->interpreter.engine.trial = trial > 0 ? &self->noise.trial : NULL;
     self->interpreter.engine.hearing = &self->noise.trial;
     self->noise.decisions = 0;
-    lw_status status = execute(self, result);
+    size_t start = find_start(self);
+    LW_TRY(self->uses_memo ? read_needed(self, start, error) : LW_OK);
+    lw_status status = execute(self, start, result);
     release_all(self);
     return status == LW_ERROR_MEMORY ? LW_NO_MEMORY(error) : LW_OK;
 }

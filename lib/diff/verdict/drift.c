@@ -69,9 +69,14 @@ lw_status lw_accuse_drift(lw_inquiry *self, const lw_pair *pair, lw_culprit culp
     return status;
 }
 
-/* Sets `simulated` unless a side that needed it could not be run from its inputs. */
-static lw_status simulate(lw_inquiry *self, const lw_pair *pair, bool *simulated) {
-    *simulated = true;
+/* An output whose error must be accounted for, and what simulated rounding says of each side. */
+typedef struct drifter {
+    const lw_pair *pair;
+    lw_replay replays[2];
+} drifter;
+
+static lw_status simulate(lw_inquiry *self, drifter *output) {
+    const lw_pair *pair = output->pair;
     bool is_usual = lw_pair_error(&lw_comparison_of(self, pair)->measure) <=
                     lw_limits_of(lw_pair_precision(self, pair))->drift;
     for (size_t side = 0; side < self->party_count; side++) {
@@ -84,16 +89,11 @@ static lw_status simulate(lw_inquiry *self, const lw_pair *pair, bool *simulated
         }
         lw_replayer *replayer = NULL;
         LW_TRY(lw_party_replayer(self, (lw_side)side, &replayer));
-        lw_replay replay = {.judgement = LW_REPLAY_IMPOSSIBLE};
+        lw_replay *replay = &output->replays[side];
+        replay->judgement = LW_REPLAY_IMPOSSIBLE;
         if (replayer != NULL) {
             LW_TRY(lw_region_find(&replayer->region, value, LW_FROM_INPUTS, self->error));
-            LW_TRY(lw_replay_drift(replayer, value, self->sample_has_tie, &replay, self->error));
-        }
-        *simulated = *simulated && replay.judgement != LW_REPLAY_IMPOSSIBLE;
-        if (replay.judgement == LW_REPLAY_FAULT) {
-            lw_culprit culprit = {
-                .side = (lw_side)side, .measure = replay.measure, .against_replay = true};
-            LW_TRY(lw_accuse_drift(self, pair, culprit, replay.explained));
+            LW_TRY(lw_replay_drift(replayer, value, self->sample_has_tie, replay, self->error));
         }
     }
     return LW_OK;
@@ -201,6 +201,48 @@ static const lw_pair *find_stand_in(const lw_inquiry *self) {
     return last;
 }
 
+static lw_status judge_simulated(lw_inquiry *self, const drifter *output) {
+    bool simulated = true;
+    for (size_t side = 0; side < self->party_count; side++) {
+        const lw_replay *replay = &output->replays[side];
+        simulated &= replay->judgement != LW_REPLAY_IMPOSSIBLE;
+        if (replay->judgement == LW_REPLAY_FAULT) {
+            lw_culprit culprit = {
+                .side = (lw_side)side, .measure = replay->measure, .against_replay = true};
+            LW_TRY(lw_accuse_drift(self, output->pair, culprit, replay->explained));
+        }
+    }
+    return self->party_count == 2 && !self->sample_has_culprit
+               ? check_bounds(self, output->pair, simulated)
+               : LW_OK;
+}
+
+/* `outputs` is for those that are simulated. That goes from the last, whose trials pass the others,
+ * but the first that drifts is the one to name. */
+static lw_status check_outputs(lw_inquiry *self, lw_list *outputs) {
+    const lw_pair *stand_in = find_stand_in(self);
+    for (size_t i = 0; i < self->pairs.count && !self->sample_has_culprit; i++) {
+        const lw_pair *pair = lw_pair_at(self, i);
+        const lw_comparison *comparison = lw_comparison_of(self, pair);
+        bool settled = self->party_count == 2 && comparison->outcome <= LW_OUTCOME_CLOSE;
+        if (!(comparison->is_output || pair == stand_in) || settled || pair->after_random ||
+            comparison->outcome == LW_OUTCOME_NOT_COMPARABLE) {
+            continue;
+        }
+        drifter output = {pair, {{.judgement = LW_REPLAY_CLEAN}, {.judgement = LW_REPLAY_CLEAN}}};
+        LW_TRY(lw_twins_round_differently(self) && self->options.tolerance_count == 0
+                   ? lw_check_twin_output(self, pair)
+                   : lw_list_push(outputs, &output, sizeof output, self->error));
+    }
+    for (size_t i = outputs->count; i-- > 0;) {
+        LW_TRY(simulate(self, &((drifter *)outputs->items)[i]));
+    }
+    for (size_t i = 0; i < outputs->count && !self->sample_has_culprit; i++) {
+        LW_TRY(judge_simulated(self, &((drifter *)outputs->items)[i]));
+    }
+    return LW_OK;
+}
+
 lw_status lw_check_drift(lw_inquiry *inquiry) {
     const lw_party *parties = inquiry->parties;
     LW_TRY(lw_check_own_types(inquiry));
@@ -211,24 +253,8 @@ lw_status lw_check_drift(lw_inquiry *inquiry) {
         !parties[1].has_excused_overflow) {
         LW_TRY(check_nonfinite(inquiry));
     }
-    const lw_pair *stand_in = find_stand_in(inquiry);
-    for (size_t i = 0; i < inquiry->pairs.count && !inquiry->sample_has_culprit; i++) {
-        const lw_pair *pair = lw_pair_at(inquiry, i);
-        const lw_comparison *comparison = lw_comparison_of(inquiry, pair);
-        bool settled = inquiry->party_count == 2 && comparison->outcome <= LW_OUTCOME_CLOSE;
-        if (!(comparison->is_output || pair == stand_in) || settled || pair->after_random ||
-            comparison->outcome == LW_OUTCOME_NOT_COMPARABLE) {
-            continue;
-        }
-        if (lw_twins_round_differently(inquiry) && inquiry->options.tolerance_count == 0) {
-            LW_TRY(lw_check_twin_output(inquiry, pair));
-            continue;
-        }
-        bool simulated = false;
-        LW_TRY(simulate(inquiry, pair, &simulated));
-        if (inquiry->party_count == 2 && !inquiry->sample_has_culprit) {
-            LW_TRY(check_bounds(inquiry, pair, simulated));
-        }
-    }
-    return LW_OK;
+    lw_list outputs = {0};
+    lw_status status = check_outputs(inquiry, &outputs);
+    lw_list_free(&outputs);
+    return status;
 }
