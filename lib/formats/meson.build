@@ -52,6 +52,7 @@ library_sources += files(
   'onnx/convert/activation.c',
   'onnx/convert/attention.c',
   'onnx/convert/control.c',
+  'onnx/convert/decoders.c',
   'onnx/convert/elementwise.c',
   'onnx/convert/fused.c',
   'onnx/convert/indexing.c',

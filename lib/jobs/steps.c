@@ -146,7 +146,10 @@ static lw_status grow(const lw_steps_feed *self, lw_array *inputs, lw_error *err
             lw_spans_learn(&spans, &decoder->inputs[i], &inputs[i].shape);
         }
     }
-    if (!lw_spans_complete(&spans, 1, 0)) {
+    /* Where no cache tells how many tokens are past, the last mask does. */
+    const lw_array *last = inputs_of(self, self->steps.count - 1);
+    int64_t past = decoder->mask != SIZE_MAX ? last[decoder->mask].shape.dims[1] : 0;
+    if (!lw_spans_complete(&spans, 1, past)) {
         return LW_FAIL(error, LW_ERROR_INVALID, "there are no new tokens");
     }
     lw_array *mask = decoder->mask != SIZE_MAX ? &inputs[decoder->mask] : NULL;

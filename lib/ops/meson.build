@@ -16,6 +16,7 @@ library_sources += files(
   'detection_output.c',
   'determinant.c',
   'einsum.c',
+  'experts.c',
   'fake_quantise.c',
   'filters.c',
   'finish.c',

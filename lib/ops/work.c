@@ -144,6 +144,13 @@ static double linear_attention_work(const lw_network *network, const lw_layer *l
     return 2 * lw_count_of(network, input_called(layer, "key")) * value_size;
 }
 
+static double experts_work(const lw_network *network, const lw_layer *layer) {
+    const lw_experts_descriptor *fields = &layer->descriptor.as.experts;
+    double wide = size_of(network, input_called(layer, "up_weights"), 1);
+    double inner = fields->gating != LW_GATING_NONE ? wide / 2 : wide;
+    return lw_count_of(network, layer->outputs[0]) * (double)fields->k * (wide + inner);
+}
+
 double lw_multiply_adds(const lw_network *network, const lw_layer *layer) {
     switch (layer->descriptor.kind) {
     case LW_KIND_DENSE:
@@ -151,6 +158,8 @@ double lw_multiply_adds(const lw_network *network, const lw_layer *layer) {
     case LW_KIND_QUANTISED_MATMUL:
     case LW_KIND_PACKED_MATMUL:
         return product_work(network, layer);
+    case LW_KIND_EXPERTS:
+        return experts_work(network, layer);
     case LW_KIND_EINSUM:
         return einsum_work(network, layer);
     case LW_KIND_RECURRENT:

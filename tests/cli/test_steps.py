@@ -8,6 +8,7 @@ from operators import MICROSOFT, normal, plain_session
 
 VOCABULARY, WIDTH = 50, 8
 KEYS, VALUES = "past_key_values.0.key", "past_key_values.0.value"
+OWN, CROSS = "past_key_values.0.decoder.key", "past_key_values.0.encoder.key"
 
 
 def decoder(path, positions=64, bent_position=None, uses_mask=True, tokens="new"):
@@ -241,6 +242,58 @@ def test_steps_are_those_of_greedy_generation(layerwalk, tmp_path, write, option
     for arrays, expected in zip(steps, generate(model, steps[0], 6), strict=True):
         for name, array in expected.items():
             np.testing.assert_allclose(arrays[name], array, atol=1e-4, strict=True)
+
+
+def translator(path):
+    """A merged decoder, as Optimum exports one: the first step computes the encoder's keys, and the
+    others take them from the cache and give an empty stand-in."""
+    rng = np.random.default_rng(0)
+    weights = {name: normal(rng, WIDTH, WIDTH) / 2 for name in ("to_keys", "to_cross")}
+    weights |= {"words": normal(rng, VOCABULARY, WIDTH), "head": normal(rng, WIDTH, VOCABULARY)}
+    weights |= {"nothing": np.zeros((0, 1, WIDTH), "f4")}
+    cached = [node("Identity", CROSS, "old"), node("Identity", "nothing", "empty")]
+    fresh = [node("MatMul", "encoder_hidden_states to_cross", "new"), node("Neg", "new", "minus")]
+    fresh += [node("Neg", "minus", "again")]
+    nodes = [
+        node("Gather", "words input_ids", "x"),
+        node("MatMul", "x to_keys", "k"),
+        node("Concat", f"{OWN} k", "present.0.decoder.key", axis=1),
+        node("ReduceMean", "present.0.decoder.key", "memory", axes=[1]),
+        node(
+            "If",
+            "use_cache_branch",
+            "keys present.0.encoder.key",
+            then_branch=graphs.graph(cached, [], [value("old", None), value("empty", None)]),
+            else_branch=graphs.graph(fresh, [], [value("new", None), value("again", None)]),
+        ),
+        node("Einsum", "x keys keys", "context", equation="btf,bsf,bsg->btg"),
+        node("Sum", "x memory context", "y"),
+        node("MatMul", "y head", "logits"),
+    ]
+    inputs = [
+        value("input_ids", ["batch", "decoder_length"], np.int64),
+        value("encoder_hidden_states", ["batch", "encoder_length", WIDTH]),
+        value(OWN, ["batch", "past_decoder_length", WIDTH]),
+        value(CROSS, ["batch", "encoder_length_out", WIDTH]),
+        value("use_cache_branch", [1], bool),
+    ]
+    outputs = ["logits", "present.0.decoder.key", "present.0.encoder.key"]
+    return graphs.save(path, nodes, inputs, outputs, weights)
+
+
+def test_an_encoders_cache_is_computed_once_and_then_kept(layerwalk, tmp_path):
+    model = translator(tmp_path / "m.onnx")
+    result, steps = recorded(layerwalk, model, "--shape", "input_ids=1x1", "--steps", 4)
+    assert result["steps"]["same_choices"] == 4
+    session = plain_session(model)
+    given = {item.name: steps[0][item.name] for item in session.get_inputs()}
+    assert (given["use_cache_branch"].tolist(), given[OWN].size) == ([False], 0)
+    for index, arrays in enumerate(steps):
+        for name, array in given.items():
+            np.testing.assert_allclose(arrays[name], array, atol=1e-4, strict=True)
+        logits, own, cross = session.run(None, given)
+        given |= {"input_ids": logits[:, -1:].argmax(-1), OWN: own}
+        given |= {CROSS: cross, "use_cache_branch": np.array([True])} if index == 0 else {}
 
 
 def test_padding_in_a_prompt_stays_masked(layerwalk, tmp_path):

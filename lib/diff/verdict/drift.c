@@ -73,6 +73,7 @@ lw_status lw_accuse_drift(lw_inquiry *self, const lw_pair *pair, lw_culprit culp
 typedef struct drifter {
     const lw_pair *pair;
     lw_replay replays[2];
+    bool has_spare_rows; /* The sides need not be alike, as long as each is right. */
 } drifter;
 
 static lw_status simulate(lw_inquiry *self, drifter *output) {
@@ -94,6 +95,8 @@ static lw_status simulate(lw_inquiry *self, drifter *output) {
         if (replayer != NULL) {
             LW_TRY(lw_region_find(&replayer->region, value, LW_FROM_INPUTS, self->error));
             LW_TRY(lw_replay_drift(replayer, value, self->sample_has_tie, replay, self->error));
+            output->has_spare_rows =
+                replay->judgement == LW_REPLAY_CLEAN && lw_has_spare_rows(replayer->region.target);
         }
     }
     return LW_OK;
@@ -212,7 +215,7 @@ static lw_status judge_simulated(lw_inquiry *self, const drifter *output) {
             LW_TRY(lw_accuse_drift(self, output->pair, culprit, replay->explained));
         }
     }
-    return self->party_count == 2 && !self->sample_has_culprit
+    return self->party_count == 2 && !self->sample_has_culprit && !output->has_spare_rows
                ? check_bounds(self, output->pair, simulated)
                : LW_OK;
 }
@@ -229,7 +232,9 @@ static lw_status check_outputs(lw_inquiry *self, lw_list *outputs) {
             comparison->outcome == LW_OUTCOME_NOT_COMPARABLE) {
             continue;
         }
-        drifter output = {pair, {{.judgement = LW_REPLAY_CLEAN}, {.judgement = LW_REPLAY_CLEAN}}};
+        drifter output = {
+            .pair = pair,
+            .replays = {{.judgement = LW_REPLAY_CLEAN}, {.judgement = LW_REPLAY_CLEAN}}};
         LW_TRY(lw_twins_round_differently(self) && self->options.tolerance_count == 0
                    ? lw_check_twin_output(self, pair)
                    : lw_list_push(outputs, &output, sizeof output, self->error));

@@ -94,7 +94,13 @@ static int past_axis(const lw_network *network, const lw_shape *shape) {
     return -1;
 }
 
-/* Returns whether some cache can grow. */
+static int64_t find_window(const lw_tensor *cache) {
+    const lw_cached_attention_descriptor *attention =
+        cache->user_count > 0 ? lw_as_cached_attention(&cache->users[0]->descriptor) : NULL;
+    return attention != NULL && attention->evicts ? attention->window : 0;
+}
+
+/* Returns whether some cache can take more tokens. */
 static bool mark_spans(lw_decoder *self, const lw_network *network) {
     bool grows = false;
     for (size_t i = 0; i < self->count; i++) {
@@ -107,6 +113,10 @@ static bool mark_spans(lw_decoder *self, const lw_network *network) {
         } else if (input->role == LW_DECODER_POSITIONS ||
                    input->role == LW_DECODER_CACHE_POSITIONS) {
             input->spans[shape->rank - 1] = LW_SPAN_NEW;
+        } else if (input->role == LW_DECODER_CACHE &&
+                   find_window(lw_graph_input(network->main, i)) > 0) {
+            input->window = find_window(lw_graph_input(network->main, i));
+            grows = true;
         } else if (input->role == LW_DECODER_CACHE && past_axis(network, shape) > 0) {
             input->spans[past_axis(network, shape)] = LW_SPAN_PAST;
             grows = true;
@@ -198,6 +208,9 @@ void lw_spans_apply(const lw_spans *spans, const lw_decoder_input *input, const 
         if (input->spans[axis] != LW_SPAN_NONE && given->dims[axis] < 0) {
             shape->dims[axis] = spans->sizes[input->spans[axis]];
         }
+    }
+    if (input->window > 0 && given->rank > 1 && given->dims[given->rank - 2] < 0) {
+        shape->dims[given->rank - 2] = input->window;
     }
 }
 

@@ -36,6 +36,7 @@ typedef struct lw_spans {
 typedef struct lw_decoder_input {
     lw_decoder_role role;
     lw_span spans[LW_MAX_RANK];
+    int64_t window; /* Of a cache that evicts, which is made that long and does not grow; else 0. */
 } lw_decoder_input;
 
 typedef struct lw_decoder {

@@ -115,6 +115,8 @@ static lw_behaviour of_float_layer(const lw_descriptor *descriptor) {
     case LW_KIND_PACKED_MATMUL:
         return (lw_behaviour){
             .rounds = true, .sums = true, .steps = descriptor->as.packed_matmul.quantise_input};
+    case LW_KIND_EXPERTS:
+        return (lw_behaviour){.rounds = true, .sums = true, .steps = true, .selects = true};
     case LW_KIND_QUANTISED_MATMUL:
         return (lw_behaviour){
             .rounds = true, .sums = true, .steps = descriptor->as.quantised_matmul.dynamic};
@@ -211,6 +213,12 @@ bool lw_chooses(const lw_layer *layer) {
     lw_behaviour behaviour = lw_behaviour_of(layer);
     return behaviour.steps && behaviour.selects &&
            lw_kind_describe(layer->descriptor.kind)->family != LW_FAMILY_QUANTISATION;
+}
+
+bool lw_has_spare_rows(const lw_tensor *tensor) {
+    const lw_layer *layer = tensor->producer;
+    return layer != NULL && layer->descriptor.kind == LW_KIND_CACHED_ATTENTION &&
+           layer->descriptor.as.cached_attention.evicts && tensor != layer->outputs[0];
 }
 
 bool lw_clips_result(const lw_layer *layer) {

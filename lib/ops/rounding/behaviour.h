@@ -16,6 +16,8 @@ typedef struct lw_behaviour {
 lw_behaviour lw_behaviour_of(const lw_layer *layer);
 /* Whether it picks among alternatives, so that a tie can change its result entirely. */
 bool lw_chooses(const lw_layer *layer);
+/* Whether it is a cache that evicts, whose rows past its last key may hold anything. */
+bool lw_has_spare_rows(const lw_tensor *tensor);
 /* Whether it has a fused ReLU or clip, which compares as it would in a layer of its own. */
 bool lw_clips_result(const lw_layer *layer);
 /* Whether a cast to integers is right for each number that they can hold. No format defines more.

@@ -46,7 +46,7 @@ static void convert_self_attention(lw_onnx_node *node, int quantised) {
                                                    : LW_INTS(0, 1, 2, 3, 4, 5));
 }
 
-/* A quantised or sliding cache, attention that is not causal, and scores as an output stay opaque.
+/* A quantised cache, attention that is not causal, and scores as an output stay opaque.
  */
 static void convert_group_query(lw_onnx_node *node, int variant) {
     (void)variant;
@@ -60,6 +60,7 @@ static void convert_group_query(lw_onnx_node *node, int variant) {
     attention->interleaved = lw_onnx_int(node, "rotary_interleaved", 0) == 1;
     int64_t window = lw_onnx_int(node, "local_window_size", -1);
     attention->window = window > 0 ? window : 0;
+    attention->evicts = lw_onnx_int(node, "sliding_window_cache", 0) == 1;
     bool rotates = lw_onnx_int(node, "do_rotary", 0) == 1;
     lw_onnx_choice(node, "k_quant_type", unquantised, 0);
     lw_onnx_choice(node, "v_quant_type", unquantised, 0);
@@ -75,17 +76,19 @@ static void convert_group_query(lw_onnx_node *node, int variant) {
     lw_draft_absorb(&node->draft, LW_INTS(7, 8, 9)); /* They serve only to rotate. */
     node->draft.declined |= window == 0 || (rotates && !lw_draft_has_input(&node->draft, 7)) ||
                             lw_onnx_int(node, "qk_output", 0) != 0 ||
-                            lw_onnx_int(node, "causal", 1) != 1 ||
-                            lw_onnx_int(node, "sliding_window_cache", 0) != 0;
+                            lw_onnx_int(node, "causal", 1) != 1;
 }
 
-static void convert_rotary(lw_onnx_node *node, int ids_come_second) {
-    lw_rotary_descriptor *rotary = &node->draft.descriptor.as.rotary;
+void lw_onnx_read_rotation(lw_onnx_node *node, lw_rotary_descriptor *rotary) {
     rotary->heads = lw_onnx_int(node, "num_heads", 0);
     rotary->size = lw_onnx_int(node, "rotary_embedding_dim", 0);
     rotary->interleaved = lw_onnx_int(node, "interleaved", 0) != 0;
     node->draft.declined |=
         lw_onnx_float(node, "scale", 1) != 1 || lw_onnx_int(node, "is_packed_batching", 0) != 0;
+}
+
+static void convert_rotary(lw_onnx_node *node, int ids_come_second) {
+    lw_onnx_read_rotation(node, &node->draft.descriptor.as.rotary);
     if (ids_come_second) {
         lw_draft_select_inputs(&node->draft, LW_INTS(0, 2, 3, 1));
     }
@@ -123,13 +126,46 @@ static void convert_causal_conv(lw_onnx_node *node, int variant) {
     conv->activation_alpha = conv->activation == LW_ACTIVATION_SWISH;
 }
 
+/* ONNX Runtime's own forms of the two, which can keep several past states for drafting tokens. */
+static void convert_runtimes_conv(lw_onnx_node *node, int variant) {
+    convert_causal_conv(node, variant);
+    node->draft.declined |=
+        lw_onnx_int(node, "ndim", 1) != 1 || lw_onnx_int(node, "state_window", 0) != 0;
+}
+
+static int64_t declared_width(const lw_draft *draft, size_t place) {
+    const lw_tensor *input = lw_draft_input(draft, place);
+    return input != NULL && input->array.shape.rank == 3 ? input->array.shape.dims[2]
+                                                         : LW_DIM_UNKNOWN;
+}
+
+static void convert_runtimes_linear_attention(lw_onnx_node *node, int variant) {
+    convert_linear_attention(node, variant);
+    node->draft.declined |= lw_onnx_int(node, "state_window", 0) != 0;
+    /* Its kv_num_heads counts the states. Where those are more, keys go with the queries. */
+    lw_linear_attention_descriptor *attention = &node->draft.descriptor.as.linear_attention;
+    if (attention->key_heads > attention->heads) {
+        attention->value_heads = attention->key_heads;
+        attention->key_heads = attention->heads;
+    }
+    int64_t queries = declared_width(&node->draft, 0);
+    int64_t keys = declared_width(&node->draft, 1);
+    bool is_known = queries > 0 && keys > 0 && attention->heads > 0 && attention->key_heads > 0;
+    lw_draft_require(&node->draft,
+                     !is_known || queries / attention->heads == keys / attention->key_heads);
+}
+
 static const lw_onnx_operator rows[] = {
     {{"Attention", LW_KIND_ATTENTION}, convert_attention, 0},
     {{"CausalConvWithState", LW_KIND_CAUSAL_CONV}, convert_causal_conv, 0},
     {{"LinearAttention", LW_KIND_LINEAR_ATTENTION}, convert_linear_attention, 0},
     {{"RotaryEmbedding", LW_KIND_ROTARY}, convert_rotary, false},
     {{"com.microsoft:Attention", LW_KIND_SELF_ATTENTION}, convert_self_attention, false},
+    {{"com.microsoft:CausalConvWithState", LW_KIND_CAUSAL_CONV}, convert_runtimes_conv, 0},
     {{"com.microsoft:GroupQueryAttention", LW_KIND_CACHED_ATTENTION}, convert_group_query, 0},
+    {{"com.microsoft:LinearAttention", LW_KIND_LINEAR_ATTENTION},
+     convert_runtimes_linear_attention,
+     0},
     {{"com.microsoft:MultiHeadAttention", LW_KIND_ATTENTION}, convert_multi_head, 0},
     {{"com.microsoft:QAttention", LW_KIND_SELF_ATTENTION}, convert_self_attention, true},
     {{"com.microsoft:RotaryEmbedding", LW_KIND_ROTARY}, convert_rotary, true},

@@ -7,6 +7,7 @@
 extern const lw_operator_table lw_onnx_activation_table;
 extern const lw_operator_table lw_onnx_attention_table;
 extern const lw_operator_table lw_onnx_control_table;
+extern const lw_operator_table lw_onnx_decoders_table;
 extern const lw_operator_table lw_onnx_elementwise_table;
 extern const lw_operator_table lw_onnx_fused_table;
 extern const lw_operator_table lw_onnx_indexing_table;
@@ -27,5 +28,8 @@ extern const lw_operator_table lw_onnx_shape_table;
 extern const lw_operator_table lw_onnx_signal_table;
 extern const lw_operator_table lw_onnx_statistics_table;
 extern const lw_operator_table lw_onnx_window_table;
+
+/* The attributes that all rotary embeddings have. */
+void lw_onnx_read_rotation(lw_onnx_node *node, lw_rotary_descriptor *rotary);
 
 #endif
