@@ -25,7 +25,8 @@ typedef struct lw_node_difference {
     const lw_layer *layers[2];
     /* For a weight: */
     lw_gap gap;
-    bool is_real; /* It is no list of sizes or indices. */
+    const lw_layer *makers[2]; /* See lw_weight. */
+    bool is_real;              /* It is no list of sizes or indices. */
     bool is_bias;
     bool is_table;
     bool is_matrix; /* Of a convolution or a product. */
@@ -65,6 +66,9 @@ void lw_compare_layers(lw_comparer *self, const lw_layer *a, const lw_layer *b);
  * weights `are_exact`, only tables of one shape are compared. */
 void lw_compare_packed(lw_comparer *self, const lw_list nodes[2], bool are_exact);
 void lw_comparer_close(lw_comparer *self);
+
+/* Whether the layer is a softmax or an attention, or one soon follows. It may be NULL. */
+bool lw_feeds_softmax(const lw_layer *layer);
 
 /* The parts of the comparer, for the nodes at hand. */
 

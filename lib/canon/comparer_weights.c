@@ -47,10 +47,20 @@ static size_t count_rows(const lw_node *node, size_t index, const lw_weight *wei
     return has_rows && shape.rank > (weight->is_computed ? 0 : 1) ? (size_t)shape.dims[0] : 1;
 }
 
-static bool feeds_softmax(const lw_layer *layer) {
+static bool has_softmax(const lw_layer *layer) {
+    lw_kind kind = layer->descriptor.kind;
+    const lw_graph *body =
+        kind == LW_KIND_CALL && layer->subgraph_count == 1 ? layer->subgraphs[0] : NULL;
+    bool has = kind == LW_KIND_SOFTMAX || lw_kind_describe(kind)->family == LW_FAMILY_ATTENTION;
+    for (size_t i = 0; body != NULL && !has && i < body->layers.count; i++) {
+        has = lw_graph_layer(body, i)->descriptor.kind == LW_KIND_SOFTMAX;
+    }
+    return has;
+}
+
+bool lw_feeds_softmax(const lw_layer *layer) {
     for (int step = 0; step < FARTHEST_SOFTMAX && layer != NULL; step++) {
-        lw_kind kind = layer->descriptor.kind;
-        if (kind == LW_KIND_SOFTMAX || lw_kind_describe(kind)->family == LW_FAMILY_ATTENTION) {
+        if (has_softmax(layer)) {
             return true;
         }
         const lw_tensor *result = lw_layer_output(layer, 0);
@@ -176,7 +186,7 @@ static void compare_values(lw_comparer *self, size_t index, lw_weight a, lw_weig
     }
     lw_gap gap = lw_measure_gap(&a, &b, &self->limits);
     lw_gap plain = gap;
-    if (gap.differing > 0 && is_normalised && !is_linear(node) && feeds_softmax(node->layer)) {
+    if (gap.differing > 0 && is_normalised && !is_linear(node) && lw_feeds_softmax(node->layer)) {
         a.lowest = b.lowest = self->limits.mask;
         gap = lw_measure_gap(&a, &b, &self->limits);
     }
@@ -199,6 +209,8 @@ static void compare_values(lw_comparer *self, size_t index, lw_weight a, lw_weig
         noted->worded.max_error = gap.max_error;
         noted->worded.relative_l2 = gap.relative_l2;
         noted->gap = gap;
+        noted->makers[0] = a.maker;
+        noted->makers[1] = b.maker;
         noted->is_real = lw_dtype_is_float(a.array.dtype) || a.step > 0 || a.codes != NULL;
         noted->is_bias = is_bias;
         noted->is_table = node->descriptor.kind == LW_KIND_GATHER && index == 0;

@@ -91,8 +91,11 @@ static lw_status define_result(lw_outline *self, const lw_node *draft, const lw_
     const lw_weight *source = draft->input_count > 0 ? draft->operands[0].weight : NULL;
     lw_weight weight = lw_weight_of(tensor, array);
     weight.is_computed = (lw_op_of(kind)->traits & LW_OP_EXACT) == 0 && kind != LW_KIND_CAST;
+    bool makes = weight.is_computed || kind == LW_KIND_GATHER;
+    weight.maker = makes ? draft->layer : NULL;
     if (source != NULL) {
         weight.name = source->name;
+        weight.maker = makes ? draft->layer : source->maker;
         bool narrows =
             lw_dtype_is_float(array->dtype) && lw_dtype_describe(array->dtype)->bits == 16;
         weight.stored_as = narrows ? array->dtype : source->stored_as;

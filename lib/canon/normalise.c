@@ -16,6 +16,25 @@ static bool is_used(const lw_tensor *tensor) {
     return tensor != NULL && (tensor->user_count > 0 || tensor->is_output);
 }
 
+/* Whether a layer's result is known to have its input's shape. */
+static bool keeps_shape(const lw_layer *layer) {
+    const lw_shape *shape = &layer->inputs[0]->array.shape;
+    bool keeps = shape->rank >= 0 && lw_shape_equal(shape, &layer->outputs[0]->array.shape);
+    for (int axis = 0; keeps && axis < shape->rank; axis++) {
+        keeps = shape->dims[axis] != LW_DIM_UNKNOWN;
+    }
+    return keeps;
+}
+
+static bool slices_forwards(const lw_descriptor *descriptor) {
+    const lw_strided_slice_descriptor *slice = &descriptor->as.strided_slice;
+    bool forwards = descriptor->runtime_fields == 0;
+    for (size_t i = 0; i < slice->steps.count; i++) {
+        forwards = forwards && slice->steps.values[i] > 0;
+    }
+    return forwards;
+}
+
 static bool changes_nothing(const lw_node *draft) {
     const lw_layer *layer = draft->layer;
     const lw_descriptor *descriptor = &draft->descriptor;
@@ -29,6 +48,11 @@ static bool changes_nothing(const lw_node *draft) {
         return !layer->is_random && !is_used(lw_layer_output(layer, 1));
     case LW_KIND_CONCAT:
         return draft->input_count == 1;
+    case LW_KIND_EXPAND:
+    case LW_KIND_TILE:
+        return keeps_shape(layer);
+    case LW_KIND_STRIDED_SLICE:
+        return keeps_shape(layer) && slices_forwards(descriptor);
     case LW_KIND_ACTIVATION:
         return descriptor->runtime_fields == 0 &&
                (activation->function == LW_ACTIVATION_NONE ||
@@ -63,6 +87,30 @@ static lw_shape result_shape(const lw_operand *operand) {
     return lw_shape_in_frame(node, tensor);
 }
 
+/* A permute of only the last axes can as well follow a reshape that leaves those whole. Gives that
+ * permute for the result's axes, or none. */
+static lw_axis_order carry_order(const lw_operand *input, const lw_shape *result) {
+    const lw_shape *given = &input->tensor->array.shape;
+    int first = 0;
+    while (first < input->order.rank && input->order.of[first] == first) {
+        first++;
+    }
+    int shift = result->rank - given->rank;
+    if (input->order.rank == 0 || input->order.rank != given->rank || first + shift < 0) {
+        return (lw_axis_order){0};
+    }
+    lw_axis_order carried = {.rank = (int8_t)result->rank};
+    for (int axis = 0; axis < result->rank; axis++) {
+        bool is_moved = axis >= first + shift;
+        if (is_moved &&
+            (result->dims[axis] < 0 || result->dims[axis] != given->dims[axis - shift])) {
+            return (lw_axis_order){0};
+        }
+        carried.of[axis] = (int8_t)(is_moved ? input->order.of[axis - shift] + shift : axis);
+    }
+    return carried;
+}
+
 /* Restates the draft as one reshape of what the first of a run of them was given. Sets `vanishes`
  * if that has the shape already. */
 static lw_status join_reshapes(lw_outline *self, lw_node *draft, bool *vanishes) {
@@ -75,11 +123,16 @@ static lw_status join_reshapes(lw_outline *self, lw_node *draft, bool *vanishes)
     draft->frame = lw_frame_for_users(output);
     shape = lw_shape_in_frame(draft, output);
     draft->frame = lw_moves_no_element(draft->frame, &shape) ? draft->frame : (lw_axis_order){0};
-    shape = lw_shape_in_frame(draft, output);
-    as_sizes(&shape);
     if (lw_moves_no_element(input->order, &input->tensor->array.shape)) {
         input->order = (lw_axis_order){0};
     }
+    lw_axis_order carried = carry_order(input, &output->array.shape);
+    if (draft->frame.rank == 0 && carried.rank > 0) {
+        draft->frame = lw_order_inverse(carried);
+        input->order = (lw_axis_order){0};
+    }
+    shape = lw_shape_in_frame(draft, output);
+    as_sizes(&shape);
     if (input->order.rank == 0 && is_reshape(input->node) && lw_keeps_coding(input->node)) {
         bool is_shared = input->is_shared;
         *input = input->node->operands[0];

@@ -70,6 +70,52 @@ static lw_status operand_for(lw_outline *self, const lw_tensor *tensor, lw_opera
 
 static lw_status add_graph(lw_outline *self, const lw_graph *graph, lw_node *owner);
 
+static lw_status add_layer(lw_outline *self, const lw_layer *layer);
+
+static bool is_call_on_weights(const lw_outline *self, const lw_node *draft) {
+    const lw_layer *layer = draft->layer;
+    bool is = self->reading != LW_OUTLINE_LITERAL && layer->descriptor.kind == LW_KIND_CALL &&
+              layer->problem == NULL;
+    /* A call that does not fold is read again, which calls within calls would make exponential. */
+    for (size_t i = 0; is && i < layer->subgraphs[0]->layers.count; i++) {
+        is = lw_graph_layer(layer->subgraphs[0], i)->subgraph_count == 0;
+    }
+    for (size_t i = 0; is && i < draft->input_count; i++) {
+        is = draft->operands[i].weight != NULL;
+    }
+    for (size_t i = 0; is && i < layer->captures.count; i++) {
+        is = self->values[((lw_tensor **)layer->captures.items)[i]->id].node == NULL;
+    }
+    return is;
+}
+
+/* Its steps are taken as layers of the graph around it, so that they fold. */
+static lw_status add_steps(lw_outline *self, const lw_node *call) {
+    const lw_graph *body = call->layer->subgraphs[0];
+    for (size_t i = 0; i < body->inputs.count; i++) {
+        lw_outline_define(self, lw_graph_input(body, i), call->operands[i]);
+    }
+    for (size_t i = 0; i < body->layers.count; i++) {
+        LW_TRY(add_layer(self, lw_graph_layer(body, i)));
+    }
+    return LW_OK;
+}
+
+/* It adds no node: either all the steps give weights, or the call is left to be read whole. */
+static lw_status fold_call(lw_outline *self, const lw_node *call, bool *folded) {
+    const lw_layer *layer = call->layer;
+    size_t node_count = self->nodes.count;
+    LW_TRY(add_steps(self, call));
+    *folded = self->nodes.count == node_count;
+    self->nodes.count = node_count;
+    for (size_t i = 0; *folded && i < layer->output_count; i++) {
+        lw_operand result;
+        LW_TRY(operand_for(self, lw_graph_output(layer->subgraphs[0], i), &result));
+        lw_outline_define(self, layer->outputs[i], result);
+    }
+    return LW_OK;
+}
+
 static lw_status add_layer(lw_outline *self, const lw_layer *layer) {
     bool is_normalised = self->reading != LW_OUTLINE_LITERAL;
     size_t capacity = layer->input_count + (is_normalised ? SPARE_OPERANDS : 0);
@@ -96,6 +142,11 @@ static lw_status add_layer(lw_outline *self, const lw_layer *layer) {
     if (is_normalised && layer->subgraph_count == 0 && layer->problem == NULL &&
         layer->output_count > 0 && layer->outputs[0] != NULL) {
         return lw_add_normalised(self, &draft);
+    }
+    bool folded = false;
+    LW_TRY(is_call_on_weights(self, &draft) ? fold_call(self, &draft, &folded) : LW_OK);
+    if (folded) {
+        return LW_OK;
     }
     for (size_t i = 0; i < layer->subgraph_count; i++) {
         LW_TRY(add_graph(self, layer->subgraphs[i], &draft));

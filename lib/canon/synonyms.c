@@ -47,7 +47,8 @@ static lw_status pick_pool(lw_outline *self, lw_node *draft, const lw_shape *inp
     LW_TRY(pool->type == LW_POOL_MAX ? trim_max_pool(self, draft, input) : LW_OK);
     bool is_padded = false;
     bool fits = true;
-    bool is_whole = pool->type != LW_POOL_LP && draft->layer->output_count == 1;
+    bool is_whole =
+        pool->type != LW_POOL_LP && pool->divisor == 0 && draft->layer->output_count == 1;
     for (size_t i = 0; i < spatial; i++) {
         int64_t size = input->dims[i + 2];
         int64_t pads = pool->pads.values[i] + pool->pads.values[spatial + i];
@@ -59,7 +60,8 @@ static lw_status pick_pool(lw_outline *self, lw_node *draft, const lw_shape *inp
     }
     pool->rounding = fits ? LW_ROUND_FLOOR : pool->rounding;
     bool may_overhang = is_padded || pool->rounding == LW_ROUND_CEIL;
-    pool->count_pads = pool->count_pads && may_overhang && pool->type != LW_POOL_MAX;
+    pool->count_pads =
+        pool->count_pads && may_overhang && pool->type != LW_POOL_MAX && pool->divisor == 0;
     if (is_whole && !is_padded) {
         make_global_pool(draft, pool->type);
     }

@@ -7,6 +7,7 @@
 typedef struct lw_weight {
     const char *name;
     const lw_tensor *tensor; /* NULL if it was worked out. */
+    const lw_layer *maker;   /* Then the last layer that did more than rearrange it, if any. */
     lw_array array;          /* Without data if that is missing. */
     const lw_quantisation *codes;
     lw_dtype stored_as;  /* Before any cast. */

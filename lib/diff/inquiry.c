@@ -92,6 +92,7 @@ static lw_status examine_sample(lw_inquiry *self) {
     self->sample_differs = self->party_count == 1;
     self->sample_has_culprit = false;
     self->sample_has_tie = false;
+    self->sample_has_masked_row = false;
     self->sample_has_choice = false;
     self->undefined_cast.party = NULL;
     for (size_t side = 0; side < self->party_count; side++) {

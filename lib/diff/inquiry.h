@@ -43,6 +43,7 @@ typedef struct lw_pair {
     bool by_statistics; /* A side has no elements, so its measure is only a lower bound. */
     bool after_random;  /* It depends on a random layer. */
     bool is_unordered;  /* It was judged as a set, so only what follows it is left to chance. */
+    bool is_mask;       /* Where only one side is infinite, the other has a mask's number. */
     double error_in;    /* The worst lw_pair_error() among what it was computed from. */
 } lw_pair;
 
@@ -102,7 +103,8 @@ struct lw_inquiry {
     bool sample_differs; /* Some pair is not within rounding. */
     bool sample_has_culprit;
     bool sample_has_tie;
-    bool sample_has_choice; /* Some tie was in a layer that chooses, and does not only round. */
+    bool sample_has_masked_row; /* In it, one twin has minus infinity for all the scores. */
+    bool sample_has_choice;     /* Some tie was in a layer that chooses, and does not only round. */
     /* The sample's first cast of numbers out of range; without a party if there is none. It is
      * blamed only if an output differs. */
     lw_accusation undefined_cast;

@@ -3,6 +3,7 @@ library_sources += files(
   'changes/equals.c',
   'changes/experiment.c',
   'changes/findings.c',
+  'changes/masks.c',
   'changes/networks.c',
   'changes/outright.c',
   'changes/sentences.c',

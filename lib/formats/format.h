@@ -32,8 +32,9 @@ typedef struct lw_format {
     lw_status (*read)(lw_builder *builder, const lw_model_file *file, lw_error *error);
     const lw_operator_table *const *tables; /* Ends in NULL. */
     bool has_weights_file;                  /* Whether a user may name one. */
-    bool ports_go_by_name; /* Its files list inputs and outputs in no fixed order. */
-    bool has_usual_sizes;  /* Its runtime takes inputs of other sizes than a file states. */
+    bool ports_go_by_name;    /* Its files list inputs and outputs in no fixed order. */
+    bool outputs_go_by_place; /* Their names are those of layers, and no caller sees them. */
+    bool has_usual_sizes;     /* Its runtime takes inputs of other sizes than a file states. */
     const char *const *names_in_folder; /* If a folder can be a model; ends in NULL. */
 } lw_format;
 

@@ -144,6 +144,7 @@ static lw_status read_as(lw_builder *builder, const lw_format *format, const lw_
     lw_network *network = builder->network;
     network->format = format->name;
     network->ports_go_by_name = format->ports_go_by_name;
+    network->outputs_go_by_place = format->outputs_go_by_place;
     network->has_usual_sizes = format->has_usual_sizes && !file->opens_sizes;
     if (file->weights != NULL) {
         if (!format->has_weights_file) {

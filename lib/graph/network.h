@@ -85,7 +85,8 @@ struct lw_network {
     const char *format;
     bool
         ports_go_by_name; /* Its file has inputs and outputs in no order that a caller relies on. */
-    bool has_usual_sizes; /* It could be loaded again with them open. */
+    bool outputs_go_by_place; /* No caller sees their names. */
+    bool has_usual_sizes;     /* It could be loaded again with them open. */
     const char *named_weights;
     lw_network_source source;
     lw_graph *main;

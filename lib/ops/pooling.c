@@ -45,6 +45,9 @@ static lw_status infer_pool(lw_call *call) {
         return LW_OK;
     }
     LW_TRY(infer_type(call, pool->type, pool->p));
+    if (pool->divisor != 0 && pool->type != LW_POOL_AVERAGE) {
+        return LW_REJECT(call, "only average pooling has a divisor");
+    }
     if (pool->padding != LW_PADDING_EXPLICIT) {
         pool->rounding = LW_ROUND_FLOOR;
     }
@@ -148,6 +151,7 @@ static void pool_sums(const job *self) {
     }
     for (size_t i = 0; i < self->output_planes.size; i++) {
         double count = self->counts[i] > 0 ? self->counts[i] : 1;
+        count = pool->divisor != 0 ? (double)pool->divisor : count;
         self->results[i] = finish_sum(pool->type, pool->p, self->results[i], count);
     }
 }

@@ -76,18 +76,39 @@ static bool is_between_twins(const lw_culprit *culprit) {
     return culprit->layer_count > 0 && culprit->layers[0].side <= LW_SIDE_B;
 }
 
-/* Each side's first layer, unless that only pads for the next. */
-static void append_twin_layers(lw_text *text, const lw_culprit *culprit) {
+/* The one of a side's layers that makes the mistake, or else its first that does more than pad for
+ * the next. Where some are in `module`, it is one of those. NULL if the side has none. */
+static const lw_blamed_layer *find_twin_layer(const lw_culprit *culprit, lw_side side,
+                                              const char *module) {
+    const char *maker = culprit->explanation_count > 0 ? culprit->explanations[0].layer : NULL;
     const lw_blamed_layer *end = culprit->layers + culprit->layer_count;
-    const lw_blamed_layer *named = NULL;
+    const lw_blamed_layer *found = NULL;
     for (const lw_blamed_layer *layer = culprit->layers; layer < end; layer++) {
         bool pads_next =
             strcmp(layer->kind, "pad") == 0 && layer + 1 < end && layer[1].side == layer->side;
-        if (!pads_next && (named == NULL || named->side != layer->side)) {
-            lw_text_append(text, named == NULL ? " at " : " and ");
-            append_layer_name(text, layer);
-            lw_text_format(text, " of %s", lw_side_name(layer->side));
-            named = layer;
+        if (layer->side != side || pads_next) {
+            continue;
+        }
+        if (side == LW_SIDE_A && maker != NULL && strcmp(layer->name, maker) == 0) {
+            return layer;
+        }
+        if (found == NULL || (module[0] != '\0' && strcmp(found->origin.module, module) != 0 &&
+                              strcmp(layer->origin.module, module) == 0)) {
+            found = layer;
+        }
+    }
+    return found;
+}
+
+static void append_twin_layers(lw_text *text, const lw_culprit *culprit) {
+    const lw_blamed_layer *a = find_twin_layer(culprit, LW_SIDE_A, "");
+    const lw_blamed_layer *named[] = {
+        a, find_twin_layer(culprit, LW_SIDE_B, a != NULL ? a->origin.module : "")};
+    for (size_t i = 0; i < LW_COUNT(named); i++) {
+        if (named[i] != NULL) {
+            lw_text_append(text, i > 0 && a != NULL ? " and " : " at ");
+            append_layer_name(text, named[i]);
+            lw_text_format(text, " of %s", lw_side_name(named[i]->side));
         }
     }
 }
@@ -196,6 +217,8 @@ static void append_source(lw_text *text, const lw_culprit *culprit) {
     bool names_first = is_between_twins(culprit) || lw_spares_backends(culprit->cause);
     const lw_origin *origin =
         names_first ? &culprit->layers[0].origin : &find_main_layer(culprit)->origin;
+    const lw_blamed_layer *own = find_twin_layer(culprit, LW_SIDE_A, "");
+    origin = own != NULL ? &own->origin : origin;
     for (size_t i = 0; i < count && origin->file[0] == '\0'; i++) {
         origin = &culprit->layers[i].origin;
     }

@@ -34,6 +34,7 @@ OPERATOR_SETS = {
     "prims": "torch",
     "quantized_decomposed": "torch.ao.quantization.fx._decomposed",
     "torchvision": "torchvision",
+    "transformers": "transformers.integrations.moe",
 }
 REACHES_OUT = re.compile(r"file|path|url|key_?name", re.IGNORECASE)
 PLAIN_WORDS = re.compile(r"[\w ,.>-]*", re.ASCII)

@@ -115,6 +115,10 @@ ARCHITECTURES = {
         text(),
     ),
     "gpt_neox": lambda: (hugging_face("GPTNeoXForCausalLM", **TEXT, use_cache=False), text()),
+    "mixtral": lambda: (
+        hugging_face("MixtralForCausalLM", **DECODER, num_local_experts=4),
+        text(),
+    ),
     "t5": lambda: (
         hugging_face(
             "T5ForConditionalGeneration",

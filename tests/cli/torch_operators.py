@@ -3,6 +3,7 @@
 import torch
 import torch.nn.functional as F
 import torchvision
+import transformers.integrations.moe  # noqa: F401 - it registers an operator.
 
 INF = float("inf")
 
@@ -164,6 +165,9 @@ MATRICES = dict(
         F.scaled_dot_product_attention(heads(y), *[heads(y)[:, :1]] * 2, enable_gqa=True),
         F.scaled_dot_product_attention(heads(y), *[heads(y)[:, :, :3]] * 2, is_causal=True),
     ),
+    grouped=lambda y, w, i: torch.ops.transformers.grouped_mm_fallback(
+        y.flatten(0, 1), torch.stack([w, w.T, -w]), i[0, :3].cumsum(0).int()
+    ),
     lstm=lambda y, w: recurrent(torch.lstm, y, w, 4, 2, 2, True),
     gru=lambda y, w: recurrent(torch.gru, y, w, 3, 1, 1, False),
     rnn=lambda y, w: recurrent(torch.rnn_tanh, y, w, 1, 1, 2, False),
@@ -324,6 +328,7 @@ REDUCTIONS = dict(
         y.std(),
         torch.var_mean(y, 2, correction=2),
     ),
+    histograms=lambda y, i: (y.histc(7, -1, 1.5), i.float().histc(4, 0, 3)),
     sorting=lambda y, i: (y.topk(3), y.topk(2, 1, False), y.sort(1, True), i.argsort(stable=True)),
 )
 FAMILIES = dict(

@@ -109,7 +109,7 @@ START_TEST(pooling) {
                          .padding = LW_PADDING_EXPLICIT, .rounding = LW_ROUND_CEIL,
                          .count_pads = true, .layout = LW_CHANNELS_LAST, .p = 2,
                          .column_major = false, .activation = LW_ACTIVATION_NONE,
-                         .activation_alpha = 0, .activation_beta = 0),
+                         .activation_alpha = 0, .activation_beta = 0, .divisor = 0),
                  GIVES(1, 5, 5, 5));
 }
 END_TEST

@@ -42,6 +42,14 @@ LW_MUST_USE lw_status lw_present_link(lw_twins *self, lw_link *link, size_t plac
 /* NULL if the built-in limits apply to the link. */
 const lw_tolerance *lw_tolerance_of(const lw_twins *self, const lw_link *link);
 
+/* masks.c */
+
+/* Gives two comparable arrays of a link minus infinity where one has it and the other has a mask's
+ * number. Tells whether that goes for a whole row. */
+bool lw_equate_masks(const lw_link *link, lw_array arrays[2]);
+/* Sets the pair's `is_mask`, and notes rows that are fully masked. The pair may be NULL. */
+LW_MUST_USE lw_status lw_weigh_masks(lw_twins *self, const lw_link *link, lw_pair *pair);
+
 /* outright.c */
 
 /* Whether any of an aligned link's differences counts. */

@@ -32,7 +32,11 @@ static lw_status compute_both(experiment *self, bool *has_results) {
                            : lw_compute(twins, twin, spot, result));
     }
     *has_results = self->results[0].data != NULL && self->results[1].data != NULL;
-    return *has_results ? lw_make_comparable(twins, self->link, self->results) : LW_OK;
+    if (*has_results) {
+        LW_TRY(lw_make_comparable(twins, self->link, self->results));
+        lw_equate_masks(self->link, self->results);
+    }
+    return LW_OK;
 }
 
 static void judge_quantised(const experiment *self) {

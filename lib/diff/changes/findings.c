@@ -66,6 +66,54 @@ static lw_status join_neighbour(docket *self, lw_link *link) {
     return status;
 }
 
+/* A way from a tensor with several readers to the next such, without a convolution or a product. */
+typedef struct branch {
+    const lw_spot *fork;
+    const lw_spot *first; /* After the fork. */
+    const lw_spot *end;
+} branch;
+
+static const lw_spot *first_data_input(const lw_twin *twin, const lw_spot *spot) {
+    const lw_recorded_layer *layer = spot->recorded->producer;
+    for (size_t i = 0; layer != NULL && !lw_is_product(layer) && i < layer->input_count; i++) {
+        if (twin->spots[layer->inputs[i]].is_data) {
+            return &twin->spots[layer->inputs[i]];
+        }
+    }
+    return NULL;
+}
+
+/* Its `fork` is NULL if the tensor is on no short one. */
+static branch find_branch(const lw_twin *twin, const lw_spot *spot) {
+    branch found = {first_data_input(twin, spot), spot, spot};
+    for (int step = 0; found.fork != NULL && found.fork->user_count == 1; step++) {
+        found.first = found.fork;
+        found.fork = step < LW_LONGEST_STRETCH ? first_data_input(twin, found.fork) : NULL;
+    }
+    for (int step = 0; step < LW_LONGEST_STRETCH && found.end->next != NULL &&
+                       !lw_is_product(found.end->next->recorded->producer);
+         step++) {
+        found.end = found.end->next;
+    }
+    return found;
+}
+
+/* Branches that part and meet again with no product on them are one formula, as the halves of a
+ * rotation are. Another formula differs on several of them. */
+static lw_status join_parallel(docket *self, lw_link *link) {
+    const lw_twin *twin = &self->twins->sides[LW_SIDE_A];
+    branch own = find_branch(twin, link->spots[LW_SIDE_A]);
+    if (own.fork == NULL) {
+        return LW_OK;
+    }
+    const char *key =
+        lw_arena_format(&self->twins->arena, "parallel %zu %zu", own.fork->place, own.end->place);
+    const lw_link *earlier = key != NULL ? lw_map_get(&self->by_key, key) : NULL;
+    bool is_in_line =
+        earlier != NULL && find_branch(twin, earlier->spots[LW_SIDE_A]).first == own.first;
+    return is_in_line ? LW_OK : join_by(self, link, key);
+}
+
 static lw_status join_by_place(docket *self, lw_link *link, const lw_suspects *suspects) {
     LW_TRY(join_crossed(self, link, suspects->crossed[0], suspects->crossed[1]));
     LW_TRY(join_crossed(self, link, link->spots[0]->link, link->spots[1]->link));
@@ -82,6 +130,7 @@ static lw_status join_by_place(docket *self, lw_link *link, const lw_suspects *s
         const char *title = run->layers[lw_id_in(&suspects->layers[side], 0)].title;
         LW_TRY(join_by(self, link, lw_arena_format(&self->twins->arena, "lone %s", title)));
     }
+    LW_TRY(join_parallel(self, link));
     return join_neighbour(self, link);
 }
 

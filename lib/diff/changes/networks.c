@@ -113,7 +113,10 @@ static void compare_port(listing *self, const lw_node *a, const lw_node *b) {
         (!goes_by_name || !is_main || is_renamed)) {
         lw_note_counts(comparer, "position", a->position, b->position);
     }
-    if (is_main && is_renamed && is_port_name(self->sides[0].network, b->role, b->name)) {
+    bool is_nameless = b->role == LW_NODE_OUTPUT && (self->sides[0].network->outputs_go_by_place ||
+                                                     self->sides[1].network->outputs_go_by_place);
+    if (is_main && is_renamed && !is_nameless &&
+        is_port_name(self->sides[0].network, b->role, b->name)) {
         lw_note_words(comparer, LW_DIFFERS_IN_FORM, "name", a->name, b->name);
     }
 }

@@ -247,6 +247,27 @@ static lw_status suspect_reader(lw_narrowing *self) {
     return LW_OK;
 }
 
+/* A table that another module works out, such as the angles of a rotary embedding, is that module's
+ * result. The layer that reads it is only where a difference in it shows. */
+static lw_status suspect_makers(const lw_narrowing *self) {
+    lw_suspects *found = self->found;
+    for (size_t i = 0; i < found->differences.count; i++) {
+        lw_node_difference *difference = (lw_node_difference *)found->differences.items + i;
+        for (int side = 0; side < 2 && difference->type == LW_DIFFERS_IN_WEIGHT; side++) {
+            const lw_layer *maker = difference->makers[side];
+            const char *module = maker != NULL ? lw_layer_origin(maker)->module : "";
+            if (module[0] != '\0' &&
+                strcmp(module, lw_layer_origin(difference->layers[side])->module) != 0) {
+                difference->worded.values[side] = lw_layer_label(maker);
+                LW_TRY(lw_list_push(&found->layers[side], &maker->id, sizeof(size_t),
+                                    self->twins->error));
+                lw_sort_unique_ids(&found->layers[side]);
+            }
+        }
+    }
+    return LW_OK;
+}
+
 static lw_status narrow(lw_narrowing *self, const lw_link *link) {
     lw_suspects *found = self->found;
     LW_TRY(lw_find_stretch(self->twins, link, &self->stretch));
@@ -264,7 +285,8 @@ static lw_status narrow(lw_narrowing *self, const lw_link *link) {
     LW_TRY(look_into_packed(self));
     LW_TRY(suspect_reader(self));
     LW_TRY(lw_restate_literally(self));
-    return lw_suspect_permute_before(self);
+    LW_TRY(lw_suspect_permute_before(self));
+    return suspect_makers(self);
 }
 
 lw_status lw_find_suspects(lw_twins *self, const lw_link *link, lw_suspects *suspects) {

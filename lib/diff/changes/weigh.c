@@ -99,6 +99,7 @@ static lw_status hear(lw_twins *self, lw_link *link, lw_pair *pair, bool is_firs
  * first unless the comparer has settled it, and then only where the recorded values differ. */
 static lw_status weigh(lw_twins *self, lw_link *link, bool is_first) {
     lw_pair *pair = lw_pair_of_link(self, link);
+    LW_TRY(lw_weigh_masks(self, link, pair));
     bool is_given =
         link->spots[0]->recorded->producer == NULL && link->spots[1]->recorded->producer == NULL;
     bool is_equal = link->is_aligned && !lw_has_differences(self, link);

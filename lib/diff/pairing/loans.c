@@ -14,6 +14,17 @@ static lw_axis_order order_to(const lw_twins *self, const lw_link *link, lw_side
     return side == self->host->side ? link->order : lw_order_inverse(link->order);
 }
 
+/* Gives the other side's array the layout and the shape of this side's. A link's order is of the
+ * guest's axes, which the host may have split or joined. */
+static lw_status lay_out(const lw_twins *self, const lw_link *link, lw_side side,
+                         const lw_shape *shape, lw_array *array, lw_error *error) {
+    if (side == self->guest->side && link->order.rank == shape->rank &&
+        lw_shape_count(shape) == lw_shape_count(&array->shape)) {
+        array->shape = lw_ordered_shape(link->order, shape);
+    }
+    return lw_reorder(array, order_to(self, link, side), shape, error);
+}
+
 /* Formats differ in the types that they give indices and masks. */
 lw_status lw_make_comparable(const lw_twins *self, const lw_link *link, lw_array arrays[2]) {
     lw_axis_order order = order_to(self, link, LW_SIDE_A);
@@ -25,7 +36,7 @@ lw_status lw_make_comparable(const lw_twins *self, const lw_link *link, lw_array
         fits = lw_order_fits(order, &arrays[1].shape, &arrays[0].shape);
     }
     if (fits) {
-        LW_TRY(lw_reorder(&arrays[1], order, &arrays[0].shape, self->error));
+        LW_TRY(lay_out(self, link, LW_SIDE_A, &arrays[0].shape, &arrays[1], self->error));
     }
     if (arrays[0].dtype == arrays[1].dtype || arrays[0].dtype == LW_STRING ||
         arrays[1].dtype == LW_STRING ||
@@ -45,8 +56,8 @@ lw_status lw_lay_out_as_a(const lw_twins *self, const lw_link *link, lw_side sid
         lw_array_free(array);
         return LW_OK;
     }
-    lw_axis_order order = side == LW_SIDE_A ? (lw_axis_order){0} : order_to(self, link, LW_SIDE_A);
-    return lw_reorder(array, order, shape, self->error);
+    return side == LW_SIDE_A ? lw_reorder(array, (lw_axis_order){0}, shape, self->error)
+                             : lay_out(self, link, LW_SIDE_A, shape, array, self->error);
 }
 
 lw_status lw_read_pair(const lw_twins *self, const lw_link *link,
@@ -72,8 +83,7 @@ static lw_status adapt_loan(const lw_twin *twin, const lw_spot *spot, lw_array *
     const lw_link *link = spot->lender;
     LW_TRY(lw_array_convert(&link->loan, link->loan.dtype, array, error));
     if (link->loan_side != twin->side) {
-        LW_TRY(
-            lw_reorder(array, order_to(twin->twins, link, twin->side), &spot->lent.shape, error));
+        LW_TRY(lay_out(twin->twins, link, twin->side, &spot->lent.shape, array, error));
     }
     LW_TRY(lw_encode(array, &spot->steps, spot->lent.dtype, error));
     return lw_retype(array, spot->lent.dtype, error);

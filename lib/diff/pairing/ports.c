@@ -174,12 +174,27 @@ static size_t position_of(const lw_tensor *output) {
     return position;
 }
 
+/* How many of the twins have callers who take outputs by position, and never see their names. */
+static int count_nameless(const lw_twins *self) {
+    return self->has_models ? self->outlines[0].network->outputs_go_by_place +
+                                  self->outlines[1].network->outputs_go_by_place
+                            : 0;
+}
+
+/* Whether a caller who swaps the files takes one output for the other. */
+static bool are_one_to_caller(const lw_twins *self, const lw_spot *host, const lw_spot *guest) {
+    if (count_nameless(self) == 0) {
+        return are_namesakes(host, guest);
+    }
+    return count_nameless(self) == 2 && position_of(host->declared) == position_of(guest->declared);
+}
+
 static void note_name_and_place(lw_twins *self, const lw_link *link) {
     const lw_tensor *a = link->spots[LW_SIDE_A]->declared;
     const lw_tensor *b = link->spots[LW_SIDE_B]->declared;
     bool has_order = !self->outlines[0].network->ports_go_by_name &&
                      !self->outlines[1].network->ports_go_by_name;
-    if (strcmp(a->name, b->name) != 0) {
+    if (strcmp(a->name, b->name) != 0 && count_nameless(self) == 0) {
         lw_diff_note(self->inquiry->storage, "Output \"%s\" of a is \"%s\" in b.", a->name,
                      b->name);
     }
@@ -211,7 +226,7 @@ static lw_status link_ports(lw_twins *self, lw_spot *host, const lw_match *match
 
 /* The ways in which two outputs are found to be one, in the order in which they are tried. */
 typedef enum kinship {
-    BY_NAME,
+    BY_CALLER,
     BY_LINK,
     BY_VALUES,
     BY_SIZE,
@@ -231,7 +246,7 @@ static lw_status link_output(lw_twins *self, lw_spot *host, const lw_list *guest
     lw_match best = {.distance = INFINITY};
     for (size_t i = 0; i < guests->count; i++) {
         lw_spot *guest = ((lw_spot **)guests->items)[i];
-        if (!is_free_output(guest) || (how == BY_NAME && !are_namesakes(host, guest)) ||
+        if (!is_free_output(guest) || (how == BY_CALLER && !are_one_to_caller(self, host, guest)) ||
             (how == BY_LINK && (host->link == NULL || host->link != guest->link))) {
             continue;
         }
@@ -262,7 +277,7 @@ lw_status lw_link_outputs(lw_twins *self) {
     lw_list guests = {0};
     lw_status status = list_outputs(self, self->host, &hosts);
     status = status == LW_OK ? list_outputs(self, self->guest, &guests) : status;
-    for (kinship how = BY_NAME; how < KINSHIP_COUNT; how++) {
+    for (kinship how = BY_CALLER; how < KINSHIP_COUNT; how++) {
         bool is_guess = how == BY_ELIMINATION && count_free(&hosts) + count_free(&guests) > 2;
         for (size_t i = 0; status == LW_OK && !is_guess && i < hosts.count; i++) {
             lw_spot *host = ((lw_spot **)hosts.items)[i];

@@ -54,8 +54,12 @@ static bool is_plausible(const lw_twins *self, const lw_link *link) {
     if (node->partner == NULL) {
         return true;
     }
-    /* Without values to go by, one reshape is much like another. */
-    if (self->is_quantised && lw_kind_describe(node->descriptor.kind)->family == LW_FAMILY_SHAPE) {
+    /* The canonical form carries a permute along, but not through every reshape. So the order
+     * between these may be only how far each side has got, and without values nothing bears it out.
+     */
+    fits = fits && (link->order.rank == 0 || (values[0] != NULL && values[1] != NULL));
+    /* One reshape is much like another, and those with the same values are linked by them. */
+    if (lw_kind_describe(node->descriptor.kind)->family == LW_FAMILY_SHAPE) {
         return false;
     }
     /* A quantiser may give a product another kind, but no other shape. */

@@ -162,15 +162,29 @@ static lw_status check_bounds(lw_inquiry *self, const lw_pair *pair, bool simula
     return lw_accuse_drift(self, pair, culprit, fmax(bound, 0));
 }
 
+static bool has_nonfinite_output(const lw_inquiry *self) {
+    for (size_t i = 0; i < self->pairs.count; i++) {
+        const lw_comparison *comparison = lw_comparison_of(self, lw_pair_at(self, i));
+        if (comparison->is_output && lw_measure_has_nonfinite(&comparison->measure)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Every layer did right by its inputs, yet one side has a NaN or an infinity that the other lacks.
  */
 static lw_status check_nonfinite(lw_inquiry *self) {
+    /* The softmax of a masked row is NaN, which a model may well replace. */
+    if (self->sample_has_masked_row && !has_nonfinite_output(self)) {
+        return LW_OK;
+    }
     for (size_t i = 0; i < self->pairs.count; i++) {
         const lw_pair *pair = lw_pair_at(self, i);
         const lw_comparison *comparison = lw_comparison_of(self, pair);
         const lw_recorded_layer *producer = lw_producer_of(&self->parties[0], pair->values[0]);
         if (comparison->outcome != LW_OUTCOME_INHERITED || pair->after_random || producer == NULL ||
-            !lw_measure_has_nonfinite(&comparison->measure)) {
+            pair->is_mask || !lw_measure_has_nonfinite(&comparison->measure)) {
             continue;
         }
         lw_culprit culprit = {

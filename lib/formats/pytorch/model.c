@@ -151,4 +151,5 @@ const lw_format lw_format_pytorch = {
     .recognise = recognise,
     .read = read_model,
     .tables = tables,
+    .outputs_go_by_place = true,
 };

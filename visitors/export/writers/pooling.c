@@ -44,6 +44,29 @@ static void set_order(lw_scribe *self, double p) {
     lw_set_int(self, "p", (int64_t)fmin(p, INT32_MAX));
 }
 
+/* ONNX has no divisor. A mean over whole windows, with zeros for what they lack, is scaled. */
+static void write_divided_pool(lw_scribe *self, const lw_pool_descriptor *pool) {
+    const char *x = lw_to_channels_first(self, lw_input(self, 0), pool->layout);
+    lw_axes pads = lw_axes_of(pool->pads);
+    if (pool->rounding == LW_ROUND_CEIL && !pad_for_overhang(self, pool, &pads)) {
+        lw_refuse(self, "a divisor with windows that overhang an open size");
+    }
+    x = pool->padding == LW_PADDING_EXPLICIT ? pad_first(self, x, &pads) : x;
+    x = LW_NODE(self, "AveragePool", x);
+    lw_set_window(self, pool->size, pool->strides, pool->padding, lw_listed(&pads));
+    lw_set_new_int(self, 7, "count_include_pad", true, false);
+    if (!lw_all_equal(pool->dilations, 1)) {
+        lw_need(self, 19);
+        lw_set_ints(self, "dilations", pool->dilations);
+    }
+    double factor = 1 / (double)pool->divisor;
+    for (size_t i = 0; i < pool->size.count; i++) {
+        factor *= (double)pool->size.values[i];
+    }
+    x = LW_NODE(self, "Mul", x, lw_number(self, factor));
+    lw_give(self, 0, lw_from_channels_first(self, LW_FUSED(self, x, pool), pool->layout));
+}
+
 static void write_pool(lw_scribe *self, const lw_descriptor *descriptor) {
     const lw_pool_descriptor *pool = &descriptor->as.pool;
     static const struct {
@@ -56,6 +79,10 @@ static void write_pool(lw_scribe *self, const lw_descriptor *descriptor) {
         [LW_POOL_L2] = {"AveragePool", 10, 19},
         [LW_POOL_LP] = {"LpPool", 18, 18},
     };
+    if (pool->divisor != 0) {
+        write_divided_pool(self, pool);
+        return;
+    }
     const char *x = lw_to_channels_first(self, lw_input(self, 0), pool->layout);
     x = pool->type == LW_POOL_L2 ? LW_NODE(self, "Mul", x, x) : x;
     lw_axes pads = lw_axes_of(pool->pads);

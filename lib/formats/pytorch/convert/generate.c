@@ -3,7 +3,7 @@
 
 /* The `size` argument, or else the shape of the first operand. */
 static void set_shape(lw_torch_op *op) {
-    lw_torch_ignore(op, "self dtype stride");
+    lw_torch_ignore(op, "self dtype stride physical_layout");
     lw_torch_set_list(op, "shape",
                       lw_torch_has(op, "size")
                           ? lw_torch_list_of(op, "size")
@@ -110,6 +110,7 @@ static const lw_torch_converter rows[] = {
     {{"aten.new_ones", LW_KIND_FILL}, convert_full, 1},
     {{"aten.new_full", LW_KIND_FILL}, convert_full, 0},
     {{"aten.new_empty", LW_KIND_FILL}, convert_full, 0},
+    {{"aten.empty_permuted", LW_KIND_FILL}, convert_full, 0},
     {{"aten.empty_strided", LW_KIND_FILL}, convert_full, 0},
     {{"aten.zero", LW_KIND_FILL}, convert_full, 0},
     {{"aten.rand", LW_KIND_RANDOM}, convert_random, LW_DISTRIBUTION_UNIFORM},

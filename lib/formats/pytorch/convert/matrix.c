@@ -4,7 +4,8 @@
 #include <math.h>
 
 enum {
-    HEADS_RANK = 4, /* [batch, heads, length, size] */
+    MOST_GROUPS = 1024, /* Of a grouped product; each takes a few steps. */
+    HEADS_RANK = 4,     /* [batch, heads, length, size] */
 };
 
 static void convert_linear(lw_torch_op *op) {
@@ -63,6 +64,51 @@ static void convert_outer_product(lw_torch_op *op) {
     const char *a = lw_torch_operand(op, LW_TORCH_SELF);
     lw_torch_become(op, LW_STEP_FIELDS(EINSUM, einsum, "i,j->ij"),
                     LW_NAMES(a, lw_torch_operand(op, "vec2")));
+}
+
+static const char *step_rows(lw_draft *draft, const char *input, const char *begin,
+                             const char *end) {
+    lw_field_input bounds[] = {{"begin", begin}, {"end", end}};
+    lw_layer_spec spec = {.descriptor =
+                              LW_STEP_FIELDS(STRIDED_SLICE, strided_slice, .axes = LW_INTS(0)),
+                          .inputs = {&input, 1},
+                          .field_inputs = bounds,
+                          .field_input_count = LW_COUNT(bounds)};
+    return lw_draft_step(draft, spec);
+}
+
+/* As in a mixture of experts: each run of rows has its own matrix, and `offs` has where they end.
+ * Rows after the last run give zeros. */
+static void convert_grouped_product(lw_torch_op *op) {
+    lw_draft *draft = &op->draft;
+    lw_shape stacked = lw_torch_shape_of(lw_torch_item_of(op, "weight mat2"));
+    size_t groups = (size_t)stacked.dims[0];
+    const char *parts[MOST_GROUPS + 1];
+    if (!lw_draft_require(draft, lw_torch_input_shape(op).rank == 2 && stacked.rank == 3 &&
+                                     groups > 0 && groups <= MOST_GROUPS)) {
+        return;
+    }
+    lw_draft_begin_body(draft);
+    const char *input = lw_torch_operand(op, LW_TORCH_SELF);
+    const char *matrices = lw_torch_operand(op, "weight mat2");
+    const char *ends = lw_torch_as(op, lw_torch_item_of(op, "offs"), LW_INT64);
+    const char *begin = lw_step_list(draft, "begin", LW_INTS(0));
+    for (size_t i = 0; i < groups; i++) {
+        const char *end = lw_step_slice(draft, ends, 0, (int64_t)i, (int64_t)i + 1);
+        const char *run = step_rows(draft, input, begin, end);
+        const char *matrix =
+            lw_step_gather(draft, matrices, lw_step_number(draft, LW_INT64, (double)i), 0);
+        parts[i] = lw_step_plain(draft, LW_KIND_MATMUL, LW_NAMES(run, matrix));
+        begin = end;
+    }
+    lw_torch_item sizes[] = {lw_torch_size(op, lw_torch_item_of(op, LW_TORCH_SELF), 0),
+                             lw_torch_size(op, lw_torch_item_of(op, "weight mat2"), 2)};
+    const char *shape = lw_torch_list_tensor(op, (lw_torch_list){sizes, LW_COUNT(sizes)});
+    const char *zeros = lw_torch_step_shaped(draft, LW_KIND_EXPAND, lw_torch_number(op, 0), shape);
+    parts[groups] = step_rows(draft, zeros, begin, lw_step_list(draft, "end", LW_INTS(INT64_MAX)));
+    const char *joined = lw_step_concat(draft, (lw_names){parts, groups + 1}, 0);
+    /* This changes nothing, but tells the shape rules the number of rows. */
+    lw_torch_end_body(op, lw_torch_step_shaped(draft, LW_KIND_RESHAPE, joined, shape));
 }
 
 /* Whether the attention kind takes these shapes, which it does not broadcast as PyTorch does. */
@@ -143,6 +189,8 @@ static const lw_torch_converter rows[] = {
     {{"aten.mv", LW_KIND_MATMUL}, convert_product, 0},
     {{"aten.dot", LW_KIND_MATMUL}, convert_product, 0},
     {{"aten.baddbmm", LW_KIND_CALL}, convert_added_products, 0},
+    {{"aten._grouped_mm", LW_KIND_CALL}, convert_grouped_product, 0},
+    {{"transformers.grouped_mm_fallback", LW_KIND_CALL}, convert_grouped_product, 0},
     {{"aten.einsum", LW_KIND_EINSUM}, convert_einsum, 0},
     {{"aten.outer", LW_KIND_EINSUM}, convert_outer_product, 0},
     {{"aten.scaled_dot_product_attention", LW_KIND_ATTENTION}, convert_attention, 0},

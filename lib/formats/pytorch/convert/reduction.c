@@ -167,6 +167,33 @@ static void convert_running_total(lw_torch_op *op) {
     lw_torch_take_operand(op);
 }
 
+/* Bin i has the elements from edge i up to the next, and the last also those on its upper edge. */
+static void convert_histogram(lw_torch_op *op) {
+    lw_draft *draft = &op->draft;
+    int64_t bins = lw_torch_int(op, "bins", 100);
+    double least = lw_torch_real(op, "min", 0);
+    double most = lw_torch_real(op, "max", 0);
+    lw_draft_require(draft, bins > 0 && least < most);
+    lw_descriptor marks = lw_descriptor_default(LW_KIND_ONE_HOT);
+    marks.as.one_hot.depth = bins;
+    marks.as.one_hot.wraps = false;
+    marks.as.one_hot.dtype = op->result->dtype;
+    lw_draft_begin_body(draft);
+    const char *input = lw_step_reshape(draft, lw_torch_operand(op, LW_TORCH_SELF), LW_INTS(-1));
+    const char *top = lw_torch_number(op, most);
+    const char *is_top = lw_step_compare(draft, LW_RELATION_EQUAL, input, top);
+    const char *place =
+        lw_step_arithmetic(draft, LW_ARITHMETIC_SUBTRACT, input, lw_torch_number(op, least));
+    place =
+        lw_step_arithmetic(draft, LW_ARITHMETIC_MULTIPLY, place, lw_torch_number(op, (double)bins));
+    place = lw_step_arithmetic(draft, LW_ARITHMETIC_FLOOR_DIVIDE, place,
+                               lw_torch_number(op, most - least));
+    place = lw_step_where(draft, is_top, lw_torch_number(op, (double)bins - 1), place);
+    const char *marked =
+        lw_step_layer(draft, marks, LW_NAMES(lw_step_cast(draft, place, LW_INT64)));
+    lw_torch_end_body(op, lw_step_sum(draft, marked, 0, false));
+}
+
 static const lw_torch_converter rows[] = {
     {{"aten.sum", LW_KIND_REDUCE}, convert_reduction, LW_REDUCE_SUM},
     {{"aten.mean", LW_KIND_REDUCE}, convert_reduction, LW_REDUCE_MEAN},
@@ -187,6 +214,7 @@ static const lw_torch_converter rows[] = {
     {{"aten.max", LW_KIND_REDUCE}, convert_extreme, LW_EXTREME_MAX},
     {{"aten.argmin", LW_KIND_ARG_REDUCE}, convert_search, LW_EXTREME_MIN},
     {{"aten.min", LW_KIND_REDUCE}, convert_extreme, LW_EXTREME_MIN},
+    {{"aten.histc", LW_KIND_CALL}, convert_histogram, 0},
     {{"aten.topk", LW_KIND_TOP_K}, convert_top_k, 0},
     {{"aten.sort", LW_KIND_TOP_K}, convert_sort, 0},
     {{"aten.argsort", LW_KIND_TOP_K}, convert_sort, 0},

@@ -114,42 +114,10 @@ static void convert_max_pool(lw_torch_op *op) {
     allow_lone_sample(op, (size_t)op->variant);
 }
 
-/* A sum over another divisor is a mean over whole windows, scaled. A last window that overhangs is
- * made whole by pads. */
-static void override_divisor(lw_torch_op *op, lw_pool_descriptor *pool) {
-    lw_draft *draft = &op->draft;
-    size_t spatial = (size_t)op->variant;
-    lw_shape input = lw_torch_input_shape(op);
-    if (!lw_draft_require(draft, input.rank == (int)spatial + 2)) {
-        return;
-    }
-    int64_t pads[2 * MOST_SPATIAL];
-    double factor = 1 / lw_torch_real(op, "divisor_override", 1);
-    for (size_t i = 0; i < spatial; i++) {
-        double span = (double)pool->size.values[i];
-        double windows = (double)op->result->shape.dims[i + 2];
-        double missing = (windows - 1) * (double)pool->strides.values[i] + span -
-                         (double)pool->pads.values[i] - (double)input.dims[i + 2];
-        pads[i] = pads[spatial + i] = pool->pads.values[i];
-        if (pool->rounding == LW_ROUND_CEIL &&
-            lw_draft_require(draft, input.dims[i + 2] >= 0 && missing < INT32_MAX)) {
-            pads[spatial + i] = missing > 0 ? (int64_t)missing : 0;
-        }
-        factor *= span;
-    }
-    pool->pads = lw_draft_ints(draft, (lw_ints){pads, 2 * spatial});
-    pool->rounding = LW_ROUND_FLOOR;
-    pool->count_pads = true;
-    pool->activation = LW_ACTIVATION_AFFINE;
-    pool->activation_alpha = factor;
-}
-
 static void convert_average_pool(lw_torch_op *op) {
     lw_pool_descriptor *pool = read_pool(op, LW_POOL_AVERAGE);
     pool->count_pads = lw_torch_flag(op, "count_include_pad", true);
-    if (lw_torch_has(op, "divisor_override")) {
-        override_divisor(op, pool);
-    }
+    pool->divisor = lw_torch_int(op, "divisor_override", 0);
     allow_lone_sample(op, (size_t)op->variant);
 }
 

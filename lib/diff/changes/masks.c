@@ -1,0 +1,55 @@
+/* A mask lowers scores to minus infinity, or only to some very low number. Before a softmax the two
+ * do the same, except in a row that is wholly masked, which has no right result. */
+#include "diff/changes/changes.h"
+
+#include <math.h>
+
+static bool is_before_softmax(const lw_link *link) {
+    const lw_tensor *tensor = link->spots[LW_SIDE_A]->declared;
+    return tensor != NULL && lw_feeds_softmax(tensor->producer);
+}
+
+bool lw_equate_masks(const lw_link *link, lw_array arrays[2]) {
+    const lw_shape *shape = &arrays[0].shape;
+    if (!is_before_softmax(link) || shape->rank < 1 || !lw_shape_equal(shape, &arrays[1].shape) ||
+        !lw_is_precision(arrays[0].dtype) || !lw_is_precision(arrays[1].dtype)) {
+        return false;
+    }
+    size_t length = (size_t)shape->dims[shape->rank - 1];
+    size_t masked = 0; /* In the current row. */
+    bool has_masked_row = false;
+    for (size_t i = 0, count = lw_array_count(&arrays[0]); i < count; i++) {
+        double a = lw_array_get(&arrays[0], i);
+        double b = lw_array_get(&arrays[1], i);
+        masked = i % length == 0 ? 0 : masked;
+        if (a <= lw_faintest_mask && b <= lw_faintest_mask && isinf(a) != isinf(b)) {
+            lw_array_set(&arrays[0], i, -INFINITY);
+            lw_array_set(&arrays[1], i, -INFINITY);
+            has_masked_row |= ++masked == length;
+        }
+    }
+    return has_masked_row;
+}
+
+lw_status lw_weigh_masks(lw_twins *self, const lw_link *link, lw_pair *pair) {
+    lw_inquiry *inquiry = self->inquiry;
+    if (pair == NULL || pair->by_statistics || !is_before_softmax(link) ||
+        !lw_measure_has_nonfinite(&lw_comparison_of(inquiry, pair)->measure)) {
+        return LW_OK;
+    }
+    lw_array arrays[2];
+    lw_status status = lw_read_pair(self, link, pair->values, arrays);
+    if (status == LW_OK && lw_equate_masks(link, arrays)) {
+        inquiry->sample_has_tie = inquiry->sample_has_masked_row = true;
+        lw_diff_note(inquiry->storage,
+                     "Some rows of attention are fully masked. The files mask with other numbers, "
+                     "and so give other results for those tokens.");
+    }
+    if (status == LW_OK) {
+        lw_measure rest = lw_measure_arrays(&arrays[0], &arrays[1], (lw_limit){0});
+        pair->is_mask = !lw_measure_has_nonfinite(&rest);
+    }
+    lw_array_free(&arrays[0]);
+    lw_array_free(&arrays[1]);
+    return status;
+}
