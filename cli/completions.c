@@ -1,5 +1,5 @@
 /* layerwalk completions: a script for a shell, from the table of commands. */
-#include "commands.h"
+#include "cli.h"
 
 #include <string.h>
 
@@ -8,14 +8,14 @@ static void print_bash(void) {
     fputs("_layerwalk() {\n    local word=${COMP_WORDS[COMP_CWORD]} choices=\n"
           "    if ((COMP_CWORD == 1)); then\n        choices='",
           stdout);
-    for (size_t i = 0; cli_commands[i] != NULL; i++) {
-        printf("%s ", cli_commands[i]->name);
+    for (size_t i = 0; cli_command_at(i) != NULL; i++) {
+        printf("%s ", cli_command_at(i)->name);
     }
     fputs("--help --version'\n    elif [[ $word == -* ]]; then\n        case ${COMP_WORDS[1]} in\n",
           stdout);
-    for (size_t i = 0; cli_commands[i] != NULL; i++) {
-        printf("        %s) choices='", cli_commands[i]->name);
-        for (const cli_option *const *option = cli_commands[i]->options; *option != NULL;
+    for (size_t i = 0; cli_command_at(i) != NULL; i++) {
+        printf("        %s) choices='", cli_command_at(i)->name);
+        for (const lw_command_option *const *option = cli_command_at(i)->options; *option != NULL;
              option++) {
             printf("--%s ", (*option)->name);
         }
@@ -40,17 +40,17 @@ static void print_quoted(const char *text, const char *escaped) {
 
 static void print_zsh(void) {
     fputs("#compdef layerwalk\nif ((CURRENT == 2)); then\n    local -a names=(\n", stdout);
-    for (size_t i = 0; cli_commands[i] != NULL; i++) {
-        printf("        '%s:", cli_commands[i]->name);
-        print_quoted(cli_commands[i]->summary, "");
+    for (size_t i = 0; cli_command_at(i) != NULL; i++) {
+        printf("        '%s:", cli_command_at(i)->name);
+        print_quoted(cli_command_at(i)->summary, "");
         fputs("'\n", stdout);
     }
     fputs("    )\n    _describe command names\n    return\nfi\nshift words\n((CURRENT--))\ncase "
           "$words[1] in\n",
           stdout);
-    for (size_t i = 0; cli_commands[i] != NULL; i++) {
-        printf("%s) _arguments", cli_commands[i]->name);
-        for (const cli_option *const *option = cli_commands[i]->options; *option != NULL;
+    for (size_t i = 0; cli_command_at(i) != NULL; i++) {
+        printf("%s) _arguments", cli_command_at(i)->name);
+        for (const lw_command_option *const *option = cli_command_at(i)->options; *option != NULL;
              option++) {
             printf(" \\\n    '%s--%s[", (*option)->repeats ? "*" : "", (*option)->name);
             print_quoted((*option)->help, "[]:\\");
@@ -62,12 +62,12 @@ static void print_zsh(void) {
 }
 
 static void print_fish(void) {
-    for (size_t i = 0; cli_commands[i] != NULL; i++) {
-        const cli_command *command = cli_commands[i];
+    for (size_t i = 0; cli_command_at(i) != NULL; i++) {
+        const lw_command *command = cli_command_at(i);
         printf("complete -c layerwalk -f -n __fish_use_subcommand -a %s -d '", command->name);
         print_quoted(command->summary, "\\");
         fputs("'\n", stdout);
-        for (const cli_option *const *option = command->options; *option != NULL; option++) {
+        for (const lw_command_option *const *option = command->options; *option != NULL; option++) {
             printf("complete -c layerwalk -n '__fish_seen_subcommand_from %s' -l %s%s -d '",
                    command->name, (*option)->name, (*option)->value != NULL ? " -r" : "");
             print_quoted((*option)->help, "\\");
@@ -76,30 +76,30 @@ static void print_fish(void) {
     }
 }
 
-static lw_status print_completions(const cli_arguments *arguments, bool *differ, lw_error *error) {
+static lw_status print_completions(const lw_request *request, bool *differ, lw_error *error) {
     static const struct {
         const char *name;
         void (*print)(void);
     } shells[] = {{"bash", print_bash}, {"fish", print_fish}, {"zsh", print_zsh}};
     (void)differ;
     for (size_t i = 0; i < LW_COUNT(shells); i++) {
-        if (strcmp(arguments->operands[0], shells[i].name) == 0) {
+        if (strcmp(request->operands[0], shells[i].name) == 0) {
             shells[i].print();
             return LW_OK;
         }
     }
     return LW_FAIL(error, LW_ERROR_INVALID,
                    "there are no completions for \"%s\"; the shells are bash, fish and zsh",
-                   arguments->operands[0]);
+                   request->operands[0]);
 }
 
-const cli_command cli_completions_command = {
+const lw_command cli_completions_command = {
     .name = "completions",
     .operands = "SHELL",
     .fewest_operands = 1,
     .most_operands = 1,
     .summary = "Print the completions for bash, fish or zsh.",
     .examples = "  layerwalk completions bash > layerwalk.bash\n",
-    .options = (const cli_option *const[]){NULL},
+    .options = (const lw_command_option *const[]){NULL},
     .run = print_completions,
 };

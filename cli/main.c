@@ -1,10 +1,9 @@
 /* The `layerwalk` command: finds the command, runs it, and turns the result into an exit status. */
-#include "commands.h"
+#include "cli.h"
 
 #include <layerwalk/nearest.h>
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* As diff(1). */
@@ -14,44 +13,44 @@ enum {
     EXIT_TROUBLE = 2,
 };
 
-void cli_say(const char *message) {
-    lw_text text = {0};
-    char *copy = strdup(message);
-    for (char *rest = copy; rest != NULL;) {
-        lw_text_append(&text, rest == copy ? "layerwalk: " : "  ");
-        lw_text_printable(&text, strsep(&rest, "\n"));
-        lw_text_append(&text, "\n");
+const char cli_purpose[] =
+    "Draw a neural network, pin its layers in tests, and find the layer that a backend gets wrong.";
+
+const lw_command *cli_command_at(size_t index) {
+    static const lw_command *const own[] = {&cli_manual_command, &cli_completions_command};
+    size_t count = 0;
+    while (lw_command_at(count) != NULL) {
+        count++;
     }
-    fputs(copy != NULL ? lw_text_string(&text) : "layerwalk: out of memory\n", stderr);
-    free(copy);
-    lw_text_free(&text);
+    if (index < count) {
+        return lw_command_at(index);
+    }
+    return index - count < LW_COUNT(own) ? own[index - count] : NULL;
 }
 
 static void print_overview(FILE *stream) {
     fprintf(stream, "%s\n\nUsage: layerwalk COMMAND [ARGUMENTS]\n\nCommands:\n", cli_purpose);
-    for (size_t i = 0; cli_commands[i] != NULL; i++) {
-        fprintf(stream, "  %-13s%s\n", cli_commands[i]->name, cli_commands[i]->summary);
+    for (size_t i = 0; cli_command_at(i) != NULL; i++) {
+        fprintf(stream, "  %-13s%s\n", cli_command_at(i)->name, cli_command_at(i)->summary);
     }
     fputs("\n`layerwalk COMMAND --help` gives its options and examples.\n"
           "Exit status: 0 done or agree, 1 differ or check failed, 2 trouble.\n",
           stream);
 }
 
-static lw_status run_command(const cli_command *command, int count, char **words, bool *differ,
+static lw_status run_command(const lw_command *command, int count, char **words, bool *differ,
                              lw_error *error) {
-    cli_arguments arguments = {0};
+    cli_bar bar = {0};
+    lw_request request = {.console = cli_open_console(&bar)};
+    lw_list options = {0};
     bool help = false;
-    lw_status status = cli_parse(command, count, words, &arguments, &help, error);
+    lw_status status = cli_parse(command, count, words, &options, &request, &help, error);
     if (status == LW_OK && help) {
         cli_print_command_help(command, stdout);
     } else if (status == LW_OK) {
-        status = command->run(&arguments, differ, error);
+        status = lw_command_run(command, &request, differ, error);
     }
-    if (status == LW_ERROR_SIZES) {
-        arguments.opens_sizes = true;
-        status = command->run(&arguments, differ, error);
-    }
-    lw_list_free(&arguments.settings);
+    lw_list_free(&options);
     return status;
 }
 
@@ -71,10 +70,10 @@ static lw_status dispatch(int count, char **words, bool *differ, lw_error *error
     lw_nearest_name nearest = {.given = name};
     lw_offer_name(&nearest, "--help");
     lw_offer_name(&nearest, "--version");
-    for (size_t i = 0; cli_commands[i] != NULL; i++) {
-        lw_offer_name(&nearest, cli_commands[i]->name);
-        if (strcmp(cli_commands[i]->name, name) == 0) {
-            return run_command(cli_commands[i], count, words, differ, error);
+    for (size_t i = 0; cli_command_at(i) != NULL; i++) {
+        lw_offer_name(&nearest, cli_command_at(i)->name);
+        if (strcmp(cli_command_at(i)->name, name) == 0) {
+            return run_command(cli_command_at(i), count, words, differ, error);
         }
     }
     lw_error_set(error, LW_ERROR_INVALID, "there is no command \"%s\"; see `layerwalk --help`",

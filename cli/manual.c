@@ -1,5 +1,5 @@
 /* layerwalk manual: the man page, from the table of commands. */
-#include "commands.h"
+#include "cli.h"
 
 /* No line may start with a request's dot or quote. */
 static void print_text(const char *text) {
@@ -19,7 +19,7 @@ static void print_text(const char *text) {
     }
 }
 
-static void print_option(const cli_option *option) {
+static void print_option(const lw_command_option *option) {
     fputs(".TP\n", stdout);
     if (option->letter != 0) {
         printf("\\fB\\-%c\\fR, ", option->letter);
@@ -33,7 +33,7 @@ static void print_option(const cli_option *option) {
     fputs(option->required ? " Required.\n" : "\n", stdout);
 }
 
-static void print_command(const cli_command *command) {
+static void print_command(const lw_command *command) {
     printf(".SS \"layerwalk %s %s\"\n", command->name, command->operands);
     print_text(command->summary);
     putchar('\n');
@@ -55,8 +55,8 @@ static const char ending[] =
     ".TP\n.B NO_COLOR\nIf it is not empty, nothing is coloured.\n"
     ".TP\n.B TMPDIR\nWhere temporary traces and models go.\n";
 
-static lw_status print_manual(const cli_arguments *arguments, bool *differ, lw_error *error) {
-    (void)arguments;
+static lw_status print_manual(const lw_request *request, bool *differ, lw_error *error) {
+    (void)request;
     (void)differ;
     (void)error;
     printf(".TH LAYERWALK 1 \"\" \"Layerwalk %s\"\n"
@@ -64,18 +64,18 @@ static lw_status print_manual(const cli_arguments *arguments, bool *differ, lw_e
            ".SH SYNOPSIS\n.B layerwalk\n.I COMMAND\n.RI [ ARGUMENTS ]\n"
            ".SH DESCRIPTION\n%s\n.SH COMMANDS\n",
            lw_version(), cli_purpose);
-    for (size_t i = 0; cli_commands[i] != NULL; i++) {
-        print_command(cli_commands[i]);
+    for (size_t i = 0; cli_command_at(i) != NULL; i++) {
+        print_command(cli_command_at(i));
     }
     fputs(ending, stdout);
     return LW_OK;
 }
 
-const cli_command cli_manual_command = {
+const lw_command cli_manual_command = {
     .name = "manual",
     .operands = "",
     .summary = "Print the man page.",
     .examples = "  layerwalk manual | man -l -\n",
-    .options = (const cli_option *const[]){NULL},
+    .options = (const lw_command_option *const[]){NULL},
     .run = print_manual,
 };

@@ -91,7 +91,7 @@ visitors_sources = files(
   'stack.c',
   'verbose.c',
 )
-visitors_dependencies = [math, dl, graphviz, jansson, libxml2, xxhash]
+visitors_dependencies = [math, dl, threads, graphviz, jansson, libxml2, xxhash]
 
 # Visitors see the public headers only, as a user's would.
 visitors_library = static_library('layerwalk-visitors', visitors_sources,

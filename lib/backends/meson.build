@@ -7,6 +7,7 @@ library_sources += files(
   'run.c',
   'runner/host/find.c',
   'runner/host/host.c',
+  'runner/host/launch.c',
   'runner/host/probe.c',
   'runner/host/process.c',
   'runner/host/request.c',

@@ -115,7 +115,7 @@ lw_status lw_run_within(const lw_network *network, const char *backend, lw_run_l
         .memory = memory > 0 ? memory : default_memory,
         .timeout = lw_timeout_of(limits),
         .info = {.numbering = feed->numbering, .added_count = feed->added_count},
-        .visit = {visitor, self, error != NULL ? error : &unread},
+        .visit = {visitor, self, error != NULL ? error : &unread, limits.caller},
     };
     lw_status status = lw_visit_end(&session.visit, run(&session, backend));
     lw_arena_free(&session.arena);

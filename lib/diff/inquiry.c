@@ -72,7 +72,7 @@ static bool find_common_sample(lw_inquiry *self) {
     return true;
 }
 
-void lw_report_progress(const lw_inquiry *inquiry, size_t side, size_t value) {
+lw_status lw_report_progress(const lw_inquiry *inquiry, size_t side, size_t value) {
     const lw_progress *progress = &inquiry->options.progress;
     size_t done = 0;
     size_t total = 0;
@@ -84,10 +84,11 @@ void lw_report_progress(const lw_inquiry *inquiry, size_t side, size_t value) {
     if (progress->report != NULL) {
         progress->report(progress->self, (double)done / (double)total);
     }
+    return lw_heed_stop(inquiry->options.caller, inquiry->error);
 }
 
 static lw_status examine_sample(lw_inquiry *self) {
-    lw_report_progress(self, LW_SIDE_A, self->parties[LW_SIDE_A].first_value);
+    LW_TRY(lw_report_progress(self, LW_SIDE_A, self->parties[LW_SIDE_A].first_value));
     self->pairs.count = 0;
     self->sample_differs = self->party_count == 1;
     self->sample_has_culprit = false;

@@ -149,8 +149,9 @@ static inline lw_kind lw_recorded_kind(const lw_recorded_layer *layer) {
     return kind;
 }
 
-/* Tells the options' `progress` that this value of the side's run is about to be judged. */
-void lw_report_progress(const lw_inquiry *inquiry, size_t side, size_t value);
+/* Tells the options' `progress` that this value of the side's run is about to be judged. Fails if
+ * the caller has asked to stop. */
+LW_MUST_USE lw_status lw_report_progress(const lw_inquiry *inquiry, size_t side, size_t value);
 
 /* match.c: pairs the sample's values and measures each pair. */
 LW_MUST_USE lw_status lw_match_sample(lw_inquiry *inquiry);

@@ -41,6 +41,7 @@ lw_status lw_visit_before_layer(const lw_visit *visit, const lw_layer *layer, co
 lw_status lw_visit_layer(const lw_visit *visit, const lw_layer *layer, const lw_step *step) {
     lw_layer view = *layer;
     view.step = step;
+    LW_TRY(lw_heed_stop(visit->caller, visit->error));
     return without_skip(CALL(visit, layer, &view));
 }
 
@@ -94,7 +95,7 @@ static lw_status walk_graph(const lw_visit *visit, const lw_graph *graph) {
 lw_status lw_walk(const lw_network *network, const lw_visitor *visitor, void *self,
                   lw_error *error) {
     lw_error unread = {0};
-    lw_visit visit = {visitor, self, error != NULL ? error : &unread};
+    lw_visit visit = {visitor, self, .error = error != NULL ? error : &unread};
     lw_status outcome = lw_visit_begin(&visit, network);
     if (outcome == LW_OK) {
         outcome = walk_graph(&visit, network->main);

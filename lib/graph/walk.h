@@ -2,12 +2,14 @@
 #ifndef LW_GRAPH_WALK_H
 #define LW_GRAPH_WALK_H
 
+#include <layerwalk/caller.h>
 #include <layerwalk/run.h>
 
 typedef struct lw_visit {
     const lw_visitor *visitor;
     void *self;
     lw_error *error; /* Never NULL. */
+    lw_caller caller;
 } lw_visit;
 
 /* Each calls the visitor's callback of that name, if it has one. LW_SKIP is returned as LW_OK. */

@@ -245,6 +245,7 @@ static lw_status compare(job *self, lw_diff **diff, lw_error *error) {
         .allow_unjudged = true,
         .no_explain = options->no_explain,
         .marks = options->marks,
+        .caller = options->limits.caller,
     };
     LW_TRY(lw_diff_runs(self->sides[LW_SIDE_A].recording, self->sides[LW_SIDE_B].recording,
                         &diffing, diff, error));

@@ -6,11 +6,12 @@ from pathlib import Path
 
 
 def main() -> None:
-    # Runners look for their runtimes in the python3 on PATH, which should be this one.
+    # Other packages may have installed runners beside this interpreter.
     folders = [str(Path(sys.executable).parent), *os.get_exec_path()]
+    environment = {"LAYERWALK_PYTHON": sys.executable, **os.environ}
     command = Path(__file__).with_name("layerwalk")
     os.execve(
-        command, ["layerwalk", *sys.argv[1:]], os.environ | {"PATH": os.pathsep.join(folders)}
+        command, ["layerwalk", *sys.argv[1:]], environment | {"PATH": os.pathsep.join(folders)}
     )
 
 

@@ -32,3 +32,11 @@ def as_files(samples: Samples) -> Iterator[list[str]]:
                     with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                         np.save(member, np.asarray(array), allow_pickle=False)
         yield paths
+
+
+@contextmanager
+def as_file(array: ArrayLike) -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        path = os.path.join(folder, "array.npy")
+        np.save(path, np.asarray(array), allow_pickle=False)
+        yield path

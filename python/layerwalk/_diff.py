@@ -1,13 +1,20 @@
-"""The verdict on two runs, or on one."""
+"""The verdict on two runs or two models, or on one run."""
 
-import json
-import os
-from collections.abc import Iterable
+from __future__ import annotations
+
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
-from . import _native
+from . import _command
 from ._arrays import Path
+from ._command import Verdict
+from ._models import Model
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from ._options import AuditOptions, CompareOptions, DiffOptions, ReduceOptions
 
 
 @dataclass(frozen=True)
@@ -22,63 +29,47 @@ class Culprit:
     cures: list[dict[str, Any]] = field(default_factory=list)
 
 
+class Diff(Verdict):
+    """Whether two runs or two models agree, and if not, where."""
+
+    @cached_property
+    def compared(self) -> int:
+        return int(self.report["compared"])
+
+    @cached_property
+    def culprits(self) -> list[Culprit]:
+        return [culprit_of(row) for row in self.report["culprits"]]
+
+
+def culprit_of(row: dict[str, Any]) -> Culprit:
+    """A change between two models has no cause but that."""
+    stated = {name: row[name] for name in Culprit.__dataclass_fields__ if name in row}
+    return Culprit(**{"cause": "models_differ", "detail": None, **stated})
+
+
 @dataclass(frozen=True)
-class Diff:
-    """str() gives the verdict as the command prints it. `report` is all that --json gives."""
-
-    agree: bool
-    compared: int
-    culprits: list[Culprit]
-    report: dict[str, Any] = field(repr=False)
-    text: str = field(repr=False)
-
-    def __str__(self) -> str:
-        return self.text
-
-    def __bool__(self) -> bool:
-        raise TypeError("a Diff is neither true nor false; test its `agree`")
+class Reduction:
+    layers: int
+    confirmed: bool
+    """Whether the backend showed the fault again on the small model."""
 
 
-def judge(
-    runs: Iterable[Path],
-    models: Iterable[Path],
-    pairs: Path | None,
-    atol: float | None,
-    rtol: float | None,
-    allow_unjudged: bool,
-) -> Diff:
-    limits = () if atol is None and rtol is None else (atol or 0, rtol or 0)
-    mapping = None if pairs is None else os.fspath(pairs)
-    addresses = [os.fspath(run) for run in runs]
-    paths = [os.fspath(model) for model in models]
-    data, text = _native.diff(addresses, paths, mapping, allow_unjudged, *limits)
-    report = json.loads(data)
-    fields = Culprit.__dataclass_fields__
-    culprits = [Culprit(**{name: row[name] for name in fields}) for row in report["culprits"]]
-    return Diff(report["verdict"] == "agree", report["compared"], culprits, report, text)
+def compare(model: Model, other: Model | None = None, **options: Unpack[CompareOptions]) -> Diff:
+    """Runs a model on two backends, or two models, and names the layers that are wrong."""
+    models = [model] if other is None else [model, other]
+    return Diff.of(_command.run("compare", models, options, keeps_in=options.get("output")))
 
 
-def diff(
-    a: Path,
-    b: Path,
-    *,
-    models: Iterable[Path] = (),
-    pairs: Path | None = None,
-    atol: float | None = None,
-    rtol: float | None = None,
-    allow_unjudged: bool = False,
-) -> Diff:
-    """Compares two runs. `models` says where their models are, if they have moved."""
-    return judge([a, b], models, pairs, atol, rtol, allow_unjudged)
+def diff(a: Model, b: Model, **options: Unpack[DiffOptions]) -> Diff:
+    """Compares two runs, or two models. `models` says where runs' models are, if they moved."""
+    return Diff.of(_command.run("diff", [a, b], options))
 
 
-def audit(
-    run: Path,
-    *,
-    models: Iterable[Path] = (),
-    atol: float | None = None,
-    rtol: float | None = None,
-    allow_unjudged: bool = False,
-) -> Diff:
+def audit(run: Path, **options: Unpack[AuditOptions]) -> Diff:
     """Replays one run against the reference."""
-    return judge([run], models, None, atol, rtol, allow_unjudged)
+    return Diff.of(_command.run("audit", [run], options))
+
+
+def reduce(a: Path, b: Path | None = None, **options: Unpack[ReduceOptions]) -> Reduction:
+    """Cuts a culprit of one run, or of two, out as a small model in the folder `output`."""
+    return Reduction(**_command.run("reduce", [a] if b is None else [a, b], options).report)

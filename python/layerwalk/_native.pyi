@@ -20,9 +20,6 @@ def weight(network: NetworkHandle, name: str, /) -> Elements: ...
 def expect(
     network: NetworkHandle, layer: str, kind: str, fields: dict[str, object], /
 ) -> list[str]: ...
-def trace(
-    network: NetworkHandle, address: str, sets: list[str], backend: str, seed: int, /
-) -> str: ...
 def record(
     network: NetworkHandle,
     address: str,
@@ -34,12 +31,12 @@ def record(
 ) -> str: ...
 def open_run(address: str, /) -> tuple[RunHandle, list[tuple[str, int, str, int]]]: ...
 def read(run: RunHandle, index: int, /) -> Elements: ...
-def diff(
-    addresses: list[str],
-    models: list[str],
-    pairs: str | None,
-    allow_unjudged: bool,
-    atol: float = ...,
-    rtol: float = ...,
+def run(
+    command: str,
+    operands: list[str],
+    options: list[tuple[str, str | None]],
+    python: str,
+    stop: bytearray,
     /,
-) -> tuple[str, str]: ...
+) -> tuple[bool, str, str, str]: ...
+def path_length(address: bytes, /) -> int: ...

@@ -2,13 +2,18 @@
 
 import json
 import os
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from . import _native
 from ._arrays import Array, Path, to_array
+from ._command import run
+from ._models import Model, Source, source_of
+
+MOST_LAYERS_SHOWN = 24
 
 
 @dataclass(frozen=True)
@@ -38,8 +43,23 @@ class Layer:
 class Network:
     """Iterating over it visits every layer in order, with those of sub-graphs after their owner."""
 
-    def __init__(self, handle: "_native.NetworkHandle") -> None:
-        self._handle = handle
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._handle = _native.load(source.path, source.weights, list(source.shapes.items()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Network, (self._source,)
+
+    def __repr__(self) -> str:
+        return f"<Network {os.path.basename(self._source.path)!r}: {len(self)} layers>"
+
+    def _repr_svg_(self) -> str:
+        """How Jupyter shows it: whole if it is small, and else as an overview."""
+        with tempfile.TemporaryDirectory() as folder:
+            path = os.path.join(folder, "network.svg")
+            run("draw", [self], {"output": path, "overview": len(self) > MOST_LAYERS_SHOWN})
+            with open(path, encoding="utf-8") as picture:
+                return picture.read()
 
     @cached_property
     def _shown(self) -> Any:
@@ -85,8 +105,9 @@ class Network:
 
 
 def load(
-    path: Path, *, weights: Path | None = None, shapes: Mapping[str, Sequence[int]] | None = None
+    path: Model, *, weights: Path | None = None, shapes: Mapping[str, Sequence[int]] | None = None
 ) -> Network:
     """Reads a model of any format. `shapes` gives open inputs their sizes."""
-    companion = None if weights is None else os.fspath(weights)
-    return Network(_native.load(os.fspath(path), companion, list((shapes or {}).items())))
+    source = source_of(path)
+    companion = source.weights if weights is None else os.path.abspath(weights)
+    return Network(replace(source, weights=companion, shapes={**source.shapes, **(shapes or {})}))

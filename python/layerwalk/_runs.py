@@ -1,11 +1,20 @@
 """Writing runs to a trace, and reading them. An address is "FILE.db" or "FILE.db@RUN"."""
 
+from __future__ import annotations
+
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
 
 from . import _native
-from ._arrays import Array, Path, Samples, as_files, to_array
-from ._network import Network, load
+from ._arrays import Array, Path, to_array
+from ._command import Report, run, trace_file
+from ._models import Model
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from ._options import Inputs, RecordOptions, TraceOptions
 
 INPUT = 0
 
@@ -47,26 +56,39 @@ def read(address: Path, sample: int = 0) -> Run:
     return Run(address, sample)
 
 
-def handle_of(model: Network | Path) -> "_native.NetworkHandle":
-    return (model if isinstance(model, Network) else load(model))._handle
+def address_of(address: Path, report: Report) -> str:
+    return f"{trace_file(address)}@{report.report[0]['name']}"
 
 
-def trace(
-    model: Network | Path,
-    address: Path,
-    inputs: Samples = (),
-    *,
-    backend: str = "reference",
-    seed: int = 0,
-) -> str:
+def trace(model: Model, address: Path, inputs: Inputs = (), **options: Unpack[TraceOptions]) -> str:
     """Runs a model, on generated inputs unless some are given, and returns the run's address."""
-    with as_files(inputs) as sets:
-        return _native.trace(handle_of(model), os.fspath(address), sets, backend, seed)
+    given = {**options, "inputs": inputs, "output": address}
+    return address_of(address, run("trace", [model], given, keeps_in=address))
 
 
-def record(
-    model: Network | Path, address: Path, arrays: Samples, *, precision: str = "model"
-) -> str:
-    """Stores arrays that are named after a model's tensors as a run, and returns its address."""
-    with as_files(arrays) as sets:
-        return _native.record(handle_of(model), os.fspath(address), sets, precision, None, None)
+def record(model: Model, address: Path, arrays: Inputs, **options: Unpack[RecordOptions]) -> str:
+    """Stores arrays of a model's tensors as a run, as `import` does, and returns its address."""
+    given = {**options, "model": model, "output": address}
+    return address_of(address, run("import", [], given, keeps_in=address, arrays=arrays))
+
+
+def merge(traces: Iterable[Path], output: Path) -> list[str]:
+    """Gathers traces into one, and joins the shards of each run. Returns the runs' addresses."""
+    files = list(dict.fromkeys(trace_file(address) for address in traces))
+    rows = run("merge", files, {"output": output}).report
+    return [f"{os.fspath(output)}@{row['name']}" for row in rows]
+
+
+def runs(path: Path) -> list[dict[str, Any]]:
+    """What a trace holds, as `layerwalk runs --json` lists it."""
+    return list(run("runs", [path], {}).report)
+
+
+def dump(address: Path, path: Path, *, sample: int | None = None) -> None:
+    """Writes one sample's tensors to an .npz file."""
+    run("dump", [address], {"output": path, "sample": sample})
+
+
+def backends() -> list[dict[str, Any]]:
+    """Each backend's `name`, `version` and `detail`, and whether it is `available` here."""
+    return list(run("backends", [], {}).report)

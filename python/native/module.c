@@ -10,9 +10,9 @@ static PyObject *version(PyObject *module, PyObject *arguments) {
 static PyMethodDef functions[] = {
     {"load", py_load, METH_VARARGS, NULL},         {"build", py_build, METH_VARARGS, NULL},
     {"describe", py_describe, METH_VARARGS, NULL}, {"weight", py_weight, METH_VARARGS, NULL},
-    {"expect", py_expect, METH_VARARGS, NULL},     {"trace", py_trace, METH_VARARGS, NULL},
+    {"expect", py_expect, METH_VARARGS, NULL},     {"run", py_run, METH_VARARGS, NULL},
     {"record", py_record, METH_VARARGS, NULL},     {"open_run", py_open_run, METH_VARARGS, NULL},
-    {"read", py_read, METH_VARARGS, NULL},         {"diff", py_diff, METH_VARARGS, NULL},
+    {"read", py_read, METH_VARARGS, NULL},         {"path_length", py_path_length, METH_VARARGS, NULL},
     {"version", version, METH_NOARGS, NULL},       {0},
 };
 

@@ -50,10 +50,10 @@ PyObject *py_build(PyObject *module, PyObject *arguments);
 PyObject *py_describe(PyObject *module, PyObject *arguments);
 PyObject *py_weight(PyObject *module, PyObject *arguments);
 PyObject *py_expect(PyObject *module, PyObject *arguments);
-PyObject *py_trace(PyObject *module, PyObject *arguments);
 PyObject *py_record(PyObject *module, PyObject *arguments);
 PyObject *py_open_run(PyObject *module, PyObject *arguments);
 PyObject *py_read(PyObject *module, PyObject *arguments);
-PyObject *py_diff(PyObject *module, PyObject *arguments);
+PyObject *py_run(PyObject *module, PyObject *arguments);
+PyObject *py_path_length(PyObject *module, PyObject *arguments);
 
 #endif

@@ -1,14 +1,11 @@
-/* Recording, reading and diffing runs. Other threads may run during the long calls. */
+/* Reading runs, and recording one of a network that has no file. */
 #include "native.h"
 
 #include <layerwalk/import.h>
-#include <layerwalk/inputs.h>
 #include <layerwalk/record.h>
-#include <layerwalk/report.h>
 
 static const char capsule_name[] = "layerwalk.run";
 
-/* The arguments that both ways of recording start with: a network, an address and some sets. */
 typedef struct recording_job {
     const lw_network *network;
     const char *address;
@@ -44,30 +41,6 @@ static PyObject *close_job(py_call *call, recording_job *job, lw_status status) 
     }
     lw_trace_close(job->recorder.trace);
     return py_finish(call, address);
-}
-
-PyObject *py_trace(PyObject *module, PyObject *arguments) {
-    (void)module;
-    py_call call = {0};
-    PyObject *given[3] = {0};
-    const char *backend = NULL;
-    unsigned long long seed = 0;
-    recording_job job;
-    if (!PyArg_ParseTuple(arguments, "OUOsK", &given[0], &given[1], &given[2], &backend, &seed) ||
-        !open_job(&call, given, &job)) {
-        return py_finish(&call, NULL);
-    }
-    lw_input_options options = {.sets = job.sets.values, .set_count = job.sets.count, .seed = seed};
-    lw_inputs *inputs = NULL;
-    PyThreadState *state = PyEval_SaveThread();
-    lw_status status = lw_inputs_open(job.network, &options, &inputs, &call.error);
-    if (status == LW_OK) {
-        status = lw_run(job.network, backend, lw_inputs_feed(inputs), lw_record_visitor(),
-                        &job.recorder, &call.error);
-    }
-    lw_inputs_free(inputs);
-    PyEval_RestoreThread(state);
-    return close_job(&call, &job, status);
 }
 
 PyObject *py_record(PyObject *module, PyObject *arguments) {
@@ -133,60 +106,5 @@ PyObject *py_read(PyObject *module, PyObject *arguments) {
     bool was_read = value != NULL && lw_recording_read(run, value, &array, &call.error) == LW_OK;
     PyObject *result = was_read ? py_from_array(&array) : NULL;
     lw_array_free(&array);
-    return py_finish(&call, result);
-}
-
-static lw_status judge(lw_names addresses, const char *pairs, lw_diff_options *options,
-                       lw_diff **diff, lw_error *error) {
-    lw_recording *runs[2] = {0};
-    lw_status status = pairs != NULL ? lw_tensor_pairs_read(pairs, &options->pairs, error) : LW_OK;
-    for (size_t i = 0; status == LW_OK && i < addresses.count && i < LW_COUNT(runs); i++) {
-        status = lw_recording_open(addresses.values[i], &runs[i], error);
-    }
-    if (status == LW_OK) {
-        status = runs[1] != NULL ? lw_diff_runs(runs[0], runs[1], options, diff, error)
-                                 : lw_audit_run(runs[0], options, diff, error);
-    }
-    free((void *)options->pairs.values);
-    lw_recording_free(runs[0]);
-    lw_recording_free(runs[1]);
-    return status;
-}
-
-/* Of one or two addresses. Gives the JSON and the verdict's text. */
-PyObject *py_diff(PyObject *module, PyObject *arguments) {
-    (void)module;
-    py_call call = {0};
-    PyObject *given[3] = {0};
-    lw_names addresses = {0};
-    const char *pairs = NULL;
-    int allow_unjudged = 0;
-    lw_tolerance tolerance = {0};
-    lw_diff_options options = {.tolerances = &tolerance};
-    if (!PyArg_ParseTuple(arguments, "OOOp|dd", &given[0], &given[1], &given[2], &allow_unjudged,
-                          &tolerance.absolute, &tolerance.relative) ||
-        !py_to_names(&call, given[0], &addresses) ||
-        !py_to_names(&call, given[1], &options.models) || !py_to_string(&call, given[2], &pairs)) {
-        return py_finish(&call, NULL);
-    }
-    options.tolerance_count = PyTuple_Size(arguments) > 4;
-    options.allow_unjudged = allow_unjudged != 0;
-    lw_diff *diff = NULL;
-    PyThreadState *state = PyEval_SaveThread();
-    lw_status status = judge(addresses, pairs, &options, &diff, &call.error);
-    PyEval_RestoreThread(state);
-    py_stream stream;
-    PyObject *json =
-        status == LW_OK && py_open_stream(&stream)
-            ? py_close_stream(&stream, lw_report_diff_json(diff, stream.file, &call.error))
-            : NULL;
-    PyObject *text =
-        json != NULL && py_open_stream(&stream)
-            ? py_close_stream(&stream, lw_report_diff(diff, false, stream.file, &call.error))
-            : NULL;
-    PyObject *result = text != NULL ? Py_BuildValue("OO", json, text) : NULL;
-    Py_DecRef(json);
-    Py_DecRef(text);
-    lw_diff_free(diff);
     return py_finish(&call, result);
 }

@@ -3,6 +3,7 @@
 #include "style.h"
 
 #include <gvc.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 /* Graphviz does not free all that it allocates; those leaks are not ours to report. */
@@ -58,9 +59,13 @@ static int stay_silent(char *message) {
     return 0;
 }
 
+/* Graphviz keeps its state in globals, so threads take turns. */
+static pthread_mutex_t turn = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+
 lw_graphviz *lw_graphviz_open(void) {
     lw_graphviz *self = calloc(1, sizeof *self);
     if (self != NULL) {
+        pthread_mutex_lock(&turn);
         self->previous_reporter = agseterrf(stay_silent);
         IGNORE_LEAKS();
         self->context = gvContext();
@@ -72,6 +77,7 @@ lw_graphviz *lw_graphviz_open(void) {
 void lw_graphviz_close(lw_graphviz *graphviz) {
     gvFreeContext(graphviz->context);
     agseterrf(graphviz->previous_reporter);
+    pthread_mutex_unlock(&turn);
     lw_text_free(&graphviz->number);
     free(graphviz);
 }

@@ -120,6 +120,7 @@ lw_status lw_blame_twins(lw_twins *self) {
     for (size_t i = 0; i < self->links.count; i++) {
         lw_link *link = lw_link_in(&self->links, i);
         bool is_settled = link->standing == LW_STANDING_DIFFERENT && !self->is_quantised;
+        LW_TRY(lw_heed_stop(self->inquiry->options.caller, self->error));
         LW_TRY(link->is_dropped || is_settled ? LW_OK : weigh(self, link, is_first));
     }
     LW_TRY(lw_clear_compensated(self));

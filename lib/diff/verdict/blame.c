@@ -296,7 +296,7 @@ lw_status lw_blame_sample(lw_inquiry *inquiry) {
         for (size_t i = party->first_value; i < party->end_value; i++) {
             suspect who;
             if (find_suspect(inquiry, side, i, &who)) {
-                lw_report_progress(inquiry, side, i);
+                LW_TRY(lw_report_progress(inquiry, side, i));
                 LW_TRY(examine(inquiry, &who));
             }
         }

@@ -22,6 +22,7 @@ typedef struct lw_advice_options {
     /* Patterns for the outputs that count. By default all with floats do, but for caches. */
     lw_names outputs;
     lw_progress progress;
+    lw_caller caller;
 } lw_advice_options;
 
 typedef struct lw_ranked_layer {

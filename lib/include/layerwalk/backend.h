@@ -2,6 +2,7 @@
 #ifndef LAYERWALK_BACKEND_H
 #define LAYERWALK_BACKEND_H
 
+#include <layerwalk/caller.h>
 #include <layerwalk/run.h>
 
 LW_BEGIN_DECLS
@@ -40,6 +41,7 @@ typedef struct lw_run_limits {
      * tensors that later layers still need, come on top. */
     size_t memory;
     double timeout; /* The seconds for which it may send nothing; by default 1,800. */
+    lw_caller caller;
 } lw_run_limits;
 
 LW_API LW_MUST_USE lw_status lw_run_within(const lw_network *network, const char *backend,
@@ -56,6 +58,9 @@ typedef struct lw_backend_status {
 /* Looks for each backend that has a runner here, `reference` first. The caller free()s the list. */
 LW_API LW_MUST_USE lw_status lw_backends_probe(lw_backend_status **backends, size_t *count,
                                                lw_error *error);
+/* The same with the caller's interpreter. */
+LW_API LW_MUST_USE lw_status lw_backends_probe_for(lw_caller caller, lw_backend_status **backends,
+                                                   size_t *count, lw_error *error);
 
 LW_END_DECLS
 

@@ -6,6 +6,7 @@
 #define LAYERWALK_DIFF_H
 
 #include <layerwalk/builder.h>
+#include <layerwalk/caller.h>
 #include <layerwalk/explanation.h>
 #include <layerwalk/loss.h>
 #include <layerwalk/trace.h>
@@ -253,6 +254,7 @@ typedef struct lw_diff_options {
     /* What outputs must score. Between twins that round differently, a mark takes the place of the
      * built-in limits for its outputs. An audit has no scores, and ignores them. */
     lw_pass_marks marks;
+    lw_caller caller;
 } lw_diff_options;
 
 /* Pairs values by sample, tensor name and loop iteration; and between two files of one network, by

@@ -29,7 +29,8 @@ typedef enum lw_status {
     LW_ERROR_UNSUPPORTED, /* Valid, but not something that Layerwalk does. */
     LW_ERROR_LIMIT,       /* Past one of the documented limits. */
     LW_ERROR_BACKEND,     /* A runtime is absent, failed or crashed. */
-    LW_ERROR_SIZES, /* An input has other sizes than the model's usual ones: see open_sizes. */
+    LW_ERROR_SIZES,   /* An input has other sizes than the model's usual ones: see open_sizes. */
+    LW_ERROR_STOPPED, /* The caller asked for that: see lw_caller. */
 } lw_status;
 
 /* The message may quote names from a model: pass it through lw_text_printable() to show it. */

@@ -187,7 +187,8 @@ static void run_share(void *context, lw_share share) {
     const lw_progress *progress = &self->study->options->progress;
     bool reports = progress->report != NULL && share.number + 1 == self->study->simulator_count;
     for (size_t i; (i = self->next++) < self->count && !self->lacks_memory;) {
-        if (self->experiments[i].is_idle) {
+        if (self->experiments[i].is_idle ||
+            lw_heed_stop(self->study->options->caller, NULL) != LW_OK) {
             continue;
         }
         if (reports) {
@@ -203,5 +204,6 @@ lw_status lw_run_experiments(lw_study *self, lw_experiment *experiments, size_t 
     batch work = {.study = self, .experiments = experiments, .count = count};
     lw_crew_share(&self->crew, self->simulator_count, self->simulator_count, run_share, &work);
     self->done += (double)work.done;
-    return work.lacks_memory ? LW_NO_MEMORY(self->error) : LW_OK;
+    return work.lacks_memory ? LW_NO_MEMORY(self->error)
+                             : lw_heed_stop(self->options->caller, self->error);
 }

@@ -25,7 +25,7 @@ lw_status lw_rehearse(const lw_network *network, const lw_array *arrays, const l
                       lw_error *error) {
     static const lw_visitor visitor = {.before_layer = start_layer, .layer = finish_layer};
     position reached = {network, NULL};
-    lw_visit visit = {&visitor, &reached, error};
+    lw_visit visit = {&visitor, &reached, .error = error};
     lw_interpreter interpreter;
     lw_status status = lw_interpreter_open(&interpreter, network, error);
     interpreter.visit = &visit;

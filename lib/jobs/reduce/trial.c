@@ -66,8 +66,9 @@ static void end_trial(trial *self) {
 static lw_status record(trial *self, lw_side side) {
     lw_error *error = self->reducer->error;
     lw_recorder recorder = {.trace = self->trace};
-    LW_TRY(lw_run(self->network, side == LW_SIDE_A ? "reference" : self->reducer->backend,
-                  &self->feed, lw_record_visitor(), &recorder, error));
+    lw_run_limits limits = {.caller = self->reducer->options.caller};
+    LW_TRY(lw_run_within(self->network, side == LW_SIDE_A ? "reference" : self->reducer->backend,
+                         limits, &self->feed, lw_record_visitor(), &recorder, error));
     return lw_trace_load(self->trace, recorder.summary->name, &self->runs[side], error);
 }
 
@@ -173,6 +174,7 @@ static lw_status deliver(trial *self) {
     lw_compare_options options = {
         .networks = {self->network},
         .backends = {NULL, reducer->backend},
+        .limits.caller = reducer->options.caller,
         .feed = &self->feed,
         .tolerances = self->options.tolerances,
         .tolerance_count = self->options.tolerance_count,

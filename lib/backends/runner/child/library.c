@@ -35,9 +35,15 @@ static lw_status load_named(const lw_library *library, const char *origin, const
     return status;
 }
 
+/* NULL if none is named. */
+static char *named_python(void) {
+    char *python = getenv("LAYERWALK_PYTHON");
+    return python != NULL && python[0] != '\0' ? python : NULL;
+}
+
 /* Python imports from its working directory, so it is started in the root. */
 static bool start_python(const lw_library *library, int output, pid_t *process) {
-    char *arguments[] = {"python3",
+    char *arguments[] = {named_python() != NULL ? named_python() : "python3",
                          "-c",
                          "import glob, importlib.util, os, sys\n"
                          "package = importlib.util.find_spec(sys.argv[1])\n"
@@ -94,20 +100,24 @@ lw_status lw_library_load(const lw_library *library, const char *wanted, void *a
     if (variable != NULL && variable[0] != '\0') {
         return load_named(library, library->variable, variable, api, error);
     }
+    /* The runtime of an interpreter that is named comes before the system's. */
+    char *path = named_python() != NULL ? ask_python(library) : NULL;
     const char *plainest = "";
-    for (const char *const *soname = library->sonames; *soname != NULL; soname++) {
+    for (const char *const *soname = library->sonames; path == NULL && *soname != NULL; soname++) {
         plainest = *soname;
         if (load(library, plainest, api, NULL) == LW_OK) {
             return LW_OK;
         }
     }
-    char *path = ask_python(library);
+    path = named_python() != NULL ? path : ask_python(library);
     if (path == NULL) {
         return LW_FAIL(
             error, LW_ERROR_BACKEND,
-            "%s was not found, on the library path or in the python3 on PATH.\nInstall it with "
-            "`python3 -m pip install %s`, or give the path of %s\nin the option lib or in %s.",
-            library->title, library->package, plainest, library->variable);
+            "%s was not found, on the library path or in %s.\nInstall it with "
+            "`%s -m pip install %s`, or give the path of %s\nin the option lib or in %s.",
+            library->title, named_python() != NULL ? named_python() : "the python3 on PATH",
+            named_python() != NULL ? named_python() : "python3", library->package, plainest,
+            library->variable);
     }
     lw_status status = load_named(library, "python3", path, api, error);
     free(path);

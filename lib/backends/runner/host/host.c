@@ -176,8 +176,8 @@ static lw_status converse(lw_host *host) {
 
 static lw_status run_child(lw_host *host, const char *program, const char *scratch) {
     json_t *request = lw_host_request(host->session, scratch);
-    lw_status status =
-        lw_child_start(&host->child, program, request, host->session->timeout, host->error);
+    lw_status status = lw_child_start(&host->child, program, request, host->session->timeout,
+                                      host->session->visit.caller, host->error);
     if (status == LW_OK) {
         status = converse(host);
     }

@@ -43,12 +43,14 @@ static lw_status ask(lw_child *child, lw_arena *arena, lw_backend_status *backen
     return status == LW_OK ? lw_child_finish(child) : status;
 }
 
-static void probe(const lw_runner *runner, lw_arena *arena, lw_backend_status *backend) {
+static void probe(const lw_runner *runner, lw_caller caller, lw_arena *arena,
+                  lw_backend_status *backend) {
     snprintf(backend->name, sizeof backend->name, "%s", runner->name);
     lw_error error = {0};
     lw_child child;
     json_t *request = json_pack("{ss si}", "type", "probe", "protocol", LW_PROTOCOL_VERSION);
-    lw_status status = lw_child_start(&child, runner->program, request, probe_seconds, &error);
+    lw_status status =
+        lw_child_start(&child, runner->program, request, probe_seconds, caller, &error);
     if (status == LW_OK) {
         status = ask(&child, arena, backend);
     }
@@ -60,8 +62,8 @@ static void probe(const lw_runner *runner, lw_arena *arena, lw_backend_status *b
     lw_child_stop(&child);
 }
 
-static lw_status probe_all(lw_arena *arena, lw_list *runners, lw_backend_status **backends,
-                           size_t *count, lw_error *error) {
+static lw_status probe_all(lw_caller caller, lw_arena *arena, lw_list *runners,
+                           lw_backend_status **backends, size_t *count, lw_error *error) {
     LW_TRY(lw_runners_find(arena, runners, error));
     lw_backend_status *list = calloc(runners->count + 1, sizeof *list);
     if (list == NULL) {
@@ -71,7 +73,7 @@ static lw_status probe_all(lw_arena *arena, lw_list *runners, lw_backend_status 
     snprintf(list[0].version, sizeof list[0].version, "%s", lw_version());
     const lw_runner *items = runners->items;
     for (size_t i = 0; i < runners->count; i++) {
-        probe(&items[i], arena, &list[i + 1]);
+        probe(&items[i], caller, arena, &list[i + 1]);
     }
     *backends = list;
     *count = runners->count + 1;
@@ -79,11 +81,16 @@ static lw_status probe_all(lw_arena *arena, lw_list *runners, lw_backend_status 
 }
 
 lw_status lw_backends_probe(lw_backend_status **backends, size_t *count, lw_error *error) {
+    return lw_backends_probe_for((lw_caller){0}, backends, count, error);
+}
+
+lw_status lw_backends_probe_for(lw_caller caller, lw_backend_status **backends, size_t *count,
+                                lw_error *error) {
     *backends = NULL;
     *count = 0;
     lw_arena arena = {0};
     lw_list runners = {0};
-    lw_status status = probe_all(&arena, &runners, backends, count, error);
+    lw_status status = probe_all(caller, &arena, &runners, backends, count, error);
     lw_list_free(&runners);
     lw_arena_free(&arena);
     return status;

@@ -2,6 +2,7 @@
 #include "backends/runner/host/process.h"
 
 #include "backends/clock.h"
+#include "backends/runner/host/launch.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -22,19 +23,20 @@ enum {
 };
 
 /* `socket` and `log` must be above the descriptors that they are given to. Returns an errno. */
-static int spawn(pid_t *process, const char *program, int socket, int log) {
+static int spawn(pid_t *process, const lw_launch *launch, int socket, int log) {
     posix_spawn_file_actions_t actions;
     int failure = posix_spawn_file_actions_init(&actions);
     if (failure != 0) {
         return failure;
     }
-    char *arguments[] = {(char *)program, NULL};
     bool planned =
         posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0) == 0 &&
         posix_spawn_file_actions_adddup2(&actions, log, STDOUT_FILENO) == 0 &&
         posix_spawn_file_actions_adddup2(&actions, log, STDERR_FILENO) == 0 &&
         posix_spawn_file_actions_adddup2(&actions, socket, LW_PROTOCOL_DESCRIPTOR) == 0;
-    failure = planned ? posix_spawn(process, program, &actions, NULL, arguments, environ) : ENOMEM;
+    failure = planned ? posix_spawnp(process, launch->arguments[0], &actions, NULL,
+                                     launch->arguments, launch->environment)
+                      : ENOMEM;
     posix_spawn_file_actions_destroy(&actions);
     return failure;
 }
@@ -52,20 +54,20 @@ static int move_up(int descriptor) {
     return moved;
 }
 
-static lw_status launch(lw_child *child, const char *program) {
+static lw_status connect_and_spawn(lw_child *child, const lw_launch *launch) {
     int sockets[2] = {-1, -1};
     int logs[2] = {-1, -1};
     bool opened = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) == 0 &&
                   pipe2(logs, O_CLOEXEC) == 0 && fcntl(logs[0], F_SETFL, O_NONBLOCK) == 0 &&
                   (sockets[1] = move_up(sockets[1])) >= 0 && (logs[1] = move_up(logs[1])) >= 0;
-    int failure = opened ? spawn(&child->process, program, sockets[1], logs[1]) : errno;
+    int failure = opened ? spawn(&child->process, launch, sockets[1], logs[1]) : errno;
     child->socket = sockets[0];
     child->log = logs[0];
     close_descriptor(&sockets[1]);
     close_descriptor(&logs[1]);
     if (failure != 0) {
         child->process = 0;
-        return LW_FAIL(child->error, LW_ERROR_BACKEND, "cannot start %s: %s", program,
+        return LW_FAIL(child->error, LW_ERROR_BACKEND, "cannot start %s: %s", launch->arguments[0],
                        strerror(failure));
     }
     child->sweeper = lw_sweeper_for_process(child->process);
@@ -122,6 +124,7 @@ static int wait_for(lw_child *child, short events, int milliseconds) {
 }
 
 static void check_patience(lw_child *child, double since) {
+    child->ended |= lw_heed_stop(child->caller, NULL) != LW_OK;
     if (!child->ended && lw_now() - since > child->timeout) {
         child->timed_out = child->ended = true;
     }
@@ -213,6 +216,7 @@ static lw_status await_exit(lw_child *child, const char *when) {
 }
 
 static lw_status ended_early(lw_child *child) {
+    LW_TRY(lw_heed_stop(child->caller, child->error));
     if (child->timed_out) {
         return LW_FAIL(
             child->error, LW_ERROR_BACKEND,
@@ -288,9 +292,13 @@ static lw_status check_greeting(const json_t *message, lw_error *error) {
 }
 
 lw_status lw_child_start(lw_child *child, const char *program, json_t *request, double timeout,
-                         lw_error *error) {
-    *child = (lw_child){.timeout = timeout, .socket = -1, .log = -1, .error = error};
-    lw_status status = launch(child, program);
+                         lw_caller caller, lw_error *error) {
+    *child =
+        (lw_child){.timeout = timeout, .socket = -1, .log = -1, .caller = caller, .error = error};
+    lw_launch launch;
+    lw_status status = lw_launch_plan(&launch, program, caller.python, error);
+    status = status == LW_OK ? connect_and_spawn(child, &launch) : status;
+    lw_arena_free(&launch.arena);
     if (status != LW_OK) {
         json_decref(request);
         return status;
@@ -308,7 +316,7 @@ lw_status lw_child_finish(lw_child *child) {
 }
 
 lw_status lw_child_blame(lw_child *child, lw_status status) {
-    if (status == LW_OK || status == LW_ERROR_MEMORY) {
+    if (status == LW_OK || status == LW_ERROR_MEMORY || status == LW_ERROR_STOPPED) {
         return status;
     }
     if (status == LW_ERROR_FORMAT) {

@@ -5,6 +5,8 @@
 #include "backends/runner/message.h"
 #include "base/sweeper.h"
 
+#include <layerwalk/caller.h>
+
 #include <sys/types.h>
 
 typedef struct lw_child {
@@ -21,13 +23,14 @@ typedef struct lw_child {
     char tail[1024];
     size_t tail_length;
     bool tail_is_cut;
+    lw_caller caller;
     lw_error *error;
 } lw_child;
 
 /* Starts the program, sends it `request`, which it releases, and checks its greeting. Call
  * lw_child_stop() whether or not this succeeds. */
 LW_MUST_USE lw_status lw_child_start(lw_child *child, const char *program, json_t *request,
-                                     double timeout, lw_error *error);
+                                     double timeout, lw_caller caller, lw_error *error);
 
 /* Releases `message`. `payload` may be NULL. A runner that has gone is not an error until the next
  * message is due, since it may have left one that says why. */
