@@ -4,7 +4,7 @@ import json
 import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -110,4 +110,5 @@ def load(
     """Reads a model of any format. `shapes` gives open inputs their sizes."""
     source = source_of(path)
     companion = source.weights if weights is None else os.path.abspath(weights)
-    return Network(replace(source, weights=companion, shapes={**source.shapes, **(shapes or {})}))
+    sizes = {**source.shapes, **(shapes or {})}
+    return Network(Source(os.path.abspath(source.path), companion, sizes, source.folder))
