@@ -3,6 +3,7 @@
 
 #include "base/arrays.h"
 #include "base/simd.h"
+#include "replay/limits.h"
 
 #include <math.h>
 
@@ -248,4 +249,20 @@ lw_cause lw_measure_cause(const lw_measure *measure) {
         return LW_CAUSE_NAN;
     }
     return measure->infinity_count > 0 ? LW_CAUSE_INFINITY : LW_CAUSE_VALUES;
+}
+
+void lw_equate_lowest(lw_array arrays[2]) {
+    if (arrays[0].dtype == arrays[1].dtype || !lw_is_precision(arrays[0].dtype) ||
+        !lw_is_precision(arrays[1].dtype) || !lw_shape_equal(&arrays[0].shape, &arrays[1].shape)) {
+        return;
+    }
+    double lowest = lw_dtype_describe(LW_FLOAT16)->lowest;
+    for (size_t i = 0, count = lw_array_count(&arrays[0]); i < count; i++) {
+        double a = lw_array_get(&arrays[0], i);
+        double b = lw_array_get(&arrays[1], i);
+        if (a <= lw_faintest_mask && b <= lw_faintest_mask && fmin(a, b) < lowest) {
+            lw_array_set(&arrays[0], i, -INFINITY);
+            lw_array_set(&arrays[1], i, -INFINITY);
+        }
+    }
 }

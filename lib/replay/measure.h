@@ -49,6 +49,12 @@ static inline double lw_relative_error(const lw_measure *measure) {
     return isinf(measure->relative_l2) ? 1 : measure->relative_l2;
 }
 
+/* For runs with no model to tell a mask by. A mask has the lowest number of its type, or minus
+ * infinity once that overflows. Between two types, this makes both elements minus infinity where
+ * one is beyond float16 and the other is masked. If that was more than a mask, later tensors show
+ * it. */
+void lw_equate_lowest(lw_array arrays[2]);
+
 /* What kind of difference a measure that does not pass shows. */
 lw_cause lw_measure_cause(const lw_measure *measure);
 

@@ -27,6 +27,7 @@ def record(
     precision: str,
     source: str | None,
     version: str | None,
+    note: str | None = ...,
     /,
 ) -> str: ...
 def open_run(address: str, /) -> tuple[RunHandle, list[tuple[str, int, str, int]]]: ...

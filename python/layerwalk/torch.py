@@ -1,6 +1,7 @@
 """Records a PyTorch model as a run, so that it can be diffed against its export."""
 
 import inspect
+import itertools
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -8,13 +9,20 @@ from contextlib import ExitStack
 from typing import Any
 
 import torch
+from torch.export import ExportedProgram
 from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves
 
 from . import _native
 from ._arrays import Array, Path, as_files
 from ._errors import Error
+from ._network import load
+from ._runs import trace
 
 __all__ = ["record"]
+
+# Masks add -10,000 or less to a score.
+FAINTEST_MASK = -9e3
 
 
 def tensors_in(value: object) -> Iterator[torch.Tensor]:
@@ -23,6 +31,27 @@ def tensors_in(value: object) -> Iterator[torch.Tensor]:
     elif isinstance(value, Mapping | list | tuple):
         for item in value.values() if isinstance(value, Mapping) else value:
             yield from tensors_in(item)
+
+
+def to_numpy(value: Any) -> Array:
+    """A copy, since the next layer may work in place."""
+    plain = torch.as_tensor(value).detach().cpu()
+    plain = plain.float() if plain.dtype == torch.bfloat16 else plain
+    return (plain.dequantize() if plain.is_quantized else plain).numpy().copy()
+
+
+def masks_whole_rows(kind: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
+    """Whether this call of a function is an attention in which some query may see no key."""
+    if kind == "softmax" and args:
+        scores, axis = args[0], args[1] if len(args) > 1 else kwargs.get("dim")
+    elif kind == "scaled_dot_product_attention":
+        scores, axis = args[3] if len(args) > 3 else kwargs.get("attn_mask"), -1
+    else:
+        return False
+    if scores is None or not isinstance(axis, int) or scores.numel() == 0:
+        return False
+    is_masked = ~scores if scores.dtype == torch.bool else scores <= FAINTEST_MASK
+    return bool(is_masked.all(axis).any())
 
 
 class Recorder(TorchFunctionMode):
@@ -40,6 +69,7 @@ class Recorder(TorchFunctionMode):
         self.reads: list[str] = []
         self.quiet = 0
         self.precision = "model"
+        self.note: str | None = None
 
     def known(self, value: object) -> list[str]:
         return [self.names[id(item)][0] for item in tensors_in(value) if id(item) in self.names]
@@ -51,11 +81,9 @@ class Recorder(TorchFunctionMode):
     def keep(self, name: str, tensor: torch.Tensor) -> None:
         self.quiet += 1
         self.names[id(tensor)] = (name, tensor)
-        plain = tensor.detach().cpu()
-        if plain.dtype == torch.bfloat16:
-            self.precision, plain = "bf16", plain.float()
-        # A copy, since the next layer may work in place.
-        self.arrays[name] = (plain.dequantize() if plain.is_quantized else plain).numpy().copy()
+        if tensor.dtype == torch.bfloat16:
+            self.precision = "bf16"
+        self.arrays[name] = to_numpy(tensor)
         self.quiet -= 1
 
     def add(
@@ -80,12 +108,18 @@ class Recorder(TorchFunctionMode):
     ) -> Any:
         inputs = self.known((args, kwargs))
         result = function(*args, **(kwargs or {}))
+        kind = getattr(function, "__name__", "function").strip("_")
+        name = ".".join(filter(None, [*self.scopes[-1:], kind]))
+        if self.note is None and masks_whole_rows(kind, args, kwargs or {}):
+            self.note = (
+                f'some rows of attention are fully masked, first in "{name}". They have no right '
+                "result, so PyTorch and its export may differ for those tokens."
+            )
         if self.quiet:
             self.reads += inputs
             return result
-        kind = getattr(function, "__name__", "function").strip("_")
         written = args[0] if kind == "setitem" else result
-        self.add(".".join(filter(None, [*self.scopes[-1:], kind])), kind, "", inputs, written)
+        self.add(name, kind, "", inputs, written)
         return result
 
     def watch(self, name: str, module: torch.nn.Module, hooks: ExitStack) -> None:
@@ -109,16 +143,59 @@ class Recorder(TorchFunctionMode):
         hooks.enter_context(module.register_forward_hook(after))
 
 
+def save_beside(program: ExportedProgram, address: Path) -> str:
+    """Under a name that no file has, since an earlier run may still need its own program."""
+    folder, name = os.path.split(os.fspath(address))
+    stem = os.path.join(folder, os.path.splitext(name.partition("@")[0])[0])
+    paths = (f"{stem}-{number}.pt2" for number in itertools.count(1))
+    path = next(path for path in paths if not os.path.lexists(path))
+    with open(path, "xb") as file:
+        torch.export.save(program, file)
+    return path
+
+
+def record_program(
+    program: ExportedProgram, arguments: tuple[Any, ...], keywords: dict[str, Any], path: Path
+) -> str:
+    by_position, by_name = program.call_spec.in_spec.children()
+    if len(arguments) != by_position.num_children or set(keywords) != set(by_name.context):
+        raise Error("the program takes its inputs as it was exported: by position, or by name")
+    given = tree_leaves((arguments, [keywords[name] for name in by_name.context]))
+    values = dict(zip(program.graph_signature.user_inputs, given, strict=True))
+    file = save_beside(program, path)
+    try:
+        arrays = {port.name: to_numpy(values[port.name]) for port in load(file).inputs}
+        return trace(file, path, arrays, backend="torch")
+    except BaseException:
+        os.remove(file)
+        raise
+
+
 def record(
-    module: torch.nn.Module, inputs: torch.Tensor | Sequence[Any] | Mapping[str, Any], path: Path
+    module: torch.nn.Module | ExportedProgram,
+    inputs: torch.Tensor | Sequence[Any] | Mapping[str, Any],
+    path: Path,
 ) -> str:
     """Runs `module` once in evaluation mode, adds the run to the trace at `path`, and returns its
-    address. `inputs` are the arguments of `forward`: one tensor, several, or several by name."""
+    address. `inputs` are the arguments of `forward`: one tensor, several, or several by name.
+
+    An exported program is saved beside the trace, which lets its layers be replayed."""
     if isinstance(module, torch.jit.ScriptModule):
         raise Error("a TorchScript module calls no hooks; record the module that it was made from")
     keywords = dict(inputs) if isinstance(inputs, Mapping) else {}
     listed = (inputs,) if isinstance(inputs, torch.Tensor) else inputs
     arguments = () if keywords else tuple(listed)
+    # The module of an exported program has no layers left to hook, and no mode to set.
+    if isinstance(module, torch.fx.GraphModule) and hasattr(module, "range_constraints"):
+        module = torch.export.export(module, arguments, keywords)
+    if isinstance(module, ExportedProgram):
+        return record_program(module, arguments, keywords, path)
+    return record_module(module, arguments, keywords, path)
+
+
+def record_module(
+    module: torch.nn.Module, arguments: tuple[Any, ...], keywords: dict[str, Any], path: Path
+) -> str:
     bound = inspect.signature(module.forward).bind(*arguments, **keywords)
     recorder = Recorder()
     for name, value in bound.arguments.items():
@@ -139,5 +216,11 @@ def record(
     network = _native.build(recorder.layers, tensors, recorder.known(result))
     with as_files(recorder.arrays) as sets:
         return _native.record(
-            network, os.fspath(path), sets, recorder.precision, "torch", torch.__version__
+            network,
+            os.fspath(path),
+            sets,
+            recorder.precision,
+            "torch",
+            torch.__version__,
+            recorder.note,
         )

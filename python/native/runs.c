@@ -50,8 +50,8 @@ PyObject *py_record(PyObject *module, PyObject *arguments) {
     const char *precision = NULL;
     lw_import_options options = {0};
     recording_job job;
-    if (!PyArg_ParseTuple(arguments, "OUOszz", &given[0], &given[1], &given[2], &precision,
-                          &options.source, &options.version) ||
+    if (!PyArg_ParseTuple(arguments, "OUOszz|z", &given[0], &given[1], &given[2], &precision,
+                          &options.source, &options.version, &options.note) ||
         lw_parse_numerics(precision, &options.numerics, &call.error) != LW_OK ||
         !open_job(&call, given, &job)) {
         return py_finish(&call, NULL);

@@ -90,3 +90,97 @@ def test_values_are_those_before_a_later_layer_works_in_place():
     run = layerwalk.read(layerwalk.torch.record(module, (x,), "t.db"))
     assert list(run) == ["input", "0", "1"]
     assert (run["0"] == module[0](x).detach().numpy()).all() and run["0"].min() < 0
+
+
+class Encoder(nn.Module):
+    """Masks as transformers does, with the lowest number of the type. Its biases are small."""
+
+    def __init__(self, is_fused=False):
+        super().__init__()
+        torch.manual_seed(0)
+        self.is_fused = is_fused
+        self.query, self.key, self.value, self.up = (nn.Linear(64, 64) for _ in range(4))
+        for layer in self.children():
+            layer.bias.data /= 100
+
+    def forward(self, x, mask):
+        query, key, value = self.query(x), self.key(x), self.value(x)
+        if self.is_fused:
+            heads = (part[:, None] for part in (query, key, value))
+            mixed = nn.functional.scaled_dot_product_attention(*heads, mask[:, None])[:, 0]
+        else:
+            penalty = (~mask).to(x.dtype) * torch.finfo(x.dtype).min
+            mixed = (query @ key.transpose(1, 2) * 8 + penalty).softmax(-1) @ value
+        return nn.functional.gelu(self.up(x + mixed))
+
+
+def tokens(dtype=torch.float32, first_row=True):
+    x = torch.randn(2, 8, 64, generator=torch.Generator().manual_seed(3)).to(dtype)
+    mask = torch.ones(2, 8, 8, dtype=torch.bool).tril()
+    mask[0, 0] &= first_row
+    return x, mask
+
+
+def trace_export(module, x, mask):
+    names = {"input_names": ["x", "mask"], "dynamic_axes": {"x": [0, 1], "mask": [0, 1, 2]}}
+    torch.onnx.export(module, (x, mask), "m.onnx", dynamo=False, opset_version=17, **names)
+    feed = {"x": x.numpy(), "mask": mask.numpy()}
+    return layerwalk.trace("m.onnx", "runs.db", feed, backend="onnxruntime")
+
+
+def test_a_linear_in_half_precision_is_not_paired_with_its_bare_product():
+    x, mask = tokens(torch.float16)
+    recorded = layerwalk.torch.record(Encoder().half(), (x, mask), "runs.db")
+    result = layerwalk.diff(recorded, trace_export(Encoder(), x.float(), mask))
+    assert result.agree, result
+    partners = {item["tensor"]: item["partner"] for item in result.report["comparisons"]}
+    assert partners["query"] == "/query/Add_output_0"
+    assert "/up/MatMul_output_0" not in partners.values()
+
+
+def test_masks_of_two_precisions_are_the_same_and_a_lost_mask_is_not():
+    x, mask = tokens(torch.float16)
+    single = layerwalk.torch.record(Encoder(), (x.float(), mask), "runs.db")
+    half = layerwalk.torch.record(Encoder().half(), (x, mask), "runs.db")
+    assert layerwalk.read(half)["mul"].min() == -65504
+    result = layerwalk.diff(single, half)
+    assert result.agree, result
+
+    class Leaky(Encoder):
+        def forward(self, x, mask):
+            return super().forward(x, mask | mask.roll(1, 2))
+
+    leaky = layerwalk.torch.record(Leaky().half(), (x, mask), "runs.db")
+    assert not layerwalk.diff(single, leaky).agree
+
+
+@pytest.mark.parametrize("is_fused", [False, True])
+@pytest.mark.parametrize("first_row", [False, True])
+def test_fully_masked_rows_are_told(is_fused, first_row):
+    x, mask = tokens(first_row=first_row)
+    recorded = layerwalk.torch.record(Encoder(is_fused), (x, mask), "runs.db")
+    said = str(layerwalk.diff(recorded, trace_export(Encoder(is_fused), x, mask)))
+    assert ("fully masked" in said) == (not first_row)
+    assert " tie" not in said
+
+
+def test_an_exported_program_is_replayed_and_names_its_line():
+    class Pooled(nn.Module):
+        def __init__(self, size):
+            super().__init__()
+            self.size = size
+
+        def forward(self, x, *, gain, shift):
+            return nn.functional.avg_pool2d(x * gain + shift, self.size, 1, self.size // 2)
+
+    x = torch.randn(1, 2, 6, 6, generator=torch.Generator().manual_seed(4))
+    inputs = {"x": x, "gain": torch.tensor(2.0), "shift": torch.tensor(1.0)}
+    programs = [torch.export.export(Pooled(size), (), inputs) for size in (3, 5)]
+    a = layerwalk.torch.record(programs[0], dict(reversed(inputs.items())), "runs.db")
+    b = layerwalk.torch.record(programs[1].module(), inputs, "runs.db")
+    assert torch.equal(torch.from_numpy(layerwalk.read(a)["avg_pool2d"]), Pooled(3)(**inputs))
+    assert layerwalk.audit(a).agree and layerwalk.audit(b).agree
+    (culprit,) = layerwalk.diff(a, b).report["culprits"]
+    assert culprit["layer_details"][0]["code"].startswith("return nn.functional.avg_pool2d(")
+    with pytest.raises(layerwalk.Error, match="as it was exported"):
+        layerwalk.torch.record(programs[0], x, "runs.db")

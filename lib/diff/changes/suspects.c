@@ -113,6 +113,14 @@ void lw_remove_id(lw_list *ids, size_t index) {
     memmove(items + index, items + index + 1, (--ids->count - index) * sizeof *items);
 }
 
+/* Exporters store equal weights once, and copy them for each further layer. */
+static bool copies_weight(const lw_narrowing *self, int side, size_t id) {
+    const lw_recording *run = self->twins->sides[side].party->recording;
+    const lw_recorded_layer *layer = &run->layers[id];
+    return lw_recorded_kind(layer) == LW_KIND_COPY && layer->input_count == 1 &&
+           run->tensors[layer->inputs[0]].is_constant;
+}
+
 static lw_status suspect_all(lw_narrowing *self, size_t most) {
     for (int side = 0; side < 2; side++) {
         const lw_list *all = &self->stretch.layers[side];
@@ -121,10 +129,11 @@ static lw_status suspect_all(lw_narrowing *self, size_t most) {
         for (size_t i = all->count; i-- > 0 && kept->count < most;) {
             const lw_layer *layer =
                 self->twins->has_models ? lw_layer_in(self, side, all, i) : NULL;
-            LW_TRY(layer != NULL && only_recodes(self, side, layer)
-                       ? LW_OK
-                       : lw_list_push(kept, (size_t *)all->items + i, sizeof(size_t),
-                                      self->twins->error));
+            bool is_plain = layer != NULL ? only_recodes(self, side, layer)
+                                          : copies_weight(self, side, lw_id_in(all, i));
+            LW_TRY(is_plain ? LW_OK
+                            : lw_list_push(kept, (size_t *)all->items + i, sizeof(size_t),
+                                           self->twins->error));
         }
         lw_sort_ids(kept->items, kept->count);
     }

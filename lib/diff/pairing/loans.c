@@ -38,6 +38,9 @@ lw_status lw_make_comparable(const lw_twins *self, const lw_link *link, lw_array
     if (fits) {
         LW_TRY(lay_out(self, link, LW_SIDE_A, &arrays[0].shape, &arrays[1], self->error));
     }
+    if (!self->has_models && !link->spots[LW_SIDE_A]->recorded->is_output) {
+        lw_equate_lowest(arrays);
+    }
     if (arrays[0].dtype == arrays[1].dtype || arrays[0].dtype == LW_STRING ||
         arrays[1].dtype == LW_STRING ||
         (lw_is_precision(arrays[0].dtype) && lw_is_precision(arrays[1].dtype))) {

@@ -191,16 +191,56 @@ static lw_status find_later_match(lw_twins *self, const lw_spot *host, size_t fi
     return LW_OK;
 }
 
+/* The list of weights that the only user of a product adds to its last axis, or NULL. */
+static const lw_array *find_bias(const lw_spot *host) {
+    const lw_tensor *sum = host->next != NULL ? host->next->declared : NULL;
+    const lw_arithmetic_descriptor *fields =
+        sum != NULL && sum->producer != NULL ? lw_as_arithmetic(&sum->producer->descriptor) : NULL;
+    if (fields == NULL || fields->operation != LW_ARITHMETIC_ADD ||
+        sum->producer->input_count != 2 || !lw_is_product(host->recorded->producer)) {
+        return NULL;
+    }
+    const lw_array *bias =
+        lw_tensor_constant(sum->producer->inputs[sum->producer->inputs[0] == host->declared]);
+    const lw_shape *shape = &host->value->shape;
+    bool fits = bias != NULL && bias->shape.rank == 1 && shape->rank > 0 &&
+                bias->shape.dims[0] == shape->dims[shape->rank - 1];
+    return fits ? bias : NULL;
+}
+
+/* A framework's linear layer has its bias in it. In a narrow type a small bias leaves that near the
+ * bare product too, and a runtime that fused the sum away has not recorded the better match. */
+static lw_status holds_bias(lw_twins *self, const lw_spot *host, const lw_match *match,
+                            bool *holds) {
+    const lw_array *bias = self->has_models ? NULL : find_bias(host);
+    if (bias == NULL) {
+        return LW_OK;
+    }
+    query biased = {.host = host};
+    lw_match other = {.distance = INFINITY};
+    lw_status status = lw_read_real(self, self->host, host->value, &biased.values);
+    for (size_t i = 0; status == LW_OK && i < lw_array_count(&biased.values); i++) {
+        double term = lw_array_get(bias, i % lw_array_count(bias));
+        lw_array_set(&biased.values, i, lw_array_get(&biased.values, i) + term);
+    }
+    status = status == LW_OK ? measure(self, &biased, match->guest, NULL, &other) : status;
+    lw_array_free(&biased.values);
+    *holds = other.distance < match->distance;
+    return status;
+}
+
 lw_status lw_link_by_values(lw_twins *self, lw_spot *host, lw_link **link) {
     lw_match match;
     lw_match later = {0};
     size_t first = first_candidate(self, host);
     LW_TRY(find_match(self, host, first, &match));
     /* A small bias after a convolution leaves both results near the guest's folded one. */
+    bool is_biased = false;
     if (match.guest != NULL && match.distance > 0) {
+        LW_TRY(holds_bias(self, host, &match, &is_biased));
         LW_TRY(find_later_match(self, host, first, false, &later));
     }
-    if (match.guest == NULL ||
+    if (match.guest == NULL || is_biased ||
         (later.guest == match.guest && later.distance < match.distance / 2)) {
         return LW_OK;
     }

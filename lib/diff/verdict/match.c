@@ -42,6 +42,13 @@ static lw_status check_stored(lw_inquiry *self, size_t side, const lw_recorded_v
     return LW_OK;
 }
 
+/* Whether it is an inner value of a framework's module, which was recorded without any model. */
+static bool may_hold_mask(const lw_inquiry *self, const lw_recorded_value *value) {
+    const lw_party *party = &self->parties[0];
+    return party->network == NULL && party->recording->summary.model_path[0] == '\0' &&
+           !party->recording->tensors[value->tensor_id].is_output;
+}
+
 static lw_status measure_values(lw_inquiry *self, const lw_recorded_value *const *values,
                                 lw_limit limit, lw_measure *measure) {
     lw_array chunks[2] = {{values[0]->dtype, values[0]->shape, NULL},
@@ -61,6 +68,9 @@ static lw_status measure_values(lw_inquiry *self, const lw_recorded_value *const
         for (size_t side = 0; side < 2; side++) {
             LW_TRY(lw_chunk_read(self->parties[side].recording->trace, values[side], position,
                                  self->buffers[side], &chunks[side], self->error));
+        }
+        if (may_hold_mask(self, values[0])) {
+            lw_equate_lowest(chunks);
         }
         lw_meter_add(&meter, &chunks[0], &chunks[1], position * LW_CHUNK_ELEMENTS);
     }

@@ -315,7 +315,10 @@ lw_status lw_import(const lw_network *network, const lw_import_options *options,
             },
         .names = {.network = network},
     };
-    lw_status status = lw_visit_end(&job.visit, import_all(&job, options));
+    lw_status status = options->note != NULL
+                           ? lw_import_note(&job.notes, job.visit.error, "%s", options->note)
+                           : LW_OK;
+    status = lw_visit_end(&job.visit, status == LW_OK ? import_all(&job, options) : status);
     lw_text_free(&words);
     lw_array_names_free(&job.names);
     lw_list_free(&job.sets);
