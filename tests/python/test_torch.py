@@ -184,3 +184,17 @@ def test_an_exported_program_is_replayed_and_names_its_line():
     assert culprit["layer_details"][0]["code"].startswith("return nn.functional.avg_pool2d(")
     with pytest.raises(layerwalk.Error, match="as it was exported"):
         layerwalk.torch.record(programs[0], x, "runs.db")
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
+def test_fully_masked_rows_of_a_program_are_told(dtype):
+    x, mask = tokens(dtype, first_row=False)
+    program = torch.export.export(Encoder(is_fused=True).to(dtype), (x, mask))
+    torch.export.save(program, "m.pt2")
+    torch.onnx.export(program, (x, mask), "m.onnx", verbose=False)
+    for given, is_told in [(mask, True), (tokens()[1], False)]:
+        feed = {"x": x.numpy(), "mask": given.numpy()}
+        result = layerwalk.diff(*(layerwalk.trace(m, "runs.db", feed) for m in ("m.pt2", "m.onnx")))
+        assert result.agree, result
+        assert ("fully masked" in str(result)) == is_told
+        assert " tie" not in str(result)

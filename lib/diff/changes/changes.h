@@ -49,6 +49,9 @@ const lw_tolerance *lw_tolerance_of(const lw_twins *self, const lw_link *link);
 bool lw_equate_masks(const lw_link *link, lw_array arrays[2]);
 /* Sets the pair's `is_mask`, and notes rows that are fully masked. The pair may be NULL. */
 LW_MUST_USE lw_status lw_weigh_masks(lw_twins *self, const lw_link *link, lw_pair *pair);
+/* Notes such rows also where one twin has an attention in one layer, and the other spells it out.
+ */
+LW_MUST_USE lw_status lw_weigh_fused_masks(lw_twins *self);
 
 /* outright.c */
 

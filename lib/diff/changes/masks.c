@@ -31,6 +31,13 @@ bool lw_equate_masks(const lw_link *link, lw_array arrays[2]) {
     return has_masked_row;
 }
 
+static void note_masked_rows(lw_inquiry *inquiry) {
+    inquiry->sample_has_tie = inquiry->sample_has_masked_row = true;
+    lw_diff_note(inquiry->storage,
+                 "Some rows of attention are fully masked. The files mask with other numbers, "
+                 "and so give other results for those tokens.");
+}
+
 lw_status lw_weigh_masks(lw_twins *self, const lw_link *link, lw_pair *pair) {
     lw_inquiry *inquiry = self->inquiry;
     if (pair == NULL || pair->by_statistics || !is_before_softmax(link) ||
@@ -40,10 +47,7 @@ lw_status lw_weigh_masks(lw_twins *self, const lw_link *link, lw_pair *pair) {
     lw_array arrays[2];
     lw_status status = lw_read_pair(self, link, pair->values, arrays);
     if (status == LW_OK && lw_equate_masks(link, arrays)) {
-        inquiry->sample_has_tie = inquiry->sample_has_masked_row = true;
-        lw_diff_note(inquiry->storage,
-                     "Some rows of attention are fully masked. The files mask with other numbers, "
-                     "and so give other results for those tokens.");
+        note_masked_rows(inquiry);
     }
     if (status == LW_OK) {
         lw_measure rest = lw_measure_arrays(&arrays[0], &arrays[1], (lw_limit){0});
@@ -52,4 +56,55 @@ lw_status lw_weigh_masks(lw_twins *self, const lw_link *link, lw_pair *pair) {
     lw_array_free(&arrays[0]);
     lw_array_free(&arrays[1]);
     return status;
+}
+
+static bool hides_whole_row(const lw_array *mask) {
+    size_t length = mask->shape.rank > 0 ? (size_t)mask->shape.dims[mask->shape.rank - 1] : 1;
+    double hidden = mask->dtype == LW_BOOL ? 0 : -INFINITY;
+    size_t masked = 0; /* In the current row. */
+    for (size_t i = 0, count = lw_array_count(mask); i < count; i++) {
+        masked = (i % length == 0 ? 0 : masked) + (lw_array_get(mask, i) == hidden);
+        if (masked == length) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Sets `is_fused` if the twin has an attention in one layer, and `has_masked_row` if the run gave
+ * one of those a mask that leaves some query no key. */
+static lw_status survey_attention(lw_twins *self, const lw_twin *twin, bool *is_fused,
+                                  bool *has_masked_row) {
+    const size_t mask_input = 3;
+    const lw_network *network = twin->party->network;
+    const lw_tensor *last = NULL;
+    for (size_t id = 0; id < network->layers.count && !*has_masked_row; id++) {
+        const lw_layer *layer = lw_network_layer(network, id);
+        bool is_attention = layer->descriptor.kind == LW_KIND_ATTENTION;
+        const lw_tensor *mask = is_attention ? lw_layer_input(layer, mask_input) : NULL;
+        const lw_spot *spot = mask != NULL && mask != last ? lw_find_spot(twin, mask->key) : NULL;
+        *is_fused |= is_attention;
+        if (spot != NULL && spot->value != NULL) {
+            lw_array array;
+            LW_TRY(lw_recording_read(twin->party->recording, spot->value, &array, self->error));
+            *has_masked_row = hides_whole_row(&array);
+            lw_array_free(&array);
+            last = mask;
+        }
+    }
+    return LW_OK;
+}
+
+lw_status lw_weigh_fused_masks(lw_twins *self) {
+    bool is_fused[2] = {false, false};
+    bool has_masked_row = false;
+    for (size_t side = 0; self->has_models && self->inquiry->sample_differs && side < 2; side++) {
+        bool own = false;
+        LW_TRY(survey_attention(self, &self->sides[side], &is_fused[side], &own));
+        has_masked_row |= own;
+    }
+    if (has_masked_row && is_fused[LW_SIDE_A] != is_fused[LW_SIDE_B]) {
+        note_masked_rows(self->inquiry);
+    }
+    return LW_OK;
 }

@@ -117,6 +117,7 @@ static lw_status weigh(lw_twins *self, lw_link *link, bool is_first) {
 
 lw_status lw_blame_twins(lw_twins *self) {
     bool is_first = self->inquiry->storage->diff.sample_count == 0;
+    LW_TRY(lw_weigh_fused_masks(self));
     for (size_t i = 0; i < self->links.count; i++) {
         lw_link *link = lw_link_in(&self->links, i);
         bool is_settled = link->standing == LW_STANDING_DIFFERENT && !self->is_quantised;
