@@ -75,3 +75,7 @@ lw_status lw_array_set_strings(lw_array *array, const char *const *strings, size
     array->data = (void *)pointers;
     return LW_OK;
 }
+
+bool lw_has_id(const lw_list *ids, size_t id) {
+    return ids->count > 0 && bsearch(&id, ids->items, ids->count, sizeof id, compare_ids) != NULL;
+}

@@ -18,5 +18,7 @@ LW_MUST_USE lw_status lw_retype(lw_array *array, lw_dtype dtype, lw_error *error
  * `count` strings are repeated until it is full. */
 LW_MUST_USE lw_status lw_array_set_strings(lw_array *array, const char *const *strings,
                                            size_t count, lw_error *error);
+/* Whether a sorted list has it. */
+bool lw_has_id(const lw_list *ids, size_t id);
 
 #endif

@@ -7,8 +7,17 @@ import pytest
 
 pytestmark = [pytest.mark.large, pytest.mark.filterwarnings("ignore")]
 # Named here, so that collecting the tests need not import PyTorch.
+CONVOLUTIONAL = [
+    "resnet",
+    "mobilenet_v3",
+    "densenet",
+    "shufflenet",
+    "efficientnet",
+    "convnext",
+    "retinanet",
+]
 ARCHITECTURES = [
-    *("resnet", "mobilenet_v3", "densenet", "shufflenet", "efficientnet", "convnext", "retinanet"),
+    *CONVOLUTIONAL,
     *("vit", "deit", "swin", "bert", "roberta", "clip_text", "t5", "whisper"),
     *("gpt2", "llama", "qwen3", "gemma2", "gpt_neox"),
 ]
@@ -55,6 +64,12 @@ def test_an_architecture_matches_pytorch_and_agrees_with_its_export(layerwalk, t
     torch.onnx.export(export_and_check(layerwalk, name), f=tmp_path / "model.onnx", verbose=False)
     layerwalk("compare", "model.pt2", "model.onnx")
     layerwalk("compare", "core.pt2", "model.onnx")
+    layerwalk("export", "model.pt2", "-o", "own.onnx")
+    layerwalk("compare", "model.pt2", "own.onnx", "--inputs", "in.npz")
+    for path in ("model.pt2", "core.pt2", "model.onnx"):
+        layerwalk("draw", path, "--overview", "-o", "overview.dot")
+        has_attention = "attention, " in (tmp_path / "overview.dot").read_text()
+        assert has_attention == (name not in CONVOLUTIONAL), path
 
 
 @pytest.mark.parametrize(

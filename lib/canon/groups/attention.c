@@ -89,9 +89,10 @@ static bool multiplies_two(const lw_grouper *self, const lw_vertex *vertex) {
 
 /* Adds the path back from the scores to their product, past scales and masks. */
 static bool find_scores(const lw_grouper *self, lw_members *members, lw_vertex *vertex, int steps) {
-    bool is_found = lw_sole_user(vertex) != NULL && multiplies_two(self, vertex);
-    bool may_pass = steps > 0 && lw_sole_user(vertex) != NULL && lw_is_plain(vertex) &&
-                    vertex->input_count <= 3;
+    bool is_inner = lw_sole_user(vertex) != NULL ||
+                    (!vertex->is_output && lw_members_using(members, vertex) == vertex->user_count);
+    bool is_found = is_inner && multiplies_two(self, vertex);
+    bool may_pass = steps > 0 && is_inner && lw_is_plain(vertex) && vertex->input_count <= 3;
     for (size_t i = 0; may_pass && !is_found && i < vertex->input_count; i++) {
         is_found = find_scores(self, members, vertex->inputs[i], steps - 1);
     }
@@ -101,13 +102,42 @@ static bool find_scores(const lw_grouper *self, lw_members *members, lw_vertex *
     return is_found;
 }
 
+/* PyTorch replaces the NaN of a row that is fully masked, which it tells from the softmax or from
+ * the scores. Adds the layers that do so, and gives the last; or else the softmax itself. */
+static lw_vertex *find_guard(const lw_grouper *self, lw_members *members, lw_vertex *softmax) {
+    lw_vertex *guard = softmax->user;
+    if (softmax->is_output || !lw_is_kind(guard, LW_KIND_WHERE) ||
+        lw_feeder(self, guard, 2) != softmax) {
+        return softmax;
+    }
+    size_t count = members->count;
+    lw_vertex *test = lw_feeder(self, guard, 0);
+    for (int step = 0; step < FARTHEST && test != softmax && test != softmax->inputs[0] &&
+                       lw_sole_user(test) != NULL && lw_is_plain(test);
+         step++) {
+        lw_members_add(members, test);
+        test = lw_sole_input(test);
+    }
+    lw_members_add(members, guard);
+    if ((test == softmax || test == softmax->inputs[0]) &&
+        lw_members_using(members, softmax) == softmax->user_count) {
+        return guard;
+    }
+    members->count = count;
+    return softmax;
+}
+
 /* Adds the layers from the product of queries and keys to that with the values, which it gives. */
 static lw_vertex *find_core(const lw_grouper *self, lw_members *members, lw_vertex *softmax) {
     if (softmax->node->descriptor.as.softmax.function != LW_SOFTMAX_PLAIN ||
-        softmax->input_count != 1 || !find_scores(self, members, softmax->inputs[0], FARTHEST)) {
+        softmax->input_count != 1) {
         return NULL;
     }
-    lw_vertex *next = softmax;
+    lw_members_add(members, softmax);
+    lw_vertex *next = find_guard(self, members, softmax);
+    if (!find_scores(self, members, softmax->inputs[0], FARTHEST)) {
+        return NULL;
+    }
     for (int step = 0; step < FARTHEST && next != NULL; step++) {
         lw_members_add(members, next);
         if (multiplies_two(self, next)) {

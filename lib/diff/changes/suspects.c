@@ -10,13 +10,8 @@ const lw_layer *lw_layer_in(const lw_narrowing *self, int side, const lw_list *i
     return lw_network_layer(self->twins->outlines[side].network, lw_id_in(ids, index));
 }
 
-static int compare_ids(const void *a, const void *b) {
-    return (*(const size_t *)a > *(const size_t *)b) - (*(const size_t *)a < *(const size_t *)b);
-}
-
 static bool has_layer(const lw_list *ids, const lw_layer *layer) {
-    return layer != NULL && ids->count > 0 &&
-           bsearch(&layer->id, ids->items, ids->count, sizeof(size_t), compare_ids) != NULL;
+    return layer != NULL && lw_has_id(ids, layer->id);
 }
 
 /* Adds what sets a node apart to what was found, and tells whether anything does. */
@@ -174,8 +169,10 @@ static void compare_lone_products(const lw_narrowing *self) {
     if (a != NULL && b != NULL) {
         lw_compare_nodes(comparer, a, b);
     }
+    /* How a dense layer finds its rows only tells where the file has its reshapes. */
+    const lw_node_difference *first = comparer->differences.items;
     if (comparer->differences.count > 0 &&
-        lw_difference_in(&comparer->differences, 0)->type != LW_DIFFERS_IN_FIELD) {
+        (first->type != LW_DIFFERS_IN_FIELD || strcmp(first->worded.field, "rows") == 0)) {
         comparer->differences.count = 0;
     }
 }

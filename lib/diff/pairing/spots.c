@@ -168,6 +168,16 @@ static lw_status search_back(lw_twins *self, lw_twin *twin, const lw_link *link,
     return LW_OK;
 }
 
+/* Whether the stretch has the layer that gives a tensor, for the sake of another of its results. */
+static bool is_made_again(const lw_stretch *stretch, lw_spot *const spots[2]) {
+    bool is = false;
+    for (size_t side = 0; side < 2; side++) {
+        const lw_recorded_layer *layer = spots[side]->recorded->producer;
+        is |= layer != NULL && lw_has_id(&stretch->layers[side], layer->id);
+    }
+    return is;
+}
+
 lw_status lw_find_stretch(lw_twins *self, const lw_link *link, lw_stretch *stretch) {
     *stretch = (lw_stretch){0};
     for (lw_twin *twin = self->sides; twin < self->sides + 2; twin++) {
@@ -182,8 +192,8 @@ lw_status lw_find_stretch(lw_twins *self, const lw_link *link, lw_stretch *stret
     }
     for (size_t i = 0; i < stretch->sources.count; i++) {
         lw_spot *const *spots = lw_link_in(&stretch->sources, i)->spots;
-        bool is_shared =
-            spots[0]->seen == self->sides[0].search && spots[1]->seen == self->sides[1].search;
+        bool is_shared = spots[0]->seen == self->sides[0].search &&
+                         spots[1]->seen == self->sides[1].search && !is_made_again(stretch, spots);
         stretch->has_lone_source |= !is_shared && lw_dtype_is_float(spots[0]->recorded->dtype);
     }
     return LW_OK;

@@ -79,7 +79,7 @@ struct lw_link {
 typedef struct lw_stretch {
     lw_list layers[2];    /* size_t: ids, in order. */
     lw_list sources;      /* lw_link * */
-    bool has_lone_source; /* Only one side reads some source of real numbers. */
+    bool has_lone_source; /* Some source of real numbers is not read as lent by both sides. */
     bool is_misshapen;    /* Lending showed that some source's two tensors differ in size. */
 } lw_stretch;
 

@@ -35,6 +35,7 @@ static void convert_product(lw_torch_op *op) {
     lw_draft_set_inputs(&op->draft, LW_NAMES(a, lw_torch_operand(op, "other mat2 vec tensor")));
 }
 
+/* The product stays out of a body, since it is often that of an attention. */
 static void convert_added_products(lw_torch_op *op) {
     lw_draft *draft = &op->draft;
     double beta = lw_torch_real(op, "beta", 1);
@@ -46,11 +47,14 @@ static void convert_added_products(lw_torch_op *op) {
     if (beta == 0) {
         return;
     }
-    const char *multiplied = lw_step_wrap(draft);
+    lw_names factors = {draft->layer_inputs, draft->layer_input_count};
+    const char *multiplied = lw_step_layer(draft, product, factors);
     lw_activation_descriptor scale = {beta != 1 ? LW_ACTIVATION_AFFINE : LW_ACTIVATION_NONE, beta,
                                       0};
     const char *addend = lw_step_activate(draft, lw_torch_operand(op, LW_TORCH_SELF), scale);
-    lw_torch_end_body(op, lw_step_arithmetic(draft, LW_ARITHMETIC_ADD, multiplied, addend));
+    lw_descriptor sum = lw_descriptor_default(LW_KIND_ARITHMETIC);
+    sum.as.arithmetic.operation = LW_ARITHMETIC_ADD;
+    lw_torch_become(op, sum, LW_NAMES(multiplied, addend));
 }
 
 static void convert_einsum(lw_torch_op *op) {
@@ -188,7 +192,7 @@ static const lw_torch_converter rows[] = {
     {{"aten.bmm", LW_KIND_MATMUL}, convert_product, 0},
     {{"aten.mv", LW_KIND_MATMUL}, convert_product, 0},
     {{"aten.dot", LW_KIND_MATMUL}, convert_product, 0},
-    {{"aten.baddbmm", LW_KIND_CALL}, convert_added_products, 0},
+    {{"aten.baddbmm", LW_KIND_ARITHMETIC}, convert_added_products, 0},
     {{"aten._grouped_mm", LW_KIND_CALL}, convert_grouped_product, 0},
     {{"transformers.grouped_mm_fallback", LW_KIND_CALL}, convert_grouped_product, 0},
     {{"aten.einsum", LW_KIND_EINSUM}, convert_einsum, 0},

@@ -32,7 +32,16 @@ static void convert_batch_norm(lw_torch_op *op) {
     lw_torch_ignore(op, "momentum");
     double epsilon = lw_torch_real(op, "eps", usual_epsilon);
     lw_descriptor descriptor = LW_STEP_FIELDS(BATCH_NORM, batch_norm, .epsilon = epsilon);
-    if (lw_torch_flag(op, "training use_input_stats", false)) {
+    bool is_training = lw_torch_flag(op, "training use_input_stats", false);
+    if (is_training && op->result->shape.rank > 2 && op->result->shape.dims[0] == 1) {
+        /* This is how instance norms and standardised weights are written. */
+        lw_torch_ignore(op, "running_mean running_var");
+        op->draft.descriptor = lw_descriptor_default(LW_KIND_INSTANCE_NORM);
+        op->draft.descriptor.as.instance_norm.epsilon = epsilon;
+        take_operands(op);
+        return;
+    }
+    if (is_training) {
         descriptor = lw_descriptor_default(LW_KIND_TRAINING_BATCH_NORM);
         descriptor.as.training_batch_norm.epsilon = epsilon;
     }
