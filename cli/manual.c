@@ -53,6 +53,7 @@ static const char ending[] =
     ".TP\n.BR LAYERWALK_ONNXRUNTIME_LIB \", \" LAYERWALK_OPENVINO_LIB\nThe library of that "
     "runtime.\n"
     ".TP\n.B NO_COLOR\nIf it is not empty, nothing is coloured.\n"
+    ".TP\n.B LAYERWALK_PYTHON\nThe interpreter whose runtimes are used, in place of python3.\n"
     ".TP\n.B TMPDIR\nWhere temporary traces and models go.\n";
 
 static lw_status print_manual(const lw_request *request, bool *differ, lw_error *error) {

@@ -16,6 +16,7 @@ suites = [
   'builder',
   'draw',
   'claims',
+  'command',
   'comparer',
   'expect',
   'fields',

@@ -74,6 +74,7 @@ class TwinOptions(TypedDict, total=False):
 
 class TraceOptions(InputOptions, RunOptions, RecordingOptions, total=False):
     backend: str
+    verbose: bool
 
 
 class RecordOptions(WeightOptions, RecordingOptions, total=False):

@@ -63,7 +63,10 @@ def address_of(address: Path, report: Report) -> str:
 def trace(model: Model, address: Path, inputs: Inputs = (), **options: Unpack[TraceOptions]) -> str:
     """Runs a model, on generated inputs unless some are given, and returns the run's address."""
     given = {**options, "inputs": inputs, "output": address}
-    return address_of(address, run("trace", [model], given, keeps_in=address))
+    report = run("trace", [model], given, keeps_in=address)
+    if options.get("verbose"):
+        print(report, end="")
+    return address_of(address, report)
 
 
 def record(model: Model, address: Path, arrays: Inputs, **options: Unpack[RecordOptions]) -> str:
