@@ -29,6 +29,12 @@ math = cc.find_library('m', required: false)
 dl = dependency('dl')
 threads = dependency('threads')
 graphviz = [dependency('libcgraph', include_type: 'system'), dependency('libgvc', include_type: 'system')]
+if get_option('self_contained')
+  plugins = graphviz[1].get_variable('libdir') / 'graphviz'
+  graphviz += cc.find_library('gvplugin_dot_layout', dirs: plugins)
+  add_project_link_arguments('-Wl,-rpath,' + plugins, language: 'c')
+  add_project_arguments('-DLW_SELF_CONTAINED', language: 'c')
+endif
 jansson = dependency('jansson')
 libcsv = cc.find_library('csv', has_headers: 'csv.h')
 libxml2 = dependency('libxml-2.0', include_type: 'system')

@@ -32,7 +32,15 @@ layerwalk_library = library('layerwalk',
   dependencies: library_dependencies + visitors_dependencies,
   soversion: 0,
   install: true,
+  install_rpath: get_option('self_contained') ? '$ORIGIN' : '',
+  build_rpath: get_option('self_contained') ? '$ORIGIN' : '',
 )
+if get_option('self_contained')
+  shared_library('layerwalk-blas', 'ops/support/blas_handle.c',
+    dependencies: dependency('openblas'),
+    install: true,
+  )
+endif
 layerwalk_dependency = declare_dependency(
   link_with: layerwalk_library,
   include_directories: public_headers,

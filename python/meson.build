@@ -45,3 +45,4 @@ python.install_sources(
   'layerwalk/torch.py',
   subdir: 'layerwalk',
 )
+python.install_sources('layerwalk_command.py')

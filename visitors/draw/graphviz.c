@@ -59,6 +59,21 @@ static int stay_silent(char *message) {
     return 0;
 }
 
+#ifdef LW_SELF_CONTAINED
+extern gvplugin_library_t gvplugin_dot_layout_LTX_library;
+
+/* With the one plug-in that is linked, and no search for others. */
+static GVC_t *new_context(void) {
+    static const lt_symlist_t plugins[] = {
+        {"gvplugin_dot_layout_LTX_library", &gvplugin_dot_layout_LTX_library}, {NULL, NULL}};
+    return gvContextPlugins(plugins, false);
+}
+#else
+static GVC_t *new_context(void) {
+    return gvContext();
+}
+#endif
+
 /* Graphviz keeps its state in globals, so threads take turns. */
 static pthread_mutex_t turn = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 
@@ -68,7 +83,7 @@ lw_graphviz *lw_graphviz_open(void) {
         pthread_mutex_lock(&turn);
         self->previous_reporter = agseterrf(stay_silent);
         IGNORE_LEAKS();
-        self->context = gvContext();
+        self->context = new_context();
         NOTICE_LEAKS();
     }
     return self;

@@ -130,7 +130,8 @@ static lw_status shuffle_equal_classes(const lw_trial *trial, const lw_layer *la
         size_t best = end - 1;
         double highest = -INFINITY;
         for (size_t i = end - (size_t)rules->classes; i < end; i++) {
-            highest = fmax(highest, scores[i]);
+            /* GCC 12 for aarch64 crashes on fmax() here. */
+            highest = scores[i] > highest ? scores[i] : highest;
             double nudge = fmax(fabs(scores[i]), 0x1p-8) * 0x1p-18;
             scores[i] -= nudge * (1.5 + lw_trial_draw(trial->number, (double)i));
         }

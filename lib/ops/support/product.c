@@ -29,7 +29,11 @@ static bool find_function(void *library, const char *name, void *function) {
     return address != NULL;
 }
 
+#ifdef LW_SELF_CONTAINED
+static const char blas_name[] = "liblayerwalk-blas.so";
+#else
 static const char blas_name[] = "libopenblas.so.0";
+#endif
 
 /* OpenBLAS reserves 128 MiB at its first product, and tries for ever if that fails. */
 static lw_status require_address_space(lw_error *error) {
@@ -78,7 +82,7 @@ static lw_status load_blas(lw_engine *engine, lw_error *error) {
                     find_function(library, "openblas_set_num_threads", &set_threads);
     dlclose(library);
     if (!complete) {
-        return LW_FAIL(error, LW_ERROR_BACKEND, "libopenblas.so.0 lacks the CBLAS functions");
+        return LW_FAIL(error, LW_ERROR_BACKEND, "%s lacks the CBLAS functions", blas_name);
     }
     /* Its own threads would spin between products, in the way of the engine's. */
     set_threads(1);
