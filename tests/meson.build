@@ -18,6 +18,7 @@ suites = [
   'claims',
   'command',
   'comparer',
+  'exercise',
   'expect',
   'fields',
   'kinds',

@@ -1,5 +1,7 @@
 library_sources += files(
+  'harness.c',
   'options.c',
+  'own.c',
   'reference/backend.c',
   'reference/flush.c',
   'reference/interpreter.c',

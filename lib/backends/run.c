@@ -1,5 +1,6 @@
 /* Starting a run: reading the backend's name and options, and handing over to it. */
 #include "backends/clock.h"
+#include "backends/harness.h"
 #include "backends/session.h"
 #include "backends/validity.h"
 #include "ops/infer.h"
@@ -75,7 +76,10 @@ lw_status lw_session_sample(lw_session *session, size_t index, lw_value *inputs)
 /* A runner's errors have its name already. */
 static lw_status run_backend(lw_session *session) {
     bool is_reference = strcmp(session->info.backend, "reference") == 0;
-    lw_status status = is_reference ? lw_reference_run(session) : lw_runner_run(session);
+    bool is_own = session->harness != NULL && session->harness->own != NULL;
+    lw_status status = is_reference ? lw_reference_run(session)
+                       : is_own     ? lw_own_run(session)
+                                    : lw_runner_run(session);
     bool has_started = session->info.version != NULL;
     bool reference_failed =
         is_reference && has_started &&
@@ -83,7 +87,8 @@ static lw_status run_backend(lw_session *session) {
     if (reference_failed) {
         lw_error_prefix(session->visit.error, "reference");
     }
-    if ((reference_failed || status == LW_ERROR_BACKEND) &&
+    /* The models of a harness are temporary files, whose paths tell a user nothing. */
+    if ((reference_failed || status == LW_ERROR_BACKEND) && session->harness == NULL &&
         lw_network_file_count(session->network) > 0) {
         lw_error_prefix(session->visit.error, "%s", lw_network_file(session->network, 0));
     }
@@ -114,9 +119,13 @@ lw_status lw_run_within(const lw_network *network, const char *backend, lw_run_l
         .feed = feed,
         .memory = memory > 0 ? memory : default_memory,
         .timeout = lw_timeout_of(limits),
+        .harness = limits.harness,
         .info = {.numbering = feed->numbering, .added_count = feed->added_count},
         .visit = {visitor, self, error != NULL ? error : &unread, limits.caller},
     };
+    if (limits.harness != NULL) {
+        limits.harness->failure = LW_FAILURE_NONE;
+    }
     lw_status status = lw_visit_end(&session.visit, run(&session, backend));
     lw_arena_free(&session.arena);
     return status;

@@ -53,9 +53,11 @@ static lw_status rewrite_operand(lw_attempt *self, size_t index, lw_dtype dtype,
         return LW_NO_MEMORY(self->error);
     }
     size_t count = lw_array_count(right);
-    bool needs_only_focus =
-        self->engine->focus.end > 0 && count == result_count && lw_is_elementwise(self->layer);
-    lw_range part = needs_only_focus ? self->engine->focus : (lw_range){0, count};
+    /* The focus is in the recorded tensor, whose shape may be what is wrong. */
+    lw_range focus = self->engine->focus;
+    bool needs_only_focus = focus.end > 0 && focus.end <= count && count == result_count &&
+                            lw_is_elementwise(self->layer);
+    lw_range part = needs_only_focus ? focus : (lw_range){0, count};
     if (edits) {
         edit_part(self->hypothesis, right, part, copy);
     } else {

@@ -22,6 +22,13 @@ bool lw_meter_start(lw_meter *meter, const lw_array *expected, const lw_array *a
 void lw_meter_add(lw_meter *meter, const lw_array *expected, const lw_array *actual, size_t offset);
 lw_measure lw_meter_finish(const lw_meter *meter);
 
+/* Within this, two runs' values of a type need no explaining. Integers must be equal. */
+static inline lw_limit lw_close_limit(lw_dtype dtype, lw_dtype precision) {
+    const lw_precision_limits *limits = lw_limits_of(precision);
+    return lw_is_precision(dtype) ? (lw_limit){limits->absolute, limits->close, limits->close, NULL}
+                                  : (lw_limit){0};
+}
+
 lw_measure lw_measure_arrays(const lw_array *expected, const lw_array *actual, lw_limit limit);
 
 /* What each element may be off by if the error is within rounding as a whole; see lw_faint_ceiling.

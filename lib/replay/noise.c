@@ -33,7 +33,8 @@ static lw_dtype storage_of(const lw_noise *noise, const lw_layer *layer) {
 /* The layer's factors and sums may be coarser than its tensors, but keep their range. */
 static lw_disturbance rounding_of(const lw_noise *noise, const lw_layer *layer, lw_dtype storage) {
     lw_numerics numerics = noise->trial.numerics;
-    numerics.storage = storage;
+    numerics.storage =
+        lw_has_single_constants(&layer->descriptor) ? lw_coarser(storage, LW_FLOAT32) : storage;
     numerics.tf32 &= lw_multiplies(layer->descriptor.kind);
     numerics.accumulation = lw_behaviour_of(layer).sums ? numerics.accumulation : LW_DTYPE_UNKNOWN;
     return (lw_disturbance){

@@ -431,7 +431,11 @@ static lw_status judge_drift(hearing *self) {
     *measure = lw_measure_arrays(&self->expected, &self->recorded, own_limit(self));
     LW_TRY(has_ties ? start_allowance(self) : LW_OK);
     double margin = is_on_steps(self) ? lw_step_margin : 1;
-    result->explained = is_on_steps(self) ? lw_drowned_error : 0;
+    /* One layer may be as far off as a whole, by its own limits. */
+    bool rounds = self->replayer->region.behaviour.rounds && lw_is_precision(self->expected.dtype);
+    result->explained = is_on_steps(self) ? lw_drowned_error
+                        : rounds          ? lw_limits_of(result->precision)->close
+                                          : 0;
     double step = 0;
     LW_TRY(is_on_steps(self) ? find_step(self, &step) : LW_OK);
     bool explained = lw_measure_passes(measure) || is_usual_for_steps(self, step);

@@ -105,7 +105,7 @@ static json_t *cures_json(const lw_culprit *culprit) {
     return untried.setting != NULL ? lw_json_push(list, cure_json(&untried)) : list;
 }
 
-static json_t *culprit_json(const lw_culprit *culprit) {
+json_t *lw_json_culprit(const lw_culprit *culprit) {
     json_t *names = json_array();
     json_t *layers = json_array();
     for (size_t i = 0; i < culprit->layer_count; i++) {
@@ -211,7 +211,7 @@ static json_t *steps_json(const lw_diff_steps *steps) {
 lw_status lw_report_diff_json(const lw_diff *diff, FILE *stream, lw_error *error) {
     json_t *culprits = json_array();
     for (size_t i = 0; i < diff->culprit_count; i++) {
-        culprits = lw_json_push(culprits, culprit_json(&diff->culprits[i]));
+        culprits = lw_json_push(culprits, lw_json_culprit(&diff->culprits[i]));
     }
     json_t *comparisons = json_array();
     for (size_t i = 0; i < diff->comparison_count; i++) {

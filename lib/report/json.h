@@ -17,6 +17,7 @@ json_t *lw_json_number_or_null(double value);
 json_t *lw_json_count(size_t count);
 json_t *lw_json_ints(const int64_t *values, size_t count);
 json_t *lw_json_run(const lw_run_summary *run);
+json_t *lw_json_culprit(const lw_culprit *culprit);
 
 typedef struct lw_json_member {
     const char *key;

@@ -77,6 +77,30 @@ lw_status lw_check(const lw_network *network, const lw_specification *specificat
     return lw_walk(network, &visitor, &self, error);
 }
 
+lw_status lw_specification_admits(const lw_specification *specification, const lw_network *network,
+                                  bool *admits, lw_error *error) {
+    lw_findings findings = {0};
+    lw_checker checker = {.network = network, .judge.findings = &findings, .ignores_counts = true};
+    size_t applied = 0;
+    lw_status status = LW_OK;
+    for (size_t i = 0; status == LW_OK && i < specification->rules.count; i++) {
+        const lw_rule *rule = ((lw_rule **)specification->rules.items)[i];
+        if (rule->type == LW_RULE_EVERY || rule->type == LW_RULE_NONE ||
+            rule->type == LW_RULE_ONLY) {
+            status = lw_check_rule(&checker, rule, error);
+            applied++;
+        }
+    }
+    lw_status finished = lw_judge_finish(&checker.judge, error);
+    *admits = lw_findings_count(&findings) == 0;
+    lw_findings_free(&findings);
+    LW_TRY(status);
+    return applied > 0 ? finished
+                       : LW_FAIL(error, LW_ERROR_INVALID,
+                                 "the specification has no <every>, <none> or <only> rule, so it "
+                                 "does not say what a target supports");
+}
+
 bool lw_specification_holds(const lw_network *network, const char *path, lw_text *report) {
     lw_specification *specification = NULL;
     lw_findings findings = {0};

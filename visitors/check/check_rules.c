@@ -60,6 +60,9 @@ static lw_answer is_matched(lw_checker *self, const lw_stated_layer *stated,
 
 /* The verdict must be the same however the layers in doubt turn out. */
 static void check_count(lw_checker *self, const lw_stated_layer *stated, const size_t tally[3]) {
+    if (self->ignores_counts) {
+        return;
+    }
     lw_judge *judge = &self->judge;
     size_t fewest = tally[LW_ANSWER_YES];
     size_t most = fewest + tally[LW_ANSWER_UNKNOWN];

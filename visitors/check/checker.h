@@ -9,6 +9,7 @@
 typedef struct lw_checker {
     const lw_network *network;
     lw_judge judge;
+    bool ignores_counts; /* A rule may select any number of layers. */
 } lw_checker;
 
 /* `ports` has the layer or the graph. */

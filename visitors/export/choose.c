@@ -50,11 +50,14 @@ static void clear(survey *found) {
     *found = (survey){0};
 }
 
-static lw_status rehearse(const lw_network *network, const lw_export_part *part,
+static lw_status rehearse(const lw_network *network, const lw_export_options *options,
                           lw_opset_choice tried, survey *found, lw_error *error) {
     lw_encoder encoder = {
-        .scribe = {.network = network, .opset = tried.opset, .is_rehearsal = true},
-        .part = part,
+        .scribe = {.network = network,
+                   .opset = tried.opset,
+                   .is_literal = options->is_literal,
+                   .is_rehearsal = true},
+        .part = options->part,
         .repeats_source = tried.repeats_source,
     };
     clear(found);
@@ -99,17 +102,17 @@ static lw_status choose(const lw_network *network, const lw_export_options *opti
     bool repeats = may_repeat && (options->part != NULL || asked == source);
     *choice = (lw_opset_choice){asked > 0 ? asked : LW_LOWEST_OPSET, false};
     if (!repeats) {
-        LW_TRY(rehearse(network, options->part, *choice, found, error));
+        LW_TRY(rehearse(network, options, *choice, found, error));
         while (asked == 0 && found->opset > choice->opset) {
             choice->opset = found->opset;
-            LW_TRY(rehearse(network, options->part, *choice, found, error));
+            LW_TRY(rehearse(network, options, *choice, found, error));
         }
         repeats = may_repeat && (found->refused_count > 0 ||
                                  (found->opset > source && source >= LW_LOWEST_OPSET));
     }
     if (repeats) {
         *choice = (lw_opset_choice){source, true};
-        LW_TRY(rehearse(network, options->part, *choice, found, error));
+        LW_TRY(rehearse(network, options, *choice, found, error));
     }
     return explain(found, asked, source, error);
 }

@@ -163,31 +163,47 @@ static lw_status write_with_weight_file(writer *self, FILE *stream, const char *
     return status;
 }
 
-lw_status lw_export(const lw_network *network, const lw_export_options *options, const char *path,
-                    lw_error *error) {
+/* `path` is that of the stream, or NULL if it has none. */
+static lw_status export(const lw_network *network, const lw_export_options *options, FILE *stream,
+                        const char *path, lw_error *error) {
     const lw_export_options defaults = {0};
     options = options != NULL ? options : &defaults;
     lw_opset_choice choice;
-    lw_output output;
     LW_TRY(lw_choose_opset(network, options, &choice, error));
-    LW_TRY(open_beside(network, path, &output, error));
     writer self = {.network = network, .part = options->part};
     self.encoder = (lw_encoder){
-        .scribe = {.network = network, .opset = choice.opset},
+        .scribe = {.network = network, .opset = choice.opset, .is_literal = options->is_literal},
         .part = options->part,
         .repeats_source = choice.repeats_source,
         .file = &self.file,
     };
-    lw_status status = needs_weight_file(&self)
-                           ? write_with_weight_file(&self, output.stream, path, error)
-                           : write_model(&self, output.stream, error);
+    lw_status status = LW_OK;
+    if (!needs_weight_file(&self)) {
+        status = write_model(&self, stream, error);
+    } else if (path != NULL) {
+        status = write_with_weight_file(&self, stream, path, error);
+    } else {
+        status = LW_FAIL(error, LW_ERROR_LIMIT, "the weights are too large for one stream");
+    }
     for (size_t i = 0; self.pieces != NULL && i < self.encoder.scribe.weights.count; i++) {
         lw_text_free(&self.pieces[i].start);
     }
     free(self.pieces);
     lw_encoder_free(&self.encoder);
     lw_text_free(&self.header);
-    return lw_output_close(&output, status, error);
+    return status;
+}
+
+lw_status lw_export(const lw_network *network, const lw_export_options *options, const char *path,
+                    lw_error *error) {
+    lw_output output;
+    LW_TRY(open_beside(network, path, &output, error));
+    return lw_output_close(&output, export(network, options, output.stream, path, error), error);
+}
+
+lw_status lw_export_to_stream(const lw_network *network, const lw_export_options *options,
+                              FILE *stream, lw_error *error) {
+    return export(network, options, stream, NULL, error);
 }
 
 lw_status lw_export_array(const char *name, const lw_array *array, const char *path,

@@ -24,6 +24,7 @@ struct lw_scribe {
     const lw_network *network;
     lw_settlement *settlement; /* Owned. */
     int opset;
+    bool is_literal;   /* As in lw_export_options. */
     bool is_rehearsal; /* Nothing is kept, so large weights need not be rearranged. */
     lw_list weights;   /* lw_weight */
     bool *is_listed;   /* By tensor id: whether it is among those. */

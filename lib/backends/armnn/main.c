@@ -216,6 +216,6 @@ static lw_status probe(lw_server *server) {
 }
 
 int main(void) {
-    static const lw_service service = {probe, run};
+    static const lw_service service = {probe, run, NULL};
     return lw_serve(&service);
 }

@@ -71,6 +71,13 @@ static lw_status send_sample(ort_tracer *tracer, size_t sample) {
     return lw_server_end_sample(server, fidelity);
 }
 
+static lw_status send_outputs(ort_tracer *tracer, size_t sample) {
+    lw_fidelity unused = LW_FIDELITY_UNKNOWN;
+    LW_TRY(lw_server_begin_sample(tracer->server, sample));
+    LW_TRY(ort_send_untouched(tracer, &unused));
+    return lw_server_end_sample(tracer->server, LW_FIDELITY_UNKNOWN);
+}
+
 static lw_status offer_cures(lw_server *server, const ort_settings *settings) {
     lw_remedy wide_sums = {"x64quantprecision=1",
                            "set the session config entry " ORT_SATURATION_ENTRY " to \"1\"", true};
@@ -98,10 +105,12 @@ static lw_status trace(ort_tracer *tracer) {
     LW_TRY(ort_find_provider(&tracer->runtime, options[OPTION_PROVIDER].value, &server->arena,
                              &provider));
     tracer->settings.provider = strcmp(provider, "CPUExecutionProvider") != 0 ? provider : NULL;
-    LW_TRY(ort_announce_passes(tracer, options[OPTION_DISABLE].value));
+    const char *disabled = options[OPTION_DISABLE].value;
+    LW_TRY(server->outputs_only && disabled[0] == '\0' ? LW_OK
+                                                       : ort_announce_passes(tracer, disabled));
     LW_TRY(offer_cures(server, &tracer->settings));
     LW_TRY(ort_run_untouched(tracer));
-    LW_TRY(ort_prepare(tracer));
+    LW_TRY(server->outputs_only ? LW_OK : ort_prepare(tracer));
     /* These providers multiply in TF32 by default, on a GPU that has it. */
     bool tf32 = strcmp(provider, "CUDAExecutionProvider") == 0 ||
                 strcmp(provider, "TensorrtExecutionProvider") == 0;
@@ -109,7 +118,7 @@ static lw_status trace(ort_tracer *tracer) {
     LW_TRY(lw_server_prepared(server, tracer->runtime.api.version, (lw_attributes){options, count},
                               tracer->method, (lw_numerics){.tf32 = tf32}));
     for (size_t sample = 0; sample < server->sample_count; sample++) {
-        LW_TRY(send_sample(tracer, sample));
+        LW_TRY(server->outputs_only ? send_outputs(tracer, sample) : send_sample(tracer, sample));
     }
     return LW_OK;
 }
@@ -130,7 +139,10 @@ static lw_status run(lw_server *server) {
     ort_tracer tracer = {
         .server = server,
         .error = server->error,
-        .settings = {.path = server->model, .is_ort_format = is_ort_format(server->model)},
+        .settings = {.path = server->model,
+                     .is_ort_format = is_ort_format(server->model),
+                     .never_spins = server->stays},
+        .method = "outputs only",
         .outputs = without_repeats(server->outputs),
     };
     lw_status status = trace(&tracer);
@@ -158,7 +170,7 @@ static void keep_freed_memory(void) {
 }
 
 int main(void) {
-    static const lw_service service = {probe, run};
+    static const lw_service service = {probe, run, NULL};
     keep_freed_memory();
     return lw_serve(&service);
 }

@@ -94,6 +94,9 @@ static lw_status open_with(ort_runtime *runtime, const ort_settings *settings, v
     } else {
         LW_TRY(ORT_CALL(runtime, set_threads, handle, settings->threads));
     }
+    if (settings->never_spins) {
+        LW_TRY(ORT_CALL(runtime, set_entry, handle, "session.intra_op.allow_spinning", "0"));
+    }
     if (settings->disabled != NULL && settings->disabled[0] != '\0') {
         LW_TRY(ORT_CALL(runtime, set_entry, handle, ORT_PASS_ENTRY, settings->disabled));
     }

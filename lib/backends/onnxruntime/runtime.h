@@ -44,6 +44,7 @@ typedef struct ort_settings {
     /* Gives each result's memory back as soon as it is released, and uses the runtime's one pool of
      * threads, since many such sessions may be open. */
     bool traced;
+    bool never_spins; /* Idle threads sleep at once, which a short-lived session gains by. */
     ort_listener listener;
     const char *provider;   /* As the runtime spells it; NULL for the CPU alone. */
     const char *profile_to; /* How the name of the profiler's file starts, or NULL. */

@@ -57,6 +57,11 @@ static lw_status end_profile(ort_tracer *tracer, void *session) {
     return report_fallback(tracer);
 }
 
+/* It gives the layers' times and sizes, and tells what a provider left to the CPU. */
+static bool needs_profile(const ort_tracer *tracer) {
+    return !tracer->server->outputs_only || tracer->settings.provider != NULL;
+}
+
 static lw_status run_samples(ort_tracer *tracer, void *session, void **results) {
     lw_server *server = tracer->server;
     size_t profiled =
@@ -70,7 +75,7 @@ static lw_status run_samples(ort_tracer *tracer, void *session, void **results) 
             bytes += (double)lw_array_bytes(&server->sample[i]);
         }
         largest = bytes > largest ? bytes : largest;
-        if (sample + 1 == profiled) {
+        if (sample + 1 == profiled && needs_profile(tracer)) {
             largest_profiled = largest;
             LW_TRY(end_profile(tracer, session));
         }
@@ -83,10 +88,11 @@ lw_status ort_run_untouched(ort_tracer *tracer) {
     lw_server *server = tracer->server;
     void **results = lw_arena_alloc(&server->arena, tracer->outputs.count, sizeof *results);
     ort_settings settings = tracer->settings;
-    settings.profile_to = lw_arena_format(&server->arena, "%s/profile", server->scratch);
-    if (results == NULL || settings.profile_to == NULL) {
+    const char *profile = lw_arena_format(&server->arena, "%s/profile", server->scratch);
+    if (results == NULL || profile == NULL) {
         return LW_NO_MEMORY(tracer->error);
     }
+    settings.profile_to = needs_profile(tracer) ? profile : NULL;
     LW_TRY(lw_kept_open(&tracer->untouched, server));
     void *session = NULL;
     lw_status status = ort_open(&tracer->runtime, &settings, &session);

@@ -100,6 +100,14 @@ static lw_status offer_cures(lw_server *server, const lw_attribute *options) {
                                                                : lw_server_cure(server, wide);
 }
 
+static lw_status send_outputs(vino_tracer *tracer, size_t sample) {
+    lw_fidelity fidelity = LW_FIDELITY_UNKNOWN;
+    tracer->gave_up = true;
+    LW_TRY(lw_server_begin_sample(tracer->server, sample));
+    LW_TRY(vino_send_untouched(tracer, &fidelity));
+    return lw_server_end_sample(tracer->server, fidelity);
+}
+
 static lw_status trace(vino_tracer *tracer) {
     lw_attribute options[OPTION_COUNT] = {
         [OPTION_DEVICE] = {"device", "CPU"},
@@ -110,25 +118,31 @@ static lw_status trace(vino_tracer *tracer) {
     LW_TRY(lw_options_merge(tracer->server->options, options, OPTION_COUNT, tracer->error));
     LW_TRY(read_settings(options, &tracer->runtime));
     LW_TRY(require_weights(tracer));
-    LW_TRY(vino_start(&tracer->runtime, options[OPTION_LIB].value));
+    LW_TRY(tracer->runtime.core != NULL ? LW_OK
+                                        : vino_start(&tracer->runtime, options[OPTION_LIB].value));
     LW_TRY(offer_cures(tracer->server, options));
     LW_TRY(vino_run_untouched(tracer));
     LW_TRY(load_network(tracer));
     const char *asked = tracer->runtime.precision;
     LW_TRY(vino_settle_precision(tracer));
-    LW_TRY(vino_cut_into_pieces(tracer));
+    LW_TRY(tracer->server->outputs_only ? LW_OK : vino_cut_into_pieces(tracer));
     LW_TRY(send_prepared(tracer, options));
     for (size_t sample = 0; sample < tracer->server->sample_count; sample++) {
-        LW_TRY(vino_trace_sample(tracer, sample));
+        LW_TRY(tracer->server->outputs_only ? send_outputs(tracer, sample)
+                                            : vino_trace_sample(tracer, sample));
     }
     return note_other_precision(tracer, asked);
 }
 
+/* Starting OpenVINO takes longer than a small model does, so it is kept for further requests. */
 static lw_status run(lw_server *server) {
+    vino_runtime *kept = server->state;
+    kept->error = server->error;
+    kept->precision = NULL;
     vino_tracer tracer = {
         .server = server,
         .error = server->error,
-        .runtime = {.error = server->error},
+        .runtime = *kept,
         .largest = lw_arena_alloc(&server->arena, server->inputs.count, sizeof(lw_named_shape)),
     };
     for (size_t i = 0; i < LW_COUNT(formats); i++) {
@@ -144,7 +158,7 @@ static lw_status run(lw_server *server) {
     }
     lw_status status = trace(&tracer);
     vino_close(&tracer.runtime, &tracer.session);
-    vino_stop(&tracer.runtime);
+    *kept = tracer.runtime;
     vino_free_pieces(&tracer);
     lw_network_free(tracer.network);
     lw_kept_close(&tracer.untouched);
@@ -158,10 +172,12 @@ static lw_status probe(lw_server *server) {
 }
 
 int main(void) {
-    static const lw_service service = {probe, run};
+    vino_runtime kept = {0};
 #ifdef LW_SANITISED
     /* Otherwise OpenVINO's thread pool loads its parts in a way that ASan refuses. */
     setenv("TBB_ENABLE_SANITIZERS", "1", 1);
 #endif
-    return lw_serve(&service);
+    int status = lw_serve(&(lw_service){probe, run, &kept});
+    vino_stop(&kept);
+    return status;
 }

@@ -134,7 +134,8 @@ static lw_status send_output(vino_tracer *tracer, size_t index, const lw_array *
     const lw_tensor *tensor =
         lw_network_find_tensor(tracer->network, tracer->server->outputs.values[index]);
     bool same = *fidelity != LW_FIDELITY_CHANGED;
-    if (tensor != NULL && tensor->producer != NULL && !tracer->tensors[tensor->id].is_fixed) {
+    if (!tracer->gave_up && tensor != NULL && tensor->producer != NULL &&
+        !tracer->tensors[tensor->id].is_fixed) {
         const lw_array *traced = &tracer->tensors[tensor->id].held;
         same = same && traced->data != NULL && lw_same_bits(traced, kept);
     }

@@ -162,12 +162,9 @@ static const char *why_not_comparable(const lw_inquiry *self, const lw_pair *pai
 
 static lw_status screen(lw_inquiry *self, const lw_pair *pair, lw_comparison *comparison) {
     const lw_tolerance *tolerance = lw_pair_tolerance(self, pair);
-    const lw_precision_limits *limits = lw_limits_of(pair->precision);
-    lw_limit limit = {0};
+    lw_limit limit = lw_close_limit(pair->values[0]->dtype, pair->precision);
     if (tolerance != NULL) {
         limit = (lw_limit){.absolute = tolerance->absolute, .relative = tolerance->relative};
-    } else if (lw_is_precision(pair->values[0]->dtype)) {
-        limit = (lw_limit){limits->absolute, limits->close, limits->close, NULL};
     }
     LW_TRY(lie_alike(link_of(self->twins, pair->values[0]), pair->values)
                ? measure_values(self, pair->values, limit, &comparison->measure)

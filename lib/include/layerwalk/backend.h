@@ -42,11 +42,25 @@ typedef struct lw_run_limits {
     size_t memory;
     double timeout; /* The seconds for which it may send nothing; by default 1,800. */
     lw_caller caller;
+    struct lw_harness *harness; /* Private: keeps one runner over many runs. */
 } lw_run_limits;
 
 LW_API LW_MUST_USE lw_status lw_run_within(const lw_network *network, const char *backend,
                                            lw_run_limits limits, const lw_feed *feed,
                                            const lw_visitor *visitor, void *self, lw_error *error);
+
+/* A runtime in the caller's own process, for lw_exercise(). */
+typedef struct lw_own_backend {
+    const char *name;
+    /* Runs a network, which was loaded from the ONNX file lw_network_file(network, 0). `inputs` and
+     * `outputs` are in the order of its main graph. It gives each output a type and a shape, and
+     * data from lw_array_allocate(), which the caller frees whatever the status.
+     * LW_ERROR_UNSUPPORTED refuses the network, and any other error counts as a crash. */
+    lw_status (*run)(void *self, const lw_network *network, const lw_array *inputs,
+                     lw_array *outputs, lw_error *error);
+    void *self;
+    lw_numerics numerics;
+} lw_own_backend;
 
 typedef struct lw_backend_status {
     char name[64];

@@ -6,6 +6,7 @@
 #ifndef LAYERWALK_CHECK_H
 #define LAYERWALK_CHECK_H
 
+#include <layerwalk/exercise.h>
 #include <layerwalk/specification.h>
 
 #include <check.h>
@@ -47,5 +48,14 @@ static inline const char *lw_ck_message(lw_text *report, char *message) {
 /* The whole network, against an XML file. */
 #define lw_ck_assert_specification(network, path)                                                  \
     LW_CK_ASSERT(lw_specification_holds(network, path, &lw_report))
+
+/* One generated case on a backend, for a loop test:
+ *
+ *     START_TEST(generated) { lw_ck_assert_case(&options, _i); } END_TEST
+ *     tcase_add_loop_test(tests, generated, 0, 1000);
+ *
+ * `options` is an lw_exercise_options. A case that the backend refuses passes. */
+#define lw_ck_assert_case(options, number)                                                         \
+    LW_CK_ASSERT(lw_case_holds(options, (size_t)(number), &lw_report))
 
 #endif

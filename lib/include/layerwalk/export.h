@@ -4,6 +4,8 @@
 
 #include <layerwalk/run.h>
 
+#include <stdio.h>
+
 LW_BEGIN_DECLS
 
 /* Some of a network's layers, as a model of their own. Of each input and output, the tensor and the
@@ -26,6 +28,9 @@ enum {
 typedef struct lw_export_options {
     int opset;                  /* 0 takes the lowest that can express every layer. */
     const lw_export_part *part; /* NULL writes the whole network. */
+    /* Keeps what a plainer form would hide from a runtime: a pool's ceil_mode, and a permutation
+     * that moves nothing. */
+    bool is_literal;
 } lw_export_options;
 
 /* Writes a network of any format, with the names and shapes of its inputs and outputs. A part of an
@@ -34,6 +39,11 @@ typedef struct lw_export_options {
  * names the layers that ONNX cannot express, or that need a higher opset. */
 LW_API LW_MUST_USE lw_status lw_export(const lw_network *network, const lw_export_options *options,
                                        const char *path, lw_error *error);
+
+/* The same to a stream, whose errors its owner checks. The weights must be under 2 GB. */
+LW_API LW_MUST_USE lw_status lw_export_to_stream(const lw_network *network,
+                                                 const lw_export_options *options, FILE *stream,
+                                                 lw_error *error);
 
 /* Writes one array as a TensorProto, the form of ONNX's test data. */
 LW_API LW_MUST_USE lw_status lw_export_array(const char *name, const lw_array *array,

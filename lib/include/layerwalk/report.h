@@ -5,6 +5,7 @@
 #include <layerwalk/advice.h>
 #include <layerwalk/diff.h>
 #include <layerwalk/draw.h>
+#include <layerwalk/exercise.h>
 
 #include <stdio.h>
 
@@ -44,6 +45,14 @@ LW_API LW_MUST_USE lw_status lw_report_advice_json(const lw_advice *advice, FILE
                                                    lw_error *error);
 LW_API LW_MUST_USE lw_status lw_report_advice_html(const lw_advice *advice, FILE *stream,
                                                    lw_error *error);
+
+/* Each fault, and then the table by kind. */
+LW_API LW_MUST_USE lw_status lw_report_exercise(const lw_exercise_result *result, FILE *stream,
+                                                lw_error *error);
+LW_API LW_MUST_USE lw_status lw_report_exercise_json(const lw_exercise_result *result, FILE *stream,
+                                                     lw_error *error);
+LW_API LW_MUST_USE lw_status lw_report_exercise_junit(const lw_exercise_result *result,
+                                                      FILE *stream, lw_error *error);
 
 LW_END_DECLS
 

@@ -42,6 +42,12 @@ LW_API LW_MUST_USE lw_status lw_check(const lw_network *network,
                                       const lw_specification *specification, lw_findings *findings,
                                       lw_error *error);
 
+/* Whether the network keeps within what the `every`, `none` and `only` rules allow. How many layers
+ * a rule selects does not matter here. Fails if there is no such rule. */
+LW_API LW_MUST_USE lw_status lw_specification_admits(const lw_specification *specification,
+                                                     const lw_network *network, bool *admits,
+                                                     lw_error *error);
+
 /* Loads and checks, for an assertion macro. If false, `report` gets each mismatch, or the error. */
 LW_API LW_MUST_USE bool lw_specification_holds(const lw_network *network, const char *path,
                                                lw_text *report);

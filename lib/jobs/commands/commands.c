@@ -13,6 +13,7 @@ static const lw_command *const commands[] = {
     &lw_audit_command,
     &lw_advise_command,
     &lw_reduce_command,
+    &lw_exercise_command,
     &lw_import_command,
     &lw_dump_command,
     &lw_export_command,

@@ -17,6 +17,7 @@ extern const lw_command lw_advise_command;
 extern const lw_command lw_runs_command;
 extern const lw_command lw_dump_command;
 extern const lw_command lw_reduce_command;
+extern const lw_command lw_exercise_command;
 extern const lw_command lw_import_command;
 extern const lw_command lw_export_command;
 extern const lw_command lw_merge_command;

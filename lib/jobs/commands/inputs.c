@@ -52,8 +52,9 @@ const lw_command_option lw_scale_option = {
 const lw_command_option lw_bgr_option = {.name = "bgr",
                                          .help = "Give a picture's channels as blue, green, red."};
 
-static lw_status read_shard(const lw_request *request, lw_input_options *options, lw_error *error) {
-    const char *given = lw_request_value(request, &lw_shard_option, 0);
+lw_status lw_read_shard(const lw_request *request, const lw_command_option *option, size_t *index,
+                        size_t *shard_count, lw_error *error) {
+    const char *given = lw_request_value(request, option, 0);
     if (given == NULL) {
         return LW_OK;
     }
@@ -64,8 +65,8 @@ static lw_status read_shard(const lw_request *request, lw_input_options *options
         return LW_FAIL(error, LW_ERROR_INVALID,
                        "--shard is \"%s\"; it must be I/N, with I from 1 to N", given);
     }
-    options->shard = (size_t)shard - 1;
-    options->shard_count = (size_t)count;
+    *index = (size_t)shard - 1;
+    *shard_count = (size_t)count;
     return LW_OK;
 }
 
@@ -167,7 +168,7 @@ lw_status lw_open_inputs(const lw_request *request, const lw_network *network,
         .other = subject->other,
         .step_count = subject->step_count,
     };
-    LW_TRY(read_shard(request, &options, error));
+    LW_TRY(lw_read_shard(request, &lw_shard_option, &options.shard, &options.shard_count, error));
     LW_TRY(read_channels(request, &lw_mean_option, subject->mean, &options.image.mean, error));
     LW_TRY(read_channels(request, &lw_scale_option, subject->scale, &options.image.scale, error));
     options.image.bgr = lw_request_count(request, &lw_bgr_option) > 0;

@@ -50,6 +50,10 @@ lw_status lw_open_inputs(const lw_request *request, const lw_network *network,
                          lw_fed_model *subject, lw_error *error);
 void lw_close_fed_model(lw_fed_model *subject);
 
+/* From "I/N", with `index` from 0. Leaves both alone if the option was not given. */
+lw_status lw_read_shard(const lw_request *request, const lw_command_option *option, size_t *index,
+                        size_t *shard_count, lw_error *error);
+
 /* Adds an lw_attribute to a list, which takes over the allocated name. NULL is out of memory. */
 lw_status lw_push_pair(lw_list *pairs, char *name, const char *value, lw_error *error);
 void lw_free_pairs(lw_list *pairs);

@@ -59,12 +59,18 @@ static lw_status read_memory(const lw_request *request, size_t *memory, lw_error
     return LW_OK;
 }
 
-lw_status lw_read_limits(const lw_request *request, lw_run_limits *limits, lw_error *error) {
-    const char *given = lw_request_value(request, &lw_timeout_option, 0);
-    if (given != NULL && !(lw_parse_double(given, &limits->timeout) && limits->timeout > 0)) {
+lw_status lw_read_timeout(const lw_request *request, const lw_command_option *option,
+                          double *seconds, lw_error *error) {
+    const char *given = lw_request_value(request, option, 0);
+    if (given != NULL && !(lw_parse_double(given, seconds) && *seconds > 0)) {
         return LW_FAIL(error, LW_ERROR_INVALID,
                        "--timeout is \"%s\"; it must be a number of seconds above 0", given);
     }
+    return LW_OK;
+}
+
+lw_status lw_read_limits(const lw_request *request, lw_run_limits *limits, lw_error *error) {
+    LW_TRY(lw_read_timeout(request, &lw_timeout_option, &limits->timeout, error));
     limits->caller = request->caller;
     return read_memory(request, &limits->memory, error);
 }

@@ -28,6 +28,9 @@ lw_status lw_open_trace(const char *address, lw_trace **trace, const char **run_
 
 /* Reads --memory and --timeout. */
 lw_status lw_read_limits(const lw_request *request, lw_run_limits *limits, lw_error *error);
+/* Leaves `seconds` alone if the option was not given. */
+lw_status lw_read_timeout(const lw_request *request, const lw_command_option *option,
+                          double *seconds, lw_error *error);
 
 /* Sets the recorder up by LW_RECORDING_OPTIONS. */
 lw_status lw_open_new_run(const lw_request *request, const lw_network *network,

@@ -1,15 +1,9 @@
 /* A reduction from start to finish: the model, the backend, and the folder. */
-#include "backends/runner/host/scratch.h"
-#include "base/sweeper.h"
 #include "diff/locate.h"
 #include "jobs/reduce/reduction.h"
+#include "jobs/test_folder.h"
 
-#include <dirent.h>
-#include <errno.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 /* The small model is ONNX, which a backend for another format need not read. */
 static bool can_repeat(const lw_reducer *self) {
@@ -45,55 +39,18 @@ static lw_status repeat_backend(lw_reducer *self) {
     return self->backend != NULL ? LW_OK : LW_NO_MEMORY(self->error);
 }
 
-static lw_status refuse_folder(const char *folder, int cause, lw_error *error) {
-    return LW_FAIL(error, LW_ERROR_IO,
-                   "cannot write %s, which must be a new or an empty folder: %s", folder,
-                   strerror(cause));
-}
-
-/* Before the search, which can be long. */
-static lw_status require_room(const char *folder, lw_error *error) {
-    DIR *listing = opendir(folder);
-    if (listing == NULL) {
-        return errno == ENOTDIR ? refuse_folder(folder, errno, error) : LW_OK;
-    }
-    bool is_empty = true;
-    for (const struct dirent *entry = NULL; is_empty && (entry = readdir(listing)) != NULL;) {
-        is_empty = strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0;
-    }
-    closedir(listing);
-    return is_empty ? LW_OK : refuse_folder(folder, ENOTEMPTY, error);
-}
-
-static lw_status fill_folder(lw_reducer *self, const char *folder) {
-    size_t length = strlen(folder);
-    while (length > 1 && folder[length - 1] == '/') {
-        length--;
-    }
-    self->folder = lw_arena_format(&self->arena, "%.*s.%d.part", (int)length, folder, getpid());
-    if (self->folder == NULL) {
-        return LW_NO_MEMORY(self->error);
-    }
-    if (mkdir(self->folder, ACCESSPERMS) != 0) {
-        return LW_FAIL(self->error, LW_ERROR_IO, "cannot create %s: %s", folder, strerror(errno));
-    }
-    lw_sweeper *sweeper = lw_sweeper_for_path(self->folder);
-    lw_status status = lw_reducer_search(self);
-    status = status == LW_OK ? lw_reducer_deliver(self) : status;
-    /* This replaces an empty folder, and nothing else. */
-    if (status == LW_OK && rename(self->folder, folder) != 0) {
-        status = refuse_folder(folder, errno, self->error);
-    }
-    if (status != LW_OK) {
-        lw_scratch_remove(self->folder);
-    }
-    lw_sweeper_dismiss(sweeper);
-    return status;
+static lw_status fill(void *context, const char *folder, lw_error *error) {
+    (void)error;
+    lw_reducer *self = context;
+    self->folder = folder;
+    LW_TRY(lw_reducer_search(self));
+    return lw_reducer_deliver(self);
 }
 
 static lw_status reduce(lw_reducer *self, const lw_recording *other, const char *folder,
                         lw_network **loaded) {
-    LW_TRY(require_room(folder, self->error));
+    /* Before the search, which can be long. */
+    LW_TRY(lw_require_empty_folder(folder, self->error));
     if (self->network == NULL) {
         LW_TRY(lw_locate_model(self->run, self->options.models, loaded, self->error));
         self->network = *loaded;
@@ -107,7 +64,7 @@ static lw_status reduce(lw_reducer *self, const lw_recording *other, const char 
     LW_TRY(repeat_backend(self));
     LW_TRY(lw_replayer_new(self->network, self->run, other, &self->options, &self->replayer,
                            self->error));
-    return fill_folder(self, folder);
+    return lw_fill_folder(folder, fill, self, self->error);
 }
 
 lw_status lw_reduce(const lw_recording *run, const lw_recording *other, const lw_culprit *culprit,

@@ -2,6 +2,7 @@
 #include "jobs/trial.h"
 #include "diff/inquiry.h"
 #include "jobs/reduce/reduction.h"
+#include "jobs/test_folder.h"
 #include "report/explanation.h"
 
 #include <layerwalk/compare.h>
@@ -10,9 +11,7 @@
 #include <layerwalk/report.h>
 #include <layerwalk/wording.h>
 
-#include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 
 typedef struct trial {
     lw_reducer *reducer;
@@ -110,29 +109,6 @@ lw_status lw_reducer_try(lw_reducer *reducer, bool *shows_fault) {
     return status;
 }
 
-static lw_status write_array(lw_reducer *self, const char *port, size_t position,
-                             const lw_value *value) {
-    const char *path = NULL;
-    LW_TRY(path_of(self, lw_arena_format(&self->arena, "test_data_set_0/%s_%zu.pb", port, position),
-                   &path));
-    return lw_export_array(value->tensor->name, &value->array, path, self->error);
-}
-
-static lw_status write_test_data(void *context, const lw_sample *sample, lw_error *error) {
-    const char *path = NULL;
-    LW_TRY(path_of(context, "test_data_set_0", &path));
-    if (mkdir(path, ACCESSPERMS) != 0) {
-        return LW_FAIL(error, LW_ERROR_IO, "cannot create %s: %s", path, strerror(errno));
-    }
-    for (size_t i = 0; i < sample->input_count; i++) {
-        LW_TRY(write_array(context, "input", i, &sample->inputs[i]));
-    }
-    for (size_t i = 0; i < sample->output_count; i++) {
-        LW_TRY(write_array(context, "output", i, &sample->outputs[i]));
-    }
-    return LW_OK;
-}
-
 static lw_status write_mistake(const lw_reducer *reducer, FILE *stream) {
     if (reducer->culprit->explanation_count == 0) {
         return LW_OK;
@@ -169,8 +145,7 @@ static lw_status write_readme(const trial *self, FILE *stream) {
 static lw_status deliver(trial *self) {
     lw_reducer *reducer = self->reducer;
     LW_TRY(begin_trial(self));
-    LW_TRY(lw_run(self->network, "reference", &self->feed,
-                  &(lw_visitor){.end_sample = write_test_data}, reducer, reducer->error));
+    LW_TRY(lw_write_test_data(self->network, &self->feed, reducer->folder, reducer->error));
     lw_compare_options options = {
         .networks = {self->network},
         .backends = {NULL, reducer->backend},

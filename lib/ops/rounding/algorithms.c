@@ -8,6 +8,9 @@ enum {
     WINOGRAD_CELLS = 8,
 };
 
+/* What a sliding sum loses over some tens of channels, in epsilons of its largest value. */
+static const double sliding_units = 2;
+
 /* 0 unless the call is a Fourier transform. */
 static int64_t transform_length(const lw_call *call) {
     const lw_fourier_descriptor *whole = lw_as_fourier(&call->descriptor);
@@ -91,8 +94,32 @@ static void disturb_as_winograd(const lw_call *call, lw_array *output, unsigned 
     }
 }
 
+/* Runtimes slide one sum of squares along the channels, adding the square that comes in and taking
+ * off the one that leaves. The sum keeps the rounding of the largest that it has held. */
+static void disturb_as_sliding_sum(const lw_call *call, lw_array *output, unsigned number) {
+    const lw_local_response_norm_descriptor *norm = lw_as_local_response_norm(&call->descriptor);
+    if (norm == NULL || norm->channel_type != LW_ACROSS_CHANNELS || norm->beta == 0) {
+        return;
+    }
+    const lw_array *input = call->inputs[0];
+    double largest_sum = 0;
+    for (size_t i = 0, count = lw_array_count(input); i < count; i++) {
+        largest_sum = fmax(largest_sum, fabs(norm->alpha) * pow(lw_array_get(input, i), 2));
+    }
+    double lost = sliding_units * FLT_EPSILON * largest_sum;
+    for (size_t i = 0, count = lw_array_count(output); i < count; i++) {
+        double value = lw_array_get(output, i);
+        double base = pow(lw_array_get(input, i) / value, 1 / norm->beta);
+        double relative = norm->beta * lost / base;
+        lw_array_set(output, i,
+                     isfinite(relative) ? value * (1 + lw_trial_draw(number, value) * relative)
+                                        : value);
+    }
+}
+
 void lw_disturb_by_algorithm(const lw_trial *trial, const lw_call *call, lw_array *result) {
     disturb_as_chirp(call, result, trial->number);
+    disturb_as_sliding_sum(call, result, trial->number);
     if (trial->numerics.fast_convolution) {
         disturb_as_winograd(call, result, trial->number);
     }

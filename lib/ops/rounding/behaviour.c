@@ -261,6 +261,13 @@ bool lw_is_approximated(const lw_descriptor *descriptor) {
     return of_float_layer(descriptor).is_approximated;
 }
 
+bool lw_has_single_constants(const lw_descriptor *descriptor) {
+    const lw_kind_info *kind = lw_kind_describe(descriptor->kind);
+    return kind->family == LW_FAMILY_RESAMPLING || kind->family == LW_FAMILY_ATTENTION ||
+           descriptor->kind == LW_KIND_ROI_ALIGN ||
+           (kind->family == LW_FAMILY_ACTIVATION && lw_is_approximated(descriptor));
+}
+
 bool lw_is_tabulated(const lw_descriptor *descriptor) {
     lw_kind kind = descriptor->kind;
     return kind == LW_KIND_SOFTMAX || of_float_layer(descriptor).is_approximated ||

@@ -30,6 +30,8 @@ bool lw_multiplies(lw_kind kind);
 size_t lw_roundings_in(const lw_layer *layer);
 /* As in lw_behaviour, for a step inside another kind's kernel. */
 bool lw_is_approximated(const lw_descriptor *descriptor);
+/* Whether its kernels keep constants or coordinates in float32, even for tensors of float64. */
+bool lw_has_single_constants(const lw_descriptor *descriptor);
 /* Whether integer kernels look it up in a table. */
 bool lw_is_tabulated(const lw_descriptor *descriptor);
 

@@ -6,9 +6,12 @@
 static void write_permute(lw_scribe *self, const lw_descriptor *descriptor) {
     const lw_permute_descriptor *permute = &descriptor->as.permute;
     const char *x = lw_input(self, 0);
-    lw_give(self, 0,
-            permute->order.count > 0 ? lw_transpose(self, x, permute->order)
-                                     : LW_NODE(self, "Transpose", x));
+    if (permute->order.count > 0 && !self->is_literal) {
+        lw_give(self, 0, lw_transpose(self, x, permute->order));
+        return;
+    }
+    lw_give(self, 0, LW_NODE(self, "Transpose", x));
+    lw_set_ints(self, "perm", permute->order);
 }
 
 static void write_tile(lw_scribe *self, const lw_descriptor *descriptor) {
@@ -65,6 +68,10 @@ static const char *mirror(lw_scribe *self, const char *x, const lw_axes *pads) {
     for (size_t axis = 0; axis < rank; axis++) {
         int64_t before = pads->values[axis];
         int64_t after = pads->values[rank + axis];
+        int64_t size = lw_input_shape(self, 0)->dims[axis];
+        if (size >= 0 && (before > size || after > size)) {
+            return lw_refuse(self, "a mirrored pad that is longer than its axis");
+        }
         if (before < 0 || after < 0) {
             return lw_refuse(self, "symmetric padding that cuts");
         }

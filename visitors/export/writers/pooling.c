@@ -88,11 +88,12 @@ static void write_pool(lw_scribe *self, const lw_descriptor *descriptor) {
     lw_axes pads = lw_axes_of(pool->pads);
     bool counts_pads = pool->count_pads && pool->type != LW_POOL_MAX && pool->type != LW_POOL_LP;
     bool overhangs = pool->rounding == LW_ROUND_CEIL && descriptor->runtime_fields == 0;
-    if (overhangs && counts_pads && lw_shape_count(lw_input_shape(self, 0)) >= 0) {
+    bool may_pad = overhangs && !self->is_literal;
+    if (may_pad && counts_pads && lw_shape_count(lw_input_shape(self, 0)) >= 0) {
         x = pad_first(self, x, &pads);
         counts_pads = false;
     }
-    overhangs = overhangs && (counts_pads || !pad_for_overhang(self, pool, &pads));
+    overhangs = overhangs && (!may_pad || counts_pads || !pad_for_overhang(self, pool, &pads));
     bool has_indices = lw_layer_output(self->now.layer, 1) != NULL;
     const char **results =
         lw_node_with_results(self, forms[pool->type].type, LW_NAMES(x), has_indices ? 2 : 1);

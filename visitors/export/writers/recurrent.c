@@ -67,8 +67,10 @@ static void write_recurrent(lw_scribe *self, const lw_descriptor *descriptor) {
     if (layer->clip != 0) {
         lw_set_float(self, "clip", layer->clip);
     }
-    lw_set_new_int(self, 7, "input_forget", layer->couple_gates, false);
-    lw_set_new_int(self, 7, "linear_before_reset", layer->linear_before_reset, false);
+    lw_set_new_int(self, 7, "input_forget", layer->cell == LW_CELL_LSTM && layer->couple_gates,
+                   false);
+    lw_set_new_int(self, 7, "linear_before_reset",
+                   layer->cell == LW_CELL_GRU && layer->linear_before_reset, false);
     for (size_t i = 0; results != NULL && i < count; i++) {
         if (lw_layer_output(self->now.layer, i) != NULL) {
             lw_give(self, i,

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -117,13 +118,26 @@ static lw_status read_request(lw_server *server, const json_t *request) {
     LW_TRY(lw_message_strings(reader, "inputs", &server->inputs));
     LW_TRY(lw_message_strings(reader, "outputs", &server->outputs));
     LW_TRY(lw_message_count(reader, "memory", &server->memory));
+    server->outputs_only = json_is_true(json_object_get(request, "outputs_only"));
+    server->stays = json_is_true(json_object_get(request, "stay"));
     LW_TRY(read_graphs(server, json_object_get(request, "graphs")));
     LW_TRY(lw_message_strings(reader, "tensors", &server->tensors));
     server->sample = lw_arena_alloc(&server->arena, server->inputs.count, sizeof *server->sample);
     return server->sample != NULL ? LW_OK : LW_NO_MEMORY(server->error);
 }
 
+/* A kernel that leaves a result unwritten then gives the same each time, and never by chance what
+ * an earlier model left there, or the zeros that may be right. */
+static void fill_fresh_memory(void) {
+#ifdef __GLIBC__
+    mallopt(M_PERTURB, 170);
+#endif
+}
+
 static lw_status run(lw_server *server, const lw_service *service) {
+    if (server->stays) {
+        fill_fresh_memory();
+    }
     lw_status status = service->run(server);
     for (size_t i = 0; i < server->inputs.count; i++) {
         lw_array_free(&server->sample[i]);
@@ -135,8 +149,6 @@ static lw_status run(lw_server *server, const lw_service *service) {
 }
 
 static lw_status answer(lw_server *server, const lw_service *service) {
-    json_t *hello = json_pack("{ss si}", "type", "hello", "protocol", LW_PROTOCOL_VERSION);
-    LW_TRY(lw_server_send(server, hello, NULL));
     json_t *request = NULL;
     LW_TRY(receive(server, &request));
     bool is_probe = lw_message_is(request, "probe");
@@ -146,20 +158,38 @@ static lw_status answer(lw_server *server, const lw_service *service) {
     return is_probe ? service->probe(server) : run(server, service);
 }
 
+/* False if the runner has failed. One that is to stay has not, as long as it can say why. */
+static bool serve_request(lw_server *server, const lw_service *service) {
+    lw_status status = answer(server, service);
+    json_t *last = status == LW_OK ? json_pack("{ss}", "type", "end")
+                                   : json_pack("{ss so}", "type", "error", "message",
+                                               lw_json_string(server->error->message));
+    bool sent = lw_server_send(server, last, NULL) == LW_OK;
+    lw_arena_free(&server->arena);
+    return sent && (status == LW_OK || server->stays);
+}
+
+static bool has_request(FILE *incoming) {
+    return ungetc(fgetc(incoming), incoming) != EOF;
+}
+
 int lw_serve(const lw_service *service) {
     lw_error error = {0};
-    lw_server server = {.incoming = fdopen(LW_PROTOCOL_DESCRIPTOR, "rb"), .error = &error};
-    if (server.incoming == NULL) {
+    const lw_server fresh = {
+        .incoming = fdopen(LW_PROTOCOL_DESCRIPTOR, "rb"), .error = &error, .state = service->state};
+    if (fresh.incoming == NULL) {
         fputs("This program is started by Layerwalk; see `layerwalk backends`.\n", stderr);
         return EXIT_FAILURE;
     }
     fcntl(LW_PROTOCOL_DESCRIPTOR, F_SETFD, FD_CLOEXEC);
-    lw_status status = answer(&server, service);
-    json_t *last = status == LW_OK ? json_pack("{ss}", "type", "end")
-                                   : json_pack("{ss so}", "type", "error", "message",
-                                               lw_json_string(error.message));
-    bool sent = lw_server_send(&server, last, NULL) == LW_OK;
-    fclose(server.incoming);
-    lw_arena_free(&server.arena);
-    return sent && status == LW_OK ? EXIT_SUCCESS : EXIT_FAILURE;
+    lw_server server = fresh;
+    json_t *hello =
+        json_pack("{ss si sb}", "type", "hello", "protocol", LW_PROTOCOL_VERSION, "stays", true);
+    bool is_well = lw_server_send(&server, hello, NULL) == LW_OK && serve_request(&server, service);
+    while (is_well && server.stays && has_request(fresh.incoming)) {
+        server = fresh;
+        is_well = serve_request(&server, service);
+    }
+    fclose(fresh.incoming);
+    return is_well ? EXIT_SUCCESS : EXIT_FAILURE;
 }

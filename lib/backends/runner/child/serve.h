@@ -35,6 +35,9 @@ typedef struct lw_server {
     lw_wanted_graph *graphs;
     size_t graph_count;
     size_t memory;
+    bool outputs_only; /* The runner may leave out all but the untouched run. */
+    bool stays;        /* Further requests may follow. */
+    void *state;       /* The service's. */
 
     lw_array *sample; /* For each input, as last fetched. */
     bool changed;     /* Tracing has changed the outputs of some sample. */
@@ -43,9 +46,10 @@ typedef struct lw_server {
 typedef struct lw_service {
     lw_status (*probe)(lw_server *server); /* Sends `found`. */
     lw_status (*run)(lw_server *server);   /* Sends all between `hello` and `end`. */
+    void *state;                           /* What it keeps from one request to the next. */
 } lw_service;
 
-/* A runner's main(): answers one request, and returns the exit status. */
+/* A runner's main(): answers each request, and returns the exit status. */
 int lw_serve(const lw_service *service);
 
 /* Releases `message`. `payload` may be NULL. */

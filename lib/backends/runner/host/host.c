@@ -1,10 +1,13 @@
 /* A run on a runner: starting it, and the order of the messages that answer. */
 #include "backends/runner/host/host.h"
 
+#include "backends/harness.h"
 #include "backends/runner/host/find.h"
 #include "backends/runner/host/scratch.h"
 
+#include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 
 lw_status lw_host_own(lw_host *host, lw_status status) {
     host->failed_here = status != LW_OK;
@@ -160,6 +163,10 @@ static lw_status dispatch(lw_host *host, const json_t *message) {
     return LW_FAIL(host->error, LW_ERROR_FORMAT, "there is no such type");
 }
 
+static bool may_stay(const lw_host *host) {
+    return host->session->harness != NULL && host->child.can_stay;
+}
+
 static lw_status converse(lw_host *host) {
     while (host->phase != LW_HOST_ENDED) {
         json_t *message = NULL;
@@ -171,13 +178,34 @@ static lw_status converse(lw_host *host) {
         json_decref(message);
         LW_TRY(status);
     }
-    return lw_child_finish(&host->child);
+    return may_stay(host) ? LW_OK : lw_child_finish(&host->child);
 }
 
-static lw_status run_child(lw_host *host, const char *program, const char *scratch) {
-    json_t *request = lw_host_request(host->session, scratch);
-    lw_status status = lw_child_start(&host->child, program, request, host->session->timeout,
-                                      host->session->visit.caller, host->error);
+static lw_status begin(lw_host *host, const char *scratch) {
+    lw_session *session = host->session;
+    lw_harness *harness = session->harness;
+    if (harness != NULL && harness->has_child) {
+        host->child = harness->child;
+        host->child.timeout = session->timeout;
+        harness->has_child = false;
+        return lw_child_resume(&host->child, lw_host_request(session, scratch), host->error);
+    }
+    const char *program = NULL;
+    LW_TRY(lw_host_own(
+        host, lw_runner_find(&session->arena, session->info.backend, &program, host->error)));
+    return lw_child_start(&host->child, program, lw_host_request(session, scratch),
+                          session->timeout, session->visit.caller, host->error);
+}
+
+static lw_failure failure_of(const lw_child *child) {
+    return child->has_refused ? LW_FAILURE_REFUSAL
+           : child->timed_out ? LW_FAILURE_HANG
+                              : LW_FAILURE_CRASH;
+}
+
+static lw_status run_child(lw_host *host, const char *scratch) {
+    lw_harness *harness = host->session->harness;
+    lw_status status = begin(host, scratch);
     if (status == LW_OK) {
         status = converse(host);
     }
@@ -185,17 +213,40 @@ static lw_status run_child(lw_host *host, const char *program, const char *scrat
         status = lw_child_blame(&host->child, status);
         lw_error_prefix(host->error, "%s", host->session->info.backend);
     }
-    lw_child_stop(&host->child);
+    if (status == LW_ERROR_BACKEND && !host->failed_here && harness != NULL) {
+        harness->failure = failure_of(&host->child);
+    }
+    if (may_stay(host) && (status == LW_OK || host->child.has_refused)) {
+        harness->child = host->child;
+        harness->has_child = true;
+    } else {
+        lw_child_stop(&host->child);
+    }
     lw_host_release_sample(host);
     lw_list_free(&host->notes);
     lw_list_free(&host->nodes);
     return status;
 }
 
+/* The harness's own sweeper covers a folder inside its own. */
+static lw_status make_scratch(lw_session *session, const char **scratch, lw_sweeper **sweeper) {
+    lw_error *error = session->visit.error;
+    if (session->harness == NULL) {
+        LW_TRY(lw_scratch_make(&session->arena, scratch, error));
+        *sweeper = lw_sweeper_for_path(*scratch);
+        return LW_OK;
+    }
+    *scratch = lw_arena_format(&session->arena, "%s/scratch", session->harness->folder);
+    if (*scratch == NULL) {
+        return LW_NO_MEMORY(error);
+    }
+    return mkdir(*scratch, S_IRWXU) == 0
+               ? LW_OK
+               : LW_FAIL(error, LW_ERROR_IO, "cannot create %s: %s", *scratch, strerror(errno));
+}
+
 lw_status lw_runner_run(lw_session *session) {
     lw_error *error = session->visit.error;
-    const char *program = NULL;
-    LW_TRY(lw_runner_find(&session->arena, session->info.backend, &program, error));
     if (lw_network_file_count(session->network) == 0) {
         return LW_FAIL(error, LW_ERROR_INVALID, "%s needs a network that was loaded from a file",
                        session->info.backend);
@@ -204,6 +255,7 @@ lw_status lw_runner_run(lw_session *session) {
     lw_host host = {
         .session = session,
         .error = error,
+        .child = {.socket = -1, .log = -1},
         .phase = LW_HOST_PREPARING,
         .inputs = lw_arena_alloc(&session->arena, input_count, sizeof(lw_value)),
         .loaded = SIZE_MAX,
@@ -213,9 +265,9 @@ lw_status lw_runner_run(lw_session *session) {
     }
     session->info.fidelity = LW_FIDELITY_UNKNOWN;
     const char *scratch = NULL;
-    LW_TRY(lw_scratch_make(&session->arena, &scratch, error));
-    lw_sweeper *sweeper = lw_sweeper_for_path(scratch);
-    lw_status status = run_child(&host, program, scratch);
+    lw_sweeper *sweeper = NULL;
+    LW_TRY(make_scratch(session, &scratch, &sweeper));
+    lw_status status = run_child(&host, scratch);
     lw_scratch_remove(scratch);
     lw_sweeper_dismiss(sweeper);
     return status;

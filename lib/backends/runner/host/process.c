@@ -250,6 +250,7 @@ lw_status lw_child_receive(lw_child *child, json_t **message) {
     if (!lw_message_is(*message, "error")) {
         return LW_OK;
     }
+    child->has_refused = true;
     lw_arena arena = {0};
     const char *text = NULL;
     lw_status status =
@@ -307,8 +308,18 @@ lw_status lw_child_start(lw_child *child, const char *program, json_t *request, 
     json_t *greeting = NULL;
     LW_TRY(lw_child_receive(child, &greeting));
     status = check_greeting(greeting, error);
+    child->can_stay = json_is_true(json_object_get(greeting, "stays"));
     json_decref(greeting);
     return status;
+}
+
+lw_status lw_child_resume(lw_child *child, json_t *request, lw_error *error) {
+    read_log(child);
+    child->tail_length = 0;
+    child->tail_is_cut = false;
+    child->has_refused = false;
+    child->error = error;
+    return lw_child_send(child, request, NULL);
 }
 
 lw_status lw_child_finish(lw_child *child) {
@@ -335,6 +346,13 @@ lw_status lw_child_blame(lw_child *child, lw_status status) {
     lw_error cause = *child->error;
     return LW_FAIL(child->error, LW_ERROR_BACKEND, "%s%s%.*s", cause.message,
                    end > start ? "\nIts last output was:\n" : "", (int)(end - start), start);
+}
+
+void lw_child_dismiss(lw_child *child) {
+    shutdown(child->socket, SHUT_WR);
+    child->error = NULL;
+    await_exit(child, "");
+    lw_child_stop(child);
 }
 
 void lw_child_stop(lw_child *child) {

@@ -19,7 +19,9 @@ typedef struct lw_child {
     size_t taken;
     bool ended; /* Nothing more will come from the socket. */
     double timeout;
-    bool timed_out; /* It has ended because it was silent for that long. */
+    bool timed_out;   /* It has ended because it was silent for that long. */
+    bool can_stay;    /* It has said that it takes further requests. */
+    bool has_refused; /* It has sent `error`. */
     char tail[1024];
     size_t tail_length;
     bool tail_is_cut;
@@ -31,6 +33,9 @@ typedef struct lw_child {
  * lw_child_stop() whether or not this succeeds. */
 LW_MUST_USE lw_status lw_child_start(lw_child *child, const char *program, json_t *request,
                                      double timeout, lw_caller caller, lw_error *error);
+
+/* Sends a further request, which it releases, to a runner that has stayed. */
+LW_MUST_USE lw_status lw_child_resume(lw_child *child, json_t *request, lw_error *error);
 
 /* Releases `message`. `payload` may be NULL. A runner that has gone is not an error until the next
  * message is due, since it may have left one that says why. */
@@ -46,6 +51,9 @@ LW_MUST_USE lw_status lw_child_finish(lw_child *child);
 
 /* Makes a failure of the runner's into LW_ERROR_BACKEND, with what it last printed. */
 LW_MUST_USE lw_status lw_child_blame(lw_child *child, lw_status status);
+
+/* Lets a runner that has stayed exit, and then stops it. */
+void lw_child_dismiss(lw_child *child);
 
 /* Kills it if it still runs, waits for it, and releases everything. */
 void lw_child_stop(lw_child *child);

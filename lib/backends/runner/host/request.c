@@ -1,4 +1,5 @@
 /* The request that starts a run: the model, and the tensors that are wanted of it. */
+#include "backends/harness.h"
 #include "backends/runner/host/host.h"
 
 static bool append(json_t *object, const char *list, const char *string) {
@@ -82,6 +83,11 @@ json_t *lw_host_request(const lw_session *session, const char *scratch) {
     }
     for (size_t i = 0; i < lw_graph_output_count(graph); i++) {
         whole &= append(request, "outputs", lw_tensor_key(lw_graph_output(graph, i)));
+    }
+    if (session->harness != NULL) {
+        whole &= json_object_set_new(request, "stay", json_true()) == 0;
+        whole &= json_object_set_new(request, "outputs_only",
+                                     json_boolean(session->harness->outputs_only)) == 0;
     }
     if (!whole) {
         json_decref(request);
