@@ -120,7 +120,9 @@ lw_status lw_run_within(const lw_network *network, const char *backend, lw_run_l
         .memory = memory > 0 ? memory : default_memory,
         .timeout = lw_timeout_of(limits),
         .harness = limits.harness,
-        .info = {.numbering = feed->numbering, .added_count = feed->added_count},
+        .info = {.numbering = feed->numbering,
+                 .added_count = feed->added_count,
+                 .carries_state = feed->carries_state},
         .visit = {visitor, self, error != NULL ? error : &unread, limits.caller},
     };
     if (limits.harness != NULL) {

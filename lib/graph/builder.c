@@ -168,3 +168,21 @@ lw_status lw_builder_count_source_op(lw_builder *builder, const char *name, lw_e
     tally->count++;
     return LW_OK;
 }
+
+void lw_builder_carry(lw_builder *builder, const char *state, const char *last) {
+    lw_map *tensors = &builder->network->main->tensors;
+    lw_tensor *first = builder->depth == 0 ? lw_map_get(tensors, state) : NULL;
+    const lw_tensor *source = lw_map_get(tensors, last);
+    if (first == NULL || first->producer == NULL || source == NULL ||
+        source->role == LW_TENSOR_CONSTANT) {
+        lw_builder_lose_state(builder, state);
+        return;
+    }
+    first->carried_from = source;
+    builder->network->has_state = true;
+}
+
+void lw_builder_lose_state(lw_builder *builder, const char *state) {
+    const lw_tensor *tensor = lw_builder_find_tensor(builder, state);
+    builder->network->lost_state = tensor != NULL ? tensor->name : builder->network->lost_state;
+}

@@ -36,6 +36,12 @@ LW_MUST_USE lw_status lw_builder_new_tensor(lw_builder *builder, const char *nam
                                             lw_tensor_role role, lw_tensor **tensor,
                                             lw_error *error);
 
+/* States that a result of the main graph has, in each later run, what `last` had in the one before.
+ */
+void lw_builder_carry(lw_builder *builder, const char *state, const char *last);
+/* States that a tensor holds a state which cannot be carried so. */
+void lw_builder_lose_state(lw_builder *builder, const char *state);
+
 /* How much a builder held at some moment. */
 typedef struct lw_builder_mark {
     size_t graphs;

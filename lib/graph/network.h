@@ -33,6 +33,9 @@ struct lw_tensor {
     lw_encoding encoding;
     lw_graph *graph;
     lw_layer *producer;
+    /* Of a state that the model keeps between runs: the tensor whose value it has in the next. Its
+     * producer gives the value that it has in the first. */
+    const lw_tensor *carried_from;
     lw_layer **users;
     size_t user_count;
 };
@@ -87,6 +90,8 @@ struct lw_network {
         ports_go_by_name; /* Its file has inputs and outputs in no order that a caller relies on. */
     bool outputs_go_by_place; /* No caller sees their names. */
     bool has_usual_sizes;     /* It could be loaded again with them open. */
+    bool has_state;           /* Some tensor is carried from one run to the next. */
+    const char *lost_state;   /* A tensor that holds a state which cannot be carried, or NULL. */
     const char *named_weights;
     lw_network_source source;
     lw_graph *main;

@@ -156,7 +156,7 @@ static lw_status record_side(job *self, lw_side which, lw_error *error) {
     const lw_layer *invalid = may_be_invalid ? find_reached_problem(side) : NULL;
     if (invalid != NULL) {
         status = lw_refuse_invalid(side->network, invalid, error);
-    } else if (status == LW_ERROR_BACKEND && !may_have_hung) {
+    } else if (status == LW_ERROR_BACKEND && !may_have_hung && !side->feed.carries_state) {
         lw_cure_failure(side, error);
     }
     if (may_be_invalid && invalid == NULL && self->sides[0].network != self->sides[1].network) {
@@ -249,8 +249,11 @@ static lw_status compare(job *self, lw_diff **diff, lw_error *error) {
     };
     LW_TRY(lw_diff_runs(self->sides[LW_SIDE_A].recording, self->sides[LW_SIDE_B].recording,
                         &diffing, diff, error));
-    LW_TRY(lw_find_cures(self->sides, &diffing, *diff, error));
-    LW_TRY(lw_bracket_hidden_faults(self->sides, &diffing, *diff, error));
+    /* These run one sample again, which would then lack its state. */
+    if (!options->feed->carries_state) {
+        LW_TRY(lw_find_cures(self->sides, &diffing, *diff, error));
+        LW_TRY(lw_bracket_hidden_faults(self->sides, &diffing, *diff, error));
+    }
     LW_TRY(lw_added_report(&self->added, *diff, error));
     LW_TRY(lw_steps_report(&self->steps, self->sides, *diff, error));
     return options->allow_unjudged ? LW_OK : lw_require_judged(*diff, error);

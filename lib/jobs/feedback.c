@@ -87,7 +87,13 @@ lw_status lw_find_feedback(lw_steps_feed *steps, lw_attributes pairs, lw_error *
     for (size_t i = 0; i < pairs.count; i++) {
         LW_TRY(add_pair(steps, pairs.values[i], error));
     }
-    bool feeds_any = false;
+    if (steps->network->lost_state != NULL) {
+        return LW_FAIL(error, LW_ERROR_UNSUPPORTED,
+                       "the model keeps a state in \"%s\" that cannot be carried from step to step",
+                       steps->network->lost_state);
+    }
+    steps->feed.carries_state = steps->network->has_state;
+    bool feeds_any = steps->network->has_state;
     for (size_t i = 0; i < graph->inputs.count; i++) {
         if (steps->feedback[i] == NULL) {
             steps->feedback[i] = find_present(graph, lw_graph_input(graph, i)->name);

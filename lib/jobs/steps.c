@@ -137,6 +137,18 @@ static lw_status resize(const lw_steps_feed *self, const lw_spans *spans, size_t
     return lw_array_allocate(array, error);
 }
 
+/* For a decoder that has no cache among its inputs to tell this by. */
+static int64_t count_past(const lw_steps_feed *self) {
+    if (self->decoder.mask != SIZE_MAX) {
+        return inputs_of(self, self->steps.count - 1)[self->decoder.mask].shape.dims[1];
+    }
+    int64_t past = 0;
+    for (size_t step = 0; step < self->steps.count; step++) {
+        past += inputs_of(self, step)[self->decoder.tokens].shape.dims[1];
+    }
+    return past;
+}
+
 /* Brings a decoder's mask, positions and lengths into line with its tokens and its cache. */
 static lw_status grow(const lw_steps_feed *self, lw_array *inputs, lw_error *error) {
     const lw_decoder *decoder = &self->decoder;
@@ -146,10 +158,7 @@ static lw_status grow(const lw_steps_feed *self, lw_array *inputs, lw_error *err
             lw_spans_learn(&spans, &decoder->inputs[i], &inputs[i].shape);
         }
     }
-    /* Where no cache tells how many tokens are past, the last mask does. */
-    const lw_array *last = inputs_of(self, self->steps.count - 1);
-    int64_t past = decoder->mask != SIZE_MAX ? last[decoder->mask].shape.dims[1] : 0;
-    if (!lw_spans_complete(&spans, 1, past)) {
+    if (!lw_spans_complete(&spans, 1, count_past(self))) {
         return LW_FAIL(error, LW_ERROR_INVALID, "there are no new tokens");
     }
     lw_array *mask = decoder->mask != SIZE_MAX ? &inputs[decoder->mask] : NULL;
@@ -253,14 +262,16 @@ static lw_status serve_known(lw_steps_feed *self, size_t step, lw_array *inputs,
     return LW_OK;
 }
 
-static lw_status serve_newest(void *context, size_t index, lw_array *inputs, lw_error *error) {
-    (void)index;
+/* A run ahead has the newest step alone, unless the model's own state needs those before it. */
+static lw_status serve_ahead(void *context, size_t index, lw_array *inputs, lw_error *error) {
     lw_steps_feed *self = context;
-    return serve_known(self, self->steps.count - 1, inputs, error);
+    return serve_known(self, self->feed.carries_state ? index : self->steps.count - 1, inputs,
+                       error);
 }
 
-static lw_status end_newest(void *context, const lw_sample *sample, lw_error *error) {
-    return add_step(context, sample, error);
+static lw_status end_ahead(void *context, const lw_sample *sample, lw_error *error) {
+    lw_steps_feed *self = context;
+    return self->feed.carries_state ? end_step(self, sample, error) : add_step(self, sample, error);
 }
 
 static bool wants_nothing(void *context, const lw_tensor *tensor) {
@@ -269,11 +280,25 @@ static bool wants_nothing(void *context, const lw_tensor *tensor) {
     return false;
 }
 
+static bool needs_outputs(const lw_steps_feed *self) {
+    bool needs = self->logits != NULL;
+    for (size_t i = 0; i < self->decoder.count; i++) {
+        needs |= self->feedback[i] != NULL;
+    }
+    return needs;
+}
+
 /* A runner may ask for a step before it has finished the one before. */
 static lw_status run_ahead(lw_steps_feed *self, lw_error *error) {
-    static const lw_visitor visitor = {.end_sample = end_newest, .wants = wants_nothing};
-    lw_feed newest = {.sample_count = 1, .sample = serve_newest, .self = self};
-    return lw_run_within(self->network, self->leader->backend, self->leader->limits, &newest,
+    static const lw_visitor visitor = {.end_sample = end_ahead, .wants = wants_nothing};
+    if (!needs_outputs(self)) {
+        return add_step(self, &(lw_sample){0}, error);
+    }
+    lw_feed ahead = {.sample_count = self->feed.carries_state ? self->steps.count : 1,
+                     .sample = serve_ahead,
+                     .self = self,
+                     .carries_state = self->feed.carries_state};
+    return lw_run_within(self->network, self->leader->backend, self->leader->limits, &ahead,
                          &visitor, self, error);
 }
 

@@ -158,6 +158,13 @@ static void merge_declared(const lw_tensor *tensor, lw_array *inferred) {
     }
 }
 
+/* A state that starts empty is a cache, which later runs find longer. */
+static void open_empty_state(const lw_tensor *tensor, lw_shape *shape) {
+    for (int axis = 0; tensor->carried_from != NULL && axis < shape->rank; axis++) {
+        shape->dims[axis] = shape->dims[axis] == 0 ? LW_DIM_UNKNOWN : shape->dims[axis];
+    }
+}
+
 static lw_status settle_fields(pass *self, const lw_layer *layer, lw_arena *scratch) {
     const lw_kind_info *kind = lw_kind_describe(layer->descriptor.kind);
     lw_arena *arena = &self->settlement->arena;
@@ -206,14 +213,17 @@ static lw_status apply_rule(pass *self, lw_layer *layer, lw_arena *scratch) {
         LW_TRY(lw_fold_fields(&call, self->facts));
         LW_TRY(lw_call_infer(&call));
     }
+    bool is_state = false;
     for (size_t i = 0; i < layer->output_count; i++) {
         if (layer->outputs[i] != NULL) {
             lw_array merged = call.outputs[i];
             merge_declared(layer->outputs[i], &merged);
+            open_empty_state(layer->outputs[i], &merged.shape);
             set_facts(self, layer->outputs[i], &merged);
+            is_state |= layer->outputs[i]->carried_from != NULL;
         }
     }
-    return lw_fold_outputs(&call, self->facts, &self->arena);
+    return is_state ? LW_OK : lw_fold_outputs(&call, self->facts, &self->arena);
 }
 
 static lw_status note_problem(pass *self, lw_layer *layer, lw_status status) {

@@ -69,6 +69,22 @@ lw_status lw_region_read(const lw_region_input *input, lw_array *array, lw_error
     return lw_dtype_is_numeric(declared) && !are_floats ? lw_retype(array, declared, error) : LW_OK;
 }
 
+/* Whether it is a state, which had its value from the sample before and not from its layer. Values
+ * that are lent are all of one sample. */
+static bool is_carried(const lw_region *region, const lw_tensor *tensor,
+                       const lw_recorded_value *user) {
+    return tensor->carried_from != NULL && region->recording->summary.carries_state &&
+           user->sample > 0 && region->recording->lender.find == NULL;
+}
+
+static lw_region_input look_back(const lw_region *region, const lw_tensor *state,
+                                 const lw_recorded_value *user) {
+    lw_recorded_value earlier = {.sample = user->sample - 1, .iteration = ""};
+    lw_region_input input = lw_region_lookup(region, state->carried_from, &earlier);
+    input.tensor = state;
+    return input;
+}
+
 static lw_status add_operand(lw_region *region, const lw_tensor *tensor,
                              const lw_recorded_value *user, lw_reach reach, lw_error *error) {
     if (tensor == NULL || !first_meeting(region, tensor->id)) {
@@ -82,6 +98,10 @@ static lw_status add_operand(lw_region *region, const lw_tensor *tensor,
     if (tensor->producer == NULL || reach == LW_FROM_NEAREST) {
         input = lw_region_lookup(region, tensor, user);
     }
+    bool is_state = is_carried(region, tensor, user);
+    if (is_state && (input.value == NULL || tensor == region->target)) {
+        input = look_back(region, tensor, user);
+    }
     if (input.value != NULL) {
         const lw_statistics *statistics = &input.value->statistics;
         region->has_nan = region->has_nan || statistics->nan_count > 0;
@@ -89,7 +109,7 @@ static lw_status add_operand(lw_region *region, const lw_tensor *tensor,
             region->has_nonfinite || region->has_nan || statistics->infinity_count > 0;
         return lw_list_push(&region->inputs, &input, sizeof input, error);
     }
-    if (tensor->producer == NULL) {
+    if (tensor->producer == NULL || is_state) {
         region->obstacle = "an input that it needs was not recorded";
         return LW_OK;
     }
@@ -158,6 +178,9 @@ lw_status lw_region_find(lw_region *region, const lw_recorded_value *value, lw_r
     }
     region->has_float64 = region->target->array.dtype == LW_FLOAT64 ||
                           region->recording->summary.precision == LW_FLOAT64;
+    if (is_carried(region, region->target, value)) {
+        return add_operand(region, region->target, value, reach, error);
+    }
     if (region->target->producer != NULL) {
         LW_TRY(add_layer(region, region->target->producer, error));
     }
@@ -187,6 +210,10 @@ lw_status lw_region_find(lw_region *region, const lw_recorded_value *value, lw_r
 lw_status lw_region_data_layers(lw_region *region, lw_list *layers, lw_error *error) {
     const lw_layer **all = region->layers.items;
     region->search++;
+    if (region->layers.count == 0 && region->target != NULL &&
+        region->target->carried_from != NULL) {
+        return lw_list_push(layers, &region->target->producer, sizeof(lw_layer *), error);
+    }
     if (region->layers.count > 0) {
         first_meeting(region, place_of(region, region->target->producer));
     }

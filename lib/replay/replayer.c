@@ -103,7 +103,7 @@ static bool is_computed(const lw_tensor *operand) {
 /* The place of the first layer that must be computed: the last, if the memo has its operands. */
 static size_t find_start(const lw_replayer *self) {
     const lw_layer *last = self->region.target->producer;
-    bool is_known = self->uses_memo && last != NULL;
+    bool is_known = self->uses_memo && self->region.layers.count > 0;
     for (size_t i = 0; is_known && i < lw_layer_operand_count(last); i++) {
         const lw_tensor *operand = lw_layer_operand(last, i);
         is_known = !is_computed(operand) ||

@@ -94,9 +94,8 @@ LW_MUST_USE lw_status lw_trace_commit(lw_trace *trace, lw_error *error);
     "(SELECT coalesce(sum(CAST(text AS INTEGER)), 0) FROM notes WHERE run = runs.id"               \
     " AND text GLOB '[0-9]* array* named after no tensor of the model, such as *')"
 
-/* Stores the columns of a run that format 2 added. */
-LW_MUST_USE lw_status lw_trace_declare(lw_trace *trace, int64_t run, lw_numerics numerics,
-                                       size_t added_count, size_t unplaced_count, lw_error *error);
+/* Stores the columns of the run with this `id` that format 2 added. */
+LW_MUST_USE lw_status lw_trace_declare(lw_trace *trace, lw_run_summary run, lw_error *error);
 
 /* `wanted`, or the first of wanted-2, wanted-3 and so on that no run has. In the trace's arena. */
 LW_MUST_USE lw_status lw_trace_free_run_name(lw_trace *trace, const char *wanted, const char **name,

@@ -172,7 +172,7 @@ static lw_status copy_header(void *context, sqlite3_stmt *row, lw_error *error) 
     LW_TRY(lw_trace_free_run_name(self->target, lw_sql_text(row, 0), &name, error));
     LW_TRY(pass_row(self,
                     "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,"
-                    " NULL, 0, 0)",
+                    " NULL, 0, 0, 0)",
                     SQL_TEXT(name), row, 1, &self->target_run));
     self->target_run = sqlite3_last_insert_rowid(self->target->database);
     return LW_OK;
@@ -189,8 +189,9 @@ static lw_status merge_run(merger *self, const lw_run_summary *run) {
             " options, precision, method, fidelity, cpu, layerwalk_version, weights_path"
             " FROM runs WHERE id = ?",
             SQL_VALUES(id), copy_header, self, self->error));
-        LW_TRY(lw_trace_declare(self->target, self->target_run, run->numerics, run->added_count,
-                                run->unplaced_count, self->error));
+        lw_run_summary declared = *run;
+        declared.id = self->target_run;
+        LW_TRY(lw_trace_declare(self->target, declared, self->error));
     } else {
         LW_TRY(lw_sql_run(self->target,
                           "UPDATE runs SET unplaced = unplaced + ?1, fidelity = CASE"

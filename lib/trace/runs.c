@@ -42,10 +42,10 @@ typedef struct listing {
 static const char runs_query[] = RUNS_QUERY(
     "(SELECT coalesce(sum(count - 1), 0) FROM series CROSS JOIN tensor_values v ON v.id = value"
     " WHERE v.run = runs.id)",
-    "numerics, added_samples, unplaced");
+    "numerics, added_samples, unplaced, carries_state");
 /* Reading leaves an older file as it is. */
 static const char runs_query_of_format_1[] =
-    RUNS_QUERY("0", LW_NUMERICS_OF_FORMAT_1 ", 0, " LW_UNPLACED_OF_FORMAT_1);
+    RUNS_QUERY("0", LW_NUMERICS_OF_FORMAT_1 ", 0, " LW_UNPLACED_OF_FORMAT_1 ", 0");
 
 static lw_status read_run(void *context, sqlite3_stmt *row, lw_error *error) {
     listing *self = context;
@@ -56,6 +56,7 @@ static lw_status read_run(void *context, sqlite3_stmt *row, lw_error *error) {
         .value_count = (size_t)sqlite3_column_int64(row, 4),
         .added_count = (size_t)sqlite3_column_int64(row, 6),
         .unplaced_count = (size_t)sqlite3_column_int64(row, 7),
+        .carries_state = sqlite3_column_int(row, 8) != 0,
     };
     const char *numerics = lw_sql_text(row, 5);
     if (numerics[0] != '\0' && lw_parse_numerics(numerics, &run.numerics, NULL) != LW_OK) {
@@ -68,7 +69,7 @@ static lw_status read_run(void *context, sqlite3_stmt *row, lw_error *error) {
     const char **texts[] = {&run.name,    &run.created,     &run.model_path, &run.model_hash,
                             &run.backend, &run.version,     &run.options,    &run.method,
                             &run.cpu,     &run.weights_path};
-    LW_TRY(lw_sql_copy_texts(row, 8, &self->trace->arena, texts, LW_COUNT(texts), error));
+    LW_TRY(lw_sql_copy_texts(row, 9, &self->trace->arena, texts, LW_COUNT(texts), error));
     return lw_list_push(&self->runs, &run, sizeof run, error);
 }
 

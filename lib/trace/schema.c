@@ -34,7 +34,7 @@ static const char tables[] =
     "  backend TEXT NOT NULL, backend_version TEXT, options TEXT, precision TEXT, method TEXT,\n"
     "  fidelity TEXT, cpu TEXT, layerwalk_version TEXT NOT NULL, weights_path TEXT,\n"
     "  numerics TEXT, added_samples INTEGER NOT NULL DEFAULT 0,\n"
-    "  unplaced INTEGER NOT NULL DEFAULT 0);\n"
+    "  unplaced INTEGER NOT NULL DEFAULT 0, carries_state INTEGER NOT NULL DEFAULT 0);\n"
     "CREATE TABLE notes (run INTEGER NOT NULL, text TEXT NOT NULL);\n"
     "CREATE TABLE layers (\n"
     "  run INTEGER, id INTEGER, name TEXT NOT NULL, kind TEXT NOT NULL, title TEXT NOT NULL,\n"
@@ -73,6 +73,7 @@ static const char from_format_1[] = LATER_TABLES
     "ALTER TABLE runs ADD COLUMN numerics TEXT;"
     "ALTER TABLE runs ADD COLUMN added_samples INTEGER NOT NULL DEFAULT 0;"
     "ALTER TABLE runs ADD COLUMN unplaced INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE runs ADD COLUMN carries_state INTEGER NOT NULL DEFAULT 0;"
     "UPDATE runs SET numerics = " LW_NUMERICS_OF_FORMAT_1 ", unplaced = " LW_UNPLACED_OF_FORMAT_1;
 
 lw_status lw_trace_check_format(lw_trace *trace, bool *empty, lw_error *error) {

@@ -130,18 +130,18 @@ static lw_status insert_node(lw_trace *trace, size_t id, const lw_executed_node 
     return status;
 }
 
-lw_status lw_trace_declare(lw_trace *trace, int64_t run, lw_numerics numerics, size_t added_count,
-                           size_t unplaced_count, lw_error *error) {
-    numerics.storage = LW_DTYPE_UNKNOWN; /* It has a column of its own. */
+lw_status lw_trace_declare(lw_trace *trace, lw_run_summary run, lw_error *error) {
+    run.numerics.storage = LW_DTYPE_UNKNOWN; /* It has a column of its own. */
     lw_text_clear(&trace->text);
-    lw_text_numerics(&trace->text, numerics);
+    lw_text_numerics(&trace->text, run.numerics);
     LW_TRY(lw_text_status(&trace->text, error));
-    return lw_sql_run(
-        trace,
-        "UPDATE runs SET numerics = nullif(?, ''), added_samples = ?, unplaced = ? WHERE id = ?",
-        SQL_VALUES(SQL_TEXT(lw_text_string(&trace->text)), SQL_INT(added_count),
-                   SQL_INT(unplaced_count), SQL_INT(run)),
-        error);
+    return lw_sql_run(trace,
+                      "UPDATE runs SET numerics = nullif(?, ''), added_samples = ?, unplaced = ?,"
+                      " carries_state = ? WHERE id = ?",
+                      SQL_VALUES(SQL_TEXT(lw_text_string(&trace->text)), SQL_INT(run.added_count),
+                                 SQL_INT(run.unplaced_count), SQL_INT(run.carries_state),
+                                 SQL_INT(run.id)),
+                      error);
 }
 
 static lw_status store_info(lw_trace *trace, const lw_run_info *info, lw_error *error) {
@@ -152,8 +152,12 @@ static lw_status store_info(lw_trace *trace, const lw_run_info *info, lw_error *
         LW_TRY(lw_sql_run(trace, "INSERT INTO notes VALUES (?, ?)",
                           SQL_VALUES(SQL_INT(trace->run), SQL_TEXT(info->notes[i])), error));
     }
-    LW_TRY(lw_trace_declare(trace, trace->run, info->numerics, info->added_count,
-                            info->unplaced_count, error));
+    lw_run_summary declared = {.id = trace->run,
+                               .numerics = info->numerics,
+                               .added_count = info->added_count,
+                               .unplaced_count = info->unplaced_count,
+                               .carries_state = info->carries_state};
+    LW_TRY(lw_trace_declare(trace, declared, error));
     lw_text_clear(&trace->text);
     for (size_t i = 0; i < info->options.count; i++) {
         lw_text_format(&trace->text, "%s%s=%s", i > 0 ? "," : "", info->options.values[i].name,

@@ -40,6 +40,8 @@ class Request:
     scratch: str
     memory: int
     send: Callable[..., None]
+    carries_state: bool = False
+    """The model's own state is to go on from each sample to the next."""
 
     def note(self, text: str) -> None:
         self.send("note", text=text)
@@ -92,14 +94,16 @@ class Runtime(ABC):
     options: dict[str, str]
     method: str
     numerics: str | None = None
+    can_carry_state = False
+    """Otherwise each run is from a fresh state."""
 
     @abstractmethod
     def run_untouched(self, inputs: dict[str, Array]) -> dict[str, Array]:
-        """The outputs as the runtime's own users get them, from a fresh state."""
+        """The outputs as the runtime's own users get them."""
 
     @abstractmethod
     def run_traced(self, inputs: dict[str, Array]) -> Iterator[Value]:
-        """The wanted results and the outputs, each once and in order, from a fresh state."""
+        """The wanted results and the outputs, each once and in order."""
 
 
 def numpy_type(name: str) -> Any:
@@ -213,7 +217,7 @@ class Runner:
             reach(path, f"{message['scratch']}/file{place}")
             for place, path in enumerate([message["model"], *message["weights"]])
         )
-        names = [name for name in Request.__dataclass_fields__ if name != "send"]
+        names = [name for name in Request.__dataclass_fields__ if name in message]
         request = Request(**{name: message[name] for name in names}, send=channel.send)
         runtime = self.load(request)
         channel.send(
@@ -222,6 +226,7 @@ class Runner:
             options=runtime.options,
             method=runtime.method,
             numerics=runtime.numerics,
+            carries_state=runtime.can_carry_state,
         )
         for sample in range(message["samples"]):
             run_sample(channel, request, runtime, sample)

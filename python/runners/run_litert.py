@@ -49,6 +49,8 @@ def read(interpreter: Any, place: "Place") -> Array:
 
 
 class LiteRT(Runtime):
+    can_carry_state = True
+
     def __init__(self, request: Request) -> None:
         from litert_model import ModelFile
 
@@ -57,6 +59,8 @@ class LiteRT(Runtime):
         self.threads = count_threads(self.options)
         request.offer_cures(self.options, CURES)
         self.file = ModelFile(Path(request.model).read_bytes())
+        self.carries_state = request.carries_state
+        self.kept: dict[bool, Any] = {}
         self.places = self.file.name_tensors()
         self.outputs = dict(zip(request.outputs, self.file.outputs(), strict=True))
         # XNNPACK keeps its own copy of the weights that it unpacks, and leaves the tensors blank.
@@ -121,14 +125,17 @@ class LiteRT(Runtime):
         return re.sub(r"(?:[Nn]ode (?:number |#))(\d+)", name_node, message)
 
     def interpret(self, source: dict[str, Any], inputs: dict[str, Array]) -> Any:
-        """A new interpreter each time, since variables keep their values in one."""
+        """Variables keep their values in an interpreter, so a fresh state needs a new one."""
         from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-        interpreter = Interpreter(
+        is_traced = source is self.traced
+        interpreter = self.kept.get(is_traced) or Interpreter(
             **source,
             num_threads=self.threads,
             experimental_op_resolver_type=OpResolverType[RESOLVERS[self.options["kernels"]]],
         )
+        if self.carries_state:
+            self.kept[is_traced] = interpreter
         placed = {self.places[name]: array for name, array in inputs.items()}
         for graph in self.file.entries:
             own = {place.tensor: array for place, array in placed.items() if place.graph == graph}

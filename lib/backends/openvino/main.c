@@ -156,6 +156,8 @@ static lw_status run(lw_server *server) {
     if (tracer.largest == NULL) {
         return LW_NO_MEMORY(server->error);
     }
+    server->can_carry_state = true;
+    tracer.runtime.carries_state = server->carries_state;
     lw_status status = trace(&tracer);
     vino_close(&tracer.runtime, &tracer.session);
     *kept = tracer.runtime;

@@ -15,7 +15,8 @@ static void survey_layer(vino_tracer *tracer, const lw_layer *layer) {
     }
     for (size_t i = 0; i < layer->output_count; i++) {
         if (layer->outputs[i] != NULL) {
-            tracer->tensors[layer->outputs[i]->id].is_fixed = is_fixed;
+            bool varies = tracer->server->carries_state && layer->outputs[i]->carried_from != NULL;
+            tracer->tensors[layer->outputs[i]->id].is_fixed = is_fixed && !varies;
         }
     }
 }
@@ -119,7 +120,9 @@ lw_status vino_cut_into_pieces(vino_tracer *tracer) {
     size_t largest = 0;
     for (size_t i = 0; i < graph->layers.count; i++) {
         size_t bytes = exposed_bytes(tracer, lw_graph_layer(graph, i), &largest);
-        if (total > 0 && bytes > 0 && total + bytes > tracer->server->memory) {
+        /* Pieces are compiled anew for each sample, and would lose their state. */
+        if (total > 0 && bytes > 0 && total + bytes > tracer->server->memory &&
+            !tracer->server->carries_state) {
             LW_TRY(add_piece(tracer, first, i));
             first = i;
             total = 0;

@@ -11,6 +11,7 @@ typedef struct vino_runtime {
     const char *device;
     const char *precision; /* As OpenVINO spells it; NULL leaves it the choice. */
     const char *threads;   /* Likewise. */
+    bool carries_state;    /* A session's runs go on from one another. */
     lw_error *error;
 } vino_runtime;
 
@@ -43,7 +44,7 @@ typedef struct vino_input {
 
 /* Compiles `session->model`. */
 LW_MUST_USE lw_status vino_compile(const vino_runtime *runtime, vino_session *session);
-/* Runs from the model's initial state. Inputs are in the model's order. */
+/* Runs from the model's initial state, unless that is carried. Inputs are in the model's order. */
 LW_MUST_USE lw_status vino_infer(const vino_runtime *runtime, vino_session *session,
                                  const vino_input *inputs, size_t count);
 /* Output `index` of `count`, which lasts until the next run. */

@@ -1,11 +1,18 @@
 /* Compiling and running one model. */
 #include "backends/openvino/runtime.h"
 
+#include <string.h>
+
 lw_status vino_compile(const vino_runtime *runtime, vino_session *session) {
-    const char *settings[4] = {0};
+    const char *settings[6] = {0};
     size_t count = 0;
     if (runtime->precision != NULL) {
         settings[count++] = "INFERENCE_PRECISION_HINT";
+        settings[count++] = runtime->precision;
+    }
+    /* Otherwise the CPU keeps a decoder's own cache in 8 bits, whatever it computes in. */
+    if (runtime->precision != NULL && strcmp(runtime->device, "CPU") == 0) {
+        settings[count++] = "KV_CACHE_PRECISION";
         settings[count++] = runtime->precision;
     }
     if (runtime->threads != NULL) {
@@ -13,7 +20,8 @@ lw_status vino_compile(const vino_runtime *runtime, vino_session *session) {
         settings[count++] = runtime->threads;
     }
     return VINO_CALL(runtime, core_compile_model, runtime->core, session->model, runtime->device,
-                     count, &session->compiled, settings[0], settings[1], settings[2], settings[3]);
+                     count, &session->compiled, settings[0], settings[1], settings[2], settings[3],
+                     settings[4], settings[5]);
 }
 
 static void *find_port(const vino_runtime *runtime, const vino_session *session, const char *name,
@@ -79,9 +87,11 @@ static void drop_request(const vino_runtime *runtime, vino_session *session) {
 
 lw_status vino_infer(const vino_runtime *runtime, vino_session *session, const vino_input *inputs,
                      size_t count) {
-    drop_request(runtime, session);
-    LW_TRY(VINO_CALL(runtime, compiled_model_create_infer_request, session->compiled,
-                     &session->request));
+    if (session->request == NULL || !runtime->carries_state) {
+        drop_request(runtime, session);
+        LW_TRY(VINO_CALL(runtime, compiled_model_create_infer_request, session->compiled,
+                         &session->request));
+    }
     LW_TRY(set_inputs(runtime, session, inputs, count));
     return VINO_CALL(runtime, infer_request_infer, session->request);
 }

@@ -97,6 +97,7 @@ static lw_status run_sample(lw_session *session, lw_interpreter *interpreter, lw
     }
     sample.outputs = outputs;
     LW_TRY(lw_visit_end_sample(&session->visit, &sample));
+    LW_TRY(session->feed->carries_state ? lw_interpreter_carry(interpreter) : LW_OK);
     lw_interpreter_release_graph(interpreter, graph);
     return LW_OK;
 }

@@ -24,8 +24,12 @@ static void find_last_uses(lw_interpreter *self) {
         }
     }
     for (size_t id = 0; id < self->network->tensors.count; id++) {
-        if (lw_network_tensor(self->network, id)->is_output) {
+        const lw_tensor *tensor = lw_network_tensor(self->network, id);
+        if (tensor->is_output) {
             self->last_use[id] = never;
+        }
+        if (tensor->carried_from != NULL) {
+            self->last_use[tensor->carried_from->id] = never;
         }
     }
 }
@@ -232,6 +236,35 @@ static lw_status report_layer(lw_interpreter *self, const lw_layer *layer, lw_st
     return status;
 }
 
+lw_status lw_interpreter_carry(lw_interpreter *self) {
+    size_t count = self->network->tensors.count;
+    self->states = self->states != NULL ? self->states : calloc(count + 1, sizeof *self->states);
+    if (self->states == NULL) {
+        return LW_NO_MEMORY(self->error);
+    }
+    for (size_t id = 0; id < count; id++) {
+        const lw_tensor *source = lw_network_tensor(self->network, id)->carried_from;
+        const lw_array *last = NULL;
+        if (source != NULL) {
+            LW_TRY(require(self, source, &last));
+            lw_array_free(&self->states[id]);
+            LW_TRY(lw_array_convert(last, last->dtype, &self->states[id], self->error));
+        }
+    }
+    return LW_OK;
+}
+
+/* A state's layer has given its initial value, which holds only in the first sample. */
+static void restore_states(lw_interpreter *self, const lw_layer *layer) {
+    for (size_t i = 0; self->states != NULL && i < layer->output_count; i++) {
+        const lw_tensor *result = layer->outputs[i];
+        if (result != NULL && self->states[result->id].data != NULL) {
+            keep(self, result, &self->states[result->id], true);
+            self->states[result->id].data = NULL;
+        }
+    }
+}
+
 static lw_status execute_and_report(lw_interpreter *self, const lw_layer *layer) {
     if (self->visit == NULL) {
         return lw_interpreter_execute(self, layer);
@@ -246,6 +279,7 @@ static lw_status execute_and_report(lw_interpreter *self, const lw_layer *layer)
     LW_TRY(lw_visit_before_layer(self->visit, layer, &step));
     double start = lw_now();
     LW_TRY(execute_or_borrow(self, layer));
+    restore_states(self, layer);
     step.seconds = lw_now() - start;
     self->failure_named = true;
     return report_layer(self, layer, &step);
@@ -368,7 +402,11 @@ lw_status lw_interpreter_open(lw_interpreter *self, const lw_network *network, l
 void lw_interpreter_close(lw_interpreter *self) {
     for (size_t id = 0; self->values != NULL && id < self->network->tensors.count; id++) {
         lw_interpreter_release(self, lw_network_tensor(self->network, id));
+        if (self->states != NULL) {
+            lw_array_free(&self->states[id]);
+        }
     }
+    free(self->states);
     lw_crew_dismiss(&self->engine.crew);
     free(self->values);
     free(self->last_use);

@@ -46,7 +46,8 @@ typedef struct lw_interpreter {
     lw_error *error;
 
     lw_slot_value *values; /* By tensor id. */
-    size_t *last_use;      /* By tensor id: the layer of its own graph that needs it last. */
+    lw_array *states; /* By tensor id: what a state was left with by the last sample. Optional. */
+    size_t *last_use; /* By tensor id: the layer of its own graph that needs it last. */
     int64_t iteration[LW_MAX_NESTING];
     size_t loop_depth;
     int64_t iterations; /* Of the outermost loop, with those inside it. */
@@ -79,6 +80,8 @@ void lw_interpreter_release_after(lw_interpreter *self, const lw_layer *layer);
 /* Executes a graph whose inputs are set, releasing each value after its last use. The outputs stay
  * until lw_interpreter_release_graph(). */
 LW_MUST_USE lw_status lw_interpreter_run_graph(lw_interpreter *self, const lw_graph *graph);
+/* After a run of the main graph: keeps what its states have in the next. */
+LW_MUST_USE lw_status lw_interpreter_carry(lw_interpreter *self);
 void lw_interpreter_release_graph(lw_interpreter *self, const lw_graph *graph);
 
 #endif

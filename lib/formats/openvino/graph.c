@@ -119,6 +119,31 @@ static lw_status add_layer(lw_ir_reader *reader, const lw_ir_layer *layer, lw_ar
     return declare_outputs(reader, layer);
 }
 
+static const char *variable_of(const lw_ir_layer *layer) {
+    return lw_ir_property(lw_ir_child(layer->element, "data"), "variable_id", "");
+}
+
+/* What an Assign takes is what the ReadValue of its variable gives in the next run. */
+static lw_status link_states(const lw_ir_reader *reader, const lw_ir_graph *graph) {
+    const lw_ir_layer *end = graph->layers + graph->count;
+    lw_map assigned = {0};
+    lw_status status = LW_OK;
+    for (const lw_ir_layer *layer = graph->layers; status == LW_OK && layer < end; layer++) {
+        if (lw_ir_is(layer, "Assign") && layer->input_count == 1) {
+            status = lw_map_put(&assigned, variable_of(layer), layer->inputs[0], reader->error);
+        }
+    }
+    for (const lw_ir_layer *layer = graph->layers; status == LW_OK && layer < end; layer++) {
+        bool reads = lw_ir_is(layer, "ReadValue") && layer->output_count == 1;
+        const lw_ir_port *last = reads ? lw_map_get(&assigned, variable_of(layer)) : NULL;
+        if (last != NULL) {
+            lw_builder_carry(reader->builder, layer->outputs[0].tensor, last->tensor);
+        }
+    }
+    lw_map_free(&assigned);
+    return status;
+}
+
 lw_status lw_ir_add_layers(lw_ir_reader *reader, const lw_ir_graph *graph) {
     const lw_ir_layer *end = graph->layers + graph->count;
     for (const lw_ir_layer *layer = graph->layers; layer < end; layer++) {
@@ -137,5 +162,5 @@ lw_status lw_ir_add_layers(lw_ir_reader *reader, const lw_ir_graph *graph) {
         }
     }
     lw_arena_free(&scratch);
-    return status;
+    return status == LW_OK ? link_states(reader, graph) : status;
 }

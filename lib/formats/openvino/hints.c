@@ -31,7 +31,7 @@ static const struct hint {
     {"PriorBox", "fixed_ratio"},
     {"ScatterElementsUpdate", "use_init_val"},
 
-    /* No two backends draw the same numbers, and every sample starts from the initial state. */
+    /* No two backends draw the same numbers. A variable's name only pairs its two layers. */
     {"Multinomial RandomUniform", "alignment global_seed"},
     {"Assign ReadValue", "variable_id"},
 

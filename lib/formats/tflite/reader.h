@@ -60,18 +60,20 @@ typedef struct tflite_reader {
     lw_fb_table model;
     tflite_code *codes;
     size_t code_count;
-    lw_map converters; /* Type to tflite_converter *. */
-    lw_map names;      /* Every tensor name that is taken, in any graph. */
-    lw_map variables;  /* Container and name to tflite_variable *. */
-    size_t budget;     /* How many more tensors and operators may be read. */
-    bool *was_called;  /* By sub-graph: whether a CALL_ONCE has run it. */
+    lw_map converters;    /* Type to tflite_converter *. */
+    lw_map names;         /* Every tensor name that is taken, in any graph. */
+    lw_map variables;     /* Container and name to tflite_variable *. */
+    size_t budget;        /* How many more tensors and operators may be read. */
+    bool *was_called;     /* By sub-graph: whether a CALL_ONCE has run it. */
+    bool is_initialising; /* The sub-graph of a CALL_ONCE is being read. */
     int depth;
 } tflite_reader;
 
 /* A resource variable. Reading follows the order of execution, so it has one value at a time. */
 typedef struct tflite_variable {
     const char *name;
-    const char *value; /* The tensor that was last assigned to it, or NULL. */
+    const char *value;   /* The tensor that was last assigned to it, or NULL. */
+    const char *initial; /* The one that a CALL_ONCE assigned, or NULL. */
 } tflite_variable;
 
 /* What an index of a sub-graph's tensors stands for at present. */

@@ -24,6 +24,9 @@ typedef struct lw_feed {
     lw_status (*lend)(void *lender, size_t sample, const lw_tensor *tensor, lw_array *array,
                       lw_error *error);
     void *lender;
+    /* The state that a model keeps inside goes on from each sample to the next. Otherwise each
+     * starts afresh. A backend that cannot do this fails. */
+    bool carries_state;
 } lw_feed;
 
 /* Runs every sample, and takes the visitor through the layers as they get their values.

@@ -108,7 +108,8 @@ struct lw_run_info {
     const lw_executed_node *nodes; /* None if the backend executes the model's own graph. */
     size_t node_count;
     lw_optimiser optimiser;
-    size_t added_count;    /* As in lw_feed. */
+    size_t added_count;    /* As in lw_feed, */
+    bool carries_state;    /* and so is this. */
     size_t unplaced_count; /* The arrays of an import that matched no tensor. */
 };
 

@@ -46,6 +46,7 @@ typedef struct lw_run_summary {
     size_t value_count;
     size_t added_count;    /* The last samples, which `compare` added to stress the model. */
     size_t unplaced_count; /* The arrays of an import that matched no tensor. */
+    bool carries_state;    /* The model's own state went on from each sample to the next. */
 } lw_run_summary;
 
 /* The runs, oldest first, borrowed until the trace is closed. */

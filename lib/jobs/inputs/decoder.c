@@ -22,6 +22,7 @@ static const struct {
     {"total_seq_len", LW_DECODER_TOTAL_LENGTH},
     {"seqlens_k", LW_DECODER_LAST_KEYS},
     {"use_cache_branch", LW_DECODER_HAS_PAST},
+    {"beam_idx", LW_DECODER_BEAMS},
 };
 
 static size_t place_of_role(const lw_decoder *self, lw_decoder_role role) {
@@ -156,8 +157,11 @@ lw_status lw_decoder_find(const lw_network *network, lw_arena *arena, lw_decoder
         return LW_NO_MEMORY(error);
     }
     find_by_names(decoder, graph);
+    decoder->holds_cache =
+        network->has_state && place_of_role(decoder, LW_DECODER_TOKENS) != SIZE_MAX;
     find_unnamed_tokens(decoder, graph);
-    if (place_of_role(decoder, LW_DECODER_TOKENS) != SIZE_MAX && mark_spans(decoder, network)) {
+    if (place_of_role(decoder, LW_DECODER_TOKENS) != SIZE_MAX &&
+        (mark_spans(decoder, network) || decoder->holds_cache)) {
         share_spans(decoder, graph);
     } else {
         memset(decoder->inputs, 0, decoder->count * sizeof *decoder->inputs);
@@ -258,6 +262,8 @@ void lw_decoder_derive(lw_decoder_role role, const lw_spans *spans, const lw_arr
     for (size_t i = 0; i < lw_array_count(array); i++) {
         if (role == LW_DECODER_LAST_KEYS) {
             lw_array_set_int(array, i, count_tokens(mask, i, total) - 1);
+        } else if (role == LW_DECODER_BEAMS) {
+            lw_array_set_int(array, i, (int64_t)i);
         } else if (role == LW_DECODER_HAS_PAST) {
             lw_array_set_int(array, i, past > 0);
         } else {

@@ -17,6 +17,7 @@ typedef enum lw_decoder_role {
     LW_DECODER_TOTAL_LENGTH,
     LW_DECODER_LAST_KEYS, /* For each row, the position of its last token. */
     LW_DECODER_HAS_PAST,
+    LW_DECODER_BEAMS, /* For each row, the row of the cache that it goes on from: its own. */
 } lw_decoder_role;
 
 /* Which tokens an axis counts. */
@@ -46,6 +47,7 @@ typedef struct lw_decoder {
     /* Places among them, or SIZE_MAX. Every decoder has tokens. */
     size_t tokens;
     size_t mask;
+    bool holds_cache; /* It is a state inside the model, and so a sample starts with it empty. */
 } lw_decoder;
 
 /* Recognises a decoder by the names that exporters give its inputs. It points into the arena. */

@@ -35,6 +35,7 @@ bool lw_inputs_choose_spans(const lw_inputs *self, bool decodes, lw_spans *spans
     /* Batches of several new tokens after a past are beyond some runtimes, and are seldom run. */
     const lw_shape *tokens = given_shape(&self->inputs[self->decoder.tokens]);
     decodes &= tokens->dims[1] <= 1 || tokens->dims[0] == 1;
+    decodes &= !self->decoder.holds_cache;
     int64_t most = most_tokens(self);
     if (!decodes) {
         return lw_spans_complete(spans, most < PROMPT_TOKENS ? most : PROMPT_TOKENS, 0);

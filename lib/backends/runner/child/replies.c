@@ -31,9 +31,10 @@ lw_status lw_server_prepared(lw_server *server, const char *version, lw_attribut
                              const char *method, lw_numerics numerics) {
     lw_text words = {0};
     lw_text_numerics(&words, numerics);
-    json_t *message = json_pack("{ss ss so ss ss?}", "type", "prepared", "version", version,
+    json_t *message = json_pack("{ss ss so ss ss? sb}", "type", "prepared", "version", version,
                                 "options", lw_json_attributes(options), "method", method,
-                                "numerics", words.length > 0 ? lw_text_string(&words) : NULL);
+                                "numerics", words.length > 0 ? lw_text_string(&words) : NULL,
+                                "carries_state", server->can_carry_state);
     lw_text_free(&words);
     return lw_server_send(server, message, NULL);
 }

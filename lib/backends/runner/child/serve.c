@@ -120,6 +120,7 @@ static lw_status read_request(lw_server *server, const json_t *request) {
     LW_TRY(lw_message_count(reader, "memory", &server->memory));
     server->outputs_only = json_is_true(json_object_get(request, "outputs_only"));
     server->stays = json_is_true(json_object_get(request, "stay"));
+    server->carries_state = json_is_true(json_object_get(request, "carries_state"));
     LW_TRY(read_graphs(server, json_object_get(request, "graphs")));
     LW_TRY(lw_message_strings(reader, "tensors", &server->tensors));
     server->sample = lw_arena_alloc(&server->arena, server->inputs.count, sizeof *server->sample);

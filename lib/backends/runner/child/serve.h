@@ -35,9 +35,11 @@ typedef struct lw_server {
     lw_wanted_graph *graphs;
     size_t graph_count;
     size_t memory;
-    bool outputs_only; /* The runner may leave out all but the untouched run. */
-    bool stays;        /* Further requests may follow. */
-    void *state;       /* The service's. */
+    bool outputs_only;    /* The runner may leave out all but the untouched run. */
+    bool stays;           /* Further requests may follow. */
+    void *state;          /* The service's. */
+    bool carries_state;   /* The host asks for it, */
+    bool can_carry_state; /* and a runner that will sets this before it is prepared. */
 
     lw_array *sample; /* For each input, as last fetched. */
     bool changed;     /* Tracing has changed the outputs of some sample. */

@@ -113,6 +113,11 @@ static lw_status read_prepared(lw_host *host, const json_t *message) {
     if (lw_message_has(message, "precision")) {
         LW_TRY(lw_message_dtype(reader, "precision", &info->precision));
     }
+    if (info->carries_state && !json_is_true(json_object_get(message, "carries_state"))) {
+        return lw_host_own(host, LW_FAIL(host->error, LW_ERROR_UNSUPPORTED,
+                                         "%s does not carry a model's own state from step to step",
+                                         info->backend));
+    }
     info->nodes =
         lw_arena_copy(reader.arena, host->nodes.items, host->nodes.count, sizeof *info->nodes);
     if (info->nodes == NULL) {

@@ -75,6 +75,9 @@ json_t *lw_host_request(const lw_session *session, const char *scratch) {
         (json_int_t)session->feed->sample_count, "memory", (json_int_t)session->memory, "scratch",
         lw_json_string(scratch), "inputs", "outputs", "tensors", "graphs", "weights");
     bool whole = describe_layers(session, request, graph, NULL);
+    if (session->feed->carries_state) {
+        whole &= json_object_set_new(request, "carries_state", json_true()) == 0;
+    }
     for (size_t i = 1; i < lw_network_file_count(network); i++) {
         whole &= append(request, "weights", lw_network_file(network, i));
     }

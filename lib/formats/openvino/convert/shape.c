@@ -80,7 +80,7 @@ static void convert_range(lw_ir_node *node, int variant) {
     lw_draft_end_body(draft, LW_NAMES(range));
 }
 
-/* Each sample starts from the initial state, which is zeros unless an input gives it. */
+/* The layer gives the initial state, which is zeros unless an input gives it. */
 static void convert_read_value(lw_ir_node *node, int variant) {
     (void)variant;
     const lw_ir_port *state = lw_ir_output_port(node, 0);

@@ -170,9 +170,9 @@ static void convert_composite(tflite_op *op) {
     lw_draft_try(&op->draft, read_composite(op));
 }
 
-/* Every sample runs from a fresh state, so what is called once is simply part of the graph. */
+/* What is called once is simply part of the graph: it gives the variables their initial values. */
 static void convert_call_once(tflite_op *op) {
-    const tflite_reader *reader = op->scope->reader;
+    tflite_reader *reader = op->scope->reader;
     size_t index = (size_t)tflite_int(op, 0, 0);
     /* What it assigns to variables could not be taken back. */
     op->draft.declined |=
@@ -181,7 +181,9 @@ static void convert_call_once(tflite_op *op) {
     if (op->has_no_layer && !reader->was_called[index]) {
         ports results;
         reader->was_called[index] = true;
+        reader->is_initialising = true;
         lw_draft_try(&op->draft, splice(op, 0, (ports){0}, 0, &results));
+        reader->is_initialising = false;
     }
 }
 

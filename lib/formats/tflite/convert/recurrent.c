@@ -141,6 +141,7 @@ static void spend_state(tflite_op *op, size_t place) {
         lw_draft_decline(&op->draft);
     } else {
         slot->is_spent = true;
+        lw_builder_lose_state(op->draft.builder, slot->name);
     }
 }
 

@@ -58,6 +58,9 @@ static void convert_assign(tflite_op *op) {
         lw_draft_decline(&op->draft);
         if (variable != NULL) {
             variable->value = NULL;
+            if (variable->initial != NULL) {
+                lw_builder_lose_state(reader->builder, variable->initial);
+            }
         }
         return;
     }
@@ -68,6 +71,11 @@ static void convert_assign(tflite_op *op) {
         return;
     }
     lw_draft_select_inputs(&op->draft, LW_INTS(1));
+    if (reader->is_initialising) {
+        variable->initial = variable->value;
+    } else if (variable->initial != NULL) {
+        lw_builder_carry(reader->builder, variable->initial, value->name);
+    }
     op->draft.outputs = (lw_names){&variable->value, 1};
     op->results[0] = (lw_tensor_spec){.name = variable->value,
                                       .dtype = value->array.dtype,
