@@ -35,8 +35,10 @@ layerwalk_library = library('layerwalk',
   install_rpath: get_option('self_contained') ? '$ORIGIN' : '',
   build_rpath: get_option('self_contained') ? '$ORIGIN' : '',
 )
+blas_handle = static_library('blas-handle', 'ops/support/blas_handle.c', pic: true)
 if get_option('self_contained')
-  shared_library('layerwalk-blas', 'ops/support/blas_handle.c',
+  shared_library('layerwalk-blas',
+    link_whole: blas_handle,
     dependencies: dependency('openblas'),
     install: true,
   )

@@ -5,12 +5,9 @@ import logging
 import os
 import pickle
 import re
-import signal
 import subprocess
 import sys
 import textwrap
-import threading
-import time
 import typing
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
