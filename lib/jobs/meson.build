@@ -3,6 +3,7 @@ library_sources += files(
   'advise/advise.c',
   'advise/choose.c',
   'advise/contest.c',
+  'advise/sift.c',
   'advise/study.c',
   'advise/survey.c',
   'advise/twin_check.c',

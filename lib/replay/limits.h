@@ -198,6 +198,11 @@ enum {
     LW_MOST_RIVALS = 10,
     /* For each layer to keep, so many sources of error are measured on every sample. */
     LW_CONTENDERS = 3,
+    /* Up to so many sources of error are each measured alone. More are measured in so many groups,
+     * of which so many of the costliest are then halved, again and again. */
+    LW_MOST_SOURCES_ALONE = 512,
+    LW_GROUPS = 192,
+    LW_HALVED_GROUPS = 32,
 };
 
 /* A weight that is further than this, in relative L2, from the float model's is another one. */

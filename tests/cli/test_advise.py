@@ -297,3 +297,15 @@ def test_an_nncf_twin_has_all_its_convolutions_ranked(layerwalk, shared):
     ranking = layerwalk.json("advise", *pair)["ranking"]
     assert sum(ranked["operator"] == "Convolution" for ranked in ranking) == count
     assert "ignored_scope=nncf.IgnoredScope(names=[" in layerwalk("advise", *pair).stdout
+
+
+def test_the_costliest_of_very_many_roundings_is_found(layerwalk, tmp_path):
+    """Negation is exact, and the inputs are whole. One gain is 0.3% off in bfloat16."""
+    nodes = [node("Neg", f"t{i}", f"t{i + 1}", name=f"n{i}") for i in range(1500)]
+    nodes[777] = node("Mul", "t777 gain", "t778", name="lossy")
+    weights = {"gain": np.float32(1.003)}
+    graphs.save(tmp_path / "m.onnx", nodes, [value("t0", [8])], ["t1500"], weights)
+    advice = layerwalk.json("advise", "m.onnx", "--precision", "bf16", "--value", "t0=1")
+    assert advice["ranking"][0]["layer"] == "lossy"
+    assert advice["error_before"] == pytest.approx(0.003 / 1.003, rel=1e-3)
+    assert advice["ranking"][0]["weights"] > 0 == advice["ranking"][1]["weights"]

@@ -9,7 +9,9 @@
 #include <stdlib.h>
 
 static bool is_selected(const lw_simulator *self, const lw_error_source *source) {
-    return source != NULL && (self->selection.only == NULL || self->selection.only == source);
+    const lw_error_source *first = self->selection.only;
+    return source != NULL &&
+           (first == NULL || (source >= first && source < first + self->selection.only_count));
 }
 
 static bool is_narrow(const lw_simulator *self, const lw_layer *layer) {

@@ -8,7 +8,8 @@
 
 typedef struct lw_selection {
     const bool *kept;            /* By layer id; NULL for none. */
-    const lw_error_source *only; /* NULL for all. */
+    const lw_error_source *only; /* NULL for all; or the first of some in a row, */
+    size_t only_count;           /* and how many. */
     bool wants_headroom;         /* A value overflows as soon as it comes near the limit. */
     bool requantises;            /* See lw_is_requantised(). */
 } lw_selection;

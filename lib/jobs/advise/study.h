@@ -58,6 +58,9 @@ double lw_relative_square(const lw_study *self, const double *errors);
 /* survey.c: measures each source of error, and all together. */
 LW_MUST_USE lw_status lw_survey_sources(lw_study *self);
 
+/* sift.c: measures many sources on the sample at hand, with an experiment for each that is new. */
+LW_MUST_USE lw_status lw_sift_sources(lw_study *self, lw_experiment *experiments);
+
 /* twin_check.c: adds the twin's own errors on the sample at hand. LW_SKIP if it cannot be run. */
 LW_MUST_USE lw_status lw_measure_twin(lw_study *self, double *errors);
 

@@ -96,6 +96,13 @@ static double sum_contenders(const survey *self, size_t output) {
     return sum;
 }
 
+static lw_status sift_sources(survey *self) {
+    LW_TRY(lw_sift_sources(self->study, self->experiments));
+    LW_TRY(lw_run_experiments(self->study, &self->experiments[self->count], 1));
+    update_costs(self);
+    return LW_OK;
+}
+
 /* The errors of those that are no longer measured are taken to grow as the others' do. */
 static lw_status measure_sources(survey *self) {
     lw_study *study = self->study;
@@ -145,13 +152,13 @@ static lw_status begin(survey *self) {
         return LW_NO_MEMORY(study->error);
     }
     for (size_t i = 0; i < self->count; i++) {
-        self->experiments[i].selection =
-            (lw_selection){.only = &study->scheme.sources[i], .wants_headroom = true};
+        self->experiments[i].selection = (lw_selection){
+            .only = &study->scheme.sources[i], .only_count = 1, .wants_headroom = true};
     }
     self->twin->is_idle = study->options->quantised == NULL;
     for (size_t sample = 0; sample < study->options->feed->sample_count; sample++) {
-        study->planned +=
-            (double)(count_contenders(self, sample) + LW_USUAL_KEPT * lw_count_rivals(sample));
+        size_t contenders = lw_smaller(count_contenders(self, sample), LW_MOST_SOURCES_ALONE);
+        study->planned += (double)(contenders + LW_USUAL_KEPT * lw_count_rivals(sample));
     }
     return LW_OK;
 }
@@ -163,7 +170,8 @@ lw_status lw_survey_sources(lw_study *study) {
         drop_the_cheapest(&self, count_contenders(&self, sample));
         LW_TRY(lw_study_sample(study, sample));
         take_in_sample(&self);
-        LW_TRY(measure_sources(&self));
+        LW_TRY(sample == 0 && self.count > LW_MOST_SOURCES_ALONE ? sift_sources(&self)
+                                                                 : measure_sources(&self));
         LW_TRY(sample < LW_TWIN_SAMPLES && !self.twin->is_idle ? check_twin(&self) : LW_OK);
     }
     /* An infinity in a mask does no harm. */
