@@ -22,6 +22,7 @@ from ._errors import Error
 from ._models import Model, Source, source_of
 
 Option = tuple[str, str | None]
+Outcome = tuple[bool, str, str, str, "_native.VerdictHandle | None"]
 Kind = TypeVar("Kind", bound="Report")
 
 ALIASES = {"backends": "backend", "models": "model", "shapes": "shape"}
@@ -35,7 +36,7 @@ logger = logging.getLogger("layerwalk")
 class Report:
     """str() gives what the command prints, and `report` what it prints with --json."""
 
-    def __init__(self, differs: bool, text: str, data: str) -> None:
+    def __init__(self, differs: bool, text: str, data: str | _native.VerdictHandle) -> None:
         self._differs = differs
         self._data = data
         self.text = text
@@ -44,9 +45,15 @@ class Report:
     def of(cls: type[Kind], other: Report) -> Kind:
         return cls(other._differs, other.text, other._data)
 
+    def _json(self) -> str:
+        return self._data if isinstance(self._data, str) else _native.verdict_json(self._data)
+
     @cached_property
     def report(self) -> Any:
-        return json.loads(self._data)
+        return json.loads(self._json())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._differs, self.text, self._json())
 
     def __str__(self) -> str:
         return self.text
@@ -158,14 +165,14 @@ def add_what_networks_know(options: dict[str, Any], sources: Sequence[Source]) -
         options["shape"] = shapes | dict(options.get("shape") or {})
 
 
-def call(command: str, operands: list[str], options: list[Option]) -> tuple[bool, str, str, str]:
+def call(command: str, operands: list[str], options: list[Option], with_json: bool) -> Outcome:
     """The library works in another thread, so that this one can take a Ctrl-C."""
     stop = bytearray(1)
-    future: Future[tuple[bool, str, str, str]] = Future()
+    future: Future[Outcome] = Future()
 
     def work() -> None:
         try:
-            future.set_result(_native.run(command, operands, options, sys.executable, stop))
+            future.set_result(_native.run(command, operands, options, with_json, sys.executable, stop))
         except Exception as error:
             future.set_exception(error)
 
@@ -191,6 +198,7 @@ def run(
     *,
     keeps_in: Path | None = None,
     arrays: Any = None,
+    with_json: bool = True,
 ) -> Report:
     """`keeps_in` is the trace that gets the runs, and `arrays` are the operands of `import`."""
     options = dict(keywords)
@@ -205,7 +213,7 @@ def run(
             options |= {"model": paths[0], "shape": None}
             paths = sample_files(arrays, scratch)
         spelt = [option for keyword, value in options.items() for option in spell(keyword, value)]
-        differs, text, data, remarks = call(command, paths, spelt)
+        differs, text, data, remarks, verdict = call(command, paths, spelt, with_json)
     for remark in remarks.split("\0")[:-1]:
         logger.info("%s", remark)
-    return Report(differs, text, data)
+    return Report(differs, text, data if verdict is None else verdict)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ._arrays import Path
-from ._command import Report, Verdict, run
+from ._command import Verdict, run
 from ._models import Model
 
 if TYPE_CHECKING:
@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     from ._options import CheckOptions, DrawOptions, ExportOptions, ModelOptions, SnapshotOptions
 
 
-def show(model: Model, **options: Unpack[ModelOptions]) -> Report:
+def show(model: Model, **options: Unpack[ModelOptions]) -> str:
     """The table of a model's inputs, outputs, layers and costs."""
-    return run("show", [model], options)
+    return run("show", [model], options, with_json=False).text
 
 
 def draw(model: Model, path: Path, **options: Unpack[DrawOptions]) -> None:

@@ -3,6 +3,7 @@ from typing import NewType
 
 NetworkHandle = NewType("NetworkHandle", object)
 RunHandle = NewType("RunHandle", object)
+VerdictHandle = NewType("VerdictHandle", object)
 Elements = tuple[str, list[int], bytearray]
 
 def version() -> str: ...
@@ -36,8 +37,10 @@ def run(
     command: str,
     operands: list[str],
     options: list[tuple[str, str | None]],
+    with_json: bool,
     python: str,
     stop: bytearray,
     /,
-) -> tuple[bool, str, str, str]: ...
+) -> tuple[bool, str, str, str, VerdictHandle | None]: ...
+def verdict_json(verdict: VerdictHandle, /) -> str: ...
 def path_length(address: bytes, /) -> int: ...

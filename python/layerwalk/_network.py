@@ -69,7 +69,7 @@ class Network:
     def _layers(self) -> dict[str, Layer]:
         fields = Layer.__dataclass_fields__
         rows = self._shown["layers"]
-        return {row["name"]: Layer(**{name: row.get(name) for name in fields}) for row in rows}
+        return {row["name"]: Layer(*map(row.get, fields)) for row in rows}
 
     @property
     def format(self) -> str:

@@ -2,6 +2,7 @@
 #include "native.h"
 
 #include <layerwalk/command.h>
+#include <layerwalk/report.h>
 #include <layerwalk/trace.h>
 
 enum {
@@ -10,6 +11,8 @@ enum {
     REMARKS,
     STREAM_COUNT,
 };
+
+static const char capsule_name[] = "layerwalk.verdict";
 
 static const lw_command *find_command(const char *name) {
     size_t index = 0;
@@ -42,34 +45,52 @@ static void keep_remark(void *stream, const char *remark) {
     fwrite(remark, 1, strlen(remark) + 1, stream);
 }
 
-static lw_status run_unlocked(const lw_command *command, lw_request *request,
-                              const py_stream *streams, bool *differ, lw_error *error) {
-    request->console = (lw_console){.text = streams[TEXT].file,
-                                    .json = streams[JSON].file,
-                                    .remark = keep_remark,
-                                    .self = streams[REMARKS].file};
-    PyThreadState *state = PyEval_SaveThread();
-    lw_status status = lw_command_run(command, request, differ, error);
-    PyEval_RestoreThread(state);
-    return status;
+static void release(PyObject *capsule) {
+    lw_diff_free(PyCapsule_GetPointer(capsule, capsule_name));
 }
 
-/* Gives (differ, text, JSON, remarks), with a NUL after each remark. */
-static PyObject *run(py_call *call, const lw_command *command, lw_request *request) {
+/* Takes over the verdict, which may be NULL. */
+static PyObject *wrap(lw_diff *verdict) {
+    if (verdict == NULL) {
+        Py_RETURN_NONE;
+    }
+    PyObject *capsule = PyCapsule_New(verdict, capsule_name, release);
+    if (capsule == NULL) {
+        lw_diff_free(verdict);
+    }
+    return capsule;
+}
+
+/* Gives (differ, text, JSON, remarks, verdict), with a NUL after each remark. */
+static PyObject *run(py_call *call, const lw_command *command, lw_request request, bool with_json) {
     py_stream streams[STREAM_COUNT];
-    PyObject *texts[STREAM_COUNT] = {0};
     size_t opened = 0;
     while (opened < STREAM_COUNT && py_open_stream(&streams[opened])) {
         opened++;
     }
     bool differ = false;
-    lw_status status = opened == STREAM_COUNT
-                           ? run_unlocked(command, request, streams, &differ, &call->error)
-                           : LW_ERROR_MEMORY;
+    lw_diff *verdict = NULL;
+    lw_status status = LW_ERROR_MEMORY;
+    if (opened == STREAM_COUNT) {
+        request.console = (lw_console){.text = streams[TEXT].file,
+                                       .json = with_json ? streams[JSON].file : NULL,
+                                       .verdict = &verdict,
+                                       .remark = keep_remark,
+                                       .self = streams[REMARKS].file};
+        PyThreadState *state = PyEval_SaveThread();
+        status = lw_command_run(command, &request, &differ, &call->error);
+        PyEval_RestoreThread(state);
+    }
+    PyObject *texts[STREAM_COUNT] = {0};
     for (size_t i = 0; i < opened; i++) {
         texts[i] = py_close_stream(&streams[i], status);
     }
-    return status == LW_OK ? Py_BuildValue("NNNN", PyBool_FromLong(differ), texts[TEXT], texts[JSON], texts[REMARKS]) : NULL;
+    if (status != LW_OK) {
+        lw_diff_free(verdict);
+        return NULL;
+    }
+    return Py_BuildValue("NNNNN", PyBool_FromLong(differ), texts[TEXT], texts[JSON], texts[REMARKS],
+                         wrap(verdict));
 }
 
 /* The last argument is a bytearray, whose first byte stops the command once it is 1. */
@@ -78,21 +99,34 @@ PyObject *py_run(PyObject *module, PyObject *arguments) {
     py_call call = {0};
     const char *name = NULL;
     PyObject *given[4] = {0};
+    int with_json = 0;
     lw_names operands = {0};
     lw_request request = {0};
-    bool is_ready =
-        PyArg_ParseTuple(arguments, "sO!O!UY", &name, &PyList_Type, &given[0], &PyList_Type,
-                         &given[1], &given[2], &given[3]) &&
-        find_command(name) != NULL && py_to_names(&call, given[0], &operands) &&
-        to_options(&call, given[1], &request.options) &&
-        py_to_string(&call, given[2], &request.caller.python);
+    bool is_ready = PyArg_ParseTuple(arguments, "sO!O!pUY", &name, &PyList_Type, &given[0],
+                                     &PyList_Type, &given[1], &with_json, &given[2], &given[3]) &&
+                    find_command(name) != NULL && py_to_names(&call, given[0], &operands) &&
+                    to_options(&call, given[1], &request.options) &&
+                    py_to_string(&call, given[2], &request.caller.python);
     if (!is_ready) {
         return py_finish(&call, NULL);
     }
     request.operands = operands.values;
     request.operand_count = operands.count;
     request.caller.stop = (const bool *)PyByteArray_AsString(given[3]);
-    return py_finish(&call, run(&call, find_command(name), &request));
+    return py_finish(&call, run(&call, find_command(name), request, with_json != 0));
+}
+
+/* A verdict's JSON lists every tensor, so it is made only when it is asked for. */
+PyObject *py_verdict_json(PyObject *module, PyObject *capsule) {
+    (void)module;
+    py_call call = {0};
+    py_stream stream;
+    const lw_diff *verdict = PyCapsule_GetPointer(capsule, capsule_name);
+    if (verdict == NULL || !py_open_stream(&stream)) {
+        return NULL;
+    }
+    return py_finish(
+        &call, py_close_stream(&stream, lw_report_diff_json(verdict, stream.file, &call.error)));
 }
 
 /* The length of the path in a trace's address, in bytes. */

@@ -54,6 +54,7 @@ PyObject *py_record(PyObject *module, PyObject *arguments);
 PyObject *py_open_run(PyObject *module, PyObject *arguments);
 PyObject *py_read(PyObject *module, PyObject *arguments);
 PyObject *py_run(PyObject *module, PyObject *arguments);
+PyObject *py_verdict_json(PyObject *module, PyObject *capsule);
 PyObject *py_path_length(PyObject *module, PyObject *arguments);
 
 #endif

@@ -2,7 +2,7 @@
 
 A small model gets ten times the layers, a large one ten times the pixels and the weights, and a
 sample set ten times the samples. Time may grow as the work does, and Python may cost a fifth more
-than the program. Both give text and are timed with their child processes.
+than the program. Both are timed with their child processes.
 """
 
 import argparse
@@ -26,7 +26,6 @@ from onnx import helper, numpy_helper
 PROGRAM = Path(layerwalk.__file__).with_name("layerwalk")
 MOST_EXPONENT = 1.25  # Of time against work: 1 is linear, 2 quadratic, and the rest is for noise.
 MOST_RATIO = 1.2
-TICK = 0.005  # Seconds that the clock, or starting a thread, may add to any call.
 
 
 @dataclass(frozen=True)
@@ -95,6 +94,7 @@ def prepare(size: Size) -> None:
 # The program's words, and the same in Python. Whatever is written is called out.
 CALLS: dict[str, Callable[[], object]] = {
     "show m.onnx": lambda: layerwalk.show("m.onnx"),
+    "show m.onnx --json": lambda: list(layerwalk.load("m.onnx")),
     "draw m.onnx -o out.svg": lambda: layerwalk.draw("m.onnx", "out.svg"),
     "draw m.onnx -o out.svg --expand": lambda: layerwalk.draw("m.onnx", "out.svg", expand=True),
     "draw m.onnx -o out.svg --overview": lambda: layerwalk.draw("m.onnx", "out.svg", overview=True),
@@ -123,6 +123,7 @@ CALLS: dict[str, Callable[[], object]] = {
     ),
     "merge 1.db 2.db -o out.db": lambda: layerwalk.merge(["1.db", "2.db"], "out.db"),
     "dump a.db -o out.npz": lambda: layerwalk.dump("a.db", "out.npz"),
+    "dump a.db -o out.npz --sample 0": lambda: dict(layerwalk.read("a.db")),
     "runs a.db": lambda: layerwalk.runs("a.db"),
 }
 
@@ -173,8 +174,8 @@ def main() -> int:
         small, large = (measure(size, commands, arguments.repeats) for size in FAMILIES[family])
         print(f"\nTen times the {family:42} program, ms      Python, ms  exponent  ratio")
         for words, first, second in zip(commands, small, large, strict=True):
-            exponent = max(math.log10(b / (a + TICK)) for a, b in zip(first, second, strict=True))
-            ratio = max(python / (program + TICK) for program, python in (first, second))
+            exponent = math.log10(second[0] / first[0])
+            ratio = max(python / program for program, python in (first, second))
             is_met = exponent <= MOST_EXPONENT and ratio <= MOST_RATIO
             misses += not is_met
             times = "".join(

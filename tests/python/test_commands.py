@@ -64,6 +64,8 @@ def test_compare_gives_what_the_program_prints(model):
         result = layerwalk.compare(model, inputs=inputs)
         assert (str(result), result.agree) == (expected, False)
     assert result.culprits[0].cures[0]["setting"] == "onnxruntime:disable=Pad_Fusion"
+    assert pickle.loads(pickle.dumps(result)).culprits == result.culprits
+    assert layerwalk.show(model) == program("show", model)
     assert layerwalk.compare(model, backend="onnxruntime:disable=Pad_Fusion").agree
 
 

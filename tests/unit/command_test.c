@@ -28,8 +28,10 @@ START_TEST(a_command_gives_text_and_json_in_one_run) {
         .operands = (const char *[]){model.text},
         .operand_count = 1,
         .options = {options, LW_COUNT(options)},
-        .console = {open_memstream(&texts[0], &sizes[0]), open_memstream(&texts[1], &sizes[1]),
-                    .remark = count_remark, .self = &remarks},
+        .console = {.text = open_memstream(&texts[0], &sizes[0]),
+                    .json = open_memstream(&texts[1], &sizes[1]),
+                    .remark = count_remark,
+                    .self = &remarks},
     };
     bool differ = true;
     ASSERT_OK(lw_command_run(command_named("compare"), &request, &differ, &error));

@@ -4,7 +4,7 @@
 #define LAYERWALK_COMMAND_H
 
 #include <layerwalk/caller.h>
-#include <layerwalk/network.h>
+#include <layerwalk/diff.h>
 
 #include <stdio.h>
 
@@ -14,6 +14,8 @@ LW_BEGIN_DECLS
 typedef struct lw_console {
     FILE *text; /* The report; or its JSON, if the option `json` is given. */
     FILE *json; /* Also gets the JSON, of a command that has any. */
+    /* Gets the verdict on one run or two in place of its JSON. Free it with lw_diff_free(). */
+    lw_diff **verdict;
     bool has_colours;
     /* What is no part of the report, such as the inputs that were generated. Not yet printable. */
     void (*remark)(void *self, const char *remark);

@@ -3,6 +3,7 @@
 #define LAYERWALK_IMPORT_H
 
 #include <layerwalk/builder.h>
+#include <layerwalk/caller.h>
 #include <layerwalk/run.h>
 
 LW_BEGIN_DECLS
@@ -21,6 +22,7 @@ typedef struct lw_import_options {
     const char *layout; /* Of the tensors of four axes, such as "nhwc". NULL finds it. */
     const char *map;    /* The path of a CSV file that states what files hold, or NULL. */
     const char *note;   /* What whoever judges the run should be told, or NULL. */
+    lw_caller caller;
 } lw_import_options;
 
 /* Takes the visitor through the layers as lw_run() does. Fails if a sample has no array that a

@@ -33,6 +33,7 @@ static lw_status import(const lw_request *request, lw_network **network, lw_new_
                         lw_error *error) {
     lw_import_options options = {
         .sets = {request->operands, request->operand_count},
+        .caller = request->caller,
         .layout = lw_request_value(request, &layout_option, 0),
         .map = lw_request_value(request, &map_option, 0),
     };

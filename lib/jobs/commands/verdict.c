@@ -271,7 +271,7 @@ static lw_status print_report(const lw_diff *diff, bool in_full, const lw_consol
     return status;
 }
 
-lw_status lw_give_verdict(const lw_request *request, const lw_judging *judging, bool *differ,
+lw_status lw_give_verdict(const lw_request *request, lw_judging *judging, bool *differ,
                           lw_error *error) {
     const lw_diff *diff = judging->diff;
     const lw_console *console = &request->console;
@@ -281,8 +281,13 @@ lw_status lw_give_verdict(const lw_request *request, const lw_judging *judging, 
     lw_status written = write_report(request, judging, &lw_junit_option, error);
     written = written == LW_OK ? write_report(request, judging, &lw_html_option, error) : written;
     /* A report that cannot be written must not lose the verdict of a long run. */
-    LW_TRY(console->json != NULL ? lw_report_diff_json(diff, console->json, error) : LW_OK);
+    bool wants_json = console->json != NULL && (console->verdict == NULL || console->text == NULL);
+    LW_TRY(wants_json ? lw_report_diff_json(diff, console->json, error) : LW_OK);
     LW_TRY(console->text != NULL ? print_report(diff, in_full, console, error) : LW_OK);
+    if (console->verdict != NULL) {
+        *console->verdict = judging->diff;
+        judging->diff = NULL;
+    }
     return written;
 }
 

@@ -48,7 +48,7 @@ lw_status lw_read_judging(const lw_request *request, lw_judging *judging, lw_err
 /* Opens the one or two traces that the operands name, and audits or diffs them. */
 lw_status lw_judge_traces(const lw_request *request, lw_judging *judging, lw_error *error);
 /* For --html, `judging` must have its recordings. */
-lw_status lw_give_verdict(const lw_request *request, const lw_judging *judging, bool *differ,
+lw_status lw_give_verdict(const lw_request *request, lw_judging *judging, bool *differ,
                           lw_error *error);
 void lw_close_judging(lw_judging *judging);
 

@@ -303,7 +303,7 @@ lw_status lw_import(const lw_network *network, const lw_import_options *options,
     lw_attribute precision = {"precision", lw_text_string(&words)};
     importer job = {
         .network = network,
-        .visit = {visitor, self, error != NULL ? error : &unread},
+        .visit = {visitor, self, error != NULL ? error : &unread, options->caller},
         .info =
             {
                 .backend = options->source != NULL ? options->source : "import",
