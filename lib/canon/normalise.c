@@ -2,6 +2,8 @@
  * become one node or two. */
 #include "canon/normalise.h"
 
+#include <math.h>
+
 static bool keeps_codes(const lw_node *draft) {
     const lw_tensor *input = draft->layer->inputs[0];
     const lw_tensor *output = draft->layer->outputs[0];
@@ -35,6 +37,21 @@ static bool slices_forwards(const lw_descriptor *descriptor) {
     return forwards;
 }
 
+/* x + 0 and x * 1, which exporters keep or drop as they please. */
+static bool has_neutral_operand(const lw_node *draft) {
+    const lw_arithmetic_descriptor *arithmetic = &draft->descriptor.as.arithmetic;
+    lw_arithmetic_operation operation = arithmetic->operation;
+    bool adds = operation == LW_ARITHMETIC_ADD || operation == LW_ARITHMETIC_SUBTRACT;
+    bool scales = operation == LW_ARITHMETIC_MULTIPLY || operation == LW_ARITHMETIC_DIVIDE;
+    const lw_weight *weight = draft->input_count == 2 ? draft->operands[1].weight : NULL;
+    double value = NAN;
+    if (weight != NULL && lw_weight_is_readable(weight) && weight->shape.rank == 0) {
+        lw_weight_read(weight, 0, 1, &value);
+    }
+    return arithmetic->activation == LW_ACTIVATION_NONE && draft->descriptor.runtime_fields == 0 &&
+           ((adds && value == 0) || (scales && value == 1));
+}
+
 static bool changes_nothing(const lw_node *draft) {
     const lw_layer *layer = draft->layer;
     const lw_descriptor *descriptor = &draft->descriptor;
@@ -48,6 +65,8 @@ static bool changes_nothing(const lw_node *draft) {
         return !layer->is_random && !is_used(lw_layer_output(layer, 1));
     case LW_KIND_CONCAT:
         return draft->input_count == 1;
+    case LW_KIND_ARITHMETIC:
+        return has_neutral_operand(draft);
     case LW_KIND_EXPAND:
     case LW_KIND_TILE:
         return keeps_shape(layer);

@@ -9,6 +9,7 @@ library_sources += files(
   'changes/sentences.c',
   'changes/survey.c',
   'changes/suspects.c',
+  'changes/tables.c',
   'changes/turns.c',
   'changes/weigh.c',
   'inquiry.c',

@@ -46,6 +46,24 @@ static const lw_tensor *find_present(const lw_graph *graph, const char *input) {
     return output;
 }
 
+/* Where outputs have no names for their caller, a cache comes last among them, in the order of its
+ * inputs, as transformers returns it. */
+static void feed_cache_by_place(lw_steps_feed *self) {
+    const lw_graph *graph = self->network->main;
+    size_t next = lw_graph_output_count(graph);
+    for (size_t i = graph->inputs.count; i-- > 0 && next > 1;) {
+        if (self->decoder.inputs[i].role != LW_DECODER_CACHE) {
+            continue;
+        }
+        const lw_tensor *output = lw_graph_output(graph, --next);
+        if (self->feedback[i] == NULL &&
+            output->array.dtype == lw_graph_input(graph, i)->array.dtype &&
+            output->array.shape.rank == lw_graph_input(graph, i)->array.shape.rank) {
+            self->feedback[i] = output;
+        }
+    }
+}
+
 static bool chooses_tokens(const lw_steps_feed *self) {
     if (self->decoder.tokens == SIZE_MAX || self->feedback[self->decoder.tokens] != NULL) {
         return false;
@@ -93,6 +111,10 @@ lw_status lw_find_feedback(lw_steps_feed *steps, lw_attributes pairs, lw_error *
                        steps->network->lost_state);
     }
     steps->feed.carries_state = steps->network->has_state;
+    bool is_nameless = steps->network->outputs_go_by_place && lw_graph_output_count(graph) > 0;
+    if (is_nameless) {
+        feed_cache_by_place(steps);
+    }
     bool feeds_any = steps->network->has_state;
     for (size_t i = 0; i < graph->inputs.count; i++) {
         if (steps->feedback[i] == NULL) {
@@ -106,7 +128,7 @@ lw_status lw_find_feedback(lw_steps_feed *steps, lw_attributes pairs, lw_error *
                        "OUTPUT=INPUT");
     }
     if (chooses_tokens(steps)) {
-        steps->logits = find_output(graph, "logits", "");
+        steps->logits = is_nameless ? lw_graph_output(graph, 0) : find_output(graph, "logits", "");
         if (steps->logits == NULL) {
             return LW_FAIL(error, LW_ERROR_INVALID,
                            "there is no output \"logits\" to choose the next token from; name the "

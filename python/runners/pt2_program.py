@@ -37,6 +37,8 @@ OPERATOR_SETS = {
     "transformers": "transformers.integrations.moe",
 }
 REACHES_OUT = re.compile(r"file|path|url|key_?name", re.IGNORECASE)
+# These take strides or indices on trust, and so could write anywhere in memory.
+UNCHECKED = re.compile(r"_reshape_alias\w*|_unsafe_(masked_)?index_put\w*|\w+_unsafe|set_?")
 PLAIN_WORDS = re.compile(r"[\w ,.>-]*", re.ASCII)
 CHECKS = re.compile(r"torch\.ops\.aten\.(_assert_\w+|sym_constrain_range\w*)\.\w+")
 # Their memory holds anything. Zeros make a run repeatable, and are what the reference gives.
@@ -111,6 +113,8 @@ def find_operator(target: str) -> Any:
     texts = [item.name for item in found._schema.arguments if "str" in str(item.type)]
     if not is_dispatched or parts[2] == "_print" or any(map(REACHES_OUT.search, texts)):
         raise Refusal(f'"{target}" does more than compute, and could reach a file')
+    if UNCHECKED.fullmatch(parts[2]):
+        raise Refusal(f'"{target}" does not check its bounds')
     return found
 
 

@@ -212,6 +212,7 @@ def test_the_backend_runs_no_pickle_expression_guard_or_name(layerwalk, tmp_path
         ("torch.save", ("obj", "f"), "is not one of the operators"),
         ("torch.ops.aten.save.default", ("item", "filename"), "could reach a file"),
         ("torch.ops.aten.from_file.default", ("shared", "filename"), "could reach a file"),
+        ("torch.ops.aten._reshape_alias.default", ("self", "size"), "does not check its bounds"),
         ("torch.ops.aten.gelu.default", ("self", "approximate"), "cannot be passed on"),
         ("torch.ops.aten.relu.default", ("self", "x=1) or (1"), "has no argument"),
     ],
@@ -233,6 +234,7 @@ def test_each_sample_starts_from_the_stored_buffers(layerwalk, tmp_path):
     stored = m.save(tmp_path / "m.pt2", result).read_bytes()
     assert layerwalk.json("compare", "m.pt2", "--samples", 3)["compared"] > 0
     assert (tmp_path / "m.pt2").read_bytes() == stored
+    assert 'a state in "total"' in layerwalk("compare", "m.pt2", "--steps", 2, status=2).stderr
 
 
 @pytest.mark.large

@@ -80,6 +80,34 @@ def test_masks_of_other_numbers(layerwalk, tmp_path, diagonal, guards, low, stat
     assert ("fully masked" in report) == (diagonal == 0)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+@pytest.mark.parametrize("mask", ["seen zero low", "seen low zero", "seen zero zero"])
+def test_rows_that_an_attention_masks_fully(layerwalk, tmp_path, dtype, mask):
+    """An export that masks other rows, or none, is another model."""
+    shape = (1, 2, 6, 8)
+    m = Model()
+    x, seen = m.input("x", shape, dtype), m.input("seen", (6, 6), "bool")
+    operands = dict(query=x, key=x, value=x, attn_mask=seen, scale=1.0)
+    y = m.add("scaled_dot_product_attention.default", "y", shape, dtype, **operands)
+    m.save(tmp_path / "a.pt2", y)
+    nodes = [
+        node("Transpose", "x", "keys", perm=[0, 1, 3, 2]),
+        node("MatMul", "x keys", "scores"),
+        node("Where", mask, "mask"),
+        node("Add", "scores mask", "masked"),
+        node("Softmax", "masked", "weights"),
+        node("MatMul", "weights x", "y"),
+    ]
+    numbers = {"low": np.finfo(dtype).min, "zero": np.zeros((), dtype)}
+    inputs = [value("x", list(shape), dtype), value("seen", [6, 6], np.bool_)]
+    save(tmp_path / "b.onnx", nodes, inputs, ["y"], numbers)
+    given = np.random.default_rng(0).standard_normal(shape).astype(dtype)
+    np.savez(tmp_path / "in.npz", x=given, seen=np.repeat(np.arange(6)[:, None] > 3, 6, 1))
+    is_right = mask == "seen zero low"
+    arguments = ["a.pt2", "b.onnx", "--inputs", "in.npz"]
+    assert "fully masked" in layerwalk("compare", *arguments, status=int(not is_right)).stdout
+
+
 @pytest.mark.parametrize("is_ceiled", [False, True])
 def test_a_divisor_survives_the_export(layerwalk, tmp_path, is_ceiled):
     m = Model()

@@ -107,3 +107,70 @@ def test_a_mistake_is_one_finding_with_its_module_and_line(
     (source,) = re.findall(r"^  source +\w+\.py:\d+: (.*)", report, re.MULTILINE)
     assert report.startswith("differ: 1 culprit"), report
     assert module in named and code in source and words in report, report
+
+
+@pytest.mark.parametrize(
+    ("mistake", "module"),
+    [("base", "rotary_emb/"), ("position", "transformer.wpe/"), ("scale", "layers.1.self_attn/")],
+)
+def test_so_it_is_where_tables_follow_from_open_sizes(layerwalk, tmp_path, mistake, module):
+    import torch
+    from torch_architectures import Masked, build
+    from torch_mistakes import MISTAKES
+
+    make, part, plant = MISTAKES[mistake]
+    model, inputs = build(make)
+    batch = tuple(tensor.repeat(2, 1) for tensor in inputs.values())
+    shapes = [(torch.export.Dim.AUTO, torch.export.Dim.AUTO)] * 2
+
+    def export():
+        return torch.export.export(Masked(model).eval(), batch, dynamic_shapes=shapes)
+
+    torch.export.save(export(), tmp_path / "model.pt2")
+    with plant(model.get_submodule(part)):
+        torch.onnx.export(export(), f=tmp_path / "model.onnx", verbose=False)
+    sizes = ["--shape", "input_ids=2x8", "--shape", "attention_mask=2x8"]
+    report = layerwalk("compare", "model.pt2", "model.onnx", *sizes, status=1).stdout
+    (named,) = re.findall(r'^The models differ at "([^"]*)"', report, re.MULTILINE)
+    assert report.startswith("differ: 1 culprit") and module in named, report
+    assert "Its shape is" not in report
+
+
+def test_a_decoder_with_open_sizes_and_a_cache_runs_in_steps(layerwalk, tmp_path):
+    import torch
+    from torch_architectures import ARCHITECTURES, Cached, build
+
+    model = Cached(build(ARCHITECTURES["llama"])[0].model).eval()
+    past = [(torch.randn(2, 2, 5, 8), torch.randn(2, 2, 5, 8)) for _ in range(2)]
+    inputs = (torch.ones(2, 3, dtype=torch.int64), torch.ones(2, 8, dtype=torch.int64), past)
+    tokens, cache = (
+        {0: torch.export.Dim.DYNAMIC, axis: torch.export.Dim.DYNAMIC} for axis in (1, 2)
+    )
+    shapes = (tokens, tokens, [(cache, cache)] * 2)
+    program = torch.export.export(model, inputs, dynamic_shapes=shapes)
+    torch.export.save(program, tmp_path / "model.pt2")
+    torch.onnx.export(program, f=tmp_path / "model.onnx", verbose=False)
+    layerwalk("compare", "model.pt2", "model.onnx")
+    layerwalk("compare", "model.pt2", "model.onnx", "--steps", 3, "-o", "t.db")
+    for step in (0, 1):
+        layerwalk("dump", "t.db@reference", "--sample", step, "-o", f"{step}.npz")
+    first, second = (np.load(tmp_path / f"{step}.npz") for step in (0, 1))
+    logits, *presents = (item["name"] for item in layerwalk.json("show", "model.pt2")["outputs"])
+    assert second["input_ids"].tolist() == [[first[logits][0, -1].argmax()]]
+    np.testing.assert_equal(second["past_key_values_1_0"], first[presents[2]])
+
+
+def test_a_mistake_is_not_cleared_along_with_a_wrong_link_after_it(layerwalk, tmp_path):
+    """Decomposed, a hard swish and a hard sigmoid look alike, so their parts are paired wrongly."""
+    import torch
+    from torch_architectures import ARCHITECTURES, build
+
+    model, inputs = build(ARCHITECTURES["mobilenet_v3"])
+    program = torch.export.export(model, (), inputs)
+    torch.onnx.export(program, f=tmp_path / "model.onnx", verbose=False)
+    core = program.run_decompositions()
+    shift = next(node for node in core.graph.nodes if node.target == torch.ops.aten.add.Tensor)
+    shift.target = torch.ops.aten.sub.Tensor
+    torch.export.save(core, tmp_path / "core.pt2")
+    report = layerwalk("compare", "core.pt2", "model.onnx", "--samples", 1, status=1).stdout
+    assert report.startswith("differ: 1 culprit") and 'differ at "features.0.2/' in report, report

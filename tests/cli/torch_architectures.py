@@ -35,6 +35,32 @@ class Called(nn.Module):
         return self.model(**inputs)[0]
 
 
+class Masked(nn.Module):
+    """Names its inputs, which open sizes need."""
+
+    def __init__(self, called):
+        super().__init__()
+        self.called = called
+
+    def forward(self, input_ids, attention_mask):
+        return self.called(input_ids=input_ids, attention_mask=attention_mask)
+
+
+class Cached(nn.Module):
+    """Takes and gives a decoder's cache as plain tensors."""
+
+    def __init__(self, model):
+        super().__init__()
+        self.model = model
+
+    def forward(self, input_ids, attention_mask, past_key_values):
+        cache = transformers.DynamicCache()
+        for layer, (keys, values) in enumerate(past_key_values):
+            cache.update(keys, values, layer)
+        result = self.model(input_ids, attention_mask, past_key_values=cache, use_cache=True)
+        return result.logits, [(layer.keys, layer.values) for layer in cache.layers]
+
+
 class Detector(nn.Module):
     """A torchvision detector up to its boxes' offsets and scores, which is what people export."""
 

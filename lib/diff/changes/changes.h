@@ -47,6 +47,10 @@ const lw_tolerance *lw_tolerance_of(const lw_twins *self, const lw_link *link);
 /* Gives two comparable arrays of a link minus infinity where one has it and the other has a mask's
  * number. Tells whether that goes for a whole row. */
 bool lw_equate_masks(const lw_link *link, lw_array arrays[2]);
+/* A fused attention gives zeros for a row that is fully masked. Gives the other side's result those
+ * too, if its softmax has as many such rows. The stretch's sources must be lent. */
+LW_MUST_USE lw_status lw_equate_masked_rows(lw_twins *self, const lw_stretch *stretch,
+                                            lw_array results[2]);
 /* Sets the pair's `is_mask`, and notes rows that are fully masked. The pair may be NULL. */
 LW_MUST_USE lw_status lw_weigh_masks(lw_twins *self, const lw_link *link, lw_pair *pair);
 /* Notes such rows also where one twin has an attention in one layer, and the other spells it out.

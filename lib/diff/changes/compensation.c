@@ -36,33 +36,51 @@ static lw_status find_readers(lw_twins *self) {
     return LW_OK;
 }
 
-/* Adds a link's readers after the one at `index`, in order. False if the link cannot be given up.
- */
-static bool drop(attempt *self, size_t index, lw_link *link) {
-    if (link->is_port || link->pairing == LW_PAIRED_BY_MAPPING ||
-        self->products[index] >= LW_DEEPEST_FUSION ||
-        self->count + link->readers.count > LW_MOST_LINKS_CLEARED) {
-        return false;
+static bool has_link(const attempt *self, const lw_link *link) {
+    for (size_t i = 0; i < self->count; i++) {
+        if (self->links[i] == link) {
+            return true;
+        }
     }
-    link->is_dropped = true;
+    return false;
+}
+
+/* Adds them after the link at `index`, in order. What read a link that an earlier attempt dropped
+ * now reads that link's sources. False if there are too many. */
+static bool add_readers(attempt *self, size_t index, const lw_link *link, size_t *budget) {
     for (size_t i = 0; i < link->readers.count; i++) {
         lw_link *reader = lw_link_in(&link->readers, i);
-        size_t place = index + 1;
-        while (place < self->count && self->links[place]->place < reader->place) {
-            place++;
-        }
-        if (reader->is_dropped || reader == self->links[index] ||
-            (place < self->count && self->links[place] == reader)) {
+        if (has_link(self, reader)) {
             continue;
         }
-        for (size_t later = self->count++; later > place; later--) {
-            self->links[later] = self->links[later - 1];
-            self->products[later] = self->products[later - 1];
+        if (*budget == 0 || self->count == LW_MOST_LINKS_CLEARED) {
+            return false;
+        }
+        --*budget;
+        if (reader->is_dropped) {
+            if (!add_readers(self, index, reader, budget)) {
+                return false;
+            }
+            continue;
+        }
+        size_t place = self->count++;
+        for (; place > index + 1 && self->links[place - 1]->place > reader->place; place--) {
+            self->links[place] = self->links[place - 1];
+            self->products[place] = self->products[place - 1];
         }
         self->links[place] = reader;
         self->products[place] = self->products[index] + lw_host_of(self->twins, reader)->products;
     }
     return true;
+}
+
+/* False if the link cannot be given up. */
+static bool drop(attempt *self, size_t index, lw_link *link) {
+    size_t budget = LW_MOST_LINKS_CLEARED;
+    link->is_dropped = !link->is_port && link->pairing != LW_PAIRED_BY_MAPPING &&
+                       self->products[index] < LW_DEEPEST_FUSION &&
+                       add_readers(self, index, link, &budget);
+    return link->is_dropped;
 }
 
 /* Between quantised twins, a small loss further on proves little, so only other weights are. */
@@ -87,7 +105,11 @@ static lw_status drop_other_sources(attempt *self, size_t index) {
         lw_link *source = lw_link_in(&stretch.sources, i);
         if (is_open_to_doubt(self->twins, source) && source->readers.count == 1 &&
             drop(self, index, source)) {
-            self->links[self->count++] = source;
+            /* Its readers may have taken the last place. */
+            source->is_dropped = self->count < LW_MOST_LINKS_CLEARED;
+            if (source->is_dropped) {
+                self->links[self->count++] = source;
+            }
         }
     }
     lw_stretch_free(&stretch);

@@ -181,6 +181,8 @@ static lw_status probe(experiment *self) {
         lw_measure measure = {0};
         lw_standing standing = LW_STANDING_SAME;
         LW_TRY(has_varied ? compute_both(self, &has_results) : LW_OK);
+        LW_TRY(has_results ? lw_equate_masked_rows(self->twins, &self->stretch, self->results)
+                           : LW_OK);
         LW_TRY(has_results ? judge_real(self, &measure, &standing) : LW_OK);
         if (standing == LW_STANDING_DIFFERENT && !lw_measure_has_nonfinite(&measure) &&
             measure.max_error > lw_notable_error * measure.peak) {
@@ -225,6 +227,7 @@ static lw_status conduct(experiment *self, bool makes_up_values) {
         return LW_OK;
     }
     lw_mark_replayed(twins->host->party, &twins->host->replayer->region);
+    LW_TRY(lw_equate_masked_rows(twins, &self->stretch, self->results));
     bool is_tolerated = lw_tolerance_of(twins, self->link) != NULL;
     if (self->is_quantised) {
         judge_quantised(self);

@@ -31,8 +31,9 @@ bool lw_equate_masks(const lw_link *link, lw_array arrays[2]) {
     return has_masked_row;
 }
 
+/* Such rows may hold anything, and so may the outputs for their tokens, however many those are. */
 static void note_masked_rows(lw_inquiry *inquiry) {
-    inquiry->sample_has_tie = inquiry->sample_has_masked_row = true;
+    inquiry->sample_has_tie = inquiry->sample_has_choice = inquiry->sample_has_masked_row = true;
     lw_diff_note(inquiry->storage,
                  "Some rows of attention are fully masked. The files mask with other numbers, "
                  "and so give other results for those tokens.");
@@ -105,6 +106,73 @@ lw_status lw_weigh_fused_masks(lw_twins *self) {
     }
     if (has_masked_row && is_fused[LW_SIDE_A] != is_fused[LW_SIDE_B]) {
         note_masked_rows(self->inquiry);
+    }
+    return LW_OK;
+}
+
+static const lw_layer *find_last(const lw_twins *self, const lw_stretch *stretch, lw_side side,
+                                 lw_kind kind) {
+    const lw_list *ids = &stretch->layers[side];
+    for (size_t i = ids->count; i-- > 0;) {
+        const lw_layer *layer = lw_network_layer(self->outlines[side].network, lw_id_in(ids, i));
+        if (layer->descriptor.kind == kind) {
+            return layer;
+        }
+    }
+    return NULL;
+}
+
+static double share_of_masked_rows(const lw_array *scores) {
+    size_t count = scores->data != NULL && scores->shape.rank > 0 ? lw_array_count(scores) : 0;
+    size_t length = count > 0 ? (size_t)scores->shape.dims[scores->shape.rank - 1] : 1;
+    size_t masked = 0;
+    for (size_t start = 0; start < count; start += length) {
+        size_t low = 0;
+        while (low < length && lw_array_get(scores, start + low) <= lw_faintest_mask) {
+            low++;
+        }
+        masked += low == length ? length : 0;
+    }
+    return count > 0 ? (double)masked / (double)count : 0;
+}
+
+static bool is_lone_zero(const lw_array *own, const lw_array *other, size_t index) {
+    double value = lw_array_get(other, index);
+    return lw_array_get(own, index) == 0 && value != 0 && isfinite(value);
+}
+
+static double share_of_lone_zeros(const lw_array *own, const lw_array *other) {
+    size_t count = lw_shape_equal(&own->shape, &other->shape) ? lw_array_count(own) : 0;
+    size_t zeros = 0;
+    for (size_t i = 0; i < count; i++) {
+        zeros += is_lone_zero(own, other, i);
+    }
+    return count > 0 ? (double)zeros / (double)count : 0;
+}
+
+lw_status lw_equate_masked_rows(lw_twins *self, const lw_stretch *stretch, lw_array results[2]) {
+    for (lw_side fused = LW_SIDE_A; self->has_models && fused <= LW_SIDE_B; fused++) {
+        lw_twin *other = &self->sides[!fused];
+        lw_array *spelt = &results[other->side];
+        const lw_layer *softmax = find_last(self, stretch, other->side, LW_KIND_SOFTMAX);
+        if (softmax == NULL || find_last(self, stretch, fused, LW_KIND_ATTENTION) == NULL) {
+            continue;
+        }
+        double zeros = share_of_lone_zeros(&results[fused], spelt);
+        lw_spot *spot = lw_find_spot(other, softmax->inputs[0]->key);
+        lw_array scores = {0};
+        lw_status status = zeros > 0 ? lw_compute(self, other, spot, &scores) : LW_OK;
+        bool are_masked = status == LW_OK && zeros > 0 && zeros <= share_of_masked_rows(&scores);
+        lw_array_free(&scores);
+        LW_TRY(status);
+        for (size_t i = 0; are_masked && i < lw_array_count(spelt); i++) {
+            if (is_lone_zero(&results[fused], spelt, i)) {
+                lw_array_set(spelt, i, 0);
+            }
+        }
+        if (are_masked) {
+            note_masked_rows(self->inquiry);
+        }
     }
     return LW_OK;
 }

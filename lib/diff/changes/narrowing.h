@@ -25,6 +25,15 @@ void lw_drop_folded_constants(const lw_narrowing *self, int side);
 /* Where the same kinds are left on both sides, the files' own fields and weights say it best. */
 LW_MUST_USE lw_status lw_restate_literally(const lw_narrowing *self);
 
+/* tables.c */
+
+/* Acquits the layers that only work out sizes. */
+void lw_acquit_sizes(const lw_narrowing *self);
+/* Acquits the layers that work out a table which the other side has too, however it does. */
+LW_MUST_USE lw_status lw_acquit_equal_tables(const lw_narrowing *self);
+/* Where a table that was worked out when loading differs, adds the layer that made it. */
+LW_MUST_USE lw_status lw_suspect_tables(const lw_narrowing *self);
+
 /* turns.c */
 
 /* The canonical form carries a permute past layers that do not mind it. This goes back to it, and

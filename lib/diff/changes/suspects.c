@@ -169,10 +169,12 @@ static void compare_lone_products(const lw_narrowing *self) {
     if (a != NULL && b != NULL) {
         lw_compare_nodes(comparer, a, b);
     }
-    /* How a dense layer finds its rows only tells where the file has its reshapes. */
+    /* Other rows or another factor may only tell that a file has those in layers of their own. */
     const lw_node_difference *first = comparer->differences.items;
     if (comparer->differences.count > 0 &&
-        (first->type != LW_DIFFERS_IN_FIELD || strcmp(first->worded.field, "rows") == 0)) {
+        (first->type != LW_DIFFERS_IN_FIELD || strcmp(first->worded.field, "rows") == 0 ||
+         (strcmp(first->worded.field, "alpha") == 0 &&
+          self->found->extras[0].count + self->found->extras[1].count > 2))) {
         comparer->differences.count = 0;
     }
 }
@@ -253,27 +255,6 @@ static lw_status suspect_reader(lw_narrowing *self) {
     return LW_OK;
 }
 
-/* A table that another module works out, such as the angles of a rotary embedding, is that module's
- * result. The layer that reads it is only where a difference in it shows. */
-static lw_status suspect_makers(const lw_narrowing *self) {
-    lw_suspects *found = self->found;
-    for (size_t i = 0; i < found->differences.count; i++) {
-        lw_node_difference *difference = (lw_node_difference *)found->differences.items + i;
-        for (int side = 0; side < 2 && difference->type == LW_DIFFERS_IN_WEIGHT; side++) {
-            const lw_layer *maker = difference->makers[side];
-            const char *module = maker != NULL ? lw_layer_origin(maker)->module : "";
-            if (module[0] != '\0' &&
-                strcmp(module, lw_layer_origin(difference->layers[side])->module) != 0) {
-                difference->worded.values[side] = lw_layer_label(maker);
-                LW_TRY(lw_list_push(&found->layers[side], &maker->id, sizeof(size_t),
-                                    self->twins->error));
-                lw_sort_unique_ids(&found->layers[side]);
-            }
-        }
-    }
-    return LW_OK;
-}
-
 static lw_status narrow(lw_narrowing *self, const lw_link *link) {
     lw_suspects *found = self->found;
     LW_TRY(lw_find_stretch(self->twins, link, &self->stretch));
@@ -288,11 +269,15 @@ static lw_status narrow(lw_narrowing *self, const lw_link *link) {
         acquit_by_layers(self);
         lw_keep_only_permutes(self);
     }
+    if (!link->measure.shapes_differ && has_product(self, 0) && has_product(self, 1)) {
+        lw_acquit_sizes(self);
+    }
+    LW_TRY(lw_acquit_equal_tables(self));
     LW_TRY(look_into_packed(self));
     LW_TRY(suspect_reader(self));
     LW_TRY(lw_restate_literally(self));
     LW_TRY(lw_suspect_permute_before(self));
-    return suspect_makers(self);
+    return lw_suspect_tables(self);
 }
 
 lw_status lw_find_suspects(lw_twins *self, const lw_link *link, lw_suspects *suspects) {

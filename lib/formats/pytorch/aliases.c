@@ -62,6 +62,10 @@ static lw_torch_value *owner_of(lw_torch_value *value) {
 static lw_status note_write(lw_torch_reader *reader, const lw_torch_node *node,
                             lw_torch_value *written) {
     lw_torch_value *owner = owner_of(written);
+    const lw_tensor *first = lw_builder_find_tensor(reader->builder, owner->name);
+    if (first != NULL && first->role == LW_TENSOR_CONSTANT) {
+        reader->builder->network->lost_state = first->name;
+    }
     written->tensor = node->results[0].tensor;
     written->writes_seen = ++owner->writes_seen;
     if (written == owner || written->is_whole) {

@@ -61,6 +61,12 @@ static lw_status read_output(lw_torch_reader *reader, const lw_torch_scope *scop
     const json_t *spec = NULL;
     const char *kind = lw_torch_open_union(source, &spec);
     const char *key = lw_torch_reference(json_object_get(spec, "arg"));
+    if (strcmp(kind, "buffer_mutation") == 0) {
+        lw_network *network = reader->builder->network;
+        network->lost_state =
+            lw_arena_string(&network->arena, lw_torch_string(spec, "buffer_name"));
+        return network->lost_state != NULL ? LW_OK : LW_NO_MEMORY(reader->error);
+    }
     if (key == NULL || !lw_is_listed(kind, "user_output loss_output")) {
         return LW_OK;
     }
