@@ -107,6 +107,18 @@ def test_pictures_name_modules(layerwalk, twins, tmp_path):
     assert ">layers.{0…2}<" in (tmp_path / "all.svg").read_text()
 
 
+def test_pictures_write_nested_modules_with_dots(layerwalk, twins, tmp_path):
+    model = onnx.load(twins[0])
+    for made in model.graph.node:
+        scopes = made.metadata_props[0]
+        scopes.value = scopes.value.replace("'layers", "'body.layers").replace("''", "'', 'body'")
+    model.graph.node.append(node("Softmax", "x3", "y", name="head"))
+    model.graph.output[0].name = "y"
+    onnx.save(model, tmp_path / "nested.onnx")
+    layerwalk("draw", "nested.onnx", "--overview", "--names", "-o", "all.svg")
+    assert ">body.layers.{0…2}<" in (tmp_path / "all.svg").read_text()
+
+
 @pytest.mark.large
 def test_the_exporter_itself_gives_modules_and_lines(layerwalk, tmp_path):
     torch = pytest.importorskip("torch")

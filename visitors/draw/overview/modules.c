@@ -35,7 +35,9 @@ void lw_survey_groups(lw_overview *self) {
         own->layer_count++;
         own->is_pinned |= self->pins != NULL && self->pins[id];
         if (tells_module(layer)) {
-            narrow(&own->module, (lw_module){lw_layer_path(layer), strlen(lw_layer_path(layer))});
+            const char *path = lw_layer_path(layer);
+            bool is_python = strcmp(path, lw_layer_name(layer)) != 0;
+            narrow(&own->module, (lw_module){path, strlen(path), is_python});
         }
     }
     for (size_t id = 0; id < lw_grouping_count(self->grouping); id++) {
@@ -97,8 +99,15 @@ void lw_text_module(lw_text *text, const lw_overview *self, const lw_group *grou
     }
     const char *first = lw_text_string(&ends[0]);
     const char *last = lw_text_string(&ends[1]);
+    size_t start = text->length;
     if (strcmp(first, last) == 0 || !lw_text_range(text, first, last, true)) {
         append_path(text, self, group);
+    }
+    bool is_python = lw_plan_of_group(self, group)->module.is_python;
+    for (size_t i = start; is_python && i < text->length; i++) {
+        if (text->data[i] == '/') {
+            text->data[i] = '.';
+        }
     }
     text->failed |= ends[0].failed || ends[1].failed;
     lw_text_free(&ends[0]);
@@ -112,7 +121,7 @@ static lw_module outermost_of(const lw_overview *self, size_t id) {
     name += start > 0 && strncmp(name, root.name, start) == 0 ? start : 0;
     name += strspn(name, "/");
     size_t length = strcspn(name, "/");
-    return (lw_module){name, name[length] == '/' ? length : 0};
+    return (lw_module){.name = name, .length = name[length] == '/' ? length : 0};
 }
 
 static bool are_same(lw_module a, lw_module b) {
@@ -122,7 +131,7 @@ static bool are_same(lw_module a, lw_module b) {
 /* Boyer and Moore's vote finds the only module that can have a majority. */
 void lw_text_main_module(lw_text *text, const lw_overview *self, const lw_box *box) {
     const size_t *ids = box->members.items;
-    lw_module leader = {"", 0};
+    lw_module leader = {.name = ""};
     size_t votes = 0;
     for (size_t i = 0; i < box->members.count; i++) {
         lw_module own = outermost_of(self, ids[i]);

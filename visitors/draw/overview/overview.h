@@ -15,6 +15,7 @@ enum {
 typedef struct lw_module {
     const char *name; /* NULL while there is no layer. */
     size_t length;
+    bool is_python; /* It is written with dots, as in the model's source. */
 } lw_module;
 
 typedef struct lw_group_plan {
