@@ -19,29 +19,35 @@ class Usage:
     wall: float
     cpu: float
     mebibytes: float
+    unmapped_mebibytes: float  # Without the pages of mapped files, which the kernel can drop.
 
 
-def resident_bytes(process: int) -> int:
-    """Of a process and its descendants together; 0 once it has gone."""
-    total = 0
+def resident_bytes(process: int) -> tuple[int, int]:
+    """In all, and unmapped, of a process and its descendants together; 0 once it has gone."""
+    total = unmapped = 0
     with suppress(OSError):
         folder = Path(f"/proc/{process}")
-        total = int((folder / "statm").read_text().split()[1]) * resource.getpagesize()
+        sizes = (folder / "statm").read_text().split()[1:3]
+        total, mapped = (int(pages) * resource.getpagesize() for pages in sizes)
+        unmapped = total - mapped
         children = (folder / "task" / str(process) / "children").read_text().split()
-        total += sum(resident_bytes(int(child)) for child in children)
-    return total
+        for child in children:
+            more, more_unmapped = resident_bytes(int(child))
+            total, unmapped = total + more, unmapped + more_unmapped
+    return total, unmapped
 
 
 def measure(command: Command, status: int = 0) -> Usage:
     """The peak is that of the sum over all processes, sampled every 5 ms, and at least the peak
     that the kernel saw in any one of them."""
-    peak = 0
+    peak = unmapped_peak = 0
     ended = threading.Event()
 
     def watch(process: int) -> None:
-        nonlocal peak
+        nonlocal peak, unmapped_peak
         while not ended.wait(0.005):
-            peak = max(peak, resident_bytes(process))
+            total, unmapped = resident_bytes(process)
+            peak, unmapped_peak = max(peak, total), max(unmapped_peak, unmapped)
 
     with tempfile.TemporaryFile("w+") as output:
         start = time.perf_counter()
@@ -57,7 +63,8 @@ def measure(command: Command, status: int = 0) -> Usage:
             output.seek(0)
             words = " ".join(map(str, command))
             raise SystemExit(f"{words}\nexited with {child.returncode}:\n{output.read()[-2000:]}")
-    return Usage(wall, used.ru_utime + used.ru_stime, max(peak, used.ru_maxrss * 1024) / 2**20)
+    peak = max(peak, used.ru_maxrss * 1024)
+    return Usage(wall, used.ru_utime + used.ru_stime, peak / 2**20, unmapped_peak / 2**20)
 
 
 def least(usages: Sequence[Usage]) -> Usage:
@@ -66,4 +73,5 @@ def least(usages: Sequence[Usage]) -> Usage:
         min(usage.wall for usage in usages),
         min(usage.cpu for usage in usages),
         max(usage.mebibytes for usage in usages),
+        max(usage.unmapped_mebibytes for usage in usages),
     )
