@@ -116,7 +116,7 @@ static lw_status examine_sample(lw_inquiry *self) {
     if (needs_replay && !lw_sample_is_added(self)) {
         LW_TRY(lw_trace_errors(self));
         LW_TRY(lw_estimate_sample(self));
-        LW_TRY(self->sample_has_culprit ? LW_OK : lw_check_drift(self));
+        LW_TRY(self->sample_has_culprit ? lw_check_loss_beside_faults(self) : lw_check_drift(self));
         bool is_up_to_marks = self->options.marks.count > 0;
         LW_TRY(self->twins != NULL && !is_up_to_marks ? lw_blame_unexplained_loss(self->twins)
                                                       : LW_OK);

@@ -128,8 +128,11 @@ static lw_status try_backend(lw_retrial *self, const char *backend, int repeat, 
         .side = self->side,
         .sample = culprit != NULL ? culprit->sample
                                   : lw_sample_number(side->feed.numbering, side->last_fetched),
-        /* To agree with a side that is wrong too is no cure. */
-        .audited = culprit != NULL && culprit->side == LW_SIDE_BOTH,
+        /* To agree with a side that is wrong too is no cure, nor is it one to agree with another
+         * model. */
+        .audited = culprit != NULL &&
+                   (culprit->side == LW_SIDE_BOTH ||
+                    (culprit->against_replay && self->sides[0].network != self->sides[1].network)),
         .repeat = repeat,
         .sightings = lw_arena_alloc(&side->arena, culprit_count, sizeof(lw_sighting)),
     };

@@ -211,6 +211,9 @@ static const double lw_coarsest_rounding = 0.7;
 static const double lw_overflow_headroom = 2;
 /* Further layers must take this share of the error away to be worth keeping. */
 static const double lw_least_gain = 0.005;
+/* Errors add up while they are small. Two sources that each destroy an output cost twice what both
+ * together do, and this is halfway there. */
+static const double lw_saturated_costs = 1.5;
 /* A simulation is in doubt if its error and the twin's are this many times apart. */
 static const double lw_simulation_slack = 2;
 

@@ -219,7 +219,7 @@ static void append_source(lw_text *text, const lw_culprit *culprit) {
         names_first ? &culprit->layers[0].origin : &find_main_layer(culprit)->origin;
     const lw_blamed_layer *own = find_twin_layer(culprit, LW_SIDE_A, "");
     origin = own != NULL ? &own->origin : origin;
-    for (size_t i = 0; i < count && origin->file[0] == '\0'; i++) {
+    for (size_t i = count; i-- > 0 && origin->file[0] == '\0';) {
         origin = &culprit->layers[i].origin;
     }
     lw_text source = {0};

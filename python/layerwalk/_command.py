@@ -172,7 +172,9 @@ def call(command: str, operands: list[str], options: list[Option], with_json: bo
 
     def work() -> None:
         try:
-            future.set_result(_native.run(command, operands, options, with_json, sys.executable, stop))
+            future.set_result(
+                _native.run(command, operands, options, with_json, sys.executable, stop)
+            )
         except Exception as error:
             future.set_exception(error)
 

@@ -309,3 +309,19 @@ def test_the_costliest_of_very_many_roundings_is_found(layerwalk, tmp_path):
     assert advice["ranking"][0]["layer"] == "lossy"
     assert advice["error_before"] == pytest.approx(0.003 / 1.003, rel=1e-3)
     assert advice["ranking"][0]["weights"] > 0 == advice["ranking"][1]["weights"]
+
+
+def test_two_roundings_that_each_destroy_the_output_are_both_kept(layerwalk, tmp_path):
+    """bfloat16 loses all of x in 4096 + x. Keeping one of the two sums alone gains nothing."""
+    nodes = [node("Mul", "x gain", "t0", name="first")]
+    for i in range(2):
+        nodes += [
+            node("Add", f"t{2 * i} large", f"t{2 * i + 1}", name=f"up{i}"),
+            node("Sub", f"t{2 * i + 1} large", f"t{2 * i + 2}", name=f"down{i}"),
+        ]
+    nodes += [node("Add", f"t{i} small", f"t{i + 1}", name=f"more{i}") for i in range(4, 12)]
+    weights = {"gain": np.float32(1.003), "large": np.float32(4096), "small": np.float32(0.0503)}
+    graphs.save(tmp_path / "m.onnx", nodes, [value("x", [256])], ["t12"], weights)
+    advice = layerwalk.json("advise", "m.onnx", "--precision", "bf16", "--keep", "4")
+    assert sorted(advice["keep_float"]) == ["down0", "down1", "up0", "up1"]
+    assert advice["error_after"] < 0.02 < 0.5 < advice["error_before"]

@@ -323,3 +323,40 @@ def test_a_bias_that_overflows_its_codes_is_a_loss(compare, tmp_path):
     assert relative_error(answer(source, samples[0]), answer(twin, samples[0])) > 0.9
     loss = only_loss(compare(source, twin, samples, status=1), "dead")
     assert (loss["reason"], loss["subject"]) == ("bias_overflow", "b")
+
+
+def test_an_inherited_error_is_not_called_clipping(compare, tmp_path):
+    """The first product's small channels lose all to its large one, and the next magnifies them."""
+    sizes = np.where(np.arange(64) < 1, 1, 0.002).astype("f4")
+    nodes = [
+        node("MatMul", "x w1", "a", name="first"),
+        node("MatMul", "a w2", "b", name="magnify"),
+        node("MatMul", "b w3", "y", name="last"),
+    ]
+    weights = {"w1": normal(1, 64, 64) * sizes, "w2": np.diag(1 / sizes), "w3": normal(3, 64, 64)}
+    ports = [value("x", [16, 64])], [value("y", [16, 64])]
+    source = save(tmp_path / "float.onnx", nodes, *ports, weights)
+    samples = [{"x": normal(4, 16, 64)}]
+    report = compare(source, static(source, samples, per_channel=True), samples, status=1)
+    assert only_loss(report, "first")["reason"] == "outlier"
+    assert all(not row["saturated"] for row in report["comparisons"])
+
+
+def test_a_slight_fault_of_the_runtime_does_not_hide_a_loss(layerwalk, tmp_path):
+    """ONNX Runtime's fused softmax is one step low."""
+    sizes = np.where(np.arange(64) < 4, 1, 0.004).astype("f4")
+    weights = {"w1": normal(1, 64, 64) * sizes, "w2": normal(2, 64, 8) / sizes[:, None] / 30}
+    nodes = [
+        node("MatMul", "x w1", "a", name="first"),
+        node("MatMul", "a w2", "b", name="second"),
+        node("Softmax", "b", "y", name="softmax"),
+    ]
+    ports = [value("x", [16, 64])], [value("y", [16, 8])]
+    source = save(tmp_path / "float.onnx", nodes, *ports, weights)
+    x = normal(3, 16, 64)
+    np.save(tmp_path / "x.npy", x)
+    twin = static(source, [{"x": x}], **UNSIGNED)
+    loss, fault = layerwalk.json("compare", source, twin, "--input", "x.npy", status=1)["culprits"]
+    assert loss["loss"] is not None
+    assert fault["side"] == "b" and "softmax" in fault["layers"]
+    assert fault["cures"][0]["error_after"] < fault["cures"][0]["error_before"]

@@ -1,6 +1,7 @@
 /* Whether two stretches of layers give the same, on recorded values and on made-up ones. */
 #include "base/random.h"
 #include "diff/changes/changes.h"
+#include "diff/loss/loss.h"
 
 #include <math.h>
 
@@ -230,6 +231,9 @@ static lw_status conduct(experiment *self, bool makes_up_values) {
     LW_TRY(lw_equate_masked_rows(twins, &self->stretch, self->results));
     bool is_tolerated = lw_tolerance_of(twins, self->link) != NULL;
     if (self->is_quantised) {
+        if (!is_tolerated) {
+            lw_clip_inherited(twins, self->link, &self->results[twins->host->side]);
+        }
         judge_quantised(self);
     }
     LW_TRY(self->is_quantised && !is_tolerated

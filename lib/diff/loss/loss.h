@@ -42,8 +42,14 @@ typedef struct lw_victim {
 LW_MUST_USE lw_status lw_find_if_cache(const lw_tensor *output, bool *is_cache, lw_error *error);
 /* Judges an output of twins that are meant to differ. */
 LW_MUST_USE lw_status lw_check_twin_output(lw_inquiry *inquiry, const lw_pair *pair);
+/* A runtime's fault, however slight, must not hide what quantisation itself destroys. */
+LW_MUST_USE lw_status lw_check_loss_beside_faults(lw_inquiry *inquiry);
 
 /* trial.c */
+
+/* Clips the float layers' result, on the guest's values, to all that the guest's codes hold or that
+ * the float twin itself had. What lies beyond is inherited, and to cut it off is no loss. */
+void lw_clip_inherited(const lw_twins *twins, const lw_link *link, lw_array *real);
 
 /* A link's layers on the guest's values: as real numbers, and as the guest rounded them. */
 typedef struct lw_loss_trial {
@@ -67,7 +73,8 @@ LW_MUST_USE lw_status lw_loss_trial_compute(const lw_loss_trial *trial, lw_array
 
 /* source.c */
 
-/* Blames the layers whose own error destroys the victim, if any alone do. */
+/* Blames the layers whose own error destroys the victim, if any alone do. It is also blamed if a
+ * fault that a runtime has been blamed for does. */
 LW_MUST_USE lw_status lw_blame_loss(lw_twins *twins, const lw_victim *victim, bool *is_blamed);
 /* For an output that cannot be judged: blames the layers before it that lost much of their own
  * result, if any did. */

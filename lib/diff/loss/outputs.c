@@ -206,3 +206,29 @@ lw_status lw_check_twin_output(lw_inquiry *inquiry, const lw_pair *pair) {
     return lw_accuse_drift(inquiry, pair,
                            (lw_culprit){.side = LW_SIDE_UNKNOWN, .measure = *measure}, ceiling);
 }
+
+lw_status lw_check_loss_beside_faults(lw_inquiry *inquiry) {
+    const lw_twins *twins = inquiry->twins;
+    bool is_meant_alike = twins != NULL && twins->is_quantised && twins->has_models &&
+                          inquiry->options.tolerance_count == 0 && !twins->guest->party->poisoned;
+    for (size_t i = 0; is_meant_alike && i < twins->links.count; i++) {
+        is_meant_alike = lw_link_in(&twins->links, i)->standing != LW_STANDING_DIFFERENT;
+    }
+    size_t known = inquiry->storage->cases.count;
+    for (size_t i = 0;
+         is_meant_alike && i < inquiry->pairs.count && inquiry->storage->cases.count == known;
+         i++) {
+        const lw_pair *pair = lw_pair_at(inquiry, i);
+        const lw_comparison *comparison = lw_comparison_of(inquiry, pair);
+        bool is_judged = comparison->is_output && !pair->after_random &&
+                         comparison->outcome > LW_OUTCOME_CLOSE &&
+                         comparison->outcome != LW_OUTCOME_NOT_COMPARABLE;
+        LW_TRY(is_judged ? lw_check_twin_output(inquiry, pair) : LW_OK);
+    }
+    /* A loss is a culprit only if no fault does as much harm, so it comes before them. */
+    lw_case *cases = inquiry->storage->cases.items;
+    for (size_t i = 0; is_meant_alike && i < inquiry->storage->cases.count; i++) {
+        cases[i].growth = cases[i].culprit.loss != NULL ? 1 : cases[i].growth;
+    }
+    return LW_OK;
+}

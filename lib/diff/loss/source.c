@@ -7,7 +7,8 @@
 
 typedef struct candidate {
     lw_link *link;
-    double severity; /* Of its own error. */
+    double severity;  /* Of its own error. */
+    bool is_runtimes; /* The guest's runtime has been blamed for one of its layers. */
 } candidate;
 
 static int severest_first(const void *left, const void *right) {
@@ -19,16 +20,37 @@ static int severest_first(const void *left, const void *right) {
     return a->link->place > b->link->place ? 1 : -1;
 }
 
-static lw_status measure_own(lw_twins *twins, lw_link *link, bool spares_single_slices,
-                             double *severity) {
+static bool is_runtime_blamed(const lw_loss_trial *trial) {
+    const lw_party *party = trial->twins->guest->party;
+    const lw_list *layers = &trial->stretch.layers[trial->twins->guest->side];
+    bool is = false;
+    for (size_t i = 0; i < layers->count; i++) {
+        is |= party->is_culprit[lw_id_in(layers, i)] || party->holds_culprit[lw_id_in(layers, i)];
+    }
+    return is;
+}
+
+/* What a layer makes of values that are lost already says nothing of where they were lost. */
+static bool has_lost_source(const lw_loss_trial *trial) {
+    bool has = false;
+    for (size_t i = 0; i < trial->stretch.sources.count; i++) {
+        const lw_pair *pair = lw_pair_of_link(trial->twins, lw_link_in(&trial->stretch.sources, i));
+        has |= pair != NULL && lw_comparison_of(trial->twins->inquiry, pair)->measure.relative_l2 >
+                                   lw_destroyed_error;
+    }
+    return has;
+}
+
+static lw_status measure_own(lw_twins *twins, bool spares_single_slices, candidate *self) {
     lw_loss_trial trial;
     lw_tensor_part worst = {0};
-    lw_status status = lw_loss_trial_open(twins, link, &trial);
+    lw_status status = lw_loss_trial_open(twins, self->link, &trial);
     trial.cuts.spares_single_slices = spares_single_slices;
-    if (status == LW_OK && trial.has_results) {
+    self->is_runtimes = is_runtime_blamed(&trial);
+    if (status == LW_OK && trial.has_results && (self->is_runtimes || !has_lost_source(&trial))) {
         status = lw_loss_trial_measure(&trial, &trial.results[twins->guest->side], &worst);
     }
-    *severity = lw_severity(&worst);
+    self->severity = lw_severity(&worst);
     lw_loss_trial_close(&trial);
     return status;
 }
@@ -65,8 +87,7 @@ static lw_status list_candidates(lw_twins *twins, const lw_victim *victim, lw_li
     lw_status status = list_ancestors(twins, victim->link, &ancestors);
     for (size_t i = 0; status == LW_OK && i < ancestors.count; i++) {
         candidate next = {.link = lw_link_in(&ancestors, i)};
-        status =
-            measure_own(twins, next.link, victim->part.kind != LW_PART_ONE_SLICE, &next.severity);
+        status = measure_own(twins, victim->part.kind != LW_PART_ONE_SLICE, &next);
         if (status == LW_OK && next.severity > 0) {
             status = lw_list_push(candidates, &next, sizeof next, twins->error);
         }
@@ -173,27 +194,47 @@ static lw_status accuse(lw_twins *twins, lw_link *link, lw_loss loss) {
     return status;
 }
 
-lw_status lw_blame_loss(lw_twins *twins, const lw_victim *victim, bool *is_blamed) {
-    lw_list candidates = {0};
-    lw_link *source = NULL;
-    lw_tensor_part greatest = {0};
-    lw_status status = list_candidates(twins, victim, &candidates);
-    for (size_t i = 0; status == LW_OK && i < candidates.count && i < LW_MOST_RANKED; i++) {
-        lw_link *link = ((candidate *)candidates.items)[i].link;
+/* Of the first few candidates, the one that does the most harm; NULL unless that is most of it. */
+static lw_status find_most_harmful(lw_twins *twins, const lw_victim *victim,
+                                   const lw_list *candidates, bool of_runtime, lw_link **source,
+                                   lw_tensor_part *greatest) {
+    *source = NULL;
+    *greatest = (lw_tensor_part){0};
+    for (size_t i = 0, tried = 0; i < candidates->count && tried < LW_MOST_RANKED; i++) {
+        const candidate *next = (const candidate *)candidates->items + i;
+        if (next->is_runtimes != of_runtime) {
+            continue;
+        }
         lw_tensor_part effect;
-        status = measure_effect(twins, link, victim, &effect);
-        if (status == LW_OK && lw_severity(&effect) > lw_severity(&greatest)) {
-            greatest = effect;
-            source = link;
+        LW_TRY(measure_effect(twins, next->link, victim, &effect));
+        tried++;
+        if (lw_severity(&effect) > lw_severity(greatest)) {
+            *greatest = effect;
+            *source = next->link;
         }
     }
+    *source = lw_severity(greatest) > lw_main_share * lw_severity(&victim->part) ? *source : NULL;
+    return LW_OK;
+}
+
+lw_status lw_blame_loss(lw_twins *twins, const lw_victim *victim, bool *is_blamed) {
+    lw_list candidates = {0};
+    lw_link *faulty = NULL;
+    lw_link *source = NULL;
+    lw_tensor_part effect = {0};
+    lw_status status = list_candidates(twins, victim, &candidates);
+    if (status == LW_OK) {
+        status = find_most_harmful(twins, victim, &candidates, true, &faulty, &effect);
+    }
+    if (status == LW_OK && faulty == NULL) {
+        status = find_most_harmful(twins, victim, &candidates, false, &source, &effect);
+    }
     lw_list_free(&candidates);
-    *is_blamed =
-        source != NULL && lw_severity(&greatest) > lw_main_share * lw_severity(&victim->part);
+    *is_blamed = faulty != NULL || source != NULL;
     lw_loss loss = {.victim = victim->link->spots[LW_SIDE_A]->recorded->name,
                     .part = victim->part,
-                    .error_alone = greatest.error};
-    return status == LW_OK && *is_blamed ? accuse(twins, source, loss) : status;
+                    .error_alone = effect.error};
+    return status == LW_OK && source != NULL ? accuse(twins, source, loss) : status;
 }
 
 lw_status lw_blame_lossy_layers(lw_twins *twins, const lw_link *output) {

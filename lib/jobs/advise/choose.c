@@ -170,11 +170,11 @@ static size_t list_moves(const choice *self, lw_move *moves, size_t most) {
 }
 
 /* Errors may cancel or add up in step, so the first moves are chosen by simulating them. */
-static lw_status plan_moves(choice *self) {
+static lw_status plan_moves(choice *self, size_t contests) {
     lw_study *study = self->study;
     for (size_t done = 0; !meets_target(self, last_step(self)); done++) {
         lw_move moves[LW_MOST_RIVALS];
-        bool is_contested = done < LW_MOST_STEPS;
+        bool is_contested = done < contests;
         size_t count = list_moves(self, moves, is_contested ? LW_MOST_RIVALS : 1);
         if (count == 0) {
             break;
@@ -217,7 +217,8 @@ static lw_ranked_layer rank_layer(const choice *self, size_t id, double total, d
                               .overflows = self->kept[id]};
     double whole = ranked.overflows ? total : left;
     double worth = worth_of(self, &(lw_list){.items = &id, .count = 1});
-    ranked.gain = decibels(whole, left - worth);
+    /* It is an estimate. Among layers that gain as much, the shares tell more than its digits. */
+    ranked.gain = round(10 * decibels(whole, left - worth)) / 10;
     for (size_t i = 0; whole > 0 && i < self->held[id].count; i++) {
         size_t index = item(&self->held[id], i);
         const lw_error_source *source = &study->scheme.sources[index];
@@ -312,6 +313,37 @@ static lw_status find_last_step(choice *self, size_t first, size_t *last) {
     }
 }
 
+static double loss_at(const choice *self, size_t step) {
+    const lw_advice_step *steps = self->steps.items;
+    return hypot(steps[step].error, steps[step].requantised_error);
+}
+
+static lw_status make_plan(choice *self, size_t first, size_t room, size_t contests, size_t *last) {
+    self->steps.count = first + 1;
+    while (self->count > last_step(self)->kept_count) {
+        self->kept[self->order[--self->count]->id] = false;
+    }
+    self->room = room;
+    LW_TRY(plan_moves(self, contests));
+    return find_last_step(self, first, last);
+}
+
+/* Where several sources each destroy the outputs, no one move gains anything, and contests go by
+ * chance. The costs then add up to more than all the error, and a plan by them alone may be better.
+ */
+static lw_status make_best_plan(choice *self, size_t first, size_t *last) {
+    size_t room = self->room;
+    double simulated = last_step(self)->error;
+    bool is_saturated = remaining_cost(self) > lw_saturated_costs * simulated * simulated;
+    if (!is_saturated || self->study->options->target_error > 0) {
+        return make_plan(self, first, room, is_saturated ? 0 : LW_MOST_STEPS, last);
+    }
+    LW_TRY(make_plan(self, first, room, 0, last));
+    double by_costs = loss_at(self, *last);
+    LW_TRY(make_plan(self, first, room, LW_MOST_STEPS, last));
+    return loss_at(self, *last) <= by_costs ? LW_OK : make_plan(self, first, room, 0, last);
+}
+
 static lw_status conclude(choice *self, size_t last, lw_ranked_layer *ranking) {
     lw_advice *advice = self->study->advice;
     const lw_advice_step *steps = self->steps.items;
@@ -358,8 +390,7 @@ static lw_status choose(choice *self) {
     size_t last = 0;
     lw_ranked_layer *ranking = NULL;
     LW_TRY(rank_layers(self, total, &ranking));
-    LW_TRY(plan_moves(self));
-    LW_TRY(find_last_step(self, first, &last));
+    LW_TRY(make_best_plan(self, first, &last));
     return conclude(self, last, ranking);
 }
 
