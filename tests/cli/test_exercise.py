@@ -246,6 +246,22 @@ def test_a_fault_of_shape_before_a_broadcast_is_explained_in_time(tmp_path):
     assert result.returncode == 1 and "GemmTransposeFusion" in result.stdout
 
 
+def test_a_bias_may_be_rounded_by_a_scale_that_comes_at_run_time(layerwalk, tmp_path):
+    nodes = [
+        node("DequantizeLinear", "codes scale", "x"),
+        node("DequantizeLinear", "kernel step", "w"),
+        node("Conv", "x w bias", "y"),
+        node("QuantizeLinear", "y scale", "q"),
+    ]
+    weights = {"kernel": np.uint8([[[3]]]), "step": np.float32(0.25), "bias": np.float32([1.01])}
+    inputs = [value("codes", [1, 1, 4], np.uint8), value("scale", [])]
+    save(tmp_path / "m.onnx", nodes, inputs, ["y", "q"], weights)
+    np.savez(tmp_path / "in.npz", codes=np.uint8([[[0, 1, 5, 9]]]), scale=np.float32(0.125))
+    report = layerwalk.json("compare", "m.onnx", "--inputs", "in.npz")
+    errors = {pair["tensor"]: pair["error"]["max_error"] for pair in report["comparisons"]}
+    assert errors["y"] == pytest.approx(0.01, rel=1e-3)
+
+
 def test_rounding_of_known_algorithms_is_no_fault(layerwalk, tmp_path):
     """ONNX Runtime slides one sum along LRN's channels, and has float32 constants in its GELU."""
     x = np.float32([90.1, -70.3, 0.61, 0.73, 0.59, 0.67]).reshape(1, 6, 1, 1)

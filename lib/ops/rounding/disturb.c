@@ -189,8 +189,7 @@ static lw_status disturb_reals(const lw_trial *trial, const lw_layer *layer, siz
     if (copy == NULL) {
         return LW_NO_MEMORY(error);
     }
-    size.absolute =
-        lw_error_of_codes(layer->inputs[position], *operand) + lw_unit_of_bias(layer, position);
+    size.absolute += lw_error_of_codes(layer->inputs[position], *operand);
     disturb(trial, *operand, copy, size);
     if (position == 0 && lw_layer_is_hybrid(layer)) {
         lw_round_hybrid_input(trial, layer, *operand, copy);
@@ -209,11 +208,13 @@ lw_status lw_disturb_operands(const lw_trial *trial, const lw_layer *layer,
     if (is_counting(layer, operands, precision)) {
         return LW_OK;
     }
+    double unit_of_bias = lw_unit_of_bias(layer, operands);
     for (size_t i = 0; i < lw_layer_data_input_count(layer); i++) {
+        size.absolute = i == 2 ? unit_of_bias : 0;
         if (lw_is_quantised(layer->inputs[i]) && lw_layer_takes_reals(layer)) {
             LW_TRY(disturb_codes(trial, layer, i, &operands[i], size.relative, scratch, error));
         } else if (operands[i] != NULL && lw_is_precision(operands[i]->dtype) &&
-                   should_disturb(layer, i, operands[i], precision)) {
+                   (size.absolute > 0 || should_disturb(layer, i, operands[i], precision))) {
             LW_TRY(disturb_reals(trial, layer, i, &operands[i], size, scratch, error));
         }
     }

@@ -108,12 +108,29 @@ static double largest_step(const lw_tensor *tensor) {
                : 0;
 }
 
-double lw_unit_of_bias(const lw_layer *layer, size_t input) {
+/* A scale that comes at run time shows in the least gap between neighbouring values. */
+static double step_of_operand(const lw_tensor *tensor, const lw_array *operand) {
+    if (!is_made_by(tensor, LW_KIND_DEQUANTISE) || largest_step(tensor) > 0) {
+        return largest_step(tensor);
+    }
+    double step = INFINITY;
+    double before = 0;
+    for (size_t i = 0, count = lw_array_count(operand); i < count; i++) {
+        double value = lw_array_get(operand, i);
+        step = value != before ? fmin(step, fabs(value - before)) : step;
+        before = value;
+    }
+    return isfinite(step) ? step : 0;
+}
+
+double lw_unit_of_bias(const lw_layer *layer, const lw_array *const *operands) {
     lw_kind kind = layer->descriptor.kind;
-    bool is_bias =
-        input == 2 && largest_step(layer->inputs[input]) == 0 &&
-        (kind == LW_KIND_CONV || kind == LW_KIND_CONV_TRANSPOSE || kind == LW_KIND_DENSE);
-    return is_bias ? largest_step(layer->inputs[0]) * largest_step(layer->inputs[1]) : 0;
+    bool has_float_bias =
+        (kind == LW_KIND_CONV || kind == LW_KIND_CONV_TRANSPOSE || kind == LW_KIND_DENSE) &&
+        layer->input_count > 2 && layer->inputs[2] != NULL && largest_step(layer->inputs[2]) == 0;
+    return has_float_bias ? step_of_operand(layer->inputs[0], operands[0]) *
+                                step_of_operand(layer->inputs[1], operands[1])
+                          : 0;
 }
 
 /* The low or the high bound of what a fake_quantise gives; NULL unless it is a constant. */

@@ -11,8 +11,8 @@ void lw_shift_before_rounding(const lw_trial *trial, const lw_tensor *tensor, do
                               size_t count);
 
 /* A runtime that fuses a convolution or a product of dequantised operands rounds a float bias to
- * the unit of its integer sums. This is that unit; 0 for any other layer or input. */
-double lw_unit_of_bias(const lw_layer *layer, size_t input);
+ * the unit of its integer sums. This is that unit; 0 for any other layer. */
+double lw_unit_of_bias(const lw_layer *layer, const lw_array *const *operands);
 
 /* A runtime may compute on the codes behind a dequantised operand, and take off their zero point
  * later. Its error is then in proportion to the whole range, also where the element is 0. */
