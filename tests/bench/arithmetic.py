@@ -130,6 +130,11 @@ class LayerNormalization(Operator):
         ]
 
 
+class Flatten(Operator):
+    def compute(self, x: Array, axis: int = 1) -> Any:
+        return x.reshape(math.prod(x.shape[:axis]), math.prod(x.shape[axis:]))
+
+
 class NonZero(Operator):
     def compute(self, x: Array) -> Any:
         return np.argwhere(x).T.astype(np.int64)
@@ -164,6 +169,7 @@ class DequantizeLinear(Operator):
 OPERATORS: list[type] = [
     AveragePool,
     DequantizeLinear,
+    Flatten,
     LayerNormalization,
     LpPool,
     LRN,

@@ -2,8 +2,9 @@
 
 A wrong result is confirmed if ONNX's own evaluator gives the outputs that Layerwalk calls right,
 and the runtime, called through its maker's Python package, gives others. Where the evaluator lacks
-a case or departs from ONNX's text, the operator is computed by `arithmetic.py`. A crash or a hang
-is confirmed if that package does the same.
+a case or departs from ONNX's text, the operator is computed by `arithmetic.py`. For another
+runtime, ONNX Runtime is a last witness. A crash or a hang is confirmed if the maker's package does
+the same.
 """
 
 import argparse
@@ -58,7 +59,7 @@ ROUNDING = {"float64": 1e-12, "float32": 2e-5, "float16": 4e-3}
 def read_arrays(folder: Path, port: str) -> dict[str, Array]:
     paths = sorted(folder.glob(f"test_data_set_0/{port}_*.pb"))
     tensors = [onnx.load_tensor(path) for path in paths]
-    return {tensor.name: numpy_helper.to_array(tensor) for tensor in tensors}
+    return {tensor.name: numpy_helper.to_array(tensor).copy() for tensor in tensors}
 
 
 def run_runtime(backend: str, folder: Path) -> dict[str, Array]:
@@ -84,6 +85,7 @@ def run_apart(backend: str, folder: Path) -> dict[str, Array] | str:
     """The runtime's outputs, or what became of it. It may crash, so it runs in a child."""
     importlib.import_module(backend.partition(":")[0])
     saved = folder / "given.npz"
+    saved.unlink(missing_ok=True)
     child = os.fork()
     if child == 0:
         signal.alarm(30)
@@ -149,7 +151,8 @@ def confirm(backend: str, fault: Fault) -> str | None:
         results = evaluate(folder, operators)
         if results is not None and farthest(right, results) <= 1:
             return witness
-    return None
+    other = run_apart("onnxruntime", folder) if not backend.startswith("onnxruntime") else "same"
+    return "ONNX Runtime" if not isinstance(other, str) and farthest(right, other) <= 1 else None
 
 
 def exercise(backend: str, cases: int, seed: int, folder: Path) -> tuple[Any, float, float]:
@@ -181,7 +184,8 @@ def judge_seed(arguments: argparse.Namespace, seed: int, folder: Path) -> tuple[
         f"seed {seed}: {wall:.0f} s, {cpu:.0f} s of CPU; {total['right']} right, "
         f"{total['wrong']} wrong, {total['refused']} refused, {total['crashed']} crashed, "
         f"{total['unjudged']} unjudged; {len(findings)} findings, {len(wrong)} confirmed wrong "
-        f"results ({witnesses.count('arithmetic')} by arithmetic); known: {', '.join(known)}",
+        f"results ({witnesses.count('arithmetic')} by arithmetic, "
+        f"{witnesses.count('ONNX Runtime')} by ONNX Runtime); known: {', '.join(known)}",
         flush=True,
     )
     for fault, witness in findings:

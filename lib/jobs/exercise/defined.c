@@ -133,6 +133,15 @@ static bool sees_keys(lw_specimen *specimen, const lw_layer *layer) {
     return sees;
 }
 
+/* Whether each region, as x1, y1, x2, y2, ends after it starts. */
+static bool are_upright(const lw_array *regions) {
+    bool upright = true;
+    for (size_t i = 0; i < lw_array_count(regions); i++) {
+        upright &= i % 4 < 2 || lw_array_get(regions, i) >= lw_array_get(regions, i - 2);
+    }
+    return upright;
+}
+
 static bool is_defined_for_kind(lw_specimen *specimen, const lw_layer *layer, lw_dtype result) {
     const lw_descriptor *descriptor = &layer->descriptor;
     const lw_array *input = operand(specimen, layer, 0);
@@ -143,6 +152,10 @@ static bool is_defined_for_kind(lw_specimen *specimen, const lw_layer *layer, lw
                lies_within(operand(specimen, layer, 1), 0, lw_dtype_describe(result)->bits - 1);
     case LW_KIND_ATTENTION:
         return sees_keys(specimen, layer);
+    case LW_KIND_ROI_ALIGN:
+        /* Its text takes the largest sample, and its evaluator the largest term of a sample. */
+        return descriptor->as.roi_align.type != LW_POOL_MAX &&
+               are_upright(operand(specimen, layer, 1));
     case LW_KIND_CAST:
         return result == LW_BOOL || !lw_dtype_is_float(input->dtype) || fits(input, result);
     case LW_KIND_SCATTER_ELEMENTS:

@@ -26,7 +26,7 @@ static const struct {
     const char *operators;
 } table[] = {
     {NUMBERS, " Abs Add ArgMax ArgMin Clip Div Einsum Greater GreaterOrEqual Less LessOrEqual Max "
-              "Min Mod Mul OneHot Shrink Sign Sub TopK "},
+              "Min Mod Mul OneHot Sign Sub TopK "},
     {NUMBERS | TYPE(BOOL),
      " BitCast Cast CenterCropPad Compress Concat DepthToSpace Equal Expand EyeLike Flatten Gather "
      "GatherElements GatherND Identity NonZero Pad Reshape ReverseSequence ScatterElements "

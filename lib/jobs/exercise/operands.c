@@ -350,7 +350,7 @@ static void grid(lw_proposal *self, lw_operand *operand) {
 }
 
 static void regions(lw_proposal *self, lw_operand *operand) {
-    operand->array.shape = LW_SHAPE(lw_between(self->random, 1, 3), 4);
+    operand->array.shape = LW_SHAPE(lw_between(self->random, 1, 2), 4);
     set_range(operand, self->input.dtype, 0, (double)size_at(&self->input.shape, -1));
 }
 
