@@ -120,8 +120,13 @@ def is_sendable(array: Array) -> bool:
 
 class Channel:
     def __init__(self) -> None:
-        self.incoming = open(SOCKET, "rb")  # noqa: SIM115 - it lasts as long as the process.
-        self.outgoing = open(SOCKET, "wb", closefd=False)  # noqa: SIM115
+        incoming = outgoing = SOCKET
+        if os.environ.get("LAYERWALK_STDIO"):
+            # Behind ssh or adb. What the runtime prints goes to standard error.
+            incoming, outgoing = 0, os.dup(1)
+            os.dup2(2, 1)
+        self.incoming = open(incoming, "rb")  # noqa: SIM115 - it lasts as long as the process.
+        self.outgoing = open(outgoing, "wb", closefd=False)  # noqa: SIM115
 
     def send(self, kind: str, payload: bytes = b"", **fields: Any) -> None:
         self.outgoing.write(json.dumps({"type": kind, **fields}).encode() + b"\n")

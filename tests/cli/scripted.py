@@ -27,3 +27,4 @@ def install(tmp_path, text, name="fake"):
     path.parent.mkdir(exist_ok=True)
     path.write_text(text)
     path.chmod(0o755)
+    return path

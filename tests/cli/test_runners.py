@@ -11,6 +11,7 @@ from pathlib import Path
 
 import graphs
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 from conftest import BUILD, ROOT
@@ -197,6 +198,40 @@ def test_the_manuals_example(layerwalk, trace, tmp_path, environment):
     np.testing.assert_array_equal(arrays["y"], np.maximum(-arrays["x"], 0))
     found = {item["name"]: item for item in layerwalk.json("backends", env=environment)}
     assert found["example"]["available"]
+
+
+def test_the_manuals_runner_on_another_machine(layerwalk, trace, tmp_path, environment, model):
+    """A shell stands in for ssh. It logs what the far runner is told, which is no local path."""
+    manual = (ROOT / "docs" / "runner-protocol.md").read_text()
+    far = tmp_path / "far"
+    far.mkdir()
+    runner = install(
+        far,
+        f"#!/bin/sh\ntee -a {far}/told | {BUILD}/lib/layerwalk-runner-onnxruntime\n",
+    )
+    shell = ["env", "-C", "/", f"TMPDIR={far}", "sh", "-c"]
+    script = manual.split("```python\n")[2].split("```")[0]
+    script = re.sub("(?m)^SHELL = .*", f"SHELL = {shell!r}", script)
+    script = re.sub("(?m)^RUNNER = .*", f"RUNNER = {str(runner)!r}", script)
+    install(tmp_path, script, "board")
+    environment["LAYERWALK_ONNXRUNTIME_LIB"] = str(LIBRARY)
+
+    weights = np.arange(2048, dtype="f4")
+    nodes = [graphs.node("Add", "x w", "sum"), graphs.node("Neg", "sum", "y")]
+    graphs.save(model, nodes, [graphs.value("x", weights.shape)], ["y"], {"w": weights})
+    onnx.save(onnx.load(model), model, save_as_external_data=True, location="w.bin")
+    trace("board", "--samples", 2)
+    layerwalk("dump", "t.db", "-o", "t.npz", "--sample", 1)
+    arrays = np.load(tmp_path / "t.npz")
+    np.testing.assert_array_equal(arrays["sum"], arrays["x"] + weights)
+    np.testing.assert_array_equal(arrays["y"], -arrays["sum"])
+
+    words = ["exercise", "-b", "board", "--like", model, "--cases", 3, "-o", "faults"]
+    layerwalk(*words, env=environment)
+    told = (far / "told").read_bytes()
+    paths = re.findall(rb'"(?:model|scratch)": "([^"]*)"', told)
+    assert len(paths) >= 8 and all(path.startswith(bytes(far)) for path in paths)
+    assert {path.name for path in far.iterdir()} == {"runners", "told"}
 
 
 def test_each_sample_has_its_own_values_and_outputs(layerwalk, trace, tmp_path):

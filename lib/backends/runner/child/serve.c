@@ -6,14 +6,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <malloc.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
-static lw_status write_all(const char *bytes, size_t count, lw_error *error) {
+static lw_status write_all(int descriptor, const char *bytes, size_t count, lw_error *error) {
     while (count > 0) {
-        ssize_t sent = send(LW_PROTOCOL_DESCRIPTOR, bytes, count, MSG_NOSIGNAL);
+        ssize_t sent = write(descriptor, bytes, count);
         if (sent >= 0) {
             bytes += sent;
             count -= (size_t)sent;
@@ -28,10 +28,10 @@ lw_status lw_server_send(lw_server *server, json_t *message, const lw_array *pay
     lw_text line = {0};
     lw_status status = lw_message_format(message, &line, server->error);
     if (status == LW_OK) {
-        status = write_all(line.data, line.length, server->error);
+        status = write_all(server->outgoing, line.data, line.length, server->error);
     }
     if (status == LW_OK && payload != NULL) {
-        status = write_all(payload->data, lw_array_bytes(payload), server->error);
+        status = write_all(server->outgoing, payload->data, lw_array_bytes(payload), server->error);
     }
     lw_text_free(&line);
     return status;
@@ -174,15 +174,26 @@ static bool has_request(FILE *incoming) {
     return ungetc(fgetc(incoming), incoming) != EOF;
 }
 
+/* Behind ssh or adb there is only standard input and output. What the runtime prints then goes to
+ * standard error. */
+static bool open_streams(lw_server *server) {
+    const char *variable = getenv("LAYERWALK_STDIO");
+    bool is_remote = variable != NULL && variable[0] != '\0';
+    int incoming = is_remote ? STDIN_FILENO : LW_PROTOCOL_DESCRIPTOR;
+    server->outgoing = is_remote ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : incoming;
+    server->incoming = fdopen(incoming, "rb");
+    signal(SIGPIPE, SIG_IGN);
+    return server->incoming != NULL && (is_remote ? dup2(STDERR_FILENO, STDOUT_FILENO) >= 0
+                                                  : fcntl(incoming, F_SETFD, FD_CLOEXEC) == 0);
+}
+
 int lw_serve(const lw_service *service) {
     lw_error error = {0};
-    const lw_server fresh = {
-        .incoming = fdopen(LW_PROTOCOL_DESCRIPTOR, "rb"), .error = &error, .state = service->state};
-    if (fresh.incoming == NULL) {
+    lw_server fresh = {.error = &error, .state = service->state};
+    if (!open_streams(&fresh)) {
         fputs("This program is started by Layerwalk; see `layerwalk backends`.\n", stderr);
         return EXIT_FAILURE;
     }
-    fcntl(LW_PROTOCOL_DESCRIPTOR, F_SETFD, FD_CLOEXEC);
     lw_server server = fresh;
     json_t *hello =
         json_pack("{ss si sb}", "type", "hello", "protocol", LW_PROTOCOL_VERSION, "stays", true);

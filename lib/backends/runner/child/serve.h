@@ -19,6 +19,7 @@ typedef struct lw_wanted_graph {
 /* The host, and what it asked for. */
 typedef struct lw_server {
     FILE *incoming;
+    int outgoing;
     lw_arena arena;
     lw_error *error;
     bool takes_strings; /* A runner sets it before it fetches a sample. */
