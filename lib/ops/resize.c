@@ -127,7 +127,8 @@ static lw_status infer_resize(lw_call *call) {
 /* A place within float32's precision of a whole or half cell is on it, as the scale was meant. */
 static double unscale(const lw_resize_descriptor *resize, const grid *axis, double x) {
     double place = x * axis->over / axis->times;
-    bool snaps = resize->scales.count > 0 && resize->method == LW_RESIZE_NEAREST && place < 0x1p22;
+    bool snaps =
+        resize->scales.count > 0 && resize->method == LW_RESIZE_NEAREST && fabs(place) < 0x1p22;
     return snaps ? (float)place : place;
 }
 
@@ -137,7 +138,8 @@ static double source_place(const lw_resize_descriptor *resize, const grid *axis,
     double half_pixel = unscale(resize, axis, x + 0.5) - 0.5;
     switch (resize->coordinates) {
     case LW_HALF_PIXEL_SYMMETRIC:
-        return half_pixel + ((double)axis->from - unscale(resize, axis, (double)axis->to)) / 2;
+        /* Measured from the middle, so that one division leaves a whole place whole. */
+        return unscale(resize, axis, x + 0.5 - (double)axis->to / 2) + last / 2;
     case LW_HALF_PIXEL_OR_ZERO:
         return axis->to > 1 ? half_pixel : 0;
     case LW_HALF_PIXEL_UNSHIFTED:

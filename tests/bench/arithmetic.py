@@ -3,11 +3,13 @@ an opset or an attribute, or depart from that text. They compute in float64, and
 
 import itertools
 import math
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from onnx.reference.op_run import OpRun
+from onnx.reference.ops import op_resize
 
 Array = NDArray[Any]
 
@@ -166,6 +168,38 @@ class DequantizeLinear(Operator):
         return (centred * along(scale, x, axis)).astype(scale.dtype)
 
 
+ROUNDINGS = {
+    "floor": math.floor,
+    "ceil": math.ceil,
+    "round_prefer_floor": lambda place: math.ceil(place - Fraction(1, 2)),
+    "round_prefer_ceil": lambda place: math.floor(place + Fraction(1, 2)),
+}
+
+
+def symmetric_cells(size: int, scale: Fraction, rounding: str) -> list[int]:
+    """The cells that a nearest resize takes under half_pixel_symmetric, in exact fractions."""
+    count = math.floor(size * scale)
+    offset = Fraction(size, 2) * (1 - count / (size * scale))
+    places = [offset + Fraction(2 * i + 1, 2) / scale - Fraction(1, 2) for i in range(count)]
+    return [min(max(ROUNDINGS[rounding](place), 0), size - 1) for place in places]
+
+
+class Resize(op_resize.Resize):
+    """The evaluator's own rounds the terms of that grid, and so tips its ties."""
+
+    op_domain = ""
+
+    def _run(self, x: Array, *others: Any, **attributes: Any) -> Any:  # type: ignore[override]
+        scales = others[1] if len(others) == 2 else None
+        way = (attributes["mode"], attributes["coordinate_transformation_mode"])
+        if scales is None or way != ("nearest", "half_pixel_symmetric"):
+            return super()._run(x, *others, **attributes)
+        for axis, scale in zip(attributes["axes"] or range(x.ndim), scales, strict=True):
+            ratio = Fraction(str(scale))
+            x = x.take(symmetric_cells(x.shape[axis], ratio, attributes["nearest_mode"]), axis)
+        return (x,)
+
+
 OPERATORS: list[type] = [
     AveragePool,
     DequantizeLinear,
@@ -176,5 +210,6 @@ OPERATORS: list[type] = [
     MaxPool,
     NonZero,
     QuantizeLinear,
+    Resize,
     Softplus,
 ]

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from fractions import Fraction
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -10,6 +11,7 @@ import exercise as benchmark
 import numpy as np
 import onnx
 import pytest
+from arithmetic import ROUNDINGS, symmetric_cells
 from conftest import BUILD
 from graphs import node, save, value
 from scripted import install
@@ -260,6 +262,25 @@ def test_a_bias_may_be_rounded_by_a_scale_that_comes_at_run_time(layerwalk, tmp_
     report = layerwalk.json("compare", "m.onnx", "--inputs", "in.npz")
     errors = {pair["tensor"]: pair["error"]["max_error"] for pair in report["comparisons"]}
     assert errors["y"] == pytest.approx(0.01, rel=1e-3)
+
+
+def test_the_reference_keeps_the_ties_of_a_symmetric_resize(layerwalk, tmp_path):
+    ways = [(way, scale) for way in ROUNDINGS for scale in ("0.6", "0.75", "1.5", "2.5", "3.5")]
+    grid = {"mode": "nearest", "coordinate_transformation_mode": "half_pixel_symmetric"}
+    nodes = [
+        node("Resize", ["x", "", f"s{i}"], f"y{i}", nearest_mode=way, **grid)
+        for i, (way, _) in enumerate(ways)
+    ]
+    scales = {f"s{i}": np.float32([scale]) for i, (_, scale) in enumerate(ways)}
+    outputs = [f"y{i}" for i in range(len(ways))]
+    save(tmp_path / "m.onnx", nodes, [value("x", ["n"])], outputs, scales, opset=19)
+    for size in (3, 7, 9, 11):
+        np.save(tmp_path / "x.npy", np.arange(size, dtype="f4"))
+        layerwalk("trace", "m.onnx", "--input", "x=x.npy", "-o", f"{size}.db")
+        layerwalk("dump", f"{size}.db", "-o", "back.npz")
+        with np.load(tmp_path / "back.npz") as stored:
+            for name, (way, scale) in zip(outputs, ways, strict=True):
+                assert stored[name].tolist() == symmetric_cells(size, Fraction(scale), way)
 
 
 def test_rounding_of_known_algorithms_is_no_fault(layerwalk, tmp_path):
