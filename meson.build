@@ -39,6 +39,7 @@ jansson = dependency('jansson')
 libcsv = cc.find_library('csv', has_headers: 'csv.h')
 libxml2 = dependency('libxml-2.0', include_type: 'system')
 libzip = dependency('libzip')
+resolv = cc.find_library('resolv')  # For its base64.
 sqlite = dependency('sqlite3')
 utf8proc = dependency('libutf8proc')
 xxhash = dependency('libxxhash')

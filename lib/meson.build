@@ -12,7 +12,7 @@ subdir('explain')
 subdir('report')
 subdir('jobs')
 
-library_dependencies = [math, dl, threads, jansson, libcsv, libxml2, libzip, sqlite, utf8proc, xxhash]
+library_dependencies = [math, dl, threads, jansson, libcsv, libxml2, libzip, resolv, sqlite, utf8proc, xxhash]
 
 # With its internal symbols in reach, for the runners and the suites.
 core_library = static_library('layerwalk-core', library_sources,

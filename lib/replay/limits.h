@@ -130,8 +130,9 @@ static const double lw_step_margin = 4;
 /* The files of a dump. A distance is an error over the deviation of the right values. */
 
 enum {
-    LW_MOST_UNLIKE_TENSORS = 15, /* Under a layout that is still taken for the dump's. */
-    LW_MOST_PLACING_ROUNDS = 16, /* Each costs a run of the reference; a fault takes two. */
+    LW_MOST_UNLIKE_TENSORS = 15,   /* Under a layout that is still taken for the dump's. */
+    LW_MOST_PLACING_ROUNDS = 16,   /* Each costs a run of the reference; a fault takes two. */
+    LW_MOST_PLACING_GUESSES = 256, /* Of where a faulty array belongs. Each costs such a run too. */
 };
 
 /* Floats of 16 bits stay this near over many layers. */

@@ -3,6 +3,7 @@
 
 #include "base/tensor_proto.h"
 #include "trace/npy.h"
+#include "trace/polygraphy.h"
 #include "trace/safetensors.h"
 
 #include <errno.h>
@@ -106,6 +107,9 @@ lw_status lw_bundle_open(lw_bundle *bundle, const char *path, lw_error *error) {
     if (lw_has_extension(path, ".safetensors")) {
         return lw_safetensors_list(bundle, error);
     }
+    if (lw_is_polygraphy_address(path)) {
+        return lw_polygraphy_list(bundle, error);
+    }
     if (!lw_file_starts_with(path, "PK", 2)) {
         return add_file(bundle, bundle->path, error);
     }
@@ -154,13 +158,15 @@ lw_status lw_bundle_read(const lw_bundle *bundle, const lw_bundle_entry *entry, 
     if (entry->path != NULL) {
         return read_file(entry->path, NULL, NULL, array, error);
     }
-    if (bundle->archive == NULL) {
+    if (bundle->archive == NULL && entry->npy.size == 0) {
         return lw_array_convert(&entry->mapped, entry->mapped.dtype, array, error);
     }
     lw_array bytes = {0};
-    lw_status status = unzip(bundle->archive, entry->zip_index, &bytes, error);
+    lw_status status =
+        bundle->archive != NULL ? unzip(bundle->archive, entry->zip_index, &bytes, error) : LW_OK;
     if (status == LW_OK) {
-        status = lw_npy_decode((lw_bytes){bytes.data, lw_array_count(&bytes)}, array, error);
+        lw_bytes unzipped = {bytes.data, lw_array_count(&bytes)};
+        status = lw_npy_decode(bundle->archive != NULL ? unzipped : entry->npy, array, error);
     }
     lw_array_free(&bytes);
     if (status != LW_OK) {
@@ -169,7 +175,17 @@ lw_status lw_bundle_read(const lw_bundle *bundle, const lw_bundle_entry *entry, 
     return status;
 }
 
+/* Polygraphy numbers the files of its iterations. Other JSON in a folder is no sample. */
+static bool is_iteration_file(const char *path) {
+    const char *name = strrchr(path, '/') + 1;
+    return strspn(name, "0123456789") > 0 &&
+           strcmp(name + strspn(name, "0123456789"), ".json") == 0;
+}
+
 lw_status lw_list_samples(const char *path, lw_arena *arena, lw_list *samples, lw_error *error) {
+    if (lw_is_polygraphy_address(path)) {
+        return lw_polygraphy_samples(path, arena, samples, error);
+    }
     lw_list entries = {0};
     lw_status status = lw_is_folder(path) ? lw_list_folder(path, arena, &entries, error) : LW_OK;
     const char **paths = entries.items;
@@ -180,7 +196,7 @@ lw_status lw_list_samples(const char *path, lw_arena *arena, lw_list *samples, l
     size_t before = samples->count;
     for (size_t i = 0; status == LW_OK && !has_arrays && i < entries.count; i++) {
         if (lw_has_extension(paths[i], ".npz") || lw_has_extension(paths[i], ".safetensors") ||
-            lw_is_folder(paths[i])) {
+            is_iteration_file(paths[i]) || lw_is_folder(paths[i])) {
             status = lw_list_push(samples, &paths[i], sizeof paths[i], error);
         }
     }

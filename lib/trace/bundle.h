@@ -1,5 +1,5 @@
-/* Named arrays as people save them: an .npz or .safetensors file, a single .npy or .pb file, or a
- * folder of such single files. Arrays are read one at a time. */
+/* Named arrays as people save them: an .npz or .safetensors file, Polygraphy's JSON, a single .npy
+ * or .pb file, or a folder of such single files. Arrays are read one at a time. */
 #ifndef LW_TRACE_BUNDLE_H
 #define LW_TRACE_BUNDLE_H
 
@@ -17,6 +17,7 @@ typedef struct lw_bundle_entry {
     const char *path; /* NULL inside a file of several arrays. */
     size_t zip_index;
     lw_array mapped; /* In a .safetensors file. */
+    lw_bytes npy;    /* In Polygraphy's JSON, the .npy file that it holds. */
 } lw_bundle_entry;
 
 typedef struct lw_bundle {
@@ -42,7 +43,7 @@ LW_MUST_USE lw_status lw_bundle_read(const lw_bundle *bundle, const lw_bundle_en
 
 /* Appends the path (const char *) of each sample at `path`. That is the path itself, unless it is a
  * folder with no arrays of its own: then each file of several arrays and each folder in it is a
- * sample. */
+ * sample. So is each iteration in Polygraphy's JSON. */
 LW_MUST_USE lw_status lw_list_samples(const char *path, lw_arena *arena, lw_list *samples,
                                       lw_error *error);
 

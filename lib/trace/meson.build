@@ -6,6 +6,7 @@ library_sources += files(
   'merge.c',
   'npy.c',
   'open.c',
+  'polygraphy.c',
   'provenance.c',
   'read_graph.c',
   'recording.c',

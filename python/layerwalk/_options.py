@@ -81,6 +81,7 @@ class RecordOptions(WeightOptions, RecordingOptions, total=False):
     precision: str
     layout: str
     map: Path
+    inputs: Path
 
 
 class CompareOptions(InputOptions, RunOptions, VerdictOptions, TwinOptions, total=False):

@@ -29,9 +29,9 @@ def on_grid(array):
     return np.round(array / scale) * scale
 
 
-def device(rounding=lambda a: a, fault=lambda a: a):
+def device(rounding=lambda a: a, fault=lambda a: a, x=X):
     """Any fault is in the second layer."""
-    values, last = {}, rounding(X)
+    values, last = {}, rounding(x)
     for name, weight in zip(NAMES, WEIGHTS.values(), strict=True):
         last = np.einsum("oc,nchw->nohw", rounding(weight)[..., 0, 0], last)
         last = values[name] = rounding(fault(last) if name == NAMES[1] else last).astype("f4")
@@ -196,8 +196,31 @@ def test_a_nameless_file_may_have_lost_negligible_values(dump, tmp_path):
     assert 'at tensor "y"' in dump.take()
 
 
-def test_a_nameless_file_that_is_like_no_tensor_lists_its_candidates(dump):
-    dump.write(device(fault=lambda a: a[:, ::-1]), "dump{number}.raw")
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_nameless_file_that_is_like_no_tensor_is_known_by_what_follows(dump, order):
+    values = device(fault=lambda a: a[:, ::-1])
+    dump.write(dict(list(values.items())[::order]), "dump{number}.raw")
+    dump.take()
+    dump.holds(values)
+    assert dump.culprits() == [["conv1"]]
+
+
+def test_a_faulty_output_is_the_only_tensor_left(dump):
+    values = device()
+    dump.write(values | {"y": values["y"][:, ::-1]}, "dump{number}.raw")
+    dump.take()
+    assert dump.culprits() == [["conv3"]]
+
+
+def test_a_stray_file_is_not_taken_for_a_tensor_that_the_dump_lacks(dump):
+    values = device()
+    dump.write(values | {NAMES[1]: values["y"][:, ::-1]}, "dump{number}.raw")
+    assert 'which tensor "dump1" holds' in dump.take(status=2)
+
+
+def test_a_nameless_file_from_which_nothing_follows_lists_its_candidates(dump):
+    values = device(fault=lambda a: a[:, ::-1])
+    dump.write({name: values[name] for name in NAMES[:2]}, "dump{number}.raw")
     said = dump.take(status=2)
     assert f'"{NAMES[1]}" (error' in said and 'which tensor "dump1" holds' in said
     (dump.folder.parent / "map.csv").write_text(f"file,tensor\ndump1.raw,{NAMES[1]}")

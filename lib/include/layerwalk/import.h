@@ -9,8 +9,8 @@
 LW_BEGIN_DECLS
 
 typedef struct lw_import_options {
-    /* Each an .npz or .safetensors file or a folder with a file for each array, which is one
-     * sample; or a folder of those. Any of the tensors may be absent. */
+    /* Each an .npz or .safetensors file, Polygraphy's JSON, or a folder with a file for each array,
+     * which is one sample; or a folder of those. Any of the tensors may be absent. */
     lw_names sets;
     union {
         lw_numerics numerics; /* How the device computed. */
@@ -23,6 +23,9 @@ typedef struct lw_import_options {
     const char *map;    /* The path of a CSV file that states what files hold, or NULL. */
     const char *note;   /* What whoever judges the run should be told, or NULL. */
     lw_caller caller;
+    /* Where the model's inputs are, if not among the other arrays: as one of `sets`, with a sample
+     * for each of theirs. May be NULL. */
+    const char *inputs;
 } lw_import_options;
 
 /* Takes the visitor through the layers as lw_run() does. Fails if a sample has no array that a

@@ -29,6 +29,12 @@ static const lw_command_option map_option = {
     .help = "A table with the columns file, and any of tensor, type, layout, scale and zero_point.",
 };
 
+static const lw_command_option inputs_option = {
+    .name = "inputs",
+    .value = "ARRAYS",
+    .help = "The model's inputs, if they were saved apart: a sample for each one of the dump.",
+};
+
 static lw_status import(const lw_request *request, lw_network **network, lw_new_run *recording,
                         lw_error *error) {
     lw_import_options options = {
@@ -36,6 +42,7 @@ static lw_status import(const lw_request *request, lw_network **network, lw_new_
         .caller = request->caller,
         .layout = lw_request_value(request, &layout_option, 0),
         .map = lw_request_value(request, &map_option, 0),
+        .inputs = lw_request_value(request, &inputs_option, 0),
     };
     const char *precision = lw_request_value(request, &precision_option, 0);
     if (precision != NULL) {
@@ -69,6 +76,7 @@ const lw_command lw_import_command = {
                 "  layerwalk import dumps --model model.onnx -o npu.db --precision int8\n",
     .options =
         (const lw_command_option *const[]){&model_option, &lw_weights_option, LW_RECORDING_OPTIONS,
-                                           &precision_option, &layout_option, &map_option, NULL},
+                                           &precision_option, &layout_option, &map_option,
+                                           &inputs_option, NULL},
     .run = run,
 };

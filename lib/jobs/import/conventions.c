@@ -30,13 +30,30 @@ static lw_status count_miss(void *context, const lw_tensor *tensor, const lw_arr
     return self->misses > self->most_misses ? LW_STOP : LW_OK;
 }
 
+/* Nothing is computed from an input that cannot be read, so nothing would seem to miss. */
+static lw_status count_unread_inputs(tally *self) {
+    const lw_saved_set *set = self->set;
+    for (size_t i = 0; i < set->arrays.count; i++) {
+        lw_saved *saved = lw_saved_at(set, i);
+        if (saved->tensor != NULL && saved->tensor->role == LW_TENSOR_INPUT) {
+            lw_reading reading;
+            LW_TRY(lw_saved_load(set, saved));
+            bool fits = lw_saved_fits(set, saved, saved->tensor, &reading);
+            lw_saved_unload(saved);
+            self->misses += fits ? 0 : set->arrays.count + 2;
+        }
+    }
+    return LW_OK;
+}
+
 static lw_status try_conventions(search *self, lw_conventions conventions) {
     if (self->best_misses == 0) {
         return LW_OK;
     }
     tally count = {self->set, 0, self->most_misses};
     self->set->conventions = conventions;
-    LW_TRY(lw_follow_dump(self->set, count_miss, &count));
+    LW_TRY(count_unread_inputs(&count));
+    LW_TRY(count.misses == 0 ? lw_follow_dump(self->set, count_miss, &count) : LW_OK);
     if (count.misses <= self->most_misses && count.misses < self->best_misses) {
         self->best = conventions;
         self->best_misses = count.misses;

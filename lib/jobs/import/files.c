@@ -74,6 +74,19 @@ lw_status lw_list_dump_samples(const char *path, lw_array_names *names, lw_arena
                   : lw_list_samples(path, arena, samples, error);
 }
 
+lw_status lw_list_array_files(const char *folder, lw_arena *arena, lw_list *files,
+                              lw_error *error) {
+    lw_list all = {0};
+    lw_status status = lw_list_folder(folder, arena, &all, error);
+    for (size_t i = 0; status == LW_OK && i < all.count; i++) {
+        const char *path = ((const char **)all.items)[i];
+        bool is_array = lw_is_array_file(path) || lw_is_raw_file(path);
+        status = is_array ? lw_list_push(files, &path, sizeof path, error) : LW_OK;
+    }
+    lw_list_free(&all);
+    return status;
+}
+
 /* A .pb file may hold a name of its own. */
 static lw_status read_inner_name(lw_saved_set *set, lw_bundle_entry *entry) {
     lw_bundle bundle;
@@ -97,26 +110,45 @@ static lw_status add_file(lw_saved_set *set, const char *folder, const char *pat
     return lw_list_push(&set->arrays, &saved, sizeof saved, set->error);
 }
 
-static lw_status add_folder(lw_saved_set *set) {
+static lw_status add_folder(lw_saved_set *set, const char *folder) {
     lw_list files = {0};
-    lw_status status = list_files(set->path, &set->arena, &files, set->error);
+    lw_status status = list_files(folder, &set->arena, &files, set->error);
     for (size_t i = 0; status == LW_OK && i < files.count; i++) {
-        status = add_file(set, set->path, ((const char **)files.items)[i]);
+        status = add_file(set, folder, ((const char **)files.items)[i]);
     }
     lw_list_free(&files);
     return status;
 }
 
-static lw_status add_bundle(lw_saved_set *set) {
-    LW_TRY(lw_bundle_open(&set->bundle, set->path, set->error));
-    for (size_t i = 0; i < set->bundle.entries.count; i++) {
-        lw_saved saved = {.entry = ((const lw_bundle_entry *)set->bundle.entries.items)[i]};
+static lw_status add_arrays(lw_saved_set *set, const char *path, lw_bundle *bundle) {
+    if (lw_is_folder(path)) {
+        return add_folder(set, path);
+    }
+    if (lw_is_raw_file(path)) {
+        const char *slash = strrchr(path, '/');
+        const char *folder =
+            lw_arena_substring(&set->arena, path, slash != NULL ? (size_t)(slash - path) : 0);
+        return folder != NULL ? add_file(set, folder, path) : LW_NO_MEMORY(set->error);
+    }
+    LW_TRY(lw_bundle_open(bundle, path, set->error));
+    for (size_t i = 0; i < bundle->entries.count; i++) {
+        lw_saved saved = {((const lw_bundle_entry *)bundle->entries.items)[i], .bundle = bundle};
         LW_TRY(lw_list_push(&set->arrays, &saved, sizeof saved, set->error));
     }
     return LW_OK;
 }
 
-lw_status lw_saved_set_open(lw_saved_set *set, const char *path) {
+/* A model's only input needs no name. */
+static lw_status add_inputs(lw_saved_set *set, const char *path) {
+    size_t first = set->arrays.count;
+    LW_TRY(add_arrays(set, path, &set->bundles[1]));
+    if (set->arrays.count == first + 1 && lw_graph_input_count(set->network->main) == 1) {
+        lw_saved_at(set, first)->entry.name = lw_graph_input(set->network->main, 0)->key;
+    }
+    return LW_OK;
+}
+
+lw_status lw_saved_set_open(lw_saved_set *set, const char *path, const char *inputs) {
     set->path = path;
     set->shapes = lw_arena_alloc(&set->arena, set->network->tensors.count + 1, sizeof(lw_shape));
     if (set->shapes == NULL) {
@@ -125,7 +157,8 @@ lw_status lw_saved_set_open(lw_saved_set *set, const char *path) {
     for (size_t id = 0; id < set->network->tensors.count; id++) {
         set->shapes[id] = lw_network_tensor(set->network, id)->array.shape;
     }
-    return lw_is_folder(path) ? add_folder(set) : add_bundle(set);
+    LW_TRY(add_arrays(set, path, &set->bundles[0]));
+    return inputs != NULL ? add_inputs(set, inputs) : LW_OK;
 }
 
 void lw_saved_set_close(lw_saved_set *set) {
@@ -133,7 +166,8 @@ void lw_saved_set_close(lw_saved_set *set) {
         lw_saved_unload(lw_saved_at(set, i));
     }
     lw_list_free(&set->arrays);
-    lw_bundle_close(&set->bundle);
+    lw_bundle_close(&set->bundles[0]);
+    lw_bundle_close(&set->bundles[1]);
     lw_arena_free(&set->arena);
 }
 
@@ -173,7 +207,7 @@ lw_status lw_saved_load(const lw_saved_set *set, lw_saved *saved) {
         return LW_OK;
     }
     if (saved->form == LW_SAVED_TYPED) {
-        return lw_bundle_read(&set->bundle, &saved->entry, &saved->stored, set->error);
+        return lw_bundle_read(saved->bundle, &saved->entry, &saved->stored, set->error);
     }
     lw_status status = lw_file_map(saved->entry.path, &saved->bytes, set->error);
     if (status == LW_OK && saved->form == LW_SAVED_TEXT) {

@@ -21,8 +21,9 @@ typedef struct importer {
     lw_visit visit;
     lw_run_info info;
     lw_array_names names;
-    lw_list sets; /* const char * */
-    lw_list rows; /* lw_map_row */
+    lw_list sets;       /* const char * */
+    lw_list input_sets; /* The same, for inputs that were saved apart. */
+    lw_list rows;       /* lw_map_row */
     bool is_layout_stated;
     lw_import_notes notes;
     size_t *finish_order; /* By layer id: from 1, with a layer after those inside it. */
@@ -214,7 +215,9 @@ static lw_status present(importer *self, const item *found, size_t sample) {
 }
 
 static lw_status import_sample(importer *self, size_t index) {
-    LW_TRY(lw_saved_set_open(&self->set, ((const char **)self->sets.items)[index]));
+    const char **inputs = self->input_sets.items;
+    LW_TRY(lw_saved_set_open(&self->set, ((const char **)self->sets.items)[index],
+                             inputs != NULL ? inputs[index] : NULL));
     lw_status placed = place_arrays(self, index == 0);
     self->info.notes = self->notes.sentences.items;
     self->info.note_count = self->notes.sentences.count;
@@ -260,6 +263,23 @@ static lw_status read_options(importer *self, const lw_import_options *options) 
                                 : LW_OK;
 }
 
+/* For a model of one input, each file in a folder may be a sample. */
+static lw_status list_inputs(importer *self, const char *path) {
+    lw_error *error = self->visit.error;
+    lw_list *sets = &self->input_sets;
+    LW_TRY(lw_list_dump_samples(path, &self->names, &self->arena, sets, error));
+    if (sets->count == 1 && self->sets.count > 1 && lw_is_folder(path) &&
+        lw_graph_input_count(self->network->main) == 1) {
+        sets->count = 0;
+        LW_TRY(lw_list_array_files(path, &self->arena, sets, error));
+    }
+    return sets->count == self->sets.count
+               ? LW_OK
+               : LW_FAIL(error, LW_ERROR_INVALID,
+                         "%s has the inputs of %zu samples, and the dump has %zu", path,
+                         sets->count, self->sets.count);
+}
+
 static lw_status import_all(importer *self, const lw_import_options *options) {
     lw_names sets = options->sets;
     LW_TRY(lw_visit_begin(&self->visit, self->network));
@@ -274,6 +294,7 @@ static lw_status import_all(importer *self, const lw_import_options *options) {
         LW_TRY(lw_list_dump_samples(sets.values[i], &self->names, &self->arena, &self->sets,
                                     self->visit.error));
     }
+    LW_TRY(options->inputs != NULL ? list_inputs(self, options->inputs) : LW_OK);
     LW_TRY(lw_visit_prepared(&self->visit, &self->info));
     for (size_t i = 0; i < self->sets.count; i++) {
         lw_status status = import_sample(self, i);
@@ -322,6 +343,7 @@ lw_status lw_import(const lw_network *network, const lw_import_options *options,
     lw_text_free(&words);
     lw_array_names_free(&job.names);
     lw_list_free(&job.sets);
+    lw_list_free(&job.input_sets);
     lw_list_free(&job.rows);
     lw_list_free(&job.notes.sentences);
     lw_arena_free(&job.notes.arena);

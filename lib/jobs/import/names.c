@@ -141,6 +141,23 @@ static const void *find_words(const lw_array_names *self, const char *words) {
     return found == NULL && *rest == '_' ? lw_map_get(&self->words, rest + 1) : found;
 }
 
+/* RKNN's runtime writes NUMBER_OPERATOR_NAME_shape_SIZES_TYPE. NULL for other words. */
+static const void *find_between(const lw_array_names *self, char *words) {
+    size_t digits = strspn(words, "0123456789");
+    char *start = digits > 0 && words[digits] == '_' ? strchr(words + digits + 1, '_') : NULL;
+    char *end = NULL;
+    for (char *next = start; next != NULL && (next = strstr(next + 1, "_shape_")) != NULL;) {
+        end = next;
+    }
+    if (end == NULL) {
+        return NULL;
+    }
+    *end = '\0';
+    const void *found = lw_map_get(&self->words, start + 1);
+    *end = '_';
+    return found;
+}
+
 /* Drops words from the end until the rest is known. */
 static lw_status find_start(lw_array_names *self, const char *name, const void **found,
                             const char **suffix, lw_error *error) {
@@ -151,6 +168,7 @@ static lw_status find_start(lw_array_names *self, const char *name, const void *
     }
     const char *end = words + strlen(words);
     *found = find_words(self, words);
+    *found = *found != NULL ? *found : find_between(self, words);
     while (*found == NULL && strrchr(words, '_') != NULL) {
         *strrchr(words, '_') = '\0';
         *found = find_words(self, words);

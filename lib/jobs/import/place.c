@@ -109,9 +109,12 @@ static lw_status leave_odd_suffixes(lw_saved_set *set) {
     return LW_OK;
 }
 
-/* The lower the better. A file that states its type goes before one that does not. */
+/* The lower the better. A file that states its type goes before one that does not, even from a
+ * folder of its own, as RKNN's npy/ beside its text. */
 static int claim_of(const lw_saved *saved) {
-    return 2 * (int)saved->placing + (saved->form != LW_SAVED_TYPED) + 1;
+    bool has_whole_name = saved->placing == LW_PLACED_BY_PART_OF_NAME && saved->suffix[0] == '\0';
+    lw_placing placing = has_whole_name ? LW_PLACED_BY_NAME : saved->placing;
+    return 4 * (int)placing + 2 * (saved->form != LW_SAVED_TYPED) + has_whole_name + 1;
 }
 
 /* Arrays with equal claims all stay, and are an error. */

@@ -28,7 +28,8 @@ typedef enum lw_placing {
 } lw_placing;
 
 typedef struct lw_saved {
-    lw_bundle_entry entry; /* A file's `stem` is its path within the sample. */
+    lw_bundle_entry entry;   /* A file's `stem` is its path within the sample. */
+    const lw_bundle *bundle; /* That it is in, unless it is a file of its own. */
     lw_saved_form form;
     lw_map_row stated;
     lw_placing placing;
@@ -54,8 +55,8 @@ typedef struct lw_saved_set {
     lw_error *error;
 
     const char *path;
-    lw_bundle bundle; /* If the sample is one file. */
-    lw_list arrays;   /* lw_saved */
+    lw_bundle bundles[2]; /* If the sample is one file, and if its inputs are. */
+    lw_list arrays;       /* lw_saved */
     lw_shape *shapes; /* By tensor id: as the reference last computed it, or else as declared. */
     lw_arena arena;
 } lw_saved_set;
@@ -73,8 +74,12 @@ static inline bool lw_is_model_input(const lw_tensor *tensor) {
 /* Appends the path (const char *) of each sample at `path`. */
 LW_MUST_USE lw_status lw_list_dump_samples(const char *path, lw_array_names *names, lw_arena *arena,
                                            lw_list *samples, lw_error *error);
-/* Lists the arrays at `path`. Close the set even if this fails; it can then be opened again. */
-LW_MUST_USE lw_status lw_saved_set_open(lw_saved_set *set, const char *path);
+/* Appends the path of each .npy, .pb and raw file in a folder. */
+LW_MUST_USE lw_status lw_list_array_files(const char *folder, lw_arena *arena, lw_list *files,
+                                          lw_error *error);
+/* Lists the arrays at `path`, and the inputs at `inputs` unless that is NULL. Close the set even if
+ * this fails; it can then be opened again. */
+LW_MUST_USE lw_status lw_saved_set_open(lw_saved_set *set, const char *path, const char *inputs);
 void lw_saved_set_close(lw_saved_set *set);
 /* Does nothing if it is loaded. */
 LW_MUST_USE lw_status lw_saved_load(const lw_saved_set *set, lw_saved *saved);
