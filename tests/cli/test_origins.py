@@ -143,3 +143,15 @@ def test_the_exporter_itself_gives_modules_and_lines(layerwalk, tmp_path):
     assert {layer["file"] for layer in layers} == {Path(__file__).name}
     assert layers[0]["code"] == "y = self.up(x)"
     assert "\n1.up " in layerwalk("show", "m.onnx").stdout
+
+
+@pytest.mark.large
+def test_a_convolution_that_took_in_its_norm_keeps_its_own_module(layerwalk, tmp_path):
+    torch = pytest.importorskip("torch")
+    model = torch.nn.Sequential()
+    model.add_module("stem", torch.nn.Conv2d(3, 4, 3))
+    model.add_module("norm", torch.nn.BatchNorm2d(4))
+    model.norm.running_var += 1
+    torch.onnx.export(model.eval(), (torch.zeros(1, 3, 8, 8),), tmp_path / "m.onnx")
+    (layer,) = layerwalk.json("show", "m.onnx")["layers"]
+    assert (layer["kind"], layer["module"]) == ("conv", "stem")

@@ -51,8 +51,8 @@ static lw_status decode_node(lw_onnx_node *node, lw_bytes message) {
         }
     }
     LW_TRY(lw_pb_status(&cursor, error));
-    LW_TRY(lw_onnx_read_origin(&node->draft, message));
     node->draft.inputs.values = inputs;
+    LW_TRY(lw_onnx_read_origin(&node->draft, message));
     node->draft.outputs.values = outputs;
     node->draft.domain = lw_onnx_plain_domain(node->draft.domain);
     qsort(node->attributes, node->attribute_count, sizeof *node->attributes, compare_attributes);
