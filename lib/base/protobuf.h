@@ -10,6 +10,8 @@
 #include "base/arena.h"
 #include "base/mapping.h"
 
+#include <layerwalk/protobuf.h>
+
 #include <stdbool.h>
 
 typedef enum lw_pb_wire {
@@ -53,6 +55,9 @@ LW_MUST_USE lw_status lw_pb_repeated(lw_bytes message, uint32_t number, lw_pb_wi
 /* Copies a string field into the arena. Fails if it is not a string, or holds a NUL. */
 LW_MUST_USE lw_status lw_pb_string(const lw_pb_field *field, lw_arena *arena, const char **string,
                                    lw_error *error);
+
+/* Appends a field that was read, as it is. */
+void lw_pb_copy_field(lw_text *message, const lw_pb_field *field);
 
 bool lw_bytes_equal(lw_bytes bytes, const char *string);
 float lw_pb_float(uint64_t bits);

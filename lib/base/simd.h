@@ -20,8 +20,6 @@ typedef int64_t lw_lane_mask __attribute__((vector_size(LW_LANES * sizeof(double
 
 /* Macros, because passing a vector to a function depends on the instruction set. */
 #define LW_LANES_ABS(lanes) ((lw_lanes)((lw_lane_mask)(lanes)&INT64_MAX))
-#define LW_LANES_SELECT(mask, yes, no)                                                             \
-    ((lw_lanes)(((lw_lane_mask)(yes) & (mask)) | ((lw_lane_mask)(no) & ~(mask))))
 #define LW_LANES_SUM(lanes) ((lanes)[0] + (lanes)[1] + (lanes)[2] + (lanes)[3])
 
 #endif

@@ -73,7 +73,7 @@ void lw_search_close(lw_search *self) {
     lw_arena_free(&self->arena);
 }
 
-bool lw_search_goes_on(const lw_search *self) {
+static bool goes_on(const lw_search *self) {
     return self->status == LW_OK && self->finding_count < self->most_findings;
 }
 
@@ -85,7 +85,7 @@ static bool has_work_left(const lw_search *self, double needed) {
 
 /* Those of the result need no kernel, and so cost next to nothing. */
 static bool can_afford(const lw_search *self, const lw_hypothesis *hypothesis) {
-    return lw_search_goes_on(self) && (lw_is_of_result(hypothesis) || has_work_left(self, 0));
+    return goes_on(self) && (lw_is_of_result(hypothesis) || has_work_left(self, 0));
 }
 
 /* Among so many hypotheses, some would give a few truths or small codes by chance. */
@@ -98,7 +98,7 @@ static bool is_telling(const lw_search *self) {
 }
 
 void lw_search_row(lw_search *self, const lw_row *row) {
-    if (!lw_search_goes_on(self) || !is_telling(self) ||
+    if (!goes_on(self) || !is_telling(self) ||
         ((row->traits & LW_ROW_LAST_RESORT) && self->finding_count > 0)) {
         return;
     }
@@ -205,7 +205,7 @@ void lw_confirm(lw_search *self, const lw_hypothesis *hypothesis) {
     double work = lw_work_of_a_replay * (double)lw_array_count(self->recorded);
     /* A second explanation is worth less than the first. */
     bool is_spent = !has_work_left(self, self->finding_count > 0 ? work : 0);
-    if (!lw_search_goes_on(self) ||
+    if (!goes_on(self) ||
         (is_spent && (self->finding_count > 0 || self->replay_count >= LW_LEAST_REPLAYS))) {
         return;
     }

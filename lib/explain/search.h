@@ -73,7 +73,6 @@ LW_MUST_USE lw_status lw_search_open(lw_search *self, lw_replayer *replayer,
                                      lw_error *error);
 void lw_search_close(lw_search *self);
 void lw_search_row(lw_search *self, const lw_row *row);
-bool lw_search_goes_on(const lw_search *self);
 
 /* Keeps the hypothesis if it reproduces the excerpts, and then in a replay the whole tensor. */
 void lw_try(lw_search *self, const lw_hypothesis *hypothesis);

@@ -9,8 +9,6 @@ void lw_text_advice_headline(lw_text *text, const lw_advice *advice);
 void lw_text_advice(lw_text *text, const lw_advice *advice, bool in_full);
 /* A line for each thing that limits what the advice is worth. */
 void lw_text_advice_notes(lw_text *text, const lw_advice *advice, const char *label);
-/* The argument for the tool that narrows such a model, in Python. */
-void lw_text_advice_argument(lw_text *text, const lw_advice *advice);
 
 /* advice_json.c */
 json_t *lw_json_advice(const lw_advice *advice);

@@ -143,7 +143,8 @@ static const tool *find_tool(const lw_advice *advice) {
     return &any;
 }
 
-void lw_text_advice_argument(lw_text *text, const lw_advice *advice) {
+/* The argument for the tool that narrows such a model, in Python. */
+static void add_argument(lw_text *text, const lw_advice *advice) {
     const tool *own = find_tool(advice);
     size_t line_start = text->length;
     lw_text_format(text, "%s[", own->before);
@@ -221,7 +222,7 @@ void lw_text_advice(lw_text *text, const lw_advice *advice, bool in_full) {
     if (advice->keep_float_count > 0) {
         add_steps(text, advice, in_full);
         lw_text_format(text, "\n%s\n  ", find_tool(advice)->title);
-        lw_text_advice_argument(text, advice);
+        add_argument(text, advice);
         lw_text_append(text, "\n");
     }
     lw_text_advice_notes(text, advice, "\nNote  ");

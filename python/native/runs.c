@@ -6,62 +6,53 @@
 
 static const char capsule_name[] = "layerwalk.run";
 
-typedef struct recording_job {
-    const lw_network *network;
-    const char *address;
-    lw_names sets;
-    lw_recorder recorder;
-    size_t path_length;
-} recording_job;
-
-static bool open_job(py_call *call, PyObject *const given[3], recording_job *job) {
-    *job = (recording_job){.network = py_network(given[0])};
-    if (job->network == NULL || !py_to_string(call, given[1], &job->address) ||
-        !py_to_names(call, given[2], &job->sets)) {
-        return false;
+/* Imports the arrays as a new run of the trace, and gives the run's address. */
+static PyObject *import_run(py_call *call, const lw_network *network, const char *address,
+                            const lw_import_options *options) {
+    size_t length = lw_trace_path_length(address);
+    lw_recorder recorder = {.run_name = address[length] != '\0' ? address + length + 1 : NULL};
+    char *path = py_keep(call, length, 1);
+    if (path == NULL) {
+        return NULL;
     }
-    job->path_length = lw_trace_path_length(job->address);
-    char *path = py_keep(call, job->path_length, 1);
-    job->recorder.run_name =
-        job->address[job->path_length] != '\0' ? job->address + job->path_length + 1 : NULL;
-    return path != NULL &&
-           lw_trace_open(memcpy(path, job->address, job->path_length), LW_TRACE_APPEND,
-                         &job->recorder.trace, &call->error) == LW_OK;
-}
-
-/* Gives the new run's address. */
-static PyObject *close_job(py_call *call, recording_job *job, lw_status status) {
-    PyObject *address = NULL;
+    memcpy(path, address, length);
+    if (lw_trace_open(path, LW_TRACE_APPEND, &recorder.trace, &call->error) != LW_OK) {
+        return NULL;
+    }
+    PyThreadState *state = PyEval_SaveThread();
+    lw_status status = lw_import(network, options, lw_record_visitor(), &recorder, &call->error);
+    PyEval_RestoreThread(state);
+    PyObject *result = NULL;
     if (status == LW_OK) {
         lw_text text = {0};
-        lw_text_format(&text, "%.*s@%s", (int)job->path_length, job->address,
-                       job->recorder.summary->name);
-        address = text.failed ? PyErr_NoMemory() : py_from_string(text.data);
+        lw_text_format(&text, "%s@%s", path, recorder.summary->name);
+        result = text.failed ? PyErr_NoMemory() : py_from_string(text.data);
         lw_text_free(&text);
     }
-    lw_trace_close(job->recorder.trace);
-    return py_finish(call, address);
+    lw_trace_close(recorder.trace);
+    return result;
 }
 
 PyObject *py_record(PyObject *module, PyObject *arguments) {
     (void)module;
     py_call call = {0};
-    PyObject *given[3] = {0};
+    PyObject *handle = NULL;
+    PyObject *given_address = NULL;
+    PyObject *sets = NULL;
     const char *precision = NULL;
     lw_import_options options = {0};
-    recording_job job;
-    if (!PyArg_ParseTuple(arguments, "OUOszz|z", &given[0], &given[1], &given[2], &precision,
+    if (!PyArg_ParseTuple(arguments, "OUOszz|z", &handle, &given_address, &sets, &precision,
                           &options.source, &options.version, &options.note) ||
-        lw_parse_numerics(precision, &options.numerics, &call.error) != LW_OK ||
-        !open_job(&call, given, &job)) {
+        lw_parse_numerics(precision, &options.numerics, &call.error) != LW_OK) {
         return py_finish(&call, NULL);
     }
-    options.sets = job.sets;
-    PyThreadState *state = PyEval_SaveThread();
-    lw_status status =
-        lw_import(job.network, &options, lw_record_visitor(), &job.recorder, &call.error);
-    PyEval_RestoreThread(state);
-    return close_job(&call, &job, status);
+    const lw_network *network = py_network(handle);
+    const char *address = NULL;
+    if (network == NULL || !py_to_string(&call, given_address, &address) ||
+        !py_to_names(&call, sets, &options.sets)) {
+        return py_finish(&call, NULL);
+    }
+    return py_finish(&call, import_run(&call, network, address, &options));
 }
 
 static void release(PyObject *capsule) {

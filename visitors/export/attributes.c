@@ -22,9 +22,9 @@ static void attach(lw_text *node, const char *name, form kind, lw_text *value) {
     const unsigned name_field = 1;
     const unsigned type_field = 20;
     if (node != NULL && (value->length > 0 || value->failed)) {
-        lw_wire_string(value, name_field, name);
-        lw_wire_number(value, type_field, kind.type);
-        lw_wire_message(node, LW_NODE_ATTRIBUTE, value);
+        lw_pb_put_string(value, name_field, name);
+        lw_pb_put_number(value, type_field, kind.type);
+        lw_pb_put_message(node, LW_NODE_ATTRIBUTE, value);
     }
     lw_text_free(value);
 }
@@ -32,7 +32,7 @@ static void attach(lw_text *node, const char *name, form kind, lw_text *value) {
 static void set_ints(lw_scribe *self, const char *name, form kind, lw_ints values) {
     lw_text value = {0};
     for (size_t i = 0; i < values.count; i++) {
-        lw_wire_number(&value, kind.field, (uint64_t)values.values[i]);
+        lw_pb_put_number(&value, kind.field, (uint64_t)values.values[i]);
     }
     attach(lw_last_attributes(self), name, kind, &value);
 }
@@ -40,7 +40,7 @@ static void set_ints(lw_scribe *self, const char *name, form kind, lw_ints value
 static void set_floats(lw_scribe *self, const char *name, form kind, lw_floats values) {
     lw_text value = {0};
     for (size_t i = 0; i < values.count; i++) {
-        lw_wire_float(&value, kind.field, (float)values.values[i]);
+        lw_pb_put_float(&value, kind.field, (float)values.values[i]);
     }
     attach(lw_last_attributes(self), name, kind, &value);
 }
@@ -48,7 +48,7 @@ static void set_floats(lw_scribe *self, const char *name, form kind, lw_floats v
 static void set_strings(lw_scribe *self, const char *name, form kind, lw_names values) {
     lw_text value = {0};
     for (size_t i = 0; i < values.count; i++) {
-        lw_wire_string(&value, kind.field, values.values[i]);
+        lw_pb_put_string(&value, kind.field, values.values[i]);
     }
     attach(lw_last_attributes(self), name, kind, &value);
 }
@@ -89,12 +89,12 @@ void lw_set_tensor(lw_scribe *self, const char *name, const lw_array *value) {
     lw_text attribute = {0};
     lw_wire_tensor_start(&tensor, name, value);
     lw_text_append_bytes(&tensor, value->data, lw_array_bytes(value));
-    lw_wire_message(&attribute, one_tensor.field, &tensor);
+    lw_pb_put_message(&attribute, one_tensor.field, &tensor);
     attach(lw_last_attributes(self), name, one_tensor, &attribute);
 }
 
 void lw_attach_graph(lw_text *node, const char *name, lw_text *fields) {
     lw_text attribute = {0};
-    lw_wire_message(&attribute, one_graph.field, fields);
+    lw_pb_put_message(&attribute, one_graph.field, fields);
     attach(node, name, one_graph, &attribute);
 }

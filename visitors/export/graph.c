@@ -36,8 +36,8 @@ void lw_encode_weight(lw_text *buffer, const lw_weight *weight, lw_weight_file *
     } else {
         lw_wire_tensor_start(&tensor, weight->name, array);
     }
-    lw_wire_header(buffer, LW_GRAPH_INITIALIZER, tensor.length + lw_array_bytes(pending));
-    lw_wire_append(buffer, &tensor);
+    lw_pb_put_header(buffer, LW_GRAPH_INITIALIZER, tensor.length + lw_array_bytes(pending));
+    lw_pb_put_fields(buffer, &tensor);
 }
 
 /* Repeated nodes use the file's names, which only a sub-graph of their own keeps apart. */
@@ -76,7 +76,7 @@ static void declare(lw_encoder *self, lw_text *fields, unsigned field, const lw_
         type.shape.rank = 0;
     }
     if (declared.size > 0 && !is_sized && strcmp(name, lw_tensor_name(tensor)) == 0) {
-        lw_wire_bytes(fields, field, declared.bytes, declared.size);
+        lw_pb_put_bytes(fields, field, declared.bytes, declared.size);
     } else {
         lw_wire_value_info(fields, field, self->scribe.network, name, &type);
     }
@@ -100,7 +100,7 @@ static const char *own_output(lw_encoder *self, const lw_graph *graph, size_t in
 }
 
 static void finish_graph(lw_encoder *self, const lw_graph *graph, lw_text *fields) {
-    lw_wire_string(fields, LW_GRAPH_NAME, self->frame != NULL ? lw_graph_role(graph) : "main");
+    lw_pb_put_string(fields, LW_GRAPH_NAME, self->frame != NULL ? lw_graph_role(graph) : "main");
     for (size_t i = 0; i < lw_graph_input_count(graph); i++) {
         const lw_tensor *input = lw_graph_input(graph, i);
         declare(self, fields, LW_GRAPH_INPUT, input, require(self, input));
@@ -148,7 +148,7 @@ static void repeat_node(lw_encoder *self, const lw_layer *layer, lw_text *fields
         write_graph(&self->scribe, lw_layer_subgraph(layer, i), false, &graph);
         lw_attach_graph(&node, source->graph_attributes[i], &graph);
     }
-    lw_wire_message(fields, LW_GRAPH_NODE, &node);
+    lw_pb_put_message(fields, LW_GRAPH_NODE, &node);
 }
 
 /* A node of another domain does not depend on the opset. Among rewritten nodes it can stay as it is
@@ -185,7 +185,7 @@ static void encode_part(lw_encoder *self) {
     for (size_t i = 0; i < part->layer_count; i++) {
         encode_layer(self, part->layers[i], &self->fields);
     }
-    lw_wire_string(&self->fields, LW_GRAPH_NAME, "part");
+    lw_pb_put_string(&self->fields, LW_GRAPH_NAME, "part");
     for (size_t i = 0; i < part->input_count + part->output_count; i++) {
         bool is_input = i < part->input_count;
         const lw_value *port = is_input ? &part->inputs[i] : &part->outputs[i - part->input_count];

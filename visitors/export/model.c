@@ -78,9 +78,9 @@ static int ir_version_for(int opset) {
 
 static void import_opset(lw_text *header, const char *domain, int64_t version) {
     lw_text opset = {0};
-    lw_wire_string(&opset, OPSET_DOMAIN, domain);
-    lw_wire_number(&opset, OPSET_VERSION, (uint64_t)version);
-    lw_wire_message(header, MODEL_OPSET, &opset);
+    lw_pb_put_string(&opset, OPSET_DOMAIN, domain);
+    lw_pb_put_number(&opset, OPSET_VERSION, (uint64_t)version);
+    lw_pb_put_message(header, MODEL_OPSET, &opset);
 }
 
 static void encode_header(writer *self, size_t graph_size) {
@@ -90,16 +90,16 @@ static void encode_header(writer *self, size_t graph_size) {
         lw_text_append_bytes(&self->header, source->header.bytes, source->header.size);
         if (source->ir_version < LOWEST_IR_VERSION) {
             /* Of two values of one field, the later counts. */
-            lw_wire_number(&self->header, MODEL_IR_VERSION, LOWEST_IR_VERSION);
+            lw_pb_put_number(&self->header, MODEL_IR_VERSION, LOWEST_IR_VERSION);
         }
     } else {
-        lw_wire_number(&self->header, MODEL_IR_VERSION, (uint64_t)ir_version_for(opset));
-        lw_wire_string(&self->header, MODEL_PRODUCER, "layerwalk");
-        lw_wire_string(&self->header, MODEL_PRODUCER_VERSION, lw_version());
+        lw_pb_put_number(&self->header, MODEL_IR_VERSION, (uint64_t)ir_version_for(opset));
+        lw_pb_put_string(&self->header, MODEL_PRODUCER, "layerwalk");
+        lw_pb_put_string(&self->header, MODEL_PRODUCER_VERSION, lw_version());
         import_opset(&self->header, "", opset);
         lw_text_append_bytes(&self->header, source->notes.bytes, source->notes.size);
     }
-    lw_wire_header(&self->header, MODEL_GRAPH, graph_size);
+    lw_pb_put_header(&self->header, MODEL_GRAPH, graph_size);
 }
 
 static lw_status put(FILE *stream, const lw_text *start, const lw_array *elements,

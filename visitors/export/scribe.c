@@ -157,13 +157,13 @@ static void name_results(lw_scribe *self) {
 static void encode_node(node *item, const char *name, lw_text *fields) {
     lw_text message = {0};
     for (size_t i = 0; i < item->input_count + item->output_count; i++) {
-        lw_wire_string(&message, i < item->input_count ? LW_NODE_INPUT : LW_NODE_OUTPUT,
-                       item->inputs[i]);
+        lw_pb_put_string(&message, i < item->input_count ? LW_NODE_INPUT : LW_NODE_OUTPUT,
+                         item->inputs[i]);
     }
-    lw_wire_string(&message, LW_NODE_NAME, name);
-    lw_wire_string(&message, LW_NODE_TYPE, item->type);
-    lw_wire_append(&message, &item->attributes);
-    lw_wire_message(fields, LW_GRAPH_NODE, &message);
+    lw_pb_put_string(&message, LW_NODE_NAME, name);
+    lw_pb_put_string(&message, LW_NODE_TYPE, item->type);
+    lw_pb_put_fields(&message, &item->attributes);
+    lw_pb_put_message(fields, LW_GRAPH_NODE, &message);
 }
 
 /* The last node takes the layer's name. */
@@ -171,7 +171,7 @@ static void flush(lw_scribe *self, const char *last_name, lw_text *fields) {
     node *nodes = self->now.nodes.items;
     for (size_t i = 0; i < self->now.nodes.count; i++) {
         if (nodes[i].type == NULL) {
-            lw_wire_append(fields, &nodes[i].attributes);
+            lw_pb_put_fields(fields, &nodes[i].attributes);
         } else {
             bool is_last = i + 1 == self->now.nodes.count;
             encode_node(&nodes[i], is_last ? last_name : lw_fresh_name(self, "node"), fields);

@@ -3,6 +3,7 @@
 #define LW_VISITORS_EXPORT_WIRE_H
 
 #include <layerwalk/network.h>
+#include <layerwalk/protobuf.h>
 
 /* The fields of ONNX's messages that several files write. */
 enum {
@@ -18,17 +19,6 @@ enum {
     LW_NODE_TYPE = 4,
     LW_NODE_ATTRIBUTE = 5,
 };
-
-void lw_wire_float(lw_text *buffer, unsigned field, float value);
-void lw_wire_number(lw_text *buffer, unsigned field, uint64_t value);
-/* The start of a field of `size` bytes, which the caller supplies. */
-void lw_wire_header(lw_text *buffer, unsigned field, size_t size);
-void lw_wire_bytes(lw_text *buffer, unsigned field, const void *bytes, size_t size);
-void lw_wire_string(lw_text *buffer, unsigned field, const char *string);
-/* Appends `message` as a field, and frees it. */
-void lw_wire_message(lw_text *buffer, unsigned field, lw_text *message);
-/* Appends `fields` as they are, and frees them. */
-void lw_wire_append(lw_text *buffer, lw_text *fields);
 
 /* An Identity node, as a field of a graph. */
 void lw_wire_identity(lw_text *buffer, const char *input, const char *output);

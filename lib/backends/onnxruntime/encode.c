@@ -1,8 +1,7 @@
-/* Writing protobuf messages from the inside out. */
+/* Writing the parts of an ONNX model for ONNX Runtime to load. */
 #include "backends/onnxruntime/encode.h"
 
 #include "base/protobuf.h"
-#include "base/protobuf_write.h"
 #include "base/tensor_proto.h"
 
 bool ort_encode_header(lw_text *model, lw_bytes file) {
@@ -14,7 +13,7 @@ bool ort_encode_header(lw_text *model, lw_bytes file) {
         if (field.number == MODEL_IR_VERSION) {
             version = field.value;
         } else if (field.number != MODEL_GRAPH && field.wire == LW_PB_BYTES) {
-            lw_pb_put_bytes(model, field.number, (const char *)field.bytes.data, field.bytes.size);
+            lw_pb_put_bytes(model, field.number, field.bytes.data, field.bytes.size);
         }
     }
     lw_pb_put_number(model, MODEL_IR_VERSION,
@@ -23,23 +22,20 @@ bool ort_encode_header(lw_text *model, lw_bytes file) {
 }
 
 /* Of a field that occurs twice, a name keeps the last value and a message is merged. */
-static void put_renamed(lw_text *message, uint64_t field, lw_bytes part, uint64_t name_field,
+static void put_renamed(lw_text *message, uint32_t field, lw_bytes part, uint32_t name_field,
                         const char *name) {
     lw_text renaming = {0};
     lw_pb_put_string(&renaming, name_field, name);
-    lw_pb_put_varint(message, field << 3 | LW_PB_BYTES);
-    lw_pb_put_varint(message, part.size + renaming.length);
-    lw_text_append_bytes(message, part.size > 0 ? (const char *)part.data : "", part.size);
-    lw_text_append_bytes(message, lw_text_string(&renaming), renaming.length);
-    message->failed |= renaming.failed;
-    lw_text_free(&renaming);
+    lw_pb_put_header(message, field, part.size + renaming.length);
+    lw_text_append_bytes(message, part.data, part.size);
+    lw_pb_put_fields(message, &renaming);
 }
 
 static void put_fields_but(lw_text *message, lw_bytes fields, uint32_t number) {
     lw_pb_cursor cursor = lw_pb_open(fields);
     for (lw_pb_field field; lw_pb_next(&cursor, &field);) {
         if (field.number != number) {
-            lw_pb_put_field(message, &field);
+            lw_pb_copy_field(message, &field);
         }
     }
 }
@@ -61,7 +57,7 @@ static void put_weight(lw_text *graph, const ort_tensor *weight) {
     lw_pb_put_message(graph, definition->number, &part);
 }
 
-static void put_declaration(lw_text *graph, uint64_t field, const ort_tensor *tensor) {
+static void put_declaration(lw_text *graph, uint32_t field, const ort_tensor *tensor) {
     put_renamed(graph, field, tensor->declaration, VALUE_NAME, tensor->alias);
 }
 
@@ -117,7 +113,7 @@ static void put_node(lw_text *graph, const ort_node *node) {
             put_body(&attribute, body);
             lw_pb_put_message(&message, NODE_ATTRIBUTE, &attribute);
         } else if (field.number != NODE_INPUT && field.number != NODE_OUTPUT) {
-            lw_pb_put_field(&message, &field);
+            lw_pb_copy_field(&message, &field);
         }
     }
     lw_pb_put_message(graph, GRAPH_NODE, &message);

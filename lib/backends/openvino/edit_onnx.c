@@ -1,7 +1,7 @@
 /* Giving OpenVINO an ONNX model, or a piece of one. */
 #include "backends/openvino/tracer.h"
 #include "backends/runner/child/onnx_fields.h"
-#include "base/protobuf_write.h"
+#include "base/protobuf.h"
 
 #include <errno.h>
 #include <libgen.h>
@@ -45,7 +45,7 @@ static void put_graph(const vino_tracer *tracer, const vino_piece *piece, lw_byt
     for (lw_pb_field field; lw_pb_next(&cursor, &field);) {
         if (field.number != GRAPH_OUTPUT &&
             (field.number != GRAPH_NODE || !drops_node(tracer, piece, field.bytes))) {
-            lw_pb_put_field(graph, &field);
+            lw_pb_copy_field(graph, &field);
         }
     }
 }
@@ -75,7 +75,7 @@ static void put_model(const vino_tracer *tracer, const vino_piece *piece, lw_tex
     cursor = lw_pb_open(file);
     for (lw_pb_field field; lw_pb_next(&cursor, &field);) {
         if (field.number != MODEL_GRAPH) {
-            lw_pb_put_field(model, &field);
+            lw_pb_copy_field(model, &field);
         }
     }
 }

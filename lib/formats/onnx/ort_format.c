@@ -4,7 +4,7 @@
 
 #include "base/flatbuffers.h"
 #include "base/map.h"
-#include "base/protobuf_write.h"
+#include "base/protobuf.h"
 
 #include <layerwalk/network.h>
 
@@ -153,20 +153,15 @@ static lw_status spend(transcoder *self, size_t amount) {
 
 static lw_status put_bytes(transcoder *self, lw_text *message, uint32_t number, lw_bytes bytes) {
     LW_TRY(spend(self, bytes.size + 1));
-    lw_pb_put_bytes(message, number, bytes.size > 0 ? (const char *)bytes.data : "", bytes.size);
+    lw_pb_put_bytes(message, number, bytes.data, bytes.size);
     return LW_OK;
-}
-
-static void put_float(lw_text *message, uint32_t number, float value) {
-    lw_pb_put_varint(message, number << 3 | LW_PB_FIXED32);
-    lw_text_append_bytes(message, (const char *)&value, sizeof value);
 }
 
 static lw_status put_numbers(transcoder *self, lw_text *message, uint32_t number, lw_array values) {
     LW_TRY(spend(self, lw_array_bytes(&values)));
     for (size_t i = 0; i < lw_array_count(&values); i++) {
         if (values.dtype == LW_FLOAT32) {
-            put_float(message, number, (float)lw_array_get(&values, i));
+            lw_pb_put_float(message, number, (float)lw_array_get(&values, i));
         } else {
             lw_pb_put_number(message, number, (uint64_t)lw_array_get_int(&values, i));
         }
@@ -190,8 +185,7 @@ static lw_status put_named_values(transcoder *self, lw_text *message, uint32_t n
         }
         lw_bytes bytes =
             i < count ? lw_fb_bytes(values[i], 0) : lw_fb_bytes_at(graph, place, i - count);
-        const char *name =
-            lw_arena_substring(&names, bytes.size > 0 ? (const char *)bytes.data : "", bytes.size);
+        const char *name = lw_arena_substring(&names, bytes.data, bytes.size);
         status = name != NULL ? spend(self, bytes.size + 1) : LW_NO_MEMORY(self->error);
         if (status == LW_OK && i < count) {
             status = lw_map_put(&places, name, &values[i], self->error);
@@ -279,7 +273,7 @@ static lw_status put_field(transcoder *self, lw_text *message, lw_fb_table table
             (uint64_t)lw_fb_int(table, place, row.form == INT32 ? LW_INT32 : LW_INT64, 0));
         break;
     case FLOAT:
-        put_float(message, row.number, (float)lw_fb_float(table, place, 0));
+        lw_pb_put_float(message, row.number, (float)lw_fb_float(table, place, 0));
         break;
     case INT64S:
     case FLOATS:

@@ -139,7 +139,6 @@ const char *lw_torch_string(const json_t *object, const char *key);
 const char *lw_torch_open_union(const json_t *object, const json_t **content);
 /* The name of the value that an argument or a list's member refers to; NULL if it is a literal. */
 const char *lw_torch_reference(const json_t *item);
-lw_dtype lw_torch_dtype_of(int64_t code);
 LW_MUST_USE lw_status lw_torch_read_type(lw_torch_reader *reader, const json_t *meta,
                                          lw_torch_type *type);
 /* Unknown if the graph does not state it. */

@@ -29,7 +29,7 @@ const char *lw_torch_reference(const json_t *item) {
     return wraps ? lw_torch_reference(content) : NULL;
 }
 
-lw_dtype lw_torch_dtype_of(int64_t code) {
+static lw_dtype dtype_of(int64_t code) {
     static const lw_dtype dtypes[] = {
         [1] = LW_UINT8,
         [2] = LW_INT8,
@@ -91,7 +91,7 @@ lw_status lw_torch_read_type(lw_torch_reader *reader, const json_t *meta, lw_tor
     bool is_strided = json_integer_value(json_object_get(meta, "layout")) == STRIDED_LAYOUT;
     int64_t code = json_integer_value(json_object_get(meta, "dtype"));
     *type = (lw_torch_type){
-        .dtype = is_strided ? lw_torch_dtype_of(code) : LW_DTYPE_UNKNOWN,
+        .dtype = is_strided ? dtype_of(code) : LW_DTYPE_UNKNOWN,
         .shape.rank = (int)rank,
         .sample_sizes = numbers,
         .strides = numbers + rank,
