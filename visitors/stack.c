@@ -87,3 +87,9 @@ const lw_visitor *lw_stack_visitor(void) {
     };
     return &visitor;
 }
+
+bool lw_wants_nothing(void *self, const lw_tensor *tensor) {
+    (void)self;
+    (void)tensor;
+    return false;
+}

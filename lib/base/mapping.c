@@ -99,3 +99,11 @@ lw_bytes lw_without_byte_order_mark(lw_bytes text) {
     bool has_mark = text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0;
     return has_mark ? (lw_bytes){text.data + 3, text.size - 3} : text;
 }
+
+bool lw_same_bytes(lw_bytes a, lw_bytes b) {
+    return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+}
+
+bool lw_bytes_equal(lw_bytes bytes, const char *string) {
+    return lw_same_bytes(bytes, (lw_bytes){(const uint8_t *)string, strlen(string)});
+}

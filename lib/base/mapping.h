@@ -14,6 +14,9 @@ typedef struct lw_bytes {
     size_t size;
 } lw_bytes;
 
+bool lw_same_bytes(lw_bytes a, lw_bytes b);
+bool lw_bytes_equal(lw_bytes bytes, const char *string);
+
 /* An empty file gives no bytes. The error's message leaves the path to the caller. */
 LW_MUST_USE lw_status lw_file_map(const char *path, lw_bytes *bytes, lw_error *error);
 void lw_file_unmap(lw_bytes *bytes);

@@ -88,6 +88,12 @@ bool lw_pb_find(lw_pb_cursor *cursor, uint32_t number, lw_pb_field *field) {
     return false;
 }
 
+lw_pb_field lw_pb_first(lw_bytes message, uint32_t number) {
+    lw_pb_cursor cursor = lw_pb_open(message);
+    lw_pb_field field;
+    return lw_pb_find(&cursor, number, &field) ? field : (lw_pb_field){0};
+}
+
 size_t lw_pb_count(lw_bytes message, uint32_t number) {
     size_t count = 0;
     lw_pb_cursor cursor = lw_pb_open(message);
@@ -132,11 +138,6 @@ lw_status lw_pb_string(const lw_pb_field *field, lw_arena *arena, const char **s
     }
     *string = lw_arena_substring(arena, field->bytes.data, field->bytes.size);
     return *string != NULL ? LW_OK : LW_NO_MEMORY(error);
-}
-
-bool lw_bytes_equal(lw_bytes bytes, const char *string) {
-    return strlen(string) == bytes.size &&
-           (bytes.size == 0 || memcmp(bytes.data, string, bytes.size) == 0);
 }
 
 float lw_pb_float(uint64_t bits) {

@@ -40,6 +40,8 @@ lw_pb_cursor lw_pb_open(lw_bytes message);
 bool lw_pb_next(lw_pb_cursor *cursor, lw_pb_field *field);
 /* Passes over other fields, to the next one with this number. */
 bool lw_pb_find(lw_pb_cursor *cursor, uint32_t number, lw_pb_field *field);
+/* The first field of the message with this number; all zeros if it has none. */
+lw_pb_field lw_pb_first(lw_bytes message, uint32_t number);
 /* How many fields of the message have this number. */
 size_t lw_pb_count(lw_bytes message, uint32_t number);
 /* The next bare number in the bytes of a repeated field, packed or not. */
@@ -59,7 +61,6 @@ LW_MUST_USE lw_status lw_pb_string(const lw_pb_field *field, lw_arena *arena, co
 /* Appends a field that was read, as it is. */
 void lw_pb_copy_field(lw_text *message, const lw_pb_field *field);
 
-bool lw_bytes_equal(lw_bytes bytes, const char *string);
 float lw_pb_float(uint64_t bits);
 
 #endif

@@ -2,6 +2,8 @@
  * each format states its steps in its own way. */
 #include "canon/gap.h"
 
+#include "ops/support/view.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,15 +30,8 @@ static bool lie_alike(const lw_weight *a, const lw_weight *b) {
     return a->factors == NULL && b->factors == NULL && lw_orders_agree(a->order, b->order);
 }
 
-static double distance(double a, double b) {
-    if (a == b || (isnan(a) && isnan(b))) {
-        return 0;
-    }
-    return isfinite(a) && isfinite(b) ? fabs(a - b) : INFINITY;
-}
-
 static bool is_beyond(double a, double b, tolerance allowed) {
-    double error = distance(a, b);
+    double error = lw_distance(a, b);
     return isinf(error) || error > allowed.absolute + allowed.relative * fabs(a);
 }
 
@@ -56,7 +51,7 @@ static void measure_elements(lw_weight a, lw_weight b, tolerance allowed, lw_gap
         lw_weight_read(&a, start, count, x);
         lw_weight_read(&b, start, count, y);
         for (size_t i = 0; i < count; i++) {
-            double error = distance(x[i], y[i]);
+            double error = lw_distance(x[i], y[i]);
             double size = isfinite(x[i]) ? fabs(x[i]) : 0;
             /* A double does not hold every 64-bit integer. */
             gap->differing += whole ? lw_array_get_int(&a.array, start + i) !=
@@ -110,7 +105,7 @@ static bool holds_most(lw_dtype type, const lw_array *array, size_t proof, size_
     *distinct = 0;
     for (size_t i = 0; i < count; i += count / SURVEYED_ELEMENTS + 1) {
         double value = lw_array_get(array, i);
-        misses += distance(value, lw_dtype_round(type, value)) > 0;
+        misses += lw_distance(value, lw_dtype_round(type, value)) > 0;
         *distinct += value != previous;
         previous = value;
         if (misses > 1 + *distinct / proof) {
@@ -284,7 +279,7 @@ static size_t count_differing(const row_comparison *self, double factor, double 
         tolerance allowed = {floor + (share_grid ? 0 : step / 2), self->allowed.relative};
         if (is_beyond(a->values[i] * factor, b->values[i], allowed) && !is_clipped(self, i, ends)) {
             differing++;
-            *steps_off = fmax(*steps_off, distance(a->values[i] * factor, b->values[i]) / step);
+            *steps_off = fmax(*steps_off, lw_distance(a->values[i] * factor, b->values[i]) / step);
         }
     }
     return differing;

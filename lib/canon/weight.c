@@ -1,6 +1,8 @@
 /* Reading and hashing weights through their views. */
 #include "canon/weight.h"
 
+#include "base/rows.h"
+
 #include <math.h>
 #include <xxhash.h>
 
@@ -37,14 +39,6 @@ bool lw_weight_is_readable(const lw_weight *weight) {
            (weight->array.data != NULL || lw_shape_count(&weight->array.shape) == 0);
 }
 
-static size_t stride_of(const lw_shape *shape, int axis) {
-    size_t stride = 1;
-    for (int later = axis + 1; later < shape->rank; later++) {
-        stride *= (size_t)shape->dims[later];
-    }
-    return stride;
-}
-
 /* `stretch` elements in a row share a scale. */
 static double decode(const lw_quantisation *codes, size_t stretch, size_t stored, double code) {
     size_t channel = codes->scales.count > 1 ? stored / stretch : 0;
@@ -60,13 +54,13 @@ static void gather(const lw_weight *weight, size_t start, size_t count, double *
     size_t places[LW_MAX_RANK] = {0};
     size_t stored = 0;
     for (int axis = shape.rank - 1; axis >= 0; axis--) {
-        strides[axis] = stride_of(&weight->shape, lw_order_axis(weight->order, axis));
+        strides[axis] = lw_axis_stride(&weight->shape, lw_order_axis(weight->order, axis));
         places[axis] = start % (size_t)shape.dims[axis];
         start /= (size_t)shape.dims[axis];
         stored += places[axis] * strides[axis];
     }
     const lw_quantisation *codes = weight->codes;
-    size_t stretch = codes != NULL ? stride_of(&weight->array.shape, codes->axis) : 1;
+    size_t stretch = codes != NULL ? lw_axis_stride(&weight->array.shape, codes->axis) : 1;
     for (size_t i = 0; i < count; i++) {
         values[i] = lw_array_get(&weight->array, stored);
         values[i] = codes != NULL ? decode(codes, stretch, stored, values[i]) : values[i];
@@ -88,7 +82,7 @@ void lw_weight_read(const lw_weight *weight, size_t start, size_t count, double 
         gather(weight, start, count, values);
     }
     lw_shape shape = lw_weight_shape(weight);
-    size_t stride = stride_of(&shape, weight->factor_axis);
+    size_t stride = lw_axis_stride(&shape, weight->factor_axis);
     for (size_t i = 0; weight->factors != NULL && i < count;) {
         size_t line = (start + i) / stride;
         double factor = weight->factors[line % (size_t)shape.dims[weight->factor_axis]];

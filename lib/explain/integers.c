@@ -38,8 +38,7 @@ void lw_propose_saturated_pairs(lw_search *search, const lw_stage *stage) {
         !find_input_codes(stage, &rule)) {
         return;
     }
-    lw_ints kernel = convolves ? lw_field_get(descriptor, lw_kind_find_field(kind, "kernel")).ints
-                               : (lw_ints){0};
+    lw_ints kernel = convolves ? lw_field_named(descriptor, "kernel").ints : (lw_ints){0};
     for (size_t i = 0; i < kernel.count; i++) {
         rule.taps *= (size_t)kernel.values[i];
     }

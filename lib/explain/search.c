@@ -2,18 +2,11 @@
 #include "explain/search.h"
 
 #include "graph/signature.h"
+#include "ops/support/view.h"
 #include "replay/measure.h"
 
 #include <stdarg.h>
 #include <string.h>
-
-/* Infinite where only one is finite. */
-static double distance(double a, double b) {
-    if (a == b || (isnan(a) && isnan(b))) {
-        return 0;
-    }
-    return isfinite(a) && isfinite(b) ? fabs(a - b) : INFINITY;
-}
 
 static double finite_square(double value) {
     return isfinite(value) ? value * value : 0;
@@ -32,7 +25,7 @@ static void cut_excerpt(const lw_search *self, size_t centre, lw_excerpt *excerp
         double right = self->fault->measure.shapes_differ ? excerpt->recorded[i]
                                                           : lw_array_get(self->expected, first + i);
         size += fmax(finite_square(excerpt->recorded[i]), finite_square(right));
-        fault += finite_square(distance(excerpt->recorded[i], right));
+        fault += finite_square(lw_distance(excerpt->recorded[i], right));
     }
     const lw_replayer *replayer = self->rig.replayer;
     lw_dtype precision =
@@ -119,7 +112,7 @@ double lw_miss(lw_search *self, const lw_hypothesis *hypothesis, const lw_excerp
     }
     double squares = 0;
     for (size_t i = 0; i < excerpt->part.end - excerpt->part.first; i++) {
-        double apart = distance(values[i], excerpt->recorded[i]);
+        double apart = lw_distance(values[i], excerpt->recorded[i]);
         squares += apart * apart;
     }
     return squares;
@@ -135,8 +128,10 @@ static bool mends_worst(const lw_search *self, const double *values) {
     if (measure->shapes_differ) {
         return true;
     }
-    double left = distance(values[measure->index - self->excerpts[0].part.first], measure->actual);
-    return isfinite(left) && left <= distance(measure->expected, measure->actual) / lw_much_nearer;
+    double left =
+        lw_distance(values[measure->index - self->excerpts[0].part.first], measure->actual);
+    return isfinite(left) &&
+           left <= lw_distance(measure->expected, measure->actual) / lw_much_nearer;
 }
 
 /* A softmax with a peak has two large elements, which add up to one. Some hypothesis gives those by
@@ -153,10 +148,10 @@ static bool has_true_details(const lw_search *self, const double *values) {
     size_t missed = 0;
     for (size_t i = 0; i < excerpt->part.end - excerpt->part.first; i++) {
         double right = lw_array_get(self->expected, excerpt->part.first + i);
-        double fault = distance(right, excerpt->recorded[i]);
+        double fault = lw_distance(right, excerpt->recorded[i]);
         double rounding = lw_excerpt_margin * (limits->close * fabs(values[i]) + limits->absolute);
-        if (distance(right, values[i]) > rounding) {
-            bool is_mended = distance(values[i], excerpt->recorded[i]) <=
+        if (lw_distance(right, values[i]) > rounding) {
+            bool is_mended = lw_distance(values[i], excerpt->recorded[i]) <=
                              fmax(rounding, fault * lw_unexplained_share);
             mended += is_mended;
             missed += !is_mended;

@@ -46,6 +46,11 @@ lw_field_value lw_field_get(const lw_descriptor *descriptor, const lw_field *fie
     return value;
 }
 
+lw_field_value lw_field_named(const lw_descriptor *descriptor, const char *name) {
+    const lw_field *field = lw_kind_find_field(descriptor->kind, name);
+    return field != NULL ? lw_field_get(descriptor, field) : (lw_field_value){0};
+}
+
 void lw_field_set(lw_descriptor *descriptor, const lw_field *field, lw_field_value value) {
     void *member = (char *)&descriptor->as + field->offset;
     switch (field->type) {

@@ -1,6 +1,8 @@
 /* Accessors of networks and graphs. */
 #include "graph/network.h"
 
+#include <layerwalk/output.h>
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -62,6 +64,16 @@ size_t lw_network_file_count(const lw_network *network) {
 const char *lw_network_file(const lw_network *network, size_t index) {
     const lw_network_file_entry *files = network->files.items;
     return index < network->files.count ? files[index].path : NULL;
+}
+
+lw_status lw_protect_model(const lw_network *network, const char *path, lw_error *error) {
+    for (size_t i = 0; i < lw_network_file_count(network); i++) {
+        if (lw_same_file(lw_network_file(network, i), path)) {
+            return LW_FAIL(error, LW_ERROR_INVALID,
+                           "%s is part of the model; choose another output", path);
+        }
+    }
+    return LW_OK;
 }
 
 lw_attributes lw_network_properties(const lw_network *network) {

@@ -274,12 +274,6 @@ static lw_status end_ahead(void *context, const lw_sample *sample, lw_error *err
     return self->feed.carries_state ? end_step(self, sample, error) : add_step(self, sample, error);
 }
 
-static bool wants_nothing(void *context, const lw_tensor *tensor) {
-    (void)context;
-    (void)tensor;
-    return false;
-}
-
 static bool needs_outputs(const lw_steps_feed *self) {
     bool needs = self->logits != NULL;
     for (size_t i = 0; i < self->decoder.count; i++) {
@@ -290,7 +284,7 @@ static bool needs_outputs(const lw_steps_feed *self) {
 
 /* A runner may ask for a step before it has finished the one before. */
 static lw_status run_ahead(lw_steps_feed *self, lw_error *error) {
-    static const lw_visitor visitor = {.end_sample = end_ahead, .wants = wants_nothing};
+    static const lw_visitor visitor = {.end_sample = end_ahead, .wants = lw_wants_nothing};
     if (!needs_outputs(self)) {
         return add_step(self, &(lw_sample){0}, error);
     }

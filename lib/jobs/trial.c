@@ -139,12 +139,6 @@ static lw_status give_sample(void *self, size_t index, lw_array *inputs, lw_erro
     return one->whole->sample(one->whole->self, one->index, inputs, error);
 }
 
-static bool wants_nothing(void *self, const lw_tensor *tensor) {
-    (void)self;
-    (void)tensor;
-    return false;
-}
-
 lw_status lw_trial_run(const lw_defendant *defendant, const char *backend, lw_repetition repetition,
                        lw_names only, lw_trace *trace, lw_recording **recording, lw_error *error) {
     const lw_feed *whole = &defendant->feed;
@@ -159,7 +153,7 @@ lw_status lw_trial_run(const lw_defendant *defendant, const char *backend, lw_re
     };
     if (trace == NULL) {
         return lw_run_within(defendant->network, backend, defendant->limits, &feed,
-                             &(lw_visitor){.wants = wants_nothing}, NULL, error);
+                             &(lw_visitor){.wants = lw_wants_nothing}, NULL, error);
     }
     lw_recorder recorder = {.trace = trace, .only = only};
     LW_TRY(lw_run_within(defendant->network, backend, defendant->limits, &feed, lw_record_visitor(),

@@ -40,10 +40,6 @@ static int64_t words_for(const packing *self, int64_t codes) {
                     : (int64_t)(((size_t)bits + self->word_bits - 1) / self->word_bits);
 }
 
-static size_t place_in(lw_line line, size_t index) {
-    return (size_t)(line.start + (int64_t)index * line.step);
-}
-
 static lw_status infer_pack_codes(lw_call *call) {
     lw_pack_codes_descriptor *fields = &call->descriptor.as.pack_codes;
     lw_array *result = &call->outputs[0];
@@ -65,13 +61,13 @@ static void pack_line(lw_call *call, const packing *self, lw_line codes, lw_line
         uint64_t number = 0;
         for (size_t i = first + self->group_size; i-- > first;) {
             int64_t code =
-                i < codes.count ? lw_array_get_int(call->inputs[0], place_in(codes, i)) : 0;
+                i < codes.count ? lw_array_get_int(call->inputs[0], lw_line_at(codes, i)) : 0;
             number = number * self->radix + (uint64_t)code;
         }
         for (size_t i = 0; i < self->group_bits; i++, bit++) {
             word = bit % self->word_bits == 0 ? 0 : word;
             word |= (number >> i & 1) << bit % self->word_bits;
-            lw_array_set_int(&call->outputs[0], place_in(words, bit / self->word_bits),
+            lw_array_set_int(&call->outputs[0], lw_line_at(words, bit / self->word_bits),
                              (int64_t)word);
         }
     }
@@ -83,11 +79,11 @@ static void unpack_line(lw_call *call, const packing *self, lw_line codes, lw_li
         uint64_t number = 0;
         for (size_t i = 0; i < self->group_bits; i++, bit++) {
             int64_t word =
-                lw_array_get_int(call->inputs[0], place_in(words, bit / self->word_bits));
+                lw_array_get_int(call->inputs[0], lw_line_at(words, bit / self->word_bits));
             number |= ((uint64_t)word >> bit % self->word_bits & 1) << i;
         }
         for (size_t i = first; i < first + self->group_size && i < codes.count; i++) {
-            lw_array_set_int(&call->outputs[0], place_in(codes, i),
+            lw_array_set_int(&call->outputs[0], lw_line_at(codes, i),
                              (int64_t)(number % self->radix));
             number /= self->radix;
         }

@@ -53,27 +53,22 @@ static const lw_tensor *input_called(const lw_layer *layer, const char *role) {
     return NULL;
 }
 
-/* 0 if the kind has no such field. */
-static int64_t field_called(const lw_layer *layer, const char *name) {
-    const lw_field *field = lw_kind_find_field(layer->descriptor.kind, name);
-    return field != NULL ? lw_field_get(&layer->descriptor, field).integer : 0;
-}
-
 /* Every weight is used once for each position: of the output, or of the input if transposed. */
 static double convolution_work(const lw_network *network, const lw_layer *layer) {
     const lw_tensor *weights = input_called(layer, "weights");
     const lw_tensor *image =
         layer->descriptor.kind == LW_KIND_CONV_TRANSPOSE ? layer->inputs[0] : layer->outputs[0];
     double channels =
-        size_of(network, image, field_called(layer, "layout") == LW_CHANNELS_LAST ? -1 : 1);
+        size_of(network, image,
+                lw_field_named(&layer->descriptor, "layout").integer == LW_CHANNELS_LAST ? -1 : 1);
     return weights != NULL && channels != 0
                ? lw_count_of(network, image) / channels * lw_count_of(network, weights)
                : 0;
 }
 
 static double product_work(const lw_network *network, const lw_layer *layer) {
-    bool transposed =
-        field_called(layer, "transpose_a") != 0 || field_called(layer, "transpose_input") != 0;
+    bool transposed = lw_field_named(&layer->descriptor, "transpose_a").integer != 0 ||
+                      lw_field_named(&layer->descriptor, "transpose_input").integer != 0;
     bool is_vector = layer->inputs[0]->array.shape.rank == 1;
     return lw_count_of(network, layer->outputs[0]) *
            size_of(network, layer->inputs[0], transposed && !is_vector ? -2 : -1);

@@ -132,7 +132,7 @@ static void check_quantiser(lw_judge *judge, const lw_stated_aspect *stated,
     const lw_tensor *given =
         place < lw_layer_input_count(layer) ? lw_layer_input(layer, place) : NULL;
     if (stated->aspect == LW_ASPECT_AXIS) {
-        number = lw_field_get(descriptor, lw_kind_find_field(descriptor->kind, "axis")).integer;
+        number = lw_field_named(descriptor, "axis").integer;
     } else if (given != NULL && lw_tensor_constant(given) != NULL) {
         values.array = *lw_tensor_constant(given);
     } else {

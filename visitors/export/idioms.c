@@ -70,6 +70,11 @@ const char *lw_reshape(lw_scribe *self, const char *x, lw_ints shape) {
     return x[0] != '\0' ? LW_NODE(self, "Reshape", x, lw_constant_ints(self, shape)) : x;
 }
 
+const char *lw_flat_operand(lw_scribe *self, size_t index) {
+    const char *operand = lw_operand(self, index);
+    return lw_input_shape(self, index)->rank > 1 ? lw_reshape(self, operand, LW_INTS(-1)) : operand;
+}
+
 const char *lw_reshape_like(lw_scribe *self, const char *x, const char *model) {
     return LW_NODE(self, "Reshape", x, LW_NODE(self, "Shape", model));
 }

@@ -25,6 +25,8 @@ bool lw_all_equal(lw_ints list, int64_t value);
 const char *lw_cast(lw_scribe *self, const char *x, lw_dtype from, lw_dtype to);
 const char *lw_transpose(lw_scribe *self, const char *x, lw_ints order);
 const char *lw_reshape(lw_scribe *self, const char *x, lw_ints shape);
+/* An input of the layer, as a list if it has several axes. */
+const char *lw_flat_operand(lw_scribe *self, size_t index);
 const char *lw_reshape_like(lw_scribe *self, const char *x, const char *model);
 const char *lw_squeeze(lw_scribe *self, const char *x, lw_ints axes);
 const char *lw_unsqueeze(lw_scribe *self, const char *x, lw_ints axes);

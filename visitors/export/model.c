@@ -137,12 +137,7 @@ static lw_status write_model(writer *self, FILE *stream, lw_error *error) {
 
 static lw_status open_beside(const lw_network *network, const char *path, lw_output *output,
                              lw_error *error) {
-    for (size_t i = 0; i < lw_network_file_count(network); i++) {
-        if (lw_same_file(lw_network_file(network, i), path)) {
-            return LW_FAIL(error, LW_ERROR_INVALID,
-                           "%s is part of the model; choose another output", path);
-        }
-    }
+    LW_TRY(lw_protect_model(network, path, error));
     return lw_output_open(output, path, error);
 }
 

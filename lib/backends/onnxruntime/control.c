@@ -190,8 +190,8 @@ static lw_status scan_once(control *self, size_t states, int64_t trip) {
 static lw_status trace_scan(control *self) {
     const ort_node *node = self->node;
     const ort_graph *body = self->body->executed;
-    size_t states =
-        node->input_count - ort_field(ort_attribute(node, "num_scan_inputs"), ATTRIBUTE_INT).value;
+    size_t states = node->input_count -
+                    lw_pb_first(ort_attribute(node, "num_scan_inputs"), ATTRIBUTE_INT).value;
     const lw_shape *first = &array_of(ort_input(node, states))->shape;
     int64_t axis = ort_listed_int(node, "scan_input_axes", 0);
     axis += axis < 0 ? first->rank : 0;

@@ -88,7 +88,8 @@ static void put_body(lw_text *attribute, const ort_graph *body) {
 
 static const ort_graph *body_in(const ort_node *node, const lw_pb_field *field) {
     const ort_graph *body = field->number == NODE_ATTRIBUTE ? node->bodies : NULL;
-    while (body != NULL && body->role.data != ort_field(field->bytes, ATTRIBUTE_NAME).bytes.data) {
+    while (body != NULL &&
+           body->role.data != lw_pb_first(field->bytes, ATTRIBUTE_NAME).bytes.data) {
         body = body->next;
     }
     return body;

@@ -177,7 +177,8 @@ static bool pass_activation(region *fused, lw_bytes activation) {
 static bool reach_end(region *fused) {
     const ort_node *executed = fused->executed;
     const ort_tensor *addend = ort_is(executed, "Conv FusedConv") ? ort_input(executed, 3) : NULL;
-    lw_bytes activation = ort_field(ort_attribute(executed, "activation"), ATTRIBUTE_STRING).bytes;
+    lw_bytes activation =
+        lw_pb_first(ort_attribute(executed, "activation"), ATTRIBUTE_STRING).bytes;
     if (fused->activated) {
         return addend == NULL && lw_bytes_equal(activation, fused->last.root->producer->op);
     }

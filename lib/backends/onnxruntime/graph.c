@@ -66,12 +66,12 @@ static lw_status read_body(ort_graph *graph, ort_node *node, lw_bytes attribute,
     }
     *body = (ort_graph){.parent = graph,
                         .owner = node,
-                        .role = ort_field(attribute, ATTRIBUTE_NAME).bytes,
+                        .role = lw_pb_first(attribute, ATTRIBUTE_NAME).bytes,
                         .next = node->bodies,
                         .error = graph->error};
     node->bodies = body;
     LW_TRY(lw_list_push(&graph->bodies, &body, sizeof body, graph->error));
-    LW_TRY(read_parts(body, ort_field(attribute, ATTRIBUTE_GRAPH).bytes));
+    LW_TRY(read_parts(body, lw_pb_first(attribute, ATTRIBUTE_GRAPH).bytes));
     for (size_t i = 0; i < body->all_tensors.count; i++) {
         ort_tensor *tensor = ort_tensor_at(&body->all_tensors, i);
         if (tensor->producer == NULL && !tensor->is_weight && !tensor->is_input) {
@@ -108,13 +108,13 @@ static lw_status read_node(ort_graph *graph, const lw_pb_field *field) {
         return LW_NO_MEMORY(graph->error);
     }
     node->message = message;
-    LW_TRY(copy_string(graph, ort_field(message, NODE_NAME).bytes, &node->name));
-    LW_TRY(copy_string(graph, ort_field(message, NODE_OP).bytes, &node->op));
-    LW_TRY(copy_string(graph, ort_field(message, NODE_DOMAIN).bytes, &node->domain));
+    LW_TRY(copy_string(graph, lw_pb_first(message, NODE_NAME).bytes, &node->name));
+    LW_TRY(copy_string(graph, lw_pb_first(message, NODE_OP).bytes, &node->op));
+    LW_TRY(copy_string(graph, lw_pb_first(message, NODE_DOMAIN).bytes, &node->domain));
     LW_TRY(read_tensors(graph, message, NODE_INPUT, &node->inputs, &node->input_count));
     LW_TRY(read_tensors(graph, message, NODE_OUTPUT, &node->outputs, &node->output_count));
     if (ort_is(node, "Constant")) {
-        lw_bytes value = ort_field(ort_attribute(node, "value"), ATTRIBUTE_TENSOR).bytes;
+        lw_bytes value = lw_pb_first(ort_attribute(node, "value"), ATTRIBUTE_TENSOR).bytes;
         make_weight(graph, node->outputs[0], field, value);
         return LW_OK;
     }
@@ -130,14 +130,14 @@ static lw_status read_node(ort_graph *graph, const lw_pb_field *field) {
 
 static bool is_mentioned(ort_graph *graph, lw_bytes declaration) {
     const char *name = NULL;
-    return copy_string(graph, ort_field(declaration, VALUE_NAME).bytes, &name) == LW_OK &&
+    return copy_string(graph, lw_pb_first(declaration, VALUE_NAME).bytes, &name) == LW_OK &&
            lw_map_get(&graph->tensors, name) != NULL;
 }
 
 /* A weight may be listed among the inputs too. */
 static lw_status read_declaration(ort_graph *graph, const lw_pb_field *field) {
     ort_tensor *tensor = NULL;
-    LW_TRY(find_tensor(graph, ort_field(field->bytes, VALUE_NAME).bytes, &tensor));
+    LW_TRY(find_tensor(graph, lw_pb_first(field->bytes, VALUE_NAME).bytes, &tensor));
     if (tensor == NULL) {
         return LW_FAIL(graph->error, LW_ERROR_FORMAT, "an input or an output has no name");
     }
@@ -162,8 +162,9 @@ static lw_status read_parts(ort_graph *graph, lw_bytes message) {
             LW_TRY(read_node(graph, &field));
         } else if (field.number == GRAPH_WEIGHT || is_sparse) {
             ort_tensor *tensor = NULL;
-            lw_bytes values = is_sparse ? ort_field(field.bytes, SPARSE_VALUES).bytes : field.bytes;
-            LW_TRY(find_tensor(graph, ort_field(values, TENSOR_NAME).bytes, &tensor));
+            lw_bytes values =
+                is_sparse ? lw_pb_first(field.bytes, SPARSE_VALUES).bytes : field.bytes;
+            LW_TRY(find_tensor(graph, lw_pb_first(values, TENSOR_NAME).bytes, &tensor));
             make_weight(graph, tensor, &field, is_sparse ? (lw_bytes){0} : values);
         }
     }

@@ -142,8 +142,6 @@ lw_bytes ort_attribute(const ort_node *node, const char *name);
 int64_t ort_listed_int(const ort_node *node, const char *name, size_t index);
 /* 0 also if no shape is stated. */
 size_t ort_declared_rank(const ort_tensor *tensor);
-/* Zero if the message lacks the field. */
-lw_pb_field ort_field(lw_bytes message, uint32_t number);
 /* False unless it is a Transpose that states its order. */
 bool ort_transposes(const ort_node *node, ort_order *order);
 

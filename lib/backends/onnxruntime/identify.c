@@ -16,7 +16,7 @@ static bool is_blocked_operator(const ort_node *node) {
 }
 
 static int64_t int_attribute(const ort_node *node, const char *name) {
-    return (int64_t)ort_field(ort_attribute(node, name), ATTRIBUTE_INT).value;
+    return (int64_t)lw_pb_first(ort_attribute(node, name), ATTRIBUTE_INT).value;
 }
 
 static ort_meaning transposed(ort_meaning meaning, ort_order order) {

@@ -44,21 +44,17 @@ typedef struct search {
     bool by_weights; /* A convolution whose input is unknown is told by its weights alone. */
 } search;
 
-static bool same_bytes(lw_bytes a, lw_bytes b) {
-    return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
-}
-
 /* The saved graph spells out defaults and renumbers axes, so this compares what the source states,
  * and of that only numbers that are not axes. */
 static bool keeps_attributes(const ort_node *executed, const ort_node *source) {
     lw_pb_cursor stated = lw_pb_open(source->message);
     for (lw_pb_field a; lw_pb_find(&stated, NODE_ATTRIBUTE, &a);) {
-        lw_bytes name = ort_field(a.bytes, ATTRIBUTE_NAME).bytes;
+        lw_bytes name = lw_pb_first(a.bytes, ATTRIBUTE_NAME).bytes;
         lw_pb_cursor saved = lw_pb_open(executed->message);
         for (lw_pb_field b; lw_pb_find(&saved, NODE_ATTRIBUTE, &b);) {
-            if (same_bytes(name, ort_field(b.bytes, ATTRIBUTE_NAME).bytes) &&
-                ort_field(a.bytes, ATTRIBUTE_FLOAT).value !=
-                    ort_field(b.bytes, ATTRIBUTE_FLOAT).value) {
+            if (lw_same_bytes(name, lw_pb_first(b.bytes, ATTRIBUTE_NAME).bytes) &&
+                lw_pb_first(a.bytes, ATTRIBUTE_FLOAT).value !=
+                    lw_pb_first(b.bytes, ATTRIBUTE_FLOAT).value) {
                 return false;
             }
         }
@@ -82,7 +78,7 @@ static ort_order convolution_order(const ort_node *executed) {
         axes[i] = i + 1 < rank ? (uint64_t)i + 1 : 1;
     }
     ort_order order = {0};
-    if (ort_field(ort_attribute(executed, "channels_last"), ATTRIBUTE_INT).value != 0) {
+    if (lw_pb_first(ort_attribute(executed, "channels_last"), ATTRIBUTE_INT).value != 0) {
         ort_order_from(axes, (size_t)rank, &order);
     }
     return order;

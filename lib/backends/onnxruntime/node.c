@@ -88,16 +88,10 @@ bool ort_moves_elements(const ort_node *node) {
            ort_input(node, 0) != NULL;
 }
 
-lw_pb_field ort_field(lw_bytes message, uint32_t number) {
-    lw_pb_cursor cursor = lw_pb_open(message);
-    lw_pb_field field;
-    return lw_pb_find(&cursor, number, &field) ? field : (lw_pb_field){0};
-}
-
 lw_bytes ort_attribute(const ort_node *node, const char *name) {
     lw_pb_cursor cursor = lw_pb_open(node->message);
     for (lw_pb_field field; lw_pb_find(&cursor, NODE_ATTRIBUTE, &field);) {
-        if (lw_bytes_equal(ort_field(field.bytes, ATTRIBUTE_NAME).bytes, name)) {
+        if (lw_bytes_equal(lw_pb_first(field.bytes, ATTRIBUTE_NAME).bytes, name)) {
             return field.bytes;
         }
     }
@@ -127,6 +121,7 @@ int64_t ort_listed_int(const ort_node *node, const char *name, size_t index) {
 }
 
 size_t ort_declared_rank(const ort_tensor *tensor) {
-    lw_bytes type = ort_field(ort_field(tensor->declaration, VALUE_TYPE).bytes, TYPE_TENSOR).bytes;
-    return lw_pb_count(ort_field(type, TENSOR_SHAPE).bytes, SHAPE_DIM);
+    lw_bytes type =
+        lw_pb_first(lw_pb_first(tensor->declaration, VALUE_TYPE).bytes, TYPE_TENSOR).bytes;
+    return lw_pb_count(lw_pb_first(type, TENSOR_SHAPE).bytes, SHAPE_DIM);
 }

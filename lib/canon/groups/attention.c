@@ -201,9 +201,8 @@ static void read_fused(const lw_vertex *core, lw_group_facts *facts) {
         COS = 6,
     };
     const lw_descriptor *descriptor = &core->node->descriptor;
-    const lw_field *key_heads = lw_kind_find_field(descriptor->kind, "key_heads");
-    facts->heads = lw_field_get(descriptor, lw_kind_find_field(descriptor->kind, "heads")).integer;
-    facts->key_heads = key_heads != NULL ? lw_field_get(descriptor, key_heads).integer : 0;
+    facts->heads = lw_field_named(descriptor, "heads").integer;
+    facts->key_heads = lw_field_named(descriptor, "key_heads").integer;
     facts->has_cache = has_input(core, PAST);
     facts->has_rotary = descriptor->kind == LW_KIND_CACHED_ATTENTION && has_input(core, COS);
 }

@@ -47,13 +47,8 @@ static lw_shape weight_shape(const lw_node *node, size_t operand) {
     return weight != NULL ? lw_weight_shape(weight) : (lw_shape){0};
 }
 
-static lw_field_value field_of(const lw_node *node, const char *name) {
-    const lw_field *field = lw_kind_find_field(node->descriptor.kind, name);
-    return field != NULL ? lw_field_get(&node->descriptor, field) : (lw_field_value){0};
-}
-
 static int64_t stride_of(const lw_node *node) {
-    lw_ints strides = field_of(node, "strides").ints;
+    lw_ints strides = lw_field_named(&node->descriptor, "strides").ints;
     int64_t greatest = 1;
     for (size_t i = 0; i < strides.count; i++) {
         greatest = strides.values[i] > greatest ? strides.values[i] : greatest;
@@ -68,8 +63,8 @@ static int64_t product_of(int64_t a, int64_t b) {
 
 static void read_conv(const lw_node *node, lw_vertex *vertex) {
     lw_group_facts *facts = &vertex->group.facts;
-    int64_t groups = field_of(node, "groups").integer;
-    int channels = field_of(node, "layout").integer == LW_CHANNELS_LAST ? -1 : 1;
+    int64_t groups = lw_field_named(&node->descriptor, "groups").integer;
+    int channels = lw_field_named(&node->descriptor, "layout").integer == LW_CHANNELS_LAST ? -1 : 1;
     vertex->group.idiom = LW_IDIOM_CONV;
     vertex->has_weights = true;
     vertex->upsamples = node->descriptor.kind == LW_KIND_CONV_TRANSPOSE && stride_of(node) > 1;
@@ -135,7 +130,9 @@ static lw_norm_type norm_of(const lw_node *node) {
     switch (node->descriptor.kind) {
     case LW_KIND_LAYER_NORM:
     case LW_KIND_SKIP_LAYER_NORM:
-        return field_of(node, "type").integer == LW_LAYER_NORM_RMS ? LW_NORM_RMS : LW_NORM_LAYER;
+        return lw_field_named(&node->descriptor, "type").integer == LW_LAYER_NORM_RMS
+                   ? LW_NORM_RMS
+                   : LW_NORM_LAYER;
     case LW_KIND_INSTANCE_NORM:
         return has_groups_as_channels(node->layer) ? LW_NORM_GROUP : LW_NORM_INSTANCE;
     case LW_KIND_MEAN_VARIANCE_NORM:
@@ -152,9 +149,9 @@ static void read_activation(const lw_node *node, lw_vertex *vertex) {
     lw_activation_descriptor *activation = &vertex->group.facts.activation;
     if (node->descriptor.runtime_fields == 0) {
         vertex->group.idiom = LW_IDIOM_ACTIVATION;
-        activation->function = (lw_activation)field_of(node, "function").integer;
-        activation->alpha = field_of(node, "alpha").real;
-        activation->beta = field_of(node, "beta").real;
+        activation->function = (lw_activation)lw_field_named(&node->descriptor, "function").integer;
+        activation->alpha = lw_field_named(&node->descriptor, "alpha").real;
+        activation->beta = lw_field_named(&node->descriptor, "beta").real;
     }
 }
 

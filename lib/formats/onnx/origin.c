@@ -11,12 +11,6 @@ enum {
     ENTRY_VALUE = 2,
 };
 
-static lw_bytes bytes_of(lw_bytes entry, uint32_t number) {
-    lw_pb_cursor cursor = lw_pb_open(entry);
-    lw_pb_field field;
-    return lw_pb_find(&cursor, number, &field) ? field.bytes : (lw_bytes){0};
-}
-
 /* The scopes are a Python list of strings, such as "['', 'layers.0', 'layers.0.mlp', 'linear_4']".
  * The last is the operator's name, and the one before it the whole path of its module. */
 static lw_bytes innermost_module(lw_bytes scopes) {
@@ -57,8 +51,8 @@ lw_status lw_onnx_read_origin(lw_draft *draft, lw_bytes message) {
     bool has_norm = false;
     lw_pb_cursor cursor = lw_pb_open(message);
     for (lw_pb_field entry; lw_pb_find(&cursor, NODE_METADATA, &entry);) {
-        lw_bytes key = bytes_of(entry.bytes, ENTRY_KEY);
-        lw_bytes value = bytes_of(entry.bytes, ENTRY_VALUE);
+        lw_bytes key = lw_pb_first(entry.bytes, ENTRY_KEY).bytes;
+        lw_bytes value = lw_pb_first(entry.bytes, ENTRY_VALUE).bytes;
         if (lw_bytes_equal(key, "pkg.torch.onnx.stack_trace")) {
             LW_TRY(lw_origin_from_stack(&draft->origin, value, draft->scratch, draft->error));
         }

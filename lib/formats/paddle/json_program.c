@@ -15,13 +15,8 @@ typedef struct block {
     size_t count;
 } block;
 
-static lw_bytes without_mark(lw_bytes file) {
-    bool marked = file.size >= 3 && memcmp(file.data, "\xef\xbb\xbf", 3) == 0;
-    return marked ? (lw_bytes){file.data + 3, file.size - 3} : file;
-}
-
 bool lw_paddle_is_json(lw_bytes file) {
-    file = without_mark(file);
+    file = lw_without_byte_order_mark(file);
     size_t start = 0;
     while (start < file.size && strchr(" \t\r\n", file.data[start]) != NULL) {
         start++;
@@ -240,7 +235,7 @@ static lw_status read_program(lw_paddle_reader *reader, const json_t *root) {
 }
 
 lw_status lw_paddle_read_json(lw_paddle_reader *reader) {
-    lw_bytes text = without_mark(reader->file->bytes);
+    lw_bytes text = lw_without_byte_order_mark(reader->file->bytes);
     json_error_t problem;
     json_t *root = json_loadb((const char *)text.data, text.size, 0, &problem);
     if (root == NULL) {

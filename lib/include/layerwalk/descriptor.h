@@ -151,6 +151,9 @@ typedef struct lw_field_value {
     lw_attributes attributes;
 } lw_field_value;
 
+/* The field of that name; all zeros if the kind has none. */
+LW_API lw_field_value lw_field_named(const lw_descriptor *descriptor, const char *name);
+
 /* In all of these, `field` is a row of the descriptor's own kind. */
 LW_API lw_field_value lw_field_get(const lw_descriptor *descriptor, const lw_field *field);
 LW_API void lw_field_set(lw_descriptor *descriptor, const lw_field *field, lw_field_value value);

@@ -46,6 +46,9 @@ LW_API const char *lw_network_format(const lw_network *network);
 /* The files that the network was read from: the model, then any that hold its weights. */
 LW_API size_t lw_network_file_count(const lw_network *network);
 LW_API const char *lw_network_file(const lw_network *network, size_t index);
+/* Fails if writing to `path` would replace one of those files. */
+LW_API LW_MUST_USE lw_status lw_protect_model(const lw_network *network, const char *path,
+                                              lw_error *error);
 /* The `weights` that it was loaded with, or NULL. */
 LW_API const char *lw_network_named_weights(const lw_network *network);
 

@@ -45,6 +45,9 @@ typedef struct lw_visitor {
     bool (*wants)(void *self, const lw_tensor *tensor);
 } lw_visitor;
 
+/* The `wants` of a visitor that reads no layer's values. */
+LW_API bool lw_wants_nothing(void *self, const lw_tensor *tensor);
+
 /* Visits each layer after those that feed it. Returns LW_OK also if the visitor stopped. */
 LW_API LW_MUST_USE lw_status lw_walk(const lw_network *network, const lw_visitor *visitor,
                                      void *self, lw_error *error);

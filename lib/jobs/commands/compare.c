@@ -53,24 +53,15 @@ static lw_status open_output(const char *address, comparison *self, lw_error *er
     return LW_OK;
 }
 
-/* Names can hold "=", so the one that ends an output's name is preferred. */
-static const char *find_separator(const lw_graph *graph, const char *given) {
-    for (size_t i = 0; i < lw_graph_output_count(graph); i++) {
-        const char *name = lw_tensor_name(lw_graph_output(graph, i));
-        if (strncmp(given, name, strlen(name)) == 0 && given[strlen(name)] == '=') {
-            return given + strlen(name);
-        }
-    }
-    return strchr(given, '=');
-}
-
 static lw_status read_steps(const lw_request *request, comparison *self, lw_error *error) {
     int64_t steps = 0;
     LW_TRY(lw_request_integer(request, &steps_option, 1, &steps, error));
     self->subject.step_count = (size_t)steps;
+    lw_ports outputs = {.graph = lw_network_graph(self->first), .are_outputs = true};
     for (size_t i = 0; i < lw_request_count(request, &feedback_option); i++) {
         const char *given = lw_request_value(request, &feedback_option, i);
-        const char *equals = find_separator(lw_network_graph(self->first), given);
+        const char *equals = lw_equals_after_port(outputs, given);
+        equals = equals != NULL ? equals : strchr(given, '=');
         if (equals == NULL) {
             return LW_FAIL(error, LW_ERROR_INVALID, "--feedback is \"%s\"; it must look like %s",
                            given, feedback_option.value);

@@ -94,13 +94,21 @@ static lw_status read_channels(const lw_request *request, const lw_command_optio
     return LW_OK;
 }
 
-/* Names and paths can both hold "=", so the one that ends an input's name is preferred. */
-static const char *find_separator(const lw_graph *graph, const char *given) {
-    for (size_t i = 0; i < lw_graph_input_count(graph); i++) {
-        const char *name = lw_tensor_name(lw_graph_input(graph, i));
+const char *lw_equals_after_port(lw_ports ports, const char *given) {
+    for (size_t i = 0; i < lw_ports_count(ports); i++) {
+        const char *name = lw_tensor_name(lw_ports_tensor(ports, i));
         if (strncmp(given, name, strlen(name)) == 0 && given[strlen(name)] == '=') {
             return given + strlen(name);
         }
+    }
+    return NULL;
+}
+
+/* NULL if `given` is only a value, such as a path with "=" for a model that has one input. */
+static const char *find_separator(const lw_graph *graph, const char *given) {
+    const char *equals = lw_equals_after_port((lw_ports){.graph = graph}, given);
+    if (equals != NULL) {
+        return equals;
     }
     return lw_graph_input_count(graph) == 1 && access(given, F_OK) == 0 ? NULL : strchr(given, '=');
 }

@@ -5,6 +5,7 @@
 #include "jobs/commands/request.h"
 
 #include <layerwalk/inputs.h>
+#include <layerwalk/ports.h>
 
 extern const lw_command_option lw_input_option;
 extern const lw_command_option lw_inputs_option;
@@ -53,6 +54,10 @@ void lw_close_fed_model(lw_fed_model *subject);
 /* From "I/N", with `index` from 0. Leaves both alone if the option was not given. */
 lw_status lw_read_shard(const lw_request *request, const lw_command_option *option, size_t *index,
                         size_t *shard_count, lw_error *error);
+
+/* Names and values can both hold "=". This finds the one in NAME=VALUE that ends the name of one of
+ * the ports, or gives NULL. */
+const char *lw_equals_after_port(lw_ports ports, const char *given);
 
 /* Adds an lw_attribute to a list, which takes over the allocated name. NULL is out of memory. */
 lw_status lw_push_pair(lw_list *pairs, char *name, const char *value, lw_error *error);

@@ -93,16 +93,6 @@ lw_status lw_load_model(const lw_request *request, const char *path, lw_network 
     return status;
 }
 
-lw_status lw_protect_model(const lw_network *network, const char *path, lw_error *error) {
-    for (size_t i = 0; i < lw_network_file_count(network); i++) {
-        if (lw_same_file(lw_network_file(network, i), path)) {
-            return LW_FAIL(error, LW_ERROR_INVALID,
-                           "%s is part of the model; choose another output", path);
-        }
-    }
-    return LW_OK;
-}
-
 lw_status lw_protect_run(const lw_run_summary *run, const char *path, lw_error *error) {
     lw_load_options options = {.weights = run->weights_path[0] != '\0' ? run->weights_path : NULL};
     lw_network *network = NULL;

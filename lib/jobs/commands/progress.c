@@ -39,15 +39,12 @@ static lw_status end(void *self, lw_status outcome, lw_error *error) {
     return LW_OK;
 }
 
-static bool wants_nothing(void *self, const lw_tensor *tensor) {
-    (void)self;
-    (void)tensor;
-    return false;
-}
-
 lw_bound_visitor lw_progress_visitor(lw_task_progress *progress) {
-    static const lw_visitor teller = {
-        .begin = begin, .layer = advance, .end = end, .prepared = prepared, .wants = wants_nothing};
+    static const lw_visitor teller = {.begin = begin,
+                                      .layer = advance,
+                                      .end = end,
+                                      .prepared = prepared,
+                                      .wants = lw_wants_nothing};
     static const lw_visitor nothing = {0};
     return (lw_bound_visitor){progress->request->console.progress != NULL ? &teller : &nothing,
                               progress};

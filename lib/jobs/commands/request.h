@@ -38,9 +38,7 @@ lw_status lw_load_unsized(const lw_request *request, const char *path, size_t in
 /* Loads a model with the sizes that --shape gives. */
 lw_status lw_load_model(const lw_request *request, const char *path, lw_network **network,
                         lw_error *error);
-/* Fails if writing to `path` would replace one of the model's own files. */
-lw_status lw_protect_model(const lw_network *network, const char *path, lw_error *error);
-/* The same for the model that a run was made of, if it is still there. */
+/* As lw_protect_model(), for the model that a run was made of, if it is still there. */
 lw_status lw_protect_run(const lw_run_summary *run, const char *path, lw_error *error);
 /* How many weights have no values: the model was saved without them, or they are out of reach. */
 size_t lw_count_missing(const lw_network *network);

@@ -40,12 +40,6 @@ static lw_status keep_outputs(void *context, const lw_sample *sample, lw_error *
     return LW_OK;
 }
 
-static bool wants_nothing(void *context, const lw_tensor *tensor) {
-    (void)context;
-    (void)tensor;
-    return false;
-}
-
 static lw_status repeat_outputs(void *context, const lw_network *network, const lw_array *inputs,
                                 lw_array *outputs, lw_error *error) {
     (void)network;
@@ -132,7 +126,7 @@ static lw_status judge(answer *self, const lw_specimen *specimen, lw_attempt *at
 static lw_status ask(answer *self, const lw_specimen *specimen, lw_patience patience,
                      lw_error *error) {
     static const lw_visitor keeper = {
-        .prepared = note_backend, .end_sample = keep_outputs, .wants = wants_nothing};
+        .prepared = note_backend, .end_sample = keep_outputs, .wants = lw_wants_nothing};
     const double least_wait = 1;
     const double margin = 5;
     lw_workshop *workshop = self->workshop;

@@ -5,10 +5,6 @@
 
 #include <string.h>
 
-static size_t line_at(lw_line line, size_t index) {
-    return (size_t)(line.start + (int64_t)index * line.step);
-}
-
 static size_t count_before(lw_line line, size_t index) {
     size_t start = (size_t)line.start;
     size_t step = line.step > 0 ? (size_t)line.step : 1;
@@ -34,14 +30,14 @@ void lw_line_read(const lw_array *array, lw_line line, double *values) {
     if (array->dtype == LW_FLOAT32) {
         for (size_t i = 0; i < line.count; i++) {
             float single = 0;
-            memcpy(&single, (const uint8_t *)array->data + line_at(line, i) * sizeof single,
+            memcpy(&single, (const uint8_t *)array->data + lw_line_at(line, i) * sizeof single,
                    sizeof single);
             values[i] = single;
         }
         return;
     }
     for (size_t i = 0; i < line.count; i++) {
-        values[i] = lw_array_get(array, line_at(line, i));
+        values[i] = lw_array_get(array, lw_line_at(line, i));
     }
 }
 
@@ -51,7 +47,7 @@ void lw_line_read_ints(const lw_array *array, lw_line line, int64_t *values) {
         return;
     }
     for (size_t i = 0; i < line.count; i++) {
-        values[i] = lw_array_get_int(array, line_at(line, i));
+        values[i] = lw_array_get_int(array, lw_line_at(line, i));
     }
 }
 
@@ -61,14 +57,14 @@ void lw_line_write(lw_array *array, lw_line line, const double *values) {
         return;
     }
     for (size_t i = 0; i < line.count; i++) {
-        lw_array_set(array, line_at(line, i), values[i]);
+        lw_array_set(array, lw_line_at(line, i), values[i]);
     }
 }
 
 /* With a constant `size`, each copy is one move. */
 static inline void copy_elements(uint8_t *to, const uint8_t *from, lw_line line, size_t size) {
     for (size_t i = 0; i < line.count; i++) {
-        memcpy(to + i * size, from + line_at(line, i) * size, size);
+        memcpy(to + i * size, from + lw_line_at(line, i) * size, size);
     }
 }
 
@@ -80,7 +76,7 @@ void lw_line_copy(lw_array *target, size_t target_start, const lw_array *source,
     size_t size = (size_t)lw_dtype_describe(source->dtype)->bits / 8;
     if (target->dtype != source->dtype || size == 0) {
         for (size_t i = 0; i < line.count; i++) {
-            lw_array_copy(target, target_start + i, source, line_at(line, i), 1);
+            lw_array_copy(target, target_start + i, source, lw_line_at(line, i), 1);
         }
         return;
     }

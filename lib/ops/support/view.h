@@ -23,6 +23,14 @@ static inline double lw_min(double a, double b) {
     return a < b || isnan(a) ? a : b;
 }
 
+/* 0 between equal numbers and between NaNs; otherwise infinite unless both are finite. */
+static inline double lw_distance(double a, double b) {
+    if (a == b || (isnan(a) && isnan(b))) {
+        return 0;
+    }
+    return isfinite(a) && isfinite(b) ? fabs(a - b) : INFINITY;
+}
+
 /* Integers travel as int64_t, in which uint64 is a bit pattern. */
 static inline bool lw_int_less(int64_t a, int64_t b, lw_dtype dtype) {
     return dtype == LW_UINT64 ? (uint64_t)a < (uint64_t)b : a < b;
@@ -34,6 +42,10 @@ typedef struct lw_line {
     int64_t step;
     size_t count;
 } lw_line;
+
+static inline size_t lw_line_at(lw_line line, size_t index) {
+    return (size_t)(line.start + (int64_t)index * line.step);
+}
 
 /* The places along an ascending line whose elements lie in a range. */
 lw_range lw_line_within(lw_line line, lw_range range);

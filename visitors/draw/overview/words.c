@@ -21,11 +21,6 @@ static void append_size(lw_text *text, const char *before, int64_t size, const c
     }
 }
 
-static lw_field_value field_of(const lw_group *group, const char *name) {
-    const lw_field *field = lw_kind_find_field(group->descriptor->kind, name);
-    return field != NULL ? lw_field_get(group->descriptor, field) : (lw_field_value){0};
-}
-
 /* "3×3". If `may_merge`, equal sizes are given once, and not at all if they are 1. */
 static void append_window(lw_text *text, const char *before, lw_ints sizes, bool may_merge) {
     bool are_equal = true;
@@ -82,7 +77,9 @@ static const lw_group *child_of(const lw_group *group, lw_idiom idiom) {
 }
 
 static bool is_pointwise(const lw_group *group) {
-    lw_ints kernel = group->idiom == LW_IDIOM_CONV ? field_of(group, "kernel").ints : (lw_ints){0};
+    lw_ints kernel = group->idiom == LW_IDIOM_CONV
+                         ? lw_field_named(group->descriptor, "kernel").ints
+                         : (lw_ints){0};
     return kernel.count > 0 && kernel.values[0] == 1 && kernel.values[kernel.count - 1] == 1;
 }
 
@@ -176,11 +173,12 @@ void lw_text_group_noun(lw_text *text, const lw_group *group) {
 static void append_layer_facts(lw_text *text, const lw_group *group) {
     const lw_resize_descriptor *resize = lw_as_resize(group->descriptor);
     if (lw_kind_describe(group->descriptor->kind)->family == LW_FAMILY_RECURRENT) {
-        append_size(text, " ", field_of(group, "hidden_size").integer, "");
-        bool goes_both_ways = field_of(group, "direction").integer == LW_BIDIRECTIONAL;
+        append_size(text, " ", lw_field_named(group->descriptor, "hidden_size").integer, "");
+        bool goes_both_ways =
+            lw_field_named(group->descriptor, "direction").integer == LW_BIDIRECTIONAL;
         lw_text_append(text, goes_both_ways ? ", bidirectional" : "");
     } else if (group->descriptor->kind == LW_KIND_POOL) {
-        append_window(text, " ", field_of(group, "size").ints, false);
+        append_window(text, " ", lw_field_named(group->descriptor, "size").ints, false);
     } else if (group->descriptor->kind == LW_KIND_CONCAT && group->facts.has_constant) {
         lw_text_append(text, " with a constant");
     } else if (resize != NULL && resize->scales.count > 0) {
@@ -247,7 +245,7 @@ static void append_line(lw_text *text, const lw_group *const *groups, size_t cou
         idiom == LW_IDIOM_CONV || idiom == LW_IDIOM_SEPARABLE || idiom == LW_IDIOM_INVERTED;
     lw_text_group_noun(text, group);
     if (has_kernel) {
-        lw_ints kernel = field_of(group, "kernel").ints;
+        lw_ints kernel = lw_field_named(group->descriptor, "kernel").ints;
         append_window(text, kernel.count == 1 ? "1d " : " ", kernel, false);
     } else if (idiom == LW_IDIOM_LAYER) {
         append_layer_facts(text, group);
@@ -256,7 +254,8 @@ static void append_line(lw_text *text, const lw_group *const *groups, size_t cou
         append_sizes(text, groups, count);
     }
     if (detail.has_stride && (has_kernel || idiom == LW_IDIOM_LAYER)) {
-        append_window(text, ", stride ", field_of(groups[0], "strides").ints, true);
+        append_window(text, ", stride ", lw_field_named(groups[0]->descriptor, "strides").ints,
+                      true);
     } else if (detail.has_stride && groups[0]->facts.stride > 1) {
         append_size(text, ", stride ", groups[0]->facts.stride, "");
     }
@@ -264,10 +263,12 @@ static void append_line(lw_text *text, const lw_group *const *groups, size_t cou
         lw_text_append(text, " each");
     }
     if (has_kernel) {
-        append_window(text, ", dilation ", field_of(group, "dilations").ints, true);
+        append_window(text, ", dilation ", lw_field_named(group->descriptor, "dilations").ints,
+                      true);
     }
-    if (idiom == LW_IDIOM_CONV && !facts->is_depthwise && field_of(group, "groups").integer > 1) {
-        append_size(text, ", ", field_of(group, "groups").integer, " groups");
+    if (idiom == LW_IDIOM_CONV && !facts->is_depthwise &&
+        lw_field_named(group->descriptor, "groups").integer > 1) {
+        append_size(text, ", ", lw_field_named(group->descriptor, "groups").integer, " groups");
     }
     /* Most converters fold a batch norm into the weights, so a line never speaks of one. */
     if (idiom != LW_IDIOM_NORM && facts->norm != LW_NORM_NONE &&

@@ -30,16 +30,11 @@ static const char *ordered_weights(lw_scribe *self, lw_weight_layout layout, boo
     return lw_permuted_operand(self, 1, lw_listed(&order));
 }
 
-static const char *flat_bias(lw_scribe *self) {
-    const char *bias = lw_operand(self, 2);
-    return lw_input_shape(self, 2)->rank > 1 ? lw_reshape(self, bias, LW_INTS(-1)) : bias;
-}
-
 static void write_conv(lw_scribe *self, const lw_descriptor *descriptor) {
     const lw_conv_descriptor *conv = &descriptor->as.conv;
     const char *x = lw_to_channels_first(self, lw_input(self, 0), conv->layout);
     x = LW_NODE(self, "Conv", x, ordered_weights(self, conv->weight_layout, false),
-                flat_bias(self));
+                lw_flat_operand(self, 2));
     lw_set_window(self, conv->kernel, conv->strides, conv->padding, conv->pads);
     lw_set_ints(self, "dilations", conv->dilations);
     lw_set_int(self, "group", conv->groups);
@@ -88,7 +83,7 @@ static void write_conv_transpose(lw_scribe *self, const lw_descriptor *descripto
     }
     bool grows = is_fitted || !lw_all_equal(lw_listed(&added), 0);
     const char *x = lw_to_channels_first(self, lw_input(self, 0), conv->layout);
-    const char *bias = flat_bias(self);
+    const char *bias = lw_flat_operand(self, 2);
     x = LW_NODE(self, "ConvTranspose", x, ordered_weights(self, conv->weight_layout, true),
                 grows ? "" : bias);
     lw_set_window(self, conv->kernel, conv->strides, padding, lw_listed(&cut));

@@ -10,11 +10,6 @@ static int64_t channel_count(const lw_scribe *self, lw_layout layout) {
                            : shape->dims[layout == LW_CHANNELS_FIRST ? 1 : shape->rank - 1];
 }
 
-static const char *flat_operand(lw_scribe *self, size_t index) {
-    const char *operand = lw_operand(self, index);
-    return lw_input_shape(self, index)->rank > 1 ? lw_reshape(self, operand, LW_INTS(-1)) : operand;
-}
-
 static const char *scale_and_shift(lw_scribe *self, const char *x, const char *scale,
                                    const char *bias) {
     x = scale[0] != '\0' ? LW_NODE(self, "Mul", x, scale) : x;
@@ -32,8 +27,8 @@ static void write_batch_norm(lw_scribe *self, const lw_descriptor *descriptor) {
         return;
     }
     x = LW_NODE(self, "BatchNormalization", lw_to_channels_first(self, x, norm->layout),
-                flat_operand(self, 1), flat_operand(self, 2), flat_operand(self, 3),
-                flat_operand(self, 4));
+                lw_flat_operand(self, 1), lw_flat_operand(self, 2), lw_flat_operand(self, 3),
+                lw_flat_operand(self, 4));
     lw_set_float(self, "epsilon", norm->epsilon);
     lw_give(self, 0, lw_from_channels_first(self, x, norm->layout));
 }
@@ -49,9 +44,9 @@ static void write_instance_norm(lw_scribe *self, const lw_descriptor *descriptor
     const lw_instance_norm_descriptor *norm = &descriptor->as.instance_norm;
     int64_t channels = channel_count(self, norm->layout);
     lw_dtype dtype = self->now.dtype;
-    const char *scale = lw_has_input(self, 1) ? flat_operand(self, 1)
+    const char *scale = lw_has_input(self, 1) ? lw_flat_operand(self, 1)
                                               : lw_repeated(self, dtype, channels, norm->gamma);
-    const char *bias = lw_has_input(self, 2) ? flat_operand(self, 2)
+    const char *bias = lw_has_input(self, 2) ? lw_flat_operand(self, 2)
                                              : lw_repeated(self, dtype, channels, norm->beta);
     const char *x = lw_to_channels_first(self, lw_input(self, 0), norm->layout);
     x = normalise_instances(self, x, scale, bias, norm->epsilon);

@@ -29,17 +29,13 @@ typedef struct callee {
     mnn_scope caller;
 } callee;
 
-static bool are_equal(lw_bytes a, lw_bytes b) {
-    return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
-}
-
 static lw_status find_callee(const mnn_op *op, unsigned field, callee *self) {
     mnn_reader *reader = op->reader;
     lw_bytes name = lw_fb_bytes(op->parameters, field);
     for (size_t i = 0; i < lw_fb_count(reader->net, MNN_NET_SUBGRAPHS); i++) {
         LW_TRY(mnn_spend(reader, 1 + name.size));
         lw_fb_table table = lw_fb_child_at(reader->net, MNN_NET_SUBGRAPHS, i);
-        if (are_equal(lw_fb_bytes(table, SUBGRAPH_NAME), name)) {
+        if (lw_same_bytes(lw_fb_bytes(table, SUBGRAPH_NAME), name)) {
             *self = (callee){table, lw_fb_array(table, SUBGRAPH_INPUTS, LW_INT32),
                              lw_fb_array(table, SUBGRAPH_OUTPUTS, LW_INT32), reader->scope};
             return mnn_spend(reader,
@@ -89,7 +85,7 @@ static mnn_slot *find_port(mnn_op *op, const callee *self, const lw_array *ports
         if (!lw_draft_try(&op->draft, mnn_spend(op->reader, 1 + name.size))) {
             break;
         }
-        if (are_equal(lw_fb_bytes_at(self->table, SUBGRAPH_TENSORS, index), name)) {
+        if (lw_same_bytes(lw_fb_bytes_at(self->table, SUBGRAPH_TENSORS, index), name)) {
             return port_at(op, ports, i);
         }
     }
