@@ -1,9 +1,11 @@
 library_sources += files(
   'advice_json.c',
   'advice_text.c',
+  'backends.c',
   'changes_json.c',
   'changes_picture.c',
   'changes_text.c',
+  'check.c',
   'culprit.c',
   'diff_json.c',
   'diff_junit.c',
@@ -16,6 +18,7 @@ library_sources += files(
   'lookup.c',
   'loss.c',
   'ranking.c',
+  'reduction.c',
   'runs.c',
 )
 subdir('html')

@@ -1,5 +1,6 @@
 /* layerwalk check: a model against a specification. */
 #include "jobs/commands/commands.h"
+#include "report/commands.h"
 
 #include <layerwalk/output.h>
 #include <layerwalk/specification.h>
@@ -8,38 +9,6 @@ static const lw_command_option update_option = {
     .name = "update",
     .help = "Rewrite a snapshot to fit the model. Its rules and comments stay.",
 };
-
-static lw_status print_mismatches(const lw_findings *findings, const char *path, FILE *stream,
-                                  lw_error *error) {
-    lw_text line = {0};
-    for (size_t i = 0; i < lw_findings_count(findings); i++) {
-        const lw_mismatch *mismatch = lw_findings_mismatch(findings, i);
-        lw_text_clear(&line);
-        lw_text_printable(&line, path);
-        lw_text_format(&line, ":%d: ", mismatch->line);
-        lw_text_mismatch(&line, mismatch);
-        fprintf(stream, "%s\n", lw_text_string(&line));
-    }
-    lw_status status = lw_text_status(&line, error);
-    lw_text_free(&line);
-    return status;
-}
-
-static lw_status print_findings(const lw_findings *findings, const char *path, size_t missing,
-                                FILE *stream, lw_error *error) {
-    size_t count = lw_findings_count(findings);
-    LW_TRY(print_mismatches(findings, path, stream, error));
-    const char *verdict = count > 0     ? "failed"
-                          : missing > 0 ? "passed in structure only"
-                                        : "passed";
-    fprintf(stream, "%s: %zu mismatch%s in %zu comparison%s\n", verdict, count,
-            count == 1 ? "" : "es", findings->compared, findings->compared == 1 ? "" : "s");
-    if (missing > 0) {
-        fprintf(stream, "Not compared: the values of %zu weight%s, which are missing.\n", missing,
-                missing == 1 ? "" : "s");
-    }
-    return LW_OK;
-}
 
 static lw_status write_junit(const lw_network *network, const lw_findings *findings,
                              const char *specification, const char *path, lw_error *error) {
@@ -83,7 +52,7 @@ static lw_status update(const lw_network *network, const char *path, lw_findings
     LW_TRY(lw_output_open(&output, path, error));
     LW_TRY(
         lw_output_close(&output, lw_snapshot_update(network, path, output.stream, error), error));
-    LW_TRY(print_mismatches(findings, path, stream, error));
+    LW_TRY(lw_report_mismatches(findings, path, stream, error));
     fputs("updated the snapshot\n", stream);
     lw_findings_free(findings);
     return find(network, path, findings, error);
@@ -100,7 +69,7 @@ static lw_status judge(const lw_request *request, const lw_network *network, lw_
     if (junit != NULL) {
         LW_TRY(write_junit(network, findings, path, junit, error));
     }
-    return print_findings(findings, path, lw_count_missing(network), request->console.text, error);
+    return lw_report_check(findings, path, lw_count_missing(network), request->console.text, error);
 }
 
 static lw_status check(const lw_request *request, bool *differ, lw_error *error) {

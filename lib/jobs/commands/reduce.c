@@ -1,6 +1,7 @@
 /* layerwalk reduce */
 #include "jobs/commands/commands.h"
 #include "jobs/commands/verdict.h"
+#include "report/commands.h"
 
 #include <layerwalk/reduce.h>
 
@@ -57,26 +58,9 @@ static lw_status reduce(const lw_request *request, lw_judging *judging, lw_error
     lw_side side = side_to_reduce(judging->diff, culprit);
     LW_TRY(lw_reduce(judging->recordings[side], judging->recordings[side == LW_SIDE_A], culprit,
                      &judging->options, folder, &result, error));
-    lw_text text = {0};
-    lw_text_format(&text, "%s: %zu of %zu layers; ", folder, result.layer_count,
-                   judging->diff->sides[side].layer_count);
-    if (result.confirmed) {
-        lw_text_format(&text, "confirmed: %s shows the fault on them",
-                       judging->diff->sides[side].run.backend);
-    } else {
-        lw_text_append(&text,
-                       "not confirmed, since the run was imported or its backend reads no ONNX");
-    }
-    lw_text line = {0};
-    lw_text_printable(&line, lw_text_string(&text));
-    fprintf(request->console.text, "%s\n", lw_text_string(&line));
-    if (request->console.json != NULL) {
-        fprintf(request->console.json, "{\"layers\": %zu, \"confirmed\": %s}\n", result.layer_count,
-                result.confirmed ? "true" : "false");
-    }
-    lw_text_free(&text);
-    lw_text_free(&line);
-    return LW_OK;
+    const lw_console *console = &request->console;
+    LW_TRY(console->json != NULL ? lw_report_reduction_json(&result, console->json, error) : LW_OK);
+    return lw_report_reduction(&result, &judging->diff->sides[side], folder, console->text, error);
 }
 
 static lw_status run(const lw_request *request, bool *differ, lw_error *error) {
