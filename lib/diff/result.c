@@ -187,19 +187,27 @@ void lw_diff_free(lw_diff *diff) {
     free(storage);
 }
 
+lw_blamed_layer lw_diff_copy_layer(lw_diff_storage *storage, lw_blamed_layer layer) {
+    const char **texts[] = {&layer.name,          &layer.kind,        &layer.title,
+                            &layer.source_op,     &layer.descriptor,  &layer.label,
+                            &layer.origin.module, &layer.origin.file, &layer.origin.code};
+    for (size_t i = 0; i < LW_COUNT(texts); i++) {
+        *texts[i] = lw_diff_string(storage, *texts[i]);
+    }
+    return layer;
+}
+
 lw_blamed_layer lw_diff_blamed(lw_diff_storage *storage, const lw_recorded_layer *layer,
                                const char *descriptor, lw_side side) {
-    return (lw_blamed_layer){
-        .name = lw_diff_string(storage, layer->name),
-        .kind = lw_diff_string(storage, layer->kind),
-        .title = lw_diff_string(storage, layer->title),
-        .source_op = lw_diff_string(storage, layer->source_op),
-        .descriptor = lw_diff_string(storage, descriptor),
+    lw_blamed_layer borrowed = {
+        .name = layer->name,
+        .kind = layer->kind,
+        .title = layer->title,
+        .source_op = layer->source_op,
+        .descriptor = descriptor,
         .side = side,
-        .label = lw_diff_string(storage, layer->label),
-        .origin = {.module = lw_diff_string(storage, layer->origin.module),
-                   .file = lw_diff_string(storage, layer->origin.file),
-                   .line = layer->origin.line,
-                   .code = lw_diff_string(storage, layer->origin.code)},
+        .label = layer->label,
+        .origin = layer->origin,
     };
+    return lw_diff_copy_layer(storage, borrowed);
 }

@@ -49,5 +49,7 @@ LW_MUST_USE lw_status lw_diff_publish(lw_diff_storage *storage, lw_error *error)
 /* A layer as a result describes it, with strings that the result owns. */
 lw_blamed_layer lw_diff_blamed(lw_diff_storage *storage, const lw_recorded_layer *layer,
                                const char *descriptor, lw_side side);
+/* The same for a layer of another result. */
+lw_blamed_layer lw_diff_copy_layer(lw_diff_storage *storage, lw_blamed_layer layer);
 
 #endif

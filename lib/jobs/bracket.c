@@ -126,15 +126,10 @@ static lw_status shrink_to_bracket(search *self, lw_list *bracket) {
 
 static void adopt(const search *self, lw_diff_storage *storage, lw_case *hidden) {
     const lw_culprit *found = self->found;
-    lw_blamed_layer *layers =
-        lw_arena_copy(&storage->arena, found->layers, found->layer_count, sizeof *layers);
+    lw_blamed_layer *layers = lw_arena_alloc(&storage->arena, found->layer_count, sizeof *layers);
     storage->out_of_memory |= layers == NULL;
     for (size_t i = 0; layers != NULL && i < found->layer_count; i++) {
-        const char **texts[] = {&layers[i].name, &layers[i].kind, &layers[i].title,
-                                &layers[i].source_op, &layers[i].descriptor};
-        for (size_t j = 0; j < LW_COUNT(texts); j++) {
-            *texts[j] = lw_diff_string(storage, *texts[j]);
-        }
+        layers[i] = lw_diff_copy_layer(storage, found->layers[i]);
     }
     lw_culprit *culprit = &hidden->culprit;
     culprit->cause = found->cause;

@@ -427,10 +427,14 @@ def test_a_fault_that_tracing_hides_is_bracketed(layerwalk, tmp_path, environmen
     graphs.save(tmp_path / "m.onnx", nodes, ports, ["y"], {"pads": [0, 0, 1, 1, 0, 0, 1, 1]})
     install(tmp_path, PRELUDE + NAIVE)
     arguments = ["-b", "fake", "--samples", 1]
+    # This overwrites freed memory, such as that of the trial which found the layers.
+    environment = {**environment, "MALLOC_PERTURB_": "170"}
     report = layerwalk.json("compare", "m.onnx", *arguments, status=1, env=environment)
     (culprit,) = report["culprits"]
     assert (culprit["side"], culprit["layers"], culprit["tensors"]) == ("b", ["t4", "t5"], ["t5"])
     assert culprit["detail"].endswith("--only 't3' --only 't5'")
+    details = [(layer["label"], layer["module"]) for layer in culprit["layer_details"]]
+    assert details == [("t4", None), ("t5", None)]
 
 
 @pytest.mark.parametrize(
