@@ -1,6 +1,6 @@
 /* How often a fault shows that does not always, such as a race. One process runs the sample many
  * times, and an audit judges each. */
-#include "jobs/retrial.h"
+#include "jobs/compare/retrial.h"
 
 #include "diff/inquiry.h"
 

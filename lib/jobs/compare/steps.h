@@ -1,6 +1,6 @@
 /* Running a model in a loop: a feed in which each sample is made from the outputs of the last. */
-#ifndef LW_JOBS_STEPS_H
-#define LW_JOBS_STEPS_H
+#ifndef LW_JOBS_COMPARE_STEPS_H
+#define LW_JOBS_COMPARE_STEPS_H
 
 #include "jobs/inputs/decoder.h"
 #include "jobs/trial.h"

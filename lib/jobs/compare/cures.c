@@ -1,9 +1,9 @@
 /* The search for cures. A fault must first be seen to repeat. Then the options that the runner
  * offers are tried, and then its optimiser's passes. */
-#include "jobs/cures.h"
+#include "jobs/compare/cures.h"
 
 #include "diff/result.h"
-#include "jobs/retrial.h"
+#include "jobs/compare/retrial.h"
 #include "replay/measure.h"
 
 #include <string.h>

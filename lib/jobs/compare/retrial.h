@@ -1,6 +1,6 @@
 /* Whether a fault is still there when one side runs its sample again, with other options. */
-#ifndef LW_JOBS_RETRIAL_H
-#define LW_JOBS_RETRIAL_H
+#ifndef LW_JOBS_COMPARE_RETRIAL_H
+#define LW_JOBS_COMPARE_RETRIAL_H
 
 #include "jobs/trial.h"
 

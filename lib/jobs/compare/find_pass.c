@@ -1,6 +1,6 @@
 /* Bisecting a backend's list of passes. The list has the likeliest first, so the first pass whose
  * absence removes a fault is the wrong one, and not one that only prepares the ground for it. */
-#include "jobs/retrial.h"
+#include "jobs/compare/retrial.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Running a side again, and looking for the fault in the result. A fault may come and go, so
  * nothing is said on the strength of one run. */
-#include "jobs/retrial.h"
+#include "jobs/compare/retrial.h"
 
 #include "diff/inquiry.h"
 

@@ -2,12 +2,12 @@
 #include "backends/clock.h"
 #include "backends/validity.h"
 #include "diff/result.h"
-#include "jobs/added.h"
-#include "jobs/bracket.h"
-#include "jobs/cures.h"
+#include "jobs/compare/added.h"
+#include "jobs/compare/bracket.h"
+#include "jobs/compare/cures.h"
+#include "jobs/compare/steps.h"
 #include "jobs/inputs/rehearse.h"
 #include "jobs/inputs/relay.h"
-#include "jobs/steps.h"
 #include "trace/recording.h"
 
 #include <layerwalk/changes.h>

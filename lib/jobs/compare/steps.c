@@ -1,9 +1,9 @@
 /* Both sides get the same inputs in every step, made from one side's outputs. So each step is
  * judged as any sample is, and a fault in one does not spread into the next. */
-#include "jobs/steps.h"
+#include "jobs/compare/steps.h"
 
 #include "base/rows.h"
-#include "jobs/feedback.h"
+#include "jobs/compare/feedback.h"
 #include "jobs/inputs/relay.h"
 #include "ops/infer.h"
 #include "trace/recording.h"

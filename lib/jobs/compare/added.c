@@ -1,6 +1,6 @@
 /* A model's own definition decides. A sample that it cannot run is dropped, and is a finding if the
  * other model runs those sizes. A sample that it can run, and its runtime cannot, is an error. */
-#include "jobs/added.h"
+#include "jobs/compare/added.h"
 
 #include "diff/result.h"
 #include "jobs/inputs/rehearse.h"

@@ -1,7 +1,7 @@
 /* Exposing a tensor stops the runtime from fusing across it. So tensors inside the suspect layers
  * are exposed in ever smaller groups, and a group stays if the fault does. What cannot be exposed
  * in the end lies inside the fused layers that are wrong. */
-#include "jobs/bracket.h"
+#include "jobs/compare/bracket.h"
 
 #include "diff/result.h"
 #include "graph/network.h"

@@ -1,6 +1,6 @@
 /* Looking for the options that rid a runtime of a fault, by running it again. */
-#ifndef LW_JOBS_CURES_H
-#define LW_JOBS_CURES_H
+#ifndef LW_JOBS_COMPARE_CURES_H
+#define LW_JOBS_COMPARE_CURES_H
 
 #include "jobs/trial.h"
 

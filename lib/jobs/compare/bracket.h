@@ -1,6 +1,6 @@
 /* Narrowing down a fault that goes away when every tensor is exposed. */
-#ifndef LW_JOBS_BRACKET_H
-#define LW_JOBS_BRACKET_H
+#ifndef LW_JOBS_COMPARE_BRACKET_H
+#define LW_JOBS_COMPARE_BRACKET_H
 
 #include "jobs/trial.h"
 

@@ -1,6 +1,6 @@
 /* What becomes of a sample that `compare` added, if a model or a runtime cannot run it. */
-#ifndef LW_JOBS_ADDED_H
-#define LW_JOBS_ADDED_H
+#ifndef LW_JOBS_COMPARE_ADDED_H
+#define LW_JOBS_COMPARE_ADDED_H
 
 #include "jobs/trial.h"
 

@@ -1,5 +1,5 @@
 /* Pairing outputs with inputs for a loop, and refusing a loop that would not be the model's own. */
-#include "jobs/feedback.h"
+#include "jobs/compare/feedback.h"
 
 #include <string.h>
 
