@@ -68,14 +68,6 @@ static void add_errors(void *context, const lw_call *call) {
     }
 }
 
-static lw_status run(experiment *self) {
-    const lw_graph *graph = self->party->network->main;
-    for (size_t i = 0; i < graph->inputs.count; i++) {
-        LW_TRY(lw_interpreter_set(&self->interpreter, lw_graph_input(graph, i), &self->inputs[i]));
-    }
-    return lw_interpreter_run_graph(&self->interpreter, graph);
-}
-
 static lw_status begin(experiment *self, lw_arena *arena) {
     const lw_network *network = self->party->network;
     const lw_graph *graph = network->main;
@@ -95,7 +87,7 @@ static lw_status begin(experiment *self, lw_arena *arena) {
         LW_TRY(input.value != NULL ? lw_region_read(&input, &self->inputs[i], &self->failure)
                                    : LW_ERROR_INVALID);
     }
-    LW_TRY(run(self));
+    LW_TRY(lw_interpreter_run_main(&self->interpreter, self->inputs));
     for (size_t i = 0; i < graph->output_names.count; i++) {
         const lw_array *output = lw_interpreter_get(&self->interpreter, graph->outputs[i]);
         LW_TRY(lw_array_convert(output, output->dtype, &self->right_outputs[i], &self->failure));
@@ -132,7 +124,7 @@ static double measure_effect(experiment *self, const lw_list *errors, size_t pla
     const lw_network *network = self->party->network;
     memset(self->errors, 0, network->tensors.count * sizeof *self->errors);
     choose_errors(self, errors, place);
-    if (run(self) != LW_OK) {
+    if (lw_interpreter_run_main(&self->interpreter, self->inputs) != LW_OK) {
         return INFINITY;
     }
     double worst = 0;

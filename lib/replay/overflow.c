@@ -15,12 +15,8 @@ typedef struct search {
 
 /* The outputs stay in the interpreter until the next run. */
 static lw_status run(search *self, size_t held) {
-    const lw_graph *graph = self->region->network->main;
     self->range.held = held;
-    for (size_t i = 0; i < graph->inputs.count; i++) {
-        LW_TRY(lw_interpreter_set(&self->interpreter, lw_graph_input(graph, i), &self->inputs[i]));
-    }
-    return lw_interpreter_run_graph(&self->interpreter, graph);
+    return lw_interpreter_run_main(&self->interpreter, self->inputs);
 }
 
 /* Sets `is_harmed`, and if so fills in the first output that is. */

@@ -38,9 +38,9 @@ void lw_text_advice_headline(lw_text *text, const lw_advice *advice) {
     if (count == 0) {
         lw_text_append(text, "keep no layer in float: the error is ");
     } else {
-        lw_text_format(text, "keep %zu layer%s in float", count, count == 1 ? "" : "s");
+        lw_text_format(text, "keep %zu layer%s in float", count, lw_plural(count));
         if (fused > 0) {
-            lw_text_format(text, ", with %zu activation%s", fused, fused == 1 ? "" : "s");
+            lw_text_format(text, ", with %zu activation%s", fused, lw_plural(fused));
         }
         lw_text_append(text, ": the error falls from ");
         add_error(text, advice->error_before);
@@ -213,7 +213,7 @@ void lw_text_advice_notes(lw_text *text, const lw_advice *advice, const char *la
 void lw_text_advice(lw_text *text, const lw_advice *advice, bool in_full) {
     lw_text_advice_headline(text, advice);
     lw_text_format(text, "\n  relative L2, simulated over %zu sample%s, at ", advice->sample_count,
-                   advice->sample_count == 1 ? "" : "s");
+                   lw_plural(advice->sample_count));
     for (size_t i = 0; i < advice->outputs.count; i++) {
         add_some(text, advice->outputs.values[i], i, advice->outputs.count, in_full);
     }

@@ -27,7 +27,7 @@ void lw_text_difference(lw_text *text, const lw_difference *difference) {
     lw_text_append(text, ": ");
     if (difference->differing > 0) {
         lw_text_format(text, "%zu of %zu value%s, max error %.3g, relative L2 %.2g",
-                       difference->differing, difference->count, difference->count == 1 ? "" : "s",
+                       difference->differing, difference->count, lw_plural(difference->count),
                        difference->max_error, difference->relative_l2);
         return;
     }

@@ -1,5 +1,6 @@
 /* What a check against a specification found. */
 #include "report/commands.h"
+#include "report/culprit.h"
 
 lw_status lw_report_mismatches(const lw_findings *findings, const char *path, FILE *stream,
                                lw_error *error) {
@@ -25,10 +26,10 @@ lw_status lw_report_check(const lw_findings *findings, const char *path, size_t 
                           : missing > 0 ? "passed in structure only"
                                         : "passed";
     fprintf(stream, "%s: %zu mismatch%s in %zu comparison%s\n", verdict, count,
-            count == 1 ? "" : "es", findings->compared, findings->compared == 1 ? "" : "s");
+            count == 1 ? "" : "es", findings->compared, lw_plural(findings->compared));
     if (missing > 0) {
         fprintf(stream, "Not compared: the values of %zu weight%s, which are missing.\n", missing,
-                missing == 1 ? "" : "s");
+                lw_plural(missing));
     }
     return LW_OK;
 }

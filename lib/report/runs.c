@@ -1,6 +1,7 @@
 /* A run's options, and the list of a trace's runs. */
 #include "report/runs.h"
 
+#include "report/culprit.h"
 #include "report/json.h"
 
 #include <inttypes.h>
@@ -32,7 +33,7 @@ static void append_run(lw_text *text, const lw_run_summary *run) {
     lw_text_format(text, "%-2" PRId64 " ", run->id);
     lw_text_printable(text, run->name);
     lw_text_format(text, ": %zu values in %zu sample%s\n", run->value_count, run->sample_count,
-                   run->sample_count == 1 ? "" : "s");
+                   lw_plural(run->sample_count));
     append_line(text, "model", run->model_path[0] != '\0' ? run->model_path : "built in memory",
                 "");
     append_line(text, "backend", run->backend, run->version);

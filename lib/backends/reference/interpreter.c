@@ -315,6 +315,14 @@ lw_status lw_interpreter_run_graph(lw_interpreter *self, const lw_graph *graph) 
     return LW_OK;
 }
 
+lw_status lw_interpreter_run_main(lw_interpreter *self, const lw_array *inputs) {
+    const lw_graph *graph = self->network->main;
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        LW_TRY(lw_interpreter_set(self, lw_graph_input(graph, i), &inputs[i]));
+    }
+    return lw_interpreter_run_graph(self, graph);
+}
+
 void lw_interpreter_release_graph(lw_interpreter *self, const lw_graph *graph) {
     for (size_t i = 0; i < graph->inputs.count; i++) {
         lw_interpreter_release(self, lw_graph_input(graph, i));

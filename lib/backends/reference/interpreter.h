@@ -80,6 +80,8 @@ void lw_interpreter_release_after(lw_interpreter *self, const lw_layer *layer);
 /* Executes a graph whose inputs are set, releasing each value after its last use. The outputs stay
  * until lw_interpreter_release_graph(). */
 LW_MUST_USE lw_status lw_interpreter_run_graph(lw_interpreter *self, const lw_graph *graph);
+/* The same for the main graph, after setting each of its inputs. */
+LW_MUST_USE lw_status lw_interpreter_run_main(lw_interpreter *self, const lw_array *inputs);
 /* After a run of the main graph: keeps what its states have in the next. */
 LW_MUST_USE lw_status lw_interpreter_carry(lw_interpreter *self);
 void lw_interpreter_release_graph(lw_interpreter *self, const lw_graph *graph);

@@ -29,11 +29,8 @@ lw_status lw_rehearse(const lw_network *network, const lw_array *arrays, const l
     lw_interpreter interpreter;
     lw_status status = lw_interpreter_open(&interpreter, network, error);
     interpreter.visit = &visit;
-    for (size_t i = 0; status == LW_OK && i < network->main->inputs.count; i++) {
-        status = lw_interpreter_set(&interpreter, lw_graph_input(network->main, i), &arrays[i]);
-    }
     if (status == LW_OK) {
-        status = lw_interpreter_run_graph(&interpreter, network->main);
+        status = lw_interpreter_run_main(&interpreter, arrays);
     }
     lw_interpreter_close(&interpreter);
     *failed = reached.running;
