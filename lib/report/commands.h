@@ -1,4 +1,4 @@
-/* Reports that only the commands give. The caller checks the stream for errors. */
+/* Reports that only commands and jobs give. The caller checks the stream for errors. */
 #ifndef LW_REPORT_COMMANDS_H
 #define LW_REPORT_COMMANDS_H
 
@@ -31,5 +31,8 @@ LW_MUST_USE lw_status lw_report_reduction(const lw_reduction_result *result,
                                           FILE *stream, lw_error *error);
 LW_MUST_USE lw_status lw_report_reduction_json(const lw_reduction_result *result, FILE *stream,
                                                lw_error *error);
+/* For the folder. `diff` is that of the small model on `backend`, or NULL if it was not run. */
+LW_MUST_USE lw_status lw_write_reduction_readme(const lw_culprit *culprit, const char *backend,
+                                                const lw_diff *diff, FILE *stream, lw_error *error);
 
 #endif

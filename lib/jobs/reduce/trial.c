@@ -3,13 +3,11 @@
 #include "diff/inquiry.h"
 #include "jobs/reduce/reduction.h"
 #include "jobs/test_folder.h"
-#include "report/explanation.h"
+#include "report/commands.h"
 
 #include <layerwalk/compare.h>
 #include <layerwalk/output.h>
 #include <layerwalk/record.h>
-#include <layerwalk/report.h>
-#include <layerwalk/wording.h>
 
 #include <string.h>
 
@@ -109,39 +107,6 @@ lw_status lw_reducer_try(lw_reducer *reducer, bool *shows_fault) {
     return status;
 }
 
-static lw_status write_mistake(const lw_reducer *reducer, FILE *stream) {
-    if (reducer->culprit->explanation_count == 0) {
-        return LW_OK;
-    }
-    lw_text text = {0};
-    lw_text_mistakes(&text, reducer->culprit);
-    fprintf(stream, "\nThe backend's mistake: %s\n", lw_make_printable(&text));
-    lw_status status = lw_text_status(&text, reducer->error);
-    lw_text_free(&text);
-    return status;
-}
-
-static lw_status write_readme(const trial *self, FILE *stream) {
-    fputs("model.onnx is the part of a larger model that a backend computes wrongly. "
-          "test_data_set_0\n"
-          "holds the inputs that the part had there, and the right outputs.\n\n",
-          stream);
-    if (self->diff == NULL) {
-        fputs("The fault was seen in imported arrays, or on a backend that reads no ONNX, so this "
-              "model has not been run there.\n",
-              stream);
-        return write_mistake(self->reducer, stream);
-    }
-    lw_text backend = {0};
-    lw_text_shell_word(&backend, self->reducer->backend);
-    fprintf(stream, "To see it: layerwalk compare model.onnx --inputs test_data_set_0 -b %s\n\n",
-            lw_make_printable(&backend));
-    lw_status status = lw_text_status(&backend, self->reducer->error);
-    lw_text_free(&backend);
-    LW_TRY(status);
-    return lw_report_diff(self->diff, true, stream, self->reducer->error);
-}
-
 static lw_status deliver(trial *self) {
     lw_reducer *reducer = self->reducer;
     LW_TRY(begin_trial(self));
@@ -160,7 +125,9 @@ static lw_status deliver(trial *self) {
     lw_output output;
     LW_TRY(path_of(reducer, "README.txt", &path));
     LW_TRY(lw_output_open(&output, path, reducer->error));
-    return lw_output_close(&output, write_readme(self, output.stream), reducer->error);
+    lw_status status = lw_write_reduction_readme(reducer->culprit, reducer->backend, self->diff,
+                                                 output.stream, reducer->error);
+    return lw_output_close(&output, status, reducer->error);
 }
 
 lw_status lw_reducer_deliver(lw_reducer *reducer) {
