@@ -266,6 +266,12 @@ static void draw_scales(lw_proposal *self, numbers *list) {
     }
 }
 
+/* Far from those in use, the weights that are left at an edge may sum to nearly 0. */
+static void draw_cubic_coefficient(lw_proposal *self, numbers *list) {
+    static const double coefficients[] = {-1, -0.5, -0.5, -0.25, 0};
+    add(list, LW_PICK(self->random, coefficients));
+}
+
 static void draw_region(lw_proposal *self, numbers *list) {
     size_t count = listed_count(self);
     for (size_t i = 0; value_of(self, "coordinates").integer == LW_CROP_AND_RESIZE && i < 2 * count;
@@ -332,6 +338,7 @@ static const struct row {
     {LW_KIND_RESIZE, "sizes", draw_sizes, 2, true},
     {LW_KIND_RESIZE, "axes", draw_axes, 5, false},
     {LW_KIND_RESIZE, "scales", draw_scales, ALWAYS, true},
+    {LW_KIND_RESIZE, "cubic_coefficient", draw_cubic_coefficient, 2, false},
     {LW_KIND_RESIZE, "antialias", NULL, 4, false},
     {LW_KIND_RESIZE, "aspect", NULL, 4, false},
     {LW_KIND_STRIDED_SLICE, "steps", draw_slice_steps, 2, false},
