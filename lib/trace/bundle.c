@@ -97,6 +97,14 @@ static lw_status add_archive(lw_bundle *bundle, lw_error *error) {
 
 lw_status lw_bundle_open(lw_bundle *bundle, const char *path, lw_error *error) {
     *bundle = (lw_bundle){0};
+    return lw_bundle_reopen(bundle, path, error);
+}
+
+lw_status lw_bundle_reopen(lw_bundle *bundle, const char *path, lw_error *error) {
+    lw_parsed_json kept = bundle->json;
+    bundle->json = (lw_parsed_json){0};
+    lw_bundle_close(bundle);
+    bundle->json = kept;
     bundle->path = lw_arena_string(&bundle->arena, path);
     if (bundle->path == NULL) {
         return LW_NO_MEMORY(error);
@@ -125,6 +133,7 @@ void lw_bundle_close(lw_bundle *bundle) {
         zip_discard(bundle->archive);
     }
     lw_file_unmap(&bundle->file);
+    lw_parsed_json_free(&bundle->json);
     lw_list_free(&bundle->entries);
     lw_arena_free(&bundle->arena);
     *bundle = (lw_bundle){0};

@@ -20,11 +20,17 @@ typedef struct lw_bundle_entry {
     lw_bytes npy;    /* In Polygraphy's JSON, the .npy file that it holds. */
 } lw_bundle_entry;
 
+typedef struct lw_parsed_json {
+    char *path;
+    struct json_t *root;
+} lw_parsed_json;
+
 typedef struct lw_bundle {
     const char *path;
     lw_list entries; /* lw_bundle_entry */
     struct zip *archive;
-    lw_bytes file; /* A .safetensors file. */
+    lw_bytes file;       /* A .safetensors file. */
+    lw_parsed_json json; /* Polygraphy's file, which may hold further samples. */
     lw_arena arena;
 } lw_bundle;
 
@@ -35,6 +41,8 @@ bool lw_is_raw_file(const char *path);
 
 /* Close the bundle even if this fails. */
 LW_MUST_USE lw_status lw_bundle_open(lw_bundle *bundle, const char *path, lw_error *error);
+/* The same for a bundle that is open or all zeros. A file of many samples is then parsed once. */
+LW_MUST_USE lw_status lw_bundle_reopen(lw_bundle *bundle, const char *path, lw_error *error);
 void lw_bundle_close(lw_bundle *bundle);
 
 /* Allocates `array`. */

@@ -58,9 +58,38 @@ static lw_status choose_runner(document *self, const json_t *runners, lw_error *
                                                            : refuse_runners(self, runners, error);
 }
 
-/* The caller releases the root, also after a failure. */
-static lw_status open_document(document *self, const char *address, lw_arena *arena,
-                               lw_error *error) {
+void lw_parsed_json_free(lw_parsed_json *json) {
+    free(json->path);
+    json_decref(json->root);
+    *json = (lw_parsed_json){0};
+}
+
+/* Does nothing if `json` is of that file already. */
+static lw_status parse(lw_parsed_json *json, const char *path, lw_error *error) {
+    if (json->path != NULL && strcmp(json->path, path) == 0) {
+        return LW_OK;
+    }
+    lw_parsed_json_free(json);
+    lw_bytes file = {0};
+    json_error_t cause = {0};
+    lw_status status = lw_file_map(path, &file, error);
+    if (status != LW_OK) {
+        lw_error_prefix(error, "%s", path);
+        return status;
+    }
+    json->root = file.size > 0 ? json_loadb((const char *)file.data, file.size, 0, &cause) : NULL;
+    lw_file_unmap(&file);
+    if (json->root == NULL) {
+        return LW_FAIL(error, LW_ERROR_FORMAT, "%s is truncated, or is not JSON: %s", path,
+                       cause.text);
+    }
+    json->path = strdup(path);
+    return json->path != NULL ? LW_OK : LW_NO_MEMORY(error);
+}
+
+/* The document borrows from `json`, which the caller frees, also after a failure. */
+static lw_status open_document(document *self, const char *address, lw_parsed_json *json,
+                               lw_arena *arena, lw_error *error) {
     const char *end = end_of_path(address);
     const char *mark = strrchr(end, '#');
     *self = (document){.path = lw_arena_substring(arena, address, (size_t)(end - address))};
@@ -71,19 +100,8 @@ static lw_status open_document(document *self, const char *address, lw_arena *ar
     end += *end == '@';
     self->runner = lw_arena_substring(arena, end, (size_t)(mark - end));
     LW_TRY(self->path != NULL && self->runner != NULL ? LW_OK : LW_NO_MEMORY(error));
-    lw_bytes file = {0};
-    json_error_t cause = {0};
-    lw_status status = lw_file_map(self->path, &file, error);
-    if (status != LW_OK) {
-        lw_error_prefix(error, "%s", self->path);
-        return status;
-    }
-    self->root = file.size > 0 ? json_loadb((const char *)file.data, file.size, 0, &cause) : NULL;
-    lw_file_unmap(&file);
-    if (self->root == NULL) {
-        return LW_FAIL(error, LW_ERROR_FORMAT, "%s is truncated, or is not JSON: %s", self->path,
-                       cause.text);
-    }
+    LW_TRY(parse(json, self->path, error));
+    self->root = json->root;
     const json_t *runners = json_object_get(self->root, "lst");
     self->iterations = json_is_array(self->root) ? self->root : NULL;
     return json_is_array(runners) ? choose_runner(self, runners, error) : LW_OK;
@@ -96,14 +114,15 @@ static size_t count_iterations(const document *self) {
 lw_status lw_polygraphy_samples(const char *address, lw_arena *arena, lw_list *samples,
                                 lw_error *error) {
     document self;
-    lw_status status = open_document(&self, address, arena, error);
+    lw_parsed_json json = {0};
+    lw_status status = open_document(&self, address, &json, arena, error);
     bool is_one = self.iteration >= 0 || count_iterations(&self) <= 1;
     for (size_t i = 0; status == LW_OK && i < (is_one ? 1 : count_iterations(&self)); i++) {
         const char *sample = is_one ? address : lw_arena_format(arena, "%s#%zu", address, i);
         status = sample != NULL ? lw_list_push(samples, &sample, sizeof sample, error)
                                 : LW_NO_MEMORY(error);
     }
-    json_decref(self.root);
+    lw_parsed_json_free(&json);
     return status;
 }
 
@@ -153,10 +172,10 @@ static lw_status add_arrays(lw_bundle *bundle, const document *self, lw_error *e
 
 lw_status lw_polygraphy_list(lw_bundle *bundle, lw_error *error) {
     document self;
-    lw_status status = open_document(&self, bundle->path, &bundle->arena, error);
-    if (status == LW_OK && (status = add_arrays(bundle, &self, error)) != LW_OK) {
+    LW_TRY(open_document(&self, bundle->path, &bundle->json, &bundle->arena, error));
+    lw_status status = add_arrays(bundle, &self, error);
+    if (status != LW_OK) {
         lw_error_prefix(error, "%s", bundle->path);
     }
-    json_decref(self.root);
     return status;
 }

@@ -13,5 +13,6 @@ LW_MUST_USE lw_status lw_polygraphy_samples(const char *address, lw_arena *arena
                                             lw_error *error);
 /* Fills the entries of a bundle whose path is the address of one iteration. */
 LW_MUST_USE lw_status lw_polygraphy_list(lw_bundle *bundle, lw_error *error);
+void lw_parsed_json_free(lw_parsed_json *json);
 
 #endif

@@ -1,5 +1,7 @@
 """Dumps of vendors' tools. Polygraphy writes its own; the others' are laid out as theirs are."""
 
+import base64
+import io
 import json
 import subprocess
 import sys
@@ -41,6 +43,20 @@ def test_polygraphy_saves_files_or_folders(dump, layerwalk, tmp_path, ending):
             for name, array in device(x=stored["x"]).items():
                 np.testing.assert_allclose(stored[name], array, atol=1e-5)
     assert len(inputs) == 2
+
+
+def test_each_iteration_of_several_polygraphy_files_is_its_own_sample(dump, layerwalk, tmp_path):
+    expected = []
+    for seed in (1, 2):
+        saving = ["--seed", str(seed), "--save-inputs", f"in{seed}.json"]
+        polygraphy(tmp_path, "--iterations", "2", *saving)
+        for iteration in json.loads((tmp_path / f"in{seed}.json").read_text()):
+            expected.append(np.load(io.BytesIO(base64.b64decode(iteration["x"]["array"]))))
+    layerwalk("trace", "m.onnx", "--inputs", "in1.json", "--inputs", "in2.json", "-o", "t.db")
+    for sample, x in enumerate(expected):
+        layerwalk("dump", "t.db", "-o", "back.npz", "--sample", sample)
+        with np.load(tmp_path / "back.npz") as stored:
+            np.testing.assert_array_equal(stored["x"], x)
 
 
 def test_polygraphy_files_that_need_a_choice_or_cannot_be_read(dump, tmp_path):

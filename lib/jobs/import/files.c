@@ -130,7 +130,7 @@ static lw_status add_arrays(lw_saved_set *set, const char *path, lw_bundle *bund
             lw_arena_substring(&set->arena, path, slash != NULL ? (size_t)(slash - path) : 0);
         return folder != NULL ? add_file(set, folder, path) : LW_NO_MEMORY(set->error);
     }
-    LW_TRY(lw_bundle_open(bundle, path, set->error));
+    LW_TRY(lw_bundle_reopen(bundle, path, set->error));
     for (size_t i = 0; i < bundle->entries.count; i++) {
         lw_saved saved = {((const lw_bundle_entry *)bundle->entries.items)[i], .bundle = bundle};
         LW_TRY(lw_list_push(&set->arrays, &saved, sizeof saved, set->error));
@@ -166,8 +166,6 @@ void lw_saved_set_close(lw_saved_set *set) {
         lw_saved_unload(lw_saved_at(set, i));
     }
     lw_list_free(&set->arrays);
-    lw_bundle_close(&set->bundles[0]);
-    lw_bundle_close(&set->bundles[1]);
     lw_arena_free(&set->arena);
 }
 

@@ -341,6 +341,8 @@ lw_status lw_import(const lw_network *network, const lw_import_options *options,
                            : LW_OK;
     status = lw_visit_end(&job.visit, status == LW_OK ? import_all(&job, options) : status);
     lw_text_free(&words);
+    lw_bundle_close(&job.set.bundles[0]);
+    lw_bundle_close(&job.set.bundles[1]);
     lw_array_names_free(&job.names);
     lw_list_free(&job.sets);
     lw_list_free(&job.input_sets);

@@ -80,6 +80,7 @@ LW_MUST_USE lw_status lw_list_array_files(const char *folder, lw_arena *arena, l
 /* Lists the arrays at `path`, and the inputs at `inputs` unless that is NULL. Close the set even if
  * this fails; it can then be opened again. */
 LW_MUST_USE lw_status lw_saved_set_open(lw_saved_set *set, const char *path, const char *inputs);
+/* Ends a sample. The bundles stay open for the next, and the caller closes them after the last. */
 void lw_saved_set_close(lw_saved_set *set);
 /* Does nothing if it is loaded. */
 LW_MUST_USE lw_status lw_saved_load(const lw_saved_set *set, lw_saved *saved);

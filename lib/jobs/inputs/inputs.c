@@ -297,6 +297,7 @@ void lw_inputs_free(lw_inputs *inputs) {
         lw_list_free(&inputs->inputs[i].files);
     }
     lw_list_free(&inputs->sets);
+    lw_bundle_close(&inputs->current_set);
     lw_text_free(&inputs->choices);
     lw_arena_free(&inputs->arena);
     free(inputs);

@@ -4,6 +4,7 @@
 
 #include "graph/network.h"
 #include "jobs/inputs/decoder.h"
+#include "trace/bundle.h"
 
 #include <layerwalk/inputs.h>
 
@@ -40,6 +41,7 @@ struct lw_inputs {
     lw_input *inputs;
     size_t count;
     lw_list sets; /* const char *: one for all samples, or one for each. */
+    lw_bundle current_set;
     lw_decoder decoder;
     lw_feed feed;
     size_t current;     /* The sample in the inputs' arrays, or SIZE_MAX. */

@@ -186,9 +186,9 @@ static lw_status read_own_file(const lw_inputs *self, lw_input *input, const cha
 }
 
 lw_status lw_inputs_read(lw_inputs *self, size_t sample, lw_error *error) {
-    lw_bundle set = {0};
+    lw_bundle *set = &self->current_set;
     lw_status status =
-        self->sets.count > 0 ? lw_bundle_open(&set, path_for(&self->sets, sample), error) : LW_OK;
+        self->sets.count > 0 ? lw_bundle_reopen(set, path_for(&self->sets, sample), error) : LW_OK;
     for (size_t i = 0; status == LW_OK && i < self->count; i++) {
         lw_input *input = &self->inputs[i];
         bool has_file = input->files.count > 0 || (self->sets.count > 0 && input->value == NULL);
@@ -200,10 +200,9 @@ lw_status lw_inputs_read(lw_inputs *self, size_t sample, lw_error *error) {
         } else if (input->files.count > 0) {
             status = read_own_file(self, input, path_for(&input->files, sample), error);
         } else if (has_file) {
-            bool alone = self->count == 1 && lw_is_array_file(set.path);
-            status = read_from(self, &set, input, alone, error);
+            bool alone = self->count == 1 && lw_is_array_file(set->path);
+            status = read_from(self, set, input, alone, error);
         }
     }
-    lw_bundle_close(&set);
     return status;
 }
