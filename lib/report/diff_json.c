@@ -1,4 +1,4 @@
-/* A diff as JSON. docs/diffing.md lists the keys. */
+/* A diff as JSON. docs/json.md lists the keys. */
 #include "report/culprit.h"
 #include "report/explanation.h"
 #include "report/loss.h"

@@ -1,4 +1,4 @@
-/* Wording what rounding costs a caller. docs/twins.md lists the keys of the JSON. */
+/* Wording what rounding costs a caller. docs/json.md lists the keys of the JSON. */
 #include "report/loss.h"
 
 #include "report/culprit.h"

@@ -1,4 +1,4 @@
-/* Specifications: what a network should be, in XML. docs/checking.md gives the format. */
+/* Specifications: what a network should be, in XML. docs/specifications.md has the format. */
 #ifndef LAYERWALK_SPECIFICATION_H
 #define LAYERWALK_SPECIFICATION_H
 

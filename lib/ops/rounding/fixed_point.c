@@ -1,4 +1,4 @@
-/* The errors of fixed-point arithmetic, by their causes. docs/diffing.md gives the reasons. */
+/* The errors of fixed-point arithmetic, by their causes. docs/judging.md gives the reasons. */
 #include "ops/rounding/fixed_point.h"
 
 #include "ops/real.h"
