@@ -32,17 +32,24 @@ enum {
     E8M0_NAN = 0xff,
 };
 
-static double power_of_two(int exponent) {
-    uint64_t bits = (uint64_t)(exponent + DOUBLE_BIAS) << DOUBLE_MANTISSA_BITS;
+static inline uint64_t bits_of(double value) {
+    uint64_t bits = 0;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+static inline double from_bits(uint64_t bits) {
     double value = 0;
     memcpy(&value, &bits, sizeof value);
     return value;
 }
 
+static double power_of_two(int exponent) {
+    return from_bits((uint64_t)(exponent + DOUBLE_BIAS) << DOUBLE_MANTISSA_BITS);
+}
+
 static int exponent_of(double magnitude) {
-    uint64_t bits = 0;
-    memcpy(&bits, &magnitude, sizeof bits);
-    return (int)(bits >> DOUBLE_MANTISSA_BITS) - DOUBLE_BIAS;
+    return (int)(bits_of(magnitude) >> DOUBLE_MANTISSA_BITS) - DOUBLE_BIAS;
 }
 
 static bool has_negative_zero(const layout *type) {
@@ -99,18 +106,6 @@ uint32_t lw_minifloat_encode(lw_dtype dtype, double value) {
         return sign | type->overflow;
     }
     return code == 0 && !has_negative_zero(type) ? 0 : sign | code;
-}
-
-static inline uint64_t bits_of(double value) {
-    uint64_t bits = 0;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
-
-static inline double from_bits(uint64_t bits) {
-    double value = 0;
-    memcpy(&value, &bits, sizeof value);
-    return value;
 }
 
 /* The next two have no branches, so that the compiler can vectorise them. */

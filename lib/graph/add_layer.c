@@ -6,15 +6,6 @@
 
 #include <string.h>
 
-/* Optional names that are left out at the end do not count. */
-static size_t given_count(lw_names names) {
-    size_t count = names.count;
-    while (count > 0 && !lw_name_is_given(names.values[count - 1])) {
-        count--;
-    }
-    return count;
-}
-
 static lw_status push_input(lw_arena *arena, lw_layer *layer, const char *name, lw_error *error) {
     const char *copy = lw_arena_string(arena, name);
     layer->input_names[layer->input_count++] = copy;
@@ -39,7 +30,7 @@ static lw_status set_inputs(lw_arena *arena, lw_layer *layer, const lw_layer_spe
                            spec->field_inputs[i].field);
         }
     }
-    size_t data_count = given_count(spec->inputs);
+    size_t data_count = lw_given_count(spec->inputs);
     size_t capacity = data_count + spec->field_input_count;
     layer->input_names = lw_arena_alloc(arena, capacity, sizeof *layer->input_names);
     layer->inputs = lw_arena_alloc(arena, capacity, sizeof *layer->inputs);

@@ -3,12 +3,7 @@
 #include "graph/signature.h"
 
 const lw_tensor *lw_builder_find_tensor(const lw_builder *builder, const char *name) {
-    const lw_tensor *tensor = NULL;
-    for (const lw_graph *graph = builder->open; tensor == NULL && graph != NULL;
-         graph = graph->parent) {
-        tensor = lw_map_get(&graph->tensors, name);
-    }
-    return tensor;
+    return lw_graph_find_tensor(builder->open, name);
 }
 
 lw_status lw_builder_new_tensor(lw_builder *builder, const char *name, lw_tensor_role role,

@@ -10,6 +10,14 @@ static void *pointer_at(const lw_list *list, size_t index) {
     return index < list->count ? ((void **)list->items)[index] : NULL;
 }
 
+lw_tensor *lw_graph_find_tensor(const lw_graph *graph, const char *name) {
+    lw_tensor *tensor = NULL;
+    for (; graph != NULL && tensor == NULL; graph = graph->parent) {
+        tensor = lw_map_get(&graph->tensors, name);
+    }
+    return tensor;
+}
+
 void lw_graph_release(lw_graph *graph) {
     lw_list_free(&graph->layers);
     lw_list_free(&graph->inputs);

@@ -106,6 +106,9 @@ struct lw_network {
     lw_map tensors_by_key;
 };
 
+/* The tensor of this name in the graph or one around it, or NULL. */
+lw_tensor *lw_graph_find_tensor(const lw_graph *graph, const char *name);
+
 /* Frees what a graph holds outside the network's arena. */
 void lw_graph_release(lw_graph *graph);
 

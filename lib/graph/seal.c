@@ -8,10 +8,7 @@
 
 /* Finds a name in `graph` or around it. Each layer whose boundary it crosses captures it. */
 static lw_status resolve(lw_graph *graph, const char *name, lw_tensor **tensor, lw_error *error) {
-    *tensor = NULL;
-    for (lw_graph *scope = graph; scope != NULL && *tensor == NULL; scope = scope->parent) {
-        *tensor = lw_map_get(&scope->tensors, name);
-    }
+    *tensor = lw_graph_find_tensor(graph, name);
     if (*tensor == NULL) {
         return LW_FAIL(error, LW_ERROR_INVALID, "nothing defines tensor \"%s\"", name);
     }

@@ -15,11 +15,16 @@ lw_slot lw_signature_slot(const char *signature, size_t index) {
     }
 }
 
-bool lw_signature_has_room(const char *signature, lw_names names) {
+size_t lw_given_count(lw_names names) {
     size_t count = names.count;
     while (count > 0 && !lw_name_is_given(names.values[count - 1])) {
         count--;
     }
+    return count;
+}
+
+bool lw_signature_has_room(const char *signature, lw_names names) {
+    size_t count = lw_given_count(names);
     return count == 0 || lw_signature_slot(signature, count - 1).name_length > 0;
 }
 

@@ -21,6 +21,9 @@ static inline bool lw_name_is_given(const char *name) {
     return name != NULL && name[0] != '\0';
 }
 
+/* Optional names that are left out at the end do not count. */
+size_t lw_given_count(lw_names names);
+
 /* Whether it has a place for each name that is given. */
 bool lw_signature_has_room(const char *signature, lw_names names);
 

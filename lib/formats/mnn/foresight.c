@@ -8,11 +8,7 @@ static lw_facts *facts_of(const mnn_reader *reader, const lw_tensor *tensor) {
 }
 
 static lw_tensor *find(const lw_graph *graph, const char *name) {
-    lw_tensor *tensor = NULL;
-    for (; lw_name_is_given(name) && graph != NULL && tensor == NULL; graph = graph->parent) {
-        tensor = lw_map_get(&graph->tensors, name);
-    }
-    return tensor;
+    return lw_name_is_given(name) ? lw_graph_find_tensor(graph, name) : NULL;
 }
 
 static lw_status apply_rule(mnn_reader *reader, lw_layer *layer, lw_arena *scratch) {
