@@ -25,14 +25,7 @@ static lw_status check_branch(lw_call *call) {
 /* Keeps of `result` only what also holds for `other`. */
 static void keep_shared(lw_array *result, const lw_array *other) {
     result->dtype = result->dtype == LW_DTYPE_UNKNOWN ? other->dtype : result->dtype;
-    if (result->shape.rank != other->shape.rank) {
-        result->shape.rank = LW_RANK_UNKNOWN;
-    }
-    for (int axis = 0; axis < result->shape.rank; axis++) {
-        if (result->shape.dims[axis] != other->shape.dims[axis]) {
-            result->shape.dims[axis] = LW_DIM_UNKNOWN;
-        }
-    }
+    lw_keep_shared_sizes(&result->shape, &other->shape);
 }
 
 static lw_status infer_branch(lw_call *call) {

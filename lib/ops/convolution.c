@@ -275,7 +275,7 @@ LW_VECTORISED static void store_sums(const job *self, size_t plane, size_t first
     line = (lw_line){line.start + (int64_t)first * line.step, line.step, count};
     const lw_array *addend = self->call->inputs[3];
     for (size_t i = 0; addend != NULL && i < count; i++) {
-        sums[i] += lw_array_get(addend, (size_t)(line.start + (int64_t)i * line.step));
+        sums[i] += lw_array_get(addend, lw_line_at(line, i));
     }
     lw_activate(&self->fields.activation, sums, count);
     lw_line_write(&self->call->outputs[0], line, sums);

@@ -19,7 +19,7 @@ static lw_status infer_cumulative(lw_call *call) {
 static void total_integers(lw_call *call, lw_line line, bool adds, bool exclusive) {
     uint64_t total = adds ? 0 : 1;
     for (size_t i = 0; i < line.count; i++) {
-        size_t place = (size_t)(line.start + (int64_t)i * line.step);
+        size_t place = lw_line_at(line, i);
         uint64_t value = (uint64_t)lw_array_get_int(call->inputs[0], place);
         uint64_t next = adds ? total + value : total * value;
         lw_array_set_int(&call->outputs[0], place, (int64_t)(exclusive ? total : next));
@@ -37,7 +37,7 @@ static void total_floats(lw_call *call, lw_line line, bool adds, bool exclusive)
     bool is_logarithmic = call->descriptor.as.cumulative.operation == LW_REDUCE_LOG_SUM_EXP;
     double total = is_logarithmic ? -INFINITY : (double)!adds;
     for (size_t i = 0; i < line.count; i++) {
-        size_t place = (size_t)(line.start + (int64_t)i * line.step);
+        size_t place = lw_line_at(line, i);
         double value = lw_array_get(call->inputs[0], place);
         double next = adds ? total + value : total * value;
         next = is_logarithmic ? add_logarithms(total, value) : next;

@@ -13,8 +13,7 @@ static void read_signal(const lw_transform *self, const lw_array *array, lw_line
     for (size_t i = 0; i < self->length; i++) {
         double parts[2] = {0};
         if (i < line.count) {
-            size_t place = (size_t)line.start + i * (size_t)line.step;
-            lw_array_read(array, place * components, components, parts);
+            lw_array_read(array, lw_line_at(line, i) * components, components, parts);
         }
         self->source[i] = parts[0] + parts[1] * I;
     }
@@ -24,8 +23,7 @@ static void write_signal(const lw_transform *self, lw_array *array, lw_line line
     size_t components = components_of(array);
     for (size_t i = 0; i < line.count; i++) {
         double parts[2] = {creal(self->result[i]) / divisor, cimag(self->result[i]) / divisor};
-        size_t place = (size_t)line.start + i * (size_t)line.step;
-        lw_array_write(array, place * components, components, parts);
+        lw_array_write(array, lw_line_at(line, i) * components, components, parts);
     }
 }
 

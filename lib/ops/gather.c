@@ -98,7 +98,7 @@ static lw_status run_one_hot(lw_call *call) {
         index += index < 0 && hot->wraps ? hot->depth : 0;
         if (index >= 0 && index < hot->depth) {
             lw_line line = lw_around_line(around, i);
-            lw_array_copy(output, (size_t)(line.start + index * line.step), values, 1, 1);
+            lw_array_copy(output, lw_line_at(line, (size_t)index), values, 1, 1);
         }
     }
     return LW_OK;
@@ -136,8 +136,8 @@ static lw_status run_reverse_sequence(lw_call *call) {
         }
         for (int64_t step = 0; step < (int64_t)steps.size; step++) {
             int64_t from = step < length ? length - 1 - step : step;
-            lw_array_copy(&call->outputs[0], (size_t)(line.start + step * line.step), input,
-                          (size_t)(line.start + from * line.step), 1);
+            lw_array_copy(&call->outputs[0], lw_line_at(line, (size_t)step), input,
+                          lw_line_at(line, (size_t)from), 1);
         }
     }
     return LW_OK;

@@ -62,7 +62,6 @@ static lw_status infer_product(lw_call *call, const lw_shape *a, bool transpose_
     return LW_OK;
 }
 
-/* `result` has the output's shape and the product's type. */
 /* Leaves out the rows that lie outside the focus. */
 static lw_status multiply_within(lw_call *call, lw_product product, lw_range focus,
                                  lw_array *result, size_t start) {
@@ -80,6 +79,7 @@ static lw_status multiply_within(lw_call *call, lw_product product, lw_range foc
     return lw_multiply(call, &product, result, start);
 }
 
+/* `result` has the output's shape and the product's type. */
 static lw_status multiply_inputs(lw_call *call, bool transpose_a, bool transpose_b,
                                  lw_array *result) {
     int64_t order[LW_MAX_RANK];

@@ -39,10 +39,7 @@ static lw_status check_weights(lw_call *call, const lw_packed_matmul_descriptor 
         return LW_REJECT(call, "bits is %" PRId64 "; it must be 2, 4 or 8, and a block whole bytes",
                          fields->bits);
     }
-    lw_dtype bytes = inputs[WEIGHTS]->dtype;
-    if (bytes != LW_UINT8 && bytes != LW_DTYPE_UNKNOWN) {
-        return LW_REJECT(call, "weights is %s, and must be uint8", lw_dtype_name(bytes));
-    }
+    LW_TRY(lw_require_like(call, "weights", inputs[WEIGHTS], &(lw_array){.dtype = LW_UINT8}));
     int64_t blocks = fields->outputs * block_count(fields);
     LW_TRY(lw_require_count(call, "weights", inputs[WEIGHTS],
                             blocks * (fields->block_size * fields->bits / 8)));

@@ -176,7 +176,7 @@ static void find_indices(const job *self, size_t plane) {
     lw_array *indices = &self->call->outputs[1];
     lw_line line = lw_around_line(self->output_planes, plane);
     for (size_t i = 0; i < line.count; i++) {
-        lw_array_set_int(indices, (size_t)line.start + i * (size_t)line.step, -1);
+        lw_array_set_int(indices, lw_line_at(line, i), -1);
     }
     for (size_t next = self->spans.count; next-- > 0;) {
         const lw_span *span = &self->spans.items[next];
@@ -184,8 +184,7 @@ static void find_indices(const job *self, size_t plane) {
             size_t cell = span->cell + i * self->spans.step;
             size_t window = span->window + i;
             if (self->cells[cell] == self->results[window] || isnan(self->cells[cell])) {
-                lw_array_set_int(indices, (size_t)line.start + window * (size_t)line.step,
-                                 index_of(self, plane, cell));
+                lw_array_set_int(indices, lw_line_at(line, window), index_of(self, plane, cell));
             }
         }
     }

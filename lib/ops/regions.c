@@ -137,24 +137,19 @@ static lw_status infer_roi_pool(lw_call *call) {
     return infer_regions(call, call->descriptor.as.roi_pool.size, 5);
 }
 
-typedef struct range {
-    size_t first;
-    size_t end;
-} range;
-
-static range cells_of_bin(const lw_call *call, size_t region, size_t axis, size_t bin) {
+static lw_range cells_of_bin(const lw_call *call, size_t region, size_t axis, size_t bin) {
     const lw_roi_pool_descriptor *pool = &call->descriptor.as.roi_pool;
     float scale = (float)pool->spatial_scale;
     float start = roundf((float)lw_array_get(call->inputs[1], 5 * region + 2 - axis) * scale);
     float last = roundf((float)lw_array_get(call->inputs[1], 5 * region + 4 - axis) * scale);
     float length = fmaxf(last - start + 1, 1) / (float)pool->size.values[axis];
     double cells = (double)call->inputs[0]->shape.dims[2 + axis];
-    return (range){(size_t)fmin(fmax(start + floorf((float)bin * length), 0), cells),
-                   (size_t)fmin(fmax(start + ceilf((float)(bin + 1) * length), 0), cells)};
+    return (lw_range){(size_t)fmin(fmax(start + floorf((float)bin * length), 0), cells),
+                      (size_t)fmin(fmax(start + ceilf((float)(bin + 1) * length), 0), cells)};
 }
 
 /* An empty bin gives 0. */
-static double largest_cell(const lw_array *input, size_t plane, range rows, range columns) {
+static double largest_cell(const lw_array *input, size_t plane, lw_range rows, lw_range columns) {
     lw_around image = lw_around_axes(&input->shape, 2, 3);
     double largest = rows.first < rows.end && columns.first < columns.end ? -INFINITY : 0;
     for (size_t row = rows.first; row < rows.end; row++) {

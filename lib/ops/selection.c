@@ -35,8 +35,7 @@ static void break_ties(const lw_call *call, lw_line kept, uint64_t *keys, size_t
                     trial->target == call->layer->outputs[1] &&
                     lw_shape_equal(&trial->recorded->shape, &call->outputs[1].shape);
     for (size_t i = 0; is_known && i < kept.count; i++) {
-        int64_t index =
-            lw_array_get_int(trial->recorded, (size_t)kept.start + i * (size_t)kept.step);
+        int64_t index = lw_array_get_int(trial->recorded, lw_line_at(kept, i));
         if (index >= 0 && (size_t)index < count) {
             keys[2 * index + 1] = i;
         }

@@ -106,6 +106,17 @@ lw_shape lw_shape_or_open(const lw_shape *shape, int rank) {
     return open;
 }
 
+void lw_keep_shared_sizes(lw_shape *shape, const lw_shape *other) {
+    if (shape->rank != other->rank) {
+        shape->rank = LW_RANK_UNKNOWN;
+    }
+    for (int axis = 0; axis < shape->rank; axis++) {
+        if (shape->dims[axis] != other->dims[axis]) {
+            shape->dims[axis] = LW_DIM_UNKNOWN;
+        }
+    }
+}
+
 lw_status lw_set_rank(lw_call *call, lw_shape *shape, size_t rank) {
     if (rank > LW_MAX_RANK) {
         return LW_FAIL(call->error, LW_ERROR_LIMIT, "the result has %zu axes; the limit is %d",

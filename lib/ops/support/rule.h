@@ -31,6 +31,8 @@ LW_MUST_USE lw_status lw_require_count(lw_call *call, const char *what, const lw
 LW_MUST_USE lw_status lw_set_rank(lw_call *call, lw_shape *shape, size_t rank);
 /* The shape itself, or `rank` unknown dimensions if not even its rank is known. */
 lw_shape lw_shape_or_open(const lw_shape *shape, int rank);
+/* Keeps of `shape` only what also holds for `other`. */
+void lw_keep_shared_sizes(lw_shape *shape, const lw_shape *other);
 /* Broadcasts `other` into `shape`. */
 LW_MUST_USE lw_status lw_broadcast(lw_call *call, lw_shape *shape, const lw_shape *other);
 /* Requires `operand`, unless it is NULL, to broadcast to `shape` without enlarging it. */

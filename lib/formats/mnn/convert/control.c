@@ -1,5 +1,6 @@
 /* Operators that run sub-graphs, which they refer to by name. */
 #include "formats/mnn/convert/tables.h"
+#include "ops/support/rule.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -111,15 +112,6 @@ static lw_status pass_out(mnn_op *op, const mnn_slot *slot, mnn_result *result) 
     return lw_builder_add_output(reader->builder, slot->name, reader->error);
 }
 
-/* Keeps of a shape only what also holds for another. */
-static void keep_shared(lw_shape *shape, const lw_shape *other) {
-    shape->rank = shape->rank == other->rank ? shape->rank : LW_RANK_UNKNOWN;
-    for (int axis = 0; axis < shape->rank; axis++) {
-        shape->dims[axis] =
-            shape->dims[axis] == other->dims[axis] ? other->dims[axis] : LW_DIM_UNKNOWN;
-    }
-}
-
 static lw_status read_branch(mnn_op *op, unsigned side, mnn_result *results) {
     callee self;
     LW_TRY(enter(op, side, side == 0 ? "then" : "else", &self));
@@ -163,7 +155,7 @@ static lw_status read_branches(mnn_op *op) {
     }
     op->results = sides[likely];
     for (size_t i = 0; !is_known && i < count; i++) {
-        keep_shared(&op->results[i].array.shape, &sides[1][i].array.shape);
+        lw_keep_shared_sizes(&op->results[i].array.shape, &sides[1][i].array.shape);
     }
     return LW_OK;
 }
@@ -242,7 +234,7 @@ static lw_status read_loop(mnn_op *op) {
         lw_shape *shape = &op->results[i].array.shape;
         if (LOOP_STATE + i < draft->inputs.count) {
             lw_array initial = mnn_foreseen(op->reader, mnn_input(op, LOOP_STATE + i));
-            keep_shared(shape, &initial.shape);
+            lw_keep_shared_sizes(shape, &initial.shape);
         } else {
             stack(shape);
         }
