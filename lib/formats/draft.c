@@ -4,7 +4,6 @@
 #include "graph/signature.h"
 
 #include <stdarg.h>
-#include <string.h>
 
 bool lw_draft_try(lw_draft *draft, lw_status status) {
     draft->status = draft->status == LW_OK ? status : draft->status;
@@ -36,8 +35,7 @@ void *lw_draft_scratch(lw_draft *draft, size_t count, size_t size) {
 }
 
 static void *copy_items(lw_draft *draft, const void *items, size_t count, size_t size) {
-    void *copy = lw_draft_scratch(draft, count, size);
-    return copy != NULL && count > 0 ? memcpy(copy, items, count * size) : copy;
+    return allocated(draft, lw_arena_copy(draft->scratch, items, count, size));
 }
 
 const char *lw_draft_format(lw_draft *draft, const char *format, ...) {

@@ -67,21 +67,21 @@ static lw_status apply_shapes(lw_network *network, const lw_load_options *option
     return LW_OK;
 }
 
-static bool is_kind_of_file(const char *path, mode_t kind) {
+static bool is_plain_file(const char *path) {
     struct stat status;
-    return stat(path, &status) == 0 && (status.st_mode & S_IFMT) == kind;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
 /* Leaves the path alone unless it is a folder that holds a model under a customary name. */
 static lw_status look_in_folder(lw_arena *arena, const char **path, lw_error *error) {
-    for (size_t i = 0; lw_formats[i] != NULL && is_kind_of_file(*path, S_IFDIR); i++) {
+    for (size_t i = 0; lw_formats[i] != NULL && lw_is_folder(*path); i++) {
         for (const char *const *name = lw_formats[i]->names_in_folder;
              name != NULL && *name != NULL; name++) {
             const char *inside = lw_arena_format(arena, "%s/%s", *path, *name);
             if (inside == NULL) {
                 return LW_NO_MEMORY(error);
             }
-            if (is_kind_of_file(inside, S_IFREG)) {
+            if (is_plain_file(inside)) {
                 *path = inside;
                 break;
             }
@@ -97,7 +97,7 @@ static lw_status list_onnx_files(const char *folder, lw_arena *arena, lw_list *f
         lw_is_folder(folder) ? lw_list_folder(folder, arena, &entries, error) : LW_OK;
     const char **paths = (const char **)entries.items;
     for (size_t i = 0; status == LW_OK && i < entries.count; i++) {
-        if (lw_has_extension(paths[i], ".onnx") && is_kind_of_file(paths[i], S_IFREG)) {
+        if (lw_has_extension(paths[i], ".onnx") && is_plain_file(paths[i])) {
             status = lw_list_push(files, (const void *)&paths[i], sizeof paths[i], error);
         }
     }

@@ -73,9 +73,8 @@ lw_status mnn_read_operators(mnn_reader *reader, lw_fb_table graph, unsigned ope
     lw_arena scratch = {0};
     lw_status status = LW_OK;
     for (size_t i = 0; status == LW_OK && i < lw_fb_count(graph, operators); i++) {
-        lw_fb_table operator= lw_fb_child_at(graph, operators, i);
-        status =
-            is_given(reader, operator) ? LW_OK : mnn_read_operator(reader, operator, & scratch);
+        lw_fb_table table = lw_fb_child_at(graph, operators, i);
+        status = is_given(reader, table) ? LW_OK : mnn_read_operator(reader, table, &scratch);
         if (status != LW_OK) {
             lw_error_prefix(reader->error, "operator %zu", i);
         }

@@ -10,6 +10,11 @@ mnn_stored mnn_reread(mnn_stored bytes, lw_dtype dtype) {
     return bytes;
 }
 
+lw_ints mnn_external(mnn_op *op, unsigned field) {
+    lw_array places = lw_fb_array(op->parameters, field, LW_INT64);
+    return lw_draft_read_ints(&op->draft, &places);
+}
+
 mnn_stored mnn_find(mnn_op *op, lw_fb_table table, unsigned field, lw_dtype dtype, lw_ints external,
                     size_t part) {
     mnn_reader *reader = op->reader;

@@ -11,8 +11,10 @@ typedef struct mnn_stored {
     const char *missing;
 } mnn_stored;
 
-/* A vector of the table, or else part number `part` of those that `external` places in the
- * `.weight` file: it lists where they start, and then the size of each. */
+/* The parameter that places an operator's weights in the `.weight` file: it lists where they start,
+ * and then the size of each. */
+lw_ints mnn_external(mnn_op *op, unsigned field);
+/* A vector of the table, or else part number `part` of those that `external` places. */
 mnn_stored mnn_find(mnn_op *op, lw_fb_table table, unsigned field, lw_dtype dtype, lw_ints external,
                     size_t part);
 /* Zeroed, in scratch memory. */

@@ -166,15 +166,20 @@ static void convert_depth_to_space(armnn_node *node) {
 }
 
 /* Arm NN goes by the result's stated shape, whatever the input holds. */
+static void fill_result(armnn_node *node, double value, lw_dtype dtype) {
+    const lw_shape *shape = &node->result.shape;
+    ARMNN_FIELDS(node, fill)->shape = (lw_ints){shape->dims, (size_t)shape->rank};
+    ARMNN_FIELDS(node, fill)->value = value;
+    ARMNN_FIELDS(node, fill)->dtype = dtype;
+    lw_draft_absorb(&node->draft, LW_INTS(0));
+    node->draft.layer_input_count = 0;
+}
+
 static void convert_fill(armnn_node *node) {
     lw_shape *shape = &node->result.shape;
     node->draft.declined |= lw_shape_count(shape) < 0 || node->result.quantisation.scales.count > 0;
     if (!node->draft.declined) {
-        ARMNN_FIELDS(node, fill)->shape = (lw_ints){shape->dims, (size_t)shape->rank};
-        ARMNN_FIELDS(node, fill)->value = armnn_float(node, 0, 0);
-        ARMNN_FIELDS(node, fill)->dtype = node->result.dtype;
-        lw_draft_absorb(&node->draft, LW_INTS(0));
-        node->draft.layer_input_count = 0;
+        fill_result(node, armnn_float(node, 0, 0), node->result.dtype);
     }
 }
 
@@ -182,11 +187,7 @@ static void convert_rank(armnn_node *node) {
     lw_shape *shape = &node->result.shape;
     node->draft.declined |= node->input.shape.rank < 0 || lw_shape_count(shape) != 1;
     if (!node->draft.declined) {
-        ARMNN_FIELDS(node, fill)->shape = (lw_ints){shape->dims, (size_t)shape->rank};
-        ARMNN_FIELDS(node, fill)->value = node->input.shape.rank;
-        ARMNN_FIELDS(node, fill)->dtype = LW_INT32;
-        lw_draft_absorb(&node->draft, LW_INTS(0));
-        node->draft.layer_input_count = 0;
+        fill_result(node, node->input.shape.rank, LW_INT32);
     }
 }
 

@@ -101,15 +101,10 @@ static lw_conv_descriptor read_window(mnn_op *op, lw_fb_table common) {
     return conv;
 }
 
-static lw_ints read_external(mnn_op *op) {
-    lw_array places = lw_fb_array(op->parameters, EXTERNAL, LW_INT64);
-    return lw_draft_read_ints(&op->draft, &places);
-}
-
 static mnn_stored find_weights(mnn_op *op) {
     return lw_fb_has(op->parameters, CODED) && !lw_fb_has(op->parameters, WEIGHTS)
-               ? mnn_decode(op, lw_fb_child(op->parameters, CODED), read_external(op))
-               : mnn_find(op, op->parameters, WEIGHTS, LW_FLOAT32, read_external(op), 0);
+               ? mnn_decode(op, lw_fb_child(op->parameters, CODED), mnn_external(op, EXTERNAL))
+               : mnn_find(op, op->parameters, WEIGHTS, LW_FLOAT32, mnn_external(op, EXTERNAL), 0);
 }
 
 /* As OIHW. The stated number of inputs is 0 in old files, and that of one group in some. */
@@ -130,7 +125,7 @@ static lw_shape find_shape(mnn_op *op, const lw_conv_descriptor *conv, size_t we
 }
 
 static void add_weights(mnn_op *op, mnn_stored weights, lw_shape shape, int64_t outputs) {
-    mnn_stored bias = mnn_find(op, op->parameters, BIAS, LW_FLOAT32, read_external(op),
+    mnn_stored bias = mnn_find(op, op->parameters, BIAS, LW_FLOAT32, mnn_external(op, EXTERNAL),
                                lw_fb_has(op->parameters, CODED) ? 2 : 1);
     const char *kernel = mnn_add_weight(op, "weights", weights, shape);
     bool has_bias = bias.array.data != NULL || weights.array.data == NULL;
@@ -240,8 +235,7 @@ static void convert_conv_3d(mnn_op *op) {
         !lw_draft_require(&op->draft, conv->kernel.count == 3 && op->order != MNN_NHWC)) {
         return;
     }
-    lw_array places = lw_fb_array(op->parameters, EXTERNAL_3D, LW_INT64);
-    lw_ints external = lw_draft_read_ints(&op->draft, &places);
+    lw_ints external = mnn_external(op, EXTERNAL_3D);
     mnn_stored weights = mnn_find(op, op->parameters, WEIGHTS, LW_FLOAT32, external, 0);
     mnn_stored bias = mnn_find(op, op->parameters, BIAS, LW_FLOAT32, external, 1);
     const int64_t *kernel = conv->kernel.values;

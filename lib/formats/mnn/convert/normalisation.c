@@ -4,8 +4,7 @@
 /* Adds the scale in field `first` and the bias after it, if there are any. */
 static void add_scale_and_bias(mnn_op *op, unsigned first, unsigned external_field, lw_shape shape,
                                bool is_needed) {
-    lw_array places = lw_fb_array(op->parameters, external_field, LW_INT64);
-    lw_ints external = lw_draft_read_ints(&op->draft, &places);
+    lw_ints external = mnn_external(op, external_field);
     const char *inputs[3] = {mnn_input(op, 0)};
     bool is_stripped = is_needed && external.count == 0 && !lw_fb_has(op->parameters, first);
     for (unsigned i = 0; i < 2; i++) {

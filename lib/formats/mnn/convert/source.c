@@ -49,8 +49,7 @@ static mnn_stored find_elements(mnn_op *op) {
         TYPE_LONG = 9,
         TYPE_HALF = 19
     };
-    lw_array places = lw_fb_array(op->parameters, EXTERNAL, LW_INT64);
-    lw_ints external = lw_draft_read_ints(&op->draft, &places);
+    lw_ints external = mnn_external(op, EXTERNAL);
     int64_t type = mnn_int(op, DTYPE, 1);
     lw_dtype dtype = mnn_dtype(type);
     if (!lw_dtype_is_numeric(dtype)) {

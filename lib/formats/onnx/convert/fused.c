@@ -18,16 +18,6 @@ static void convert_quick_gelu(lw_onnx_node *node, int variant) {
     node->draft.descriptor.as.activation.alpha = lw_onnx_float(node, "alpha", 1.702F);
 }
 
-static void convert_simplified_norm(lw_onnx_node *node, int variant) {
-    (void)variant;
-    lw_layer_norm_descriptor *norm = &node->draft.descriptor.as.layer_norm;
-    norm->type = LW_LAYER_NORM_RMS;
-    norm->axis = lw_onnx_int(node, "axis", -1);
-    norm->epsilon = lw_onnx_float(node, "epsilon", 1e-5F);
-    norm->statistics_dtype = lw_onnx_dtype(node, "stash_type", LW_FLOAT32);
-    lw_draft_select_outputs(&node->draft, LW_INTS(0, -1, 1));
-}
-
 /* The statistics, which only training asks for, leave it opaque. */
 static void convert_skip_norm(lw_onnx_node *node, int type) {
     node->draft.descriptor.as.skip_layer_norm.type = (lw_layer_norm_type)type;
@@ -83,10 +73,7 @@ static lw_activation read_activation(lw_onnx_node *node) {
 static void convert_fused_gemm(lw_onnx_node *node, int variant) {
     (void)variant;
     lw_dense_descriptor *dense = &node->draft.descriptor.as.dense;
-    dense->transpose_input = lw_onnx_int(node, "transA", 0) != 0;
-    dense->transpose_weights = lw_onnx_int(node, "transB", 0) != 0;
-    dense->alpha = lw_onnx_float(node, "alpha", 1);
-    dense->beta = lw_onnx_float(node, "beta", 1);
+    lw_onnx_read_gemm(node, dense);
     dense->activation = read_activation(node);
     const lw_onnx_parameters *usual = lw_onnx_parameters_of(dense->activation);
     bool has_gamma = dense->activation == LW_ACTIVATION_SELU;
@@ -112,7 +99,6 @@ static void convert_fused_conv(lw_onnx_node *node, int variant) {
 }
 
 static const lw_onnx_operator rows[] = {
-    {{"SimplifiedLayerNormalization", LW_KIND_LAYER_NORM}, convert_simplified_norm, 0},
     {{"com.microsoft:BiasGelu", LW_KIND_ACTIVATION}, convert_gelu, LW_ACTIVATION_GELU},
     {{"com.microsoft:EmbedLayerNormalization", LW_KIND_EMBED_LAYER_NORM},
      convert_embed_norm,

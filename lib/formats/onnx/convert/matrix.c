@@ -39,13 +39,16 @@ static void allow_any_rank(lw_draft *draft) {
     }
 }
 
-static void convert_gemm(lw_onnx_node *node, int variant) {
-    (void)variant;
-    lw_dense_descriptor *dense = &node->draft.descriptor.as.dense;
+void lw_onnx_read_gemm(lw_onnx_node *node, lw_dense_descriptor *dense) {
     dense->transpose_input = lw_onnx_int(node, "transA", 0) != 0;
     dense->transpose_weights = lw_onnx_int(node, "transB", 0) != 0;
     dense->alpha = lw_onnx_float(node, "alpha", 1);
     dense->beta = lw_onnx_float(node, "beta", 1);
+}
+
+static void convert_gemm(lw_onnx_node *node, int variant) {
+    (void)variant;
+    lw_onnx_read_gemm(node, &node->draft.descriptor.as.dense);
     lw_onnx_ignore(node, "broadcast");
     if (node->opset >= 29) {
         allow_any_rank(&node->draft);

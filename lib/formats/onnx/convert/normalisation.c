@@ -39,11 +39,20 @@ static void convert_layer_norm(lw_onnx_node *node, int type) {
     norm->statistics_dtype = lw_onnx_dtype(node, "stash_type", LW_FLOAT32);
 }
 
+/* ONNX Runtime's older form of RMSNormalization, which can also give the inverse deviation. */
+static void convert_simplified_norm(lw_onnx_node *node, int type) {
+    convert_layer_norm(node, type);
+    lw_draft_select_outputs(&node->draft, LW_INTS(0, -1, 1));
+}
+
 static const lw_onnx_operator rows[] = {
     {{"BatchNormalization", LW_KIND_BATCH_NORM}, convert_batch_norm, 0},
     {{"InstanceNormalization", LW_KIND_INSTANCE_NORM}, convert_instance_norm, 0},
     {{"LayerNormalization", LW_KIND_LAYER_NORM}, convert_layer_norm, LW_LAYER_NORM_CENTRED},
     {{"RMSNormalization", LW_KIND_LAYER_NORM}, convert_layer_norm, LW_LAYER_NORM_RMS},
+    {{"SimplifiedLayerNormalization", LW_KIND_LAYER_NORM},
+     convert_simplified_norm,
+     LW_LAYER_NORM_RMS},
 };
 
 const lw_operator_table lw_onnx_normalisation_table = LW_OPERATOR_TABLE(rows);

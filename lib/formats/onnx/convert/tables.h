@@ -29,6 +29,8 @@ extern const lw_operator_table lw_onnx_signal_table;
 extern const lw_operator_table lw_onnx_statistics_table;
 extern const lw_operator_table lw_onnx_window_table;
 
+/* The attributes that Gemm shares with its fused form. */
+void lw_onnx_read_gemm(lw_onnx_node *node, lw_dense_descriptor *dense);
 /* The attributes that all rotary embeddings have. */
 void lw_onnx_read_rotation(lw_onnx_node *node, lw_rotary_descriptor *rotary);
 

@@ -15,7 +15,6 @@ static void convert_einsum(lw_ir_node *node, int variant) {
     node->draft.descriptor.as.einsum.equation = lw_ir_text(node, "equation", "");
 }
 
-/* A causal layer ignores its mask, and a scalar mask only holds the place before a scale. */
 static bool has_one_sample(lw_ir_node *node, size_t input) {
     return lw_ir_input_port(node, input)->shape.dims[0] == 1;
 }
@@ -44,6 +43,7 @@ static void convert_attention(lw_ir_node *node, int variant) {
                                        lw_ir_input_port(node, 1)->shape.rank == rank &&
                                        lw_ir_input_port(node, 2)->shape.rank == rank &&
                                        !lw_draft_has_input(&node->draft, 5));
+    /* A causal layer ignores its mask, and a scalar mask only holds the place before a scale. */
     bool is_masked =
         !node->draft.descriptor.as.attention.causal && lw_ir_input_port(node, 3)->shape.rank > 0;
     lw_draft_select_inputs(&node->draft, LW_INTS(0, 1, 2, is_masked ? 3 : -1));
