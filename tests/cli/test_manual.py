@@ -19,15 +19,15 @@ def examples(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
+def without_digits(lines):
+    """The last digits depend on the processor."""
+    return [re.sub(r"\d+(\.\d+)?(e-\d+)?", "0", line) for line in lines]
+
+
 def test_the_readme_shows_what_compare_prints(layerwalk, fixtures, tmp_path):
     command, *shown = examples("README.md", "console")[0].splitlines()
     (tmp_path / "fixtures").symlink_to(fixtures)
     printed = layerwalk(*shlex.split(command)[2:], status=1).stdout.splitlines()
-
-    def without_digits(lines):
-        """The last digits depend on the processor."""
-        return [re.sub(r"\d+(\.\d+)?(e-\d+)?", "0", line) for line in lines]
-
     assert without_digits(printed[: len(shown)]) == without_digits(shown)
 
 
@@ -113,6 +113,25 @@ def test_the_commands_that_are_shown(named_files, tmp_path, page, lines):
             line, shell=True, cwd=folder, env=os.environ | path, capture_output=True, check=False
         )
         assert result.returncode in (0, 1), (line, result.stderr)
+
+
+@pytest.mark.parametrize("page", ["diffing", "drawing", "importing", "tracing", "twins"])
+def test_the_guides_show_what_is_printed(named_files, fixtures, tmp_path, page):
+    folder = shutil.copytree(named_files, tmp_path / "files")
+    (folder / "fixtures").symlink_to(fixtures)
+    if page == "importing":
+        (folder / "device.db").unlink()
+    if page == "twins":
+        shutil.copy(fixtures / "tiny-cnn.onnx", folder / "model.onnx")
+        shutil.copy(fixtures / "padded-pool.onnx", folder / "converted.onnx")
+    sessions = "".join(examples(f"docs/{page}.md", "console")).split("$ layerwalk ")[1:]
+    assert sessions
+    for session in sessions:
+        command, *shown = session.splitlines()
+        result = Command(folder)(*shlex.split(command), status=None)
+        printed = iter(without_digits((result.stderr + result.stdout).splitlines()))
+        for line in without_digits(shown):
+            assert line.strip() == "..." or line in printed, (command, line)
 
 
 def test_the_examples_of_help(layerwalk, named_files, tmp_path):
