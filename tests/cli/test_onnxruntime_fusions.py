@@ -199,6 +199,16 @@ def rounding_moved_before_a_transpose(net):
     return "a y"
 
 
+def rounding_moved_before_a_blocked_pool(net):
+    net.conv("x", "a")
+    net("Relu", "a", "active")
+    net("MaxPool", "active", "pooled", kernel_shape=[3, 3], pads=[1] * 4)
+    net.round("pooled", "rounded", 0.25, np.int8)
+    net.conv("rounded", "b")
+    net("Add", "b rounded", "y")
+    return "active y"
+
+
 def quantised(net, dtype=np.uint8):
     net.round("x", "in", 1 / 32, dtype)
     net.rounded_conv("in", "a")
@@ -230,6 +240,7 @@ PATTERNS = [
     removed_arithmetic,
     norm_moved_before_a_reshape,
     rounding_moved_before_a_transpose,
+    rounding_moved_before_a_blocked_pool,
     quantised,
     quantised_signed,
 ]

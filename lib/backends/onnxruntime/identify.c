@@ -70,7 +70,8 @@ static bool is_altered(const ort_node *node, const ort_tensor *named) {
                                    is_rewritten(ort_input(node, 0), ort_input(origin, 0))
                              : ort_match(node).root == NULL;
     }
-    return ort_moves_elements(node) && node->inputs[0]->altered;
+    bool reorders = ort_is(node, "ReorderInput ReorderOutput") && ort_input(node, 0) != NULL;
+    return (reorders || ort_moves_elements(node)) && node->inputs[0]->altered;
 }
 
 /* A name that the optimiser has made up can be that of a source tensor which it had removed. */
@@ -193,7 +194,7 @@ static lw_status identify_node(identifier *state, const ort_node *node) {
         if (!by_name && !output->altered && !identify_shifted(state, node, i) && i == 0) {
             LW_TRY(identify_by_structure(state, node));
         }
-        if (output->form != ORT_PLAIN && output->anchor.root != NULL) {
+        if (output->form != ORT_PLAIN && output->anchor.root != NULL && !output->altered) {
             output->meaning = output->anchor;
         }
         offer_as_holder(output, by_name);
