@@ -1,8 +1,8 @@
 /* Pairing the nodes of two outlines.
  *
- * Nodes that a hash singles out on both sides are anchors. From each pair, pairing spreads to the
- * operands and the users, always by the strictest likeness that has work left. So a changed layer
- * is paired last, by the neighbours that agree. Each pair is visited once for each way of
+ * Nodes that a hash singles out on both sides are paired first. From each pair, pairing spreads to
+ * the operands and the users, always by the strictest likeness that has work left. So a changed
+ * layer is paired last, by the neighbours that agree. Each pair is visited once for each way of
  * spreading. */
 #include "canon/outline.h"
 
@@ -288,7 +288,7 @@ static size_t list_free_nodes(matcher *self, key_of *key) {
     return count;
 }
 
-static void anchor(matcher *self, key_of *key, bool needs_name) {
+static void pair_by_key(matcher *self, key_of *key, bool needs_name) {
     pair_unique(self, self->entries, list_free_nodes(self, key), needs_name);
 }
 
@@ -320,32 +320,32 @@ static void spread_afresh(matcher *self, lw_likeness loosest) {
 }
 
 static void match(matcher *self) {
-    anchor(self, by_whole, false);
-    anchor(self, by_whole_form, false);
-    anchor(self, by_past, true);
-    anchor(self, by_future, true);
-    anchor(self, by_weights, false);
+    pair_by_key(self, by_whole, false);
+    pair_by_key(self, by_whole_form, false);
+    pair_by_key(self, by_past, true);
+    pair_by_key(self, by_future, true);
+    pair_by_key(self, by_weights, false);
     spread(self, LW_ALIKE_EXACTLY);
     break_ties(self, by_interface_whole_and_name, LW_ALIKE_EXACTLY);
     break_ties(self, by_interface_position, LW_ALIKE_EXACTLY);
     break_ties(self, by_whole_and_name, LW_ALIKE_EXACTLY);
     break_ties(self, by_whole, LW_ALIKE_EXACTLY);
-    anchor(self, by_future, false);
+    pair_by_key(self, by_future, false);
     spread(self, LW_ALIKE_EXACTLY);
-    anchor(self, by_past, false);
+    pair_by_key(self, by_past, false);
     spread_afresh(self, LW_ALIKE_EXACTLY);
-    anchor(self, by_names_around, false);
+    pair_by_key(self, by_names_around, false);
     spread(self, LW_ALIKE_IN_FORM);
     break_ties(self, by_interface_form_and_position, LW_ALIKE_IN_FORM);
     break_ties(self, by_whole_form, LW_ALIKE_IN_FORM);
-    anchor(self, by_future_form, false);
-    anchor(self, by_past_form, false);
+    pair_by_key(self, by_future_form, false);
+    pair_by_key(self, by_past_form, false);
     spread(self, LW_ALIKE_IN_TITLE);
-    anchor(self, by_interface_name, false);
-    anchor(self, by_interface_role, false);
+    pair_by_key(self, by_interface_name, false);
+    pair_by_key(self, by_interface_role, false);
     spread_afresh(self, LW_ALIKE_IN_KIND);
     break_ties(self, by_past, LW_ALIKE_IN_KIND);
-    anchor(self, by_name, false);
+    pair_by_key(self, by_name, false);
     spread_afresh(self, LW_ALIKE_IN_ROLE);
 }
 

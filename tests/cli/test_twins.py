@@ -210,20 +210,20 @@ def test_swapped_colours_are_found_where_they_hardly_move_the_quantised_values(l
     assert "stem" in culprit["layers"] and culprit["detail"].startswith("Weight")
 
 
-def anchors_paired(layerwalk, path, paired):
+def products_paired(layerwalk, path, paired):
     """The share of a file's convolutions and dense layers whose results lead to a pair directly."""
     layers = layerwalk.json("show", path)["layers"]
-    anchors = [
+    products = [
         item for item in layers if item["kind"] in ("conv", "conv_transpose", "dense", "matmul")
     ]
 
     def is_paired(layer):
         users = [item for item in layers if layer["outputs"][0] in item["inputs"]]
         return layer["outputs"][0] in paired or any(
-            item not in anchors and is_paired(item) for item in users
+            item not in products and is_paired(item) for item in users
         )
 
-    return sum(map(is_paired, anchors)) / len(anchors)
+    return sum(map(is_paired, products)) / len(products)
 
 
 TWINS = [
@@ -248,7 +248,7 @@ def test_public_twins_pair_and_agree(layerwalk, shared, first, second, options):
     """The second runs on its maker's runtime."""
     files = shared / "models" / first, shared / "models" / second
     report = layerwalk.json("compare", *files, *options.split())
-    assert anchors_paired(layerwalk, files[0], pairs_of(report)) >= 0.9
+    assert products_paired(layerwalk, files[0], pairs_of(report)) >= 0.9
 
 
 def test_hybrid_and_int8_files_with_the_same_names_are_twins(layerwalk, shared):

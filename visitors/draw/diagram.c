@@ -12,7 +12,7 @@ lw_status lw_diagram_add_blank(lw_diagram *diagram, lw_box model, lw_box **box, 
     lw_box *added = malloc(sizeof *added);
     model.is_nested = lw_graph_owner(diagram->graph) != NULL;
     model.within = diagram->within;
-    model.serial = model.position = model.anchor = diagram->boxes.count;
+    model.serial = model.position = model.next_position = diagram->boxes.count;
     if (added == NULL || lw_list_push(&diagram->boxes, &added, sizeof added, error) != LW_OK) {
         free(added);
         free(model.repeat);
@@ -58,8 +58,8 @@ static int compare_sizes(size_t a, size_t b) {
 static int compare_boxes(const void *first, const void *second) {
     const lw_box *a = *(lw_box *const *)first;
     const lw_box *b = *(lw_box *const *)second;
-    if (a->anchor != b->anchor) {
-        return compare_sizes(a->anchor, b->anchor);
+    if (a->next_position != b->next_position) {
+        return compare_sizes(a->next_position, b->next_position);
     }
     return a->side != b->side ? a->side - b->side : compare_sizes(a->serial, b->serial);
 }
@@ -77,7 +77,7 @@ void lw_diagram_sort(lw_diagram *diagram) {
     }
     for (size_t i = 0; i < diagram->boxes.count; i++) {
         lw_box *box = lw_diagram_box(diagram, i);
-        box->position = box->anchor = i;
+        box->position = box->next_position = i;
         box->side = 0;
     }
     if (diagram->edges.count > 1) {
@@ -126,9 +126,9 @@ lw_status lw_diagram_defer(lw_diagram *diagram, lw_error *error) {
     choose_deferred(diagram, boxes);
     for (size_t i = diagram->edges.count; i-- > 0;) {
         lw_box *from = lw_diagram_edge(diagram, i)->from;
-        size_t use = lw_diagram_edge(diagram, i)->to->anchor;
-        if (boxes[from->position].is_deferred && (from->side == 0 || use < from->anchor)) {
-            from->anchor = use;
+        size_t use = lw_diagram_edge(diagram, i)->to->next_position;
+        if (boxes[from->position].is_deferred && (from->side == 0 || use < from->next_position)) {
+            from->next_position = use;
             from->side = -1;
         }
     }
@@ -136,7 +136,7 @@ lw_status lw_diagram_defer(lw_diagram *diagram, lw_error *error) {
         lw_edge *edge = lw_diagram_edge(diagram, i);
         edge->is_remote = edge->from->tensor != NULL && boxes[edge->from->position].is_deferred &&
                           boxes[edge->to->position].is_deferred &&
-                          edge->to->anchor > edge->from->anchor + NEAR;
+                          edge->to->next_position > edge->from->next_position + NEAR;
     }
     free(boxes);
     lw_diagram_sort(diagram);

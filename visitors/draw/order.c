@@ -7,9 +7,10 @@
 
 typedef struct entry {
     const lw_layer *layer;
-    size_t depth;  /* The most layers on a way to it. */
-    size_t anchor; /* 1 + the place of the main layer that it is or follows; 0 until it has one. */
-    size_t serial; /* Among those with one anchor. */
+    size_t depth; /* The most layers on a way to it. */
+    /* 1 + the place of the main layer that it is or follows; 0 until it has one. */
+    size_t main_place;
+    size_t serial; /* Among those that follow one main layer. */
     size_t next;   /* The operands that the search has dealt with. */
     bool is_open;
 } entry;
@@ -68,7 +69,7 @@ static entry *next_feeder(const lw_plan *plan, entry *entries, entry *user) {
     size_t count = lw_layer_operand_count(user->layer);
     for (size_t i = 0; !user->is_open && i < count; i++) {
         entry *found = feeder(plan, entries, user, i);
-        if (found != NULL && found->depth + 1 == user->depth && found->anchor == 0) {
+        if (found != NULL && found->depth + 1 == user->depth && found->main_place == 0) {
             user->is_open = true;
             return found;
         }
@@ -76,14 +77,14 @@ static entry *next_feeder(const lw_plan *plan, entry *entries, entry *user) {
     user->is_open = true;
     while (user->next < count) {
         entry *found = feeder(plan, entries, user, user->next++);
-        if (found != NULL && found->anchor == 0) {
+        if (found != NULL && found->main_place == 0) {
             return found;
         }
     }
     return NULL;
 }
 
-/* Places `last` and what it needs, each after its feeders. Those of the main path get anchors of
+/* Places `last` and what it needs, each after its feeders. Those of the main path get places of
  * their own; a side branch follows the last layer that feeds it. */
 static void place_from(const lw_plan *plan, entry *entries, entry *last, entry **stack,
                        size_t *placed) {
@@ -99,11 +100,12 @@ static void place_from(const lw_plan *plan, entry *entries, entry *last, entry *
         }
         height--;
         top->serial = ++*placed;
-        top->anchor = is_main ? *placed : 1;
+        top->main_place = is_main ? *placed : 1;
         for (size_t i = 0; !is_main && i < lw_layer_operand_count(top->layer); i++) {
             const entry *found = feeder(plan, entries, top, i);
-            top->anchor =
-                found != NULL && found->anchor > top->anchor ? found->anchor : top->anchor;
+            top->main_place = found != NULL && found->main_place > top->main_place
+                                  ? found->main_place
+                                  : top->main_place;
         }
     }
 }
@@ -111,8 +113,8 @@ static void place_from(const lw_plan *plan, entry *entries, entry *last, entry *
 static int compare_entries(const void *first, const void *second) {
     const entry *a = first;
     const entry *b = second;
-    if (a->anchor != b->anchor) {
-        return a->anchor < b->anchor ? -1 : 1;
+    if (a->main_place != b->main_place) {
+        return a->main_place < b->main_place ? -1 : 1;
     }
     return (a->serial > b->serial) - (a->serial < b->serial);
 }
@@ -133,7 +135,7 @@ static void sort_by_edges(const lw_plan *plan, const lw_list *order, entry *entr
     size_t placed = 0;
     place_from(plan, entries, deepest, stack, &placed);
     for (size_t position = order->count; position-- > 0;) {
-        if (entries[position].anchor == 0) {
+        if (entries[position].main_place == 0) {
             place_from(plan, entries, &entries[position], stack, &placed);
         }
     }

@@ -79,7 +79,7 @@ static lw_status add_stub(const lw_plan *plan, lw_diagram *diagram, const lw_edg
                           const lw_tensor *last, int side, lw_box **stub, lw_error *error) {
     lw_box model = {.role = LW_BOX_REFERENCE, .tensor = edge->tensor, .twin = last, .side = side};
     LW_TRY(lw_diagram_add_box(diagram, plan, model, stub, error));
-    (*stub)->anchor = (side < 0 ? edge->to : edge->from)->position;
+    (*stub)->next_position = (side < 0 ? edge->to : edge->from)->position;
     return LW_OK;
 }
 

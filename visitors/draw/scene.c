@@ -285,7 +285,8 @@ static lw_status add_end(builder *self, const sheet *page, lw_box model) {
     }
     model.side = 1;
     LW_TRY(add_box(self, page, model, &edge.to));
-    edge.to->anchor = model.role == LW_BOX_PORT ? edge.to->anchor : edge.from->anchor;
+    edge.to->next_position =
+        model.role == LW_BOX_PORT ? edge.to->next_position : edge.from->next_position;
     return lw_diagram_add_edge(page->diagram, edge, self->error);
 }
 
@@ -330,7 +331,7 @@ static lw_status add_graph_ends(builder *self, const sheet *page) {
         lw_box *unused = NULL;
         if (!has_source(self, page, input) && is_unused(self, input)) {
             LW_TRY(find_source(self, page, input, NULL, &unused));
-            unused->anchor = 0;
+            unused->next_position = 0;
             unused->side = -1;
         }
     }

@@ -79,7 +79,7 @@ typedef struct lw_box {
     size_t position;         /* In its diagram's list. */
     size_t last_edge;        /* While the scene is made: 1 + the last edge that starts here. */
     /* Where lw_diagram_sort() puts it: before (-1), at (0) or after (1) a position. */
-    size_t anchor;
+    size_t next_position;
     int side;
 
     /* In an overview: */
@@ -150,7 +150,7 @@ LW_MUST_USE lw_status lw_scene_overview(lw_scene *scene, lw_error *error);
 /* As lw_diagram_add_box(), without text or size. */
 LW_MUST_USE lw_status lw_diagram_add_blank(lw_diagram *diagram, lw_box model, lw_box **box,
                                            lw_error *error);
-/* Appends a copy of `model`, anchored where it is, with its text and its size filled in. */
+/* Appends a copy of `model`, with its text and its size filled in. */
 LW_MUST_USE lw_status lw_diagram_add_box(lw_diagram *diagram, const lw_plan *plan, lw_box model,
                                          lw_box **box, lw_error *error);
 LW_MUST_USE lw_status lw_diagram_add_edge(lw_diagram *diagram, lw_edge edge, lw_error *error);

@@ -68,9 +68,9 @@ struct ort_tensor {
 
     /* In the executed graph. */
     ort_form form;
-    int64_t channels;   /* Of a blocked one, without the padding; 0 if there is none. */
-    ort_meaning anchor; /* Of a blocked one: what the name of its plain copy says. */
-    bool altered;       /* The optimiser moved some computation to before it. */
+    int64_t channels;          /* Of a blocked one, without the padding; 0 if there is none. */
+    ort_meaning plain_meaning; /* Of a blocked one: what the name of its plain copy says. */
+    bool altered;              /* The optimiser moved some computation to before it. */
     bool is_exposed;
     bool is_operand;   /* Of a piece that does not compute it. */
     size_t last_piece; /* That needs it. */

@@ -194,8 +194,8 @@ static lw_status identify_node(identifier *state, const ort_node *node) {
         if (!by_name && !output->altered && !identify_shifted(state, node, i) && i == 0) {
             LW_TRY(identify_by_structure(state, node));
         }
-        if (output->form != ORT_PLAIN && output->anchor.root != NULL && !output->altered) {
-            output->meaning = output->anchor;
+        if (output->form != ORT_PLAIN && output->plain_meaning.root != NULL && !output->altered) {
+            output->meaning = output->plain_meaning;
         }
         offer_as_holder(output, by_name);
     }
@@ -203,7 +203,7 @@ static lw_status identify_node(identifier *state, const ort_node *node) {
 }
 
 /* Where a blocked tensor is also needed plain, the copy has the source's name and channel count. */
-static void set_anchor(const ort_graph *source, const ort_node *node) {
+static void learn_from_plain_copy(const ort_graph *source, const ort_node *node) {
     ort_order order = {0};
     if (!ort_is(node, "ReorderOutput") || !rearranges(node, &order) || node->outputs[0] == NULL) {
         return;
@@ -211,7 +211,7 @@ static void set_anchor(const ort_graph *source, const ort_node *node) {
     const ort_tensor *named = ort_source_named(source, node->outputs[0]->name);
     node->inputs[0]->channels = int_attribute(node, "channels");
     if (named != NULL) {
-        node->inputs[0]->anchor =
+        node->inputs[0]->plain_meaning =
             transposed(named->meaning, ort_order_between(order, (ort_order){0}));
     }
 }
@@ -240,7 +240,7 @@ lw_status ort_identify(ort_graph *source, ort_graph *executed) {
     }
     LW_TRY(ort_find_roots(source, executed));
     for (size_t i = 0; i < executed->nodes.count; i++) {
-        set_anchor(source, ort_graph_node(executed, i));
+        learn_from_plain_copy(source, ort_graph_node(executed, i));
     }
     lw_status status = identify_nodes(&state, executed);
     lw_map_free(&state.nodes);

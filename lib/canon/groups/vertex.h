@@ -148,7 +148,7 @@ int64_t lw_last_size(const lw_tensor *tensor);
 /* signatures.c: once its facts are final. */
 void lw_sign_vertex(lw_vertex *vertex);
 
-/* Each of these merges the idiom that is anchored at a free vertex, if there is one. */
+/* Each of these merges the idiom that is found from a free vertex, if there is one. */
 typedef lw_status lw_matcher(lw_grouper *self, lw_vertex *vertex);
 
 lw_matcher lw_match_activation; /* activations.c */

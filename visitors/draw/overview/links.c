@@ -180,7 +180,7 @@ static lw_status add_pill(const linker *self, lw_box_role role, const port *port
             continue;
         }
         bool is_input = role == LW_BOX_INPUT;
-        pill->anchor = is_input ? lw_outermost(box)->position : end_of_outermost(self, box);
+        pill->next_position = is_input ? lw_outermost(box)->position : end_of_outermost(self, box);
         LW_TRY(add_edge(self, is_input ? pill : box, is_input ? box : pill, model.tensor, 0));
     }
     return LW_OK;
@@ -242,7 +242,7 @@ static lw_status add_fork(const linker *self, size_t index) {
     lw_box model = {LW_BOX_PORT, .tensor = first.tensor, .outline = outline, .side = 1};
     lw_box *fork = NULL;
     LW_TRY(lw_diagram_add_blank(self->diagram, model, &fork, self->overview->error));
-    fork->anchor = outline->position;
+    fork->next_position = outline->position;
     for (size_t i = 0; i < self->diagram->edges.count; i++) {
         lw_edge *edge = lw_diagram_edge(self->diagram, i);
         edge->from = edge->from == first.from && entered_by(edge) == outline ? fork : edge->from;
