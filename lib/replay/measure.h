@@ -40,6 +40,11 @@ static inline double lw_peak_of(lw_statistics statistics) {
     return fmax(fabs(statistics.min), fabs(statistics.max));
 }
 
+/* The most by which the means, the least or the greatest elements differ. */
+static inline double lw_statistics_gap(lw_statistics a, lw_statistics b) {
+    return fmax(fabs(a.mean - b.mean), fmax(fabs(a.min - b.min), fabs(a.max - b.max)));
+}
+
 static inline bool lw_measure_passes(const lw_measure *measure) {
     return !measure->shapes_differ && !measure->types_differ && measure->outside == 0;
 }
@@ -48,9 +53,14 @@ static inline bool lw_measure_has_nonfinite(const lw_measure *measure) {
     return measure->nan_count > 0 || measure->infinity_count > 0;
 }
 
+/* Whether the error is not one of degree: another shape or type, or a NaN or an infinity. */
+static inline bool lw_measure_is_unbounded(const lw_measure *measure) {
+    return measure->shapes_differ || measure->types_differ || lw_measure_has_nonfinite(measure);
+}
+
 /* The relative L2 error: 1 where all should be zero, and infinite if it is not one of degree. */
 static inline double lw_relative_error(const lw_measure *measure) {
-    if (measure->shapes_differ || measure->types_differ || lw_measure_has_nonfinite(measure)) {
+    if (lw_measure_is_unbounded(measure)) {
         return INFINITY;
     }
     return isinf(measure->relative_l2) ? 1 : measure->relative_l2;

@@ -22,14 +22,12 @@ static lw_status run(search *self, size_t held) {
 /* Sets `is_harmed`, and if so fills in the first output that is. */
 static lw_status try_holding(search *self, size_t held, lw_overflow *found, bool *is_harmed) {
     const lw_graph *graph = self->region->network->main;
-    const lw_precision_limits *limits = lw_limits_of(LW_FLOAT16);
     LW_TRY(run(self, held));
     *is_harmed = false;
     for (size_t i = 0; !*is_harmed && i < graph->output_names.count; i++) {
-        lw_limit limit = {limits->absolute, limits->close, limits->close, NULL};
         lw_measure measure = lw_measure_arrays(
             &self->right[i], lw_interpreter_get(&self->interpreter, graph->outputs[i]),
-            lw_is_precision(self->right[i].dtype) ? limit : (lw_limit){0});
+            lw_close_limit(self->right[i].dtype, LW_FLOAT16));
         *is_harmed = !lw_measure_passes(&measure);
         found->output = *is_harmed ? graph->outputs[i] : found->output;
         found->measure = *is_harmed ? measure : found->measure;

@@ -194,11 +194,8 @@ lw_status lw_region_find(lw_region *region, const lw_recorded_value *value, lw_r
         if (lw_op_of(layer->descriptor.kind)->run == NULL) {
             region->obstacle = "the reference backend has no kernel for it";
         }
-        for (size_t i = 0; i < layer->input_count; i++) {
-            LW_TRY(add_operand(region, layer->inputs[i], value, reach, error));
-        }
-        for (size_t i = 0; i < layer->captures.count; i++) {
-            LW_TRY(add_operand(region, lw_layer_capture(layer, i), value, reach, error));
+        for (size_t i = 0; i < lw_layer_operand_count(layer); i++) {
+            LW_TRY(add_operand(region, lw_layer_operand(layer, i), value, reach, error));
         }
     }
     if (region->layers.count > 1) {

@@ -213,10 +213,6 @@ static void excuse_reached(hearing *self) {
     }
 }
 
-static bool is_beyond_appeal(const lw_measure *measure) {
-    return measure->shapes_differ || measure->types_differ || lw_measure_has_nonfinite(measure);
-}
-
 static unsigned most_trials(const hearing *self) {
     const lw_region *region = &self->replayer->region;
     const lw_measure *measure = &self->result->measure;
@@ -388,7 +384,7 @@ static lw_status judge_elements(hearing *self) {
         return LW_OK;
     }
     lw_measure strict = result->measure;
-    if (!is_final && !is_beyond_appeal(&strict)) {
+    if (!is_final && !lw_measure_is_unbounded(&strict)) {
         LW_TRY(is_on_steps(self) ? appeal_to_steps(self, limit) : appeal(self, limit));
     }
     if (!lw_measure_passes(&result->measure)) {
@@ -420,7 +416,7 @@ static double size_of_all_steps(hearing *self) {
  * only an output that is drowned, and by more than its own step, needs explaining. */
 static bool is_usual_for_steps(const hearing *self, double step) {
     const lw_measure *measure = &self->result->measure;
-    return is_on_steps(self) && !is_beyond_appeal(measure) &&
+    return is_on_steps(self) && !lw_measure_is_unbounded(measure) &&
            (measure->relative_l2 <= lw_drowned_error || measure->max_error <= step);
 }
 
@@ -439,8 +435,8 @@ static lw_status judge_drift(hearing *self) {
     double step = 0;
     LW_TRY(is_on_steps(self) ? find_step(self, &step) : LW_OK);
     bool explained = lw_measure_passes(measure) || is_usual_for_steps(self, step);
-    bool simulated = explained || is_beyond_appeal(measure);
-    for (unsigned trial = 1; trial <= LW_TRIALS && !explained && !is_beyond_appeal(measure);
+    bool simulated = explained || lw_measure_is_unbounded(measure);
+    for (unsigned trial = 1; trial <= LW_TRIALS && !explained && !lw_measure_is_unbounded(measure);
          trial += trial_stride(self)) {
         LW_TRY(run_trial(self, trial));
         if (self->disturbed.data != NULL) {
@@ -476,7 +472,7 @@ static lw_status judge_detections(hearing *self) {
     result->measure = lw_measure_arrays(&self->expected, &self->recorded, own_limit(self));
     result->judgement = lw_measure_passes(&result->measure) ? LW_REPLAY_CLEAN : LW_REPLAY_FAULT;
     result->cause = lw_measure_cause(&result->measure);
-    if (is_beyond_appeal(&result->measure)) {
+    if (lw_measure_is_unbounded(&result->measure)) {
         return LW_OK;
     }
     double distance = lw_detections_distance(&self->expected, &self->recorded);
@@ -490,19 +486,14 @@ static lw_status judge_detections(hearing *self) {
     return LW_OK;
 }
 
-/* The most by which two sets of statistics differ. */
-static double gap_between(lw_statistics a, lw_statistics b) {
-    return fmax(fabs(a.mean - b.mean), fmax(fabs(a.min - b.min), fabs(a.max - b.max)));
-}
-
 static lw_status judge_statistics(hearing *self) {
     lw_statistics expected = lw_array_statistics(&self->expected);
-    double gap = gap_between(expected, self->value->statistics);
+    double gap = lw_statistics_gap(expected, self->value->statistics);
     double allowed = lw_limits_of(self->result->precision)->close * lw_peak_of(expected);
     for (unsigned trial = 1; trial <= LW_TRIALS && gap > allowed; trial += trial_stride(self)) {
         LW_TRY(run_trial(self, trial));
         if (self->disturbed.data != NULL) {
-            double moved = gap_between(expected, lw_array_statistics(&self->disturbed));
+            double moved = lw_statistics_gap(expected, lw_array_statistics(&self->disturbed));
             allowed = fmax(allowed, lw_trial_margin * moved);
         }
     }

@@ -110,8 +110,8 @@ static bool is_candidate(const lw_spot *guest, const lw_shape *shape) {
 }
 
 bool lw_are_alike(const lw_twins *self, const lw_statistics *a, const lw_statistics *b) {
-    double gap = fmax(fabs(a->mean - b->mean), fmax(fabs(a->min - b->min), fabs(a->max - b->max)));
-    return !(gap > 0) || lw_is_match(self, gap / fmax(fabs(a->min), fabs(a->max)));
+    double gap = lw_statistics_gap(*a, *b);
+    return !(gap > 0) || lw_is_match(self, gap / lw_peak_of(*a));
 }
 
 static size_t end_of_window(const lw_twins *self, size_t first) {

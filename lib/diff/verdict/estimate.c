@@ -11,7 +11,7 @@ typedef struct flow {
 } flow;
 
 double lw_pair_error(const lw_measure *measure) {
-    if (measure->shapes_differ || measure->types_differ || lw_measure_has_nonfinite(measure)) {
+    if (lw_measure_is_unbounded(measure)) {
         return INFINITY;
     }
     /* The second term sees a fault in a single element. */

@@ -58,9 +58,8 @@ static lw_status measure_values(lw_inquiry *self, const lw_recorded_value *const
     if (lw_values_identical(values[0], values[1])) {
         LW_TRY(check_stored(self, 0, values[0]));
         LW_TRY(check_stored(self, 1, values[1]));
-        const lw_statistics *statistics = &values[0]->statistics;
         meter.measure.count = lw_array_count(&chunks[0]);
-        meter.measure.peak = fmax(0, fmax(fabs(statistics->min), fabs(statistics->max)));
+        meter.measure.peak = fmax(0, lw_peak_of(values[0]->statistics));
         comparable = false;
     }
     for (size_t position = 0; comparable && position < lw_chunk_count(&values[0]->shape);
@@ -202,9 +201,8 @@ static void compare_statistics(lw_inquiry *self, lw_pair *pair, lw_comparison *c
     measure->infinity_count = (a->infinity_count == 0) != (b->infinity_count == 0)
                                   ? a->infinity_count + b->infinity_count
                                   : 0;
-    measure->max_error =
-        fmax(0, fmax(fabs(a->mean - b->mean), fmax(fabs(a->min - b->min), fabs(a->max - b->max))));
-    measure->peak = fmax(0, fmax(fabs(a->min), fabs(a->max)));
+    measure->max_error = fmax(0, lw_statistics_gap(*a, *b));
+    measure->peak = fmax(0, lw_peak_of(*a));
     pair->by_statistics = true;
     self->sample_differs |= lw_pair_error(measure) > lw_limits_of(pair->precision)->growth_floor;
 }

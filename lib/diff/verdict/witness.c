@@ -42,7 +42,7 @@ static const char *testimony(const lw_diff *second, const lw_culprit *culprit) {
         return "lacks this value.";
     }
     const lw_measure *gap = &found->measure;
-    bool alike = !gap->shapes_differ && !gap->types_differ && !lw_measure_has_nonfinite(gap);
+    bool alike = !lw_measure_is_unbounded(gap);
     bool shares = culprit->measure.max_error > 0 && !lw_measure_has_nonfinite(&culprit->measure)
                       ? gap->max_error * lw_witness_nearer < culprit->measure.max_error
                       : found->outcome <= LW_OUTCOME_CLOSE;
