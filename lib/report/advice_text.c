@@ -1,7 +1,7 @@
 /* Advice as people read it. */
 #include "report/advice.h"
 
-#include "report/culprit.h"
+#include "report/plain.h"
 
 #include <layerwalk/wording.h>
 
@@ -231,10 +231,5 @@ void lw_text_advice(lw_text *text, const lw_advice *advice, bool in_full) {
 lw_status lw_report_advice(const lw_advice *advice, bool in_full, FILE *stream, lw_error *error) {
     lw_text text = {0};
     lw_text_advice(&text, advice, in_full);
-    lw_status status = lw_text_status(&text, error);
-    if (status == LW_OK) {
-        fputs(lw_text_string(&text), stream);
-    }
-    lw_text_free(&text);
-    return status;
+    return lw_print_report(&text, stream, error);
 }

@@ -1,6 +1,7 @@
 /* The list of backends. */
 #include "report/commands.h"
 #include "report/json.h"
+#include "report/plain.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -33,10 +34,7 @@ lw_status lw_report_backends(const lw_backend_status *backends, size_t count, FI
         append_lines(&text, backends[i].detail, "                        ");
         lw_text_append(&text, "\n");
     }
-    fputs(lw_text_string(&text), stream);
-    lw_status status = lw_text_status(&text, error);
-    lw_text_free(&text);
-    return status;
+    return lw_print_report(&text, stream, error);
 }
 
 static json_t *json_lines(const char *lines) {

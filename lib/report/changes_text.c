@@ -1,6 +1,6 @@
 /* The changes between two networks, for a person. */
 #include "report/changes.h"
-#include "report/culprit.h"
+#include "report/plain.h"
 
 #include <layerwalk/wording.h>
 

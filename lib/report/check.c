@@ -1,6 +1,6 @@
 /* What a check against a specification found. */
 #include "report/commands.h"
-#include "report/culprit.h"
+#include "report/plain.h"
 
 lw_status lw_report_mismatches(const lw_findings *findings, const char *path, FILE *stream,
                                lw_error *error) {

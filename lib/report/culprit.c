@@ -1,5 +1,6 @@
 /* Describing a culprit. */
 #include "report/culprit.h"
+#include "report/plain.h"
 
 #include "report/explanation.h"
 #include "report/loss.h"
@@ -38,26 +39,6 @@ static const char *const causes[LW_COUNT(headlines)] = {
     [LW_CAUSE_DRIFT] = "Each layer is within its limit, but the output is not.",
     [LW_CAUSE_HIDDEN_BY_TRACING] = "The traced run is right: exposing tensors hides the fault.",
 };
-
-void lw_text_short_name(lw_text *text, const char *name, bool in_full) {
-    const size_t longest = 100;
-    const size_t kept = 60;
-    size_t length = strlen(name);
-    if (in_full || length <= longest) {
-        lw_text_printable(text, name);
-        return;
-    }
-    /* TFLite joins the names of all that it fused into a tensor. */
-    size_t cut = strcspn(name, ";") < longest ? strcspn(name, ";") : kept;
-    while (cut > 0 && (name[cut] & 0xc0) == 0x80) {
-        cut--;
-    }
-    lw_text start = {0};
-    lw_text_append_bytes(&start, name, cut);
-    lw_text_printable(text, lw_text_string(&start));
-    lw_text_append(text, "...");
-    lw_text_free(&start);
-}
 
 static void append_layer_name(lw_text *text, const lw_blamed_layer *layer) {
     lw_text_append(text, "\"");

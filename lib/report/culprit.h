@@ -32,13 +32,6 @@ static inline const char *lw_outcome_word(const lw_comparison *comparison) {
 /* The worst element's index on each axis. */
 lw_shape lw_measure_position(const lw_measure *measure);
 
-static inline const char *lw_plural(size_t count) {
-    return count == 1 ? "" : "s";
-}
-
-/* A name made printable, and unless `in_full` cut short if it would not fit a line. */
-void lw_text_short_name(lw_text *text, const char *name, bool in_full);
-
 /* The table of what quantisation adds in each layer, the worst first; nothing if it adds none. */
 void lw_text_ranking(lw_text *text, const lw_diff *diff, bool in_full);
 

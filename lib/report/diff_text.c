@@ -1,6 +1,7 @@
 /* The verdict of a diff, on one screen. */
 #include "report/culprit.h"
 #include "report/loss.h"
+#include "report/plain.h"
 #include "report/runs.h"
 
 #include <layerwalk/report.h>
@@ -372,8 +373,5 @@ lw_status lw_report_diff(const lw_diff *diff, bool in_full, FILE *stream, lw_err
     if (in_full) {
         append_table(&self);
     }
-    fputs(lw_text_string(&self.text), stream);
-    lw_status status = lw_text_status(&self.text, error);
-    lw_text_free(&self.text);
-    return status;
+    return lw_print_report(&self.text, stream, error);
 }

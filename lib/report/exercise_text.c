@@ -1,6 +1,7 @@
 /* An exercise for a reader: the verdict, each fault, and the table by kind. */
 #include "report/culprit.h"
 #include "report/exercise.h"
+#include "report/plain.h"
 
 #include <layerwalk/report.h>
 #include <layerwalk/wording.h>
@@ -58,13 +59,6 @@ void lw_text_fault(lw_text *text, const lw_exercise_fault *fault) {
     }
 }
 
-static lw_status print(lw_text *text, FILE *stream, lw_error *error) {
-    lw_status status = lw_text_status(text, error);
-    fputs(status == LW_OK ? lw_text_string(text) : "", stream);
-    lw_text_free(text);
-    return status;
-}
-
 lw_status lw_write_fault_readme(const lw_exercise_fault *fault, const char *backend, FILE *stream,
                                 lw_error *error) {
     lw_text text = {0};
@@ -85,7 +79,7 @@ lw_status lw_write_fault_readme(const lw_exercise_fault *fault, const char *back
     lw_exercise_fault unplaced = *fault;
     unplaced.folder = NULL;
     lw_text_fault(&text, &unplaced);
-    return print(&text, stream, error);
+    return lw_print_report(&text, stream, error);
 }
 
 static void append_verdict(lw_text *text, const lw_exercise_result *result) {
@@ -140,5 +134,5 @@ lw_status lw_report_exercise(const lw_exercise_result *result, FILE *stream, lw_
         lw_text_append(&text, "\n");
     }
     append_table(&text, result);
-    return print(&text, stream, error);
+    return lw_print_report(&text, stream, error);
 }

@@ -1,7 +1,7 @@
 /* Wording what rounding costs a caller. docs/json.md lists the keys of the JSON. */
 #include "report/loss.h"
 
-#include "report/culprit.h"
+#include "report/plain.h"
 
 #include <math.h>
 

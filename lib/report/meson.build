@@ -17,6 +17,7 @@ library_sources += files(
   'json.c',
   'lookup.c',
   'loss.c',
+  'plain.c',
   'ranking.c',
   'reduction.c',
   'runs.c',

@@ -1,5 +1,6 @@
 /* Ranking the layers of a quantised model by the error that each adds. */
 #include "report/culprit.h"
+#include "report/plain.h"
 
 #include <math.h>
 #include <stdlib.h>

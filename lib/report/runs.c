@@ -1,8 +1,8 @@
 /* A run's options, and the list of a trace's runs. */
 #include "report/runs.h"
 
-#include "report/culprit.h"
 #include "report/json.h"
+#include "report/plain.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -54,10 +54,7 @@ lw_status lw_report_runs(const lw_run_summary *runs, size_t count, FILE *stream,
     for (size_t i = 0; i < count; i++) {
         append_run(&text, &runs[i]);
     }
-    fputs(lw_text_string(&text), stream);
-    lw_status status = lw_text_status(&text, error);
-    lw_text_free(&text);
-    return status;
+    return lw_print_report(&text, stream, error);
 }
 
 lw_status lw_report_runs_json(const lw_run_summary *runs, size_t count, FILE *stream,
