@@ -91,8 +91,8 @@ void lw_text_pattern(lw_text *text, const lw_pattern *pattern, const char *no_va
 /* With spaces between, or as "[1, 2]". */
 void lw_text_values(lw_text *text, const lw_values *values, bool bracketed);
 
-/* Verdicts on `field`, after whatever `judge->field` holds. The
- * caller may have worded `judge->actual` already. */
+/* Verdicts on `field`, after whatever `judge->field` holds. The caller may have worded
+ * `judge->actual` already. */
 void lw_judge_values(lw_judge *judge, const char *field, const lw_pattern *pattern,
                      const lw_values *values);
 void lw_judge_count(lw_judge *judge, const char *field, const lw_pattern *pattern, size_t count);

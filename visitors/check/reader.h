@@ -51,7 +51,7 @@ LW_MUST_USE lw_status lw_take_graph_part(lw_spec_reader *self, lw_stated_graph *
 typedef enum lw_layer_element {
     LW_ELEMENT_LAYER,
     LW_ELEMENT_COUNTED,   /* <every>, <some>, <step> */
-    LW_ELEMENT_UNCOUNTED, /* <none> */
+    LW_ELEMENT_UNCOUNTED, /* <none>, <only> */
     LW_ELEMENT_CLAUSE,    /* <where>, <except> */
 } lw_layer_element;
 

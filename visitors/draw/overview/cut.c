@@ -19,15 +19,6 @@ typedef enum urgency {
     URGENCY_COUNT,
 } urgency;
 
-static bool holds(const lw_group *group, lw_idiom idiom) {
-    for (size_t i = 0; i < group->child_count; i++) {
-        if (group->children[i]->idiom == idiom) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static bool has_one_width(const lw_group *stage) {
     bool is_even = true;
     for (size_t i = 0; i < stage->child_count; i++) {
@@ -39,7 +30,7 @@ static bool has_one_width(const lw_group *stage) {
 /* Readers spell some recurrent operators as a call of a scan, and the call's name says more. */
 static bool only_wraps(const lw_group *control) {
     return control->descriptor->kind == LW_KIND_CALL &&
-           holds(control->children[0], LW_IDIOM_CONTROL);
+           lw_child_of(control->children[0], LW_IDIOM_CONTROL) != NULL;
 }
 
 static urgency urgency_of(const lw_overview *self, const lw_group *group) {
@@ -57,9 +48,10 @@ static urgency urgency_of(const lw_overview *self, const lw_group *group) {
         if (urgency_of(self, group->children[0]) == URGENCY_TRANSFORMERS) {
             return URGENCY_TRANSFORMERS;
         }
-        return holds(group, LW_IDIOM_CHAIN) ? URGENCY_CONTROL : URGENCY_NEVER;
+        return lw_child_of(group, LW_IDIOM_CHAIN) != NULL ? URGENCY_CONTROL : URGENCY_NEVER;
     case LW_IDIOM_RESIDUAL:
-        return holds(group, LW_IDIOM_ATTENTION) ? URGENCY_TRANSFORMERS : URGENCY_BLOCKS;
+        return lw_child_of(group, LW_IDIOM_ATTENTION) != NULL ? URGENCY_TRANSFORMERS
+                                                              : URGENCY_BLOCKS;
     case LW_IDIOM_BRANCHES:
         return URGENCY_BLOCKS;
     case LW_IDIOM_STAGE:

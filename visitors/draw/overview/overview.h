@@ -49,6 +49,16 @@ static inline bool lw_is_boxed(const lw_overview *self, const lw_layer *layer) {
            (self->pins != NULL && self->pins[lw_layer_id(layer)]);
 }
 
+/* The first child of this idiom, or NULL. */
+static inline const lw_group *lw_child_of(const lw_group *group, lw_idiom idiom) {
+    for (size_t i = 0; i < group->child_count; i++) {
+        if (group->children[i]->idiom == idiom) {
+            return group->children[i];
+        }
+    }
+    return NULL;
+}
+
 /* The outline at the top level that a box is in, or else the box. */
 static inline lw_box *lw_outermost(lw_box *box) {
     while (box->outline != NULL) {

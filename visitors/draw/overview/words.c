@@ -67,15 +67,6 @@ static const char *norm_word(lw_norm_type norm) {
     return words[norm];
 }
 
-static const lw_group *child_of(const lw_group *group, lw_idiom idiom) {
-    for (size_t i = 0; i < group->child_count; i++) {
-        if (group->children[i]->idiom == idiom) {
-            return group->children[i];
-        }
-    }
-    return NULL;
-}
-
 static bool is_pointwise(const lw_group *group) {
     lw_ints kernel = group->idiom == LW_IDIOM_CONV
                          ? lw_field_named(group->descriptor, "kernel").ints
@@ -136,7 +127,7 @@ static const char *noun_of(const lw_group *group) {
     case LW_IDIOM_RESIDUAL:
         return is_bottleneck(group) ? "bottleneck block" : "residual block";
     case LW_IDIOM_BRANCHES:
-        return child_of(group, LW_IDIOM_SHUFFLE) != NULL ? "shuffle block" : "branched block";
+        return lw_child_of(group, LW_IDIOM_SHUFFLE) != NULL ? "shuffle block" : "branched block";
     case LW_IDIOM_TRANSFORMER:
         return group->facts.is_cross || group->facts.has_cache ? "decoder block"
                                                                : "transformer block";
@@ -435,7 +426,8 @@ static void append_inverted(lw_text *text, const lw_group *group, lw_detail deta
     const lw_group *body = group->facts.has_shortcut ? group->children[0] : group;
     append_size(text, "expands to ", detail.has_sizes ? group->facts.inner_width : 0, ", ");
     append_activation(text, detail.has_sizes ? "" : "with ", group->facts.activation);
-    lw_text_append(text, child_of(body, LW_IDIOM_SQUEEZE_EXCITE) ? ", squeeze-and-excite\n" : "\n");
+    lw_text_append(text,
+                   lw_child_of(body, LW_IDIOM_SQUEEZE_EXCITE) ? ", squeeze-and-excite\n" : "\n");
 }
 
 void lw_text_contents(lw_text *text, const lw_group *group, lw_detail detail) {
@@ -448,7 +440,7 @@ void lw_text_contents(lw_text *text, const lw_group *group, lw_detail detail) {
         break;
     case LW_IDIOM_SEPARABLE:
         lw_text_append(text,
-                       child_of(group, LW_IDIOM_SQUEEZE_EXCITE) ? "squeeze-and-excite\n" : "");
+                       lw_child_of(group, LW_IDIOM_SQUEEZE_EXCITE) ? "squeeze-and-excite\n" : "");
         break;
     case LW_IDIOM_RESIDUAL:
     case LW_IDIOM_BRANCHES:

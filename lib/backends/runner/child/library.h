@@ -14,8 +14,9 @@ typedef struct lw_library {
     lw_status (*adopt)(void *handle, const char *path, void *api, lw_error *error);
 } lw_library;
 
-/* Tries `wanted`, which is the option lib or NULL, then the variable, the library path, and the
- * python3 on PATH. The library stays loaded for good. */
+/* Tries `wanted`, which is the option lib or NULL, then the variable, then the library path and the
+ * python3 on PATH. An interpreter that LAYERWALK_PYTHON names takes the place of that python3, and
+ * is asked first. The library stays loaded for good. */
 LW_MUST_USE lw_status lw_library_load(const lw_library *library, const char *wanted, void *api,
                                       lw_error *error);
 
