@@ -263,6 +263,20 @@ def test_an_audit_of_samples_with_nan_in_a_second_output(layerwalk, page, tmp_pa
     assert page.each("tr.selected td.name") == ["left"]
 
 
+def test_a_culprit_in_several_places_is_summed_up_by_its_mistake(layerwalk, page, tmp_path):
+    nodes = [node("LeakyRelu", "x", name, alpha=0.1) for name in "abc"]
+    model = save(tmp_path / "m.onnx", nodes, [value("x", [4, 8])], list("abc"))
+    x = np.random.default_rng(0).normal(size=(4, 8)).astype("f")
+    np.savez(tmp_path / "0.npz", x=x, **dict.fromkeys("abc", np.where(x < 0, x / 5, x)))
+    layerwalk("import", "0.npz", "--model", model, "-o", "t.db")
+    layerwalk("audit", "t.db", "--html", "r.html", status=1)
+    page.open(tmp_path / "r.html", **LAPTOP)
+    evidence = page.each("#verdict-text")[0]
+    assert "  also" in evidence and "max error" in evidence
+    [summary] = page.each(".culprit small")
+    assert "alpha" in summary and "max error" not in summary
+
+
 def test_statistics_alone_and_a_missing_model(layerwalk, page, tmp_path, twins):
     for run, model in zip("ab", twins, strict=True):
         layerwalk("trace", model, "--stats-only", "-o", f"t.db@{run}")

@@ -46,9 +46,9 @@ function evidenceLines({evidence}) {
 // All that follows the measurements: the cause, the optimiser pass, and what to do.
 function causeOf(culprit) {
   const lines = evidenceLines(culprit);
-  const measures = ["", "layer", "layers", "source", "tensor", "where", "worst", "size"];
+  const measures = ["", "layer", "layers", "source", "also", "tensor", "where", "worst", "size"];
   const start = lines.findIndex(([label]) => !measures.includes(label));
-  const lead = {pass: "Pass: ", avoid: "To avoid it: ", cure: "Cure: "};
+  const lead = {pass: "Pass: ", cure: "Cure: "};
   return (start < 0 ? [] : lines.slice(start))
     .map(([label, text]) => (lead[label] || "") + text).join(" · ");
 }
