@@ -1,15 +1,11 @@
 /* Layers that exporters spell out in several, where their format or opset lacks the one. */
 #include "canon/normalise.h"
 
-#include <math.h>
 #include <string.h>
 
 bool lw_is_number(const lw_operand *operand, double number) {
     const lw_weight *weight = operand->weight;
-    double value = NAN;
-    if (weight != NULL && lw_weight_is_readable(weight) && lw_array_count(&weight->array) == 1) {
-        lw_weight_read(weight, 0, 1, &value);
-    }
+    double value = lw_weight_number(weight);
     return lw_number_equal(value, number) || (weight != NULL && weight->stored_as == LW_FLOAT16 &&
                                               value == lw_dtype_round(LW_FLOAT16, number));
 }

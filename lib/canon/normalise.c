@@ -44,10 +44,7 @@ static bool has_neutral_operand(const lw_node *draft) {
     bool adds = operation == LW_ARITHMETIC_ADD || operation == LW_ARITHMETIC_SUBTRACT;
     bool scales = operation == LW_ARITHMETIC_MULTIPLY || operation == LW_ARITHMETIC_DIVIDE;
     const lw_weight *weight = draft->input_count == 2 ? draft->operands[1].weight : NULL;
-    double value = NAN;
-    if (weight != NULL && lw_weight_is_readable(weight) && weight->shape.rank == 0) {
-        lw_weight_read(weight, 0, 1, &value);
-    }
+    double value = weight != NULL && weight->shape.rank == 0 ? lw_weight_number(weight) : NAN;
     return arithmetic->activation == LW_ACTIVATION_NONE && draft->descriptor.runtime_fields == 0 &&
            ((adds && value == 0) || (scales && value == 1));
 }

@@ -95,6 +95,14 @@ void lw_weight_read(const lw_weight *weight, size_t start, size_t count, double 
     }
 }
 
+double lw_weight_number(const lw_weight *weight) {
+    double number = NAN;
+    if (weight != NULL && lw_weight_is_readable(weight) && lw_array_count(&weight->array) == 1) {
+        lw_weight_read(weight, 0, 1, &number);
+    }
+    return number;
+}
+
 double lw_weight_largest(const lw_weight *weight) {
     size_t total = lw_weight_is_readable(weight) ? lw_array_count(&weight->array) : 0;
     double largest = 0;

@@ -31,6 +31,8 @@ lw_shape lw_weight_shape(const lw_weight *weight);
 bool lw_weight_is_readable(const lw_weight *weight);
 /* Real numbers, by flat index in that shape. */
 void lw_weight_read(const lw_weight *weight, size_t start, size_t count, double *values);
+/* NaN unless the weight, which may be NULL, is one number that can be read. */
+double lw_weight_number(const lw_weight *weight);
 /* The largest finite magnitude; 0 for a weight that cannot be read. */
 double lw_weight_largest(const lw_weight *weight);
 

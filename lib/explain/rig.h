@@ -14,7 +14,7 @@ typedef struct lw_stage {
     lw_array *results;         /* and its results, of which only the types and shapes hold. */
     lw_array *tried;           /* Its results under the hypothesis at hand, if that reaches it. */
     bool is_reached;
-    bool takes_focus; /* Only the layers between it and the culprit's tensor are element-wise. */
+    bool takes_focus; /* All layers between it and the culprit's tensor are element-wise. */
 } lw_stage;
 
 typedef struct lw_rig {

@@ -1,7 +1,6 @@
 /* Merging vertices, and keeping the graph in order. */
 #include "canon/groups/vertex.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 lw_status lw_new_vertex(lw_grouper *self, bool is_port, lw_vertex **vertex) {
@@ -36,11 +35,7 @@ double lw_number_at(const lw_vertex *vertex, size_t operand) {
     const lw_node *node = vertex->node;
     const lw_weight *weight =
         node != NULL && operand < node->input_count ? node->operands[operand].weight : NULL;
-    double number = NAN;
-    if (weight != NULL && lw_weight_is_readable(weight) && lw_array_count(&weight->array) == 1) {
-        lw_weight_read(weight, 0, 1, &number);
-    }
-    return number;
+    return lw_weight_number(weight);
 }
 
 bool lw_members_have(const lw_members *members, const lw_vertex *vertex) {

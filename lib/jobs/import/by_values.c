@@ -151,7 +151,7 @@ static double near_distance(const matcher *self) {
     return self->set->numerics.int8 ? lw_beyond_quantisation : lw_rounded_distance;
 }
 
-/* Returns whether any was. */
+/* Returns whether it placed any array. */
 static bool place_near_ones(matcher *self) {
     bool has_placed = false;
     for (size_t i = 0; i < self->likenesses.count; i++) {

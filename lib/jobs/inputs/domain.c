@@ -135,12 +135,12 @@ static void consider_use(search *self, const lw_layer *layer, size_t position, i
         narrow(self, 0, ids - 1);
     } else if (is_integer && is_count) {
         narrow(self, 1, SMALL);
-    } else if (is_integer && self->is_scalar && strcmp(lw_kind_name(kind), "compare") == 0) {
+    } else if (is_integer && self->is_scalar && kind == LW_KIND_COMPARE) {
         adopt_tested_value(self, layer);
     } else if ((lw_op_of(kind)->traits & LW_OP_READS_SHAPES) == 0 &&
                (is_integer ||
                 (kind != LW_KIND_CALL && (lw_op_of(kind)->traits & LW_OP_EXACT) != 0) ||
-                strcmp(lw_kind_name(kind), "cast") == 0)) {
+                kind == LW_KIND_CAST)) {
         for (size_t i = 0; i < layer->output_count; i++) {
             if (carries_numbers(layer, layer->inputs[position], layer->outputs[i])) {
                 follow(self, layer->outputs[i], distance + 1);

@@ -140,8 +140,8 @@ static const char *find_other_type(lw_bytes file, lw_dtype dtype, size_t unit) {
     return reads_well(file, LW_FLOAT64) ? "float64" : NULL;
 }
 
-/* One open dimension takes the size that the file's length
- * gives, and if there are more, the first is 1. */
+/* One open dimension takes the size that the file's length gives, and if there are more, the first
+ * is 1. */
 lw_status lw_input_read_raw(lw_input *input, lw_bytes file, lw_error *error) {
     lw_array raw = {input->tensor->array.dtype, input->shape, (void *)file.data};
     int open_axis = -1;

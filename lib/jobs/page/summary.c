@@ -1,6 +1,7 @@
 /* Histograms and the map of error, in one pass over the elements. */
 #include "jobs/page/summary.h"
 
+#include "ops/support/view.h"
 #include "trace/chunks.h"
 
 #include <math.h>
@@ -64,14 +65,6 @@ static void end_line(scanner *self) {
     }
 }
 
-static double distance(double a, double b) {
-    double apart = fabs(a - b);
-    if (!isnan(apart)) {
-        return apart;
-    }
-    return a == b || (isnan(a) && isnan(b)) ? 0 : INFINITY;
-}
-
 static void map_block(scanner *self, const double *a, const double *b, size_t count) {
     const lw_error_map *map = &self->summary->map;
     size_t size = (size_t)map->shape.dims[map->last];
@@ -82,7 +75,7 @@ static void map_block(scanner *self, const double *a, const double *b, size_t co
         size_t column_end = ((column + 1) * size + columns - 1) / columns;
         double worst = self->line[column];
         for (; i < count && *index < column_end; i++, ++*index) {
-            double apart = distance(a[i], b[i]);
+            double apart = lw_distance(a[i], b[i]);
             worst = apart > worst ? apart : worst;
         }
         self->line[column] = worst;

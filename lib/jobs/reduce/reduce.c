@@ -7,12 +7,12 @@
 
 /* The small model is ONNX, which a backend for another format need not read. */
 static bool can_repeat(const lw_reducer *self) {
-    const char *backend = self->run->summary.backend;
+    const lw_run_summary *run = &self->run->summary;
     const char *format = self->network->format;
     if (format != NULL && strcmp(format, "onnx") != 0) {
-        return strcmp(backend, "reference") == 0 || strcmp(backend, "openvino") == 0;
+        return lw_run_is_reference(run) || strcmp(run->backend, "openvino") == 0;
     }
-    return strcmp(backend, "import") != 0;
+    return !lw_run_is_import(run);
 }
 
 /* As the run had it, but without its library: a trace may come from anyone, with code beside it. */
