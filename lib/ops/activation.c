@@ -1,8 +1,11 @@
 /* Activations: a function of each element, PReLU and softmax. */
+#include "base/simd.h"
 #include "ops/rounding/sum.h"
 #include "ops/support/activate.h"
 #include "ops/support/rule.h"
 #include "ops/support/view.h"
+
+#include <string.h>
 
 static lw_status infer_activation(lw_call *call) {
     lw_activation function = call->descriptor.as.activation.function;
@@ -25,6 +28,16 @@ static void clip_integers(lw_array *output, const lw_array *input, double lowest
     }
 }
 
+/* The commonest activation rounds nothing, and so needs no doubles. A constant may be unaligned. */
+LW_VECTORISED static void rectify_floats(float *restrict results, const char *restrict values,
+                                         lw_range range) {
+    for (size_t i = range.first; i < range.end; i++) {
+        float value = 0;
+        memcpy(&value, values + i * sizeof value, sizeof value);
+        results[i] = value < 0 ? 0 : value;
+    }
+}
+
 static lw_status run_activation(lw_call *call) {
     const lw_activation_descriptor *activation = &call->descriptor.as.activation;
     const lw_array *input = call->inputs[0];
@@ -35,6 +48,11 @@ static lw_status run_activation(lw_call *call) {
         return LW_OK;
     }
     lw_range focus = lw_take_focus(call);
+    if (activation->function == LW_ACTIVATION_RELU && input->dtype == LW_FLOAT32 &&
+        call->outputs[0].dtype == LW_FLOAT32) {
+        rectify_floats(call->outputs[0].data, input->data, focus);
+        return LW_OK;
+    }
     for (size_t start = focus.first; start < focus.end; start += LW_BLOCK) {
         double values[LW_BLOCK];
         size_t count = lw_smaller(focus.end - start, LW_BLOCK);

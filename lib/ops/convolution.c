@@ -384,6 +384,26 @@ static bool is_unfolded_already(const job *self) {
     return is;
 }
 
+/* Whether a product's rows need only their bias. One addition rounds alike in float and in double.
+ */
+static bool stays_in_floats(const job *self) {
+    const lw_array *biases = self->call->inputs[2];
+    return self->call->outputs[0].dtype == LW_FLOAT32 && self->output_planes.inner == 1 &&
+           biases != NULL && biases->dtype == LW_FLOAT32 && self->call->inputs[3] == NULL &&
+           self->fields.activation.function == LW_ACTIVATION_NONE;
+}
+
+LW_VECTORISED static void store_floats(const job *self, size_t plane, size_t first,
+                                       const float *restrict sums, size_t count) {
+    const lw_array *biases = self->call->inputs[2];
+    float bias = (float)lw_array_get(biases, plane % lw_array_count(biases));
+    float *restrict cells =
+        (float *)self->call->outputs[0].data + plane * self->output_planes.size + first;
+    for (size_t i = 0; i < count; i++) {
+        cells[i] = sums[i] + bias;
+    }
+}
+
 /* A group's output is its weights times its unfolded input, a tile of windows at a time. */
 static lw_status convolve_by_product(const job *self) {
     size_t depth = self->group_inputs * self->spans.taps;
@@ -418,8 +438,13 @@ static lw_status convolve_by_product(const job *self) {
                                   count};
             LW_TRY(lw_multiply(self->call, &product, &result, 0));
             for (size_t row = 0; row < product.rows; row++) {
-                lw_array_read(&result, row * count, count, sums);
-                store_sums(self, first_plane + row, first, sums, count);
+                if (stays_in_floats(self)) {
+                    store_floats(self, first_plane + row, first, (float *)result.data + row * count,
+                                 count);
+                } else {
+                    lw_array_read(&result, row * count, count, sums);
+                    store_sums(self, first_plane + row, first, sums, count);
+                }
             }
         }
     }

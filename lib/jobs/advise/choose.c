@@ -103,6 +103,11 @@ static lw_advice_step *last_step(const choice *self) {
     return (lw_advice_step *)self->steps.items + self->steps.count - 1;
 }
 
+static double loss_at(const choice *self, size_t step) {
+    const lw_advice_step *steps = self->steps.items;
+    return hypot(steps[step].error, steps[step].requantised_error);
+}
+
 static bool meets_target(const choice *self, const lw_advice_step *step) {
     return fmax(step->error, step->requantised_error) <= self->study->options->target_error;
 }
@@ -179,7 +184,8 @@ static lw_status plan_moves(choice *self, size_t contests) {
         if (count == 0) {
             break;
         }
-        lw_contest contest = {self->kept, moves, count, .result = NULL};
+        double before = loss_at(self, self->steps.count - 1);
+        lw_contest contest = {self->kept, moves, count, .loss_before = before * before};
         LW_TRY(is_contested ? lw_hold_contest(study, &contest) : LW_OK);
         self->room -= moves[contest.winner].size;
         keep_layers(self, moves[contest.winner].layers);
@@ -284,8 +290,7 @@ static size_t pick_step(const choice *self, size_t first) {
         if (meets_target(self, &steps[i])) {
             return i;
         }
-        bool gains = hypot(steps[i].error, steps[i].requantised_error) <
-                     hypot(steps[best].error, steps[best].requantised_error) * (1 - lw_least_gain);
+        bool gains = loss_at(self, i) < loss_at(self, best) * (1 - lw_least_gain);
         bool harms = steps[i].requantised_error > steps[first].error * (1 + lw_least_gain);
         best = gains && !harms ? i : best;
     }
@@ -311,11 +316,6 @@ static lw_status find_last_step(choice *self, size_t first, size_t *last) {
             return LW_OK;
         }
     }
-}
-
-static double loss_at(const choice *self, size_t step) {
-    const lw_advice_step *steps = self->steps.items;
-    return hypot(steps[step].error, steps[step].requantised_error);
 }
 
 static lw_status make_plan(choice *self, size_t first, size_t room, size_t contests, size_t *last) {

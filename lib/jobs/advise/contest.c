@@ -7,9 +7,13 @@
 
 #include <math.h>
 
+enum {
+    FINALISTS = 2,
+};
+
 size_t lw_count_rivals(size_t sample) {
     size_t count = 2 * (size_t)LW_MOST_RIVALS / (sample > 2 ? sample + 1 : 2);
-    return count > 2 ? count : 2;
+    return count > FINALISTS ? count : FINALISTS;
 }
 
 /* The experiment after the rivals' is of no move. */
@@ -48,9 +52,7 @@ static double loss_of(const lw_study *self, const lw_experiment *rival) {
 
 /* Leaves so many in the contest, of which the winner is the last. */
 static void drop_the_worst(const lw_study *self, lw_contest *contest, lw_experiment *rivals,
-                           size_t most) {
-    const lw_experiment *none = &rivals[contest->count];
-    double before = none->is_idle ? 0 : loss_of(self, none);
+                           double before, size_t most) {
     for (;;) {
         size_t left = 0;
         size_t worst = 0;
@@ -76,13 +78,16 @@ static void drop_the_worst(const lw_study *self, lw_contest *contest, lw_experim
 lw_status lw_hold_contest(lw_study *self, lw_contest *contest) {
     lw_experiment *rivals = NULL;
     LW_TRY(enter_rivals(self, contest, &rivals));
+    lw_experiment *none = &rivals[contest->count];
     for (size_t sample = 0; sample < self->options->feed->sample_count; sample++) {
-        drop_the_worst(self, contest, rivals, lw_count_rivals(sample));
-        rivals[contest->count].is_idle = !differ_in_size(contest, rivals);
+        drop_the_worst(self, contest, rivals, none->is_idle ? 0 : loss_of(self, none),
+                       lw_count_rivals(sample));
+        /* Once no more drop out before the end, the loss over all samples serves. */
+        none->is_idle = !differ_in_size(contest, rivals) || lw_count_rivals(sample) == FINALISTS;
         LW_TRY(lw_study_sample(self, sample));
         LW_TRY(lw_run_experiments(self, rivals, contest->count + 1));
     }
-    drop_the_worst(self, contest, rivals, 1);
+    drop_the_worst(self, contest, rivals, contest->loss_before, 1);
     contest->result = &rivals[contest->winner];
     return LW_OK;
 }

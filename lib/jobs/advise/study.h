@@ -75,6 +75,7 @@ typedef struct lw_contest {
     const bool *kept; /* By layer id. */
     const lw_move *moves;
     size_t count;
+    double loss_before; /* The squared errors with `kept`, as it is and requantised, together. */
     size_t winner;
     const lw_experiment *result; /* The winner's, over all samples. */
 } lw_contest;
