@@ -200,7 +200,8 @@ static void append_source(lw_text *text, const lw_culprit *culprit) {
         names_first ? &culprit->layers[0].origin : &find_main_layer(culprit)->origin;
     const lw_blamed_layer *own = find_twin_layer(culprit, LW_SIDE_A, "");
     origin = own != NULL ? &own->origin : origin;
-    for (size_t i = count; i-- > 0 && origin->file[0] == '\0';) {
+    /* Layers that a quantiser added have no origin. One that has only a module has no line. */
+    for (size_t i = count; i-- > 0 && origin->file[0] == '\0' && origin->module[0] == '\0';) {
         origin = &culprit->layers[i].origin;
     }
     lw_text source = {0};

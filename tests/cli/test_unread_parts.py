@@ -303,3 +303,11 @@ def test_an_unread_attribute_of_paddle_is_opaque(layerwalk, tmp_path, attributes
     for name, setting in attributes.items():
         m.block.ops[-1].desc._set_attr(name, setting)
     assert (kinds_of(layerwalk, m.save(tmp_path))["y"] == "opaque") == is_opaque
+
+
+@pytest.mark.parametrize("mode, kind", [("circular", "pad"), ("later", "opaque")])
+def test_an_unknown_mode_of_paddles_pad_is_opaque(layerwalk, tmp_path, mode, kind):
+    m = paddle_models.Model()
+    m.op("pad3d", {"X": m.input("x", 1, 2, 3, 3, 3)}, "Out", "y", paddings=[1] * 6, mode="reflect")
+    m.block.ops[-1].desc._set_attr("mode", mode)
+    assert kinds_of(layerwalk, m.save(tmp_path))["y"] == kind

@@ -109,6 +109,7 @@ static lw_status expose(ort_tracer *tracer, const char *path, const char *folder
     tracer->traced_settings = (ort_settings){
         .level = tracer->is_optimised ? ORT_LEVEL_NONE : tracer->settings.level,
         .disabled = tracer->settings.disabled,
+        .avoids_saturation = tracer->settings.avoids_saturation,
         .provider = tracer->settings.provider,
         .traced = true,
         .folder = folder,

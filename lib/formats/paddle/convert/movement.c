@@ -1,6 +1,8 @@
 /* Operators that move, repeat, join, cut or pad. */
 #include "formats/paddle/convert/tables.h"
 
+#include <string.h>
+
 static void convert_transpose(lw_paddle_op *op) {
     op->draft.descriptor.as.permute.order = lw_paddle_ints(op, "perm|axis");
 }
@@ -242,9 +244,16 @@ static void convert_pad3d(lw_paddle_op *op) {
         [LW_PAD_WRAP] = "circular",
     };
     lw_pad_descriptor *pad = &op->draft.descriptor.as.pad;
-    for (size_t i = 0; i < LW_COUNT(modes); i++) {
-        pad->mode = lw_paddle_says(op, "mode", modes[i]) ? (lw_pad_mode)i : pad->mode;
+    const char *stated = lw_paddle_text(op, "mode", modes[LW_PAD_CONSTANT]);
+    size_t mode = 0;
+    while (mode < LW_COUNT(modes) && strcmp(stated, modes[mode]) != 0) {
+        mode++;
     }
+    if (mode == LW_COUNT(modes)) {
+        lw_draft_decline(&op->draft);
+        return;
+    }
+    pad->mode = (lw_pad_mode)mode;
     pad->value = lw_paddle_float(op, "pad_value|value", 0);
     set_pads(op, lw_paddle_numbers_of(op, 1, "paddings").ints,
              lw_paddle_layout(op) == LW_CHANNELS_FIRST ? 4 : 3, -1);

@@ -48,7 +48,7 @@ function causeOf(culprit) {
   const lines = evidenceLines(culprit);
   const measures = ["", "layer", "layers", "source", "also", "tensor", "where", "worst", "size"];
   const start = lines.findIndex(([label]) => !measures.includes(label));
-  const lead = {pass: "Pass: ", cure: "Cure: "};
+  const lead = {pass: "Pass: ", cure: "Cure: ", untried: "Untried: "};
   return (start < 0 ? [] : lines.slice(start))
     .map(([label, text]) => (lead[label] || "") + text).join(" · ");
 }
