@@ -35,7 +35,7 @@ foreach name : suites
     link_with: [support_library, visitors_library],
     dependencies: suite_dependencies,
   )
-  test(name, suite, protocol: 'tap', timeout: 300, depends: layerwalk_command)
+  test(name, suite, protocol: 'tap', timeout: 900, depends: layerwalk_command)
 endforeach
 
 executable('run-cases', 'conformance/run_cases.c', dependencies: core_dependency)

@@ -1,5 +1,6 @@
 """The runner's side of the runner protocol, for runtimes whose makers offer a Python package."""
 
+import ctypes
 import difflib
 import json
 import os
@@ -250,6 +251,9 @@ class Runner:
             sys.exit(1)
         except Exception as error:
             cause = "" if isinstance(error, Refusal) else f"{type(error).__name__}: "
+            # The host quotes what the runtime printed, which C may still hold in a buffer.
+            sys.stdout.flush()
+            ctypes.CDLL(None).fflush(None)
             channel.send("error", message=f"{cause}{error}")
             sys.exit(1)
         channel.send("end")

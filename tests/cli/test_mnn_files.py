@@ -15,7 +15,8 @@ NAMES = sorted(path.name for path in FOLDER.glob("*.mnn")) or ["absent"]
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_public_model(layerwalk, shared, name):
+def test_public_model(layerwalk, shared, name, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
     model = shared / "models" / "mnn" / name
     inventory = json.loads((shared / "models" / "inventory.json").read_text())
     shown = layerwalk.json("show", model)
