@@ -123,8 +123,9 @@ bool py_open_stream(py_stream *stream) {
 PyObject *py_close_stream(py_stream *stream, lw_status status) {
     bool is_whole = fclose(stream->file) == 0;
     PyObject *text = status != LW_OK ? NULL
-                     : is_whole      ? PyUnicode_DecodeUTF8(stream->text, (Py_ssize_t)stream->length, "surrogateescape")
-                                     : PyErr_NoMemory();
+                     : is_whole ? PyUnicode_DecodeUTF8(stream->text, (Py_ssize_t)stream->length,
+                                                       "surrogateescape")
+                                : PyErr_NoMemory();
     free(stream->text);
     return text;
 }

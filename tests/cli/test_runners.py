@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -468,3 +469,11 @@ def test_a_python_runner_takes_any_path_and_leaves_no_bytecode(layerwalk, tmp_pa
     settings = {"LAYERWALK_RUNNER_PATH": str(runners), "PYTHONDONTWRITEBYTECODE": ""}
     assert layerwalk.json("compare", odd / (odd.name + model.name), env=settings)["compared"] > 0
     assert not (runners / "__pycache__").exists()
+
+
+def test_an_interpreter_may_be_named_by_a_relative_path(layerwalk, tmp_path, monkeypatch):
+    (tmp_path / "env").symlink_to(sys.prefix)
+    monkeypatch.setenv("LAYERWALK_PYTHON", "env/bin/python3")
+    monkeypatch.setenv("PATH", "/nowhere")
+    found = {row["name"] for row in layerwalk.json("backends") if row["available"]}
+    assert {"onnxruntime", "litert"} <= found

@@ -35,15 +35,10 @@ static lw_status load_named(const lw_library *library, const char *origin, const
     return status;
 }
 
-/* NULL if none is named. */
-static char *named_python(void) {
-    char *python = getenv("LAYERWALK_PYTHON");
-    return python != NULL && python[0] != '\0' ? python : NULL;
-}
-
 /* Python imports from its working directory, so it is started in the root. */
-static bool start_python(const lw_library *library, int output, pid_t *process) {
-    char *arguments[] = {named_python() != NULL ? named_python() : "python3",
+static bool start_python(const lw_library *library, const char *python, int output,
+                         pid_t *process) {
+    char *arguments[] = {(char *)python,
                          "-c",
                          "import glob, importlib.util, os, sys\n"
                          "package = importlib.util.find_spec(sys.argv[1])\n"
@@ -65,13 +60,13 @@ static bool start_python(const lw_library *library, int output, pid_t *process) 
 }
 
 /* The last path that Python prints; whatever it prints at start-up comes before the first NUL. */
-static char *ask_python(const lw_library *library) {
+static char *ask_python(const lw_library *library, const char *python) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0) {
         return NULL;
     }
     pid_t process = 0;
-    bool started = start_python(library, ends[1], &process);
+    bool started = start_python(library, python, ends[1], &process);
     close(ends[1]);
     FILE *answer = fdopen(ends[0], "r");
     char *piece = NULL;
@@ -101,7 +96,10 @@ lw_status lw_library_load(const lw_library *library, const char *wanted, void *a
         return load_named(library, library->variable, variable, api, error);
     }
     /* The runtime of an interpreter that is named comes before the system's. */
-    char *path = named_python() != NULL ? ask_python(library) : NULL;
+    const char *named = getenv("LAYERWALK_PYTHON");
+    bool is_named = named != NULL && named[0] != '\0';
+    const char *python = is_named ? named : "python3";
+    char *path = is_named ? ask_python(library, python) : NULL;
     const char *plainest = "";
     for (const char *const *soname = library->sonames; path == NULL && *soname != NULL; soname++) {
         plainest = *soname;
@@ -109,15 +107,14 @@ lw_status lw_library_load(const lw_library *library, const char *wanted, void *a
             return LW_OK;
         }
     }
-    path = named_python() != NULL ? path : ask_python(library);
+    path = is_named ? path : ask_python(library, python);
     if (path == NULL) {
         return LW_FAIL(
             error, LW_ERROR_BACKEND,
             "%s was not found, on the library path or in %s.\nInstall it with "
             "`%s -m pip install %s`, or give the path of %s\nin the option lib or in %s.",
-            library->title, named_python() != NULL ? named_python() : "the python3 on PATH",
-            named_python() != NULL ? named_python() : "python3", library->package, plainest,
-            library->variable);
+            library->title, is_named ? python : "the python3 on PATH", python, library->package,
+            plainest, library->variable);
     }
     lw_status status = load_named(library, "python3", path, api, error);
     free(path);

@@ -2,6 +2,7 @@
  * name in their environment, and ask it where their runtime's library is. */
 #include "backends/runner/host/launch.h"
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,7 +30,12 @@ static lw_status name_in_environment(lw_launch *launch, const char *python, lw_e
         count++;
     }
     char **settings = lw_arena_alloc(&launch->arena, count + 2, sizeof *settings);
-    char *own = lw_arena_format(&launch->arena, "%s=%s", variable, python);
+    /* A runner starts it in another folder. Following links would lead out of its environment. */
+    char folder[PATH_MAX];
+    bool is_relative =
+        python[0] != '/' && strchr(python, '/') != NULL && getcwd(folder, sizeof folder) != NULL;
+    char *own = is_relative ? lw_arena_format(&launch->arena, "%s=%s/%s", variable, folder, python)
+                            : lw_arena_format(&launch->arena, "%s=%s", variable, python);
     if (settings == NULL || own == NULL) {
         return LW_NO_MEMORY(error);
     }
